@@ -1,0 +1,54 @@
+package boot
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Arch is a CPU architecture, spelled as Go spells it.
+type Arch string
+
+// The architectures that bootd can boot.
+const (
+	AMD64 Arch = "amd64"
+	ARM64 Arch = "arm64"
+)
+
+// ParseArch reads an architecture as Go, Linux or iPXE spell it.
+func ParseArch(s string) (Arch, error) {
+	switch strings.ToLower(s) {
+	// iPXE's BIOS build calls itself i386 on 64-bit machines too.
+	case "amd64", "x86_64", "x86-64", "i386":
+		return AMD64, nil
+	case "arm64", "aarch64":
+		return ARM64, nil
+	}
+	return "", fmt.Errorf("unknown architecture %q: use x86_64 or arm64", s)
+}
+
+// Linux gives the name that uname and image file names use.
+func (a Arch) Linux() string {
+	if a == ARM64 {
+		return "aarch64"
+	}
+	return "x86_64"
+}
+
+// Firmware is the kind of program that starts a network boot. The zero value
+// is a kind that bootd has no loader for.
+type Firmware string
+
+// The firmware that bootd has loaders for.
+const (
+	BIOS      Firmware = "bios"
+	UEFIAMD64 Firmware = "uefi-amd64"
+	UEFIARM64 Firmware = "uefi-arm64"
+)
+
+// Arch gives the architecture of the kernels that this firmware starts.
+func (f Firmware) Arch() Arch {
+	if f == UEFIARM64 {
+		return ARM64
+	}
+	return AMD64
+}

@@ -1,0 +1,51 @@
+package boot
+
+// State is where a host is on its way from the wire to a cluster.
+type State string
+
+// The states of a host.
+const (
+	StateNew        State = "new"
+	StateDiscovered State = "discovered"
+	StateHeld       State = "held"
+	StatePending    State = "pending"
+	StateInstalling State = "installing"
+	StateInstalled  State = "installed"
+	StateJoined     State = "joined"
+	StateFailed     State = "failed"
+)
+
+// Facts is all that the boot decision depends on.
+type Facts struct {
+	State State
+	Role  Role
+	// StoreDown is true while bootd cannot read or record installs.
+	StoreDown bool
+}
+
+// Plan is what a machine starts.
+type Plan string
+
+// The plans. Ignore and Disk both mean that DHCP names no boot file.
+const (
+	Ignore    Plan = "ignore"
+	Disk      Plan = "disk"
+	Discovery Plan = "discovery"
+	Install   Plan = "install"
+)
+
+// Decide gives the plan for a machine that asks to boot.
+func Decide(f Facts) Plan {
+	switch {
+	case f.StoreDown || f.Role == RoleIgnore:
+		return Ignore
+	case f.State == StateInstalled || f.State == StateJoined:
+		return Disk
+	case f.State == StatePending || f.State == StateInstalling:
+		return Install
+	}
+	return Discovery
+}
+
+// FromNetwork reports whether the plan needs a boot file.
+func (p Plan) FromNetwork() bool { return p != Ignore && p != Disk }

@@ -1,0 +1,104 @@
+// Package config reads bootd.yaml into valid, typed settings.
+package config
+
+import (
+	"net/netip"
+	"time"
+)
+
+// Config is a site's settings, with defaults applied.
+type Config struct {
+	Interface string
+	// Address is bootd's own, on Interface. It is set by Resolve.
+	Address   netip.Addr
+	Network   Network
+	DHCP      DHCP
+	HTTPPort  uint16
+	Admin     netip.AddrPort
+	Discovery Discovery
+	SSHKeys   []string
+	Install   Install
+	// Cluster is nil without a cluster section.
+	Cluster *Cluster
+}
+
+// Network is what nodes are told, in every DHCP mode.
+type Network struct {
+	CIDR    netip.Prefix
+	Gateway netip.Addr
+	DNS     []netip.Addr
+	NTP     []netip.Addr
+}
+
+// Mode is bootd's part in DHCP.
+type Mode string
+
+// The DHCP modes.
+const (
+	ModeProxy  Mode = "proxy"
+	ModeServer Mode = "server"
+	ModeOff    Mode = "off"
+)
+
+// DHCP is the dhcp section.
+type DHCP struct {
+	Mode Mode
+	// Range is the pool on bootd's own network; it is zero without one.
+	Range     Range
+	LeaseTime time.Duration
+	// Subnets are the networks behind relays.
+	Subnets []Subnet
+}
+
+// Range is the addresses from First to Last, both included.
+type Range struct {
+	First, Last netip.Addr
+}
+
+// Subnet is a network that machines boot on.
+type Subnet struct {
+	CIDR    netip.Prefix
+	Range   Range
+	Gateway netip.Addr
+}
+
+// Image is a choice of discovery image.
+type Image string
+
+// The discovery images.
+const (
+	ImageAuto      Image = "auto"
+	ImageKickstart Image = "kickstart"
+	ImageBuiltin   Image = "builtin"
+)
+
+// Discovery is the discovery section. Empty paths mean this box's newest kernel.
+type Discovery struct {
+	Image   Image
+	Kernel  string
+	Modules string
+}
+
+// Install is the install section.
+type Install struct {
+	// WarnOnly lets undersized hardware install.
+	WarnOnly bool
+	// ManualReboot leaves restarting machines to the operator.
+	ManualReboot bool
+}
+
+// Cluster is the cluster section.
+type Cluster struct {
+	Name           string
+	BaseDomain     string
+	Release        string
+	APIAddress     netip.Addr
+	IngressAddress netip.Addr
+	AppsDomain     string
+}
+
+// Subnets gives bootd's own network first, then those behind relays.
+func (c *Config) Subnets() []Subnet {
+	own := Subnet{CIDR: c.Network.CIDR, Range: c.DHCP.Range, Gateway: c.Network.Gateway}
+	return append([]Subnet{own}, c.DHCP.Subnets...)
+}

@@ -1,0 +1,57 @@
+// Package site turns the files of a site directory into immutable snapshots.
+package site
+
+import (
+	"crypto/sha256"
+	"time"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/assets"
+	"github.com/bootd/bootd/profiles"
+)
+
+// Snapshot is the site's files at one moment. Nothing in it ever changes.
+type Snapshot struct {
+	// Profiles are those in force, ordered by file name.
+	Profiles []*Profile
+	ByMAC    map[boot.MAC]*Profile
+	Cluster  Cluster
+	Assets   assets.Catalog
+	Problems []Problem
+}
+
+// Profile is a profile in force.
+type Profile struct {
+	profiles.Profile
+	// Hash covers all that shapes the install: the effective profile and the
+	// role's Ignition file. The same files give the same hash after a restart.
+	Hash [sha256.Size]byte
+	// Changed is when bootd last saw any of the profile's files change.
+	Changed time.Time
+	// Blocked, if set, says why this profile may not start an install and what
+	// to do, such as a hostname or address that another profile has.
+	Blocked string
+}
+
+// Cluster is what openshift-install left in the cluster directory.
+type Cluster struct {
+	// ID is empty without a metadata.json.
+	ID string
+	// Ignition has a valid config for each role whose file is there.
+	Ignition map[boot.Role][]byte
+	// Kubeconfig is nil without auth/kubeconfig.
+	Kubeconfig []byte
+}
+
+// Problem is a fault in one file.
+type Problem struct {
+	// File is relative to the site directory.
+	File string `json:"file"`
+	// Line is 0 when the fault is the whole file's.
+	Line    int    `json:"line,omitempty"`
+	Message string `json:"message"`
+	// Warning is true when the file is in force all the same.
+	Warning bool `json:"warning,omitempty"`
+	// MACs are the hosts that it hurts, as far as they are known.
+	MACs []boot.MAC `json:"macs,omitempty"`
+}
