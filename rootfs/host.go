@@ -1,0 +1,152 @@
+package rootfs
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/coreos/ignition/v2/config/util"
+	"github.com/coreos/ignition/v2/config/v3_2"
+	"github.com/coreos/ignition/v2/config/v3_3"
+	"github.com/coreos/ignition/v2/config/v3_4"
+	"github.com/coreos/ignition/v2/config/v3_5"
+	"github.com/coreos/ignition/v2/config/v3_6"
+	"github.com/coreos/vcontext/report"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/profiles"
+)
+
+// Host describes the installed system of one host.
+type Host struct {
+	// Role is the role's file from the cluster directory, or nil.
+	Role      []byte
+	Fragments []profiles.Fragment
+	Hostname  string
+	MAC       boot.MAC
+	// Network is the zero value for DHCP.
+	Network boot.Network
+	SSHKeys []string
+}
+
+// specs holds the merge of each spec 3.x, by minor version.
+var specs = map[int64]func([]profiles.Fragment) ([]byte, error){
+	2: merger(v3_2.ParseCompatibleVersion, v3_2.Merge),
+	3: merger(v3_3.ParseCompatibleVersion, v3_3.Merge),
+	4: merger(v3_4.ParseCompatibleVersion, v3_4.Merge),
+	5: merger(v3_5.ParseCompatibleVersion, v3_5.Merge),
+	6: merger(v3_6.ParseCompatibleVersion, v3_6.Merge),
+}
+
+// HostConfig gives a host's Ignition config as one file: the role's, then the
+// hostname, keys and address, then each fragment, with later parts winning.
+// Its spec is the newest among the parts and at least 3.2, since an image
+// finds out that a spec is too new only after its disk was written.
+func HostConfig(host Host) ([]byte, error) {
+	settings, err := host.settings()
+	if err != nil {
+		return nil, err
+	}
+	var parts []profiles.Fragment
+	if host.Role != nil {
+		parts = append(parts, profiles.Fragment{File: "the role's file in cluster/", JSON: host.Role})
+	}
+	parts = append(parts, profiles.Fragment{File: "the host's name, keys and address", JSON: settings})
+	parts = append(parts, host.Fragments...)
+
+	var minor int64
+	for _, part := range parts {
+		version, report, err := util.GetConfigVersion(part.JSON)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", part.File, explain(report, err))
+		}
+		if version.Major != 3 || version.PreRelease != "" || specs[max(version.Minor, 2)] == nil {
+			return nil, fmt.Errorf("%s: Ignition spec %q is not supported: use 3.0.0 to 3.6.0", part.File, version.String())
+		}
+		if replaces(part.JSON) {
+			return nil, fmt.Errorf("%s: ignition.config.replace would discard the rest of the host's config: use ignition.config.merge", part.File)
+		}
+		minor = max(minor, version.Minor)
+	}
+	return specs[minor](parts)
+}
+
+func (h Host) settings() ([]byte, error) {
+	config := newConfig(h.SSHKeys)
+	if h.Hostname != "" {
+		config.Storage.Files = append(config.Storage.Files, file("/etc/hostname", 0o644, dataURL(h.Hostname+"\n")))
+	}
+	if h.Network.Address.IsValid() {
+		// NetworkManager ignores a keyfile that others can read.
+		config.Storage.Files = append(config.Storage.Files,
+			file("/etc/NetworkManager/system-connections/bootd.nmconnection", 0o600, dataURL(keyfile(h.MAC, h.Network))))
+	}
+	return json.Marshal(config)
+}
+
+// keyfile binds the address to a MAC, since interface names vary by image.
+func keyfile(mac boot.MAC, network boot.Network) string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "[connection]\nid=bootd\ntype=ethernet\n\n[ethernet]\nmac-address=%s\n\n", mac)
+	fmt.Fprintf(&text, "[ipv4]\nmethod=manual\nmay-fail=false\naddress1=%s", network.Address)
+	if network.Gateway.IsValid() {
+		fmt.Fprintf(&text, ",%s", network.Gateway)
+	}
+	if len(network.DNS) > 0 {
+		text.WriteString("\ndns=")
+		for _, server := range network.DNS {
+			fmt.Fprintf(&text, "%s;", server)
+		}
+	}
+	text.WriteString("\n\n[ipv6]\nmethod=disabled\n")
+	return text.String()
+}
+
+func replaces(config []byte) bool {
+	var head struct {
+		Ignition struct {
+			Config struct{ Replace struct{ Source *string } }
+		}
+	}
+	return json.Unmarshal(config, &head) == nil && head.Ignition.Config.Replace.Source != nil
+}
+
+// merger validates after each part, so that a clash is blamed on the part
+// that brings it.
+func merger[C any](parse func([]byte) (C, report.Report, error), merge func(parent, child C) C) func([]profiles.Fragment) ([]byte, error) {
+	return func(parts []profiles.Fragment) (data []byte, err error) {
+		var merged C
+		for i, part := range parts {
+			config, report, err := parse(part.JSON)
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", part.File, explain(report, err))
+			}
+			if i > 0 {
+				config = merge(merged, config)
+			}
+			merged = config
+			if data, err = json.Marshal(merged); err != nil {
+				return nil, fmt.Errorf("%s: %w", part.File, err)
+			}
+			if _, report, err := parse(data); err != nil {
+				return nil, fmt.Errorf("%s clashes with the configs under it: %w", part.File, explain(report, err))
+			}
+		}
+		return data, nil
+	}
+}
+
+// explain prefers the report's first fault to Ignition's "config is not valid".
+func explain(r report.Report, err error) error {
+	for _, entry := range r.Entries {
+		if !entry.Kind.IsFatal() {
+			continue
+		}
+		if entry.Context.Len() == 0 {
+			return errors.New(entry.Message)
+		}
+		return fmt.Errorf("%s: %s", entry.Context, entry.Message)
+	}
+	return err
+}

@@ -1,0 +1,114 @@
+package rootfs
+
+import (
+	"encoding/base64"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/url"
+
+	"github.com/coreos/ignition/v2/config/v3_2"
+	"github.com/coreos/ignition/v2/config/v3_2/types"
+
+	"github.com/bootd/bootd/internal/agent"
+)
+
+// On CoreOS /usr/local lies in the writable /var, and SELinux lets systemd
+// start what Ignition puts in its bin.
+const liveAgent = "/usr/local/bin/inventory-agent"
+
+// The agent reboots by itself. FailureAction covers an agent that crashes; it
+// needs no job, so the installer's irreversible emergency.target cannot stop it.
+const guardUnit = `[Unit]
+Description=Ask bootd before the disk is written
+Wants=network-online.target
+After=network-online.target coreos-installer-pre.target
+Before=coreos-installer.service
+FailureAction=reboot-force
+
+[Service]
+Type=oneshot
+RemainAfterExit=yes
+ExecStart=` + liveAgent + ` guard
+StandardOutput=journal+console
+StandardError=journal+console
+
+[Install]
+RequiredBy=coreos-installer.service
+`
+
+// ExecStopPost ends before OnFailure starts, and its timeout has to outlast
+// the agent's retries.
+const resultDropin = `[Unit]
+FailureAction=reboot-force
+
+[Service]
+ExecStopPost=-` + liveAgent + ` result
+TimeoutStopSec=10min
+`
+
+// Live describes the live system of one install.
+type Live struct {
+	// InstallURL is the install's signed URL.
+	InstallURL string
+	// AgentURL serves the agent for the machine's architecture.
+	AgentURL    string
+	AgentSHA512 [64]byte
+	SSHKeys     []string
+}
+
+// LiveConfig gives the Ignition config that runs the agent before and after
+// coreos-installer. It leaves /etc/coreos/installer.d alone, since any file
+// there stops older installers from passing network settings to the first boot.
+func LiveConfig(live Live) ([]byte, error) {
+	if u, err := url.Parse(live.InstallURL); err != nil || u.Host == "" {
+		return nil, errors.New("the live config needs an absolute install URL")
+	}
+	program := file(liveAgent, 0o755, live.AgentURL)
+	program.Contents.Verification.Hash = new("sha512-" + hex.EncodeToString(live.AgentSHA512[:]))
+
+	config := newConfig(live.SSHKeys)
+	config.Storage.Files = []types.File{program, file(agent.InstallURLFile, 0o600, dataURL(live.InstallURL+"\n"))}
+	config.Systemd.Units = []types.Unit{
+		{Name: "bootd-guard.service", Enabled: new(true), Contents: new(guardUnit)},
+		{Name: "coreos-installer.service", Dropins: []types.Dropin{{Name: "bootd-result.conf", Contents: new(resultDropin)}}},
+	}
+	data, err := json.Marshal(config)
+	if err != nil {
+		return nil, err
+	}
+	if _, report, err := v3_2.Parse(data); err != nil {
+		return nil, fmt.Errorf("the live config is not valid: %w", explain(report, err))
+	}
+	return data, nil
+}
+
+// newConfig starts a config in the spec that openshift-install writes, which
+// every image that OKD boots can read.
+func newConfig(sshKeys []string) types.Config {
+	config := types.Config{Ignition: types.Ignition{Version: types.MaxVersion.String()}}
+	core := types.PasswdUser{Name: "core"}
+	for _, key := range authorizedKeys(sshKeys) {
+		core.SSHAuthorizedKeys = append(core.SSHAuthorizedKeys, types.SSHAuthorizedKey(key))
+	}
+	if len(core.SSHAuthorizedKeys) > 0 {
+		config.Passwd.Users = []types.PasswdUser{core}
+	}
+	return config
+}
+
+func file(path string, mode int, source string) types.File {
+	return types.File{
+		Node: types.Node{Path: path, Overwrite: new(true)},
+		FileEmbedded1: types.FileEmbedded1{
+			Mode: &mode,
+			// Left out, the compression would be inherited in a merge.
+			Contents: types.Resource{Source: &source, Compression: new("")},
+		},
+	}
+}
+
+func dataURL(text string) string {
+	return "data:;base64," + base64.StdEncoding.EncodeToString([]byte(text))
+}
