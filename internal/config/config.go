@@ -20,6 +20,9 @@ type Config struct {
 	Install   Install
 	// Cluster is nil without a cluster section.
 	Cluster *Cluster
+
+	// lines says where each setting was written, for Resolve's errors.
+	lines map[string]int
 }
 
 // Network is what nodes are told, in every DHCP mode.
@@ -101,4 +104,20 @@ type Cluster struct {
 func (c *Config) Subnets() []Subnet {
 	own := Subnet{CIDR: c.Network.CIDR, Range: c.DHCP.Range, Gateway: c.Network.Gateway}
 	return append([]Subnet{own}, c.DHCP.Subnets...)
+}
+
+// Contains reports whether addr is in the range. A zero range is empty.
+func (r Range) Contains(addr netip.Addr) bool {
+	return r.First.IsValid() && r.First.Compare(addr) <= 0 && addr.Compare(r.Last) <= 0
+}
+
+func (r Range) String() string { return r.First.String() + "-" + r.Last.String() }
+
+// IsHost reports whether a machine on the subnet can have addr: it is inside,
+// and is neither the network's address nor its broadcast address.
+func (s Subnet) IsHost(addr netip.Addr) bool {
+	if s.CIDR.Bits() >= 31 { // RFC 3021
+		return s.CIDR.Contains(addr)
+	}
+	return s.CIDR.Contains(addr) && s.CIDR.Contains(addr.Prev()) && s.CIDR.Contains(addr.Next())
 }

@@ -1,0 +1,187 @@
+package assets
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/bootd/bootd/internal/atomicfile"
+)
+
+const stagingName = ".import"
+
+// source is a set's files outside the assets directory.
+type source struct {
+	set   Set
+	paths [3]string
+	files [3]content
+}
+
+// Import copies every set in the directory from into assetsDir, and lists those
+// sets. All are checked before any is copied, and each appears whole or not at
+// all. A set that is already there is left alone, or restored if it is damaged.
+func Import(assetsDir string, kind Kind, from string) (Catalog, error) {
+	if info, err := os.Stat(from); err != nil || !info.IsDir() {
+		return nil, fmt.Errorf("%q is not a directory that bootd can read: name the directory that holds the files", from)
+	}
+	var sources []source
+	var err error
+	switch kind {
+	case SCOS:
+		sources, err = findSCOS(from)
+	case CentOS:
+		sources, err = findCentOS(from)
+	default:
+		err = fmt.Errorf("unknown kind of image %q: use scos or centos", kind)
+	}
+	if err != nil {
+		return nil, err
+	}
+	lock, err := lockDir(assetsDir)
+	if err != nil {
+		return nil, unwritable(err)
+	}
+	defer lock.Close()
+	for _, src := range sources {
+		// A machine may be between its initramfs and its rootfs at this moment.
+		if old, _ := open(assetsDir, src.set); old.Files != [3]content{} && old.Files != src.files {
+			return nil, fmt.Errorf("%s build %s for %s is already there with other contents: check the download, or remove %q first",
+				kind, src.set.Build, src.set.Arch.Linux(), filepath.Join(assetsDir, src.set.Dir))
+		}
+	}
+	var imported []stored
+	for _, src := range sources {
+		if !src.isIn(assetsDir) {
+			if err := src.install(assetsDir); err != nil {
+				return nil, err
+			}
+		}
+		s, _ := open(assetsDir, src.set)
+		imported = append(imported, s)
+	}
+	return catalog(imported), nil
+}
+
+// lockDir makes imports take turns. Closing the file releases the lock.
+func lockDir(dir string) (*os.File, error) {
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return nil, err
+	}
+	f, err := os.Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	if err := syscall.Flock(int(f.Fd()), syscall.LOCK_EX); errors.Is(err, syscall.EINTR) {
+		return nil, errors.Join(err, f.Close())
+	}
+	// NFS cannot lock a directory; an import still works there, one at a time.
+	return f, nil
+}
+
+func unwritable(err error) error {
+	return fmt.Errorf("%s: check that the assets directory is writable and has room", strings.ReplaceAll(err.Error(), "\n", "; "))
+}
+
+// measure reads the source's files to learn their sizes and hashes.
+func (s *source) measure() error {
+	for i, path := range s.paths {
+		var err error
+		if s.files[i], err = copyFile(io.Discard, path); err != nil {
+			return fmt.Errorf("%w: check that the file is readable", err)
+		}
+		if s.files[i].SizeBytes == 0 {
+			return fmt.Errorf("%q is empty: download it again", path)
+		}
+	}
+	return nil
+}
+
+func (s *source) isIn(assetsDir string) bool {
+	if _, whole := open(assetsDir, s.set); !whole {
+		return false
+	}
+	for i, name := range s.set.files() {
+		if got, err := copyFile(io.Discard, filepath.Join(assetsDir, name)); err != nil || got != s.files[i] {
+			return false
+		}
+	}
+	return true
+}
+
+func (s *source) install(assetsDir string) error {
+	staging := filepath.Join(assetsDir, stagingName)
+	// An import that was killed leaves its part here.
+	if err := os.RemoveAll(staging); err != nil {
+		return unwritable(err)
+	}
+	defer os.RemoveAll(staging)
+	for i, name := range s.set.files() {
+		var copied content
+		target := filepath.Join(staging, name)
+		err := os.MkdirAll(filepath.Dir(target), 0o755)
+		if err == nil {
+			err = atomicfile.Create(target, 0o644, func(w io.Writer) (err error) {
+				copied, err = copyFile(w, s.paths[i])
+				return err
+			})
+		}
+		if err != nil {
+			return unwritable(err)
+		}
+		if copied != s.files[i] {
+			return fmt.Errorf("%q changed while it was copied: let the download finish, then import again", s.paths[i])
+		}
+	}
+	if err := s.publish(staging, assetsDir); err != nil {
+		return unwritable(err)
+	}
+	return nil
+}
+
+// publish moves the staged set into place, and any damaged one out of it.
+func (s *source) publish(staging, assetsDir string) error {
+	staged, final := filepath.Join(staging, s.set.Dir), filepath.Join(assetsDir, s.set.Dir)
+	data, err := json.Marshal(manifest{Imported: time.Now().UTC(), Files: s.files})
+	if err != nil {
+		return err
+	}
+	if err := atomicfile.Write(filepath.Join(staged, manifestName), append(data, '\n'), 0o644); err != nil {
+		return err
+	}
+	build := filepath.Dir(final)
+	if err := os.MkdirAll(build, 0o755); err != nil {
+		return err
+	}
+	if err := os.Rename(final, filepath.Join(staging, "damaged")); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := os.Rename(staged, final); err != nil {
+		return err
+	}
+	return errors.Join(atomicfile.SyncDir(build), atomicfile.SyncDir(filepath.Dir(build)), atomicfile.SyncDir(assetsDir))
+}
+
+func copyFile(to io.Writer, path string) (content, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return content{}, err
+	}
+	defer f.Close()
+	hash := sha256.New()
+	size, err := io.Copy(io.MultiWriter(to, hash), f)
+	return content{SizeBytes: size, SHA256: hex.EncodeToString(hash.Sum(nil))}, err
+}
+
+func isFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
+}

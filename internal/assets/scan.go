@@ -1,0 +1,137 @@
+package assets
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/bootd/bootd/boot"
+)
+
+// A set lives in <kind>/<build>/<arch>, with a manifest. The sizes in it tell a
+// whole set from one that is still being copied in from another site.
+const manifestName = "set.json"
+
+type manifest struct {
+	Imported time.Time `json:"imported"`
+	// Files are the kernel, the initrd and the rootfs, in that order.
+	Files [3]content `json:"files"`
+}
+
+type content struct {
+	SizeBytes int64  `json:"size_bytes"`
+	SHA256    string `json:"sha256"`
+}
+
+var (
+	kinds       = []Kind{CentOS, SCOS}
+	buildName   = regexp.MustCompile(`^[0-9A-Za-z][0-9A-Za-z._-]{0,63}$`)
+	centosFiles = [3]string{"images/pxeboot/vmlinuz", "images/pxeboot/initrd.img", "images/install.img"}
+)
+
+func scosFiles(build string, arch boot.Arch) [3]string {
+	prefix := "scos-" + build + "-live-"
+	return [3]string{prefix + "kernel." + arch.Linux(), prefix + "initramfs." + arch.Linux() + ".img", prefix + "rootfs." + arch.Linux() + ".img"}
+}
+
+func layout(kind Kind, build string, arch boot.Arch) Set {
+	dir, names := path.Join(string(kind), build, arch.Linux()), centosFiles
+	if kind == SCOS {
+		names = scosFiles(build, arch)
+	}
+	return Set{Kind: kind, Build: build, Arch: arch, Dir: dir,
+		Kernel: path.Join(dir, names[0]), Initrd: path.Join(dir, names[1]), Rootfs: path.Join(dir, names[2])}
+}
+
+func (s Set) files() [3]string { return [3]string{s.Kernel, s.Initrd, s.Rootfs} }
+
+// stored is a whole set in the assets directory.
+type stored struct {
+	Set
+	manifest
+}
+
+// Scan lists the whole sets in an assets directory, which need not exist.
+func Scan(assetsDir string) (Catalog, error) {
+	var found []stored
+	for _, kind := range kinds {
+		builds, err := os.ReadDir(filepath.Join(assetsDir, string(kind)))
+		if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
+			return nil, fmt.Errorf("%w: check that bootd's user may read it", err)
+		}
+		for _, build := range builds {
+			for _, arch := range []boot.Arch{boot.AMD64, boot.ARM64} {
+				if s, ok := open(assetsDir, layout(kind, build.Name(), arch)); ok && buildName.MatchString(s.Build) {
+					found = append(found, s)
+				}
+			}
+		}
+	}
+	return catalog(found), nil
+}
+
+// open reports whether a set is whole. Its manifest is given in either case.
+func open(assetsDir string, set Set) (stored, bool) {
+	s := stored{Set: set}
+	data, err := os.ReadFile(filepath.Join(assetsDir, set.Dir, manifestName))
+	if err != nil || json.Unmarshal(data, &s.manifest) != nil {
+		return stored{Set: set}, false
+	}
+	for i, name := range set.files() {
+		info, err := os.Stat(filepath.Join(assetsDir, name))
+		if err != nil || !info.Mode().IsRegular() || info.Size() == 0 || info.Size() != s.Files[i].SizeBytes {
+			return s, false
+		}
+		s.SizeBytes += info.Size()
+	}
+	return s, true
+}
+
+// catalog orders SCOS by build number. A CentOS build may be only a hash, so
+// there the last import is the newest.
+func catalog(sets []stored) Catalog {
+	slices.SortFunc(sets, func(a, b stored) int {
+		if a.Kind == CentOS && b.Kind == CentOS && !a.Imported.Equal(b.Imported) {
+			return b.Imported.Compare(a.Imported)
+		}
+		return cmp.Or(cmp.Compare(b.Kind, a.Kind), compareBuilds(b.Build, a.Build), cmp.Compare(a.Dir, b.Dir))
+	})
+	var c Catalog
+	for _, s := range sets {
+		c = append(c, s.Set)
+	}
+	return c
+}
+
+var digits = regexp.MustCompile(`\d+`)
+
+// compareBuilds compares numbers by value, so that 10.0 comes after 9.0.
+func compareBuilds(a, b string) int {
+	pad := func(n string) string { return strings.Repeat("0", max(0, 20-len(n))) + n }
+	return cmp.Compare(digits.ReplaceAllStringFunc(a, pad), digits.ReplaceAllStringFunc(b, pad))
+}
+
+// Dirs lists the directories in which a change can alter what [Scan] gives.
+func Dirs(assetsDir string) []string {
+	dirs := []string{assetsDir}
+	for _, kind := range kinds {
+		// What cannot be walked cannot be scanned either, and Scan says so.
+		_ = fs.WalkDir(os.DirFS(assetsDir), string(kind), func(name string, entry fs.DirEntry, err error) error {
+			if err == nil && entry.IsDir() {
+				dirs = append(dirs, filepath.Join(assetsDir, name))
+			}
+			return nil
+		})
+	}
+	return dirs
+}

@@ -1,0 +1,64 @@
+package config
+
+import "github.com/bootd/bootd/internal/yamlfile"
+
+// Starter gives a commented bootd.yaml with every setting at its default. With
+// no iface, that key is left for the operator to fill in.
+func Starter(iface string) []byte {
+	line := "interface:"
+	if iface != "" {
+		line += " " + yamlfile.Quote(iface)
+	}
+	return []byte(starterHead + line + starterRest)
+}
+
+const starterHead = `# bootd's settings. Only the interface is required. To use a setting, remove the
+# first # of its line and of its section's. Then run "bootd check", and restart
+# "bootd serve".
+
+# The interface on the network that machines boot from; "ip address" lists them.
+`
+
+const starterRest = `
+
+# What nodes are told, in every DHCP mode.
+#network:
+#  cidr: 192.0.2.0/24              # default: the interface's own
+#  gateway: 192.0.2.254
+#  dns: [192.0.2.53]
+#  ntp: [192.0.2.123]
+
+# By default bootd is a proxy: the network's own DHCP server hands out addresses.
+#dhcp:
+#  mode: server                    # proxy (default), server or off
+#  range: 192.0.2.100-192.0.2.199  # server only; without it, only profiles get addresses
+#  lease_time: 12h
+#  subnets:                        # networks behind DHCP relays
+#    - {cidr: 198.51.100.0/24, range: 198.51.100.50-198.51.100.99, gateway: 198.51.100.1}
+
+#http:
+#  port: 8080                      # what machines talk to
+
+#admin:
+#  listen: 127.0.0.1:8081
+
+#discovery:
+#  image: auto                     # builtin, kickstart, or auto: kickstart once its assets are there
+#  kernel: /boot/vmlinuz           # for builtin; default: the newest kernel on this box
+#  modules: /lib/modules/VERSION   # that kernel's modules
+
+# Who may log in to machines: a list of lines such as the one in ~/.ssh/id_ed25519.pub.
+#ssh_authorized_keys: []
+
+#install:
+#  checks: enforce                 # warn: undersized hardware installs anyway
+#  reboot: auto                    # manual: you restart machines yourself
+
+#cluster:
+#  name: okd
+#  base_domain: example.com
+#  release: 4.19.0-okd-scos.19
+#  api_address: 192.0.2.2          # these two default to bootd's own address
+#  ingress_address: 192.0.2.3
+#  apps_domain: apps.example.org
+`

@@ -1,0 +1,115 @@
+package yamlfile
+
+import (
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/goccy/go-yaml/lexer"
+	"github.com/goccy/go-yaml/token"
+)
+
+var (
+	plainText = regexp.MustCompile(`^([A-Za-z/][A-Za-z0-9/._-]*|\d+(\.\d+){3})$`)
+	yamlWords = []string{"true", "false", "yes", "no", "y", "n", "on", "off", "null"}
+)
+
+// Quote writes s so that any YAML reader takes it for that text.
+func Quote(s string) string {
+	if plainText.MatchString(s) && !slices.Contains(yamlWords, strings.ToLower(s)) {
+		return s
+	}
+	// YAML's double-quoted style has all of Go's escapes.
+	return strconv.QuoteToASCII(strings.ToValidUTF8(s, "\ufffd"))
+}
+
+// Set gives a top-level key a value, which is one line of YAML. It keeps the
+// other keys and every comment. The result is [Clean] text.
+func Set(file string, data []byte, key, value string) ([]byte, error) {
+	root, err := Parse(file, data)
+	if err != nil {
+		return nil, err
+	}
+	if root.kind != mapping && root.kind != empty {
+		return nil, root.Errorf("expected keys: write key: value, with a space after the colon")
+	}
+	lines := slices.Collect(strings.Lines(Clean(data)))
+	if root.flow || root.kind == empty {
+		// Keys inside braces have no lines of their own to replace.
+		lines = comments(lines)
+		for _, child := range root.children {
+			lines = append(lines, Quote(child.name)+": "+child.inline()+"\n")
+		}
+		if root, err = Parse(file, []byte(strings.Join(lines, ""))); err != nil {
+			return nil, err
+		}
+	}
+	first, end := root.span(key, lines)
+	entry := []string{key + ": " + value + "\n"}
+	if first < end {
+		if same := comments(lines[first : first+1]); len(same) > 0 {
+			entry[0] = key + ": " + value + "  " + same[0]
+		}
+		entry = append(entry, comments(lines[first+1:end])...)
+	}
+	return []byte(strings.Join(slices.Replace(lines, first, end, entry...), "")), nil
+}
+
+// span gives the lines that hold a key and its value, or an empty span where a
+// new key goes.
+func (n *Node) span(key string, lines []string) (first, end int) {
+	bare := func(i int) string { return strings.TrimSuffix(lines[i], "\n") }
+	indented := func(i int) bool { return !isMarker(bare(i)) && strings.ContainsAny(lines[i][:1], " -]}") }
+	for _, child := range n.children {
+		// An indented key came from a merge, and a new one overrides it.
+		if first = child.line - 1; fold(child.name) != fold(key) || first >= len(lines) || indented(first) {
+			continue
+		}
+		end = first + 1
+		for i := end; i < len(lines) && (isRemark(bare(i)) || indented(i)); i++ {
+			if !isRemark(bare(i)) {
+				end = i + 1
+			}
+		}
+		return first, end
+	}
+	end = len(lines)
+	for i := end - 1; i >= 0 && len(n.children) > 0 && (isRemark(bare(i)) || isMarker(bare(i))); i-- {
+		if isMarker(bare(i)) {
+			end = i
+		}
+	}
+	return end, end
+}
+
+// comments gives each comment in lines as a line of its own.
+func comments(lines []string) []string {
+	var found []string
+	for _, tk := range lexer.Tokenize(strings.Join(lines, "")) {
+		if tk.Type == token.CommentType {
+			found = append(found, "#"+tk.Value+"\n")
+		}
+	}
+	return found
+}
+
+func (n *Node) inline() string {
+	parts := make([]string, len(n.children))
+	for i, child := range n.children {
+		if parts[i] = child.inline(); n.kind == mapping {
+			parts[i] = Quote(child.name) + ": " + parts[i]
+		}
+	}
+	switch {
+	case n.kind == list:
+		return "[" + strings.Join(parts, ", ") + "]"
+	case n.kind == mapping:
+		return "{" + strings.Join(parts, ", ") + "}"
+	case n.kind == empty:
+		return "null"
+	case n.text == "true" || n.text == "false":
+		return n.text
+	}
+	return Quote(n.text)
+}

@@ -1,0 +1,240 @@
+package yamlfile
+
+import (
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+type kind int
+
+const (
+	empty kind = iota
+	scalar
+	list
+	mapping
+)
+
+// Node is a value and where it was written. Every scalar is text as typed.
+type Node struct {
+	file string
+	line int
+	// name is the key that holds the node, and key is the dotted path to it.
+	name, key string
+	kind      kind
+	flow      bool
+	text      string
+	children  []*Node
+}
+
+// Line gives the line of the node's key, or of the list item that it is.
+func (n *Node) Line() int { return n.line }
+
+// IsMapping reports whether the node has keys.
+func (n *Node) IsMapping() bool { return n.kind == mapping }
+
+// Errorf gives an [*Error] that names the node's file, line and key.
+func (n *Node) Errorf(format string, args ...any) error {
+	message := fmt.Sprintf(format, args...)
+	if n.key != "" {
+		message = n.key + ": " + message
+	}
+	return &Error{File: n.file, Line: n.line, Message: message}
+}
+
+// Keys holds a reader for each key that a mapping may have.
+type Keys map[string]func(*Node) error
+
+// Read calls the reader of each key in the file's order, and refuses any other
+// key. Keys match in any letter case. One without a value counts as left out.
+func (n *Node) Read(keys Keys) error {
+	if n.kind == empty {
+		return nil
+	}
+	known := slices.Sorted(maps.Keys(keys))
+	if n.kind != mapping {
+		return n.Errorf("expected keys: write key: value, with a space after the colon, using %s", oneOf(known))
+	}
+	for _, child := range n.children {
+		i := slices.IndexFunc(known, func(key string) bool { return fold(key) == fold(child.name) })
+		if i < 0 {
+			at := Node{file: n.file, line: child.line, key: n.key}
+			return at.Errorf("unknown key %s: %s", Show(child.name), suggest(child.name, known))
+		}
+		if child.kind == empty {
+			continue
+		}
+		if err := keys[known[i]](child); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Items gives a list's items. A single value is a list of one.
+func (n *Node) Items() []*Node {
+	if n.kind == list {
+		return n.children
+	}
+	return []*Node{n}
+}
+
+// Text gives a single value, which is never empty.
+func (n *Node) Text() (string, error) {
+	switch {
+	case n.kind == list || n.kind == mapping:
+		return "", n.Errorf("expected a single value: check the indentation, and quote text that holds a colon or a bracket")
+	case n.text == "":
+		return "", n.Errorf("is empty: give a value, or remove it")
+	}
+	return n.text, nil
+}
+
+// Into gives a reader that parses a single value and stores it. The error from
+// parse should name the cause and the cure.
+func Into[T any](to *T, parse func(string) (T, error)) func(*Node) error {
+	return func(n *Node) error {
+		text, err := n.Text()
+		if err != nil {
+			return err
+		}
+		value, err := parse(text)
+		if err != nil {
+			return n.Errorf("%s", Printable(err.Error(), 300))
+		}
+		*to = value
+		return nil
+	}
+}
+
+// Append is [Into] for one value or a list of them.
+func Append[T any](to *[]T, parse func(string) (T, error)) func(*Node) error {
+	return func(n *Node) error {
+		for _, item := range n.Items() {
+			var value T
+			if err := Into(&value, parse)(item); err != nil {
+				return err
+			}
+			*to = append(*to, value)
+		}
+		return nil
+	}
+}
+
+// Choice gives a parser for one of the given words, in any letter case.
+func Choice[T ~string](words ...T) func(string) (T, error) {
+	return func(s string) (T, error) {
+		names := make([]string, len(words))
+		for i, word := range words {
+			if strings.EqualFold(s, string(word)) {
+				return word, nil
+			}
+			names[i] = string(word)
+		}
+		return "", fmt.Errorf("%s is not a choice: use %s", Show(s), oneOf(names))
+	}
+}
+
+// Bool parses the words that YAML 1.1 and 1.2 have for true and false.
+func Bool(s string) (bool, error) {
+	switch strings.ToLower(s) {
+	case "true", "yes", "on":
+		return true, nil
+	case "false", "no", "off":
+		return false, nil
+	}
+	return false, fmt.Errorf("%s is neither true nor false: write one of the two", Show(s))
+}
+
+// Address parses one machine's IPv4 address, with or without a prefix length.
+// Without one, the length is 32.
+func Address(s string) (netip.Prefix, error) {
+	text := s
+	if !strings.Contains(s, "/") {
+		text += "/32"
+	}
+	prefix, err := netip.ParsePrefix(text)
+	if err != nil || !prefix.Addr().Is4() {
+		return netip.Prefix{}, fmt.Errorf("%s is not an IPv4 address: write four numbers without leading zeros, such as 192.0.2.11", Show(s))
+	}
+	if a := prefix.Addr(); a.IsUnspecified() || a.IsMulticast() || a == netip.AddrFrom4([4]byte{255, 255, 255, 255}) {
+		return netip.Prefix{}, fmt.Errorf("%s cannot be a machine's address: write one such as 192.0.2.11", a)
+	}
+	return prefix, nil
+}
+
+// Show quotes a value for an error message, and cuts a long one short.
+func Show(s string) string { return strconv.Quote(clip(s, 64)) }
+
+// Printable makes any text safe on one line of a message or a YAML comment, and
+// cuts it to about limit characters.
+func Printable(s string, limit int) string {
+	return strings.Map(func(r rune) rune {
+		if !unicode.IsPrint(r) {
+			return '?'
+		}
+		return r
+	}, clip(s, limit))
+}
+
+func clip(s string, limit int) string {
+	for i := range s {
+		if limit--; limit < 0 {
+			return s[:i] + "..."
+		}
+	}
+	return s
+}
+
+func oneOf(words []string) string {
+	last := len(words) - 1
+	if last == 0 {
+		return words[0]
+	}
+	return strings.Join(words[:last], ", ") + " or " + words[last]
+}
+
+// suggest names the known key nearest to a wrong one, or else all of them.
+func suggest(wrong string, known []string) string {
+	wrong = fold(clip(wrong, 64))
+	best, least := "", len(wrong)/3+2
+	for _, key := range known {
+		if d := distance(wrong, fold(key)); d < least && d < len(key) {
+			best, least = key, d
+		}
+	}
+	if best == "" {
+		if i := slices.IndexFunc(known, func(key string) bool {
+			return len(wrong) > 2 && (strings.HasPrefix(wrong, fold(key)) || strings.Contains(fold(key), wrong))
+		}); i >= 0 {
+			best = known[i]
+		}
+	}
+	if best == "" {
+		return "use " + oneOf(known)
+	}
+	return fmt.Sprintf("did you mean %q?", best)
+}
+
+// distance is Levenshtein's.
+func distance(a, b string) int {
+	row := make([]int, len(b)+1)
+	for j := range row {
+		row[j] = j
+	}
+	for i := range len(a) {
+		diagonal := row[0]
+		row[0] = i + 1
+		for j := range len(b) {
+			if a[i] != b[j] {
+				diagonal++
+			}
+			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
+		}
+	}
+	return row[len(b)]
+}

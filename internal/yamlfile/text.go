@@ -1,0 +1,164 @@
+// Package yamlfile reads YAML as people type it and editors save it, and gives
+// errors that name the file, the line and the cure.
+package yamlfile
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+	"syscall"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/encoding/unicode"
+)
+
+// MaxSize is the size of the largest YAML file that bootd reads.
+const MaxSize = 1 << 20
+
+// Error is a fault in a file.
+type Error struct {
+	File string
+	// Line is 0 when the fault is the whole file's.
+	Line    int
+	Message string
+}
+
+func (e *Error) Error() string {
+	if e.Line == 0 {
+		return e.File + ": " + e.Message
+	}
+	return fmt.Sprintf("%s:%d: %s", e.File, e.Line, e.Message)
+}
+
+// ReadFile reads a regular file of at most limit bytes. Its errors leave out
+// the path, and one for a missing file is [fs.ErrNotExist].
+func ReadFile(path string, limit int64) ([]byte, error) {
+	// Without O_NONBLOCK, opening a FIFO waits for a writer.
+	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, unreadable(err)
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	if err != nil {
+		return nil, unreadable(err)
+	}
+	if !info.Mode().IsRegular() {
+		return nil, errors.New("is not a regular file: replace it with one")
+	}
+	data, err := io.ReadAll(io.LimitReader(f, limit+1))
+	if err != nil {
+		return nil, unreadable(err)
+	}
+	if int64(len(data)) > limit {
+		return nil, errors.New(tooLarge(limit))
+	}
+	return data, nil
+}
+
+func unreadable(err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	return fmt.Errorf("cannot be read (%w): check the path and that bootd's user may read it", err)
+}
+
+func tooLarge(limit int64) string {
+	return fmt.Sprintf("is larger than %d MB: check that it is the right file", limit>>20)
+}
+
+var lineEnds = strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n")
+
+// Decode gives a file's text as UTF-8 with Unix line ends. It takes UTF-16 and
+// a byte order mark, and reads bytes that are not UTF-8 as Windows-1252.
+func Decode(data []byte) string {
+	data = bytes.TrimPrefix(fromUTF16(data), []byte("\ufeff"))
+	if utf8.Valid(data) {
+		return lineEnds.Replace(string(data))
+	}
+	var text strings.Builder
+	for len(data) > 0 {
+		r, size := utf8.DecodeRune(data)
+		if r == utf8.RuneError && size == 1 {
+			r = charmap.Windows1252.DecodeByte(data[0])
+		}
+		text.WriteRune(r)
+		data = data[size:]
+	}
+	return lineEnds.Replace(text.String())
+}
+
+// fromUTF16 tells UTF-16 by its mark or, as YAML 1.2 section 5.2 does, by the
+// zero byte in its first character.
+func fromUTF16(data []byte) []byte {
+	var order unicode.Endianness
+	switch {
+	case len(data) < 2:
+		return data
+	case data[0] == 0xff && data[1] == 0xfe, data[0] != 0 && data[1] == 0:
+		order = unicode.LittleEndian
+	case data[0] == 0xfe && data[1] == 0xff, data[0] == 0 && data[1] != 0:
+		order = unicode.BigEndian
+	default:
+		return data
+	}
+	decoded, err := unicode.UTF16(order, unicode.IgnoreBOM).NewDecoder().Bytes(data)
+	if err != nil {
+		return data
+	}
+	return decoded
+}
+
+// Text pasted from a web page brings spaces that YAML takes for letters.
+var oddSpaces = strings.NewReplacer(
+	"\u00a0", " ", "\u2007", " ", "\u2009", " ", "\u202f", " ", "\u3000", " ",
+	"\u200b", "", "\u200e", "", "\u200f", "", "\u2060", "", "\ufeff", "")
+
+// Clean gives the text that [Parse] reads: decoded, with plain spaces, without
+// indentation that all lines share, and ending in a newline. Every line keeps
+// its number.
+func Clean(data []byte) string {
+	// DOS tools end a file with Ctrl-Z.
+	text := strings.TrimSuffix(oddSpaces.Replace(Decode(data)), "\x1a")
+	if text == "" {
+		return ""
+	}
+	lines := strings.Split(strings.TrimSuffix(text, "\n"), "\n")
+	indent := sharedIndent(lines)
+	for i, line := range lines {
+		lines[i] = strings.TrimRight(strings.TrimPrefix(line, indent), " \t")
+	}
+	return strings.Join(lines, "\n") + "\n"
+}
+
+func sharedIndent(lines []string) string {
+	shared, found := "", false
+	for _, line := range lines {
+		if isRemark(line) || isMarker(line) {
+			continue
+		}
+		if !found {
+			shared, found = line[:len(line)-len(strings.TrimLeft(line, " \t"))], true
+		}
+		if !strings.HasPrefix(line, shared) {
+			return ""
+		}
+	}
+	return shared
+}
+
+// isRemark reports whether a line is blank or only a comment.
+func isRemark(line string) bool {
+	line = strings.TrimLeft(line, " \t")
+	return line == "" || line[0] == '#'
+}
+
+// isMarker reports whether a line only starts or ends a document.
+func isMarker(line string) bool {
+	return (strings.HasPrefix(line, "---") || strings.HasPrefix(line, "...")) && isRemark(line[3:])
+}

@@ -1,0 +1,210 @@
+package profiles
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/yamlfile"
+)
+
+// Fault is an error or a warning about a file. Every error that this package
+// gives about a file's contents is a *Fault.
+type Fault struct {
+	File string
+	// Line is 0 when the fault is the whole file's.
+	Line    int
+	Message string
+}
+
+func (f *Fault) Error() string {
+	if f.File == "" {
+		return fmt.Sprintf("line %d: %s", f.Line, f.Message)
+	}
+	return (*yamlfile.Error)(f).Error()
+}
+
+func asFault(err error) error {
+	if e, ok := errors.AsType[*yamlfile.Error](err); ok {
+		return (*Fault)(e)
+	}
+	return err
+}
+
+// Settings is what one YAML file says, a host's or a group's.
+type Settings struct {
+	file     string
+	macs     []boot.MAC
+	role     boot.Role
+	hostname string
+	ip       netip.Prefix
+	group    string
+	// These are nil when the file leaves them to a lower layer.
+	ipFromDHCP, overwrite, adopt *bool
+	disk                         *Disk
+
+	lines    map[string]int
+	warnings []Fault
+}
+
+// MACs gives a host's MACs. The caller must not change them.
+func (s *Settings) MACs() []boot.MAC { return s.macs }
+
+// Line gives the line that sets a key, or 0.
+func (s *Settings) Line(key string) int { return s.lines[key] }
+
+// PrefixLength gives the length written after the address, or 32 without one.
+func (s *Settings) PrefixLength() int { return s.ip.Bits() }
+
+// Warnings lists what is allowed but unwise.
+func (s *Settings) Warnings() []Fault { return s.warnings }
+
+// ParseHost reads a host's file. Its name gives the MAC unless the file does.
+func ParseHost(file string, data []byte) (*Settings, error) {
+	s, err := parse(file, data)
+	if err != nil {
+		return nil, err
+	}
+	named, ok := macInName(file)
+	switch {
+	case len(s.macs) == 0 && !ok:
+		return nil, s.fault("mac", `names no MAC: add a line such as mac: "52:54:00:aa:bb:01", or name the file 52-54-00-aa-bb-01.yaml`)
+	case len(s.macs) == 0:
+		s.macs = []boot.MAC{named}
+	case ok && !slices.Contains(s.macs, named):
+		// Most likely a copy of another host's file, which must not reach that host.
+		return nil, s.fault("mac", "mac: the file is named for %s, which is not listed here: correct this line, or rename the file", named)
+	}
+	return s, nil
+}
+
+// ParseGroup reads a group's file.
+func ParseGroup(file string, data []byte) (*Settings, error) {
+	s, err := parse(file, data)
+	if err != nil {
+		return nil, err
+	}
+	for _, key := range []string{"mac", "hostname", "ip", "group"} {
+		if s.lines[key] != 0 {
+			return nil, s.fault(key, "%s: a group cannot set this: move it to a host's file", key)
+		}
+	}
+	if role, err := boot.ParseRole(GroupName(file)); err == nil && s.role != "" && s.role != role {
+		return nil, s.fault("role", "role: this group holds the defaults of role %s and cannot give another: remove the line", role)
+	}
+	return s, nil
+}
+
+func (s *Settings) fault(key, format string, args ...any) *Fault {
+	return &Fault{File: s.file, Line: s.lines[key], Message: fmt.Sprintf(format, args...)}
+}
+
+func parse(file string, data []byte) (*Settings, error) {
+	root, err := yamlfile.Parse(file, withoutDraftRole(data))
+	if err != nil {
+		return nil, asFault(err)
+	}
+	s := &Settings{file: file, lines: map[string]int{}}
+	keys := yamlfile.Keys{
+		"mac":       s.readMACs,
+		"role":      yamlfile.Into(&s.role, parseRole),
+		"hostname":  yamlfile.Into(&s.hostname, parseHostname),
+		"ip":        yamlfile.Into(&s.ip, yamlfile.Address),
+		"ip_from":   yamlfile.Into(&s.ipFromDHCP, parseIPFrom),
+		"disk":      s.readDisk,
+		"overwrite": yamlfile.Into(&s.overwrite, parseSwitch),
+		"adopt":     yamlfile.Into(&s.adopt, parseSwitch),
+		"group":     yamlfile.Into(&s.group, parseGroupName),
+	}
+	for key, read := range keys {
+		keys[key] = func(n *yamlfile.Node) error {
+			s.lines[key] = n.Line()
+			return read(n)
+		}
+	}
+	if err := root.Read(keys); err != nil {
+		return nil, asFault(err)
+	}
+	return s, nil
+}
+
+func (s *Settings) readMACs(n *yamlfile.Node) error {
+	var listed []boot.MAC
+	if err := yamlfile.Append(&listed, parseMAC)(n); err != nil {
+		return err
+	}
+	for _, mac := range listed {
+		if slices.Contains(s.macs, mac) {
+			return n.Errorf("%s is listed twice: correct or remove one", mac)
+		}
+		s.macs = append(s.macs, mac)
+	}
+	return nil
+}
+
+var probeOrderName = regexp.MustCompile(`^/dev/(sd[a-z]+|nvme\d+n\d+)$`)
+
+func (s *Settings) readDisk(n *yamlfile.Node) error {
+	s.disk = &Disk{}
+	if n.IsMapping() {
+		if err := n.Read(yamlfile.Keys{
+			"serial": yamlfile.Into(&s.disk.Serial, parseSerial),
+			"path":   yamlfile.Into(&s.disk.Path, parseDevice),
+		}); err != nil {
+			return err
+		}
+		// A template that left its value out must not mean "any disk".
+		if *s.disk == (Disk{}) {
+			return n.Errorf("names no disk: give its serial or path, or write disk: auto")
+		}
+	} else if text, _ := n.Text(); !strings.EqualFold(text, "auto") {
+		if err := yamlfile.Into(&s.disk.Path, parseDevice)(n); err != nil {
+			return err
+		}
+	}
+	if s.disk.Serial == "" && probeOrderName.MatchString(s.disk.Path) {
+		s.warnings = append(s.warnings, *s.fault("disk",
+			"disk: %s can be another disk on the next boot: use {serial: ...}, or a path under /dev/disk/by-id or /dev/disk/by-path", s.disk.Path))
+	}
+	return nil
+}
+
+func stem(file string) string { return strings.TrimSuffix(path.Base(file), path.Ext(file)) }
+
+// macInName also takes underscores, and the 01- that PXELINUX puts first.
+func macInName(file string) (boot.MAC, bool) {
+	name := strings.ReplaceAll(stem(file), "_", "-")
+	mac, err := boot.ParseMAC(name)
+	if err != nil {
+		mac, err = boot.ParseMAC(strings.TrimPrefix(name, "01-"))
+	}
+	return mac, err == nil && mac.IsUnicast()
+}
+
+var (
+	macEntry = regexp.MustCompile(`(?im)(?:^|[{,])\s*["']?mac\w*["']?\s*[:=](.*(?:\n[ \t-].*)*)`)
+	macWord  = regexp.MustCompile(`[0-9A-Fa-f][0-9A-Fa-f:.-]+`)
+	comment  = regexp.MustCompile(`#.*`)
+)
+
+// GuessMACs tells which host a file that does not parse was meant for.
+func GuessMACs(file string, data []byte) []boot.MAC {
+	const enough = 64
+	var macs []boot.MAC
+	if mac, ok := macInName(file); ok {
+		macs = append(macs, mac)
+	}
+	for _, entry := range macEntry.FindAllStringSubmatch(comment.ReplaceAllString(yamlfile.Clean(data), ""), enough) {
+		for _, word := range macWord.FindAllString(entry[1], enough) {
+			if mac, err := parseMAC(word); err == nil && !slices.Contains(macs, mac) {
+				macs = append(macs, mac)
+			}
+		}
+	}
+	return macs
+}
