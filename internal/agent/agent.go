@@ -1,6 +1,148 @@
-// Package agent is the program that runs in booted machines.
+// Package agent is the program that runs in booted machines. In discovery it
+// describes the hardware; around an install it is the guard and the reporter.
 package agent
 
-// InstallURLFile holds the install's signed URL in the live system. In a
-// unit's command line, systemd would show it.
-const InstallURLFile = "/etc/bootd/install-url"
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/bootd/bootd/internal/agent/hardware"
+	"github.com/bootd/bootd/inventory"
+)
+
+const usage = `usage: inventory-agent MODE
+
+  inventory  print this machine's hardware as JSON
+
+bootd starts the other modes in the machines that it boots:
+
+  discover   serve the inventory, and reboot when bootd says so
+  guard      ask bootd for leave to install, and clear the disks it names
+  result     stamp the disk and report how the install went
+`
+
+// agent is one run of the program, with all that it can do to its machine.
+type agent struct {
+	machine *hardware.Machine
+	console io.Writer
+	reboot  func() error
+	// sleep fails when ctx ends first.
+	sleep func(ctx context.Context, d time.Duration) error
+	// installerLog gives the end of what coreos-installer printed.
+	installerLog func(ctx context.Context) string
+	// installURL is a secret, which say and redact hide.
+	installURL string
+}
+
+// Main runs the agent and gives its exit status. args is os.Args.
+func Main(args []string) int {
+	a := &agent{machine: &hardware.Machine{Root: "/"}, console: os.Stderr, reboot: reboot, sleep: sleep, installerLog: installerJournal}
+	ctx := context.Background()
+	args = args[min(1, len(args)):]
+
+	// The kernel hands init the arguments it does not know, so they mean
+	// nothing. Process 1 of a container has a mode, and is no init.
+	if os.Getpid() == 1 && inBuiltinImage() {
+		a.init(ctx)
+	}
+	var err error
+	switch {
+	case slices.Equal(args, []string{"inventory"}):
+		encoder := json.NewEncoder(os.Stdout)
+		encoder.SetIndent("", "  ")
+		err = encoder.Encode(a.inventory(ctx, scrapePatience))
+	case slices.Equal(args, []string{"discover"}):
+		err = a.listenAndDiscover(ctx)
+	case slices.Equal(args, []string{"guard"}):
+		err = a.guard(ctx)
+	case slices.Equal(args, []string{"result"}):
+		err = a.result(ctx, os.Getenv("SERVICE_RESULT"), os.Getenv("EXIT_STATUS"))
+	case len(args) == 3 && args[0] == "-q" && args[1] == "--":
+		err = modprobe(args[2])
+	default:
+		fmt.Fprint(os.Stderr, usage)
+		return 2
+	}
+	if err != nil {
+		a.say("%v", err)
+		return 1
+	}
+	return 0
+}
+
+// How long a disk may take to answer. The guard allows for one that spins up.
+const (
+	scrapePatience = 8 * time.Second
+	guardPatience  = time.Minute
+)
+
+func (a *agent) inventory(ctx context.Context, patience time.Duration) inventory.Inventory {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	return a.machine.Inventory(ctx)
+}
+
+// settle waits until the list of disks has stood still for longer than USB
+// storage and SATA links take to appear, or for a minute.
+func (a *agent) settle(ctx context.Context) error {
+	const step, quietSteps, maxSteps = 500 * time.Millisecond, 6, 120
+	var last []string
+	for quiet, steps := 0, 0; quiet < quietSteps && steps < maxSteps; quiet, steps = quiet+1, steps+1 {
+		if err := a.sleep(ctx, step); err != nil {
+			return err
+		}
+		// The inventory reports a list that cannot be read.
+		if names, _ := a.machine.DiskNames(); !slices.Equal(names, last) {
+			last, quiet = names, 0
+		}
+	}
+	return nil
+}
+
+// say prints one line, whatever a server or a device put into it.
+func (a *agent) say(format string, args ...any) {
+	fmt.Fprintln(a.console, "bootd agent: "+strings.Map(func(r rune) rune {
+		if unicode.IsPrint(r) {
+			return r
+		}
+		return ' '
+	}, a.redact(fmt.Sprintf(format, args...))))
+}
+
+// sayChanges gives a say for loops, which keeps quiet while nothing changes.
+func (a *agent) sayChanges() func(format string, args ...any) {
+	last := ""
+	return func(format string, args ...any) {
+		if line := fmt.Sprintf(format, args...); line != last {
+			last = line
+			a.say("%s", line)
+		}
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// reboot goes straight to the kernel. The system is in RAM and every write was
+// synced, and systemd refuses a reboot once an install has failed.
+func reboot() error {
+	if err := unix.Reboot(unix.LINUX_REBOOT_CMD_RESTART); err != nil {
+		return fmt.Errorf("cannot reboot (%w): restart the machine by hand", err)
+	}
+	return nil
+}

@@ -1,0 +1,85 @@
+package agent
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/bootd/bootd/inventory"
+)
+
+// client reaches bootd directly, and follows no redirect with a secret.
+var client = &http.Client{
+	Transport:     &http.Transport{DisableKeepAlives: true, DialContext: (&net.Dialer{Timeout: 5 * time.Second}).DialContext},
+	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	Timeout:       30 * time.Second,
+}
+
+// refusal is a 4xx answer, which asking again will not change.
+type refusal struct{ error }
+
+func refused(err error) bool {
+	_, ok := errors.AsType[refusal](err)
+	return ok
+}
+
+// post sends a message to bootd and gives the body of a 2xx answer.
+func post(ctx context.Context, address string, message any) ([]byte, error) {
+	body, err := json.Marshal(message)
+	if err != nil {
+		return nil, err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
+	if err != nil {
+		return nil, bare(err)
+	}
+	request.Header.Set("Content-Type", "application/json")
+	response, err := client.Do(request)
+	if err != nil {
+		return nil, bare(err)
+	}
+	defer response.Body.Close()
+	if body, err = io.ReadAll(io.LimitReader(response.Body, 1<<20)); err != nil {
+		return nil, bare(err)
+	}
+	if response.StatusCode/100 == 2 {
+		return body, nil
+	}
+
+	err = fmt.Errorf("status %d", response.StatusCode)
+	var answer inventory.Refusal
+	if json.Unmarshal(body, &answer) == nil && answer.Reason != "" {
+		err = errors.New(answer.Reason)
+	}
+	if response.StatusCode/100 == 4 {
+		return nil, refusal{err}
+	}
+	return nil, err
+}
+
+// ask is post for messages that have an answer.
+func ask[Answer any](ctx context.Context, address string, message any) (answer Answer, err error) {
+	body, err := post(ctx, address, message)
+	if err != nil {
+		return answer, err
+	}
+	if err := json.Unmarshal(body, &answer); err != nil {
+		return answer, fmt.Errorf("the answer is not bootd's: %w", err)
+	}
+	return answer, nil
+}
+
+// bare takes the URL, which may be a secret, out of an error.
+func bare(err error) error {
+	if wrapper, ok := errors.AsType[*url.Error](err); ok {
+		return wrapper.Err
+	}
+	return err
+}

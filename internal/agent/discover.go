@@ -1,0 +1,91 @@
+package agent
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/inventory"
+)
+
+const announceInterval = 2 * time.Second
+
+func (a *agent) listenAndDiscover(ctx context.Context) error {
+	address, err := a.announceURL()
+	if err != nil {
+		return err
+	}
+	if err := a.settle(ctx); err != nil {
+		return err
+	}
+	listener, err := net.Listen("tcp", fmt.Sprintf(":%d", inventory.AgentPort))
+	if err != nil {
+		return fmt.Errorf("%w: stop what holds that port", err)
+	}
+	return a.discover(ctx, listener, address)
+}
+
+func (a *agent) announceURL() (string, error) {
+	server := a.machine.KernelArg(boot.ServerArg)
+	if server == "" {
+		return "", fmt.Errorf("the kernel argument %s is missing: boot this machine with bootd's script", boot.ServerArg)
+	}
+	mac, err := a.machine.BootMAC()
+	if err != nil {
+		return "", err
+	}
+	return strings.TrimSuffix(server, "/") + "/hosts/" + mac.Dashes() + "/announce", nil
+}
+
+// discover serves the inventory and announces the machine, until bootd asks
+// for a reboot.
+func (a *agent) discover(ctx context.Context, listener net.Listener, announceURL string) error {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /inventory", func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		// A client that went away needs no answer.
+		_ = json.NewEncoder(w).Encode(a.inventory(r.Context(), scrapePatience))
+	})
+	server := &http.Server{Handler: mux, ReadTimeout: 30 * time.Second, WriteTimeout: time.Minute}
+
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		if err := server.Serve(listener); err != http.ErrServerClosed {
+			return err
+		}
+		return nil
+	})
+	group.Go(func() error {
+		defer server.Close()
+		return a.announce(ctx, announceURL)
+	})
+	return group.Wait()
+}
+
+func (a *agent) announce(ctx context.Context, address string) error {
+	say := a.sayChanges()
+	for {
+		standing, err := ask[inventory.Standing](ctx, address, inventory.Announcement{BootID: a.machine.BootID()})
+		switch {
+		case err != nil:
+			say("waiting for bootd: %v", err)
+		case standing.Reboot:
+			say("this host is %s: rebooting", standing.State)
+			return a.reboot()
+		case standing.Reason != "":
+			say("this host is %s: %s", standing.State, standing.Reason)
+		default:
+			say("this host is %s", standing.State)
+		}
+		if err := a.sleep(ctx, announceInterval); err != nil {
+			return err
+		}
+	}
+}

@@ -1,0 +1,95 @@
+package agent
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/atomicfile"
+	"github.com/bootd/bootd/inventory"
+)
+
+// guard gives nil only when coreos-installer may write.
+func (a *agent) guard(ctx context.Context) error {
+	if err := a.readInstallURL(); err != nil {
+		return err
+	}
+	// bootd would repeat its answer, and the disk may hold the install by now.
+	if _, err := a.readGoAhead(); err == nil {
+		a.say("this boot has had its go-ahead")
+		return nil
+	}
+	if err := a.settle(ctx); err != nil {
+		return err
+	}
+
+	a.say("asking for leave to install")
+	say := a.sayChanges()
+	for {
+		sent := a.inventory(ctx, guardPatience)
+		goAhead, err := ask[inventory.GoAhead](ctx, a.installURL+"/guard", sent)
+		switch {
+		case err == nil:
+			if err := a.prepare(ctx, goAhead, sent); err != nil {
+				return a.fail(ctx, err)
+			}
+			a.say("installing to %s", goAhead.Disk)
+			return nil
+		case refused(err):
+			a.say("bootd refuses the install: %v", err)
+			return a.startOver(ctx)
+		}
+		say("waiting for bootd: %v", err)
+		if err := a.sleep(ctx, retryInterval); err != nil {
+			return err
+		}
+	}
+}
+
+// prepare clears the target too, since coreos-installer replaces the first MiB
+// last: a write that was cut off would leave an old stamp on a broken disk.
+func (a *agent) prepare(ctx context.Context, goAhead inventory.GoAhead, sent inventory.Inventory) error {
+	devices := append(slices.Clone(goAhead.Wipe), goAhead.Disk)
+	slices.Sort(devices)
+	devices = slices.Compact(devices)
+	for _, device := range devices {
+		if err := a.checkDisk(ctx, device, sent); err != nil {
+			return err
+		}
+	}
+	a.say("clearing %s", strings.Join(devices, ", "))
+	if err := a.clear(ctx, devices...); err != nil {
+		return fmt.Errorf("cannot clear %s: %w", strings.Join(devices, ", "), err)
+	}
+
+	data, err := json.Marshal(goAhead)
+	if err != nil {
+		return err
+	}
+	if err := atomicfile.Write(a.machine.Path(goAheadFile), data, 0o600); err != nil {
+		return err
+	}
+	return os.Symlink(goAhead.Disk, a.machine.Path(boot.InstallDevice))
+}
+
+// checkDisk makes sure that a device is still the disk that bootd judged.
+func (a *agent) checkDisk(ctx context.Context, device string, sent inventory.Inventory) error {
+	i := slices.IndexFunc(sent.Disks, func(d inventory.Disk) bool { return d.Path() == device })
+	if i < 0 {
+		return fmt.Errorf("the go-ahead names %q, which is not among this machine's disks", device)
+	}
+	ctx, cancel := context.WithTimeout(ctx, guardPatience)
+	defer cancel()
+	now, err := a.machine.Describe(ctx, sent.Disks[i].Name)
+	if err != nil {
+		return fmt.Errorf("%s: %w", device, err)
+	}
+	if now.Serial != sent.Disks[i].Serial || now.SizeBytes != sent.Disks[i].SizeBytes {
+		return fmt.Errorf("%s has become another disk since the inventory", device)
+	}
+	return nil
+}

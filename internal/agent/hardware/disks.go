@@ -1,0 +1,121 @@
+package hardware
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"sync"
+
+	"golang.org/x/sync/singleflight"
+
+	"github.com/bootd/bootd/internal/agent/disk"
+	"github.com/bootd/bootd/inventory"
+)
+
+// notDisk matches the block devices that have hardware behind them and still
+// are no disks: optical and floppy drives, and eMMC's boot areas.
+var notDisk = regexp.MustCompile(`^(sr[0-9]|fd[0-9]|mmcblk[0-9]+(boot|rpmb|gp))`)
+
+// DiskNames lists the disks that have a medium, and waits for none of them.
+func (m *Machine) DiskNames() ([]string, error) {
+	entries, err := os.ReadDir(m.Path("/sys/block"))
+	var names []string
+	for _, entry := range entries {
+		dir := m.Path("/sys/block", entry.Name())
+		// Loop, RAM, device-mapper and RAID devices have no device link.
+		if exists(dir+"/device") && !notDisk.MatchString(entry.Name()) && attr(dir, "hidden") != "1" && attr(dir, "size") != "0" {
+			names = append(names, entry.Name())
+		}
+	}
+	return names, err
+}
+
+func (m *Machine) disks(ctx context.Context, names []string) ([]inventory.Disk, []error) {
+	disks, errs := make([]inventory.Disk, len(names)), make([]error, len(names))
+	var readers sync.WaitGroup
+	for i, name := range names {
+		readers.Go(func() { disks[i], errs[i] = m.disk(ctx, name) })
+	}
+	readers.Wait()
+	return disks, errs
+}
+
+func (m *Machine) disk(ctx context.Context, name string) (inventory.Disk, error) {
+	d, err := m.Describe(ctx, name)
+	if err != nil {
+		return d, err
+	}
+	held, err := await(ctx, &m.reads, "inspect "+name, func() (held inventory.Disk, err error) {
+		held.Contents, held.Stamp, err = disk.Inspect(m.Path(d.Path()))
+		return held, err
+	})
+	d.Contents, d.Stamp = cmp.Or(held.Contents, inventory.Unknown), held.Stamp
+	return d, err
+}
+
+// Describe says which disk has this name now, but not what it holds.
+func (m *Machine) Describe(ctx context.Context, name string) (inventory.Disk, error) {
+	// Even this can hang: virtio asks the device for its serial.
+	d, err := await(ctx, &m.reads, "describe "+name, func() (inventory.Disk, error) { return m.describe(name) })
+	d.Name, d.Contents = name, inventory.Unknown
+	if err != nil {
+		return d, err
+	}
+	dir := m.Path("/sys/block", name)
+	d.Rotational = attr(dir, "queue/rotational") == "1"
+	// The kernel counts in 512 bytes, whatever the sector size.
+	sectors, err := strconv.ParseUint(attr(dir, "size"), 10, 55)
+	if err != nil {
+		return d, errors.New("the kernel gives no size")
+	}
+	d.SizeBytes = sectors * 512
+	return d, nil
+}
+
+// await stops waiting for read when ctx ends. Nothing can stop the read itself.
+func await(ctx context.Context, reads *singleflight.Group, key string, read func() (inventory.Disk, error)) (inventory.Disk, error) {
+	select {
+	case result := <-reads.DoChan(key, func() (any, error) { return read() }):
+		return result.Val.(inventory.Disk), result.Err
+	case <-ctx.Done():
+		return inventory.Disk{}, errors.New("it does not answer")
+	}
+}
+
+func (m *Machine) describe(name string) (inventory.Disk, error) {
+	dir, err := filepath.EvalSymlinks(m.Path("/sys/block", name))
+	if err != nil {
+		return inventory.Disk{}, err
+	}
+	id := identify(dir)
+	d := inventory.Disk{Model: id.model, Serial: id.serial, Removable: id.usb || attr(dir, "removable") == "1"}
+	for _, link := range id.names {
+		d.Links = append(d.Links, "/dev/disk/by-id/"+link)
+	}
+	for _, link := range pathNames(dir) {
+		d.Links = append(d.Links, "/dev/disk/by-path/"+link)
+	}
+	d.Links = append(d.Links, m.udevLinks(name)...)
+	slices.Sort(d.Links)
+	d.Links = slices.Compact(d.Links)
+	return d, nil
+}
+
+// udevLinks adds the rarer kinds of names, where udev runs.
+func (m *Machine) udevLinks(name string) []string {
+	var links []string
+	for _, dir := range []string{"/dev/disk/by-id", "/dev/disk/by-path"} {
+		entries, _ := os.ReadDir(m.Path(dir))
+		for _, entry := range entries {
+			if target, _ := os.Readlink(m.Path(dir, entry.Name())); target == "../../"+name {
+				links = append(links, dir+"/"+entry.Name())
+			}
+		}
+	}
+	return links
+}

@@ -1,0 +1,124 @@
+package agent
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/bootd/bootd/internal/agent/kmod"
+)
+
+// driverTime is how long discovery waits for drivers. A RAID controller can
+// take a minute, but one that hangs must not hide the machine.
+const driverTime = 2 * time.Minute
+
+func inBuiltinImage() bool {
+	_, err := os.Stat(kmod.IndexPath)
+	return err == nil
+}
+
+// init is process 1 of the built-in image. It never returns, as the kernel
+// would panic.
+func (a *agent) init(ctx context.Context) {
+	signal.Ignore(unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM)
+	err := mountKernelFilesystems()
+	a.console = consoles()
+	a.say("discovery runs in RAM and writes to no disk")
+	if err != nil {
+		a.say("%v", err)
+	}
+
+	drivers, loaded := context.WithTimeout(ctx, driverTime)
+	go a.forever(ctx, func() error { return a.loadDrivers(ctx, loaded) })
+	go a.forever(ctx, func() error { return a.keepOnline(ctx) })
+	<-drivers.Done()
+	a.forever(ctx, func() error { return a.listenAndDiscover(ctx) })
+}
+
+func (a *agent) forever(ctx context.Context, run func() error) {
+	say := a.sayChanges()
+	for {
+		if err := run(); err != nil {
+			say("%v", err)
+		}
+		if a.sleep(ctx, time.Second) != nil {
+			return
+		}
+	}
+}
+
+func mountKernelFilesystems() error {
+	var errs []error
+	for dir, kind := range map[string]string{"/proc": "proc", "/sys": "sysfs", "/dev": "devtmpfs"} {
+		err := os.MkdirAll(dir, 0o755)
+		if err == nil {
+			err = unix.Mount(kind, dir, kind, unix.MS_NOSUID, "")
+		}
+		if err != nil {
+			errs = append(errs, fmt.Errorf("cannot mount %s: %w", dir, err))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// consoles adds the screen, since init's own output goes only to the last
+// console= of the kernel, which is the serial port.
+func consoles() io.Writer {
+	active, _ := os.ReadFile("/sys/class/tty/console/active")
+	names := strings.Fields(string(active))
+	if len(names) > 1 && slices.Contains(names[:len(names)-1], "tty0") {
+		if screen, err := os.OpenFile("/dev/tty0", os.O_WRONLY|unix.O_NOCTTY, 0); err == nil {
+			return io.MultiWriter(screen, os.Stderr)
+		}
+	}
+	return os.Stderr
+}
+
+func newLoader() (*kmod.Loader, error) {
+	return kmod.NewLoader(os.DirFS("/"), func(module []byte) error { return unix.InitModule(module, "") })
+}
+
+// modprobe answers the kernel, which runs "/init -q -- NAME" when a driver
+// asks for another, as mlx4_core does for its Ethernet half.
+func modprobe(request string) error {
+	loader, err := newLoader()
+	if err != nil {
+		return err
+	}
+	return loader.Load(request)
+}
+
+// loadDrivers calls loaded when every device there is has its driver, and then
+// looks again whenever the kernel has had news.
+func (a *agent) loadDrivers(ctx context.Context, loaded func()) error {
+	defer loaded()
+	loader, err := newLoader()
+	if err != nil {
+		return err
+	}
+	if err := os.WriteFile("/proc/sys/kernel/modprobe", []byte("/init"), 0); err != nil {
+		a.say("drivers cannot ask for each other: %v", err)
+	}
+	var seen []byte
+	for {
+		if events, err := os.ReadFile("/sys/kernel/uevent_seqnum"); err != nil || !bytes.Equal(events, seen) {
+			seen = events
+			if err := loader.LoadForDevices(); err != nil {
+				a.say("%v", err)
+			}
+		}
+		loaded()
+		if err := a.sleep(ctx, 250*time.Millisecond); err != nil {
+			return err
+		}
+	}
+}

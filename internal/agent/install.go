@@ -1,0 +1,125 @@
+package agent
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/bootd/bootd/internal/agent/disk"
+	"github.com/bootd/bootd/inventory"
+)
+
+// InstallURLFile holds the install's signed URL in the live system. In a
+// unit's command line, systemd would show it.
+const InstallURLFile = "/etc/bootd/install-url"
+
+// goAheadFile carries the go-ahead from the guard to the result. It is in RAM,
+// so it holds for this boot only.
+const goAheadFile = "/run/bootd-go-ahead.json"
+
+const (
+	retryInterval = 2 * time.Second
+	// reportTime rides out a restart of bootd. If bootd stays away, the stamp
+	// or the empty disk tells it the result later.
+	reportTime = 2 * time.Minute
+	// writeTime bounds the agent's own few writes to a disk that hangs.
+	writeTime = 2 * time.Minute
+	// readingTime leaves the last words on the console before a reboot.
+	readingTime = 5 * time.Second
+)
+
+func (a *agent) readInstallURL() error {
+	data, err := os.ReadFile(a.machine.Path(InstallURLFile))
+	if err != nil {
+		return fmt.Errorf("this is no install that bootd started (%w): boot this machine with bootd's script", err)
+	}
+	address := strings.TrimSuffix(strings.TrimSpace(string(data)), "/")
+	if u, err := url.Parse(address); err != nil || u.Host == "" || u.Path == "" {
+		return fmt.Errorf("%s holds no install URL: boot this machine with bootd's script", InstallURLFile)
+	}
+	a.installURL = address
+	return nil
+}
+
+// redact hides the install URL's secret, which coreos-installer prints.
+func (a *agent) redact(text string) string {
+	if a.installURL == "" {
+		return text
+	}
+	return strings.ReplaceAll(text, path.Base(a.installURL), "[secret]")
+}
+
+func (a *agent) readGoAhead() (goAhead inventory.GoAhead, err error) {
+	data, err := os.ReadFile(a.machine.Path(goAheadFile))
+	if err == nil {
+		err = json.Unmarshal(data, &goAhead)
+	}
+	return goAhead, err
+}
+
+func (a *agent) clear(ctx context.Context, devices ...string) error {
+	var paths []string
+	for _, device := range devices {
+		paths = append(paths, a.machine.Path(device))
+	}
+	return write(ctx, func() error { return disk.Clear(paths...) })
+}
+
+// write gives up on a disk that hangs. The reboot that follows ends the call.
+func write(ctx context.Context, call func() error) error {
+	ctx, cancel := context.WithTimeout(ctx, writeTime)
+	defer cancel()
+	done := make(chan error, 1)
+	go func() { done <- call() }()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return errors.New("the disk does not answer")
+	}
+}
+
+func (a *agent) report(ctx context.Context, result inventory.Result) {
+	result.BootID, result.Error = a.machine.BootID(), a.redact(result.Error)
+	ctx, cancel := context.WithTimeout(ctx, reportTime)
+	defer cancel()
+	say := a.sayChanges()
+	for range reportTime / retryInterval {
+		_, err := post(ctx, a.installURL+"/result", result)
+		if err == nil {
+			return
+		}
+		say("bootd has not taken the result: %v", err)
+		if refused(err) || a.sleep(ctx, retryInterval) != nil {
+			break
+		}
+	}
+	a.say("going on without a report")
+}
+
+// fail reports an attempt that went wrong, and reboots for the next.
+func (a *agent) fail(ctx context.Context, cause error) error {
+	a.say("the install failed: %v", cause)
+	a.report(ctx, inventory.Result{Error: cause.Error()})
+	return a.startOver(ctx)
+}
+
+// startOver never gives nil, so that no install goes on if the reboot fails.
+func (a *agent) startOver(ctx context.Context) error {
+	a.say("rebooting")
+	if err := a.sleep(ctx, readingTime); err != nil {
+		return err
+	}
+	if err := a.reboot(); err != nil {
+		return err
+	}
+	return errRebooting
+}
+
+var errRebooting = errors.New("the machine is rebooting")

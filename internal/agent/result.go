@@ -1,0 +1,84 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/agent/disk"
+	"github.com/bootd/bootd/inventory"
+)
+
+// result runs when coreos-installer has ended, with systemd's words for how.
+func (a *agent) result(ctx context.Context, serviceResult, exitStatus string) error {
+	if serviceResult == "" {
+		return errors.New("SERVICE_RESULT is not set: result runs only as ExecStopPost of coreos-installer.service")
+	}
+	if err := a.readInstallURL(); err != nil {
+		return err
+	}
+	goAhead, err := a.readGoAhead()
+	if err != nil {
+		return a.fail(ctx, fmt.Errorf("coreos-installer ran without a go-ahead: %w", err))
+	}
+	// Taking the link away spends the go-ahead. Should someone start the
+	// installer again, neither it nor this code touches the disk.
+	if err := os.Remove(a.machine.Path(boot.InstallDevice)); err != nil {
+		return fmt.Errorf("this boot's install is over (%w): reboot the machine", err)
+	}
+
+	// systemd also calls it success when it has stopped a service by signal.
+	if serviceResult != "success" || exitStatus != "0" {
+		cause := fmt.Sprintf("coreos-installer ended with %s, status %s", serviceResult, exitStatus)
+		if words := lastWords(a.redact(a.installerLog(ctx))); words != "" {
+			cause += ": " + words
+		}
+		// An installer that was killed leaves what looks like an install.
+		if err := a.clear(ctx, goAhead.Disk); err != nil {
+			cause += fmt.Sprintf("; cannot clear %s: %v", goAhead.Disk, err)
+		}
+		return a.fail(ctx, errors.New(cause))
+	}
+
+	result := inventory.Result{OK: true}
+	// An install with no stamp is still good, and bootd never wipes it unasked.
+	if err := write(ctx, func() error { return disk.WriteStamp(a.machine.Path(goAhead.Disk), goAhead.Stamp) }); err != nil {
+		result.Error = fmt.Sprintf("the disk has no stamp: %v", err)
+		a.say("%s", result.Error)
+	}
+	a.say("installed to %s", goAhead.Disk)
+	a.report(ctx, result)
+	return nil
+}
+
+// lastWords picks the installer's error and its causes, or else its last lines.
+func lastWords(log string) string {
+	const maxLines, maxBytes = 6, 600
+	var lines []string
+	for line := range strings.Lines(log) {
+		if line = strings.TrimSpace(line); line != "" {
+			lines = append(lines, line)
+		}
+	}
+	first := slices.IndexFunc(lines, func(line string) bool { return strings.HasPrefix(line, "Error") })
+	if first < 0 {
+		first = max(0, len(lines)-maxLines)
+	}
+	words := strings.Join(lines[first:min(len(lines), first+maxLines)], " / ")
+	return strings.ToValidUTF8(words[:min(len(words), maxBytes)], "")
+}
+
+// installerJournal does without the log if it cannot have it.
+func installerJournal(ctx context.Context) string {
+	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
+	defer cancel()
+	_ = exec.CommandContext(ctx, "journalctl", "--sync").Run()
+	log, _ := exec.CommandContext(ctx, "journalctl", "--boot", "--quiet", "--lines=40", "--output=cat", "_SYSTEMD_UNIT=coreos-installer.service").Output()
+	return string(log)
+}
