@@ -1,0 +1,63 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"slices"
+	"time"
+)
+
+// A statusError is an HTTP answer other than 200.
+type statusError int
+
+func (s statusError) Error() string { return fmt.Sprintf("HTTP status %d", int(s)) }
+
+// transient is what curl and coreos-installer both try again after.
+func (s statusError) transient() bool {
+	return slices.Contains([]statusError{408, 429, 500, 502, 503, 504}, s)
+}
+
+// request makes one request on a connection of its own, as curl does.
+func request(method, url string, body io.Writer) error {
+	req, err := http.NewRequest(method, url, nil)
+	if err != nil {
+		return err
+	}
+	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true, DisableCompression: true}}
+	resp, err := client.Do(req)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode != http.StatusOK {
+		return statusError(resp.StatusCode)
+	}
+	_, err = io.CopyBuffer(body, resp.Body, make([]byte, 1<<20))
+	return err
+}
+
+// curl acts as curl --fail --retry N, which gives up on a refused connection.
+func curl(method, url string, retries int, body io.Writer) error {
+	for try := 0; ; try++ {
+		err := request(method, url, body)
+		if err == nil {
+			return nil
+		}
+		if status, ok := errors.AsType[statusError](err); !ok || !status.transient() || try == retries {
+			return fmt.Errorf("%s %s: %w", method, url, err)
+		}
+		time.Sleep(time.Second << try)
+	}
+}
+
+// curlFile saves a download, and copies it to also.
+func curlFile(url string, retries int, path string, also io.Writer) error {
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(curl(http.MethodGet, url, retries, io.MultiWriter(file, also)), file.Close())
+}

@@ -1,0 +1,165 @@
+package lab
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"sync"
+	"syscall"
+
+	"github.com/vishvananda/netlink"
+)
+
+// Firmware is what a machine starts with.
+type Firmware string
+
+// The firmwares.
+const (
+	BIOS Firmware = "bios" // SeaBIOS, with QEMU's iPXE in the NIC's ROM
+	UEFI Firmware = "uefi" // OVMF, with its own PXE stack
+)
+
+// What every machine says of itself in SMBIOS.
+const (
+	Vendor  = "bootd lab"
+	Product = "QEMU machine"
+)
+
+// Hardware describes a machine. Its NICs come first in its boot order.
+type Hardware struct {
+	Firmware  Firmware
+	Serial    string
+	CPUs      int
+	MemoryMiB int
+	NICs      []NIC
+	Disks     []Disk
+}
+
+// A NIC is a network card and the switch that it is plugged into.
+type NIC struct {
+	MAC     string
+	Network *Network
+}
+
+// A Machine is a QEMU virtual machine. Its disks and firmware variables outlast
+// a power cut.
+type Machine struct {
+	// Console is the first serial port.
+	Console *Log
+
+	lab      *Lab
+	hardware Hardware
+	dir      string
+	taps     []*os.File
+	ns       *namespace
+	qemu     *process
+}
+
+// Machine adds a machine, with its power off.
+func (l *Lab) Machine(hardware Hardware) (*Machine, error) {
+	m := &Machine{Console: l.newLog("console of " + hardware.Serial), lab: l, hardware: hardware}
+	var err error
+	if m.dir, err = os.MkdirTemp(l.dir, "machine-"); err != nil {
+		return nil, err
+	}
+	// QEMU gets its taps as open files, and needs no network of its own.
+	if m.ns, err = l.newNamespace(); err != nil {
+		return nil, err
+	}
+	for _, nic := range hardware.NICs {
+		tap := &netlink.Tuntap{
+			LinkAttrs: netlink.NewLinkAttrs(), Mode: netlink.TUNTAP_MODE_TAP,
+			Flags: netlink.TUNTAP_NO_PI | netlink.TUNTAP_VNET_HDR, Queues: 1, NonPersist: true,
+		}
+		if err := nic.Network.plug(tap); err != nil {
+			return nil, fmt.Errorf("%w (this user must be able to open /dev/net/tun)", err)
+		}
+		m.taps = append(m.taps, tap.Fds[0])
+		l.cleanups = append(l.cleanups, func() { tap.Fds[0].Close() })
+	}
+	for _, disk := range hardware.Disks {
+		if err := disk.create(m.diskPath(disk.Serial)); err != nil {
+			return nil, err
+		}
+	}
+	if hardware.Firmware == UEFI {
+		vars, err := os.ReadFile("/usr/share/OVMF/OVMF_VARS_4M.fd")
+		if err != nil {
+			return nil, fmt.Errorf("%w (has lab/setup.sh run?)", err)
+		}
+		return m, os.WriteFile(m.varsPath(), vars, 0o600)
+	}
+	return m, nil
+}
+
+func (m *Machine) varsPath() string { return filepath.Join(m.dir, "vars.fd") }
+
+// PowerOn starts the machine, and first cuts its power if it is running.
+func (m *Machine) PowerOn() (err error) {
+	m.PowerOff()
+	cmd := exec.Command("qemu-system-x86_64", m.arguments()...)
+	cmd.ExtraFiles = m.taps
+	m.qemu, err = m.lab.start(m.ns, m.Console, cmd)
+	return err
+}
+
+// PowerOff cuts the power, with no warning to the guest.
+func (m *Machine) PowerOff() {
+	if m.qemu != nil {
+		m.qemu.kill()
+	}
+}
+
+// Freeze holds a running machine still while f runs.
+func (m *Machine) Freeze(f func()) error {
+	if err := m.qemu.cmd.Process.Signal(syscall.SIGSTOP); err != nil {
+		return err
+	}
+	f()
+	return m.qemu.cmd.Process.Signal(syscall.SIGCONT)
+}
+
+func (m *Machine) arguments() []string {
+	h := m.hardware
+	args := []string{
+		"-nodefaults", "-no-user-config", "-display", "none", "-serial", "stdio",
+		"-machine", "q35,sata=off,graphics=off", "-m", strconv.Itoa(h.MemoryMiB), "-smp", strconv.Itoa(h.CPUs),
+		"-smbios", fmt.Sprintf("type=1,manufacturer=%s,product=%s,serial=%s", Vendor, Product, h.Serial),
+		// OVMF's network stack does not start without a source of randomness.
+		"-device", "virtio-rng-pci",
+		// Nehalem is x86-64-v2, the least that SCOS runs on.
+		"-cpu", "Nehalem",
+	}
+	if hasKVM() {
+		// QEMU takes the next accelerator when this one does not start.
+		args = append(args, "-accel", "kvm")
+	}
+	args = append(args, "-accel", "tcg")
+	rom := ""
+	if h.Firmware == UEFI {
+		rom = ",romfile="
+		args = append(args,
+			"-drive", "if=pflash,format=raw,readonly=on,file=/usr/share/OVMF/OVMF_CODE_4M.fd",
+			"-drive", "if=pflash,format=raw,file="+m.varsPath(),
+			"-fw_cfg", "name=opt/org.tianocore/IPv6PXESupport,string=n")
+	}
+	for i, nic := range h.NICs {
+		args = append(args,
+			"-netdev", fmt.Sprintf("tap,id=nic%d,fd=%d", i, 3+i),
+			"-device", fmt.Sprintf("virtio-net-pci,netdev=nic%d,mac=%s,bootindex=%[1]d%[3]s", i, nic.MAC, rom))
+	}
+	for i, disk := range h.Disks {
+		args = append(args, disk.arguments(len(h.NICs)+i, m.diskPath(disk.Serial))...)
+	}
+	return args
+}
+
+// hasKVM asks the processor too, since some sandboxes have a /dev/kvm that hangs guests.
+var hasKVM = sync.OnceValue(func() bool {
+	cpuinfo, err := os.ReadFile("/proc/cpuinfo")
+	const readWrite = 6
+	return err == nil && regexp.MustCompile(`\b(vmx|svm)\b`).Match(cpuinfo) && syscall.Access("/dev/kvm", readWrite) == nil
+})

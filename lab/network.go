@@ -1,0 +1,120 @@
+package lab
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/netip"
+	"os/exec"
+	"time"
+
+	"github.com/vishvananda/netlink"
+)
+
+// A Network is an Ethernet switch that leads nowhere else.
+type Network struct {
+	ns     *namespace
+	bridge *netlink.Bridge
+	ports  int
+}
+
+// A Host is a box for servers: a namespace with its own addresses and ports.
+type Host struct {
+	lab  *Lab
+	ns   *namespace
+	nics int
+	// address is that of eth0.
+	address netip.Addr
+}
+
+// Network adds a switch.
+func (l *Lab) Network() (*Network, error) {
+	ns, err := l.newNamespace()
+	if err != nil {
+		return nil, err
+	}
+	n := &Network{ns: ns, bridge: &netlink.Bridge{LinkAttrs: netlink.NewLinkAttrs()}}
+	n.bridge.Name, n.bridge.Flags = "switch", net.FlagUp
+	if err := ns.do(func() error { return netlink.LinkAdd(n.bridge) }); err != nil {
+		return nil, fmt.Errorf("make a bridge: %w", err)
+	}
+	return n, nil
+}
+
+// plug makes a link, under the name of the switch's next port, and connects it.
+func (n *Network) plug(link netlink.Link) error {
+	n.ports++
+	link.Attrs().Name = fmt.Sprintf("port%d", n.ports)
+	return n.ns.do(func() error {
+		if err := netlink.LinkAdd(link); err != nil {
+			return fmt.Errorf("make a %s link: %w", link.Type(), err)
+		}
+		if err := netlink.LinkSetMaster(link, n.bridge); err != nil {
+			return err
+		}
+		return netlink.LinkSetUp(link)
+	})
+}
+
+// Host adds a host whose eth0 is on a network.
+func (l *Lab) Host(n *Network, address netip.Prefix) (*Host, error) {
+	ns, err := l.newNamespace()
+	if err != nil {
+		return nil, err
+	}
+	h := &Host{lab: l, ns: ns, address: address.Addr()}
+	if err := h.configure("lo", netip.MustParsePrefix("127.0.0.1/8")); err != nil {
+		return nil, err
+	}
+	return h, h.Connect(n, address)
+}
+
+// Connect gives the host its next NIC: eth0, eth1 and so on.
+func (h *Host) Connect(n *Network, address netip.Prefix) error {
+	veth := netlink.NewVeth(netlink.NewLinkAttrs())
+	veth.PeerName, veth.PeerNamespace = fmt.Sprintf("eth%d", h.nics), netlink.NsFd(h.ns.handle)
+	h.nics++
+	if err := n.plug(veth); err != nil {
+		return err
+	}
+	return h.configure(veth.PeerName, address)
+}
+
+func (h *Host) configure(nic string, address netip.Prefix) error {
+	return h.ns.do(func() error {
+		link, err := netlink.LinkByName(nic)
+		if err != nil {
+			return err
+		}
+		addr, err := netlink.ParseAddr(address.String())
+		if err != nil {
+			return err
+		}
+		if err := netlink.AddrAdd(link, addr); err != nil {
+			return fmt.Errorf("give %s the address %s: %w", nic, address, err)
+		}
+		return netlink.LinkSetUp(link)
+	})
+}
+
+// Dial connects from the host to a literal address.
+func (h *Host) Dial(ctx context.Context, network, address string) (conn net.Conn, err error) {
+	dialer := net.Dialer{Timeout: 30 * time.Second}
+	err = h.ns.do(func() error {
+		conn, err = dialer.DialContext(ctx, network, address)
+		return err
+	})
+	return conn, err
+}
+
+// Dnsmasq starts a DHCP server on the host's eth0 that knows nothing of booting.
+func (h *Host) Dnsmasq(ctx context.Context, first, last netip.Addr) (*Log, error) {
+	log := h.lab.newLog("dnsmasq")
+	_, err := h.lab.start(h.ns, log, exec.Command("dnsmasq", "--no-daemon", "--conf-file=/dev/null", "--port=0",
+		"--interface=eth0", "--leasefile-ro", "--no-ping", fmt.Sprintf("--dhcp-range=%s,%s,1h", first, last)))
+	if err != nil {
+		return nil, err
+	}
+	_, err = log.Expect(ctx, "DHCP, IP range")
+	return log, err
+}

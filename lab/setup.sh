@@ -1,0 +1,32 @@
+#!/bin/sh
+# Installs the programs that the lab runs on this machine (Debian 12). None of
+# them starts a service. What runs in guests is unpacked into a cache instead.
+set -eu
+
+packages="ca-certificates cpio dnsmasq-base dosfstools e2fsprogs fdisk ipxe-qemu kmod mtools
+ovmf qemu-system-x86 seabios squashfs-tools syslinux zstd"
+
+if ! command -v apt-get >/dev/null; then
+	echo "lab/setup.sh: the lab needs Debian 12, and this machine has no apt-get" >&2
+	exit 1
+fi
+
+missing=
+for package in $packages; do
+	status=$(dpkg-query --show --showformat='${db:Status-Status}' "$package" 2>/dev/null) || true
+	[ "$status" = installed ] || missing="$missing $package"
+done
+
+# Guest packages are found through apt's lists, which container images leave out.
+if [ -z "$missing" ] && ls /var/lib/apt/lists/*_Packages* >/dev/null 2>&1; then
+	exit 0
+fi
+
+sudo=
+[ "$(id -u)" = 0 ] || sudo=sudo
+$sudo apt-get update -qq || echo "lab/setup.sh: some package lists could not be updated; trying with the rest" >&2
+if [ -n "$missing" ]; then
+	echo "Installing$missing"
+	# shellcheck disable=SC2086
+	$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $missing >/dev/null
+fi
