@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"net"
@@ -17,6 +18,9 @@ import (
 
 // keepOnline takes a lease on the NIC that booted, and renews it until it is lost.
 func (a *agent) keepOnline(ctx context.Context) error {
+	// The DHCP library only polls for randomness, which an idle machine with no
+	// hardware source never has. A read that blocks makes the kernel gather it.
+	rand.Read(make([]byte, 1))
 	link, err := a.bootLink(ctx)
 	if err != nil {
 		return err
