@@ -90,6 +90,8 @@ func (s *service) send(ctx context.Context, name string, out *sender) {
 		// No error is sent: the client would give up, where now it asks again.
 		if errors.Is(err, errBusy) {
 			event(s.warnings.Warn()).Msg("too many TFTP transfers; this client will ask again")
+		} else {
+			event(s.Log.Debug()).Msg("duplicate TFTP request ignored")
 		}
 		return
 	}

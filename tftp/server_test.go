@@ -1,0 +1,224 @@
+package tftp
+
+import (
+	"context"
+	"errors"
+	"net"
+	"os"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+)
+
+type options = map[string]string
+
+func TestFilesArriveWhole(t *testing.T) {
+	r := start(t, Server{})
+	for _, name := range []string{"ipxe.efi", "empty", "whole"} {
+		c := r.client()
+		c.request(name)
+		c.expectFile(contents[name], 512)
+	}
+	r.await("three sends", func() bool { return r.sent.Load() == 3 })
+}
+
+func TestNamesAreCleaned(t *testing.T) {
+	r := start(t, Server{})
+	for _, name := range []string{"ipxe.efi\xff", "/ipxe.efi", "//ipxe.efi\xff\xff", `\boot\x64\loader`, `/boot\x64/loader`} {
+		c := r.client()
+		c.request(name)
+		c.expectFile(small, 512)
+	}
+}
+
+func TestOptions(t *testing.T) {
+	for name, c := range map[string]struct {
+		server Server
+		asked  []string
+		want   options
+	}{
+		"as UEFI asks":      {Server{}, []string{"tsize", "0", "blksize", "1468", "windowsize", "4"}, options{"tsize": "5000", "blksize": "1468"}},
+		"only those asked":  {Server{}, []string{"blksize", "1456"}, options{"blksize": "1456"}},
+		"in any case":       {Server{}, []string{"TSIZE", "0", "BlkSize", "1024"}, options{"tsize": "5000", "blksize": "1024"}},
+		"a false size":      {Server{}, []string{"tsize", "77"}, options{"tsize": "5000"}},
+		"the default MTU":   {Server{}, []string{"blksize", "1472"}, options{"blksize": "1468"}},
+		"a small MTU":       {Server{MTU: 1420}, []string{"blksize", "1468"}, options{"blksize": "1388"}},
+		"jumbo frames":      {Server{MTU: 9000}, []string{"blksize", "99999"}, options{"blksize": "8968"}},
+		"a setting":         {Server{MaxBlockSize: 1400}, []string{"blksize", "1468"}, options{"blksize": "1400"}},
+		"a setting of 512":  {Server{MaxBlockSize: 512}, []string{"blksize", "1468"}, options{"blksize": "512"}},
+		"a setting too big": {Server{MaxBlockSize: 4000}, []string{"blksize", "4000"}, options{"blksize": "1468"}},
+		"a value that fills the packet": {
+			Server{}, []string{"tsize", "0", "blksize", strings.Repeat("0", 478) + "1024"}, options{"tsize": "5000", "blksize": "1024"},
+		},
+		"none that is usable": {Server{}, []string{"blksize", "8", "timeout", "1", "", ""}, nil},
+	} {
+		t.Run(name, func(t *testing.T) {
+			client := start(t, c.server).client()
+			client.request("ipxe.efi", c.asked...)
+			if c.want != nil {
+				client.expectOptions(c.want)
+				client.ack(0)
+			}
+			size, err := strconv.Atoi(c.want["blksize"])
+			if err != nil {
+				size = 512
+			}
+			client.expectFile(small, size)
+		})
+	}
+}
+
+func TestNetasciiClaimsNoSize(t *testing.T) {
+	c := start(t, Server{}).client()
+	c.write("\x00\x01text\x00NETASCII\x00tsize\x000\x00", c.server)
+	c.expectFile([]byte("a\r\nb\r\n"), 512)
+}
+
+func TestARequestFromBeforeServeGetsItsBlockSize(t *testing.T) {
+	conn, address := listen(t)
+	c := newClient(t, address)
+	c.request("ipxe.efi", "blksize", "1468")
+	startOn(t, Server{}, conn)
+	c.expectOptions(options{"blksize": "1468"})
+}
+
+func TestASizeProbeIsQuietAndNoSend(t *testing.T) {
+	for _, abort := range []string{"\x00\x05\x00\x08User aborted the transfer\x00", "\x00\x05\x00\x00TFTP Aborted\x00"} {
+		r := start(t, Server{})
+		c := r.client()
+		c.request("ipxe.efi", "tsize", "0")
+		c.expectOptions(options{"tsize": "5000"})
+		c.write(abort, c.peer)
+		r.await("the probe's end", func() bool { return r.closed.Load() == 1 })
+		if r.sent.Load() != 0 || r.logged("size probe") != 1 || r.logged("warn") != 0 {
+			t.Errorf("%d sends; log: %s", r.sent.Load(), &r.log)
+		}
+		// An answer to the abort would now be taken for an answer to this.
+		c.request("ipxe.efi")
+		c.expectFile(small, 512)
+		r.await("the send", func() bool { return r.sent.Load() == 1 })
+	}
+}
+
+// halfway leaves a transfer waiting for its second acknowledgement.
+func halfway(r *rig) *client {
+	c := r.client()
+	c.request("ipxe.efi")
+	c.expect(dataPacket(small, 1, 512))
+	c.ack(1)
+	c.expect(dataPacket(small, 2, 512))
+	return c
+}
+
+func TestAnAbortHalfwayIsAFailure(t *testing.T) {
+	r := start(t, Server{})
+	c := halfway(r)
+	c.write("\x00\x05\x00\x03no room\x00", c.peer)
+	r.await("a warning", func() bool { return r.logged("transfer failed") == 1 })
+	if r.stop(); r.sent.Load() != 0 {
+		t.Error("it counted as a send")
+	}
+}
+
+func TestErrorsNameNoPath(t *testing.T) {
+	for name, c := range map[string]struct {
+		request, want string
+		warnings      int
+	}{
+		"missing":    {readRequest("autoexec.ipxe"), "\x00\x05\x00\x01file not found\x00", 0},
+		"outside":    {readRequest("../ipxe.efi"), "\x00\x05\x00\x01file not found\x00", 0},
+		"unopenable": {readRequest("locked"), "\x00\x05\x00\x00cannot read the file\x00", 1},
+		"unreadable": {readRequest("damaged"), "\x00\x05\x00\x00cannot read the file\x00", 1},
+		"a write":    {"\x00\x02ipxe.efi\x00octet\x00", "\x00\x05\x00\x02this server is read-only\x00", 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := start(t, Server{})
+			client := r.client()
+			client.write(c.request, client.server)
+			client.expect(c.want)
+			r.await("the log", func() bool { return r.logged("\n") == 1 })
+			if r.logged("warn") != c.warnings || r.logged("secret") != c.warnings {
+				t.Errorf("log: %s", &r.log)
+			}
+			// Some clients acknowledge the error.
+			client.write("\x00\x04\x00\x01", client.server)
+			client.request("whole")
+			client.expectFile(contents["whole"], 512)
+		})
+	}
+}
+
+func TestADuplicateRequestStartsNoSecondTransfer(t *testing.T) {
+	r := start(t, Server{})
+	c := r.client()
+	for range 5 {
+		c.request("ipxe.efi")
+	}
+	r.await("the duplicates", func() bool { return r.logged("duplicate") == 4 })
+	c.expectFile(small, 512)
+	if r.stop(); r.opened.Load() != 1 {
+		t.Errorf("%d transfers", r.opened.Load())
+	}
+}
+
+func TestANewRequestFromThePortEndsTheOldTransfer(t *testing.T) {
+	r := start(t, Server{})
+	c := halfway(r)
+	c.request("whole")
+	r.await("the old transfer's end", func() bool { return r.logged("broken off") == 1 })
+	c.expect(dataPacket(contents["whole"], 1, 512))
+}
+
+func openDescriptors(t *testing.T) int {
+	entries, err := os.ReadDir("/proc/self/fd")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return len(entries)
+}
+
+func TestStoppingBreaksOffTransfersAndLeavesNoSocket(t *testing.T) {
+	r := start(t, Server{})
+	dead, other := halfway(r), r.client()
+	before := openDescriptors(t)
+	for _, packet := range []string{readRequest("missing"), readRequest("locked"), "\x00\x02x\x00octet\x00"} {
+		other.write(packet, other.server)
+		other.next()
+		other.last = ""
+	}
+	dead.request("ipxe.efi")
+	r.stop()
+	if r.logged("broken off") == 0 || r.logged("transfer failed") != 0 {
+		t.Errorf("Serve waited for the dead client; log: %s", &r.log)
+	}
+	// The server's socket and the dead client's transfer are gone.
+	if after := openDescriptors(t); after != before-2 {
+		t.Errorf("%d descriptors, want %d", after, before-2)
+	}
+}
+
+func TestServeWithAnEndedContext(t *testing.T) {
+	conn, _ := listen(t)
+	ctx, cancel := context.WithDeadline(t.Context(), time.Time{})
+	defer cancel()
+	if err := new(Server).Serve(ctx, conn); err != nil || !errors.Is(conn.Close(), net.ErrClosed) {
+		t.Errorf("Serve = %v, or it left the socket open", err)
+	}
+}
+
+func FuzzServer(f *testing.F) {
+	for _, seed := range []string{
+		"", "\x00", "\x00\x01", "\x00\x01ipxe.efi", "\x00\x04\x00\x01", "\x00\x05\x00\x00\x00", "\x00\x02a\x00octet\x00blksize\x009\x00",
+		readRequest("\\ipxe.efi\xff", "TSIZE", "0", "blksize", "-1"), readRequest("large", "blksize", strings.Repeat("0", 480)+"512", "tsize"),
+	} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, packet []byte) {
+		r := start(t, Server{})
+		r.client().write(string(packet[:min(len(packet), 1400)]), r.address)
+		c := r.client()
+		c.request("whole")
+		c.expectFile(contents["whole"], 512)
+	})
+}
