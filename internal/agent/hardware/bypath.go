@@ -57,11 +57,11 @@ func busPath(device string) string {
 	path, below := "", ""
 	for dir := device; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		bus := subsystem(dir)
-		switch name := filepath.Base(dir); {
-		case bus == below:
-		case bus == "pci", bus == "platform":
+		switch name := filepath.Base(dir); bus {
+		case below:
+		case "pci", "platform":
 			path = "-" + bus + "-" + name + path
-		case bus == "usb":
+		case "usb":
 			_, port, _ := strings.Cut(name, "-")
 			path = "-usb-0:" + port + path
 		}

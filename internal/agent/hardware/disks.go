@@ -50,8 +50,9 @@ func (m *Machine) disk(ctx context.Context, name string) (inventory.Disk, error)
 	if err != nil {
 		return d, err
 	}
+	path := m.Path(d.Path())
 	held, err := await(ctx, &m.reads, "inspect "+name, func() (held inventory.Disk, err error) {
-		held.Contents, held.Stamp, err = disk.Inspect(m.Path(d.Path()))
+		held.Contents, held.Stamp, err = disk.Inspect(path)
 		return held, err
 	})
 	d.Contents, d.Stamp = cmp.Or(held.Contents, inventory.Unknown), held.Stamp
