@@ -10,11 +10,11 @@ import (
 	"path/filepath"
 )
 
-// A Disk is a virtio disk. Its serial is unique in its machine.
+// A Disk is a virtio disk. Its serial starts with a letter, and is unique in its machine.
 type Disk struct {
 	Serial    string
 	SizeBytes int64
-	// Boot puts the disk in the boot order, after the NICs.
+	// Boot marks the one disk that a BIOS tries after the NICs. UEFI tries all.
 	Boot bool
 	// Random fills the disk with random bytes instead of zeros.
 	Random bool
@@ -33,22 +33,18 @@ func (d Disk) create(path string) error {
 	return errors.Join(err, file.Truncate(d.SizeBytes), file.Close())
 }
 
-// arguments gives QEMU's, for the machine's device number index.
-func (d Disk) arguments(index int, path string) []string {
+// drive gives QEMU's -drive option.
+func (d Disk) drive(path string) string {
 	// The guest's flushes need not reach this machine's disk to outlast QEMU.
-	drive := fmt.Sprintf("if=none,id=disk%d,format=raw,cache=unsafe,werror=report,", index)
-	if d.BadOnce {
-		const rule = "file.inject-error.0."
-		drive += "file.driver=blkdebug," + rule + "event=write_aio," + rule + "iotype=write," +
-			rule + "sector=32768," + rule + "once=on,file.image.filename=" + path
-	} else {
-		drive += "file=" + path
+	drive := "if=none,format=raw,cache=unsafe,werror=report,id=" + d.Serial
+	if !d.BadOnce {
+		return drive + ",file=" + path
 	}
-	device := fmt.Sprintf("virtio-blk-pci,drive=disk%d,serial=%s", index, d.Serial)
-	if d.Boot {
-		device += fmt.Sprintf(",bootindex=%d", index)
+	drive += ",file.driver=blkdebug,file.image.filename=" + path
+	for _, rule := range []string{"event=write_aio", "iotype=write", "sector=32768", "once=on"} {
+		drive += ",file.inject-error.0." + rule
 	}
-	return []string{"-drive", drive, "-device", device}
+	return drive
 }
 
 func (m *Machine) diskPath(serial string) string { return filepath.Join(m.dir, serial+".raw") }

@@ -28,6 +28,9 @@ const (
 	Product = "QEMU machine"
 )
 
+// firstNICSlot is the PCI slot of a machine's first NIC; the others follow it.
+const firstNICSlot = 16
+
 // Hardware describes a machine. Its NICs come first in its boot order.
 type Hardware struct {
 	Firmware  Firmware
@@ -86,11 +89,7 @@ func (l *Lab) Machine(hardware Hardware) (*Machine, error) {
 		}
 	}
 	if hardware.Firmware == UEFI {
-		vars, err := os.ReadFile("/usr/share/OVMF/OVMF_VARS_4M.fd")
-		if err != nil {
-			return nil, fmt.Errorf("%w (has lab/setup.sh run?)", err)
-		}
-		return m, os.WriteFile(m.varsPath(), vars, 0o600)
+		return m, writeNVRAM(m.varsPath(), hardware.NICs)
 	}
 	return m, nil
 }
@@ -138,21 +137,26 @@ func (m *Machine) arguments() []string {
 		args = append(args, "-accel", "kvm")
 	}
 	args = append(args, "-accel", "tcg")
-	rom := ""
 	if h.Firmware == UEFI {
-		rom = ",romfile="
 		args = append(args,
 			"-drive", "if=pflash,format=raw,readonly=on,file=/usr/share/OVMF/OVMF_CODE_4M.fd",
-			"-drive", "if=pflash,format=raw,file="+m.varsPath(),
-			"-fw_cfg", "name=opt/org.tianocore/IPv6PXESupport,string=n")
+			"-drive", "if=pflash,format=raw,file="+m.varsPath())
 	}
 	for i, nic := range h.NICs {
-		args = append(args,
-			"-netdev", fmt.Sprintf("tap,id=nic%d,fd=%d", i, 3+i),
-			"-device", fmt.Sprintf("virtio-net-pci,netdev=nic%d,mac=%s,bootindex=%[1]d%[3]s", i, nic.MAC, rom))
+		device := fmt.Sprintf("virtio-net-pci,netdev=nic%d,mac=%s,addr=%x", i, nic.MAC, firstNICSlot+i)
+		if h.Firmware == BIOS {
+			device += fmt.Sprintf(",bootindex=%d", i)
+		} else {
+			device += ",romfile="
+		}
+		args = append(args, "-netdev", fmt.Sprintf("tap,id=nic%d,fd=%d", i, 3+i), "-device", device)
 	}
 	for i, disk := range h.Disks {
-		args = append(args, disk.arguments(len(h.NICs)+i, m.diskPath(disk.Serial))...)
+		device := fmt.Sprintf("virtio-blk-pci,drive=%[1]s,serial=%[1]s", disk.Serial)
+		if h.Firmware == BIOS && disk.Boot {
+			device += fmt.Sprintf(",bootindex=%d", len(h.NICs)+i)
+		}
+		args = append(args, "-drive", disk.drive(m.diskPath(disk.Serial)), "-device", device)
 	}
 	return args
 }

@@ -38,7 +38,13 @@ func (l *Lab) Network() (*Network, error) {
 	if err := ns.do(func() error { return netlink.LinkAdd(n.bridge) }); err != nil {
 		return nil, fmt.Errorf("make a bridge: %w", err)
 	}
-	return n, nil
+	return n, ns.do(func() error {
+		stop, err := n.denyIPv6()
+		if err == nil {
+			l.cleanups = append(l.cleanups, stop)
+		}
+		return err
+	})
 }
 
 // plug makes a link, under the name of the switch's next port, and connects it.

@@ -48,6 +48,10 @@ func startInit(filesystems ...string) (kargs, error) {
 			return nil, fmt.Errorf("mount %s: %w", dir, err)
 		}
 	}
+	// The kernel's chatter is slow to emulate, and would break into the lines that tests read.
+	if err := os.WriteFile("/proc/sys/kernel/printk", []byte("4"), 0); err != nil {
+		return nil, err
+	}
 	if err := run(busybox, append([]string{"modprobe", "-a"}, filesystems...)...); err != nil {
 		return nil, err
 	}

@@ -88,7 +88,8 @@ ln -s /sysroot/usr/lib/x86_64-linux-gnu /usr/lib
 ln -s /sysroot/usr/lib/x86_64-linux-gnu/ld-linux-x86-64.so.2 /usr/lib64
 ln -s /sysroot/usr/sbin/* /usr/sbin
 cd /sysroot/var
-mkdir -p home log mnt opt roothome srv tmp usrlocal/bin usrlocal/sbin`); err != nil {
+mkdir -p home/core log mnt opt roothome srv tmp usrlocal/bin usrlocal/sbin
+chown 1000:1000 home/core`); err != nil {
 		return err
 	}
 	for _, stage := range []string{"fetch", "disks", "files"} {
