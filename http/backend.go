@@ -1,0 +1,39 @@
+// Package http is the boot port: the routes that firmware, loaders, installers
+// and agents use. It knows their quirks, and asks a backend what to answer.
+package http
+
+import (
+	"context"
+	"io"
+	"net/netip"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/inventory"
+)
+
+// Backend answers the boot port. A [*Refusal] from it is final, fs.ErrNotExist
+// is 404, and any other error is 503, which every client in a boot retries.
+type Backend interface {
+	// Script gives a host's iPXE script. arch is empty unless the URL names it.
+	Script(ctx context.Context, mac boot.MAC, arch boot.Arch, client netip.Addr) (string, error)
+	Announce(mac boot.MAC, client netip.Addr, a inventory.Announcement) (inventory.Standing, error)
+
+	LiveConfig(secret string, client netip.Addr) ([]byte, error)
+	HostConfig(secret string) ([]byte, error)
+	Guard(ctx context.Context, secret string, inv *inventory.Inventory) (inventory.GoAhead, error)
+	Result(ctx context.Context, secret string, result inventory.Result) error
+
+	// Open gives the file at a clean path, such as /agent/amd64.
+	Open(path string) (io.ReadSeekCloser, error)
+	// Sent tells that a client has read a file to its end.
+	Sent(path string, client netip.Addr)
+}
+
+// Refusal is an answer that asking again will not change.
+type Refusal struct {
+	// Status is a 4xx code.
+	Status int
+	Reason string
+}
+
+func (r *Refusal) Error() string { return r.Reason }

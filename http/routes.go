@@ -1,0 +1,194 @@
+package http
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	nethttp "net/http"
+	"net/netip"
+	"path"
+	"strconv"
+	"time"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/inventory"
+)
+
+const (
+	maxMessageBytes = 64 << 10
+
+	textType = "text/plain; charset=utf-8"
+	jsonType = "application/json"
+)
+
+// reply is a small answer.
+type reply struct {
+	contentType string
+	body        []byte
+}
+
+func (s *Server) routes() *nethttp.ServeMux {
+	mux := nethttp.NewServeMux()
+	for pattern, answer := range map[string]func(*nethttp.Request) (reply, error){
+		"GET /healthz":                     func(*nethttp.Request) (reply, error) { return text("ok\n", nil) },
+		"GET /boot.ipxe":                   func(*nethttp.Request) (reply, error) { return text(boot.ChainScript(s.URL), nil) },
+		"GET /hosts/{mac}/boot.ipxe":       s.script,
+		"POST /hosts/{mac}/announce":       s.announce,
+		"GET /install/{secret}/live.ign":   s.liveConfig,
+		"GET /install/{secret}/config.ign": s.config,
+		"POST /install/{secret}/guard":     s.guard,
+		"POST /install/{secret}/result":    s.result,
+	} {
+		mux.HandleFunc(pattern, func(w nethttp.ResponseWriter, r *nethttp.Request) {
+			rep, err := answer(r)
+			if err != nil {
+				s.fail(w, r, err)
+				return
+			}
+			send(w, nethttp.StatusOK, rep)
+		})
+	}
+	// /assets alone would be redirected to /assets/.
+	for _, pattern := range []string{"/discovery.ks", "/agent/{arch}", "/ipxe/{name}", "/assets", "/assets/{path...}"} {
+		mux.HandleFunc("GET "+pattern, s.file)
+	}
+	return mux
+}
+
+func (s *Server) script(r *nethttp.Request) (reply, error) {
+	mac, err := macOf(r)
+	if err != nil {
+		return reply{}, err
+	}
+	var arch boot.Arch
+	if name := r.URL.Query().Get("arch"); name != "" {
+		if arch, err = boot.ParseArch(name); err != nil {
+			return reply{}, badRequest(err)
+		}
+	}
+	return text(s.Backend.Script(r.Context(), mac, arch, clientOf(r)))
+}
+
+func (s *Server) announce(r *nethttp.Request) (reply, error) {
+	mac, err := macOf(r)
+	if err != nil {
+		return reply{}, err
+	}
+	var a inventory.Announcement
+	if err := decode(r, &a); err != nil && !errors.Is(err, io.EOF) {
+		return reply{}, badRequest(err)
+	}
+	return encode(s.Backend.Announce(mac, clientOf(r), a))
+}
+
+func (s *Server) liveConfig(r *nethttp.Request) (reply, error) {
+	body, err := s.Backend.LiveConfig(r.PathValue("secret"), clientOf(r))
+	return reply{jsonType, body}, err
+}
+
+func (s *Server) config(r *nethttp.Request) (reply, error) {
+	body, err := s.Backend.HostConfig(r.PathValue("secret"))
+	return reply{jsonType, body}, err
+}
+
+func (s *Server) guard(r *nethttp.Request) (reply, error) {
+	inv, err := inventory.Read(r.Body)
+	if err == nil && inv.BootID == "" {
+		err = errors.New("the inventory has no boot_id, and a go-ahead holds for one boot only")
+	}
+	if err != nil {
+		return reply{}, badRequest(err)
+	}
+	return encode(s.Backend.Guard(r.Context(), r.PathValue("secret"), inv))
+}
+
+func (s *Server) result(r *nethttp.Request) (reply, error) {
+	var result inventory.Result
+	if err := decode(r, &result); err != nil {
+		return reply{}, badRequest(err)
+	}
+	return encode(struct{}{}, s.Backend.Result(r.Context(), r.PathValue("secret"), result))
+}
+
+func (s *Server) file(w nethttp.ResponseWriter, r *nethttp.Request) {
+	f, err := s.Backend.Open(r.URL.Path)
+	if err != nil {
+		s.fail(w, r, err)
+		return
+	}
+	defer f.Close()
+	switch path.Ext(r.URL.Path) {
+	case ".efi":
+		w.Header().Set("Content-Type", "application/efi") // EDK II goes by it
+	case ".ks":
+		w.Header().Set("Content-Type", textType)
+	default:
+		w.Header().Set("Content-Type", "application/octet-stream")
+	}
+	nethttp.ServeContent(w, r, "", time.Time{}, f)
+	// The offset tells how far the client got, and leaves sendfile in play.
+	if _, err := f.Read(make([]byte, 1)); r.Method == nethttp.MethodGet && errors.Is(err, io.EOF) {
+		s.Backend.Sent(r.URL.Path, clientOf(r))
+	}
+}
+
+// fail logs the route and never the path, which may hold an install's secret.
+func (s *Server) fail(w nethttp.ResponseWriter, r *nethttp.Request, err error) {
+	status, reason := nethttp.StatusServiceUnavailable, err.Error()
+	if refusal, ok := errors.AsType[*Refusal](err); ok {
+		status = refusal.Status
+	} else if errors.Is(err, fs.ErrNotExist) {
+		status, reason = nethttp.StatusNotFound, "not found"
+	}
+	s.Log.Debug().Str("route", r.Pattern).Stringer("client", clientOf(r)).Int("status", status).Str("reason", reason).Msg("not served")
+	rep, _ := encode(inventory.Refusal{Reason: reason}, nil)
+	send(w, status, rep)
+}
+
+// send always gives a length, as iPXE is very slow without one.
+func send(w nethttp.ResponseWriter, status int, rep reply) {
+	w.Header().Set("Content-Type", rep.contentType)
+	w.Header().Set("Content-Length", strconv.Itoa(len(rep.body)))
+	w.Header().Set("Cache-Control", "no-store")
+	w.WriteHeader(status)
+	_, _ = w.Write(rep.body)
+}
+
+func text(body string, err error) (reply, error) { return reply{textType, []byte(body)}, err }
+
+func encode[T any](value T, err error) (reply, error) {
+	if err != nil {
+		return reply{}, err
+	}
+	var body bytes.Buffer
+	err = json.NewEncoder(&body).Encode(value)
+	return reply{jsonType, body.Bytes()}, err
+}
+
+func decode[T any](r *nethttp.Request, into *T) error {
+	if err := json.NewDecoder(io.LimitReader(r.Body, maxMessageBytes)).Decode(into); err != nil {
+		return fmt.Errorf("the body must be JSON of at most %d bytes: %w", maxMessageBytes, err)
+	}
+	return nil
+}
+
+func badRequest(err error) error { return &Refusal{nethttp.StatusBadRequest, err.Error()} }
+
+func macOf(r *nethttp.Request) (boot.MAC, error) {
+	mac, err := boot.ParseMAC(r.PathValue("mac"))
+	if err == nil && !mac.IsUnicast() {
+		err = fmt.Errorf("%s is not the MAC of a NIC", mac)
+	}
+	if err != nil {
+		return mac, badRequest(err)
+	}
+	return mac, nil
+}
+
+func clientOf(r *nethttp.Request) netip.Addr {
+	client, _ := netip.ParseAddrPort(r.RemoteAddr)
+	return client.Addr().Unmap()
+}

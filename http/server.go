@@ -1,0 +1,64 @@
+package http
+
+import (
+	"context"
+	"errors"
+	"log"
+	"net"
+	nethttp "net/http"
+	"path"
+	"time"
+
+	"github.com/rs/zerolog"
+)
+
+const (
+	maxHeaderBytes = 16 << 10
+	// shutdownGrace lets answers finish. An image download does not, and its
+	// client starts again.
+	shutdownGrace = time.Second
+)
+
+// Server is the boot port.
+type Server struct {
+	Backend Backend
+	// URL is where machines reach this server, such as http://192.0.2.1:8080.
+	URL string
+	Log zerolog.Logger
+}
+
+// Serve answers on a listener until ctx ends, and then closes it.
+func (s *Server) Serve(ctx context.Context, l net.Listener) error {
+	server := &nethttp.Server{
+		Handler:           s.handler(),
+		ReadHeaderTimeout: 10 * time.Second,
+		ReadTimeout:       time.Minute,
+		IdleTimeout:       time.Minute,
+		MaxHeaderBytes:    maxHeaderBytes,
+		ErrorLog:          log.New(s.Log, "", 0),
+	}
+	stopped := make(chan error, 1)
+	go func() { stopped <- server.Serve(l) }()
+	select {
+	case err := <-stopped:
+		return errors.Join(err, server.Close())
+	case <-ctx.Done():
+	}
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownGrace)
+	defer cancel()
+	if server.Shutdown(grace) != nil {
+		_ = server.Close()
+	}
+	<-stopped
+	return nil
+}
+
+// handler cleans paths itself. ServeMux would redirect, and UEFI HTTP boot
+// gives up on a redirect.
+func (s *Server) handler() nethttp.Handler {
+	mux := s.routes()
+	return nethttp.HandlerFunc(func(w nethttp.ResponseWriter, r *nethttp.Request) {
+		r.URL.Path, r.URL.RawPath = path.Clean("/"+r.URL.Path), ""
+		mux.ServeHTTP(w, r)
+	})
+}

@@ -1,0 +1,142 @@
+package host
+
+import (
+	"fmt"
+	"net/netip"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/inventory"
+)
+
+// take keeps an inventory. The machine is in a later boot than that of its
+// last go-ahead, so that write is over.
+func (s *stepper) take(inv *inventory.Inventory, fromGuard bool) {
+	if s.writing() {
+		s.endWrite("the machine started again before it reported a result")
+	}
+	if s.FromGuard == fromGuard && reflect.DeepEqual(s.Inventory, inv) {
+		return
+	}
+	s.Inventory, s.FromGuard = inv, fromGuard
+	s.record(KindInventory, "%d threads, %s of memory, disks: %s",
+		inv.CPU.Threads, inventory.MemorySize(inv.MemoryBytes), listDisks(inv.Disks))
+}
+
+func (s *stepper) endWrite(why string) {
+	write := *s.Write
+	write.Ended, write.Error, write.Config = true, why, nil
+	s.Write = &write
+	s.record(KindResult, "attempt %d of %d failed: %s", len(s.Attempts), MaxAttempts, why)
+}
+
+// settle draws the conclusions that need no event: the disks outrank the store.
+func (s *stepper) settle() {
+	if s.Order != nil && !s.ordered(s.w) {
+		s.Order = nil
+		s.record(KindOrder, "order lapsed unspent after %.0f hours", OrderLifetime.Hours())
+	}
+	inv := s.current()
+	found := stamps(inv)
+	// A store that was rolled back can hold an order that has been carried out.
+	if s.Order != nil && slices.ContainsFunc(found, s.Order.precedes) {
+		s.Order = nil
+		s.record(KindOrder, "order dropped: a disk holds an install that was made after it")
+	}
+	switch {
+	case len(found) > 0:
+		s.recognise(found)
+	case s.Installed == nil && s.Order == nil && s.w.installs() && s.w.Profile.Adopt && len(unexplained(inv)) > 0:
+		s.found(Install{Identity: s.w.fixedIdentity(), ClusterID: s.w.ClusterID, Adopted: true})
+		s.record(KindInstalled, "adopted the system that is on its disk")
+	}
+}
+
+func (o *Order) precedes(stamp inventory.Stamp) bool {
+	return !slices.Contains(o.Known, stamp.InstallID) && !stamp.Issued.Before(o.Placed)
+}
+
+func (s *stepper) recognise(found []inventory.Stamp) {
+	if s.Installed != nil && slices.ContainsFunc(found, func(st inventory.Stamp) bool { return st.InstallID == s.Installed.ID }) {
+		return
+	}
+	own := slices.IndexFunc(found, func(st inventory.Stamp) bool { return st.ClusterID == s.w.ClusterID })
+	stamp := found[max(own, 0)]
+	id, fallback := stampedIdentity(stamp), s.w.fixedIdentity()
+	// Another cluster's names and addresses mean nothing on this network.
+	if own < 0 || id.Hostname == "" {
+		id.Hostname = fallback.Hostname
+	}
+	if own < 0 || !id.IP.IsValid() {
+		id.IP = fallback.IP
+	}
+	s.found(Install{Identity: id, ID: stamp.InstallID, ClusterID: stamp.ClusterID})
+	s.record(KindInstalled, "found the stamp of install %q on its disk", stamp.InstallID)
+}
+
+// found records an install that no result announced, and retires its ticket.
+func (s *stepper) found(install Install) {
+	if s.Write == nil && s.Installed == nil {
+		s.Number++
+	}
+	s.finish(install)
+}
+
+func (s *stepper) finish(install Install) {
+	install.Since = s.w.Now
+	s.Installed, s.Write, s.Attempts, s.Dispute = &install, nil, nil, nil
+}
+
+var safeHostname = regexp.MustCompile(`^[a-z0-9][a-z0-9.-]{0,252}$`)
+
+// stampedIdentity leaves out whatever is malformed: a stamp is a machine's word.
+func stampedIdentity(stamp inventory.Stamp) Identity {
+	var id Identity
+	if role, err := boot.ParseRole(stamp.Role); err == nil && role.Installs() {
+		id.Role = role
+	}
+	if safeHostname.MatchString(stamp.Hostname) {
+		id.Hostname = stamp.Hostname
+	}
+	if ip, err := netip.ParseAddr(stamp.IP); err == nil && ip.Is4() {
+		id.IP = ip
+	}
+	return id
+}
+
+func stamps(inv *inventory.Inventory) []inventory.Stamp {
+	var found []inventory.Stamp
+	for _, disk := range disksOf(inv) {
+		if disk.Stamp != nil {
+			found = append(found, *disk.Stamp)
+		}
+	}
+	return found
+}
+
+// unexplained gives the disks that hold an install, or may.
+func unexplained(inv *inventory.Inventory) []inventory.Disk {
+	return filter(disksOf(inv), func(d inventory.Disk) bool {
+		return d.Contents != inventory.Empty && d.Contents != inventory.Data
+	})
+}
+
+func disksOf(inv *inventory.Inventory) []inventory.Disk {
+	if inv == nil {
+		return nil
+	}
+	return inv.Disks
+}
+
+// sumUpDisks leaves out device names, which change from boot to boot.
+func sumUpDisks(inv *inventory.Inventory) string {
+	var lines []string
+	for _, d := range inv.Disks {
+		lines = append(lines, fmt.Sprintf("%q %d %q", d.Serial, d.SizeBytes, d.Contents))
+	}
+	slices.Sort(lines)
+	return strings.Join(lines, ", ")
+}

@@ -1,0 +1,151 @@
+package host
+
+import (
+	"slices"
+
+	"github.com/bootd/bootd/inventory"
+)
+
+// Guard asks for leave to write.
+type Guard struct {
+	Ticket    Ticket
+	Inventory *inventory.Inventory
+	// InstallID and Config are used if the answer is a go-ahead.
+	InstallID string
+	Config    []byte
+}
+
+func (e Guard) apply(s *stepper) {
+	bootID := e.Inventory.BootID
+	switch {
+	case s.Finished(e.Ticket):
+		s.out.Refusal = "this install is over; another needs `bootd reinstall`"
+		return
+	case s.writing() && s.Write.BootID == bootID && e.Ticket == (Ticket{s.Number, s.Write.Hash}):
+		s.out.GoAhead = &s.Write.GoAhead
+		return
+	case e.Ticket.Number == s.Number && slices.Contains(s.Attempts, bootID):
+		s.out.Refusal = "this boot has had its go-ahead; the next boot asks again"
+		return
+	}
+
+	before := s.Host
+	s.take(e.Inventory, true)
+	s.settle()
+	if s.out.Refusal = s.barred(e.Ticket); s.out.Refusal != "" {
+		s.note(KindGuard, "refused: %s", s.out.Refusal)
+		return
+	}
+	verdict := s.assess(s.w)
+	switch {
+	case verdict.hold != "":
+		s.dispute(before, verdict.hold)
+		s.out.Refusal = verdict.hold
+		s.note(KindGuard, "refused: %s", verdict.hold)
+	case s.w.Now.Sub(s.w.Changed).Abs() < SettleTime:
+		s.out.Refusal, s.out.Retry = "the profile has just changed; waiting for it to settle", true
+	default:
+		s.goAhead(e, verdict)
+	}
+}
+
+// barred says why no disk of this host may be written in this boot.
+func (s *stepper) barred(t Ticket) string {
+	switch {
+	case s.Order == nil && s.Installed != nil:
+		return "the host is installed already; another install needs `bootd reinstall`"
+	case !s.w.installs():
+		return "the host no longer has a role to install"
+	case s.Order == nil && s.failed():
+		return s.failure()
+	case t != s.NextTicket(s.w):
+		return "the profile or the order changed after this boot began; the next boot uses the new one"
+	}
+	return ""
+}
+
+func (s *stepper) dispute(before Host, reason string) {
+	if before.Inventory == nil || before.FromGuard || before.assess(s.w).hold != "" {
+		return
+	}
+	next := Dispute{Count: 1, Reason: reason, Hash: s.w.Hash, Disks: sumUpDisks(before.Inventory)}
+	if s.Dispute != nil && s.Dispute.Hash == next.Hash {
+		next.Count += s.Dispute.Count
+	}
+	s.Dispute = &next
+}
+
+func (s *stepper) goAhead(e Guard, v verdict) {
+	if e.Ticket.Number != s.Number {
+		s.Number, s.Attempts = e.Ticket.Number, nil
+	}
+	if s.Order != nil {
+		s.Order = nil
+		s.record(KindOrder, "order spent")
+	}
+	id := s.w.fixedIdentity()
+	stamp := inventory.Stamp{
+		InstallID: e.InstallID, Role: string(id.Role), ClusterID: s.w.ClusterID,
+		Hostname: id.Hostname, Issued: s.w.Now.UTC(),
+	}
+	if id.IP.IsValid() {
+		stamp.IP = id.IP.String()
+	}
+	answer := inventory.GoAhead{Disk: v.disk.Path(), Stamp: stamp, Wipe: []string{}}
+	for _, disk := range v.wipe {
+		answer.Wipe = append(answer.Wipe, disk.Path())
+	}
+	s.Installed, s.Dispute = nil, nil
+	s.Attempts = append(slices.Clone(s.Attempts), e.Inventory.BootID)
+	s.Write = &Write{BootID: e.Inventory.BootID, Hash: e.Ticket.Hash, GoAhead: answer, Config: e.Config}
+	s.out.GoAhead = &answer
+	s.record(KindGoAhead, "attempt %d of %d may write %s", len(s.Attempts), MaxAttempts, describeDisk(v.disk))
+	if len(v.wipe) > 0 {
+		s.note(KindGoAhead, "and wipes the old install on %s", listDisks(v.wipe))
+	}
+}
+
+// Report is the result of a write.
+type Report struct {
+	Ticket Ticket
+	Result inventory.Result
+}
+
+func (e Report) apply(s *stepper) {
+	switch {
+	case s.Finished(e.Ticket):
+	case e.Ticket.Number != s.Number:
+		s.out.Refusal = "this install has had no go-ahead"
+	case e.Ticket.Hash != s.Write.Hash || e.Result.BootID != "" && e.Result.BootID != s.Write.BootID:
+		// It is about an earlier attempt.
+	case e.Result.OK:
+		s.succeed()
+	case s.writing() && e.Result.Error == "":
+		s.endWrite("the installer gave no reason")
+	case s.writing():
+		s.endWrite(oneLine(e.Result.Error))
+	}
+}
+
+func (s *stepper) succeed() {
+	answer := s.Write.GoAhead
+	if s.current() == nil {
+		s.Inventory = afterWrite(*s.Inventory, answer)
+	}
+	s.finish(Install{Identity: stampedIdentity(answer.Stamp), ID: answer.Stamp.InstallID, ClusterID: answer.Stamp.ClusterID})
+	s.record(KindInstalled, "installed to %s", answer.Disk)
+}
+
+// afterWrite gives the guard's inventory as the write has left the disks.
+func afterWrite(inv inventory.Inventory, answer inventory.GoAhead) *inventory.Inventory {
+	inv.Disks = slices.Clone(inv.Disks)
+	for i := range inv.Disks {
+		switch disk := &inv.Disks[i]; {
+		case disk.Path() == answer.Disk:
+			disk.Contents, disk.Stamp = inventory.CoreOS, &answer.Stamp
+		case slices.Contains(answer.Wipe, disk.Path()):
+			disk.Contents, disk.Stamp = inventory.Empty, nil
+		}
+	}
+	return &inv
+}

@@ -1,0 +1,192 @@
+// Package host is a host's lifecycle, as pure functions. [Step] is the only
+// way that a host changes, and [Describe] derives all that is not stored.
+package host
+
+import (
+	"net/netip"
+	"time"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/inventory"
+	"github.com/bootd/bootd/profiles"
+)
+
+const (
+	// MaxAttempts is how many go-aheads one install gets.
+	MaxAttempts = 3
+	// OrderLifetime is how long an unspent order stands.
+	OrderLifetime = 24 * time.Hour
+	// SettleTime is how long a profile must be unchanged before a go-ahead. A
+	// half-saved file can be valid and name another disk.
+	SettleTime = 5 * time.Second
+	// maxDisputes is how often a host may go from discovery to the installer
+	// only to be refused there.
+	maxDisputes = 2
+)
+
+// Host is what bootd stores about a machine. Its JSON form is the stored
+// format. Nothing behind its pointers and slices is ever changed in place.
+type Host struct {
+	ID string `json:"id"`
+	// MACs starts with the one that the host was first known by.
+	MACs      []boot.MAC           `json:"macs"`
+	Inventory *inventory.Inventory `json:"inventory,omitempty"`
+	// FromGuard is true when the guard sent Inventory, not discovery.
+	FromGuard bool `json:"from_guard,omitempty"`
+	// DiscoveryBoot is the boot ID of the last inventory from discovery.
+	DiscoveryBoot string `json:"discovery_boot,omitempty"`
+	// Number counts the installs that were begun or found.
+	Number uint32 `json:"number,omitempty"`
+	// Attempts has the boot ID of each go-ahead of install Number.
+	Attempts  []string `json:"attempts,omitempty"`
+	Write     *Write   `json:"write,omitempty"`
+	Installed *Install `json:"installed,omitempty"`
+	Order     *Order   `json:"order,omitempty"`
+	Dispute   *Dispute `json:"dispute,omitempty"`
+}
+
+// Write is the latest go-ahead of an install that has not succeeded.
+type Write struct {
+	BootID  string            `json:"boot_id"`
+	Hash    Hash              `json:"hash"`
+	GoAhead inventory.GoAhead `json:"go_ahead"`
+	// Config is the host's Ignition config, frozen. It is dropped at the end.
+	Config []byte `json:"config,omitempty"`
+	// Ended is true once the write failed or the machine started again.
+	Ended bool   `json:"ended,omitempty"`
+	Error string `json:"error,omitempty"`
+}
+
+// Install is a system on a host's disk.
+type Install struct {
+	Identity
+	// ID is the stamp's install ID; an adopted install has none.
+	ID        string    `json:"id,omitempty"`
+	ClusterID string    `json:"cluster_id,omitempty"`
+	Adopted   bool      `json:"adopted,omitempty"`
+	Since     time.Time `json:"since"`
+}
+
+// Identity is what an installed host keeps, whatever its profile says later.
+type Identity struct {
+	Role     boot.Role  `json:"role"`
+	Hostname string     `json:"hostname"`
+	IP       netip.Addr `json:"ip"`
+}
+
+// Order is leave for one more install.
+type Order struct {
+	ID     string    `json:"id"`
+	Placed time.Time `json:"placed"`
+	// Known has the IDs of the installs that bootd knew of at that time.
+	Known []string `json:"known,omitempty"`
+}
+
+// Dispute records that the guard refused a host that discovery had passed, as
+// when only one of their kernels has a driver for some disk.
+type Dispute struct {
+	Count  int    `json:"count"`
+	Reason string `json:"reason"`
+	Hash   Hash   `json:"hash"`
+	// Disks sums up the disks that discovery saw.
+	Disks string `json:"disks"`
+}
+
+// World is all that a decision depends on beside the host itself.
+type World struct {
+	Now time.Time
+	// Profile is nil for a host without one.
+	Profile *profiles.Profile
+	// Hash and Changed are the profile's.
+	Hash    Hash
+	Changed time.Time
+	// Blocked says why the site cannot install this host now, if it cannot.
+	Blocked string
+	// Leased is the address that the host holds from bootd, if any.
+	Leased    netip.Addr
+	ClusterID string
+	// WarnOnly lets undersized hardware install.
+	WarnOnly bool
+}
+
+// Hash is the start of an effective profile's hash.
+type Hash [12]byte
+
+// Ticket is what an install's URL names beside the host.
+type Ticket struct {
+	Number uint32
+	Hash   Hash
+}
+
+// New gives a host that has only been heard of.
+func New(mac boot.MAC) Host {
+	return Host{ID: mac.Dashes(), MACs: []boot.MAC{mac}}
+}
+
+// NextTicket gives the ticket for a boot into the installer.
+func (h Host) NextTicket(w World) Ticket {
+	if h.Write != nil && !h.ordered(w) {
+		return Ticket{h.Number, w.Hash}
+	}
+	return Ticket{h.Number + 1, w.Hash}
+}
+
+// Finished reports whether the ticket's install is over.
+func (h Host) Finished(t Ticket) bool {
+	return t.Number < h.Number || t.Number == h.Number && h.Write == nil
+}
+
+// Config gives the Ignition config that the ticket's go-ahead froze, or nil.
+func (h Host) Config(t Ticket) []byte {
+	if !h.writing() || t != (Ticket{h.Number, h.Write.Hash}) {
+		return nil
+	}
+	return h.Write.Config
+}
+
+// Kept gives the identity that is on the host's disk or on its way there.
+func (h Host) Kept() (Identity, bool) {
+	switch {
+	case h.Installed != nil:
+		return h.Installed.Identity, true
+	case h.writing():
+		return stampedIdentity(h.Write.GoAhead.Stamp), true
+	}
+	return Identity{}, false
+}
+
+func (h Host) writing() bool { return h.Write != nil && !h.Write.Ended }
+
+func (h Host) failed() bool { return len(h.Attempts) >= MaxAttempts && !h.writing() }
+
+// ordered looks both ways, so that a clock set back cannot keep an order alive.
+func (h Host) ordered(w World) bool {
+	return h.Order != nil && w.Now.Sub(h.Order.Placed).Abs() < OrderLifetime
+}
+
+// current gives the inventory, or nil if a write has outdated it.
+func (h Host) current() *inventory.Inventory {
+	if h.Write != nil && h.FromGuard && h.Inventory.BootID == h.Write.BootID {
+		return nil
+	}
+	return h.Inventory
+}
+
+func (w World) installs() bool { return w.Profile != nil && w.Profile.Role.Installs() }
+
+// identity gives what the profile would make of the host.
+func (w World) identity() Identity {
+	if w.Profile == nil {
+		return Identity{}
+	}
+	return Identity{Role: w.Profile.Role, Hostname: w.Profile.Hostname, IP: w.Profile.IP}
+}
+
+// fixedIdentity turns the lease into the address when the profile names none.
+func (w World) fixedIdentity() Identity {
+	id := w.identity()
+	if !id.IP.IsValid() {
+		id.IP = w.Leased
+	}
+	return id
+}

@@ -1,0 +1,95 @@
+package host
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/bootd/bootd/boot"
+)
+
+// Status is what a host is now. None of it is stored.
+type Status struct {
+	State boot.State
+	Identity
+	// Reason is what the operator should know or do, if anything.
+	Reason   string
+	Warnings []string
+	// Drift lists where the profile differs from what was installed.
+	Drift []string
+	// Foreign is true for an install that belongs to another cluster.
+	Foreign bool
+}
+
+// Describe derives a host's status.
+func Describe(h Host, w World) Status {
+	h, _ = Step(h, Review{}, w)
+	if h.Installed != nil && (h.Order == nil || !w.installs()) {
+		return describeInstalled(h, w)
+	}
+	status := Status{Identity: w.identity()}
+	kept, keeps := h.Kept()
+	switch {
+	case !w.installs() && h.Inventory == nil:
+		status.State = boot.StateNew
+	case !w.installs():
+		status.State = boot.StateDiscovered
+	case h.Order == nil && h.failed():
+		status.State, status.Reason = boot.StateFailed, h.failure()
+	case h.Order == nil && h.writing() && w.Blocked == "":
+		status.State, status.Identity = boot.StateInstalling, kept
+	default:
+		status.State, status.Reason, status.Warnings = h.prospects(w)
+	}
+	if keeps && !status.IP.IsValid() {
+		status.IP = kept.IP
+	}
+	return status
+}
+
+func (h Host) prospects(w World) (state boot.State, reason string, warnings []string) {
+	v := h.assess(w)
+	switch {
+	case v.hold != "":
+		return boot.StateHeld, v.hold, v.warnings
+	case h.Dispute != nil && h.Dispute.Count >= maxDisputes && h.Dispute.Hash == w.Hash:
+		return boot.StateHeld, fmt.Sprintf("the installer sees other hardware than discovery does (once that is mended, `bootd forget %s` starts over): %s",
+			h.MACs[0], h.Dispute.Reason), v.warnings
+	case h.Order != nil:
+		return boot.StatePending, "a reinstall is ordered, and starts at the next network boot", v.warnings
+	case h.Write != nil:
+		return boot.StateInstalling, fmt.Sprintf("attempt %d of %d failed: %s", len(h.Attempts), MaxAttempts, h.Write.Error), v.warnings
+	}
+	return boot.StatePending, "", v.warnings
+}
+
+func (h Host) failure() string {
+	return fmt.Sprintf("%d attempts failed (the last: %s): mend the cause, then run `bootd reinstall %s`",
+		len(h.Attempts), h.Write.Error, h.MACs[0])
+}
+
+func describeInstalled(h Host, w World) Status {
+	status := Status{State: boot.StateInstalled, Identity: h.Installed.Identity}
+	if status.Foreign = h.Installed.ClusterID != w.ClusterID; status.Foreign {
+		status.Reason = fmt.Sprintf("installed for another cluster (%q), so it is no member of this one: `bootd reinstall %s` wipes it",
+			h.Installed.ClusterID, h.MACs[0])
+		return status
+	}
+	if w.Profile == nil {
+		return status
+	}
+	differs := func(key, kept, wanted string) {
+		if kept != wanted {
+			status.Drift = append(status.Drift, fmt.Sprintf("%s is %q, the profile says %q", key, kept, wanted))
+		}
+	}
+	differs("role", string(status.Role), string(w.Profile.Role))
+	differs("hostname", status.Hostname, w.Profile.Hostname)
+	if w.Profile.IP.IsValid() {
+		kept, _ := status.IP.MarshalText()
+		differs("ip", string(kept), w.Profile.IP.String())
+	}
+	if len(status.Drift) > 0 {
+		status.Reason = fmt.Sprintf("drift: %s: it stays as installed until `bootd reinstall %s`", strings.Join(status.Drift, "; "), h.MACs[0])
+	}
+	return status
+}

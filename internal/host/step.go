@@ -1,0 +1,111 @@
+package host
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/bootd/bootd/inventory"
+)
+
+// Event is something that can change a host.
+type Event interface {
+	apply(*stepper)
+}
+
+// Outcome is what a step did and what to answer.
+type Outcome struct {
+	// Changed is true when the host must be stored before anyone is answered.
+	Changed bool
+	// Notes are for the timeline.
+	Notes []Entry
+	// GoAhead is the answer to a guard that may write.
+	GoAhead *inventory.GoAhead
+	// Refusal says why the event was turned down.
+	Refusal string
+	// Retry is true when the same request may succeed in a moment.
+	Retry bool
+}
+
+type stepper struct {
+	Host
+	w   World
+	out Outcome
+}
+
+// Step gives the host as it is after an event.
+func Step(h Host, e Event, w World) (Host, Outcome) {
+	s := stepper{Host: h, w: w}
+	s.settle()
+	e.apply(&s)
+	s.settle()
+	return s.Host, s.out
+}
+
+func (s *stepper) note(kind Kind, format string, args ...any) {
+	s.out.Notes = append(s.out.Notes, Entry{Time: s.w.Now, Kind: kind, Text: fmt.Sprintf(format, args...)})
+}
+
+// record notes a change to the host.
+func (s *stepper) record(kind Kind, format string, args ...any) {
+	s.out.Changed = true
+	s.note(kind, format, args...)
+}
+
+// Review lets a host catch up with the time and with its profile.
+type Review struct{}
+
+func (Review) apply(*stepper) {}
+
+// Scraped is an inventory from discovery.
+type Scraped struct {
+	Inventory *inventory.Inventory
+}
+
+func (e Scraped) apply(s *stepper) {
+	if s.writing() && e.Inventory.BootID == s.DiscoveryBoot {
+		return // late word from the boot before the write
+	}
+	if s.Dispute != nil && s.Dispute.Disks != sumUpDisks(e.Inventory) {
+		s.Dispute = nil
+	}
+	s.take(e.Inventory, false)
+	s.DiscoveryBoot = e.Inventory.BootID
+}
+
+// Reinstall places an order, in place of any that is open.
+type Reinstall struct {
+	OrderID string
+}
+
+func (e Reinstall) apply(s *stepper) {
+	if !s.w.installs() {
+		s.out.Refusal = fmt.Sprintf("%[1]s has no role to install: give it one with `bootd assign %[1]s ROLE`", s.MACs[0])
+		return
+	}
+	order := &Order{ID: e.OrderID, Placed: s.w.Now}
+	if s.Installed != nil {
+		order.Known = append(order.Known, s.Installed.ID)
+	}
+	if s.Write != nil {
+		order.Known = append(order.Known, s.Write.GoAhead.Stamp.InstallID)
+	}
+	for _, stamp := range stamps(s.Inventory) {
+		order.Known = append(order.Known, stamp.InstallID)
+	}
+	slices.Sort(order.Known)
+	order.Known = slices.Compact(order.Known)
+	s.Order, s.Dispute = order, nil
+	s.record(KindOrder, "reinstall ordered")
+}
+
+// Cancel withdraws the open order.
+type Cancel struct{}
+
+func (Cancel) apply(s *stepper) {
+	if s.Order == nil {
+		s.out.Refusal = fmt.Sprintf("%s has no open order: it was spent, has lapsed or was never placed", s.MACs[0])
+		return
+	}
+	s.Order = nil
+	s.record(KindOrder, "order cancelled")
+}

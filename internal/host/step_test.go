@@ -1,0 +1,338 @@
+package host
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"net/netip"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/inventory"
+	"github.com/bootd/bootd/profiles"
+)
+
+var (
+	testMAC = boot.MAC{0x52, 0x54, 0, 0xaa, 0xbb, 1}
+	epoch   = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+)
+
+func hashOf(p *profiles.Profile) Hash {
+	sum := sha256.Sum256(fmt.Append(nil, *p))
+	return Hash(sum[:])
+}
+
+func hardware(bootID string, disks ...inventory.Disk) *inventory.Inventory {
+	return &inventory.Inventory{SchemaVersion: 1, BootID: bootID, CPU: inventory.CPU{Threads: 8}, MemoryBytes: 32 << 30, Disks: disks}
+}
+
+func disk(name string, contents inventory.Contents) inventory.Disk {
+	return inventory.Disk{Name: name, Serial: "SN-" + name, SizeBytes: 480 * gigabyte, Contents: contents}
+}
+
+func stamped(name string, stamp inventory.Stamp) inventory.Disk {
+	d := disk(name, inventory.CoreOS)
+	d.Stamp = &stamp
+	return d
+}
+
+// bench is a worker whose profile has settled.
+type bench struct {
+	*testing.T
+	host  Host
+	world World
+	boots int
+}
+
+func newBench(t *testing.T) *bench {
+	b := &bench{T: t, host: New(testMAC), world: World{Now: epoch, ClusterID: "ours"}}
+	b.world.Profile = &profiles.Profile{File: "profiles/w0.yaml", Role: boot.RoleWorker, Hostname: "w0"}
+	b.edit(func(*profiles.Profile) {})
+	return b
+}
+
+func (b *bench) edit(change func(*profiles.Profile)) {
+	change(b.world.Profile)
+	b.world.Hash, b.world.Changed = hashOf(b.world.Profile), b.world.Now
+	b.world.Now = b.world.Now.Add(SettleTime)
+}
+
+func (b *bench) step(e Event) (out Outcome) {
+	b.host, out = Step(b.host, e, b.world)
+	return out
+}
+
+// boot gives the request of a new boot's guard.
+func (b *bench) boot(disks ...inventory.Disk) Guard {
+	b.boots++
+	b.world.Now = b.world.Now.Add(time.Minute)
+	id := fmt.Sprint("boot", b.boots)
+	return Guard{Ticket: b.host.NextTicket(b.world), Inventory: hardware(id, disks...), InstallID: "install-" + id, Config: []byte(id)}
+}
+
+func (b *bench) goAhead(g Guard) inventory.GoAhead {
+	b.Helper()
+	out := b.step(g)
+	if out.GoAhead == nil {
+		b.Fatalf("no go-ahead: %s", out.Refusal)
+	}
+	return *out.GoAhead
+}
+
+func (b *bench) refused(g Guard, reason string) {
+	b.Helper()
+	if out := b.step(g); out.GoAhead != nil || out.Retry || !strings.Contains(out.Refusal, reason) {
+		b.Fatalf("got %+v, want a refusal with %q", out, reason)
+	}
+}
+
+func (b *bench) install() (inventory.Stamp, Ticket) {
+	b.Helper()
+	g := b.boot(disk("sda", inventory.Empty))
+	answer := b.goAhead(g)
+	b.step(Report{Ticket: g.Ticket, Result: inventory.Result{OK: true}})
+	b.is(boot.StateInstalled)
+	return answer.Stamp, g.Ticket
+}
+
+func (b *bench) is(state boot.State, reasons ...string) Status {
+	b.Helper()
+	status := Describe(b.host, b.world)
+	if status.State != state {
+		b.Fatalf("the host is %s (%s), want %s", status.State, status.Reason, state)
+	}
+	for _, reason := range reasons {
+		if !strings.Contains(status.Reason, reason) {
+			b.Fatalf("the reason %q lacks %q", status.Reason, reason)
+		}
+	}
+	return status
+}
+
+func TestWhatDisksMeanWithoutAnOrder(t *testing.T) {
+	ours := inventory.Stamp{InstallID: "i", Role: "worker", ClusterID: "ours"}
+	theirs := inventory.Stamp{InstallID: "i", Role: "worker", ClusterID: "theirs"}
+	empty := disk("sda", inventory.Empty)
+	for name, c := range map[string]struct {
+		disks            []inventory.Disk
+		overwrite, adopt bool
+		state            boot.State
+		reason           string
+	}{
+		"empty":                      {disks: []inventory.Disk{empty}, state: boot.StatePending},
+		"empty, adopt":               {disks: []inventory.Disk{empty}, adopt: true, state: boot.StatePending},
+		"data elsewhere":             {disks: []inventory.Disk{empty, disk("sdb", inventory.Data)}, state: boot.StatePending},
+		"data":                       {disks: []inventory.Disk{disk("sda", inventory.Data)}, state: boot.StateHeld, reason: "overwrite: true"},
+		"data, overwrite":            {disks: []inventory.Disk{disk("sda", inventory.Data)}, overwrite: true, state: boot.StatePending},
+		"CoreOS, overwrite":          {disks: []inventory.Disk{disk("sda", inventory.CoreOS)}, overwrite: true, state: boot.StateHeld, reason: "bootd reinstall"},
+		"CoreOS on a second disk":    {disks: []inventory.Disk{empty, disk("sdb", inventory.CoreOS)}, state: boot.StateHeld, reason: "adopt: true"},
+		"an unreadable second disk":  {disks: []inventory.Disk{empty, disk("sdb", inventory.Unknown)}, state: boot.StateHeld, reason: "could not be read"},
+		"CoreOS, adopt":              {disks: []inventory.Disk{disk("sda", inventory.CoreOS)}, adopt: true, state: boot.StateInstalled},
+		"a stamp on a second disk":   {disks: []inventory.Disk{empty, stamped("sdb", ours)}, overwrite: true, state: boot.StateInstalled},
+		"another cluster's stamp":    {disks: []inventory.Disk{stamped("sda", theirs)}, state: boot.StateInstalled, reason: "another cluster"},
+		"the named disk is not here": {disks: []inventory.Disk{disk("sdb", inventory.Empty)}, state: boot.StateHeld, reason: `disk: {serial: "SN-sdb"}`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBench(t)
+			b.edit(func(p *profiles.Profile) { p.Disk.Serial, p.Overwrite, p.Adopt = "SN-sda", c.overwrite, c.adopt })
+			fresh := b.host
+			b.step(Scraped{Inventory: hardware("discovery", c.disks...)})
+			b.is(c.state, c.reason)
+
+			b.host = fresh
+			if out := b.step(b.boot(c.disks...)); c.state == boot.StatePending {
+				b.is(boot.StateInstalling)
+			} else if b.is(c.state, c.reason); out.GoAhead != nil {
+				t.Errorf("the guard got %+v", out.GoAhead)
+			}
+		})
+	}
+}
+
+func TestDiskChoice(t *testing.T) {
+	sda, sdb, small, stick := disk("sda", inventory.Empty), disk("sdb", inventory.Empty), disk("sdc", inventory.Empty), disk("sdd", inventory.Empty)
+	sdb.Links = []string{"/dev/disk/by-path/pci-0000:00:17.0-ata-2"}
+	small.SizeBytes, stick.Removable = 16*gigabyte, true
+	twin := sdb
+	twin.Serial = sda.Serial
+	for name, c := range map[string]struct {
+		hints      profiles.Disk
+		disks      []inventory.Disk
+		want, hold string
+	}{
+		"the only one that qualifies": {disks: []inventory.Disk{stick, small, sdb}, want: "/dev/sdb"},
+		"there is no default":         {disks: []inventory.Disk{sda, sdb}, hold: "several disks qualify"},
+		"by serial":                   {hints: profiles.Disk{Serial: "SN-sdb"}, disks: []inventory.Disk{sda, sdb}, want: "/dev/sdb"},
+		"by link":                     {hints: profiles.Disk{Path: sdb.Links[0]}, disks: []inventory.Disk{sda, sdb}, want: "/dev/sdb"},
+		"by node":                     {hints: profiles.Disk{Path: "/dev/sda"}, disks: []inventory.Disk{sda, sdb}, want: "/dev/sda"},
+		"every hint must hold":        {hints: profiles.Disk{Path: "/dev/sda", Serial: "SN-sdb"}, disks: []inventory.Disk{sda, sdb}, hold: "no fixed disk matches"},
+		"a shared serial":             {hints: profiles.Disk{Serial: "SN-sda"}, disks: []inventory.Disk{twin, sda}, hold: sdb.Links[0]},
+		"never a removable one":       {hints: profiles.Disk{Serial: "SN-sdd"}, disks: []inventory.Disk{stick}, hold: "removable"},
+		"too small":                   {disks: []inventory.Disk{small}, hold: "needs 100 GB"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBench(t)
+			b.edit(func(p *profiles.Profile) { p.Disk = c.hints })
+			if c.hold != "" {
+				b.refused(b.boot(c.disks...), c.hold)
+				b.is(boot.StateHeld, c.hold)
+			} else if got := b.goAhead(b.boot(c.disks...)).Disk; got != c.want {
+				t.Errorf("chose %s, want %s", got, c.want)
+			}
+		})
+	}
+}
+
+func TestUndersizedHardware(t *testing.T) {
+	b := newBench(t)
+	inv := hardware("discovery", disk("sda", inventory.Empty))
+	inv.CPU.Threads, inv.MemoryBytes = 1, 0
+	b.step(Scraped{Inventory: inv})
+	b.is(boot.StateHeld, "cpu: has 1 threads, needs 2", "install.checks")
+	b.world.WarnOnly = true
+	if warnings := b.is(boot.StatePending).Warnings; len(warnings) != 2 {
+		t.Errorf("warnings: %q, want one for the missing memory and one for the CPU", warnings)
+	}
+}
+
+func TestAHostInstallsOnce(t *testing.T) {
+	b := newBench(t)
+	b.world.Leased = netip.MustParseAddr("192.0.2.100")
+	_, ticket := b.install()
+	b.edit(func(p *profiles.Profile) { p.Role, p.Hostname, p.Overwrite = boot.RoleControlPlane, "cp0", true })
+
+	status := b.is(boot.StateInstalled, "drift")
+	if want := (Identity{boot.RoleWorker, "w0", b.world.Leased}); status.Identity != want || len(status.Drift) != 2 {
+		t.Errorf("got %+v, want %+v and two drifts", status, want)
+	}
+	if out := b.step(Report{Ticket: ticket, Result: inventory.Result{Error: "late"}}); out.Changed || out.Refusal != "" {
+		t.Errorf("a late report gave %+v", out)
+	}
+	b.refused(b.boot(disk("sda", inventory.Empty)), "installed already")
+	b.world.Profile = nil
+	b.is(boot.StateInstalled)
+}
+
+func TestAGoAheadIsForOneBootAndFreezesTheConfig(t *testing.T) {
+	b := newBench(t)
+	g := b.boot(disk("sda", inventory.Empty))
+	if b.host.Config(g.Ticket) != nil || b.step(Report{Ticket: g.Ticket, Result: inventory.Result{OK: true}}).Refusal == "" {
+		t.Fatal("a ticket works before its go-ahead")
+	}
+	first := b.goAhead(g)
+	b.edit(func(p *profiles.Profile) { p.Hostname = "other" })
+	g.InstallID, g.Config = "again", []byte("newer")
+	if again := b.goAhead(g); !reflect.DeepEqual(again, first) || len(b.host.Attempts) != 1 || string(b.host.Config(g.Ticket)) != "boot1" {
+		t.Errorf("asking again gave %+v, %d attempts and config %q", again, len(b.host.Attempts), b.host.Config(g.Ticket))
+	}
+	b.goAhead(b.boot(disk("sda", inventory.Empty)))
+	b.refused(g, "has had its go-ahead")
+}
+
+func TestTheProfileMustBeSettledAndThisBoots(t *testing.T) {
+	b := newBench(t)
+	g := b.boot(disk("sda", inventory.Empty))
+	b.world.Changed = b.world.Now.Add(time.Millisecond - SettleTime)
+	if out := b.step(g); !out.Retry || out.GoAhead != nil {
+		t.Errorf("a fresh profile gave %+v", out)
+	}
+	b.edit(func(p *profiles.Profile) { p.Hostname = "other" })
+	b.refused(g, "changed after this boot began")
+	b.is(boot.StatePending)
+}
+
+func TestThreeAttemptsThenAnOrder(t *testing.T) {
+	b := newBench(t)
+	for range MaxAttempts {
+		g := b.boot(disk("sda", inventory.Empty))
+		b.goAhead(g)
+		b.is(boot.StateInstalling)
+		for range 2 {
+			b.step(Report{Ticket: g.Ticket, Result: inventory.Result{Error: "bad\n\x1b[2Jsector"}})
+		}
+	}
+	b.is(boot.StateFailed, "bad [2Jsector", "bootd reinstall")
+	b.refused(b.boot(disk("sda", inventory.Empty)), "3 attempts failed")
+	b.step(Reinstall{OrderID: "o"})
+	b.is(boot.StatePending)
+	b.install()
+}
+
+func TestAnOrderIsSpentOnce(t *testing.T) {
+	b := newBench(t)
+	b.edit(func(p *profiles.Profile) { p.Disk.Serial = "SN-sda" })
+	stamp, _ := b.install()
+	b.step(Reinstall{OrderID: "o"})
+	answer := b.goAhead(b.boot(stamped("sda", stamp), disk("sdb", inventory.CoreOS), disk("sdc", inventory.Data), disk("sdd", inventory.Unknown)))
+	if answer.Disk != "/dev/sda" || !slices.Equal(answer.Wipe, []string{"/dev/sdb"}) {
+		t.Errorf("got %+v", answer)
+	}
+	// The answer was lost, so the old install is still there.
+	b.refused(b.boot(stamped("sda", stamp)), "installed already")
+	b.is(boot.StateInstalled)
+}
+
+func TestAnOrderEnds(t *testing.T) {
+	for name, end := range map[string]func(*bench){
+		"cancelled":       func(b *bench) { b.step(Cancel{}) },
+		"lapsed":          func(b *bench) { b.world.Now = b.world.Now.Add(OrderLifetime) },
+		"clock went back": func(b *bench) { b.world.Now = b.world.Now.Add(-2 * OrderLifetime) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBench(t)
+			stamp, _ := b.install()
+			b.step(Reinstall{OrderID: "o"})
+			g := b.boot(stamped("sda", stamp))
+			end(b)
+			b.is(boot.StateInstalled)
+			b.refused(g, "installed already")
+		})
+	}
+}
+
+func TestARolledBackOrderSparesTheInstallItMade(t *testing.T) {
+	b := newBench(t)
+	b.install()
+	b.step(Reinstall{OrderID: "o"})
+	backup := b.host
+	stamp, _ := b.install()
+	b.host = backup
+	b.refused(b.boot(stamped("sda", stamp)), "installed already")
+	if b.is(boot.StateInstalled); b.host.Installed.ID != stamp.InstallID {
+		t.Errorf("installed as %+v", b.host.Installed)
+	}
+}
+
+func TestAStampFromTheFutureYieldsToAnOrderGivenKnowingIt(t *testing.T) {
+	b := newBench(t)
+	future := stamped("sda", inventory.Stamp{InstallID: "x", Hostname: "bad name\n", ClusterID: "ours", Issued: epoch.AddDate(5, 0, 0)})
+	b.step(Scraped{Inventory: hardware("discovery", future)})
+	if name := b.is(boot.StateInstalled).Hostname; name != "w0" {
+		t.Errorf("took the hostname %q from a stamp", name)
+	}
+	b.step(Reinstall{OrderID: "o"})
+	b.goAhead(b.boot(future))
+}
+
+func TestAnOrderWipesNoRemovableDisk(t *testing.T) {
+	b := newBench(t)
+	stick := disk("sdb", inventory.CoreOS)
+	stick.Removable = true
+	b.step(Reinstall{OrderID: "o"})
+	b.refused(b.boot(disk("sda", inventory.Empty), stick), "unplug it")
+}
+
+func TestTimelineFoldsRepeatsAndIsBounded(t *testing.T) {
+	var timeline Timeline
+	for i := range MaxEntries + 10 {
+		timeline = timeline.Add(Entry{Kind: KindOffer, Text: fmt.Sprint(i)})
+	}
+	last := timeline[MaxEntries-1]
+	folded := timeline.Add(last).Add(last)
+	if len(folded) != MaxEntries || folded[0].Text != "10" || folded[MaxEntries-1].Repeats != 2 || timeline[MaxEntries-1].Repeats != 0 {
+		t.Errorf("got %d entries from %+v to %+v", len(folded), folded[0], folded[len(folded)-1])
+	}
+}

@@ -1,0 +1,77 @@
+package host
+
+import (
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+)
+
+const (
+	// MaxEntries is how many entries a timeline keeps.
+	MaxEntries = 200
+	maxTextLen = 500
+)
+
+// Kind is the sort of thing that a timeline entry tells of.
+type Kind string
+
+// What bootd saw on the wire, in the order of a boot.
+const (
+	KindOffer     Kind = "offer"
+	KindNoOffer   Kind = "no-offer"
+	KindLease     Kind = "lease"
+	KindLoader    Kind = "loader"
+	KindIPXE      Kind = "ipxe"
+	KindScript    Kind = "script"
+	KindNoScript  Kind = "no-script"
+	KindKernel    Kind = "kernel"
+	KindInitrd    Kind = "initrd"
+	KindRootfs    Kind = "rootfs"
+	KindKickstart Kind = "kickstart"
+	KindLive      Kind = "live-config"
+	KindAgent     Kind = "agent"
+	KindAnnounce  Kind = "announce"
+	KindConfig    Kind = "config"
+)
+
+// What bootd learned, decided or was told.
+const (
+	KindInventory Kind = "inventory"
+	KindScrape    Kind = "scrape-failed"
+	KindReboot    Kind = "reboot"
+	KindGuard     Kind = "guard"
+	KindGoAhead   Kind = "go-ahead"
+	KindResult    Kind = "result"
+	KindInstalled Kind = "installed"
+	KindOrder     Kind = "order"
+)
+
+// Entry is one line of a timeline.
+type Entry struct {
+	Time time.Time `json:"time"`
+	Kind Kind      `json:"kind"`
+	Text string    `json:"text"`
+	// Repeats counts how often the same happened again; Time is the last.
+	Repeats int `json:"repeats,omitempty"`
+}
+
+// Timeline is a host's recent history, oldest first.
+type Timeline []Entry
+
+// Add gives the timeline with one more entry, and leaves t as it was.
+func (t Timeline) Add(e Entry) Timeline {
+	if last := len(t) - 1; last >= 0 && t[last].Kind == e.Kind && t[last].Text == e.Text {
+		e.Repeats, t = t[last].Repeats+1, t[:last]
+	}
+	return slices.Concat(t[max(0, len(t)+1-MaxEntries):], Timeline{e})
+}
+
+// oneLine makes a machine's message short and harmless to a terminal.
+func oneLine(text string) string {
+	text = strings.Join(strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsPrint(r) }), " ")
+	if runes := []rune(text); len(runes) > maxTextLen {
+		return string(runes[:maxTextLen]) + "…"
+	}
+	return text
+}

@@ -1,0 +1,219 @@
+// Package lease keeps the books of DHCP addresses. It does no I/O and reads no
+// clock, and its caller does the locking.
+package lease
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/config"
+)
+
+const (
+	// offerHold outlasts a PXE ROM's wait for proxy offers and its retries.
+	offerHold = time.Minute
+	// declineHold keeps an address that something else uses out of the pool.
+	declineHold = time.Hour
+)
+
+// ErrWrongAddress means that a client asked for an address it cannot have.
+var ErrWrongAddress = errors.New("the address is not this client's")
+
+// Lease is an address's latest holder. Its JSON form is the stored format.
+type Lease struct {
+	Address netip.Addr `json:"address"`
+	// MAC is zero for an address that a client found in use.
+	MAC     boot.MAC  `json:"mac"`
+	Expires time.Time `json:"expires"`
+}
+
+// Client is who asks. Leases go by hardware address alone, because firmware,
+// iPXE and Linux each send another client identifier.
+type Client struct {
+	MAC    boot.MAC
+	Subnet config.Subnet
+	// Reserved is the address that is set aside for the client's host, if any.
+	Reserved netip.Addr
+	// Siblings are all the MACs of that host. They share the reservation.
+	Siblings []boot.MAC
+}
+
+type slot struct {
+	Lease
+	offeredUntil time.Time
+}
+
+func (s *slot) busy(now time.Time) bool {
+	return s != nil && (now.Before(s.Expires) || now.Before(s.offeredUntil))
+}
+
+// Table is every pool's leases and open offers.
+type Table struct {
+	byAddress map[netip.Addr]*slot
+	// byMAC has each MAC's latest lease, and offers its latest offer.
+	byMAC, offers map[boot.MAC]*slot
+	// cursor makes each pool go round, so that an address rests before reuse.
+	cursor   map[config.Range]netip.Addr
+	setAside func(netip.Addr) bool
+}
+
+// NewTable starts from stored leases. setAside tells which addresses no pool
+// may give out.
+func NewTable(stored []Lease, setAside func(netip.Addr) bool) *Table {
+	t := &Table{
+		byAddress: map[netip.Addr]*slot{},
+		byMAC:     map[boot.MAC]*slot{},
+		offers:    map[boot.MAC]*slot{},
+		cursor:    map[config.Range]netip.Addr{},
+		setAside:  setAside,
+	}
+	for _, l := range stored {
+		s := &slot{Lease: l}
+		t.byAddress[l.Address] = s
+		if other := t.byMAC[l.MAC]; l.MAC.IsUnicast() && (other == nil || other.Expires.Before(l.Expires)) {
+			t.byMAC[l.MAC] = s
+		}
+	}
+	return t
+}
+
+// At gives the latest lease of an address, which may have expired.
+func (t *Table) At(address netip.Addr) (Lease, bool) {
+	if s := t.byAddress[address]; s != nil && !s.Expires.IsZero() {
+		return s.Lease, true
+	}
+	return Lease{}, false
+}
+
+// Held gives the address that a MAC holds now, if any.
+func (t *Table) Held(mac boot.MAC, now time.Time) netip.Addr {
+	if s := t.byMAC[mac]; s != nil && now.Before(s.Expires) {
+		return s.Address
+	}
+	return netip.Addr{}
+}
+
+// Offer picks the client's reservation, else the address that it had, else
+// the one it wishes for, else the next free one.
+func (t *Table) Offer(c Client, wish netip.Addr, now time.Time) (netip.Addr, error) {
+	if t.HasReservation(c, now) {
+		return c.Reserved, nil
+	}
+	address := wish
+	for _, own := range []*slot{t.offers[c.MAC], t.byMAC[c.MAC]} {
+		if own != nil && t.poolGives(c, own.Address, now) {
+			address = own.Address
+		}
+	}
+	if !t.poolGives(c, address, now) {
+		var err error
+		if address, err = t.nextFree(c, now); err != nil {
+			return netip.Addr{}, err
+		}
+	}
+	s := t.claim(c.MAC, address)
+	s.offeredUntil, t.offers[c.MAC] = now.Add(offerHold), s
+	return address, nil
+}
+
+// Grant leases an address until expires, and gives the addresses whose
+// records changed.
+func (t *Table) Grant(c Client, address netip.Addr, now, expires time.Time) ([]netip.Addr, error) {
+	if reserved := t.HasReservation(c, now); reserved && address != c.Reserved || !reserved && !t.poolGives(c, address, now) {
+		return nil, ErrWrongAddress
+	}
+	changed := []netip.Addr{address}
+	if old := t.byMAC[c.MAC]; old != nil && old.Address != address {
+		changed = append(changed, old.Address)
+		delete(t.byAddress, old.Address)
+	}
+	s := t.claim(c.MAC, address)
+	s.Expires, s.offeredUntil, t.byMAC[c.MAC] = expires, time.Time{}, s
+	delete(t.offers, c.MAC)
+	return changed, nil
+}
+
+// Release ends a MAC's lease of an address. The MAC gets the same one next
+// time if it is still free.
+func (t *Table) Release(mac boot.MAC, address netip.Addr, now time.Time) bool {
+	s := t.byAddress[address]
+	if s == nil || s.MAC != mac {
+		return false
+	}
+	s.Expires, s.offeredUntil = now, time.Time{}
+	return true
+}
+
+// Decline takes an address that its holder found in use out of the pool.
+func (t *Table) Decline(mac boot.MAC, address netip.Addr, now time.Time) bool {
+	if !t.Release(mac, address, now) {
+		return false
+	}
+	t.claim(boot.MAC{}, address).Expires = now.Add(declineHold)
+	return true
+}
+
+// HasReservation reports whether the client gets its reserved address now. It
+// does not while another machine's lease of that address runs.
+func (t *Table) HasReservation(c Client, now time.Time) bool {
+	_, taken := t.TakenFrom(c.Siblings, c.Reserved, now)
+	return c.Subnet.CIDR.Contains(c.Reserved) && !taken
+}
+
+// TakenFrom gives the running lease of an address, if a machine with none of
+// these MACs holds it.
+func (t *Table) TakenFrom(macs []boot.MAC, address netip.Addr, now time.Time) (Lease, bool) {
+	l, ok := t.At(address)
+	return l, ok && now.Before(l.Expires) && l.MAC.IsUnicast() && !slices.Contains(macs, l.MAC)
+}
+
+func (t *Table) poolGives(c Client, address netip.Addr, now time.Time) bool {
+	pool := c.Subnet.Range
+	if !address.IsValid() || address.Less(pool.First) || pool.Last.Less(address) || t.setAside(address) {
+		return false
+	}
+	s := t.byAddress[address]
+	return !s.busy(now) || s.MAC == c.MAC
+}
+
+func (t *Table) nextFree(c Client, now time.Time) (netip.Addr, error) {
+	pool := c.Subnet.Range
+	if !pool.First.IsValid() {
+		return netip.Addr{}, fmt.Errorf("%s has no pool: set a `range` for it in bootd.yaml, or give this host an `ip`", c.Subnet.CIDR)
+	}
+	start, ok := t.cursor[pool]
+	if !ok {
+		start = pool.Last
+	}
+	for address := start; ; {
+		if address = address.Next(); pool.Last.Less(address) {
+			address = pool.First
+		}
+		if t.poolGives(c, address, now) {
+			t.cursor[pool] = address
+			return address, nil
+		}
+		if address == start {
+			return netip.Addr{}, fmt.Errorf("the pool %s-%s is exhausted: widen the `range` in bootd.yaml, or shorten `dhcp.lease_time`", pool.First, pool.Last)
+		}
+	}
+}
+
+// claim makes the address's slot the MAC's own.
+func (t *Table) claim(mac boot.MAC, address netip.Addr) *slot {
+	s := t.byAddress[address]
+	if s == nil || s.MAC != mac {
+		for _, index := range []map[boot.MAC]*slot{t.byMAC, t.offers} {
+			if s != nil && index[s.MAC] == s {
+				delete(index, s.MAC)
+			}
+		}
+		s = &slot{Lease: Lease{Address: address, MAC: mac}}
+		t.byAddress[address] = s
+	}
+	return s
+}

@@ -1,0 +1,174 @@
+package lease
+
+import (
+	"errors"
+	"math/rand/v2"
+	"net/netip"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/config"
+)
+
+const term = time.Hour
+
+var (
+	start  = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+	none   netip.Addr
+	subnet = config.Subnet{CIDR: netip.MustParsePrefix("192.0.2.0/24"), Range: config.Range{First: ip(100), Last: ip(103)}}
+)
+
+func ip(last byte) netip.Addr { return netip.AddrFrom4([4]byte{192, 0, 2, last}) }
+
+func client(n byte) Client { return Client{MAC: boot.MAC{2, 0, 0, 0, 0, n}, Subnet: subnet} }
+
+func reserved(n byte, address netip.Addr) Client {
+	c := client(n)
+	c.Reserved, c.Siblings = address, []boot.MAC{c.MAC}
+	return c
+}
+
+// newTable has three addresses to give: 102 is set aside.
+func newTable(stored ...Lease) *Table {
+	return NewTable(stored, func(a netip.Addr) bool { return a == ip(102) })
+}
+
+func take(t *testing.T, table *Table, c Client, now time.Time) netip.Addr {
+	t.Helper()
+	address, err := table.Offer(c, none, now)
+	if err == nil {
+		_, err = table.Grant(c, address, now, now.Add(term))
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return address
+}
+
+func TestPoolRunsOutAndExpiryRefillsIt(t *testing.T) {
+	table := newTable()
+	for n, want := range []byte{100, 101, 103} {
+		if got := take(t, table, client(byte(n)), start); got != ip(want) {
+			t.Errorf("client %d got %s", n, got)
+		}
+	}
+	if _, err := table.Offer(client(9), none, start); err == nil || !strings.Contains(err.Error(), "exhausted") {
+		t.Errorf("a full pool gave %v", err)
+	}
+	take(t, table, client(0), start.Add(term/2))
+	if got := take(t, table, client(9), start.Add(term)); got != ip(101) {
+		t.Errorf("got %s, want the first address that was not renewed", got)
+	}
+}
+
+func TestAnOfferIsHeldForAWhile(t *testing.T) {
+	table := newTable()
+	offered, _ := table.Offer(client(1), ip(103), start)
+	if again, _ := table.Offer(client(1), none, start); offered != ip(103) || again != offered {
+		t.Errorf("offered %s, then %s", offered, again)
+	}
+	if _, err := table.Grant(client(2), offered, start, start.Add(term)); !errors.Is(err, ErrWrongAddress) {
+		t.Errorf("another client's request gave %v", err)
+	}
+	if _, err := table.Grant(client(2), offered, start.Add(offerHold), start.Add(term)); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestReleaseAndDecline(t *testing.T) {
+	table := newTable()
+	c := client(1)
+	address := take(t, table, c, start)
+	if table.Release(client(2).MAC, address, start) || table.Decline(client(2).MAC, address, start) {
+		t.Error("another client ended the lease")
+	}
+	if !table.Release(c.MAC, address, start) || table.Held(c.MAC, start).IsValid() || take(t, table, c, start) != address {
+		t.Error("a released address is not free for the same client")
+	}
+	if !table.Decline(c.MAC, address, start) || take(t, table, c, start) == address {
+		t.Error("a declined address came back")
+	}
+	if got, _ := table.Offer(client(2), address, start.Add(declineHold)); got != address {
+		t.Errorf("got %s after the declined address had rested", got)
+	}
+}
+
+func TestAReservationReplacesAPoolLease(t *testing.T) {
+	table := newTable()
+	old := take(t, table, client(1), start)
+	c := reserved(1, ip(11))
+	if _, err := table.Grant(c, old, start, start.Add(term)); !errors.Is(err, ErrWrongAddress) {
+		t.Errorf("renewing the pool address gave %v", err)
+	}
+	if got := take(t, table, c, start); got != ip(11) {
+		t.Errorf("got %s", got)
+	}
+	if _, ok := table.At(old); ok {
+		t.Error("the pool address is still leased")
+	}
+}
+
+func TestAReservationWaitsForAnotherMachinesLease(t *testing.T) {
+	table := newTable(Lease{Address: ip(102), MAC: client(1).MAC, Expires: start.Add(term)})
+	c := reserved(2, ip(102))
+	if got := take(t, table, c, start); got == ip(102) {
+		t.Error("one address has two holders")
+	}
+	if moved := take(t, table, client(1), start); moved == ip(102) || take(t, table, c, start) != ip(102) {
+		t.Error("the address did not pass to its owner")
+	}
+}
+
+func TestAReservationHoldsOnlyInItsSubnet(t *testing.T) {
+	if got := take(t, newTable(), reserved(1, netip.MustParseAddr("198.51.100.9")), start); got != ip(100) {
+		t.Errorf("got %s", got)
+	}
+}
+
+// The clients' own beliefs are the oracle, and the table restarts from what it
+// asked to have stored.
+func TestNoAddressHasTwoHolders(t *testing.T) {
+	for seed := range uint64(200) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		table, now := newTable(), start
+		stored, believed := map[netip.Addr]Lease{}, map[boot.MAC]Lease{}
+		for range 200 {
+			now = now.Add(time.Duration(random.IntN(300)) * time.Second)
+			c, address := client(byte(random.IntN(6))), ip(byte(99+random.IntN(6)))
+			switch random.IntN(10) {
+			case 0:
+				var leases []Lease
+				for _, l := range stored {
+					leases = append(leases, l)
+				}
+				table = newTable(leases...)
+			case 1:
+				if own, ok := believed[c.MAC]; ok && table.Release(c.MAC, own.Address, now) {
+					delete(believed, c.MAC)
+				}
+			case 2, 3, 4, 5:
+				address, _ = table.Offer(c, address, now)
+				fallthrough
+			default:
+				changed, err := table.Grant(c, address, now, now.Add(term))
+				if err != nil {
+					continue
+				}
+				for _, a := range changed {
+					delete(stored, a)
+					if l, ok := table.At(a); ok {
+						stored[a] = l
+					}
+				}
+				for mac, l := range believed {
+					if mac != c.MAC && l.Address == address && now.Before(l.Expires) {
+						t.Fatalf("seed %d: %s and %s both hold %s", seed, mac, c.MAC, address)
+					}
+				}
+				believed[c.MAC] = Lease{Address: address, Expires: now.Add(term)}
+			}
+		}
+	}
+}

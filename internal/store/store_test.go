@@ -1,0 +1,149 @@
+package store
+
+import (
+	"bytes"
+	"errors"
+	"net/netip"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"go.etcd.io/bbolt"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/host"
+	"github.com/bootd/bootd/internal/lease"
+)
+
+var (
+	mac  = boot.MAC{2, 0, 0, 0, 0, 1}
+	when = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// reopen opens a store, commits any changes and closes it again.
+func reopen(t *testing.T, dir string, changes ...Records) Contents {
+	t.Helper()
+	b := New(dir)
+	contents, err := b.Load()
+	must(t, err)
+	for _, change := range changes {
+		must(t, b.Commit(change))
+	}
+	must(t, b.Close())
+	return contents
+}
+
+func withOrder(order *host.Order) Records {
+	h := host.New(mac)
+	h.Order = order
+	return Records{Hosts: map[string]*host.Host{h.ID: &h}}
+}
+
+func TestRecordsComeBackWhole(t *testing.T) {
+	dir, address, number := t.TempDir(), netip.MustParseAddr("192.0.2.9"), uint32(3)
+	want := withOrder(&host.Order{ID: "o", Placed: when})
+	want.Timelines = map[string]*host.Timeline{mac.Dashes(): {{Time: when, Kind: host.KindOffer, Text: "x"}}}
+	want.Leases = map[netip.Addr]*lease.Lease{address: {Address: address, MAC: mac, Expires: when}}
+	want.Retired = map[boot.MAC]*uint32{mac: &number}
+	want.Milestones = map[string]*time.Time{"m": &when}
+	first := reopen(t, dir, want)
+
+	got := reopen(t, dir, Records{Leases: map[netip.Addr]*lease.Lease{address: nil}})
+	if !reflect.DeepEqual(got.Records, want) || !bytes.Equal(got.Key, first.Key) || len(got.Key) != keySize {
+		t.Errorf("got %+v, want %+v and the same key", got, want)
+	}
+	if left := reopen(t, dir).Leases; len(left) != 0 {
+		t.Errorf("a deleted lease came back: %v", left)
+	}
+}
+
+func TestAnOrderDoesNotSurviveARestore(t *testing.T) {
+	for name, restore := range map[string]string{
+		"the directory is swapped": `rm -r "$1" && mv "$2" "$1"`,
+		"copied over it":           `cp -a "$2/." "$1"`,
+		"the database alone":       `cp -a "$2/bootd.db" "$1"`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir, backup := filepath.Join(t.TempDir(), "state"), filepath.Join(t.TempDir(), "backup")
+			reopen(t, dir, withOrder(&host.Order{ID: "o"}))
+			must(t, exec.Command("cp", "-a", dir, backup).Run())
+			if reopen(t, dir, withOrder(nil)).Hosts[mac.Dashes()].Order == nil {
+				t.Fatal("taking a backup ended the order")
+			}
+			must(t, exec.Command("sh", "-c", restore, "sh", dir, backup).Run())
+
+			got := reopen(t, dir)
+			if got.Hosts[mac.Dashes()].Order != nil || len(got.Restored) != 1 {
+				t.Errorf("the cancelled order came back: %+v", got)
+			}
+		})
+	}
+}
+
+func TestADamagedStoreIsAnErrorAndIsKept(t *testing.T) {
+	for name, damage := range map[string]func([]byte) []byte{
+		"truncated": func(data []byte) []byte { return data[:2*os.Getpagesize()+100] },
+		"garbage":   func(data []byte) []byte { return bytes.Repeat([]byte("x"), len(data)) },
+		"bad pages": func(data []byte) []byte { clear(data[2*os.Getpagesize():]); return data },
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir := t.TempDir()
+			path := filepath.Join(dir, databaseFile)
+			reopen(t, dir, withOrder(nil))
+			good, err := os.ReadFile(path)
+			must(t, err)
+			damaged := damage(bytes.Clone(good))
+			must(t, os.WriteFile(path, damaged, 0o600))
+
+			if _, err := New(dir).Load(); err == nil || !strings.Contains(err.Error(), "restore it") {
+				t.Fatalf("got %v", err)
+			}
+			if after, _ := os.ReadFile(path); !bytes.Equal(after, damaged) {
+				t.Error("the damaged file was changed")
+			}
+			must(t, os.WriteFile(path, good, 0o600))
+			if len(reopen(t, dir).Hosts) != 1 {
+				t.Error("the mended store does not open")
+			}
+		})
+	}
+}
+
+func TestANewerStoreIsRefusedUntouched(t *testing.T) {
+	dir := t.TempDir()
+	path := filepath.Join(dir, databaseFile)
+	reopen(t, dir)
+	db, err := bbolt.Open(path, 0o600, nil)
+	must(t, err)
+	must(t, db.Update(func(tx *bbolt.Tx) error { return tx.Bucket([]byte(metaBucket)).Put([]byte(versionKey), []byte("999")) }))
+	must(t, db.Close())
+	before, _ := os.ReadFile(path)
+
+	_, err = New(dir).Load()
+	if after, _ := os.ReadFile(path); !errors.Is(err, ErrNewer) || !bytes.Equal(before, after) {
+		t.Errorf("got %v; untouched: %v", err, bytes.Equal(before, after))
+	}
+}
+
+func TestNothingIsAcknowledgedIntoADeletedFile(t *testing.T) {
+	dir := t.TempDir()
+	b := New(dir)
+	_, err := b.Load()
+	must(t, err)
+	defer b.Close()
+	must(t, os.RemoveAll(dir))
+	if err := b.Commit(withOrder(nil)); err == nil {
+		t.Error("the commit succeeded")
+	}
+}

@@ -1,0 +1,43 @@
+package inventory
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+)
+
+// MaxBytes is the size of the largest inventory that [Read] takes.
+const MaxBytes = 1 << 20
+
+var deviceName = regexp.MustCompile(`^[a-zA-Z0-9][a-zA-Z0-9!_-]{0,63}$`)
+
+// Read decodes an inventory, and refuses one that no decision can rest on.
+func Read(r io.Reader) (*Inventory, error) {
+	data, err := io.ReadAll(io.LimitReader(r, MaxBytes+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(data) > MaxBytes {
+		return nil, fmt.Errorf("the inventory is over %d bytes", MaxBytes)
+	}
+	var inv Inventory
+	if err := json.Unmarshal(data, &inv); err != nil {
+		return nil, fmt.Errorf("the inventory is malformed: %w", err)
+	}
+	if inv.SchemaVersion < 1 {
+		return nil, fmt.Errorf("the inventory has no schema_version; this bootd reads version %d", SchemaVersion)
+	}
+	seen := map[string]bool{}
+	for i, disk := range inv.Disks {
+		if !deviceName.MatchString(disk.Name) || seen[disk.Name] {
+			return nil, fmt.Errorf("the inventory has a disk named %q: each needs its own kernel name, such as vda", disk.Name)
+		}
+		seen[disk.Name] = true
+		if !slices.Contains([]Contents{Empty, Data, CoreOS}, disk.Contents) {
+			inv.Disks[i].Contents = Unknown
+		}
+	}
+	return &inv, nil
+}
