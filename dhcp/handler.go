@@ -48,7 +48,7 @@ type Lease struct {
 	Domain   string
 }
 
-// ErrWrongAddress, from [Leases.Grant], makes the server send a NAK.
+// ErrWrongAddress from [Leases.Grant] makes the server send a NAK.
 var ErrWrongAddress = errors.New("not this client's address")
 
 // Leases hands out addresses. Any error but [ErrWrongAddress] means no reply.

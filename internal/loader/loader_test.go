@@ -102,7 +102,7 @@ func TestScriptAlwaysLeavesWithFailure(t *testing.T) {
 	if bad := regexp.MustCompile(`\b(shell|prompt)\b|exit($|[^ ]| [^1])|[^ -~\n]`).FindString(text); bad != "" {
 		t.Errorf("the script has %q", bad)
 	}
-	for _, jump := range regexp.MustCompile(`goto (\S+)`).FindAllStringSubmatch(text, -1) {
+	for _, jump := range regexp.MustCompile(`(?:goto|set next) (\w+)`).FindAllStringSubmatch(text, -1) {
 		if !strings.Contains(text, "\n:"+jump[1]+"\n") {
 			t.Errorf("no label for %q", jump[0])
 		}
