@@ -48,6 +48,8 @@ func Main(args []string) int {
 	a := &agent{machine: &hardware.Machine{Root: "/"}, console: os.Stderr, reboot: reboot, sleep: sleep, installerLog: installerJournal}
 	ctx := context.Background()
 	args = args[min(1, len(args)):]
+	// ghw would warn on every scrape of each SMBIOS value that a board lacks.
+	_ = os.Setenv("GHW_DISABLE_WARNINGS", "1")
 
 	// The kernel hands init the arguments it does not know, so they mean
 	// nothing. Process 1 of a container has a mode, and is no init.

@@ -96,7 +96,6 @@ func (m *Machine) Inventory(ctx context.Context) inventory.Inventory {
 }
 
 func (m *Machine) system() (inventory.System, error) {
-	// ghw would print a warning for each value on every call.
 	if !exists(m.Path("/sys/class/dmi/id")) && !exists(m.Path("/sys/firmware/devicetree/base")) {
 		return inventory.System{}, errors.New("the firmware has no SMBIOS tables")
 	}
