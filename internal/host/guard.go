@@ -120,6 +120,9 @@ func (e Report) apply(s *stepper) {
 		// It is about an earlier attempt.
 	case e.Result.OK:
 		s.succeed()
+		if e.Result.Error != "" {
+			s.note(KindResult, "but %s", oneLine(e.Result.Error))
+		}
 	case s.writing() && e.Result.Error == "":
 		s.endWrite("the installer gave no reason")
 	case s.writing():
