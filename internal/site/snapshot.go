@@ -55,3 +55,8 @@ type Problem struct {
 	// MACs are the hosts that it hurts, as far as they are known.
 	MACs []boot.MAC `json:"macs,omitempty"`
 }
+
+// String gives the problem as "profiles/a.yaml:3: message".
+func (p Problem) String() string {
+	return (&profiles.Fault{File: p.File, Line: p.Line, Message: p.Message}).Error()
+}

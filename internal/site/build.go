@@ -1,0 +1,231 @@
+package site
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/profiles"
+)
+
+// built is a host's last profile, and the revisions of the files that gave it.
+type built struct {
+	profile   *Profile
+	revisions []uint64
+}
+
+// host is a profile on its way into a snapshot.
+type host struct {
+	profiles.Profile
+	source *source
+	// uses are all the files that shape it, lowest layer first.
+	uses    []*source
+	blocked string
+}
+
+// builder makes one snapshot from the loader's sources.
+type builder struct {
+	*loader
+	problems []Problem
+	// beside has the Butane, Ignition and iPXE files of hosts, by stem.
+	beside     map[string][]*source
+	groupFiles map[string][]*source
+	groups     map[string]profiles.Layer
+	// hurt lists the hosts of each file that has a fault or a warning.
+	hurt map[*source][]boot.MAC
+}
+
+// build parses nothing: it joins what the last look read.
+func (l *loader) build(now time.Time) *Snapshot {
+	b := &builder{loader: l, beside: map[string][]*source{}, groupFiles: map[string][]*source{},
+		groups: map[string]profiles.Layer{}, hurt: map[*source][]boot.MAC{}}
+	sources := slices.SortedFunc(maps.Values(l.sources), func(a, b *source) int {
+		return cmp.Or(cmp.Compare(a.kind, b.kind), strings.Compare(a.file, b.file))
+	})
+	hostFiles := b.sortOut(sources)
+	b.settleMACs(hostFiles)
+
+	hosts := make([]*host, 0, len(hostFiles))
+	for _, s := range hostFiles {
+		if s.kept != nil {
+			hosts = append(hosts, b.layer(s))
+		}
+	}
+	b.checkAddresses(hosts)
+	b.settleClaims(hosts)
+
+	snap := &Snapshot{ByMAC: make(map[boot.MAC]*Profile, len(hosts)), Cluster: l.cluster(), Assets: l.catalog}
+	previous := l.built
+	l.built = make(map[*source]built, len(hosts))
+	for _, h := range hosts {
+		next := h.finish(previous[h.source], now)
+		l.built[h.source] = next
+		snap.Profiles = append(snap.Profiles, next.profile)
+		for _, mac := range h.MACs {
+			snap.ByMAC[mac] = next.profile
+		}
+	}
+	b.reportStrays(hostFiles)
+	snap.Problems = b.reportFiles(sources)
+	l.stale = false
+	return snap
+}
+
+// sortOut puts every valid file but the hosts' own in force, and gives those.
+func (b *builder) sortOut(sources []*source) (hostFiles []*source) {
+	for _, s := range sources {
+		if s.kind == hostFile {
+			hostFiles = append(hostFiles, s)
+			continue
+		}
+		b.keep(s, s.wanted())
+		if strings.HasPrefix(s.file, groupsDir+"/") {
+			name := profiles.GroupName(s.file)
+			b.groupFiles[name] = append(b.groupFiles[name], s)
+		} else if strings.HasPrefix(s.file, profilesDir+"/") {
+			b.beside[s.stem()] = append(b.beside[s.stem()], s)
+		}
+	}
+	for name, files := range b.groupFiles {
+		b.groups[name] = layerOf(files)
+	}
+	return hostFiles
+}
+
+func layerOf(files []*source) profiles.Layer {
+	var layer profiles.Layer
+	for _, s := range files {
+		switch {
+		case s.kept == nil:
+		case s.kept.settings == nil:
+			layer.Ignition = append(layer.Ignition, s.kept.fragment)
+		case layer.Settings == nil:
+			layer.Settings = s.kept.settings
+		}
+	}
+	return layer
+}
+
+// layer merges a host's files, and blocks the host if one of them is missing.
+func (b *builder) layer(s *source) *host {
+	own := append([]*source{s}, b.beside[s.stem()]...)
+	profile, groups, err := profiles.Merge(layerOf(own), b.groups)
+	h := &host{Profile: profile, source: s}
+	if err != nil {
+		b.block(h, "group", strings.TrimPrefix(faultOf(s, err).Message, "group: "))
+	}
+	if b.unlisted != "" {
+		h.blocked = profilesDir + ": " + b.unlisted
+	}
+	if role := b.sources[roleFiles[h.Role]]; role != nil {
+		h.uses = append(h.uses, role)
+	}
+	// A stamp without the cluster's ID would make the host a stranger for good.
+	if metadata := b.sources[metadataPath]; metadata != nil && metadata.kept == nil && h.Role.Installs() {
+		h.uses = append(h.uses, metadata)
+	}
+	for _, name := range groups {
+		files := b.groupFiles[name]
+		h.uses = append(h.uses, files...)
+		if len(files) > 1 && files[1].kind == groupFile {
+			b.block(h, "group", fmt.Sprintf("%s and %s are both the settings of group %s: keep one", files[0].file, files[1].file, name))
+		}
+	}
+	h.uses = append(h.uses, own...)
+	for _, used := range h.uses {
+		if used.kept == nil {
+			h.blocked = cmp.Or(h.blocked, used.fault.Error())
+		}
+		if used.fault != nil || len(used.kept.warnings) > 0 {
+			b.hurt[used] = append(b.hurt[used], h.MACs...)
+		}
+	}
+	return h
+}
+
+// report notes a problem with a key of a host's own file.
+func (b *builder) report(h *host, key, message string, warning bool) Problem {
+	p := Problem{File: h.File, Line: h.source.kept.settings.Line(key), Message: key + ": " + message, Warning: warning, MACs: h.MACs}
+	b.problems = append(b.problems, p)
+	return p
+}
+
+func (b *builder) block(h *host, key, message string) {
+	h.blocked = cmp.Or(h.blocked, b.report(h, key, message, false).String())
+}
+
+// finish gives the last profile again if nothing about it has changed.
+func (h *host) finish(last built, now time.Time) built {
+	revisions := make([]uint64, len(h.uses))
+	for i, s := range h.uses {
+		revisions[i] = s.revision
+	}
+	if last.profile != nil && slices.Equal(revisions, last.revisions) {
+		if last.profile.Blocked == h.blocked && last.profile.IP == h.IP {
+			return last
+		}
+		now = last.profile.Changed
+	}
+	return built{&Profile{Profile: h.Profile, Hash: h.hash(), Changed: now, Blocked: h.blocked}, revisions}
+}
+
+// hash leaves out file names, since renaming a file changes no install.
+func (h *host) hash() [sha256.Size]byte {
+	text := fmt.Appendf(nil, "%v %q %q %v %t %q %q %t %t\n",
+		h.MACs, h.Role, h.Hostname, h.IP, h.IPFromDHCP, h.Disk.Path, h.Disk.Serial, h.Overwrite, h.Adopt)
+	for _, s := range h.uses {
+		if s.kept != nil && s.kept.fragment.JSON != nil {
+			text = append(text, s.kept.digest[:]...)
+		}
+	}
+	return sha256.Sum256(text)
+}
+
+// reportStrays warns of files that no host uses, as after a typo in a name.
+func (b *builder) reportStrays(hostFiles []*source) {
+	for _, s := range hostFiles {
+		delete(b.beside, s.stem())
+	}
+	for stem, files := range b.beside {
+		for _, s := range files {
+			b.problems = append(b.problems, Problem{File: s.file, Warning: true,
+				Message: "no host uses this file, as there is no " + stem + ".yaml: give it the name of its host's file"})
+		}
+	}
+}
+
+// reportFiles adds each file's own fault or warnings, and gives all problems.
+func (b *builder) reportFiles(sources []*source) []Problem {
+	for _, s := range sources {
+		if s.fault == nil {
+			for _, w := range s.latest.warnings {
+				b.problems = append(b.problems, Problem{File: w.File, Line: w.Line, Message: w.Message, Warning: true, MACs: b.hurt[s]})
+			}
+			continue
+		}
+		p := Problem{File: s.file, Line: s.fault.Line, Message: s.fault.Message, MACs: b.hurt[s]}
+		if s.kept != nil {
+			p.Message += lastGoodNote
+		} else if s.kind == hostFile {
+			p.MACs = s.guessed
+		}
+		b.problems = append(b.problems, p)
+	}
+	if b.unlisted != "" {
+		b.problems = append(b.problems, Problem{File: profilesDir, Message: b.unlisted})
+	}
+	if b.unscanned != "" {
+		b.problems = append(b.problems, Problem{File: "assets", Message: b.unscanned})
+	}
+	slices.SortStableFunc(b.problems, func(x, y Problem) int {
+		return cmp.Or(strings.Compare(x.File, y.File), cmp.Compare(x.Line, y.Line))
+	})
+	return b.problems
+}
+
+const lastGoodNote = " (the last good version stays in force)"

@@ -1,0 +1,106 @@
+package site
+
+import (
+	"cmp"
+	"crypto/tls"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"slices"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/yamlfile"
+	"github.com/bootd/bootd/profiles"
+)
+
+const (
+	metadataPath   = "cluster/metadata.json"
+	kubeconfigPath = "cluster/auth/kubeconfig"
+	copyAgain      = "copy it again from the directory of openshift-install"
+)
+
+var roleFiles = map[boot.Role]string{
+	boot.RoleBootstrap:    "cluster/bootstrap.ign",
+	boot.RoleControlPlane: "cluster/master.ign",
+	boot.RoleWorker:       "cluster/worker.ign",
+}
+
+var clusterFiles = map[string]kind{
+	roleFiles[boot.RoleBootstrap]:    ignitionFile,
+	roleFiles[boot.RoleControlPlane]: ignitionFile,
+	roleFiles[boot.RoleWorker]:       ignitionFile,
+	metadataPath:                     metadataFile,
+	kubeconfigPath:                   kubeconfigFile,
+}
+
+func (l *loader) cluster() Cluster {
+	inForce := func(file string) *version {
+		if s := l.sources[file]; s != nil && s.kept != nil {
+			return s.kept
+		}
+		return &version{}
+	}
+	c := Cluster{ID: inForce(metadataPath).clusterID, Kubeconfig: inForce(kubeconfigPath).data, Ignition: map[boot.Role][]byte{}}
+	for role, file := range roleFiles {
+		if config := inForce(file).data; config != nil {
+			c.Ignition[role] = config
+		}
+	}
+	return c
+}
+
+func parseMetadata(file string, data []byte) (*version, error) {
+	var metadata struct{ ClusterID, InfraID string }
+	if json.Unmarshal([]byte(yamlfile.Decode(data)), &metadata) != nil {
+		return nil, errors.New("is not whole, valid JSON: " + copyAgain)
+	}
+	v := &version{data: data, clusterID: cmp.Or(metadata.ClusterID, metadata.InfraID)}
+	if v.clusterID == "" {
+		v.warnings = []profiles.Fault{{File: file, Message: "has no clusterID, so installs cannot be told from another cluster's: " + copyAgain}}
+	}
+	return v, nil
+}
+
+type kubeconfigEntry struct {
+	Name    string
+	Cluster struct{ Server string }
+	Context struct{ Cluster, User string }
+	User    struct {
+		Certificate string `yaml:"client-certificate-data"`
+		Key         string `yaml:"client-key-data"`
+	}
+}
+
+// parseKubeconfig follows the current context to its cluster and user, since a
+// kubeconfig that was cut short is still YAML.
+func parseKubeconfig(data []byte) (*version, error) {
+	data = []byte(yamlfile.Decode(data))
+	var config struct {
+		Current                   string `yaml:"current-context"`
+		Clusters, Contexts, Users []kubeconfigEntry
+	}
+	if yaml.Unmarshal(data, &config) != nil {
+		return nil, errors.New("is not a whole, valid kubeconfig: " + copyAgain)
+	}
+	find := func(entries []kubeconfigEntry, name string) kubeconfigEntry {
+		if i := slices.IndexFunc(entries, func(e kubeconfigEntry) bool { return e.Name == name }); i >= 0 {
+			return entries[i]
+		}
+		return kubeconfigEntry{}
+	}
+	context := find(config.Contexts, config.Current).Context
+	user := find(config.Users, context.User)
+	if find(config.Clusters, context.Cluster).Cluster.Server == "" || user.Name != context.User {
+		return nil, errors.New("its current-context does not lead to a server and a user: " + copyAgain)
+	}
+	if user.User.Certificate != "" {
+		certificate, errCertificate := base64.StdEncoding.DecodeString(user.User.Certificate)
+		key, errKey := base64.StdEncoding.DecodeString(user.User.Key)
+		if _, err := tls.X509KeyPair(certificate, key); errors.Join(errCertificate, errKey, err) != nil {
+			return nil, errors.New("its client certificate or key is damaged: " + copyAgain)
+		}
+	}
+	return &version{data: data}, nil
+}

@@ -1,0 +1,271 @@
+package site
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/assets"
+	"github.com/bootd/bootd/internal/config"
+	"github.com/bootd/bootd/internal/yamlfile"
+	"github.com/bootd/bootd/profiles"
+)
+
+const (
+	// blink is how long a file may be gone before it counts as deleted. It covers
+	// git and editors that remove a file and then create it.
+	blink = 100 * time.Millisecond
+	// patience is how long bootd waits for a save that has plainly begun: a file
+	// truncated or renamed to its backup, or the whole directory moved away.
+	patience = 5 * time.Second
+)
+
+// Load reads a site as it is now. It writes nothing and uses no last good
+// version. cfg need not be resolved.
+func Load(dir string, cfg *config.Config) *Snapshot {
+	l := newLoader(dir, cfg, func(string, []byte) {})
+	now := time.Now()
+	l.look(now)
+	return l.build(now)
+}
+
+// loader remembers a site's files from one look to the next. It is not safe for
+// concurrent use.
+type loader struct {
+	dir string
+	cfg *config.Config
+	// save is told each change to what is in force; nil data ends a file.
+	save func(file string, data []byte)
+
+	sources map[string]*source
+	catalog assets.Catalog
+	// unlisted says why profiles could not be listed, and unscanned why assets.
+	unlisted, unscanned string
+	lostSince           time.Time
+	looks, revision     uint64
+	// stale is true when the last snapshot no longer tells all of the above.
+	stale bool
+	// due is when waiting for some file ends, or zero.
+	due time.Time
+
+	built map[*source]built
+	// owners gives each hostname and address the first MAC of the host that has it.
+	owners    map[claim]boot.MAC
+	contested []byte
+}
+
+func newLoader(dir string, cfg *config.Config, save func(string, []byte)) *loader {
+	if abs, err := filepath.Abs(dir); err == nil {
+		dir = abs
+	}
+	return &loader{dir: dir, cfg: cfg, save: save, sources: map[string]*source{}, stale: true}
+}
+
+func (l *loader) path(file string) string { return l.dir + "/" + file }
+
+func (l *loader) touch(s *source) {
+	l.revision++
+	s.revision, l.stale = l.revision, true
+}
+
+// keep puts a version in force, or none.
+func (l *loader) keep(s *source, v *version) {
+	if s.kept == v {
+		return
+	}
+	switch {
+	case v == nil:
+		l.save(s.file, nil)
+	case s.kept == nil || !slices.Equal(s.kept.data, v.data):
+		l.save(s.file, append([]byte{}, v.data...))
+	}
+	s.kept = v
+	l.touch(s)
+}
+
+// waiting reports whether a wait is still on, and if so asks for a look at its end.
+func (l *loader) waiting(since, now time.Time, limit time.Duration) bool {
+	end := since.Add(limit)
+	if !now.Before(end) {
+		return false
+	}
+	if l.due.IsZero() || end.Before(l.due) {
+		l.due = end
+	}
+	return true
+}
+
+// look brings the sources up to date, reading only files whose stamps moved.
+// It gives those that have just gone, which stay in force for a blink.
+func (l *loader) look(now time.Time) (blinking []*source) {
+	l.looks++
+	l.due = time.Time{}
+	_, siteErr := os.Stat(l.dir)
+	listErr := l.lookIn(profilesDir, now)
+	if listErr == nil {
+		if listErr = l.lookIn(groupsDir, now); l.absent(groupsDir, listErr) {
+			listErr = nil // git removes a directory with its last file.
+		}
+	}
+	l.noteListing(listErr, siteErr, now)
+	for file := range clusterFiles {
+		l.lookAt(file, true, now)
+	}
+	l.lookAtAssets()
+
+	for file, s := range l.sources {
+		switch {
+		case s.lastLook == l.looks:
+		case siteErr != nil, listErr != nil && strings.HasPrefix(file, profilesDir):
+			s.missingSince = time.Time{}
+		case l.gone(s, now):
+			l.keep(s, nil)
+			delete(l.sources, file)
+			l.stale = true
+		case now.Sub(s.missingSince) < blink:
+			blinking = append(blinking, s)
+		}
+	}
+	return blinking
+}
+
+// absent tells a name that is not there from a link that leads nowhere.
+func (l *loader) absent(name string, err error) bool {
+	if !errors.Is(err, fs.ErrNotExist) {
+		return false
+	}
+	info, err := os.Lstat(l.path(name))
+	return err != nil || info.Mode().Type() != fs.ModeSymlink
+}
+
+func (l *loader) gone(s *source, now time.Time) bool {
+	if s.missingSince.IsZero() {
+		s.missingSince = now
+	}
+	limit := blink
+	// vim and Emacs rename the file to its backup, and then write a new one.
+	if len(s.stamps) > 0 && s.stamps[0].sameFile(stampOf(l.path(s.file)+"~")) {
+		limit = patience
+	}
+	return !l.waiting(s.missingSince, now, limit)
+}
+
+func (l *loader) noteListing(listErr, siteErr error, now time.Time) {
+	if listErr == nil {
+		l.lostSince = time.Time{}
+	} else if l.lostSince.IsZero() {
+		l.lostSince = now
+	}
+	message := ""
+	switch {
+	case listErr == nil:
+	case len(l.sources) == 0 && siteErr == nil && stampOf(l.path(profilesDir)) == stamp{} && l.absent(profilesDir, listErr):
+		// A new site has no profiles yet.
+	case l.looks > 1 && errors.Is(listErr, fs.ErrNotExist) && l.waiting(l.lostSince, now, patience):
+	default:
+		message = fmt.Sprintf("cannot be listed (%s): put back a directory that bootd's user may read; no install starts until then",
+			yamlfile.Printable(listErr.Error(), 300))
+	}
+	if message != l.unlisted {
+		l.unlisted, l.stale = message, true
+	}
+}
+
+func (l *loader) lookIn(dir string, now time.Time) error {
+	entries, err := os.ReadDir(l.path(dir))
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		l.lookAt(dir+"/"+entry.Name(), entry.Type() == fs.ModeSymlink, now)
+	}
+	return nil
+}
+
+func (l *loader) lookAtAssets() {
+	catalog, err := assets.Scan(l.path("assets"))
+	message := ""
+	if err != nil {
+		catalog, message = l.catalog, err.Error()
+	}
+	if message != l.unscanned || !slices.Equal(catalog, l.catalog) {
+		l.catalog, l.unscanned, l.stale = catalog, message, true
+	}
+}
+
+// lookAt reads one file if it may have changed. linked says that a symlink may
+// lie on the way to it.
+func (l *loader) lookAt(file string, linked bool, now time.Time) {
+	s := l.sources[file]
+	if s == nil {
+		if s = (&source{file: file, kind: kindOf(file)}); s.kind == unused {
+			return
+		}
+	}
+	path := l.path(file)
+	own := stampOf(path)
+	below, _ := stampAll(s.locals)
+	if !s.settled || own != s.stamps[0] || !slices.Equal(below, s.stamps[1:]) {
+		data, err := yamlfile.ReadFile(path, s.limit())
+		if l.absent(file, err) {
+			return
+		}
+		l.sources[file] = s
+		waiting := l.read(s, data, err, now)
+
+		s.watch = interest{}
+		below, s.watch.dirs = stampAll(s.locals)
+		s.stamps = append([]stamp{own}, below...)
+		s.settled = err == nil && !waiting && !slices.ContainsFunc(s.stamps, func(st stamp) bool { return !st.settled(now) })
+		if linked {
+			s.watch.follow(path)
+		}
+		for _, local := range s.locals {
+			s.watch.follow(local)
+		}
+	}
+	s.lastLook, s.missingSince = l.looks, time.Time{}
+}
+
+// read takes in a file's contents, unless it is waiting for the rest of a save.
+func (l *loader) read(s *source, data []byte, err error, now time.Time) (waiting bool) {
+	sum := sha256.Sum256(data)
+	changed := sum != s.sum
+	if s.sum = sum; changed {
+		l.touch(s)
+	}
+	// An empty file can be a valid profile, but one that had contents is far more
+	// likely to be between its truncation and its write.
+	if err == nil && len(data) == 0 && s.kept != nil && len(s.kept.data) > 0 {
+		if s.emptySince.IsZero() {
+			s.emptySince = now
+		}
+		if l.waiting(s.emptySince, now, patience) {
+			return true
+		}
+		changed = true
+	} else {
+		s.emptySince = time.Time{}
+	}
+	if err == nil && !changed && s.latest != nil && len(s.locals) == 0 {
+		return false
+	}
+	var v *version
+	if err == nil {
+		v, err = s.parse(l.dir, data)
+	}
+	if s.set(v, err) {
+		l.touch(s)
+	}
+	if err != nil && s.kind == hostFile {
+		s.guessed = profiles.GuessMACs(s.file, data)
+	}
+	return false
+}

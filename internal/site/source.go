@@ -1,0 +1,193 @@
+package site
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/yamlfile"
+	"github.com/bootd/bootd/profiles"
+)
+
+// kind is what a file is for. Within one layer, files apply in this order.
+type kind int
+
+const (
+	unused kind = iota
+	hostFile
+	groupFile
+	butaneFile
+	ignitionFile
+	scriptFile
+	metadataFile
+	kubeconfigFile
+)
+
+const (
+	profilesDir = "profiles"
+	groupsDir   = "profiles/groups"
+	// maxIgnitionSize leaves room for a bootstrap.ign with many manifests.
+	maxIgnitionSize = 64 << 20
+)
+
+// kindOf passes over hidden files, backups and editors' leftovers.
+func kindOf(file string) kind {
+	dir, name := path.Split(file)
+	if dir != profilesDir+"/" && dir != groupsDir+"/" {
+		return clusterFiles[file]
+	}
+	if strings.HasPrefix(name, ".") {
+		return unused
+	}
+	switch strings.ToLower(path.Ext(name)) {
+	case ".yaml", ".yml":
+		if dir == groupsDir+"/" {
+			return groupFile
+		}
+		return hostFile
+	case ".bu":
+		return butaneFile
+	case ".ign":
+		return ignitionFile
+	case ".ipxe":
+		return scriptFile
+	}
+	return unused
+}
+
+// source is one file, and what bootd remembers of it.
+type source struct {
+	// file is relative to the site directory.
+	file string
+	kind kind
+
+	// latest is the file as it is, or nil when fault says what is wrong with it.
+	latest *version
+	fault  *profiles.Fault
+	// guessed are the MACs that a broken host file seems to name.
+	guessed []boot.MAC
+	// kept is the version in force, or nil.
+	kept *version
+	// revision moves with every change to the bytes, or to what is in force.
+	revision uint64
+
+	// What the last read saw. stamps has the file's own, then its local files'.
+	sum     [sha256.Size]byte
+	stamps  []stamp
+	settled bool
+	locals  []string
+	// watch holds what lies elsewhere: a link's target, and local files.
+	watch interest
+
+	// lastLook is the last look that found the file.
+	lastLook                 uint64
+	missingSince, emptySince time.Time
+}
+
+// version is a valid state of a file.
+type version struct {
+	// data is what last-good holds. For Butane it is the translation, since the
+	// local files may be gone by the time it is needed.
+	data     []byte
+	warnings []profiles.Fault
+	settings *profiles.Settings
+	// For Ignition: the config, and a hash that ignores its layout.
+	fragment  profiles.Fragment
+	digest    [sha256.Size]byte
+	clusterID string
+}
+
+func (s *source) limit() int64 {
+	if s.kind == ignitionFile {
+		return maxIgnitionSize
+	}
+	return yamlfile.MaxSize
+}
+
+// parse reads the file's contents, and notes its local files.
+func (s *source) parse(site string, data []byte) (*version, error) {
+	if s.kind != butaneFile {
+		return s.parseStored(data)
+	}
+	s.locals = nil
+	config, err := profiles.ParseButane(site, s.file, data)
+	if err != nil {
+		return nil, err
+	}
+	s.locals = config.Locals()
+	return ignitionVersion(config.Translate())
+}
+
+// parseStored reads a version's data.
+func (s *source) parseStored(data []byte) (*version, error) {
+	switch s.kind {
+	case hostFile, groupFile:
+		parse := profiles.ParseHost
+		if s.kind == groupFile {
+			parse = profiles.ParseGroup
+		}
+		settings, err := parse(s.file, data)
+		if err != nil {
+			return nil, err
+		}
+		return &version{data: data, settings: settings, warnings: settings.Warnings()}, nil
+	case butaneFile, ignitionFile:
+		return ignitionVersion(profiles.ParseIgnition(s.file, data))
+	case metadataFile:
+		return parseMetadata(s.file, data)
+	case kubeconfigFile:
+		return parseKubeconfig(data)
+	}
+	return nil, errors.New("custom iPXE scripts are not supported yet, and nothing is installed in their place: remove the file to install SCOS")
+}
+
+func ignitionVersion(fragment profiles.Fragment, warnings []profiles.Fault, err error) (*version, error) {
+	if err != nil {
+		return nil, err
+	}
+	var compact bytes.Buffer
+	if err := json.Compact(&compact, fragment.JSON); err != nil {
+		return nil, err
+	}
+	return &version{data: fragment.JSON, warnings: warnings, fragment: fragment, digest: sha256.Sum256(compact.Bytes())}, nil
+}
+
+// set records the outcome of a read, and reports whether it is news.
+func (s *source) set(v *version, err error) bool {
+	if err == nil {
+		if s.latest != nil && bytes.Equal(s.latest.data, v.data) {
+			// Butane's warnings have lines in the source, which data is not.
+			s.latest.warnings = v.warnings
+			return false
+		}
+		s.latest, s.fault = v, nil
+		return true
+	}
+	fault := faultOf(s, err)
+	news := s.fault == nil || *s.fault != *fault
+	s.latest, s.fault = nil, fault
+	return news
+}
+
+func faultOf(s *source, err error) *profiles.Fault {
+	if fault, ok := errors.AsType[*profiles.Fault](err); ok {
+		return fault
+	}
+	return &profiles.Fault{File: s.file, Message: err.Error()}
+}
+
+// wanted is the version that the file would have in force, rivals aside.
+func (s *source) wanted() *version {
+	if s.latest != nil {
+		return s.latest
+	}
+	return s.kept
+}
+
+// stem is the name that a host's files share.
+func (s *source) stem() string { return strings.TrimSuffix(s.file, path.Ext(s.file)) }
