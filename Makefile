@@ -1,0 +1,39 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/bootd-tools
+export PATH := $(TOOLS)/bin:$(PATH):/usr/sbin
+NEED = @scripts/need.sh "$(TOOLS)"
+# make looks up a plain command on the PATH that it was started with; env does not.
+GO = env go
+GO_BUILD = CGO_ENABLED=0 $(GO) build -trimpath
+
+.PHONY: build test test-real lint demo clean
+
+build:
+	$(NEED) go
+	GOOS=linux GOARCH=amd64 $(GO_BUILD) -ldflags '-s -w' -o internal/agentbin/agent-amd64 ./inventory-agent
+	GOOS=linux GOARCH=arm64 $(GO_BUILD) -ldflags '-s -w' -o internal/agentbin/agent-arm64 ./inventory-agent
+	$(GO_BUILD) -tags agents -ldflags '-s -w -X main.version=$(VERSION)' -o bin/bootd ./cmd/bootd
+
+test:
+	$(NEED) go cc
+	$(GO) test -race ./...
+
+# Only the packages that have such tests, and one at a time, as VMs want the CPUs.
+REAL = $(sort $(dir $(shell grep -rl --include='*_test.go' '^//go:build real' .)))
+
+test-real: build
+	$(NEED) kube
+	@lab/setup.sh
+	$(GO) test -tags real -count=1 -p 1 -parallel 2 -timeout 35m $(REAL)
+
+lint:
+	$(NEED) go lint
+	$(GO) vet -tags real ./...
+	env golangci-lint run
+
+demo: build
+	@lab/setup.sh
+	$(GO) run ./lab/demo
+
+clean:
+	rm -rf bin internal/agentbin/agent-*

@@ -1,0 +1,77 @@
+package main
+
+import (
+	"cmp"
+	"io"
+	"os"
+	"time"
+
+	"github.com/rs/zerolog"
+	"github.com/spf13/cobra"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/agentbin"
+	"github.com/bootd/bootd/internal/appliance"
+	"github.com/bootd/bootd/internal/config"
+	"github.com/bootd/bootd/inventory"
+)
+
+func (a *app) serveCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "serve",
+		Short:   "Run the appliance until it is stopped",
+		Example: "  bootd serve --interface eth1",
+		Args:    takes(0, 0),
+	}
+	iface := cmd.Flags().String("interface", "", "the interface on the PXE VLAN, in place of the one in bootd.yaml")
+	verbose := cmd.Flags().Bool("verbose", false, "also log what was ignored, and why")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		lock, err := appliance.Lock(a.dir)
+		if err != nil {
+			return err
+		}
+		defer lock.Close()
+		cfg, err := config.Load(a.dir)
+		if err != nil {
+			return err
+		}
+		cfg.Interface = cmp.Or(*iface, cfg.Interface)
+		sockets, err := appliance.Listen(cfg)
+		if err != nil {
+			return err
+		}
+		log := newLogger(cmd.ErrOrStderr(), *verbose)
+		err = appliance.Appliance{
+			Dir: a.dir, Config: cfg, Sockets: sockets, Now: time.Now, Log: log,
+			Agent:     func(arch boot.Arch) ([]byte, error) { return agentbin.Get(string(arch)) },
+			AgentPort: inventory.AgentPort,
+		}.Run(cmd.Context())
+		if err == nil {
+			log.Info().Msg("stopped")
+		}
+		return err
+	}
+	return cmd
+}
+
+func newLogger(w io.Writer, verbose bool) zerolog.Logger {
+	if isTerminal(w) {
+		w = consoleWriter(w)
+	}
+	level := zerolog.InfoLevel
+	if verbose {
+		level = zerolog.DebugLevel
+	}
+	return zerolog.New(zerolog.SyncWriter(w)).Level(level).With().Timestamp().Logger()
+}
+
+// consoleWriter quotes fields by itself, but would print a message as it is.
+func consoleWriter(w io.Writer) zerolog.ConsoleWriter {
+	return zerolog.ConsoleWriter{
+		Out: w, TimeFormat: time.TimeOnly, NoColor: os.Getenv("NO_COLOR") != "",
+		FormatMessage: func(message any) string {
+			text, _ := message.(string)
+			return printable(text)
+		},
+	}
+}

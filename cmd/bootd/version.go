@@ -1,0 +1,31 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"runtime"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bootd/bootd/internal/loader"
+)
+
+// version is set by the Makefile. `go install` leaves it to the build info.
+var version string
+
+func versionCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "version", Short: "Print bootd's version", Args: takes(0, 0)}
+	licences := cmd.Flags().Bool("licences", false, "also print the licence notice of the iPXE loaders inside")
+	cmd.Run = func(cmd *cobra.Command, _ []string) {
+		built := "unknown"
+		if info, ok := debug.ReadBuildInfo(); ok {
+			built = info.Main.Version
+		}
+		say(cmd.OutOrStdout(), "bootd %s (%s, %s)", cmp.Or(version, built), runtime.Version(), runtime.GOARCH)
+		if *licences {
+			fmt.Fprint(cmd.OutOrStdout(), "\n", loader.Notice)
+		}
+	}
+	return cmd
+}

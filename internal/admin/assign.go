@@ -1,0 +1,88 @@
+package admin
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/bootd/bootd/internal/atomicfile"
+	"github.com/bootd/bootd/internal/fleet"
+	"github.com/bootd/bootd/internal/site"
+	"github.com/bootd/bootd/profiles"
+)
+
+const maxBodyBytes = 64 << 10
+
+// assign writes the profile file, so that files stay the only truth.
+func (a *API) assign(r *http.Request) (Detail, error) {
+	var change Assignment
+	decoder := json.NewDecoder(io.LimitReader(r.Body, maxBodyBytes))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&change); err != nil {
+		return Detail{}, badRequest{err}
+	}
+
+	a.editing.Lock()
+	defer a.editing.Unlock()
+	a.Refresh()
+	v, err := a.findOrName(r.PathValue("host"))
+	if err != nil {
+		return Detail{}, err
+	}
+	if i := slices.IndexFunc(v.Problems, func(p site.Problem) bool { return !p.Warning }); i >= 0 && v.Profile == nil {
+		return Detail{}, &fleet.RefusedError{Reason: "mend or remove this file first: " + v.Problems[i].String()}
+	}
+	path, existing, err := a.profileFile(v)
+	if err != nil {
+		return Detail{}, err
+	}
+	edited, err := profiles.Edit(existing, profiles.Change{
+		Role: change.Role, Hostname: change.Hostname, IP: change.IP,
+		Disk: profiles.Disk{Serial: change.DiskSerial, Path: change.DiskPath},
+	})
+	if err != nil {
+		return Detail{}, badRequest{err}
+	}
+	if err := replace(path, edited); err != nil {
+		return Detail{}, fmt.Errorf("cannot write the profile: %w", err)
+	}
+	a.Refresh()
+	return a.detailOf(v.MAC())
+}
+
+// profileFile gives where a host's profile goes and what to start it from:
+// the file that is there, else the host's draft, else nothing.
+func (a *API) profileFile(v fleet.View) (path string, existing []byte, err error) {
+	name := v.MAC().Dashes() + ".yaml"
+	path = filepath.Join(a.Dir, "profiles", name)
+	if v.Profile != nil {
+		path = filepath.Join(a.Dir, v.Profile.File)
+	}
+	for _, source := range []string{path, filepath.Join(a.Dir, "discovered", name)} {
+		if existing, err = os.ReadFile(source); !errors.Is(err, fs.ErrNotExist) {
+			return path, existing, err
+		}
+	}
+	return path, nil, nil
+}
+
+// replace keeps a file's mode, and a link to it.
+func replace(path string, data []byte) error {
+	perm := fs.FileMode(0o644)
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	if info, err := os.Stat(path); err == nil {
+		perm = info.Mode().Perm()
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	return atomicfile.Write(path, data, perm)
+}

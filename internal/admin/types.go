@@ -1,0 +1,93 @@
+// Package admin is the operator's side of a running bootd: the API under
+// /api/v1, and the client that the commands use.
+package admin
+
+import (
+	"net/netip"
+	"time"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/fleet"
+	"github.com/bootd/bootd/internal/host"
+	"github.com/bootd/bootd/internal/site"
+	"github.com/bootd/bootd/inventory"
+)
+
+// Host is a line of the host list.
+type Host struct {
+	MAC      boot.MAC   `json:"mac"`
+	State    boot.State `json:"state"`
+	Role     boot.Role  `json:"role"`
+	Hostname string     `json:"hostname"`
+	IP       netip.Addr `json:"ip"`
+	Reason   string     `json:"reason"`
+}
+
+// Detail is all that the API tells of a host. It is built field by field,
+// since the stored host has its Ignition config in it.
+type Detail struct {
+	Host
+	ID   string     `json:"id"`
+	MACs []boot.MAC `json:"macs"`
+	// Profile is the host's file, relative to the site directory.
+	Profile  string         `json:"profile"`
+	Problems []site.Problem `json:"problems,omitempty"`
+	Warnings []string       `json:"warnings,omitempty"`
+	Drift    []string       `json:"drift,omitempty"`
+	// Attempts counts the go-aheads of an install that has not succeeded.
+	Attempts  int                  `json:"attempts"`
+	Order     *Order               `json:"order,omitempty"`
+	Install   *Install             `json:"install,omitempty"`
+	Inventory *inventory.Inventory `json:"inventory"`
+	Timeline  host.Timeline        `json:"timeline"`
+}
+
+// Order is an open order to reinstall.
+type Order struct {
+	Placed time.Time `json:"placed"`
+	Lapses time.Time `json:"lapses"`
+}
+
+// Install is the system on a host's disk.
+type Install struct {
+	ID        string    `json:"id"`
+	ClusterID string    `json:"cluster_id"`
+	Since     time.Time `json:"since"`
+	Adopted   bool      `json:"adopted"`
+	// Foreign is true when it belongs to another cluster.
+	Foreign bool `json:"foreign"`
+}
+
+// Assignment is a change to a host's profile. Empty fields stay as they are.
+type Assignment struct {
+	Role       boot.Role  `json:"role"`
+	Hostname   string     `json:"hostname,omitempty"`
+	IP         netip.Addr `json:"ip,omitzero"`
+	DiskSerial string     `json:"disk_serial,omitempty"`
+	DiskPath   string     `json:"disk_path,omitempty"`
+}
+
+type failure struct {
+	Error string `json:"error"`
+}
+
+func summary(v fleet.View) Host {
+	return Host{MAC: v.MAC(), State: v.State, Role: v.Role, Hostname: v.Hostname, IP: v.Address, Reason: v.Reason}
+}
+
+func detail(v fleet.View) Detail {
+	d := Detail{
+		Host: summary(v), ID: v.Host.ID, MACs: v.MACs, Problems: v.Problems, Warnings: v.Warnings, Drift: v.Drift,
+		Attempts: len(v.Host.Attempts), Inventory: v.Host.Inventory, Timeline: append(host.Timeline{}, v.Timeline...),
+	}
+	if v.Profile != nil {
+		d.Profile = v.Profile.File
+	}
+	if o := v.Host.Order; o != nil {
+		d.Order = &Order{Placed: o.Placed, Lapses: o.Placed.Add(host.OrderLifetime)}
+	}
+	if i := v.Host.Installed; i != nil {
+		d.Install = &Install{ID: i.ID, ClusterID: i.ClusterID, Since: i.Since, Adopted: i.Adopted, Foreign: v.Foreign}
+	}
+	return d
+}

@@ -1,0 +1,123 @@
+package answer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/dhcp"
+	"github.com/bootd/bootd/internal/config"
+	"github.com/bootd/bootd/internal/fleet"
+	"github.com/bootd/bootd/internal/host"
+	"github.com/bootd/bootd/internal/lease"
+	"github.com/bootd/bootd/internal/loader"
+)
+
+var loaders = map[boot.Firmware]string{
+	boot.BIOS:      loader.BIOS,
+	boot.UEFIAMD64: loader.EFIAMD64,
+	boot.UEFIARM64: loader.EFIARM64,
+}
+
+// DHCP implements dhcp.Leases and dhcp.Booter.
+type DHCP struct{ *Answers }
+
+// BootFile gives firmware a loader, and a loader the host's script.
+func (d DHCP) BootFile(r dhcp.Request) string {
+	var arch boot.Arch
+	if r.Client.Firmware != "" {
+		arch = r.Client.Firmware.Arch()
+	}
+	view, err := d.Fleet.Meet(r.MAC, arch)
+	if err != nil {
+		d.Log.Warn().Stringer("mac", r.MAC).Err(err).Msg("no boot file")
+		return ""
+	}
+	name := loaders[r.Client.Firmware]
+	switch {
+	case view.Plan == boot.Disk:
+		d.Fleet.Note(r.MAC, host.KindNoOffer, "asked to boot, and was left to its disk")
+	case view.Plan == boot.Ignore:
+		d.Fleet.Note(r.MAC, host.KindNoOffer, "asked to boot, and was ignored")
+	case name == "":
+		d.Fleet.Note(r.MAC, host.KindNoOffer, fmt.Sprintf("there is no loader for its firmware (DHCP architecture %d)", r.Client.ArchCode))
+	case r.Client.RunsScripts:
+		d.Fleet.Note(r.MAC, host.KindIPXE, "iPXE asked, and was offered its script")
+		return d.URL() + boot.ScriptPath(r.MAC)
+	default:
+		d.Fleet.Note(r.MAC, host.KindOffer, fmt.Sprintf("%s firmware asked, and was offered %s", r.Client.Firmware, name))
+		if r.Client.HTTP {
+			return d.URL() + loaderPrefix + name
+		}
+		return name
+	}
+	return ""
+}
+
+// Located lets fetches from an address that another server gave out reach the
+// right timeline.
+func (d DHCP) Located(r dhcp.Request) { d.Fleet.Locate(r.MAC, r.Address) }
+
+// Offer implements dhcp.Leases.
+func (d DHCP) Offer(r dhcp.Request) (dhcp.Lease, error) {
+	subnet, err := d.subnet(r)
+	if err != nil {
+		return dhcp.Lease{}, err
+	}
+	assignment, err := d.Fleet.Offer(r.MAC, subnet, r.Address)
+	return d.lease(assignment), err
+}
+
+// Grant implements dhcp.Leases.
+func (d DHCP) Grant(ctx context.Context, r dhcp.Request) (dhcp.Lease, error) {
+	subnet, err := d.subnet(r)
+	if err != nil {
+		return dhcp.Lease{}, err
+	}
+	assignment, err := d.Fleet.Grant(ctx, r.MAC, subnet, r.Address)
+	if errors.Is(err, lease.ErrWrongAddress) {
+		err = dhcp.ErrWrongAddress
+	}
+	return d.lease(assignment), err
+}
+
+// Settings implements dhcp.Leases.
+func (d DHCP) Settings(r dhcp.Request) (dhcp.Lease, error) {
+	subnet, err := d.Fleet.Subnet(r.Address)
+	return d.lease(fleet.Assignment{Address: r.Address, Subnet: subnet}), err
+}
+
+// Release implements dhcp.Leases.
+func (d DHCP) Release(_ context.Context, r dhcp.Request) { d.Fleet.Release(r.MAC, r.Address) }
+
+// Decline implements dhcp.Leases.
+func (d DHCP) Decline(_ context.Context, r dhcp.Request) { d.Fleet.Decline(r.MAC, r.Address) }
+
+// subnet finds the client's network. A renewal is unicast and passes no relay,
+// so only its address tells (RFC 2131 section 4.3.2).
+func (d DHCP) subnet(r dhcp.Request) (config.Subnet, error) {
+	if r.Relay.IsValid() {
+		return d.Fleet.Subnet(r.Relay)
+	}
+	if subnet, err := d.Fleet.Subnet(r.Address); err == nil && r.Renewing {
+		return subnet, nil
+	}
+	return d.Config.Subnets()[0], nil
+}
+
+func (d DHCP) lease(a fleet.Assignment) dhcp.Lease {
+	l := dhcp.Lease{
+		Address:  netip.PrefixFrom(a.Address, a.Subnet.CIDR.Bits()),
+		Duration: d.Config.DHCP.LeaseTime,
+		Gateway:  a.Subnet.Gateway,
+		DNS:      d.Config.Network.DNS,
+		NTP:      d.Config.Network.NTP,
+		Hostname: a.Hostname,
+	}
+	if c := d.Config.Cluster; c != nil {
+		l.Domain = c.Name + "." + c.BaseDomain
+	}
+	return l
+}

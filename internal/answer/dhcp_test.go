@@ -1,0 +1,287 @@
+package answer
+
+import (
+	"context"
+	"errors"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/dhcp"
+	"github.com/bootd/bootd/http"
+	"github.com/bootd/bootd/internal/assets"
+	"github.com/bootd/bootd/internal/config"
+	"github.com/bootd/bootd/internal/fleet"
+	"github.com/bootd/bootd/internal/site"
+	"github.com/bootd/bootd/internal/store"
+	"github.com/bootd/bootd/inventory"
+)
+
+var (
+	reservedMAC = boot.MAC{2, 0, 0, 0, 0, 1}
+	workerMAC   = boot.MAC{2, 0, 0, 0, 0, 2}
+	ignoredMAC  = boot.MAC{2, 0, 0, 0, 0, 3}
+	strangerMAC = boot.MAC{2, 0, 0, 0, 0, 4}
+	uefi        = &dhcp.Client{Firmware: boot.UEFIAMD64}
+	addr        = netip.MustParseAddr
+
+	errDiskFull = errors.New("no space left on device")
+)
+
+var siteFiles = map[string]string{
+	"bootd.yaml": `
+network: {gateway: 192.0.2.100}
+dhcp:
+  mode: server
+  range: 192.0.2.100-192.0.2.199
+  lease_time: 1h
+  subnets: [{cidr: 198.51.100.0/24, range: 198.51.100.50-198.51.100.99, gateway: 198.51.100.1}]
+`,
+	"cluster/worker.ign":              `{"ignition":{"version":"3.2.0"}}`,
+	"profiles/02-00-00-00-00-01.yaml": "role: worker\nhostname: w0\nip: 192.0.2.101\n",
+	"profiles/02-00-00-00-00-02.yaml": "role: worker\n",
+	"profiles/02-00-00-00-00-03.yaml": "role: ignore\n",
+}
+
+// rig is a server-mode site without its sockets, on a disk that can fill up.
+type rig struct {
+	*testing.T
+	*Answers
+	dir  string
+	full atomic.Bool
+	skew atomic.Int64
+	stop func()
+}
+
+type fillingStore struct {
+	*store.Bolt
+	full *atomic.Bool
+}
+
+func (s fillingStore) Commit(r store.Records) error {
+	if s.full.Load() {
+		return errDiskFull
+	}
+	return s.Bolt.Commit(r)
+}
+
+func newRig(t *testing.T) *rig {
+	t.Parallel()
+	r := &rig{T: t, dir: t.TempDir()}
+	for name, contents := range siteFiles {
+		r.must(os.MkdirAll(filepath.Dir(filepath.Join(r.dir, name)), 0o755))
+		r.must(os.WriteFile(filepath.Join(r.dir, name), []byte(contents), 0o644))
+	}
+	r.start()
+	t.Cleanup(func() { r.stop() })
+	return r
+}
+
+func (r *rig) must(err error) {
+	r.Helper()
+	if err != nil {
+		r.Fatal(err)
+	}
+}
+
+func (r *rig) start() {
+	cfg, err := config.Load(r.dir)
+	r.must(err)
+	r.must(cfg.Resolve([]netip.Prefix{netip.MustParsePrefix("192.0.2.1/24")}))
+	snap := site.Load(r.dir, cfg)
+	snap.Assets = assets.Catalog{{Kind: assets.SCOS, Arch: boot.AMD64}}
+	bolt, agent := store.New(filepath.Join(r.dir, "state")), func(boot.Arch) ([]byte, error) { return nil, nil }
+	hosts, err := fleet.New(fleet.Options{
+		Config: cfg, Store: fillingStore{bolt, &r.full}, Site: snap, DraftDir: r.TempDir(), Agent: agent, Log: zerolog.Nop(),
+		Now: func() time.Time { return time.Now().Add(time.Minute + time.Duration(r.skew.Load())) },
+	})
+	r.must(err)
+	r.Answers = &Answers{Config: cfg, Fleet: hosts, Agent: agent}
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() { _ = hosts.Run(ctx) })
+	r.stop = func() { cancel(); running.Wait(); r.must(bolt.Close()) }
+}
+
+// crash loses all that was not on disk already.
+func (r *rig) crash() {
+	r.full.Store(true)
+	r.stop()
+	r.full.Store(false)
+	r.start()
+}
+
+func (r *rig) dhcp() DHCP { return DHCP{r.Answers} }
+
+func (r *rig) lease(req dhcp.Request) (dhcp.Lease, error) {
+	offer, err := r.dhcp().Offer(req)
+	if err != nil {
+		return offer, err
+	}
+	req.Address = offer.Address.Addr()
+	return r.dhcp().Grant(r.Context(), req)
+}
+
+func (r *rig) address(mac boot.MAC) netip.Addr {
+	r.Helper()
+	l, err := r.lease(dhcp.Request{MAC: mac})
+	r.must(err)
+	return l.Address.Addr()
+}
+
+func (r *rig) bootFile(mac boot.MAC, client *dhcp.Client) string {
+	return r.dhcp().BootFile(dhcp.Request{MAC: mac, Client: client})
+}
+
+func (r *rig) secret(mac boot.MAC) string {
+	view, err := r.Fleet.Host(mac)
+	r.must(err)
+	key, err := r.Fleet.Key()
+	r.must(err)
+	return sign(key, mac, view.Ticket)
+}
+
+func (r *rig) guard(secret string) error {
+	inv := &inventory.Inventory{BootID: "b", Disks: []inventory.Disk{{Name: "vda", Contents: inventory.Empty}}}
+	_, err := HTTP{r.Answers}.Guard(r.Context(), secret, inv)
+	return err
+}
+
+func TestBootFiles(t *testing.T) {
+	r := newRig(t)
+	for client, want := range map[dhcp.Client]string{
+		{Firmware: boot.BIOS}:                    "undionly.kpxe",
+		{Firmware: boot.UEFIAMD64}:               "ipxe.efi",
+		{Firmware: boot.UEFIARM64}:               "snp.efi",
+		{Firmware: boot.UEFIAMD64, HTTP: true}:   "http://192.0.2.1:8080/ipxe/ipxe.efi",
+		{Firmware: boot.BIOS, RunsScripts: true}: "http://192.0.2.1:8080/hosts/02-00-00-00-00-04/boot.ipxe",
+		{ArchCode: 6}:                            "",
+	} {
+		if got := r.bootFile(strangerMAC, &client); got != want {
+			t.Errorf("%+v got %q, want %q", client, got, want)
+		}
+	}
+	if got := r.bootFile(ignoredMAC, uefi); got != "" {
+		t.Errorf("an ignored host got %q", got)
+	}
+}
+
+func TestLeases(t *testing.T) {
+	r := newRig(t)
+	if got := r.address(strangerMAC); got != addr("192.0.2.102") {
+		t.Errorf("got %s, want the first address after the gateway and the reservation", got)
+	}
+	if _, err := r.Fleet.Host(strangerMAC); err == nil {
+		t.Error("a client that is not booting became a host")
+	}
+	l, err := r.lease(dhcp.Request{MAC: reservedMAC})
+	if err != nil || l.Address.String() != "192.0.2.101/24" || l.Hostname != "w0" || l.Duration != time.Hour {
+		t.Errorf("got %+v, %v", l, err)
+	}
+
+	l, err = r.lease(dhcp.Request{MAC: workerMAC, Relay: addr("198.51.100.1")})
+	if err != nil || l.Address.String() != "198.51.100.50/24" || l.Gateway != addr("198.51.100.1") {
+		t.Errorf("behind a relay: %+v, %v", l, err)
+	}
+	_, err = r.dhcp().Grant(t.Context(), dhcp.Request{MAC: workerMAC, Address: l.Address.Addr(), Renewing: true})
+	r.must(err)
+	if _, err := r.dhcp().Grant(t.Context(), dhcp.Request{MAC: workerMAC, Address: l.Address.Addr()}); !errors.Is(err, dhcp.ErrWrongAddress) {
+		t.Errorf("a client that moved to another network got %v", err)
+	}
+	if _, err := r.lease(dhcp.Request{MAC: workerMAC, Relay: addr("203.0.113.1")}); err == nil || !strings.Contains(err.Error(), "dhcp.subnets") {
+		t.Errorf("an unknown relay got %v", err)
+	}
+}
+
+func TestAcknowledgedMeansOnDisk(t *testing.T) {
+	r := newRig(t)
+	granted := make([]netip.Addr, 50)
+	var clients sync.WaitGroup
+	for i := range granted {
+		clients.Go(func() {
+			l, _ := r.lease(dhcp.Request{MAC: boot.MAC{4, 0, 0, 0, 0, byte(i)}})
+			granted[i] = l.Address.Addr()
+		})
+	}
+	clients.Wait()
+	r.crash()
+	for i, address := range granted {
+		if _, err := r.dhcp().Grant(t.Context(), dhcp.Request{MAC: strangerMAC, Address: address}); !errors.Is(err, dhcp.ErrWrongAddress) {
+			t.Errorf("%s was given twice", address)
+		}
+		if got := r.address(boot.MAC{4, 0, 0, 0, 0, byte(i)}); got != address {
+			t.Errorf("client %d had %s and gets %s", i, address, got)
+		}
+	}
+
+	secret := r.secret(workerMAC)
+	r.must(r.guard(secret))
+	r.crash()
+	r.must(HTTP{r.Answers}.Result(t.Context(), secret, inventory.Result{OK: true}))
+	r.crash()
+	if got := r.bootFile(workerMAC, uefi); got != "" {
+		t.Errorf("an installed host got %q", got)
+	}
+}
+
+func TestAFullDiskStopsAllButReservations(t *testing.T) {
+	r := newRig(t)
+	secret := r.secret(workerMAC)
+	r.full.Store(true)
+	if err := r.Fleet.Reinstall(t.Context(), reservedMAC); !errors.Is(err, errDiskFull) {
+		t.Errorf("an order gave %v", err)
+	}
+	if _, err := r.lease(dhcp.Request{MAC: strangerMAC}); !errors.Is(err, errDiskFull) {
+		t.Errorf("a new lease gave %v", err)
+	}
+	if err := r.guard(secret); !errors.Is(err, errDiskFull) {
+		t.Errorf("the guard got %v", err)
+	}
+	if r.address(reservedMAC) != addr("192.0.2.101") || r.bootFile(reservedMAC, uefi) != "" {
+		t.Error("a reserved host lost its address or got a boot file")
+	}
+
+	r.full.Store(false)
+	for deadline := time.Now().Add(time.Minute); r.Fleet.Down() != nil && time.Now().Before(deadline); {
+		time.Sleep(10 * time.Millisecond)
+	}
+	r.must(r.guard(secret))
+	r.crash()
+	if view, _ := r.Fleet.Host(reservedMAC); view.Host.Order != nil {
+		t.Error("an order that was reported as failed stands")
+	}
+}
+
+func TestAnInstallTurnsItsLeaseIntoAReservation(t *testing.T) {
+	r := newRig(t)
+	address, secret := r.address(workerMAC), r.secret(workerMAC)
+	r.must(r.guard(secret))
+	r.must(HTTP{r.Answers}.Result(t.Context(), secret, inventory.Result{OK: true}))
+	r.skew.Store(int64(48 * time.Hour))
+	if _, err := r.dhcp().Grant(t.Context(), dhcp.Request{MAC: strangerMAC, Address: address}); !errors.Is(err, dhcp.ErrWrongAddress) {
+		t.Errorf("a stranger's request gave %v", err)
+	}
+	if got := r.address(workerMAC); got != address {
+		t.Errorf("installed at %s, and now gets %s", address, got)
+	}
+}
+
+func TestTheInstallScriptGoesToTheLeaseHolderAlone(t *testing.T) {
+	r := newRig(t)
+	address := r.address(reservedMAC)
+	_, err := HTTP{r.Answers}.Script(t.Context(), reservedMAC, "", addr("192.0.2.66"))
+	if refusal, ok := errors.AsType[*http.Refusal](err); !ok || refusal.Status != 403 {
+		t.Errorf("another address got %v", err)
+	}
+	if script, err := (HTTP{r.Answers}).Script(t.Context(), reservedMAC, "", address); !strings.Contains(script, "/install/") {
+		t.Errorf("the holder got %q, %v", script, err)
+	}
+}

@@ -1,0 +1,101 @@
+package answer
+
+import (
+	"bytes"
+	"io"
+	"io/fs"
+	"net/netip"
+	"os"
+	"path"
+	"strings"
+	"syscall"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/host"
+	"github.com/bootd/bootd/rootfs"
+)
+
+const (
+	kickstartPath = "/discovery.ks"
+	loaderPrefix  = "/ipxe/"
+	agentPrefix   = "/agent/"
+	assetPrefix   = "/assets/"
+)
+
+// Open implements http.Backend.
+func (h HTTP) Open(urlPath string) (io.ReadSeekCloser, error) {
+	if urlPath == kickstartPath {
+		return inMemory(rootfs.Kickstart(h.URL(), h.Config.SSHKeys)), nil
+	}
+	if name, ok := strings.CutPrefix(urlPath, loaderPrefix); ok {
+		return openLoader(name)
+	}
+	if name, ok := strings.CutPrefix(urlPath, assetPrefix); ok {
+		return h.openAsset(name)
+	}
+	arch, err := boot.ParseArch(strings.TrimPrefix(urlPath, agentPrefix))
+	if err != nil {
+		return nil, fs.ErrNotExist
+	}
+	agent, err := h.Agent(arch)
+	return inMemory(agent), err
+}
+
+// openAsset follows no link out of the assets directory, as the site's secrets
+// lie beside it.
+func (a *Answers) openAsset(name string) (io.ReadSeekCloser, error) {
+	root, err := os.OpenRoot(a.AssetsDir)
+	if err != nil {
+		return nil, fs.ErrNotExist
+	}
+	defer root.Close()
+	if info, err := root.Stat(name); err != nil || !info.Mode().IsRegular() {
+		return nil, fs.ErrNotExist
+	}
+	f, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+// Sent implements http.Backend.
+func (h HTTP) Sent(urlPath string, client netip.Addr) {
+	if kind := h.kindOf(urlPath); kind != "" {
+		h.Fleet.NoteAt(client, kind, "fetched "+urlPath)
+	}
+}
+
+// kindOf gives the step of a boot that a file belongs to, if any.
+func (a *Answers) kindOf(urlPath string) host.Kind {
+	name, asset := strings.CutPrefix(urlPath, assetPrefix)
+	switch {
+	case urlPath == kickstartPath:
+		return host.KindKickstart
+	case strings.HasPrefix(urlPath, loaderPrefix):
+		return host.KindLoader
+	case !asset:
+		return host.KindAgent
+	case path.Dir(path.Dir(name)) == builtinDir && path.Base(name) == builtinKernel:
+		return host.KindKernel
+	case path.Dir(path.Dir(name)) == builtinDir:
+		return host.KindInitrd
+	}
+	for _, set := range a.Fleet.Site().Assets {
+		switch name {
+		case set.Kernel:
+			return host.KindKernel
+		case set.Initrd:
+			return host.KindInitrd
+		case set.Rootfs:
+			return host.KindRootfs
+		}
+	}
+	return ""
+}
+
+type memoryFile struct{ *bytes.Reader }
+
+func (memoryFile) Close() error { return nil }
+
+func inMemory(data []byte) io.ReadSeekCloser { return memoryFile{bytes.NewReader(data)} }

@@ -1,0 +1,110 @@
+package answer
+
+import (
+	"context"
+	"crypto/sha512"
+	"errors"
+	nethttp "net/http"
+	"net/netip"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/http"
+	"github.com/bootd/bootd/internal/fleet"
+	"github.com/bootd/bootd/internal/host"
+	"github.com/bootd/bootd/inventory"
+	"github.com/bootd/bootd/rootfs"
+)
+
+var (
+	errBadSecret = &http.Refusal{Status: nethttp.StatusNotFound, Reason: "bootd did not give out this URL, or has lost its key since"}
+	errFinished  = &http.Refusal{Status: nethttp.StatusGone, Reason: "this install is over"}
+	errNoGoAhead = errors.New("this install has no go-ahead yet")
+)
+
+func (a *Answers) installURL(secret string) string { return a.URL() + "/install/" + secret }
+
+func (a *Answers) open(secret string) (boot.MAC, host.Ticket, error) {
+	key, err := a.Fleet.Key()
+	if err != nil {
+		return boot.MAC{}, host.Ticket{}, err
+	}
+	mac, ticket, ok := verify(key, secret)
+	if !ok {
+		return mac, ticket, errBadSecret
+	}
+	return mac, ticket, nil
+}
+
+// running gives the host of an install that is not over.
+func (a *Answers) running(secret string) (fleet.View, boot.MAC, host.Ticket, error) {
+	mac, ticket, err := a.open(secret)
+	if err != nil {
+		return fleet.View{}, mac, ticket, err
+	}
+	view, err := a.Fleet.Host(mac)
+	if err != nil || view.Host.Finished(ticket) {
+		return view, mac, ticket, errFinished
+	}
+	return view, mac, ticket, nil
+}
+
+// LiveConfig answers a stale ticket too. Ignition would stop dead at a 4xx,
+// while the guard that it starts takes its refusal and reboots.
+func (h HTTP) LiveConfig(secret string, client netip.Addr) ([]byte, error) {
+	view, mac, _, err := h.running(secret)
+	if err != nil {
+		return nil, err
+	}
+	agent, err := h.Agent(view.Arch)
+	if err != nil {
+		return nil, err
+	}
+	if len(view.Leased) == 0 {
+		h.Fleet.Locate(mac, client)
+	}
+	h.Fleet.Note(mac, host.KindLive, "the installer fetched its live config")
+	return rootfs.LiveConfig(rootfs.Live{
+		InstallURL: h.installURL(secret), SSHKeys: h.Config.SSHKeys,
+		AgentURL: h.URL() + agentPrefix + string(view.Arch), AgentSHA512: sha512.Sum512(agent),
+	})
+}
+
+// HostConfig implements http.Backend.
+func (h HTTP) HostConfig(secret string) ([]byte, error) {
+	view, mac, ticket, err := h.running(secret)
+	if err != nil {
+		return nil, err
+	}
+	config := view.Host.Config(ticket)
+	if config == nil {
+		return nil, errNoGoAhead
+	}
+	h.Fleet.Note(mac, host.KindConfig, "the installer fetched the host's Ignition config")
+	return config, nil
+}
+
+// Guard implements http.Backend.
+func (h HTTP) Guard(ctx context.Context, secret string, inv *inventory.Inventory) (inventory.GoAhead, error) {
+	mac, ticket, err := h.open(secret)
+	if err != nil {
+		return inventory.GoAhead{}, err
+	}
+	answer, err := h.Fleet.Guard(ctx, mac, ticket, inv)
+	return answer, conflict(err)
+}
+
+// Result implements http.Backend.
+func (h HTTP) Result(ctx context.Context, secret string, result inventory.Result) error {
+	mac, ticket, err := h.open(secret)
+	if err != nil {
+		return err
+	}
+	return conflict(h.Fleet.Report(ctx, mac, ticket, result))
+}
+
+func conflict(err error) error {
+	if _, refused := errors.AsType[*fleet.RefusedError](err); refused || errors.Is(err, fleet.ErrNoHost) {
+		return &http.Refusal{Status: nethttp.StatusConflict, Reason: err.Error()}
+	}
+	return err
+}

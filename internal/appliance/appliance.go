@@ -1,0 +1,117 @@
+// Package appliance starts and stops bootd's parts. It has no policy.
+package appliance
+
+import (
+	"context"
+	"errors"
+	"net/netip"
+	"path/filepath"
+	"time"
+
+	"github.com/rs/zerolog"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/dhcp"
+	"github.com/bootd/bootd/http"
+	"github.com/bootd/bootd/internal/admin"
+	"github.com/bootd/bootd/internal/answer"
+	"github.com/bootd/bootd/internal/cluster"
+	"github.com/bootd/bootd/internal/config"
+	"github.com/bootd/bootd/internal/fleet"
+	"github.com/bootd/bootd/internal/site"
+	"github.com/bootd/bootd/internal/store"
+	"github.com/bootd/bootd/inventory"
+	"github.com/bootd/bootd/tftp"
+)
+
+// Appliance is one site's bootd.
+type Appliance struct {
+	// Dir is the site directory, which the caller has locked.
+	Dir     string
+	Config  *config.Config
+	Sockets Sockets
+	// Agent gives the agent's binary for an architecture.
+	Agent func(boot.Arch) ([]byte, error)
+	// AgentPort is where discovery agents answer.
+	AgentPort uint16
+	Now       func() time.Time
+	Log       zerolog.Logger
+}
+
+type task func(context.Context) error
+
+// Run serves until ctx ends or a part fails, and closes the sockets.
+func (a Appliance) Run(ctx context.Context) (err error) {
+	defer a.Sockets.close()
+	files, err := site.Open(a.Dir, a.Config, a.Now, a.Log)
+	if err != nil {
+		return err
+	}
+	records := store.New(filepath.Join(a.Dir, "state"))
+	defer func() { err = errors.Join(err, records.Close()) }()
+	hosts, err := fleet.New(fleet.Options{
+		Config: a.Config, Store: records, Site: files.Snapshot(), DraftDir: filepath.Join(a.Dir, "discovered"),
+		Scrape: a.scrape, Agent: a.Agent, Now: a.Now, Log: a.Log,
+	})
+	if err != nil {
+		return err
+	}
+
+	// The fleet outlives the parts that call it, so that it commits their last changes.
+	fleetCtx, stopFleet := context.WithCancel(context.WithoutCancel(ctx))
+	var outer errgroup.Group
+	outer.Go(func() error { return hosts.Run(fleetCtx) })
+	parts, ctx := errgroup.WithContext(ctx)
+	for _, run := range a.tasks(files, hosts) {
+		parts.Go(func() error { return run(ctx) })
+	}
+	a.Log.Info().Str("interface", a.Config.Interface).Stringer("address", a.Config.Address).
+		Str("dhcp", string(a.Config.DHCP.Mode)).Uint16("http", a.Config.HTTPPort).Str("dir", a.Dir).Msg("serving")
+	err = parts.Wait()
+	stopFleet()
+	return errors.Join(err, outer.Wait())
+}
+
+func (a Appliance) tasks(files *site.Watcher, hosts *fleet.Fleet) []task {
+	assetsDir := filepath.Join(a.Dir, "assets")
+	answers := &answer.Answers{
+		Config: a.Config, Fleet: hosts, AssetsDir: assetsDir, Agent: a.Agent, Log: a.Log,
+		Builtin: answer.NewBuiltin(a.Config.Discovery, assetsDir, a.Agent, a.Log),
+	}
+	watcher := &cluster.Watcher{Config: a.Config, Fleet: hosts, Log: a.Log}
+	httpServer := &http.Server{Backend: answer.HTTP{Answers: answers}, URL: answers.URL(), Log: a.Log}
+	tftpServer := &tftp.Server{Files: answer.TFTP{Answers: answers}, MTU: a.Sockets.MTU, Log: a.Log}
+	tasks := []task{
+		answers.Builtin.Run,
+		watcher.Run,
+		func(ctx context.Context) error { return files.Run(ctx, hosts.SetSite) },
+		func(ctx context.Context) error { return httpServer.Serve(ctx, a.Sockets.HTTP) },
+		func(ctx context.Context) error { return tftpServer.Serve(ctx, a.Sockets.TFTP) },
+	}
+
+	if a.Config.DHCP.Mode != config.ModeOff {
+		handler := answer.DHCP{Answers: answers}
+		server := &dhcp.Server{Address: a.Config.Address, Booter: handler, Log: a.Log}
+		if a.Config.DHCP.Mode == config.ModeServer {
+			server.Leases = handler
+		}
+		tasks = append(tasks,
+			func(ctx context.Context) error { return server.Serve(ctx, a.Sockets.DHCP) },
+			func(ctx context.Context) error { return server.ServePXE(ctx, a.Sockets.PXE) })
+	}
+
+	// A full or read-only disk has no room for a socket, and a running cluster
+	// needs its reservations all the same.
+	l, err := admin.Listen(a.Dir)
+	if err != nil {
+		a.Log.Error().Err(err).Msg("cannot open the admin socket, so commands will not reach this bootd: mend the state directory and restart")
+		return tasks
+	}
+	api := &admin.API{Dir: a.Dir, Fleet: hosts, Cluster: watcher, Refresh: func() { files.Refresh() }}
+	return append(tasks, func(ctx context.Context) error { return api.Serve(ctx, l) })
+}
+
+func (a Appliance) scrape(ctx context.Context, address netip.Addr) (*inventory.Inventory, error) {
+	return http.Scrape(ctx, netip.AddrPortFrom(address, a.AgentPort))
+}

@@ -1,0 +1,29 @@
+package appliance
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"syscall"
+)
+
+// Lock claims a site directory for this process, creating it if need be. The
+// lock is on the directory itself, so it needs no space and outlasts state/.
+func Lock(dir string) (io.Closer, error) {
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return nil, fmt.Errorf("cannot create the site directory: %w: name another with --dir, or run as a user who may", err)
+	}
+	f, err := os.Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	if err = syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err == nil {
+		return f, nil
+	}
+	_ = f.Close()
+	if errors.Is(err, syscall.EWOULDBLOCK) {
+		return nil, fmt.Errorf("another `bootd serve` is already running in %s: stop it first, or name another site with --dir", dir)
+	}
+	return nil, fmt.Errorf("cannot lock %s: %w", dir, err)
+}

@@ -1,0 +1,165 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"time"
+
+	"github.com/bootd/bootd/internal/host"
+	"github.com/bootd/bootd/internal/store"
+)
+
+// tick is how far timelines may lag, and how soon a failed store is tried again.
+const tick = time.Second
+
+var errStopped = errors.New("bootd is stopping")
+
+// commit is the changes that go to the disk together.
+type commit struct {
+	store.Records
+	done chan struct{}
+	err  error
+}
+
+func newCommit() *commit { return &commit{Records: store.NewRecords(), done: make(chan struct{})} }
+
+func (c *commit) empty() bool {
+	return len(c.Hosts)+len(c.Timelines)+len(c.Leases)+len(c.Retired)+len(c.Milestones) == 0
+}
+
+// change runs apply under the lock, and returns once all that it did and all
+// that it saw is on disk. A repeated request changes nothing, but its answer
+// may rest on a commit that is still under way.
+func (f *Fleet) change(ctx context.Context, apply func() error) error {
+	f.mu.Lock()
+	err := f.down
+	if err == nil {
+		err = apply()
+	}
+	c := f.pending
+	if c.empty() {
+		c = f.writing
+	}
+	f.mu.Unlock()
+	if err != nil || c == nil {
+		return err
+	}
+	wake(f.wakeWriter)
+	select {
+	case <-c.done:
+		return c.err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (f *Fleet) runWriter(ctx context.Context) {
+	ticker := time.NewTicker(tick)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-f.wakeWriter:
+			f.flush()
+		case <-ticker.C:
+			f.reload()
+			f.catchUp()
+			f.flush()
+		case <-ctx.Done():
+			f.catchUp()
+			f.flush()
+			f.stop()
+			return
+		}
+	}
+}
+
+func (f *Fleet) stop() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.down, f.pending.err = errStopped, errStopped
+	close(f.pending.done)
+}
+
+// reload tries again to read a store that could not be read at the start.
+func (f *Fleet) reload() {
+	if key, _ := f.Key(); key != nil {
+		return
+	}
+	contents, err := f.opts.Store.Load()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.setDown(err); err == nil {
+		f.reset(contents)
+	}
+}
+
+// catchUp lapses orders, and queues the timelines that are written behind.
+func (f *Fleet) catchUp() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, r := range f.hosts {
+		if r.host.Order != nil {
+			f.step(r, host.Review{})
+		}
+	}
+	for id := range f.behind {
+		f.saveTimeline(f.hosts[id])
+	}
+}
+
+func (f *Fleet) flush() {
+	f.mu.Lock()
+	c := f.pending
+	if f.key == nil || c.empty() {
+		f.mu.Unlock()
+		return
+	}
+	f.pending, f.writing = newCommit(), c
+	f.mu.Unlock()
+
+	c.err = f.opts.Store.Commit(c.Records)
+
+	f.mu.Lock()
+	f.writing = nil
+	if f.setDown(c.err); c.err != nil {
+		// Memory is ahead of the disk now, so the next commit carries this one too.
+		f.pending.Records = store.Records{
+			Hosts:      overlay(c.Hosts, f.pending.Hosts),
+			Timelines:  overlay(c.Timelines, f.pending.Timelines),
+			Leases:     overlay(c.Leases, f.pending.Leases),
+			Retired:    overlay(c.Retired, f.pending.Retired),
+			Milestones: overlay(c.Milestones, f.pending.Milestones),
+		}
+	}
+	f.mu.Unlock()
+	close(c.done)
+}
+
+func overlay[K comparable, V any](older, newer map[K]V) map[K]V {
+	maps.Copy(older, newer)
+	return older
+}
+
+func (f *Fleet) setDown(err error) {
+	switch {
+	case err != nil && f.down == nil:
+		f.opts.Log.Error().Err(err).Msg("no boot file or new lease is given until the store works; reservations go on")
+	case err == nil && f.down != nil:
+		f.opts.Log.Info().Msg("the store works again")
+	}
+	f.down = err
+}
+
+// save queues a host for the next commit.
+func (f *Fleet) save(r *record) {
+	h := r.host
+	r.stored, f.pending.Hosts[h.ID] = true, &h
+	f.saveTimeline(r)
+}
+
+func (f *Fleet) saveTimeline(r *record) {
+	timeline := r.timeline
+	f.pending.Timelines[r.host.ID] = &timeline
+	delete(f.behind, r.host.ID)
+}

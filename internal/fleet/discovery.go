@@ -1,0 +1,114 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/host"
+	"github.com/bootd/bootd/inventory"
+)
+
+const (
+	maxScrapes = 64
+	// rescrapeAfter lets a disk that was plugged in or wiped show up by itself.
+	rescrapeAfter = 30 * time.Second
+	// silence, after announcements every 2 s, means that the machine restarted.
+	silence = 10 * time.Second
+)
+
+type scrapeState struct {
+	running   bool
+	bootID    string
+	announced time.Time
+	// succeeded is zero until this boot has been scraped.
+	succeeded time.Time
+}
+
+type scrapeJob struct {
+	mac     boot.MAC
+	address netip.Addr
+	record  *record
+}
+
+// Announce answers the discovery agent of a machine, and has it scraped if
+// that is due.
+func (f *Fleet) Announce(mac boot.MAC, from netip.Addr, a inventory.Announcement) (inventory.Standing, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	r := f.meet(mac)
+	if r == nil {
+		return inventory.Standing{}, errFull
+	}
+	f.locate(r, from)
+
+	now, state := f.opts.Now(), &r.scrape
+	if state.bootID != a.BootID || now.Sub(state.announced) > silence {
+		state.bootID, state.succeeded = a.BootID, time.Time{}
+		f.note(r, host.KindAnnounce, "discovery is running at "+from.String())
+	}
+	state.announced = now
+	if due := r.host.FromGuard || now.Sub(state.succeeded) > rescrapeAfter; due && !state.running {
+		select {
+		case f.scrapes <- scrapeJob{mac, from, r}:
+			state.running = true
+		default: // the next announcement tries again
+		}
+	}
+
+	v := f.view(r)
+	reboot := !f.opts.Config.Install.ManualReboot && (v.Plan == boot.Install || v.Plan == boot.Disk)
+	if reboot {
+		f.note(r, host.KindReboot, fmt.Sprintf("told to restart, being %s", v.State))
+	}
+	return inventory.Standing{State: string(v.State), Reason: v.Reason, Reboot: reboot}, nil
+}
+
+func (f *Fleet) runScrapes(ctx context.Context) {
+	var g errgroup.Group
+	g.SetLimit(maxScrapes)
+	for {
+		select {
+		case job := <-f.scrapes:
+			g.Go(func() error { f.scrape(ctx, job); return nil })
+		case <-ctx.Done():
+			_ = g.Wait()
+			return
+		}
+	}
+}
+
+func (f *Fleet) scrape(ctx context.Context, job scrapeJob) {
+	inv, err := f.opts.Scrape(ctx, job.address)
+	if err == nil && !describes(inv, job.mac) {
+		err = errors.New("it describes a machine without this MAC")
+	}
+
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	job.record.scrape.running = false
+	switch r := f.lookup(job.mac); {
+	case r == nil || ctx.Err() != nil:
+	case err != nil:
+		f.note(r, host.KindScrape, fmt.Sprintf("cannot read the inventory at %s: %v", job.address, err))
+	default:
+		r = f.join(r, inv)
+		r.scrape.succeeded = f.opts.Now()
+		f.step(r, host.Scraped{Inventory: inv})
+		wake(f.wakeWriter)
+	}
+}
+
+// describes gives an inventory that could list no NICs the benefit of the doubt.
+func describes(inv *inventory.Inventory, mac boot.MAC) bool {
+	return len(inv.Interfaces) == 0 || slices.ContainsFunc(inv.Interfaces, func(nic inventory.Interface) bool {
+		own, err := boot.ParseMAC(nic.MAC)
+		return err == nil && own == mac
+	})
+}

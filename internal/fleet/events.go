@@ -1,0 +1,194 @@
+package fleet
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net/netip"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/host"
+	"github.com/bootd/bootd/inventory"
+)
+
+// ErrNoHost means that bootd knows no such host.
+var ErrNoHost = errors.New("no such host")
+
+// RefusedError is an event that the lifecycle turned down.
+type RefusedError struct {
+	Reason string
+}
+
+func (e *RefusedError) Error() string { return e.Reason }
+
+// Meet records that a machine is booting. arch is empty if it did not say.
+func (f *Fleet) Meet(mac boot.MAC, arch boot.Arch) (View, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	r := f.meet(mac)
+	if r == nil {
+		return View{}, errFull
+	}
+	if arch != "" {
+		r.arch = arch
+	}
+	return f.view(r), nil
+}
+
+var errFull = fmt.Errorf("bootd knows %d hosts without a profile, and takes no more: write this one a profile, or `bootd forget` others", MaxHosts)
+
+// Locate records where a host is, so that its fetches reach its timeline.
+func (f *Fleet) Locate(mac boot.MAC, address netip.Addr) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if r := f.lookup(mac); r != nil {
+		f.locate(r, address)
+	}
+}
+
+// Note adds to the timeline of the host with a MAC.
+func (f *Fleet) Note(mac boot.MAC, kind host.Kind, text string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if r := f.lookup(mac); r != nil {
+		f.note(r, kind, text)
+	}
+}
+
+// NoteAt adds to the timeline of the host at an address.
+func (f *Fleet) NoteAt(address netip.Addr, kind host.Kind, text string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if r := f.at(address); r != nil {
+		f.note(r, kind, text)
+	}
+}
+
+func (f *Fleet) at(address netip.Addr) *record {
+	if l, ok := f.leases.At(address); ok && f.opts.Now().Before(l.Expires) {
+		return f.lookup(l.MAC)
+	}
+	return f.byAddress[address]
+}
+
+func (f *Fleet) note(r *record, kind host.Kind, text string) {
+	r.timeline = r.timeline.Add(host.Entry{Time: f.opts.Now(), Kind: kind, Text: text})
+	if r.timeline[len(r.timeline)-1].Repeats == 0 {
+		f.opts.Log.Info().Stringer("mac", r.host.MACs[0]).Str("step", string(kind)).Msg(text)
+	}
+	if f.behind[r.host.ID] = struct{}{}; !r.stored {
+		f.save(r)
+	}
+}
+
+// step is the one place where a host's lifecycle moves.
+func (f *Fleet) step(r *record, e host.Event) host.Outcome {
+	next, out := host.Step(r.host, e, f.world(r))
+	for _, entry := range out.Notes {
+		f.note(r, entry.Kind, entry.Text)
+	}
+	if out.Changed {
+		f.update(r, next)
+	}
+	return out
+}
+
+// apply runs a step on the host with a MAC, and returns once it is on disk.
+func (f *Fleet) apply(ctx context.Context, mac boot.MAC, step func(*record) host.Outcome) (out host.Outcome, err error) {
+	err = f.change(ctx, func() error {
+		r := f.lookup(mac)
+		if r == nil {
+			return ErrNoHost
+		}
+		out = step(r)
+		return nil
+	})
+	switch {
+	case err != nil || out.Refusal == "":
+		return out, err
+	case out.Retry:
+		return out, errors.New(out.Refusal)
+	}
+	return out, &RefusedError{out.Refusal}
+}
+
+func (f *Fleet) send(ctx context.Context, mac boot.MAC, e host.Event) error {
+	_, err := f.apply(ctx, mac, func(r *record) host.Outcome { return f.step(r, e) })
+	return err
+}
+
+// Guard decides whether the machine that booted from mac may write a disk. An
+// error other than [RefusedError] or [ErrNoHost] may pass.
+func (f *Fleet) Guard(ctx context.Context, mac boot.MAC, ticket host.Ticket, inv *inventory.Inventory) (inventory.GoAhead, error) {
+	e := host.Guard{Ticket: ticket, Inventory: inv, InstallID: rand.Text()}
+	// The merge is slow, so it is done outside the lock. If it fails the host is
+	// held, and if the profile changes meanwhile it has not settled.
+	if view, err := f.Host(mac); err == nil && view.Profile != nil {
+		e.Config, _ = HostConfig(f.opts.Config, view.Profile, view.Site.Cluster.Ignition[view.Profile.Role], mac)
+	}
+	out, err := f.apply(ctx, mac, func(r *record) host.Outcome {
+		if r.host.Finished(ticket) {
+			return f.step(r, e) // a dead URL joins no MACs
+		}
+		return f.step(f.join(r, inv), e)
+	})
+	if err != nil {
+		return inventory.GoAhead{}, err
+	}
+	return *out.GoAhead, nil
+}
+
+// Report takes the result of a write.
+func (f *Fleet) Report(ctx context.Context, mac boot.MAC, ticket host.Ticket, result inventory.Result) error {
+	return f.send(ctx, mac, host.Report{Ticket: ticket, Result: result})
+}
+
+// Reinstall places an order.
+func (f *Fleet) Reinstall(ctx context.Context, mac boot.MAC) error {
+	id := rand.Text()
+	// The outcome must be known, even if the caller has left.
+	err := f.send(context.WithoutCancel(ctx), mac, host.Reinstall{OrderID: id})
+	if err != nil {
+		// The operator is told that it failed, so it must not stand.
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		if r := f.lookup(mac); r != nil && r.host.Order != nil && r.host.Order.ID == id {
+			f.step(r, host.Cancel{})
+		}
+	}
+	return err
+}
+
+// Cancel withdraws an order.
+func (f *Fleet) Cancel(ctx context.Context, mac boot.MAC) error {
+	return f.send(ctx, mac, host.Cancel{})
+}
+
+// Forget drops a host with its order, timeline and leases, or the lease of a
+// MAC that is no host. It touches neither the machine nor its profile.
+func (f *Fleet) Forget(ctx context.Context, mac boot.MAC) error {
+	return f.change(ctx, func() error {
+		now, macs := f.opts.Now(), []boot.MAC{mac}
+		r := f.lookup(mac)
+		if r == nil && !f.leases.Held(mac, now).IsValid() {
+			return ErrNoHost
+		}
+		if r != nil {
+			macs = f.macsOf(r)
+			f.drop(r)
+		}
+		for _, mac := range macs {
+			if address := f.leases.Held(mac, now); f.leases.Release(mac, address, now) {
+				f.saveLeases(address)
+			}
+			if r != nil && r.host.Number > 0 {
+				number := r.host.Number
+				f.retired[mac], f.pending.Retired[mac] = &number, &number
+			}
+		}
+		f.applyProfiles()
+		f.opts.Log.Info().Stringer("mac", mac).Msg("forgotten")
+		return nil
+	})
+}

@@ -1,0 +1,178 @@
+// Package fleet is the only writer of hosts and leases. It steps them, commits
+// them and answers questions about them from memory.
+//
+// A change is made in memory first, and whoever asked for it waits for the
+// commit before answering. Changes that arrive together share a commit.
+package fleet
+
+import (
+	"context"
+	"errors"
+	"net/netip"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/config"
+	"github.com/bootd/bootd/internal/host"
+	"github.com/bootd/bootd/internal/lease"
+	"github.com/bootd/bootd/internal/site"
+	"github.com/bootd/bootd/internal/store"
+	"github.com/bootd/bootd/inventory"
+)
+
+// Store is where records last.
+type Store interface {
+	Load() (store.Contents, error)
+	Commit(store.Records) error
+}
+
+// Options are a fleet's surroundings.
+type Options struct {
+	Config *config.Config
+	Store  Store
+	Site   *site.Snapshot
+	// DraftDir is where draft profiles go.
+	DraftDir string
+	// Scrape reads the inventory of the agent at an address.
+	Scrape func(context.Context, netip.Addr) (*inventory.Inventory, error)
+	// Agent gives the agent that an install of an architecture would run.
+	Agent func(boot.Arch) ([]byte, error)
+	Now   func() time.Time
+	Log   zerolog.Logger
+}
+
+// Fleet is every host and lease of a site.
+type Fleet struct {
+	opts       Options
+	subnets    []config.Subnet
+	wakeWriter chan struct{}
+	wakeDrafts chan struct{}
+	scrapes    chan scrapeJob
+
+	mu    sync.RWMutex
+	files *files
+	// down is why nothing can be stored now, or nil.
+	down error
+	// key is nil until the store has been read.
+	key        []byte
+	hosts      map[string]*record
+	byMAC      map[boot.MAC]*record
+	byAddress  map[netip.Addr]*record
+	keptNames  keepers[string]
+	keptIPs    keepers[netip.Addr]
+	leases     *lease.Table
+	retired    map[boot.MAC]*uint32
+	milestones map[string]*time.Time
+	pending    *commit
+	// writing is the commit that is on its way to the disk, if any.
+	writing *commit
+	// behind has the hosts whose timelines wait for the next tick.
+	behind map[string]struct{}
+	// redraft has the hosts whose drafts may be out of date.
+	redraft map[string]struct{}
+}
+
+// New reads the store. If that fails, the fleet starts without it, offers no
+// boot file, and keeps trying. Only a store of a newer format is an error.
+func New(opts Options) (*Fleet, error) {
+	f := &Fleet{
+		opts:       opts,
+		subnets:    opts.Config.Subnets(),
+		wakeWriter: make(chan struct{}, 1),
+		wakeDrafts: make(chan struct{}, 1),
+		scrapes:    make(chan scrapeJob, MaxHosts),
+	}
+	f.files = f.index(opts.Site)
+	contents, err := opts.Store.Load()
+	if errors.Is(err, store.ErrNewer) {
+		return nil, err
+	}
+	if err != nil {
+		contents.Records = store.NewRecords()
+	}
+	f.setDown(err)
+	f.reset(contents)
+	return f, nil
+}
+
+// Run commits, scrapes and writes drafts until ctx ends. Stop the callers
+// first, so that the last commit has all of their changes.
+func (f *Fleet) Run(ctx context.Context) error {
+	var g errgroup.Group
+	g.Go(func() error { f.runWriter(ctx); return nil })
+	g.Go(func() error { f.runDrafts(ctx); return nil })
+	g.Go(func() error { f.runScrapes(ctx); return nil })
+	return g.Wait()
+}
+
+// reset puts the store's contents in place of all that is in memory.
+func (f *Fleet) reset(c store.Contents) {
+	f.key, f.retired, f.milestones = c.Key, c.Retired, c.Milestones
+	f.hosts, f.byMAC, f.byAddress = map[string]*record{}, map[boot.MAC]*record{}, map[netip.Addr]*record{}
+	f.keptNames, f.keptIPs = keepers[string]{}, keepers[netip.Addr]{}
+	f.pending, f.behind, f.redraft = newCommit(), map[string]struct{}{}, map[string]struct{}{}
+
+	var leases []lease.Lease
+	for _, l := range c.Leases {
+		leases = append(leases, *l)
+	}
+	f.leases = lease.NewTable(leases, f.setAside)
+	for id, h := range c.Hosts {
+		r := &record{host: *h, stored: true}
+		if timeline := c.Timelines[id]; timeline != nil {
+			r.timeline = *timeline
+		}
+		f.add(r)
+		f.markDraft(id)
+	}
+	for _, id := range c.Restored {
+		f.note(f.hosts[id], host.KindOrder, "order dropped: the state directory was restored or copied; order again if it still holds")
+	}
+	f.applyProfiles()
+}
+
+// Down says why nothing can be stored now, or gives nil.
+func (f *Fleet) Down() error {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	return f.down
+}
+
+// Key gives the key that signs install URLs, or why it cannot be used now.
+func (f *Fleet) Key() ([]byte, error) {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	return f.key, f.down
+}
+
+// Milestone gives the time at which something was first known to hold.
+func (f *Fleet) Milestone(name string) (time.Time, bool) {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	if at := f.milestones[name]; at != nil {
+		return *at, true
+	}
+	return time.Time{}, false
+}
+
+// Reach records a milestone for good.
+func (f *Fleet) Reach(ctx context.Context, name string) error {
+	return f.change(ctx, func() error {
+		if f.milestones[name] == nil {
+			now := f.opts.Now()
+			f.milestones[name], f.pending.Milestones[name] = &now, &now
+		}
+		return nil
+	})
+}
+
+func wake(ch chan struct{}) {
+	select {
+	case ch <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,153 @@
+package fleet
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/config"
+	"github.com/bootd/bootd/internal/host"
+	"github.com/bootd/bootd/internal/lease"
+)
+
+// Assignment is an address for a client.
+type Assignment struct {
+	Address netip.Addr
+	Subnet  config.Subnet
+	// Hostname is empty for a client that has none from bootd.
+	Hostname string
+}
+
+// Subnet gives the configured subnet that has an address.
+func (f *Fleet) Subnet(address netip.Addr) (config.Subnet, error) {
+	subnet, ok := subnetOf(f.subnets, address)
+	if !ok {
+		return subnet, fmt.Errorf("%s is in no subnet that bootd serves: add its network to `dhcp.subnets` in bootd.yaml", address)
+	}
+	return subnet, nil
+}
+
+func subnetOf(subnets []config.Subnet, address netip.Addr) (config.Subnet, bool) {
+	i := slices.IndexFunc(subnets, func(s config.Subnet) bool { return s.CIDR.Contains(address) })
+	if i < 0 {
+		return config.Subnet{}, false
+	}
+	return subnets[i], true
+}
+
+// Offer picks an address for a client on a subnet.
+func (f *Fleet) Offer(mac boot.MAC, subnet config.Subnet, wish netip.Addr) (Assignment, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	now := f.opts.Now()
+	client, hostname := f.client(mac, subnet)
+	if f.down != nil && !f.leases.HasReservation(client, now) {
+		return Assignment{}, f.down
+	}
+	address, err := f.leases.Offer(client, wish, now)
+	return Assignment{address, subnet, hostname}, err
+}
+
+// Grant leases an address. It waits for the disk unless the address is the
+// client's reservation, which the site's files hold already.
+func (f *Fleet) Grant(ctx context.Context, mac boot.MAC, subnet config.Subnet, address netip.Addr) (Assignment, error) {
+	assignment := Assignment{Address: address, Subnet: subnet}
+	grant := func() error {
+		now := f.opts.Now()
+		var client lease.Client
+		client, assignment.Hostname = f.client(mac, subnet)
+		changed, err := f.leases.Grant(client, address, now, now.Add(f.opts.Config.DHCP.LeaseTime))
+		if err != nil {
+			return err
+		}
+		f.saveLeases(changed...)
+		if r := f.lookup(mac); r != nil {
+			f.locate(r, address)
+			f.note(r, host.KindLease, "took "+address.String())
+		}
+		return nil
+	}
+
+	f.mu.Lock()
+	if client, _ := f.client(mac, subnet); f.leases.HasReservation(client, f.opts.Now()) {
+		defer f.mu.Unlock()
+		err := grant()
+		return assignment, err
+	}
+	f.mu.Unlock()
+	err := f.change(ctx, grant)
+	return assignment, err
+}
+
+// Release ends a lease that its holder gave up.
+func (f *Fleet) Release(mac boot.MAC, address netip.Addr) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.leases.Release(mac, address, f.opts.Now()) {
+		f.saveLeases(address)
+	}
+}
+
+// Decline rests an address that its holder found to be in use.
+func (f *Fleet) Decline(mac boot.MAC, address netip.Addr) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if !f.leases.Decline(mac, address, f.opts.Now()) {
+		return
+	}
+	f.saveLeases(address)
+	f.opts.Log.Warn().Stringer("mac", mac).Stringer("ip", address).
+		Msg("a client found its address in use: move the device that has it, or leave the address out of the range and the profiles")
+}
+
+func (f *Fleet) saveLeases(addresses ...netip.Addr) {
+	for _, address := range addresses {
+		f.pending.Leases[address] = nil
+		if l, ok := f.leases.At(address); ok {
+			f.pending.Leases[address] = &l
+		}
+	}
+}
+
+func (f *Fleet) client(mac boot.MAC, subnet config.Subnet) (client lease.Client, hostname string) {
+	client = lease.Client{MAC: mac, Subnet: subnet}
+	r := f.lookup(mac)
+	if r == nil {
+		return client, ""
+	}
+	client.Siblings = f.macsOf(r)
+	kept, keeps := r.host.Kept()
+	client.Reserved, hostname = kept.IP, kept.Hostname
+	if p := f.files.profileOf(r); p != nil && p.Blocked == "" && (!keeps || r.host.Order != nil) {
+		hostname = p.Hostname
+		if p.IP.IsValid() && f.keptIPs.other(p.IP, r) == nil {
+			client.Reserved = p.IP
+		}
+	}
+	return client, hostname
+}
+
+// setAside reports whether an address belongs to someone outside the pools.
+func (f *Fleet) setAside(address netip.Addr) bool {
+	_, reserved := f.files.reserved[address]
+	return reserved || len(f.keptIPs[address]) > 0 || address == f.opts.Config.Address ||
+		slices.ContainsFunc(f.subnets, func(s config.Subnet) bool { return s.Gateway == address })
+}
+
+// leasedTo gives the addresses that a host holds now, the latest first.
+func (f *Fleet) leasedTo(r *record) []netip.Addr {
+	var held []netip.Addr
+	now := f.opts.Now()
+	for _, mac := range f.macsOf(r) {
+		switch address := f.leases.Held(mac, now); {
+		case !address.IsValid():
+		case address == r.address:
+			held = slices.Insert(held, 0, address)
+		default:
+			held = append(held, address)
+		}
+	}
+	return held
+}

@@ -1,0 +1,114 @@
+package fleet
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/host"
+	"github.com/bootd/bootd/internal/site"
+)
+
+// View is one host at one moment. Nothing in it changes later.
+type View struct {
+	Host host.Host
+	host.Status
+	// MACs has the host's own and those that its profile adds.
+	MACs     []boot.MAC
+	Timeline host.Timeline
+	Plan     boot.Plan
+	Ticket   host.Ticket
+	Arch     boot.Arch
+	// Leased has the addresses that the host holds from bootd.
+	Leased []netip.Addr
+	// Address is the host's fixed address, else where it was last heard from.
+	Address netip.Addr
+	// Profile is nil for a host without one.
+	Profile  *site.Profile
+	Problems []site.Problem
+	// Site is the snapshot that all of this was derived from.
+	Site *site.Snapshot
+}
+
+// MAC gives the MAC that the host goes by: its profile's, else its first.
+func (v View) MAC() boot.MAC {
+	if v.Profile != nil && slices.Contains(v.MACs, v.Profile.MACs[0]) {
+		return v.Profile.MACs[0]
+	}
+	return v.MACs[0]
+}
+
+func (f *Fleet) view(r *record) View {
+	w := f.world(r)
+	v := View{
+		Host: r.host, Status: host.Describe(r.host, w), MACs: f.macsOf(r), Timeline: r.timeline,
+		Ticket: r.host.NextTicket(w), Arch: f.archOf(r), Leased: f.leasedTo(r),
+		Profile: f.files.profileOf(r), Site: f.files.Snapshot,
+	}
+	v.Address = cmp.Or(v.IP, w.Leased, r.address)
+	facts := boot.Facts{State: v.State, StoreDown: f.down != nil}
+	if v.Profile != nil {
+		facts.Role = v.Profile.Role
+	}
+	v.Plan = boot.Decide(facts)
+
+	for _, mac := range v.MACs {
+		for _, problem := range f.files.problems[mac] {
+			if !slices.ContainsFunc(v.Problems, func(p site.Problem) bool { return p.String() == problem.String() }) {
+				v.Problems = append(v.Problems, problem)
+			}
+		}
+	}
+	if fault := slices.IndexFunc(v.Problems, func(p site.Problem) bool { return !p.Warning }); fault >= 0 && v.Reason == "" {
+		v.Reason = v.Problems[fault].String()
+	}
+	if f.down != nil {
+		v.Reason = "gets no boot file: " + f.down.Error()
+	}
+	return v
+}
+
+// Hosts gives every host, in the order of their MACs.
+func (f *Fleet) Hosts() []View {
+	f.mu.RLock()
+	views := make([]View, 0, len(f.hosts))
+	for _, r := range f.hosts {
+		views = append(views, f.view(r))
+	}
+	f.mu.RUnlock()
+	slices.SortFunc(views, func(a, b View) int { return a.MAC().Compare(b.MAC()) })
+	return views
+}
+
+// Host gives the host with a MAC.
+func (f *Fleet) Host(mac boot.MAC) (View, error) {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	if r := f.lookup(mac); r != nil {
+		return f.view(r), nil
+	}
+	return View{}, ErrNoHost
+}
+
+// Find gives the host that an operator means by a MAC, hostname or address. It
+// refuses to choose, since the next thing may be a reinstall.
+func (f *Fleet) Find(name string) (View, error) {
+	mac, macErr := boot.ParseMAC(name)
+	address, _ := netip.ParseAddr(name)
+	found := slices.DeleteFunc(f.Hosts(), func(v View) bool {
+		byMAC := macErr == nil && slices.Contains(v.MACs, mac)
+		byName := v.Hostname != "" && strings.EqualFold(v.Hostname, name)
+		byAddress := address.IsValid() && (v.Address == address || slices.Contains(v.Leased, address))
+		return !byMAC && !byName && !byAddress
+	})
+	switch len(found) {
+	case 0:
+		return View{}, fmt.Errorf("%w: %q: `bootd hosts` lists them", ErrNoHost, name)
+	case 1:
+		return found[0], nil
+	}
+	return View{}, &RefusedError{fmt.Sprintf("%q could be %s or %s: name the host by its MAC", name, found[0].MAC(), found[1].MAC())}
+}

@@ -1,0 +1,178 @@
+// Package loopback runs bootd inside a test, on loopback and without
+// privileges, for machines that speak its HTTP protocols and have no firmware.
+package loopback
+
+import (
+	"bytes"
+	"context"
+	"net"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/admin"
+	"github.com/bootd/bootd/internal/appliance"
+	"github.com/bootd/bootd/internal/assets"
+	"github.com/bootd/bootd/internal/atomicfile"
+	"github.com/bootd/bootd/internal/config"
+	"github.com/bootd/bootd/internal/host"
+)
+
+const (
+	// ClusterID is in the site's metadata.json.
+	ClusterID = "8d0e4a52-lab"
+	// RoleSecret is in each role's Ignition file, and belongs nowhere else.
+	RoleSecret = "pull-secret-3f9a"
+
+	patience = time.Minute
+)
+
+// Site is a site directory and the bootd that serves it.
+type Site struct {
+	Dir   string
+	Admin admin.Client
+	// URL and TFTP are where machines reach it. They outlast a restart.
+	URL  string
+	TFTP netip.AddrPort
+
+	t         *testing.T
+	http      netip.AddrPort
+	agentPort uint16
+	skew      atomic.Int64
+	machines  byte
+	stop      func()
+
+	mu  sync.Mutex
+	log bytes.Buffer
+}
+
+// sites gives each site its own part of 127/8, so that no other test takes a
+// port while it restarts.
+var sites atomic.Uint32
+
+// NewSite gives a site that is ready to install, and not yet started.
+func NewSite(t *testing.T) *Site {
+	t.Helper()
+	dir := t.TempDir()
+	address := netip.AddrFrom4([4]byte{127, byte(1 + os.Getpid()%250), byte(sites.Add(1)), 1})
+	s := &Site{Dir: dir, Admin: admin.Client{Dir: dir}, t: t, http: netip.AddrPortFrom(address, 0), stop: func() {}}
+	s.Write("bootd.yaml", "interface: lo\ndhcp: {mode: off}\nnetwork: {gateway: 127.0.0.254}\ndiscovery: {image: kickstart}\n")
+	s.Write("cluster/metadata.json", `{"clusterName":"okd","clusterID":"`+ClusterID+`"}`)
+	for _, role := range []string{"bootstrap", "master", "worker"} {
+		s.Write("cluster/"+role+".ign", `{"ignition":{"version":"3.2.0"},"storage":{"files":[`+
+			`{"path":"/etc/from-`+role+`","contents":{"source":"data:,`+RoleSecret+`"}}]}}`)
+	}
+	s.Import(assets.SCOS, "scos-9.0.1-0-live-kernel.x86_64", "scos-9.0.1-0-live-initramfs.x86_64.img", "scos-9.0.1-0-live-rootfs.x86_64.img")
+	s.Import(assets.CentOS, "vmlinuz", "initrd.img", "install.img")
+
+	// Holding the port on one address keeps it free on the machines' addresses.
+	holder, err := net.Listen("tcp4", s.http.String())
+	s.must(err)
+	s.agentPort = holder.Addr().(*net.TCPAddr).AddrPort().Port()
+	t.Cleanup(func() {
+		s.Stop()
+		_ = holder.Close()
+		if t.Failed() {
+			t.Logf("bootd's log:\n%s", s.Log())
+		}
+	})
+	return s
+}
+
+func (s *Site) must(err error) {
+	s.t.Helper()
+	if err != nil {
+		s.t.Fatal(err)
+	}
+}
+
+// Write saves a file in the site directory.
+func (s *Site) Write(name, contents string) {
+	s.t.Helper()
+	path := filepath.Join(s.Dir, name)
+	s.must(os.MkdirAll(filepath.Dir(path), 0o755))
+	s.must(atomicfile.Write(path, []byte(contents), 0o644))
+}
+
+// Import adds an image set whose files hold their own names.
+func (s *Site) Import(kind assets.Kind, names ...string) {
+	s.t.Helper()
+	from := s.t.TempDir()
+	for _, name := range names {
+		s.must(os.WriteFile(filepath.Join(from, name), []byte(name), 0o644))
+	}
+	_, err := assets.Import(filepath.Join(s.Dir, "assets"), kind, from)
+	s.must(err)
+}
+
+// Start runs bootd, after stopping it if it runs, and waits until it answers.
+func (s *Site) Start() {
+	s.t.Helper()
+	s.Stop()
+	cfg, err := config.Load(s.Dir)
+	s.must(err)
+	s.must(cfg.Resolve([]netip.Prefix{netip.PrefixFrom(s.http.Addr(), 8)}))
+	web, err := net.Listen("tcp4", s.http.String())
+	s.must(err)
+	tftp, err := net.ListenUDP("udp4", &net.UDPAddr{IP: s.http.Addr().AsSlice()})
+	s.must(err)
+	s.http, s.TFTP = web.Addr().(*net.TCPAddr).AddrPort(), tftp.LocalAddr().(*net.UDPAddr).AddrPort()
+	cfg.HTTPPort, s.URL = s.http.Port(), "http://"+s.http.String()
+
+	ctx, cancel := context.WithCancel(context.Background())
+	done := make(chan error, 1)
+	go func() {
+		done <- appliance.Appliance{
+			Dir: s.Dir, Config: cfg, Sockets: appliance.Sockets{HTTP: web, TFTP: tftp}, AgentPort: s.agentPort,
+			Agent: func(arch boot.Arch) ([]byte, error) { return []byte("agent for " + arch), nil },
+			Now:   func() time.Time { return time.Now().Add(time.Duration(s.skew.Load())) },
+			Log:   zerolog.New(logWriter{s}),
+		}.Run(ctx)
+	}()
+	s.stop = sync.OnceFunc(func() {
+		cancel()
+		s.must(<-done)
+	})
+	s.Eventually("bootd answers", func() bool { _, err := s.Admin.Hosts(ctx); return err == nil })
+}
+
+// Stop ends bootd, if it runs.
+func (s *Site) Stop() { s.stop() }
+
+// Skip moves bootd's clock on.
+func (s *Site) Skip(d time.Duration) { s.skew.Add(int64(d)) }
+
+// Settle lets the profiles that are in force count as unchanged for long enough.
+func (s *Site) Settle() { s.Skip(host.SettleTime) }
+
+// Eventually waits for a condition.
+func (s *Site) Eventually(what string, holds func() bool) {
+	s.t.Helper()
+	for deadline := time.Now().Add(patience); !holds(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			s.t.Fatalf("gave up waiting until %s", what)
+		}
+	}
+}
+
+// Log gives all that bootd has logged, at every level.
+func (s *Site) Log() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.log.String()
+}
+
+type logWriter struct{ *Site }
+
+func (w logWriter) Write(p []byte) (int, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.log.Write(p)
+}
