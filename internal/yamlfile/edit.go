@@ -1,6 +1,7 @@
 package yamlfile
 
 import (
+	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -53,7 +54,26 @@ func Set(file string, data []byte, key, value string) ([]byte, error) {
 		}
 		entry = append(entry, comments(lines[first+1:end])...)
 	}
-	return []byte(strings.Join(slices.Replace(lines, first, end, entry...), "")), nil
+	edited := []byte(strings.Join(slices.Replace(lines, first, end, entry...), ""))
+	// Lines are only a guess at where a value ends, so the outcome is checked.
+	after, errAfter := Parse(file, edited)
+	alone, errAlone := Parse(file, []byte(entry[0]))
+	if errAfter != nil || errAlone != nil || !after.is(root, alone.children[0]) {
+		return nil, &Error{File: file, Line: first + 1, Message: "is written in a form that bootd cannot edit: set " + key + " by hand"}
+	}
+	return edited, nil
+}
+
+// is reports whether n is the mapping before, with one entry set.
+func (n *Node) is(before, entry *Node) bool {
+	values := func(entries []*Node) map[string]string {
+		byKey := map[string]string{}
+		for _, e := range entries {
+			byKey[fold(e.name)] = e.inline()
+		}
+		return byKey
+	}
+	return maps.Equal(values(n.children), values(append(slices.Clone(before.children), entry)))
 }
 
 // span gives the lines that hold a key and its value, or an empty span where a

@@ -54,7 +54,7 @@ func (b *builder) errorf(line int, format string, args ...any) error {
 // document markers, which the library miscounts around empty documents.
 func (b *builder) screen(text string) (string, error) {
 	lines := strings.Split(text, "\n")
-	marks, started, ended := 0, false, false
+	marks, started, ended, json := 0, false, false, false
 	for i, line := range lines {
 		switch {
 		case strings.ContainsFunc(line, func(r rune) bool { return r < ' ' && r != '\t' }):
@@ -67,9 +67,13 @@ func (b *builder) screen(text string) (string, error) {
 			return "", b.errorf(i+1, "a second YAML document starts here: keep one document in each file")
 		case strings.HasPrefix(line, "<<<<<<<"):
 			return "", b.errorf(i+1, "a merge conflict starts here: keep one side and remove the markers")
-		case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
+		case !json && strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
 			return "", b.errorf(i+1, "is indented with a tab: indent with spaces")
 		default:
+			// Inside braces indentation means nothing, and JSON writers use tabs.
+			if json = json || !started && line[0] == '{'; json && started {
+				lines[i] = " " + strings.TrimLeft(line, " \t")
+			}
 			started = true
 			marks++
 			for _, r := range line {

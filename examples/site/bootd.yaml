@@ -1,0 +1,14 @@
+# A small cluster on a VLAN of its own, where bootd is the DHCP server.
+interface: eth1
+network:
+  cidr: 192.0.2.0/24
+  gateway: 192.0.2.254
+  dns: [192.0.2.53]
+dhcp:
+  mode: server
+  range: 192.0.2.100-192.0.2.199
+# Add the line from your ~/.ssh/id_ed25519.pub to log in to machines.
+ssh_authorized_keys: []
+cluster:
+  name: okd
+  base_domain: example.com
