@@ -32,7 +32,7 @@ const (
 func Load(dir string, cfg *config.Config) *Snapshot {
 	l := newLoader(dir, cfg, func(string, []byte) {})
 	now := time.Now()
-	l.look(now)
+	l.lookAll(now)
 	return l.build(now)
 }
 
@@ -102,9 +102,30 @@ func (l *loader) waiting(since, now time.Time, limit time.Duration) bool {
 	return true
 }
 
-// look brings the sources up to date, reading only files whose stamps moved.
-// It gives those that have just gone, which stay in force for a blink.
-func (l *loader) look(now time.Time) (blinking []*source) {
+// scope is what may have changed: anything, or only some files in profiles/.
+type scope struct {
+	all   bool
+	files []string
+}
+
+// look brings the sources in scope up to date, reading only files whose stamps
+// moved. It gives those that have just gone, which stay in force for a blink.
+func (l *loader) look(in scope, now time.Time) (blinking []*source) {
+	if in.all || !l.lostSince.IsZero() || stampOf(l.path(profilesDir)) == (stamp{}) {
+		return l.lookAll(now)
+	}
+	l.looks++
+	for _, file := range in.files {
+		info, err := os.Lstat(l.path(file))
+		l.lookAt(file, err == nil && info.Mode().Type() == fs.ModeSymlink, now)
+		if s := l.sources[file]; s != nil && s.lastLook != l.looks && l.miss(s, now) {
+			blinking = append(blinking, s)
+		}
+	}
+	return blinking
+}
+
+func (l *loader) lookAll(now time.Time) (blinking []*source) {
 	l.looks++
 	l.due = time.Time{}
 	_, siteErr := os.Stat(l.dir)
@@ -125,11 +146,7 @@ func (l *loader) look(now time.Time) (blinking []*source) {
 		case s.lastLook == l.looks:
 		case siteErr != nil, listErr != nil && strings.HasPrefix(file, profilesDir):
 			s.missingSince = time.Time{}
-		case l.gone(s, now):
-			l.keep(s, nil)
-			delete(l.sources, file)
-			l.stale = true
-		case now.Sub(s.missingSince) < blink:
+		case l.miss(s, now):
 			blinking = append(blinking, s)
 		}
 	}
@@ -145,7 +162,8 @@ func (l *loader) absent(name string, err error) bool {
 	return err != nil || info.Mode().Type() != fs.ModeSymlink
 }
 
-func (l *loader) gone(s *source, now time.Time) bool {
+// miss ends a file once it has been gone for long enough.
+func (l *loader) miss(s *source, now time.Time) (blinking bool) {
 	if s.missingSince.IsZero() {
 		s.missingSince = now
 	}
@@ -154,7 +172,12 @@ func (l *loader) gone(s *source, now time.Time) bool {
 	if len(s.stamps) > 0 && s.stamps[0].sameFile(stampOf(l.path(s.file)+"~")) {
 		limit = patience
 	}
-	return !l.waiting(s.missingSince, now, limit)
+	if !l.waiting(s.missingSince, now, limit) {
+		l.keep(s, nil)
+		delete(l.sources, s.file)
+		l.stale = true
+	}
+	return now.Sub(s.missingSince) < blink
 }
 
 func (l *loader) noteListing(listErr, siteErr error, now time.Time) {

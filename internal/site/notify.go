@@ -5,7 +5,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/fsnotify/fsnotify"
@@ -51,11 +53,13 @@ func (in *interest) follow(path string) string {
 // filter is an interest as inotify names things: by real path.
 type filter struct {
 	dirs, names map[string]bool
+	// profiles is where an event is about the one file that it names.
+	profiles string
 }
 
 func (l *loader) filter() *filter {
 	f := &filter{dirs: map[string]bool{}, names: map[string]bool{}}
-	all := interest{dirs: append(assets.Dirs(l.path("assets")), l.path(profilesDir), l.path(groupsDir))}
+	all := interest{dirs: append(assets.Dirs(l.path("assets")), l.path(groupsDir))}
 	for file := range clusterFiles {
 		all.follow(l.path(file))
 	}
@@ -68,19 +72,26 @@ func (l *loader) filter() *filter {
 			f.dirs[resolved] = true
 		}
 	}
+	// If a Butane tree takes in the directory, any file there is part of it.
+	if resolved := all.follow(l.path(profilesDir)); resolved != "" && !f.dirs[resolved] {
+		f.dirs[resolved], f.profiles = true, resolved
+	}
 	for _, name := range all.names {
 		f.names[name] = true
 	}
 	return f
 }
 
-// notifier says when to look. It never says what changed: a look finds that
-// out, so lost and reordered events do no harm.
+// notifier says when and where to look. What happened there is for the look to
+// find out, so the kind and order of events do not matter.
 type notifier struct {
 	inotify *fsnotify.Watcher
 	filter  atomic.Pointer[filter]
 	// watched has the stamp of each directory when its watch began.
 	watched map[string]stamp
+
+	mu      sync.Mutex
+	pending scope
 }
 
 func newNotifier() (*notifier, error) {
@@ -101,16 +112,48 @@ func (n *notifier) run(changed chan struct{}) {
 			if !open {
 				return
 			}
-			if f, name := n.filter.Load(), filepath.Clean(event.Name); f.names[name] || f.dirs[filepath.Dir(name)] {
+			if in := n.filter.Load().scopeOf(filepath.Clean(event.Name)); in.all || in.files != nil {
+				n.add(in)
 				signal(changed)
 			}
 		case _, open := <-n.inotify.Errors:
 			if !open {
 				return
 			}
-			signal(changed) // The queue overflowed.
+			n.add(scope{all: true}) // The queue overflowed.
+			signal(changed)
 		}
 	}
+}
+
+func (f *filter) scopeOf(path string) scope {
+	dir, file := filepath.Dir(path), profilesDir+"/"+filepath.Base(path)
+	switch {
+	case f.names[path] || dir != f.profiles:
+		return scope{all: f.names[path] || f.dirs[dir]}
+	case kindOf(file) != unused:
+		return scope{files: []string{file}}
+	}
+	return scope{}
+}
+
+func (n *notifier) add(in scope) {
+	const few = 256
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.pending.files = slices.Compact(append(n.pending.files, in.files...))
+	if in.all || len(n.pending.files) > few {
+		n.pending = scope{all: true}
+	}
+}
+
+// take gives what may have changed since the last call.
+func (n *notifier) take() scope {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	in := n.pending
+	n.pending = scope{}
+	return in
 }
 
 // watch moves the watches to f. It reports whether something may have changed

@@ -91,7 +91,7 @@ func (f *fixture) remove(name string) *Snapshot {
 // later looks as if every wait for an editor had run out.
 func (f *fixture) later() *Snapshot {
 	now := time.Now().Add(patience)
-	f.loader.look(now)
+	f.loader.lookAll(now)
 	return f.loader.build(now)
 }
 
@@ -117,10 +117,11 @@ func (f *fixture) ready(snap *Snapshot, n int) *Profile {
 	return p
 }
 
-func (f *fixture) blocked(snap *Snapshot, n int, want string) {
+// blocked checks that host 1 may not install.
+func (f *fixture) blocked(snap *Snapshot, want string) {
 	f.Helper()
-	if p := snap.ByMAC[mac(n)]; p == nil || !strings.Contains(p.Blocked, want) {
-		f.Fatalf("host %d has %+v, want it blocked by %s", n, p, want)
+	if p := snap.ByMAC[mac(1)]; p == nil || !strings.Contains(p.Blocked, want) {
+		f.Fatalf("host 1 has %+v, want it blocked by %s", p, want)
 	}
 }
 
@@ -183,7 +184,7 @@ func TestLastGoodOutlivesARestart(t *testing.T) {
 			f.must(os.RemoveAll(f.at("state")))
 			snap := f.restart()
 			if f.problem(snap, c.file+c.want, c.hosts...); c.file != fileA {
-				f.blocked(snap, 1, c.file+c.want)
+				f.blocked(snap, c.file+c.want)
 			} else if snap.ByMAC[mac(1)] != nil {
 				t.Fatal("a file that was never valid gave a profile")
 			}
@@ -251,7 +252,7 @@ func TestMissingPartsBlock(t *testing.T) {
 		{"", "profiles/groups", "not a directory", "profiles: cannot be listed"},
 	} {
 		f := newSite(t, fileA, worker(1, c.own), c.file, c.text)
-		if f.blocked(f.Snapshot(), 1, c.want); len(f.Snapshot().Problems) != 1 {
+		if f.blocked(f.Snapshot(), c.want); len(f.Snapshot().Problems) != 1 {
 			t.Errorf("got %v", f.Snapshot().Problems)
 		}
 	}
@@ -294,7 +295,7 @@ func TestANameOrAddressStaysWithItsHost(t *testing.T) {
 			}
 			for _, snap := range []*Snapshot{f.Refresh(), f.restart(), f.restart()} {
 				f.ready(snap, 2)
-				if f.blocked(snap, 1, "belongs to profiles/b.yaml"); snap.ByMAC[mac(1)].IP.IsValid() {
+				if f.blocked(snap, "belongs to profiles/b.yaml"); snap.ByMAC[mac(1)].IP.IsValid() {
 					t.Error("two profiles have the address")
 				}
 				f.problem(snap, "profiles/a.yaml:3: ", 1)
@@ -312,7 +313,7 @@ func TestAddresses(t *testing.T) {
 		"203.0.113.9": "is outside", "192.0.2.1": "bootd's own", "192.0.2.254": "the gateway", "192.0.2.0": "broadcast", "198.51.100.255": "broadcast",
 	} {
 		snap := f.edit(fileA, worker(1, "ip: "+ip))
-		if f.blocked(snap, 1, want); snap.Profiles[0].IP.IsValid() {
+		if f.blocked(snap, want); snap.Profiles[0].IP.IsValid() {
 			t.Errorf("%s is still in the profile", ip)
 		}
 	}
@@ -323,7 +324,7 @@ func TestAddresses(t *testing.T) {
 	}
 	f.write(fileA, worker(1, "ip: 198.51.100.9"))
 	f.cfg.Cluster = &config.Cluster{}
-	f.blocked(f.restart(), 1, "no gateway")
+	f.blocked(f.restart(), "no gateway")
 	f.ready(f.edit(fileA, worker(1, "ip: 198.51.100.9", "ip_from: dhcp")), 1)
 }
 
@@ -347,7 +348,7 @@ func TestWaitsForASaveRunOut(t *testing.T) {
 	f = newSite(t, file, "role: worker")
 	f.must(os.Rename(f.at("profiles"), f.at("away")))
 	f.ready(f.Refresh(), 1)
-	f.blocked(f.later(), 1, "profiles: cannot be listed")
+	f.blocked(f.later(), "profiles: cannot be listed")
 	f.must(os.Rename(f.at("away"), f.at("profiles")))
 	f.ready(f.Refresh(), 1)
 }

@@ -72,7 +72,7 @@ func (w *Watcher) Snapshot() *Snapshot { return w.current.Load() }
 // before Refresh returns.
 func (w *Watcher) Refresh() *Snapshot {
 	w.mu.Lock()
-	snap := w.updateLocked()
+	snap := w.updateLocked(everything)
 	w.mu.Unlock()
 	w.lastGood.flush()
 	return snap
@@ -94,34 +94,43 @@ func (w *Watcher) Run(ctx context.Context, changed func(*Snapshot)) error {
 		defer notifier.inotify.Close()
 		tasks.Go(func() { notifier.run(events) })
 	}
+	var nextScan time.Time
 	for warned := false; ctx.Err() == nil; {
-		start := time.Now()
+		start, changes := time.Now(), everything
+		scan := blind != nil || !start.Before(nextScan)
+		if !scan {
+			changes = notifier.take
+		}
 		w.mu.Lock()
-		w.updateLocked()
+		w.updateLocked(changes)
 		filter, due := w.loader.filter(), w.loader.due
 		w.mu.Unlock()
 
-		// A large site on a slow mount is rescanned less often.
-		wait := max(w.rescan, min(10*time.Since(start), time.Minute))
+		if scan {
+			// A large site on a slow mount is rescanned less often.
+			nextScan = time.Now().Add(max(w.rescan, min(10*time.Since(start), time.Minute)))
+		}
+		if !due.IsZero() && due.Before(nextScan) {
+			nextScan = due
+		}
 		if notifier != nil {
 			var missed bool
 			if missed, blind = notifier.watch(filter); missed {
-				signal(events)
+				nextScan = start
 			}
 		}
 		if blind != nil {
 			if !warned {
 				w.log.Warn().Err(blind).Msg("cannot watch the site directory, so polling it: raise fs.inotify.max_user_watches and fs.inotify.max_user_instances")
 			}
-			wait, warned = poll, true
+			nextScan, warned = time.Now().Add(poll), true
 		}
-		if !due.IsZero() {
-			wait = min(wait, time.Until(due))
-		}
-		awaitChange(ctx, events, wait)
+		awaitChange(ctx, events, time.Until(nextScan))
 	}
 	return nil
 }
+
+func everything() scope { return scope{all: true} }
 
 func (w *Watcher) deliverTo(changed func(*Snapshot)) {
 	w.mu.Lock()
@@ -148,12 +157,16 @@ func awaitChange(ctx context.Context, events chan struct{}, limit time.Duration)
 	}
 }
 
-func (w *Watcher) updateLocked() *Snapshot {
+func (w *Watcher) updateLocked(changes func() scope) *Snapshot {
 	start := time.Now()
-	if blinking := w.loader.look(start); len(blinking) > 0 {
+	if blinking := w.loader.look(changes(), start); len(blinking) > 0 {
 		// Publishing now would show a renamed file as two that claim one MAC.
-		w.awaitReturn(blinking, start.Add(blink))
-		w.loader.look(time.Now())
+		w.awaitReturn(slices.Clone(blinking), start.Add(blink))
+		again := changes()
+		for _, s := range blinking {
+			again.files = append(again.files, s.file)
+		}
+		w.loader.look(again, time.Now())
 	}
 	if w.loader.stale {
 		next := w.loader.build(w.now())

@@ -174,6 +174,9 @@ func TestOverflowCallsForALook(t *testing.T) {
 	n.inotify.Errors <- fsnotify.ErrEventOverflow
 	select {
 	case <-changed:
+		if !n.take().all {
+			t.Error("the look would not cover the whole site")
+		}
 	case <-time.After(30 * time.Second):
 		t.Fatal("no look")
 	}
@@ -192,6 +195,9 @@ func BenchmarkEdit(b *testing.B) {
 	for _, n := range []int{1000, 10000} {
 		b.Run(fmt.Sprint(n), func(b *testing.B) {
 			f := newSite(b, manyHosts(n)...)
+			for f.lastGood.flush() {
+				continue
+			}
 			await := f.run(rescan, func(*Snapshot) {})
 			for i := 0; b.Loop(); i++ {
 				name := fmt.Sprint("edit", i)
