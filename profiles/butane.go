@@ -23,6 +23,8 @@ const (
 	// maxLocalSize bounds what one local file or tree adds to a config, which
 	// bootd and the machine both hold in memory.
 	maxLocalSize = 32 << 20
+	// maxKeys bounds one mapping, as the YAML library compares each key with each.
+	maxKeys = 200
 )
 
 // Butane is a Butane config that is ready to translate.
@@ -52,6 +54,8 @@ func ParseButane(site, file string, data []byte) (*Butane, error) {
 			return b, nil
 		case err != nil:
 			return nil, b.yamlFault(err.Error())
+		case widest(&doc) > maxKeys:
+			return nil, &Fault{File: file, Message: "has far too many keys in one place: check that it is the right file"}
 		case first:
 			// Decoding is what finds repeated keys and runaway aliases.
 			if err := doc.Decode(new(any)); err != nil {
@@ -62,6 +66,17 @@ func ParseButane(site, file string, data []byte) (*Butane, error) {
 			return nil, &Fault{File: file, Line: doc.Line, Message: "a second YAML document starts here, and Butane would drop it: join the two"}
 		}
 	}
+}
+
+// widest gives the most keys that any one mapping has.
+func widest(n *yaml.Node) (keys int) {
+	if n.Kind == yaml.MappingNode {
+		keys = len(n.Content) / 2
+	}
+	for _, child := range n.Content {
+		keys = max(keys, widest(child))
+	}
+	return keys
 }
 
 func (b *Butane) findLocals(n *yaml.Node) {

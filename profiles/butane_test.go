@@ -52,6 +52,7 @@ func TestButane(t *testing.T) {
 		user + "      uid: !!int SECRET\n": ": is not valid Butane",
 		header + "storage:\n  files:\n    - path: /a\n      contents: {source: \"http://u:SECRET@a b/\"}\n": ":6: storage.files.0.contents.source",
 		header + "systemd:\n  units:\n    - name: a.service\n      contents: \"[Service]\\nSECRET\\n\"\n":   ":6: systemd.units.0.contents",
+		strings.Repeat("a: 1\n", maxKeys+1):              ": has far too many keys",
 		embedding("missing"):                             `:7: the local file "missing" cannot be found`,
 		embedding("../../outside"):                       `:7: the local file "../../outside" is outside profiles`,
 		embedding("out/outside"):                         `:7: the local file "out/outside" leads out of the site`,

@@ -181,7 +181,7 @@ func TestDraftPicksTwinDisksByPath(t *testing.T) {
 }
 
 func FuzzDraftKeepsMachineTextInert(f *testing.F) {
-	for _, text := range []string{"", "S4EV", "a\nrole: worker", "a\radopt: true", "a\u2028adopt: true", "\u0085", `x"}, adopt: true #`, "\xff\x00", "1e3", "a\u00a0b", strings.Repeat("x", 2<<20)} {
+	for _, text := range []string{"", "S4EV", "a\nrole: worker", "a\radopt: true", "a\u2028adopt: true", "\u0085", `x"}, adopt: true #`, "\xff\x00", "\xff", "1e3", "a\u00a0b", strings.Repeat("x", 2<<20)} {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/yamlfile"
@@ -75,7 +76,7 @@ func parseGroupName(s string) (string, error) {
 }
 
 func parseSerial(s string) (string, error) {
-	if s == "" || len(s) > 255 || strings.ContainsFunc(s, unicode.IsControl) {
+	if s == "" || len(s) > 255 || !utf8.ValidString(s) || strings.ContainsFunc(s, unicode.IsControl) {
 		return "", fmt.Errorf("%s is not a serial number: copy it from the host's draft in discovered/", yamlfile.Show(s))
 	}
 	return s, nil

@@ -116,7 +116,7 @@ func TestRefusedImportsLeaveNothing(t *testing.T) {
 		{CentOS, folder(t, partial, files{"install.img": "r"}), "lacks images/install.img"},
 		{CentOS, folder(t, tree, files{".treeinfo": "[checksums]\nimages/install.img = sha256:00\n"}), "checksum in .treeinfo"},
 		{CentOS, folder(t, tree, files{".treeinfo": "[tree]\narch = s390x\n"}), "unknown architecture"},
-		{"fedora", folder(t, tree), "use scos or centos"},
+		{"fedora", folder(t, tree), "unknown kind of image"},
 	} {
 		dir := t.TempDir()
 		_, err := Import(dir, c.kind, c.from)

@@ -17,9 +17,10 @@ import (
 // The YAML library's time and memory grow faster than its input, so these
 // limits are checked before it parses. No real settings come near them.
 const (
-	maxDepth  = 32
-	maxMarks  = 20000
-	maxValues = 20000
+	maxDepth     = 32
+	maxMarks     = 10000
+	maxValues    = 20000
+	maxKeyLength = 128
 )
 
 // Parse reads a file's one YAML document. The error is an [*Error]. A file
@@ -65,6 +66,8 @@ func (b *builder) screen(text string) (string, error) {
 			lines[i] = ""
 		case ended:
 			return "", b.errorf(i+1, "a second YAML document starts here: keep one document in each file")
+		case strings.HasPrefix(line, "```"):
+			return "", b.errorf(i+1, "a Markdown code fence was pasted with the text: remove the lines of backticks")
 		case strings.HasPrefix(line, "<<<<<<<"):
 			return "", b.errorf(i+1, "a merge conflict starts here: keep one side and remove the markers")
 		case !json && strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
@@ -97,7 +100,7 @@ func (b *builder) parse(text string) (body ast.Node, err error) {
 		}
 	}()
 	tokens := lexer.Tokenize(text)
-	if err := b.checkDepth(tokens); err != nil {
+	if err := b.checkShape(tokens); err != nil {
 		return nil, err
 	}
 	file, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
@@ -120,22 +123,32 @@ func (b *builder) parse(text string) (body ast.Node, err error) {
 	return body, nil
 }
 
-// checkDepth bounds the nesting that costs only a byte or two a level.
-func (b *builder) checkDepth(tokens token.Tokens) error {
-	brackets, dashes, line := 0, 0, 0
-	for _, tk := range tokens {
-		if tk.Position.Line != line {
-			line, dashes = tk.Position.Line, 0
-		}
+// checkShape bounds nesting and the length of keys, because the library keeps
+// the whole path to every value.
+func (b *builder) checkShape(tokens token.Tokens) error {
+	brackets := 0
+	var columns []int // where each open block starts
+	for i, tk := range tokens {
+		line := tk.Position.Line
 		switch tk.Type {
 		case token.SequenceStartType, token.MappingStartType:
 			brackets++
 		case token.SequenceEndType, token.MappingEndType:
-			brackets--
-		case token.SequenceEntryType, token.MappingKeyType:
-			dashes++
+			brackets = max(0, brackets-1)
+		case token.MappingKeyType:
+			return b.errorf(line, "a key starts with ?: write key: value")
+		case token.MappingValueType, token.SequenceEntryType:
+			if tk.Type == token.MappingValueType && i > 0 {
+				tk = tokens[i-1]
+			}
+			if len(tk.Value) > maxKeyLength {
+				return b.errorf(line, "a key is longer than %d characters: quote text that holds a colon", maxKeyLength)
+			}
+			if brackets == 0 {
+				columns = append(slices.DeleteFunc(columns, func(c int) bool { return c >= tk.Position.Column }), tk.Position.Column)
+			}
 		}
-		if brackets+dashes > maxDepth {
+		if brackets+len(columns) > maxDepth {
 			return b.tooDeep(line)
 		}
 	}

@@ -72,6 +72,7 @@ func TestRefusals(t *testing.T) {
 		{"a: 1\n---\nb: 2\n", "a.yaml:3: a second YAML document"},
 		{"a:\n\tb: 2\n", "a.yaml:2: is indented with a tab"},
 		{"a: 1\nb: \"x\n", "a.yaml:2: is not valid YAML"},
+		{"```yaml\na: 1\n```\n", "a.yaml:1: a Markdown code fence"},
 		{"a: 1\n<<<<<<< HEAD\n", "a.yaml:2: a merge conflict"},
 		{"a: 1\n\x00\x00\x00", "a.yaml:2: holds a control character"},
 		{"a: !vault x\n", "a.yaml:1: a: the tag"},
@@ -80,6 +81,8 @@ func TestRefusals(t *testing.T) {
 		{"a: " + strings.Repeat("[", 5000), "a.yaml:1: is nested more than"},
 		{strings.Repeat("- ", 5000) + "a", "a.yaml:1: is nested more than"},
 		{"a: " + strings.Repeat("[", MaxSize/2), "a.yaml:1: has far too many"},
+		{strings.Repeat("a", MaxSize/2) + ":\n  b: 1\n", "a.yaml:1: a key is longer"},
+		{"? a\n: b\n", "a.yaml:1: a key starts with ?"},
 		{aliasBomb(), "aliases expand"},
 		{strings.Repeat("#", MaxSize+1), "a.yaml: is larger than 1 MB"},
 	} {
