@@ -66,10 +66,7 @@ func (l *Log) snapshot() []line {
 // Expect waits for a line that matches a regular expression and comes after
 // the last one expected. It gives the match and its groups.
 func (l *Log) Expect(ctx context.Context, pattern string) (match []string, err error) {
-	want, err := regexp.Compile(pattern)
-	if err != nil {
-		return nil, err
-	}
+	want := regexp.MustCompile(pattern)
 	err = await(ctx, 20*time.Millisecond, func() error {
 		ended := l.writer.ended()
 		for _, line := range l.snapshot()[l.next:] {
@@ -89,11 +86,11 @@ func (l *Log) Expect(ctx context.Context, pattern string) (match []string, err e
 	return match, err
 }
 
-// Count gives the number of lines so far that hold text.
-func (l *Log) Count(text string) int {
-	count := 0
+// Count gives the number of lines so far that match a regular expression.
+func (l *Log) Count(pattern string) int {
+	want, count := regexp.MustCompile(pattern), 0
 	for _, line := range l.snapshot() {
-		if strings.Contains(line.text, text) {
+		if want.MatchString(line.text) {
 			count++
 		}
 	}

@@ -17,12 +17,11 @@ import (
 	"github.com/bootd/bootd/lab"
 )
 
-func TestKickstartDiscovery(t *testing.T) {
-	t.Parallel()
+func kickstartDiscovery(t *testing.T) {
 	operator, stranger := newKey(t), newKey(t)
 	keys := fmt.Sprintf("ssh_authorized_keys: [%q]\n",
 		string(bytes.TrimSpace(ssh.MarshalAuthorizedKey(operator.PublicKey())))+` it's the "operator" #1`)
-	r := newRig(t, serverMode+keys, lab.Hardware{Firmware: lab.UEFI, CPUs: 2, Disks: []lab.Disk{dataDisk}})
+	r := newRig(t, serverMode+keys, lab.Hardware{Firmware: lab.BIOS, CPUs: 2, Disks: []lab.Disk{dataDisk}})
 	data := r.diskSum(dataDisk.Serial)
 	r.run("assets", "import", "centos", images.CentOS)
 	r.must(r.machine.PowerOn())

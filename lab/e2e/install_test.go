@@ -18,6 +18,9 @@ var (
 	targetDisk = lab.Disk{Serial: "TARGET-4K9M", SizeBytes: 512 * mib, Boot: true}
 )
 
+// writing is the installer's own line; the agent quotes it after a failure.
+const writing = `lab-guest\[\d+\]: lab: writing: disk=(\S+) write=(\S+)`
+
 const workerProfile = `role: worker
 hostname: w0
 ip: 192.0.2.11
@@ -32,13 +35,11 @@ storage:
       contents: {inline: %s}
 `
 
-func TestLifeOnUEFIAsDHCPServer(t *testing.T) {
-	t.Parallel()
+func lifeAsDHCPServer(t *testing.T) {
 	live(newRig(t, serverMode+gateway, lab.Hardware{Firmware: lab.UEFI, Disks: []lab.Disk{dataDisk, targetDisk}}))
 }
 
-func TestLifeOnBIOSAsProxyBesideDnsmasq(t *testing.T) {
-	t.Parallel()
+func lifeAsProxyBesideDnsmasq(t *testing.T) {
 	r := newRig(t, gateway, lab.Hardware{Firmware: lab.BIOS, Disks: []lab.Disk{dataDisk, targetDisk}})
 	router, err := r.lab.Host(r.network, netip.MustParsePrefix("192.0.2.254/24"))
 	r.must(err)
@@ -100,7 +101,7 @@ func live(r *rig) {
 		equal(r, "the installed disk after state/ was lost", r.diskSum(targetDisk.Serial), installed)
 	}))
 	r.bootsFromDisk(first, "rack 7")
-	equal(r, "writes", r.machine.Console.Count("lab: writing"), 1)
+	equal(r, "writes", r.machine.Console.Count(writing), 1)
 	r.checkInstalled()
 
 	r.Log("reinstall installs exactly once more")
@@ -108,13 +109,12 @@ func live(r *rig) {
 	r.run("reinstall", "w0", "--yes")
 	r.must(r.machine.PowerOn())
 	r.bootsFromDisk(r.write("/dev/vdb"), "rack 8")
-	equal(r, "writes", r.machine.Console.Count("lab: writing"), 2)
+	equal(r, "writes", r.machine.Console.Count(writing), 2)
 	r.checkInstalled()
 	equal(r, "the data disk at the end", r.diskSum(dataDisk.Serial), data)
 }
 
-func TestFailedWriteIsTriedAgain(t *testing.T) {
-	t.Parallel()
+func failedWriteIsTriedAgain(t *testing.T) {
 	disk := targetDisk
 	disk.BadOnce = true
 	r := newRig(t, serverMode+gateway, lab.Hardware{Firmware: lab.BIOS, Disks: []lab.Disk{disk}})
@@ -126,7 +126,7 @@ func TestFailedWriteIsTriedAgain(t *testing.T) {
 	r.write("/dev/vda")
 	r.console("install failed: .*input/output error")
 	r.bootsFromDisk(r.write("/dev/vda"), "rack 7")
-	equal(r, "writes", r.machine.Console.Count("lab: writing"), 2)
+	equal(r, "writes", r.machine.Console.Count(writing), 2)
 	r.checkInstalled()
 	equal(r, "attempts", r.show().Attempts, 2)
 }
@@ -134,7 +134,7 @@ func TestFailedWriteIsTriedAgain(t *testing.T) {
 // write waits for the installer to start on a device, and gives the write's ID.
 func (r *rig) write(device string) string {
 	r.Helper()
-	got := r.console(`lab: writing: disk=(\S+) write=(\S+)`)
+	got := r.console(writing)
 	equal(r, "the disk written", got[0], device)
 	return got[1]
 }

@@ -35,6 +35,20 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
+// The firmwares run side by side, one machine each. Left to the scheduler, the
+// long UEFI test could start last and then run alone.
+func TestUEFI(t *testing.T) {
+	t.Parallel()
+	t.Run("LifeAsDHCPServer", lifeAsDHCPServer)
+}
+
+func TestBIOS(t *testing.T) {
+	t.Parallel()
+	t.Run("LifeAsProxyBesideDnsmasq", lifeAsProxyBesideDnsmasq)
+	t.Run("KickstartDiscovery", kickstartDiscovery)
+	t.Run("FailedWriteIsTriedAgain", failedWriteIsTriedAgain)
+}
+
 const (
 	mac        = "52:54:00:aa:bb:01"
 	profile    = "profiles/52-54-00-aa-bb-01"
