@@ -2,6 +2,7 @@ package boot
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 )
 
@@ -44,6 +45,17 @@ const (
 	UEFIAMD64 Firmware = "uefi-amd64"
 	UEFIARM64 Firmware = "uefi-arm64"
 )
+
+var loaderName = regexp.MustCompile(`^[0-9A-Za-z][0-9A-Za-z._-]{0,63}$`)
+
+// ParseLoaderName reads the name of a file in the site's assets/loaders.
+func ParseLoaderName(s string) (string, error) {
+	name := strings.TrimPrefix(strings.TrimPrefix(s, "assets/"), "loaders/")
+	if !loaderName.MatchString(name) {
+		return "", fmt.Errorf("%.80q is not a loader's name: put the file in assets/loaders, and give its name, such as snponly.efi", s)
+	}
+	return name, nil
+}
 
 // Arch gives the architecture of the kernels that this firmware starts.
 func (f Firmware) Arch() Arch {

@@ -46,6 +46,3 @@ func Decide(f Facts) Plan {
 	}
 	return Discovery
 }
-
-// FromNetwork reports whether the plan needs a boot file.
-func (p Plan) FromNetwork() bool { return p != Ignore && p != Disk }

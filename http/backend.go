@@ -15,7 +15,7 @@ import (
 // is 404, and any other error is 503, which every client in a boot retries.
 type Backend interface {
 	// Script gives a host's iPXE script. arch is empty unless the URL names it.
-	Script(ctx context.Context, mac boot.MAC, arch boot.Arch, client netip.Addr) (string, error)
+	Script(mac boot.MAC, arch boot.Arch, client netip.Addr) (string, error)
 	Announce(mac boot.MAC, client netip.Addr, a inventory.Announcement) (inventory.Standing, error)
 
 	LiveConfig(secret string, client netip.Addr) ([]byte, error)
@@ -24,7 +24,7 @@ type Backend interface {
 	Result(ctx context.Context, secret string, result inventory.Result) error
 
 	// Open gives the file at a clean path, such as /agent/amd64.
-	Open(path string) (io.ReadSeekCloser, error)
+	Open(path string, client netip.Addr) (io.ReadSeekCloser, error)
 	// Sent tells that a client has read a file to its end.
 	Sent(path string, client netip.Addr)
 }

@@ -51,8 +51,8 @@ func (s *Server) routes() *nethttp.ServeMux {
 			send(w, nethttp.StatusOK, rep)
 		})
 	}
-	// /assets alone would be redirected to /assets/.
-	for _, pattern := range []string{"/discovery.ks", "/agent/{arch}", "/ipxe/{name}", "/assets", "/assets/{path...}"} {
+	// Without its own route, /assets would be redirected to /assets/.
+	for _, pattern := range []string{"/discovery.ks", "/agent/{arch}", "/ipxe", "/ipxe/{name...}", "/assets", "/assets/{path...}"} {
 		mux.HandleFunc("GET "+pattern, s.file)
 	}
 	return mux
@@ -69,7 +69,7 @@ func (s *Server) script(r *nethttp.Request) (reply, error) {
 			return reply{}, badRequest(err)
 		}
 	}
-	return text(s.Backend.Script(r.Context(), mac, arch, clientOf(r)))
+	return text(s.Backend.Script(mac, arch, clientOf(r)))
 }
 
 func (s *Server) announce(r *nethttp.Request) (reply, error) {
@@ -114,7 +114,7 @@ func (s *Server) result(r *nethttp.Request) (reply, error) {
 }
 
 func (s *Server) file(w nethttp.ResponseWriter, r *nethttp.Request) {
-	f, err := s.Backend.Open(r.URL.Path)
+	f, err := s.Backend.Open(r.URL.Path, clientOf(r))
 	if err != nil {
 		s.fail(w, r, err)
 		return

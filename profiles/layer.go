@@ -67,6 +67,7 @@ func (p *Profile) apply(l Layer) {
 		override(&p.Disk, s.disk)
 		override(&p.Overwrite, s.overwrite)
 		override(&p.Adopt, s.adopt)
+		p.SecureBoot, p.Loaders = cmp.Or(s.secureBoot, p.SecureBoot), slices.Concat(s.loaders, p.Loaders)
 	}
 }
 

@@ -25,6 +25,10 @@ type Profile struct {
 	Overwrite bool
 	// Adopt keeps a CoreOS that is already there as this host's install.
 	Adopt bool
+	// SecureBoot is nil when the site's default holds.
+	SecureBoot *bool
+	// Loaders name the operator's own loaders, which come before the site's.
+	Loaders []string
 	// Ignition holds the configs to merge over the role's, lowest layer first.
 	Ignition []Fragment
 }

@@ -45,8 +45,9 @@ type Settings struct {
 	ip       netip.Prefix
 	group    string
 	// These are nil when the file leaves them to a lower layer.
-	ipFromDHCP, overwrite, adopt *bool
-	disk                         *Disk
+	ipFromDHCP, overwrite, adopt, secureBoot *bool
+	loaders                                  []string
+	disk                                     *Disk
 
 	lines    map[string]int
 	warnings []Fault
@@ -111,15 +112,17 @@ func parse(file string, data []byte) (*Settings, error) {
 	}
 	s := &Settings{file: file, lines: map[string]int{}}
 	keys := yamlfile.Keys{
-		"mac":       s.readMACs,
-		"role":      yamlfile.Into(&s.role, parseRole),
-		"hostname":  yamlfile.Into(&s.hostname, parseHostname),
-		"ip":        yamlfile.Into(&s.ip, yamlfile.Address),
-		"ip_from":   yamlfile.Into(&s.ipFromDHCP, parseIPFrom),
-		"disk":      s.readDisk,
-		"overwrite": yamlfile.Into(&s.overwrite, parseSwitch),
-		"adopt":     yamlfile.Into(&s.adopt, parseSwitch),
-		"group":     yamlfile.Into(&s.group, parseGroupName),
+		"mac":         s.readMACs,
+		"role":        yamlfile.Into(&s.role, parseRole),
+		"hostname":    yamlfile.Into(&s.hostname, parseHostname),
+		"ip":          yamlfile.Into(&s.ip, yamlfile.Address),
+		"ip_from":     yamlfile.Into(&s.ipFromDHCP, parseIPFrom),
+		"disk":        s.readDisk,
+		"overwrite":   yamlfile.Into(&s.overwrite, parseSwitch),
+		"adopt":       yamlfile.Into(&s.adopt, parseSwitch),
+		"secure_boot": yamlfile.Into(&s.secureBoot, parseSwitch),
+		"loader":      yamlfile.Append(&s.loaders, boot.ParseLoaderName),
+		"group":       yamlfile.Into(&s.group, parseGroupName),
 	}
 	for key, read := range keys {
 		keys[key] = func(n *yamlfile.Node) error {

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"io"
 	"path/filepath"
 
@@ -19,18 +18,14 @@ func (a *app) assetsDir() string { return filepath.Join(a.dir, "assets") }
 
 func (a *app) importCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "import scos|centos DIR",
+		Use:     "import scos|centos|secure-boot DIR",
 		Short:   "Copy in boot images that keep their upstream names",
 		Example: "  bootd assets import scos ~/Downloads\n  bootd assets import centos /mnt/centos-stream-9",
 		Args:    takes(2, 2),
 	}
 	show := report(cmd, printAssets)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		kind := assets.Kind(args[0])
-		if kind != assets.SCOS && kind != assets.CentOS {
-			return usageError(cmd, fmt.Errorf("unknown kind of image %q", kind))
-		}
-		return show(assets.Import(a.assetsDir(), kind, args[1]))
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		return show(assets.Import(a.assetsDir(), assets.Kind(args[0]), args[1]))
 	}
 	return cmd
 }

@@ -110,7 +110,7 @@ func TestInitAndCheck(t *testing.T) {
 	sh.ok("check --json", `"mac": "52:54:00:aa:bb:01"`, `"role": "control-plane"`, `"hostname": "control-plane-aabb01"`, `"ip": "192.0.2.11"`, "/dev/sda")
 
 	sh.write("profiles/other.yaml", "role: worker\nmac: nonsense\n")
-	sh.write("bootd.yaml", "interfase: eth1\n")
+	sh.write("bootd.yaml", "nic: eth1\n")
 	status, stdout, _ := sh.run("check")
 	if sh.has(stdout, "profiles/other.yaml:2", "bootd.yaml:1", "Profiles: 1"); status != 1 {
 		t.Errorf("status %d", status)

@@ -31,6 +31,9 @@ func printHost(w io.Writer, d admin.Detail) {
 		{"MAC", d.MAC.String()}, {"State", string(d.State)}, {"Reason", d.Reason}, {"Role", string(d.Role)},
 		{"Hostname", d.Hostname}, {"IP", ipText(d.IP)}, {"Profile", d.Profile},
 	}
+	if d.Stuck != nil && d.Reason != d.Stuck.String() {
+		rows = append(rows, []string{"Also", d.Stuck.String()})
+	}
 	if d.Install != nil {
 		rows = append(rows, []string{"Installed", localTime(d.Install.Since)})
 	}

@@ -32,6 +32,7 @@ type Detail struct {
 	// Profile is the host's file, relative to the site directory.
 	Profile  string         `json:"profile"`
 	Problems []site.Problem `json:"problems,omitempty"`
+	Stuck    *host.Stuck    `json:"stuck,omitempty"`
 	Warnings []string       `json:"warnings,omitempty"`
 	Drift    []string       `json:"drift,omitempty"`
 	// Attempts counts the go-aheads of an install that has not succeeded.
@@ -77,7 +78,7 @@ func summary(v fleet.View) Host {
 
 func detail(v fleet.View) Detail {
 	d := Detail{
-		Host: summary(v), ID: v.Host.ID, MACs: v.MACs, Problems: v.Problems, Warnings: v.Warnings, Drift: v.Drift,
+		Host: summary(v), ID: v.Host.ID, MACs: v.MACs, Problems: v.Problems, Stuck: v.Stuck, Warnings: v.Warnings, Drift: v.Drift,
 		Attempts: len(v.Host.Attempts), Inventory: v.Host.Inventory, Timeline: append(host.Timeline{}, v.Timeline...),
 	}
 	if v.Profile != nil {

@@ -57,27 +57,17 @@ func (b *Builtin) Run(ctx context.Context) error {
 	if b.settings.Image == config.ImageKickstart {
 		return nil
 	}
-	b.refresh(ctx)
-	close(b.tried)
-	ticker := time.NewTicker(rebuildCheck)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ticker.C:
-			b.refresh(ctx)
-		case <-ctx.Done():
-			return nil
-		}
-	}
+	tried := sync.OnceFunc(func() { close(b.tried) })
+	every(ctx, rebuildCheck, func(ctx context.Context) {
+		b.refresh(ctx)
+		tried()
+	})
+	return nil
 }
 
 // image waits for the first build, which takes a few seconds.
-func (b *Builtin) image(ctx context.Context) (builtinImage, error) {
-	select {
-	case <-b.tried:
-	case <-ctx.Done():
-		return builtinImage{}, ctx.Err()
-	}
+func (b *Builtin) image() (builtinImage, error) {
+	<-b.tried
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.built, b.err

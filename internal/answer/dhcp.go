@@ -12,14 +12,7 @@ import (
 	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/internal/lease"
-	"github.com/bootd/bootd/internal/loader"
 )
-
-var loaders = map[boot.Firmware]string{
-	boot.BIOS:      loader.BIOS,
-	boot.UEFIAMD64: loader.EFIAMD64,
-	boot.UEFIARM64: loader.EFIARM64,
-}
 
 // DHCP implements dhcp.Leases and dhcp.Booter.
 type DHCP struct{ *Answers }
@@ -35,38 +28,53 @@ func (d DHCP) BootFile(r dhcp.Request) string {
 		d.Log.Warn().Stringer("mac", r.MAC).Err(err).Msg("no boot file")
 		return ""
 	}
-	name := loaders[r.Client.Firmware]
 	switch {
 	case view.Plan == boot.Disk:
-		d.Fleet.Note(r.MAC, host.KindNoOffer, "asked to boot, and was left to its disk")
+		d.Fleet.Note(r.MAC, host.KindToDisk, fmt.Sprintf("%s firmware asked on %s, and was left to its disk", r.Client.Firmware, r.MAC))
 	case view.Plan == boot.Ignore:
-		d.Fleet.Note(r.MAC, host.KindNoOffer, "asked to boot, and was ignored")
-	case name == "":
-		d.Fleet.Note(r.MAC, host.KindNoOffer, fmt.Sprintf("there is no loader for its firmware (DHCP architecture %d)", r.Client.ArchCode))
+		d.Fleet.Note(r.MAC, host.KindIgnored, "asked to boot, and was ignored")
 	case r.Client.RunsScripts:
 		d.Fleet.Note(r.MAC, host.KindIPXE, "iPXE asked, and was offered its script")
 		return d.URL() + boot.ScriptPath(r.MAC)
 	default:
-		d.Fleet.Note(r.MAC, host.KindOffer, fmt.Sprintf("%s firmware asked, and was offered %s", r.Client.Firmware, name))
-		if r.Client.HTTP {
-			return d.URL() + loaderPrefix + name
-		}
-		return name
+		return d.offerLoader(view, r)
 	}
 	return ""
 }
 
+func (d DHCP) offerLoader(view fleet.View, r dhcp.Request) string {
+	name, err := chooseLoader(view, r.Client)
+	if err != nil {
+		d.Fleet.Note(r.MAC, host.KindNoLoader, err.Error())
+		return ""
+	}
+	d.Fleet.Note(r.MAC, host.KindOffer, fmt.Sprintf("%s firmware asked, and was offered %s", r.Client.Firmware, name))
+	if r.Client.HTTP {
+		return d.URL() + loaderPrefix + name
+	}
+	return name
+}
+
 // Located lets fetches from an address that another server gave out reach the
 // right timeline.
-func (d DHCP) Located(r dhcp.Request) { d.Fleet.Locate(r.MAC, r.Address) }
+func (d DHCP) Located(r dhcp.Request) {
+	d.Fleet.Locate(r.MAC, r.Address)
+	d.Fleet.Note(r.MAC, host.KindLease, "took "+r.Address.String())
+}
 
 // Offer implements dhcp.Leases.
 func (d DHCP) Offer(r dhcp.Request) (dhcp.Lease, error) {
+	var assignment fleet.Assignment
 	subnet, err := d.subnet(r)
-	if err != nil {
-		return dhcp.Lease{}, err
+	if err == nil {
+		assignment, err = d.Fleet.Offer(r.MAC, subnet, r.Address)
 	}
-	assignment, err := d.Fleet.Offer(r.MAC, subnet, r.Address)
+	if err != nil {
+		if r.Client != nil {
+			_, _ = d.Fleet.Meet(r.MAC, "") // without room for a host, the log alone tells
+		}
+		d.Fleet.Note(r.MAC, host.KindNoLease, err.Error())
+	}
 	return d.lease(assignment), err
 }
 
@@ -79,6 +87,9 @@ func (d DHCP) Grant(ctx context.Context, r dhcp.Request) (dhcp.Lease, error) {
 	assignment, err := d.Fleet.Grant(ctx, r.MAC, subnet, r.Address)
 	if errors.Is(err, lease.ErrWrongAddress) {
 		err = dhcp.ErrWrongAddress
+	}
+	if err == nil && r.Client == nil {
+		d.Fleet.Note(r.MAC, host.KindSystem, "a running system took "+r.Address.String())
 	}
 	return d.lease(assignment), err
 }

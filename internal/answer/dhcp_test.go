@@ -77,8 +77,7 @@ func newRig(t *testing.T) *rig {
 	t.Parallel()
 	r := &rig{T: t, dir: t.TempDir()}
 	for name, contents := range siteFiles {
-		r.must(os.MkdirAll(filepath.Dir(filepath.Join(r.dir, name)), 0o755))
-		r.must(os.WriteFile(filepath.Join(r.dir, name), []byte(contents), 0o644))
+		r.write(name, contents)
 	}
 	r.start()
 	t.Cleanup(func() { r.stop() })
@@ -92,19 +91,24 @@ func (r *rig) must(err error) {
 	}
 }
 
+func (r *rig) write(name, contents string) {
+	r.must(os.MkdirAll(filepath.Dir(filepath.Join(r.dir, name)), 0o755))
+	r.must(os.WriteFile(filepath.Join(r.dir, name), []byte(contents), 0o644))
+}
+
 func (r *rig) start() {
 	cfg, err := config.Load(r.dir)
 	r.must(err)
 	r.must(cfg.Resolve([]netip.Prefix{netip.MustParsePrefix("192.0.2.1/24")}))
 	snap := site.Load(r.dir, cfg)
-	snap.Assets = assets.Catalog{{Kind: assets.SCOS, Arch: boot.AMD64}}
+	snap.Assets = append(snap.Assets, assets.Set{Kind: assets.SCOS, Arch: boot.AMD64, Kernel: "kernel", Initrd: "initrd"})
 	bolt, agent := store.New(filepath.Join(r.dir, "state")), func(boot.Arch) ([]byte, error) { return nil, nil }
 	hosts, err := fleet.New(fleet.Options{
 		Config: cfg, Store: fillingStore{bolt, &r.full}, Site: snap, DraftDir: r.TempDir(), Agent: agent, Log: zerolog.Nop(),
 		Now: func() time.Time { return time.Now().Add(time.Minute + time.Duration(r.skew.Load())) },
 	})
 	r.must(err)
-	r.Answers = &Answers{Config: cfg, Fleet: hosts, Agent: agent}
+	r.Answers = &Answers{Config: cfg, Fleet: hosts, Agent: agent, AssetsDir: filepath.Join(r.dir, "assets")}
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() { _ = hosts.Run(ctx) })
@@ -277,11 +281,11 @@ func TestAnInstallTurnsItsLeaseIntoAReservation(t *testing.T) {
 func TestTheInstallScriptGoesToTheLeaseHolderAlone(t *testing.T) {
 	r := newRig(t)
 	address := r.address(reservedMAC)
-	_, err := HTTP{r.Answers}.Script(t.Context(), reservedMAC, "", addr("192.0.2.66"))
+	_, err := HTTP{r.Answers}.Script(reservedMAC, "", addr("192.0.2.66"))
 	if refusal, ok := errors.AsType[*http.Refusal](err); !ok || refusal.Status != 403 {
 		t.Errorf("another address got %v", err)
 	}
-	if script, err := (HTTP{r.Answers}).Script(t.Context(), reservedMAC, "", address); !strings.Contains(script, "/install/") {
+	if script, err := (HTTP{r.Answers}).Script(reservedMAC, "", address); !strings.Contains(script, "/install/") {
 		t.Errorf("the holder got %q, %v", script, err)
 	}
 }

@@ -8,7 +8,6 @@ import (
 	"os"
 	"path"
 	"strings"
-	"syscall"
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/host"
@@ -23,15 +22,15 @@ const (
 )
 
 // Open implements http.Backend.
-func (h HTTP) Open(urlPath string) (io.ReadSeekCloser, error) {
+func (h HTTP) Open(urlPath string, client netip.Addr) (io.ReadSeekCloser, error) {
 	if urlPath == kickstartPath {
 		return inMemory(rootfs.Kickstart(h.URL(), h.Config.SSHKeys)), nil
 	}
 	if name, ok := strings.CutPrefix(urlPath, loaderPrefix); ok {
-		return openLoader(name)
+		return h.openLoader(name, client)
 	}
 	if name, ok := strings.CutPrefix(urlPath, assetPrefix); ok {
-		return h.openAsset(name)
+		return h.openAsset(name, client)
 	}
 	arch, err := boot.ParseArch(strings.TrimPrefix(urlPath, agentPrefix))
 	if err != nil {
@@ -43,7 +42,7 @@ func (h HTTP) Open(urlPath string) (io.ReadSeekCloser, error) {
 
 // openAsset follows no link out of the assets directory, as the site's secrets
 // lie beside it.
-func (a *Answers) openAsset(name string) (io.ReadSeekCloser, error) {
+func (a *Answers) openAsset(name string, client netip.Addr) (io.ReadSeekCloser, error) {
 	root, err := os.OpenRoot(a.AssetsDir)
 	if err != nil {
 		return nil, fs.ErrNotExist
@@ -52,11 +51,22 @@ func (a *Answers) openAsset(name string) (io.ReadSeekCloser, error) {
 	if info, err := root.Stat(name); err != nil || !info.Mode().IsRegular() {
 		return nil, fs.ErrNotExist
 	}
-	f, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	f, err := root.Open(name)
 	if err != nil {
 		return nil, err
 	}
-	return f, nil
+	return download{f, a.Fleet.Download(client)}, nil
+}
+
+// download keeps its file's methods, and so sendfile.
+type download struct {
+	*os.File
+	done func()
+}
+
+func (d download) Close() error {
+	d.done()
+	return d.File.Close()
 }
 
 // Sent implements http.Backend.
@@ -79,7 +89,7 @@ func (a *Answers) kindOf(urlPath string) host.Kind {
 	case path.Dir(path.Dir(name)) == builtinDir && path.Base(name) == builtinKernel:
 		return host.KindKernel
 	case path.Dir(path.Dir(name)) == builtinDir:
-		return host.KindInitrd
+		return host.KindRootfs // that initrd is the whole system
 	}
 	for _, set := range a.Fleet.Site().Assets {
 		switch name {

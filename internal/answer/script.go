@@ -2,7 +2,7 @@ package answer
 
 import (
 	"cmp"
-	"context"
+	"errors"
 	"fmt"
 	nethttp "net/http"
 	"net/netip"
@@ -21,31 +21,45 @@ import (
 type HTTP struct{ *Answers }
 
 // Script implements http.Backend.
-func (h HTTP) Script(ctx context.Context, mac boot.MAC, arch boot.Arch, client netip.Addr) (string, error) {
-	view, err := h.Fleet.Meet(mac, "")
+func (h HTTP) Script(mac boot.MAC, arch boot.Arch, client netip.Addr) (string, error) {
+	return h.script(mac, arch, client, boot.DiskScript, func(l boot.Linux) string { return l.IPXE(h.URL()) })
+}
+
+// script carries out a host's plan in a loader's language, so that iPXE and
+// GRUB are under the same rules.
+func (a *Answers) script(mac boot.MAC, arch boot.Arch, client netip.Addr, toDisk string, start func(boot.Linux) string) (string, error) {
+	view, err := a.Fleet.Meet(mac, "")
 	if err != nil {
 		return "", err
 	}
-	if !view.Plan.FromNetwork() {
-		h.Fleet.Note(mac, host.KindNoOffer, "fetched its script, and was left to its disk")
-		return boot.DiskScript, nil
+	switch view.Plan {
+	case boot.Disk:
+		a.Fleet.Note(mac, host.KindToDisk, "fetched its script, and was left to its disk")
+		return toDisk, nil
+	case boot.Ignore:
+		a.Fleet.Note(mac, host.KindIgnored, "fetched its script, and was ignored")
+		return toDisk, nil
 	}
-	linux, err := h.linux(ctx, view, boot.Machine{MAC: mac, Arch: cmp.Or(arch, view.Arch), Server: h.URL()}, client)
+	linux, err := a.linux(view, boot.Machine{MAC: mac, Arch: cmp.Or(arch, view.Arch), Server: a.URL()}, client)
 	if err != nil {
-		h.Fleet.Note(mac, host.KindNoScript, err.Error())
+		kind := host.KindNoScript
+		if _, stranger := errors.AsType[*http.Refusal](err); stranger {
+			kind = host.KindDenied
+		}
+		a.Fleet.Note(mac, kind, err.Error())
 		return "", err
 	}
 	if len(view.Leased) == 0 {
-		h.Fleet.Locate(mac, client)
+		a.Fleet.Locate(mac, client)
 	}
-	h.Fleet.Note(mac, host.KindScript, fmt.Sprintf("fetched its %s script", view.Plan))
-	return linux.IPXE(h.URL()), nil
+	a.Fleet.Note(mac, host.KindScript, fmt.Sprintf("fetched its %s script", view.Plan))
+	return start(linux), nil
 }
 
 // linux gives the kernel that carries out a host's plan.
-func (a *Answers) linux(ctx context.Context, view fleet.View, m boot.Machine, client netip.Addr) (boot.Linux, error) {
+func (a *Answers) linux(view fleet.View, m boot.Machine, client netip.Addr) (boot.Linux, error) {
 	if view.Plan == boot.Discovery {
-		return a.discovery(ctx, view.Site.Assets, m)
+		return a.discovery(view.Site.Assets, m)
 	}
 	if len(view.Leased) > 0 && !slices.Contains(view.Leased, client) {
 		return boot.Linux{}, &http.Refusal{
@@ -66,7 +80,7 @@ func (a *Answers) linux(ctx context.Context, view fleet.View, m boot.Machine, cl
 	return boot.Installer(m, image, url, fleet.StaticNetwork(a.Config, view.Profile)), nil
 }
 
-func (a *Answers) discovery(ctx context.Context, catalog assets.Catalog, m boot.Machine) (boot.Linux, error) {
+func (a *Answers) discovery(catalog assets.Catalog, m boot.Machine) (boot.Linux, error) {
 	const cure = "run `bootd assets import centos DIR`"
 	choice := a.Config.Discovery.Image
 	if set, ok := catalog.Newest(assets.CentOS, m.Arch); ok && choice != config.ImageBuiltin {
@@ -75,7 +89,7 @@ func (a *Answers) discovery(ctx context.Context, catalog assets.Catalog, m boot.
 	if choice == config.ImageKickstart {
 		return boot.Linux{}, fmt.Errorf("there is no CentOS Stream image for %s: %s, or set `discovery.image: auto`", m.Arch.Linux(), cure)
 	}
-	image, err := a.Builtin.image(ctx)
+	image, err := a.Builtin.image()
 	if err != nil {
 		return boot.Linux{}, fmt.Errorf("there is no discovery image: %w", err)
 	}

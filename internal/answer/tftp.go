@@ -4,28 +4,52 @@ import (
 	"io"
 	"io/fs"
 	"net/netip"
+	"path"
+	"regexp"
+	"strings"
 
+	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/host"
-	"github.com/bootd/bootd/internal/loader"
 )
+
+// grubConfig matches where [boot.GRUBChain] leads.
+var grubConfig = regexp.MustCompile(`^hosts/([^/]+)/([^/]+)\.cfg$`)
 
 // TFTP implements tftp.Files.
 type TFTP struct{ *Answers }
 
-// Open gives a loader.
-func (TFTP) Open(name string, _ netip.Addr) (io.ReadSeekCloser, error) {
-	return openLoader(name)
+// Open gives the loaders, and all that a signed GRUB asks for.
+func (t TFTP) Open(name string, client netip.Addr) (io.ReadSeekCloser, error) {
+	if path.Base(name) == "grub.cfg" {
+		return inMemory([]byte(boot.GRUBChain)), nil
+	}
+	if match := grubConfig.FindStringSubmatch(name); match != nil {
+		return t.openGRUBConfig(match[1], match[2], client)
+	}
+	if asset, ok := strings.CutPrefix("/"+name, assetPrefix); ok && t.kindOf("/"+name) != "" {
+		return t.openAsset(asset, client)
+	}
+	return t.openLoader(name, client)
+}
+
+func (t TFTP) openGRUBConfig(macText, cpu string, client netip.Addr) (io.ReadSeekCloser, error) {
+	mac, macErr := boot.ParseMAC(macText)
+	arch, archErr := boot.ParseArch(cpu)
+	if macErr != nil || archErr != nil || !mac.IsUnicast() {
+		return nil, fs.ErrNotExist
+	}
+	config, err := t.script(mac, arch, client, boot.GRUBDisk, boot.Linux.GRUB)
+	return inMemory([]byte(config)), err
 }
 
 // Sent implements tftp.Files.
 func (t TFTP) Sent(name string, client netip.Addr) {
-	t.Fleet.NoteAt(client, host.KindLoader, "fetched "+name+" by TFTP")
-}
-
-func openLoader(name string) (io.ReadSeekCloser, error) {
-	image, ok := loader.File(name)
-	if !ok {
-		return nil, fs.ErrNotExist
+	kind := host.KindLoader
+	if strings.HasPrefix("/"+name, assetPrefix) {
+		kind = t.kindOf("/" + name)
 	}
-	return inMemory(image), nil
+	// A host's config is noted when it is made, as an iPXE script is.
+	if path.Ext(name) != ".cfg" {
+		t.Fleet.NoteAt(client, kind, "fetched "+name+" by TFTP")
+	}
 }

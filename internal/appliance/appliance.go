@@ -63,6 +63,12 @@ func (a Appliance) Run(ctx context.Context) (err error) {
 	var outer errgroup.Group
 	outer.Go(func() error { return hosts.Run(fleetCtx) })
 	parts, ctx := errgroup.WithContext(ctx)
+	if a.Sockets.Probe != nil {
+		lookout := &answer.Lookout{Fleet: hosts, Addresses: a.Sockets.Probe, Interface: &a.Sockets.Interface, Log: a.Log}
+		parts.Go(func() error { return lookout.Watch(ctx) })
+		lookout.FirstRound(ctx)
+		parts.Go(func() error { return lookout.Run(ctx) })
+	}
 	for _, run := range a.tasks(files, hosts) {
 		parts.Go(func() error { return run(ctx) })
 	}
@@ -81,7 +87,7 @@ func (a Appliance) tasks(files *site.Watcher, hosts *fleet.Fleet) []task {
 	}
 	watcher := &cluster.Watcher{Config: a.Config, Fleet: hosts, Log: a.Log}
 	httpServer := &http.Server{Backend: answer.HTTP{Answers: answers}, URL: answers.URL(), Log: a.Log}
-	tftpServer := &tftp.Server{Files: answer.TFTP{Answers: answers}, MTU: a.Sockets.MTU, Log: a.Log}
+	tftpServer := &tftp.Server{Files: answer.TFTP{Answers: answers}, MTU: a.Sockets.Interface.MTU, MaxBlockSize: a.Config.TFTPBlockSize, Log: a.Log}
 	tasks := []task{
 		answers.Builtin.Run,
 		watcher.Run,

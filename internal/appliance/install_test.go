@@ -7,7 +7,6 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -92,7 +91,7 @@ func TestFromUnknownToInstalled(t *testing.T) {
 	if !strings.Contains(script, "coreos.inst.install_dev="+boot.InstallDevice+" ") {
 		t.Errorf("the script names a real device:\n%s", script)
 	}
-	for _, url := range regexp.MustCompile(`http://\S+/assets/\S+`).FindAllString(script, -1) {
+	for _, url := range assetURL.FindAllString(script, -1) {
 		get(t, m, url, http.StatusOK)
 	}
 	url := m.BootInstaller()
@@ -374,4 +373,24 @@ func TestADraftThatIsBeingEditedIsLeftAlone(t *testing.T) {
 	if !draftHas(name, "# mine")() {
 		t.Error("the operator's edit was overwritten")
 	}
+}
+
+func TestMachinesWithOneUUIDAndSerialStayApart(t *testing.T) {
+	s, first := start(t)
+	second := s.NewMachine()
+	for _, m := range []*loopback.Machine{first, second} {
+		m.Hardware.System = inventory.System{Serial: "To be filled by O.E.M.", UUID: "03000200-0400-0500-0006-000700080009"}
+		m.Discover()
+	}
+	first.Drop(worker, boot.StatePending)
+	second.Await(boot.StateDiscovered, "")
+}
+
+func TestTheMACsOfOneProfileShareOneInstall(t *testing.T) {
+	s, m := start(t)
+	s.Write("profiles/node.yaml", worker+"mac: [\"02:00:00:00:00:02\", \""+m.MAC.String()+"\"]\n")
+	m.Await(boot.StatePending, "")
+	m.Install()
+	m.MAC = boot.MAC{2, 0, 0, 0, 0, 2}
+	bootsDisk(t, m)
 }

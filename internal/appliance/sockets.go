@@ -11,20 +11,24 @@ import (
 
 	"github.com/bootd/bootd/dhcp"
 	"github.com/bootd/bootd/internal/config"
+	"github.com/bootd/bootd/internal/probe"
 )
 
 const (
 	dhcpPort = 67
 	tftpPort = 69
 	pxePort  = 4011
+
+	capabilities = "run bootd as root, or give it the capabilities with `setcap cap_net_bind_service,cap_net_raw+ep` on its binary"
 )
 
 // Sockets is where machines reach bootd. DHCP and PXE are nil in mode off.
 type Sockets struct {
 	DHCP, PXE, TFTP *net.UDPConn
 	HTTP            net.Listener
-	// MTU is the interface's.
-	MTU int
+	// Probe is nil unless bootd hands out addresses on an Ethernet.
+	Probe     *probe.Addresses
+	Interface net.Interface
 }
 
 // Listen completes the settings from their interface, and opens its ports.
@@ -40,7 +44,7 @@ func Listen(cfg *config.Config) (Sockets, error) {
 	if err := cfg.Resolve(addresses); err != nil {
 		return Sockets{}, err
 	}
-	s := Sockets{MTU: iface.MTU}
+	s := Sockets{Interface: *iface}
 	if err := s.open(cfg); err != nil {
 		s.close()
 		return Sockets{}, err
@@ -58,6 +62,11 @@ func (s *Sockets) open(cfg *config.Config) (err error) {
 			return explain(err, "PXE", pxePort, cure)
 		}
 	}
+	if cfg.DHCP.Mode == config.ModeServer && s.Interface.Flags&net.FlagBroadcast != 0 {
+		if s.Probe, err = probe.Listen(&s.Interface, netip.PrefixFrom(cfg.Address, cfg.Network.CIDR.Bits())); err != nil {
+			return fmt.Errorf("cannot probe addresses on %s (%w): %s", cfg.Interface, err, capabilities)
+		}
+	}
 	if s.TFTP, err = net.ListenUDP("udp4", net.UDPAddrFromAddrPort(netip.AddrPortFrom(cfg.Address, tftpPort))); err != nil {
 		return explain(err, "TFTP", tftpPort, "stop the other TFTP server (`ss -ulpn` names it)")
 	}
@@ -73,6 +82,9 @@ func (s *Sockets) close() {
 			_ = conn.Close()
 		}
 	}
+	if s.Probe != nil {
+		_ = s.Probe.Close()
+	}
 	if s.HTTP != nil {
 		_ = s.HTTP.Close()
 	}
@@ -83,7 +95,7 @@ func explain(err error, service string, port uint16, ifBusy string) error {
 	case errors.Is(err, syscall.EADDRINUSE):
 		return fmt.Errorf("%s port %d is in use: %s", service, port, ifBusy)
 	case errors.Is(err, fs.ErrPermission):
-		return fmt.Errorf("no permission to open %s port %d: run bootd as root, or give it the capabilities with `setcap cap_net_bind_service,cap_net_raw+ep` on its binary", service, port)
+		return fmt.Errorf("no permission to open %s port %d: %s", service, port, capabilities)
 	}
 	return fmt.Errorf("cannot open %s port %d: %w", service, port, err)
 }

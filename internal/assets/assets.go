@@ -10,6 +10,11 @@ type Kind string
 const (
 	SCOS   Kind = "scos"
 	CentOS Kind = "centos"
+	// SecureBoot is a distribution's signed shim and GRUB.
+	SecureBoot Kind = "secure-boot"
+	// Loader is one file that the operator put in the loaders directory. Its
+	// name is its Build.
+	Loader Kind = "loader"
 )
 
 // Set is the files of one build, which only work together. Its paths are
@@ -21,11 +26,15 @@ type Set struct {
 	Arch  boot.Arch `json:"arch"`
 	// Dir holds the set. For CentOS it is laid out as an install tree.
 	Dir    string `json:"dir"`
-	Kernel string `json:"kernel"`
-	Initrd string `json:"initrd"`
+	Kernel string `json:"kernel,omitempty"`
+	Initrd string `json:"initrd,omitempty"`
 	// Rootfs is SCOS's rootfs or Anaconda's install.img.
-	Rootfs    string `json:"rootfs"`
-	SizeBytes int64  `json:"size_bytes"`
+	Rootfs string `json:"rootfs,omitempty"`
+	// Loader is what Firmware starts: a shim, or the operator's own loader.
+	Loader    string        `json:"loader,omitempty"`
+	Firmware  boot.Firmware `json:"firmware,omitempty"`
+	GRUB      string        `json:"grub,omitempty"`
+	SizeBytes int64         `json:"size_bytes"`
 }
 
 // Catalog lists whole sets only, newest build first.

@@ -1,7 +1,6 @@
 package assets
 
 import (
-	"crypto/sha256"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -17,7 +16,7 @@ import (
 )
 
 func findCentOS(from string) ([]source, error) {
-	var src source
+	src := source{paths: make([]string, len(centosFiles))}
 	var missing []string
 	for i, name := range centosFiles {
 		// All three come from one layout, or they could be of two composes.
@@ -86,9 +85,8 @@ func (t treeinfo) first(key string, sections ...string) string {
 
 // build names a compose by its version and time. Every compose of Stream 9 has
 // the same version, so without a time it takes a hash of the files.
-func (t treeinfo) build(files [3]content) string {
-	sum := sha256.Sum256([]byte(files[0].SHA256 + files[1].SHA256 + files[2].SHA256))
-	id := fmt.Sprintf("%x", sum[:6])
+func (t treeinfo) build(files []content) string {
+	id := digest(files)
 	stamp := t.first("build_timestamp", "tree")
 	if stamp == "" {
 		stamp = t.first("timestamp", "general")

@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -21,9 +22,10 @@ const stagingName = ".import"
 
 // source is a set's files outside the assets directory.
 type source struct {
-	set   Set
-	paths [3]string
-	files [3]content
+	set Set
+	// paths and files are in the order of [Set.files].
+	paths []string
+	files []content
 }
 
 // Import copies every set in the directory from into assetsDir, and lists those
@@ -40,8 +42,10 @@ func Import(assetsDir string, kind Kind, from string) (Catalog, error) {
 		sources, err = findSCOS(from)
 	case CentOS:
 		sources, err = findCentOS(from)
+	case SecureBoot:
+		sources, err = findSigned(from)
 	default:
-		err = fmt.Errorf("unknown kind of image %q: use scos or centos", kind)
+		err = fmt.Errorf("unknown kind of image %q: use scos, centos or secure-boot", kind)
 	}
 	if err != nil {
 		return nil, err
@@ -53,7 +57,7 @@ func Import(assetsDir string, kind Kind, from string) (Catalog, error) {
 	defer lock.Close()
 	for _, src := range sources {
 		// A machine may be between its initramfs and its rootfs at this moment.
-		if old, _ := open(assetsDir, src.set); old.Files != [3]content{} && old.Files != src.files {
+		if old, _ := open(assetsDir, src.set); old.Files != nil && !slices.Equal(old.Files, src.files) {
 			return nil, fmt.Errorf("%s build %s for %s is already there with other contents: check the download, or remove %q first",
 				kind, src.set.Build, src.set.Arch.Linux(), filepath.Join(assetsDir, src.set.Dir))
 		}
@@ -93,6 +97,7 @@ func unwritable(err error) error {
 
 // measure reads the source's files to learn their sizes and hashes.
 func (s *source) measure() error {
+	s.files = make([]content, len(s.paths))
 	for i, path := range s.paths {
 		var err error
 		if s.files[i], err = copyFile(io.Discard, path); err != nil {
@@ -179,6 +184,15 @@ func copyFile(to io.Writer, path string) (content, error) {
 	hash := sha256.New()
 	size, err := io.Copy(io.MultiWriter(to, hash), f)
 	return content{SizeBytes: size, SHA256: hex.EncodeToString(hash.Sum(nil))}, err
+}
+
+// digest names a build that has no name of its own.
+func digest(files []content) string {
+	hash := sha256.New()
+	for _, file := range files {
+		hash.Write([]byte(file.SHA256))
+	}
+	return hex.EncodeToString(hash.Sum(nil)[:6])
 }
 
 func isFile(path string) bool {

@@ -24,8 +24,8 @@ const manifestName = "set.json"
 
 type manifest struct {
 	Imported time.Time `json:"imported"`
-	// Files are the kernel, the initrd and the rootfs, in that order.
-	Files [3]content `json:"files"`
+	// Files are in the order of [Set.files].
+	Files []content `json:"files"`
 }
 
 type content struct {
@@ -34,7 +34,7 @@ type content struct {
 }
 
 var (
-	kinds       = []Kind{CentOS, SCOS}
+	kinds       = []Kind{CentOS, SCOS, SecureBoot}
 	buildName   = regexp.MustCompile(`^[0-9A-Za-z][0-9A-Za-z._-]{0,63}$`)
 	centosFiles = [3]string{"images/pxeboot/vmlinuz", "images/pxeboot/initrd.img", "images/install.img"}
 )
@@ -46,14 +46,23 @@ func scosFiles(build string, arch boot.Arch) [3]string {
 
 func layout(kind Kind, build string, arch boot.Arch) Set {
 	dir, names := path.Join(string(kind), build, arch.Linux()), centosFiles
-	if kind == SCOS {
+	switch kind {
+	case SCOS:
 		names = scosFiles(build, arch)
+	case SecureBoot:
+		return Set{Kind: kind, Build: build, Arch: arch, Dir: dir, Firmware: uefi[arch],
+			Loader: path.Join(dir, ShimName(arch)), GRUB: path.Join(dir, GRUBName(arch))}
 	}
 	return Set{Kind: kind, Build: build, Arch: arch, Dir: dir,
 		Kernel: path.Join(dir, names[0]), Initrd: path.Join(dir, names[1]), Rootfs: path.Join(dir, names[2])}
 }
 
-func (s Set) files() [3]string { return [3]string{s.Kernel, s.Initrd, s.Rootfs} }
+func (s Set) files() []string {
+	if s.Kind == SecureBoot {
+		return []string{s.Loader, s.GRUB}
+	}
+	return []string{s.Kernel, s.Initrd, s.Rootfs}
+}
 
 // stored is a whole set in the assets directory.
 type stored struct {
@@ -77,14 +86,14 @@ func Scan(assetsDir string) (Catalog, error) {
 			}
 		}
 	}
-	return catalog(found), nil
+	return append(catalog(found), scanLoaders(assetsDir)...), nil
 }
 
 // open reports whether a set is whole. Its manifest is given in either case.
 func open(assetsDir string, set Set) (stored, bool) {
 	s := stored{Set: set}
 	data, err := os.ReadFile(filepath.Join(assetsDir, set.Dir, manifestName))
-	if err != nil || json.Unmarshal(data, &s.manifest) != nil {
+	if err != nil || json.Unmarshal(data, &s.manifest) != nil || len(s.Files) != len(set.files()) {
 		return stored{Set: set}, false
 	}
 	for i, name := range set.files() {
@@ -97,11 +106,11 @@ func open(assetsDir string, set Set) (stored, bool) {
 	return s, true
 }
 
-// catalog orders SCOS by build number. A CentOS build may be only a hash, so
-// there the last import is the newest.
+// catalog orders SCOS by build number. Another kind's build may be only a hash,
+// so there the last import is the newest.
 func catalog(sets []stored) Catalog {
 	slices.SortFunc(sets, func(a, b stored) int {
-		if a.Kind == CentOS && b.Kind == CentOS && !a.Imported.Equal(b.Imported) {
+		if a.Kind == b.Kind && a.Kind != SCOS && !a.Imported.Equal(b.Imported) {
 			return b.Imported.Compare(a.Imported)
 		}
 		return cmp.Or(cmp.Compare(b.Kind, a.Kind), compareBuilds(b.Build, a.Build), cmp.Compare(a.Dir, b.Dir))
@@ -124,7 +133,7 @@ func compareBuilds(a, b string) int {
 // Dirs lists the directories in which a change can alter what [Scan] gives.
 func Dirs(assetsDir string) []string {
 	dirs := []string{assetsDir}
-	for _, kind := range kinds {
+	for _, kind := range append([]Kind{loadersDir}, kinds...) {
 		// What cannot be walked cannot be scanned either, and Scan says so.
 		_ = fs.WalkDir(os.DirFS(assetsDir), string(kind), func(name string, entry fs.DirEntry, err error) error {
 			if err == nil && entry.IsDir() {

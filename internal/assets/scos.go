@@ -34,10 +34,10 @@ func findSCOS(from string) ([]source, error) {
 			return nil, err
 		}
 		set := layout(SCOS, m[1], arch)
-		src := byDir[set.Dir]
-		src.set = set
-		src.paths[slices.Index([]string{"kernel", "initramfs", "rootfs"}, m[2])] = path
-		byDir[set.Dir] = src
+		if _, ok := byDir[set.Dir]; !ok {
+			byDir[set.Dir] = source{set: set, paths: make([]string, len(set.files()))}
+		}
+		byDir[set.Dir].paths[slices.Index([]string{"kernel", "initramfs", "rootfs"}, m[2])] = path
 	}
 	if len(byDir) == 0 {
 		names := scosFiles("BUILD", boot.AMD64)

@@ -95,11 +95,6 @@ func (c *Config) checkRange(s Subnet, key string) error {
 	case !s.IsHost(r.First) || !s.IsHost(r.Last):
 		return c.errorf(key, "%s holds the network or broadcast address of %s: leave it out", r, s.CIDR)
 	}
-	for _, used := range c.Taken() {
-		if s.Range.Contains(used.Addr) {
-			return c.errorf(key, "%s holds %s, which is %s: choose a range without it", s.Range, used.Addr, used.By)
-		}
-	}
 	return nil
 }
 

@@ -10,10 +10,16 @@ import (
 type Config struct {
 	Interface string
 	// Address is bootd's own, on Interface. It is set by Resolve.
-	Address   netip.Addr
-	Network   Network
-	DHCP      DHCP
-	HTTPPort  uint16
+	Address  netip.Addr
+	Network  Network
+	DHCP     DHCP
+	HTTPPort uint16
+	// TFTPBlockSize lowers the size of TFTP's blocks, unless it is 0.
+	TFTPBlockSize int
+	// SecureBoot is the default for hosts whose profiles do not say.
+	SecureBoot bool
+	// Loaders name files in assets/loaders to offer in place of bootd's own.
+	Loaders   []string
 	Admin     netip.AddrPort
 	Discovery Discovery
 	SSHKeys   []string

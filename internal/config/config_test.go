@@ -98,7 +98,7 @@ cluster: {name: OKD, base_domain: example.com., release: 4.19.0-okd-scos.19, api
 func TestFaults(t *testing.T) {
 	const server = "dhcp:\n  mode: server\n"
 	for text, want := range map[string]string{
-		"interface: a\ninterfce: b":                                               `2: unknown key "interfce": did you mean "interface"?`,
+		"interface: a\nintrface: b":                                               `2: unknown key "intrface": did you mean "interface"?`,
 		"dhcp: server":                                                            "1: dhcp: expected keys",
 		"dhcp:\n  mode: relay":                                                    `2: dhcp.mode: "relay" is not a choice: use proxy, server or off`,
 		"dhcp:\n  range: 192.0.2.5-192.0.2.9":                                     "2: dhcp.range: bootd hands out no addresses in mode proxy",
@@ -106,7 +106,6 @@ func TestFaults(t *testing.T) {
 		server + "  range: 192.0.2.9-192.0.2.5":                                   "3: dhcp.range: \"192.0.2.9-192.0.2.5\" ends before",
 		server + "  range: 192.0.2.9-192.0.3.5":                                   "3: dhcp.range: 192.0.2.9-192.0.3.5 is outside 192.0.2.0/24",
 		server + "  range: 192.0.2.9-192.0.2.255":                                 "3: dhcp.range: 192.0.2.9-192.0.2.255 holds the network or broadcast",
-		server + "  range: 192.0.2.1-192.0.2.9":                                   "3: dhcp.range: 192.0.2.1-192.0.2.9 holds 192.0.2.1, which is bootd's own",
 		server + "  lease_time: 0":                                                "3: dhcp.lease_time:",
 		server + "  subnets:\n  - cidr: 192.0.0.0/16":                             "4: dhcp.subnets[0].cidr: 192.0.0.0/16 overlaps 192.0.2.0/24",
 		server + "  subnets:\n  - gateway: 10.0.0.1":                              "4: dhcp.subnets: a subnet has no cidr",

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/yamlfile"
 )
 
@@ -73,8 +74,11 @@ func (c *Config) keys(dir string) yamlfile.Keys {
 			"lease_time": yamlfile.Into(&c.DHCP.LeaseTime, parseLeaseTime),
 			"subnets":    c.readSubnets,
 		}),
-		"http":  section(yamlfile.Keys{"port": c.noted("http.port", yamlfile.Into(&c.HTTPPort, parsePort))}),
-		"admin": section(yamlfile.Keys{"listen": c.noted("admin.listen", yamlfile.Into(&c.Admin, parseListen))}),
+		"http":        section(yamlfile.Keys{"port": c.noted("http.port", yamlfile.Into(&c.HTTPPort, parsePort))}),
+		"tftp":        section(yamlfile.Keys{"max_block_size": yamlfile.Into(&c.TFTPBlockSize, parseBlockSize)}),
+		"secure_boot": yamlfile.Into(&c.SecureBoot, yamlfile.Bool),
+		"loader":      yamlfile.Append(&c.Loaders, boot.ParseLoaderName),
+		"admin":       section(yamlfile.Keys{"listen": c.noted("admin.listen", yamlfile.Into(&c.Admin, parseListen))}),
 		"discovery": section(yamlfile.Keys{
 			"image":   yamlfile.Into(&c.Discovery.Image, yamlfile.Choice(ImageAuto, ImageKickstart, ImageBuiltin)),
 			"kernel":  yamlfile.Into(&c.Discovery.Kernel, pathFrom(dir)),

@@ -39,6 +39,15 @@ const starterRest = `
 #http:
 #  port: 8080                      # what machines talk to
 
+#tftp:
+#  max_block_size: 1388            # for a tunnel: its MTU less 32
+
+# For machines that enforce Secure Boot; needs "bootd assets import secure-boot".
+#secure_boot: false
+
+# Files in assets/loaders to offer in place of bootd's iPXE.
+#loader: []
+
 #admin:
 #  listen: 127.0.0.1:8081
 

@@ -87,6 +87,15 @@ func parsePort(s string) (uint16, error) {
 	return uint16(port), nil
 }
 
+// parseBlockSize takes the sizes of RFC 2348 that are not below TFTP's own.
+func parseBlockSize(s string) (int, error) {
+	size, err := strconv.Atoi(s)
+	if err != nil || size < 512 || size > 65464 {
+		return 0, fmt.Errorf("%s is not a block size: use the path's MTU less 32, and at least 512", yamlfile.Show(s))
+	}
+	return size, nil
+}
+
 func parseListen(s string) (netip.AddrPort, error) {
 	text := s
 	switch host, port, _ := strings.Cut(s, ":"); strings.ToLower(host) {

@@ -25,6 +25,7 @@ const (
 
 type scrapeState struct {
 	running   bool
+	failing   bool
 	bootID    string
 	announced time.Time
 	// succeeded is zero until this boot has been scraped.
@@ -96,11 +97,15 @@ func (f *Fleet) scrape(ctx context.Context, job scrapeJob) {
 	switch r := f.lookup(job.mac); {
 	case r == nil || ctx.Err() != nil:
 	case err != nil:
+		r.scrape.failing = true
 		f.note(r, host.KindScrape, fmt.Sprintf("cannot read the inventory at %s: %v", job.address, err))
 	default:
 		r = f.join(r, inv)
 		r.scrape.succeeded = f.opts.Now()
-		f.step(r, host.Scraped{Inventory: inv})
+		if out := f.step(r, host.Scraped{Inventory: inv}); r.scrape.failing && len(out.Notes) == 0 {
+			f.note(r, host.KindInventory, "read again, and unchanged")
+		}
+		r.scrape.failing = false
 		wake(f.wakeWriter)
 	}
 }

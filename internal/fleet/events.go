@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"sync"
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/host"
@@ -63,6 +64,22 @@ func (f *Fleet) NoteAt(address netip.Addr, kind host.Kind, text string) {
 	if r := f.at(address); r != nil {
 		f.note(r, kind, text)
 	}
+}
+
+// Download records that a file is on its way to an address, until done is called.
+func (f *Fleet) Download(address netip.Addr) (done func()) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	r := f.at(address)
+	if r == nil {
+		return func() {}
+	}
+	r.downloads++
+	return sync.OnceFunc(func() {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		r.downloads--
+	})
 }
 
 func (f *Fleet) at(address netip.Addr) *record {

@@ -8,7 +8,6 @@ import (
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/config"
-	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/internal/lease"
 )
 
@@ -65,7 +64,6 @@ func (f *Fleet) Grant(ctx context.Context, mac boot.MAC, subnet config.Subnet, a
 		f.saveLeases(changed...)
 		if r := f.lookup(mac); r != nil {
 			f.locate(r, address)
-			f.note(r, host.KindLease, "took "+address.String())
 		}
 		return nil
 	}
@@ -100,6 +98,32 @@ func (f *Fleet) Decline(mac boot.MAC, address netip.Addr) {
 	f.saveLeases(address)
 	f.opts.Log.Warn().Stringer("mac", mac).Stringer("ip", address).
 		Msg("a client found its address in use: move the device that has it, or leave the address out of the range and the profiles")
+}
+
+// Unprobed gives the addresses that the pools will offer next and that are due
+// for a probe, which the caller is to send.
+func (f *Fleet) Unprobed() []netip.Addr {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	var due []netip.Addr
+	for _, subnet := range f.subnets {
+		due = append(due, f.leases.DueForProbe(subnet.Range, f.opts.Now())...)
+	}
+	return due
+}
+
+// InUse records that a device uses an address. mac is zero behind a router.
+func (f *Fleet) InUse(address netip.Addr, mac boot.MAC) {
+	subnet, ok := subnetOf(f.subnets, address)
+	if !ok || !subnet.Range.Contains(address) {
+		return
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.leases.Sight(address, mac, f.opts.Now()) {
+		f.opts.Log.Warn().Stringer("ip", address).Stringer("mac", mac).
+			Msg("a device without a lease uses an address in the pool, so it is not offered: move the device, or narrow the range")
+	}
 }
 
 func (f *Fleet) saveLeases(addresses ...netip.Addr) {

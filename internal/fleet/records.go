@@ -27,6 +27,8 @@ type record struct {
 	// arch is what its firmware last said.
 	arch   boot.Arch
 	scrape scrapeState
+	// downloads counts the files that are on their way to the machine.
+	downloads int
 }
 
 // keepers has the hosts that keep each name or address through an install.

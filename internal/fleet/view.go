@@ -22,6 +22,9 @@ type View struct {
 	Plan     boot.Plan
 	Ticket   host.Ticket
 	Arch     boot.Arch
+	// SecureBoot and Loaders are the profile's, over the site's.
+	SecureBoot bool
+	Loaders    []string
 	// Leased has the addresses that the host holds from bootd.
 	Leased []netip.Addr
 	// Address is the host's fixed address, else where it was last heard from.
@@ -29,6 +32,8 @@ type View struct {
 	// Profile is nil for a host without one.
 	Profile  *site.Profile
 	Problems []site.Problem
+	// Stuck is nil unless the machine has stopped short. Only Hosts and Find set it.
+	Stuck *host.Stuck
 	// Site is the snapshot that all of this was derived from.
 	Site *site.Snapshot
 }
@@ -50,8 +55,10 @@ func (f *Fleet) view(r *record) View {
 	}
 	v.Address = cmp.Or(v.IP, w.Leased, r.address)
 	facts := boot.Facts{State: v.State, StoreDown: f.down != nil}
-	if v.Profile != nil {
-		facts.Role = v.Profile.Role
+	v.SecureBoot, v.Loaders = f.opts.Config.SecureBoot, f.opts.Config.Loaders
+	if p := v.Profile; p != nil {
+		facts.Role = p.Role
+		v.SecureBoot, v.Loaders = *cmp.Or(p.SecureBoot, &f.opts.Config.SecureBoot), slices.Concat(p.Loaders, v.Loaders)
 	}
 	v.Plan = boot.Decide(facts)
 
@@ -71,12 +78,23 @@ func (f *Fleet) view(r *record) View {
 	return v
 }
 
+// diagnosed adds what only an operator asks. A hold stays the reason, as the
+// host would not install even if it booted.
+func (f *Fleet) diagnosed(r *record) View {
+	v := f.view(r)
+	v.Stuck = host.Diagnose(r.timeline, host.Boot{Plan: v.Plan, SecureBoot: v.SecureBoot, Downloading: r.downloads > 0}, f.opts.Now())
+	if v.Stuck != nil && v.State != boot.StateHeld && v.State != boot.StateFailed {
+		v.Reason = v.Stuck.String()
+	}
+	return v
+}
+
 // Hosts gives every host, in the order of their MACs.
 func (f *Fleet) Hosts() []View {
 	f.mu.RLock()
 	views := make([]View, 0, len(f.hosts))
 	for _, r := range f.hosts {
-		views = append(views, f.view(r))
+		views = append(views, f.diagnosed(r))
 	}
 	f.mu.RUnlock()
 	slices.SortFunc(views, func(a, b View) int { return a.MAC().Compare(b.MAC()) })

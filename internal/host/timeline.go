@@ -19,12 +19,17 @@ type Kind string
 // What bootd saw on the wire, in the order of a boot.
 const (
 	KindOffer     Kind = "offer"
-	KindNoOffer   Kind = "no-offer"
+	KindIgnored   Kind = "ignored"
+	KindToDisk    Kind = "to-disk"
+	KindNoLoader  Kind = "no-loader"
+	KindNoLease   Kind = "no-lease"
 	KindLease     Kind = "lease"
+	KindSystem    Kind = "system"
 	KindLoader    Kind = "loader"
 	KindIPXE      Kind = "ipxe"
 	KindScript    Kind = "script"
 	KindNoScript  Kind = "no-script"
+	KindDenied    Kind = "denied"
 	KindKernel    Kind = "kernel"
 	KindInitrd    Kind = "initrd"
 	KindRootfs    Kind = "rootfs"
@@ -52,8 +57,9 @@ type Entry struct {
 	Time time.Time `json:"time"`
 	Kind Kind      `json:"kind"`
 	Text string    `json:"text"`
-	// Repeats counts how often the same happened again; Time is the last.
-	Repeats int `json:"repeats,omitempty"`
+	// Repeats counts how often the same happened again, from First to Time.
+	Repeats int       `json:"repeats,omitempty"`
+	First   time.Time `json:"first,omitzero"`
 }
 
 // Timeline is a host's recent history, oldest first.
@@ -61,10 +67,22 @@ type Timeline []Entry
 
 // Add gives the timeline with one more entry, and leaves t as it was.
 func (t Timeline) Add(e Entry) Timeline {
-	if last := len(t) - 1; last >= 0 && t[last].Kind == e.Kind && t[last].Text == e.Text {
-		e.Repeats, t = t[last].Repeats+1, t[:last]
+	if last := len(t) - 1; last >= 0 && t[last].absorbs(e) {
+		e.Repeats, e.First, t = t[last].Repeats+1, t[last].began(), t[:last]
 	}
 	return slices.Concat(t[max(0, len(t)+1-MaxEntries):], Timeline{e})
+}
+
+func (e Entry) began() time.Time {
+	if e.Repeats > 0 {
+		return e.First
+	}
+	return e.Time
+}
+
+// absorbs keeps an installed host's boots apart, since they are counted.
+func (e Entry) absorbs(next Entry) bool {
+	return e.Kind == next.Kind && e.Text == next.Text && (e.Kind != KindToDisk || next.Time.Sub(e.began()) < pxeRound)
 }
 
 // oneLine makes a machine's message short and harmless to a terminal.

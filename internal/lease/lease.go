@@ -3,8 +3,10 @@
 package lease
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"iter"
 	"net/netip"
 	"slices"
 	"time"
@@ -59,6 +61,7 @@ type Table struct {
 	// cursor makes each pool go round, so that an address rests before reuse.
 	cursor   map[config.Range]netip.Addr
 	setAside func(netip.Addr) bool
+	probes   map[netip.Addr]probe
 }
 
 // NewTable starts from stored leases. setAside tells which addresses no pool
@@ -70,6 +73,7 @@ func NewTable(stored []Lease, setAside func(netip.Addr) bool) *Table {
 		offers:    map[boot.MAC]*slot{},
 		cursor:    map[config.Range]netip.Addr{},
 		setAside:  setAside,
+		probes:    map[netip.Addr]probe{},
 	}
 	for _, l := range stored {
 		s := &slot{Lease: l}
@@ -98,12 +102,15 @@ func (t *Table) Held(mac boot.MAC, now time.Time) netip.Addr {
 }
 
 // Offer picks the client's reservation, else the address that it had, else
-// the one it wishes for, else the next free one.
+// the one it wishes for if that has been probed, else the next free one.
 func (t *Table) Offer(c Client, wish netip.Addr, now time.Time) (netip.Addr, error) {
 	if t.HasReservation(c, now) {
 		return c.Reserved, nil
 	}
-	address := wish
+	var address netip.Addr
+	if t.probes[wish].known(c.MAC) {
+		address = wish
+	}
 	for _, own := range []*slot{t.offers[c.MAC], t.byMAC[c.MAC]} {
 		if own != nil && t.poolGives(c, own.Address, now) {
 			address = own.Address
@@ -172,12 +179,14 @@ func (t *Table) TakenFrom(macs []boot.MAC, address netip.Addr, now time.Time) (L
 }
 
 func (t *Table) poolGives(c Client, address netip.Addr, now time.Time) bool {
-	pool := c.Subnet.Range
-	if !address.IsValid() || address.Less(pool.First) || pool.Last.Less(address) || t.setAside(address) {
+	if !address.IsValid() || !c.Subnet.Range.Contains(address) || t.setAside(address) {
 		return false
 	}
 	s := t.byAddress[address]
-	return !s.busy(now) || s.MAC == c.MAC
+	if s != nil && s.MAC == c.MAC && now.Before(s.Expires) {
+		return true
+	}
+	return (!s.busy(now) || s.MAC == c.MAC) && !t.probes[address].usedByOther(c.MAC, now)
 }
 
 func (t *Table) nextFree(c Client, now time.Time) (netip.Addr, error) {
@@ -185,20 +194,34 @@ func (t *Table) nextFree(c Client, now time.Time) (netip.Addr, error) {
 	if !pool.First.IsValid() {
 		return netip.Addr{}, fmt.Errorf("%s has no pool: set a `range` for it in bootd.yaml, or give this host an `ip`", c.Subnet.CIDR)
 	}
-	start, ok := t.cursor[pool]
-	if !ok {
-		start = pool.Last
-	}
-	for address := start; ; {
-		if address = address.Next(); pool.Last.Less(address) {
-			address = pool.First
-		}
+	strangers := 0
+	for address := range t.ahead(pool) {
 		if t.poolGives(c, address, now) {
 			t.cursor[pool] = address
 			return address, nil
 		}
-		if address == start {
-			return netip.Addr{}, fmt.Errorf("the pool %s-%s is exhausted: widen the `range` in bootd.yaml, or shorten `dhcp.lease_time`", pool.First, pool.Last)
+		if t.probes[address].usedByOther(c.MAC, now) {
+			strangers++
+		}
+	}
+	note := ""
+	if strangers > 0 {
+		note = fmt.Sprintf(" (devices without a lease use %d of its addresses)", strangers)
+	}
+	return netip.Addr{}, fmt.Errorf("the pool %s is exhausted%s: widen the `range` in bootd.yaml, or shorten `dhcp.lease_time`", pool, note)
+}
+
+// ahead goes once round a pool, in the order in which it offers.
+func (t *Table) ahead(pool config.Range) iter.Seq[netip.Addr] {
+	return func(yield func(netip.Addr) bool) {
+		last := cmp.Or(t.cursor[pool], pool.Last)
+		for address := last; address.IsValid(); {
+			if address = address.Next(); !pool.Contains(address) {
+				address = pool.First
+			}
+			if !yield(address) || address == last {
+				return
+			}
 		}
 	}
 }

@@ -65,6 +65,7 @@ func TestPoolRunsOutAndExpiryRefillsIt(t *testing.T) {
 
 func TestAnOfferIsHeldForAWhile(t *testing.T) {
 	table := newTable()
+	table.DueForProbe(subnet.Range, start)
 	offered, _ := table.Offer(client(1), ip(103), start)
 	if again, _ := table.Offer(client(1), none, start); offered != ip(103) || again != offered {
 		t.Errorf("offered %s, then %s", offered, again)
@@ -79,6 +80,7 @@ func TestAnOfferIsHeldForAWhile(t *testing.T) {
 
 func TestReleaseAndDecline(t *testing.T) {
 	table := newTable()
+	table.DueForProbe(subnet.Range, start)
 	c := client(1)
 	address := take(t, table, c, start)
 	if table.Release(client(2).MAC, address, start) || table.Decline(client(2).MAC, address, start) {
@@ -170,5 +172,41 @@ func TestNoAddressHasTwoHolders(t *testing.T) {
 				believed[c.MAC] = Lease{Address: address, Expires: now.Add(term)}
 			}
 		}
+	}
+}
+
+func TestAnAddressInUseIsOfferedOnlyToItsUser(t *testing.T) {
+	table := newTable()
+	if due := table.DueForProbe(subnet.Range, start); len(due) != 3 || len(table.DueForProbe(subnet.Range, start)) != 0 {
+		t.Errorf("due for a probe: %v", due)
+	}
+	if !table.Sight(ip(100), client(7).MAC, start) || table.Sight(ip(100), client(7).MAC, start) || !table.Sight(ip(101), boot.MAC{}, start) {
+		t.Error("a sighting is news once")
+	}
+	if got := take(t, table, client(1), start); got != ip(103) || table.Sight(got, client(1).MAC, start) {
+		t.Errorf("got %s, or its holder counts as a stranger", got)
+	}
+	if _, err := table.Offer(client(2), ip(100), start); err == nil || !strings.Contains(err.Error(), "use 2 of its addresses") {
+		t.Errorf("got %v", err)
+	}
+	if got := take(t, table, client(7), start); got != ip(100) {
+		t.Errorf("the device itself got %s", got)
+	}
+	if got := take(t, table, client(2), start.Add(sightingHold)); got != ip(101) {
+		t.Errorf("got %s once the device had gone", got)
+	}
+}
+
+func TestProbesStayAheadOfALargePool(t *testing.T) {
+	table, c := newTable(), client(1)
+	c.Subnet = config.Subnet{CIDR: netip.MustParsePrefix("198.18.0.0/16"), Range: config.Range{First: netip.MustParseAddr("198.18.0.1"), Last: netip.MustParseAddr("198.18.255.254")}}
+	if due := table.DueForProbe(c.Subnet.Range, start); len(due) != farAddresses {
+		t.Errorf("%d addresses are due", len(due))
+	}
+	if got, _ := table.Offer(c, c.Subnet.Range.Last, start); got != c.Subnet.Range.First {
+		t.Errorf("offered %s, which has not been probed", got)
+	}
+	if due := table.DueForProbe(c.Subnet.Range, start.Add(nearInterval)); len(due) != nearAddresses+1 {
+		t.Errorf("%d addresses are due again", len(due))
 	}
 }
