@@ -28,12 +28,34 @@ type Machine struct {
 	Server string
 }
 
-// Network is a static address. The zero value means DHCP.
+// Network is how a host is connected. The zero value is DHCP on the NIC that
+// booted.
 type Network struct {
+	// Address is zero when DHCP gives it.
 	Address  netip.Prefix
 	Gateway  netip.Addr
 	DNS      []netip.Addr
 	Hostname string
+	// VLAN is 0 for an untagged port, and MTU for the default.
+	VLAN, MTU int
+	// Bond is nil without one.
+	Bond *Bond
+}
+
+// Bond joins several NICs into one link, which keeps the MAC that booted.
+type Bond struct {
+	// Members starts with the NIC that booted, if that is one of them.
+	Members []Port
+	Mode    string
+	Options map[string]string
+	// Early bonds the installer too.
+	Early bool
+}
+
+// Port is a NIC. Its MAC is zero when only its name is known yet.
+type Port struct {
+	Name string
+	MAC  MAC
 }
 
 // BuiltinDiscovery starts the image that has the agent as init.

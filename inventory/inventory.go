@@ -19,6 +19,15 @@ type Inventory struct {
 	MemoryBytes uint64      `json:"memory_bytes"`
 	Interfaces  []Interface `json:"interfaces"`
 	Disks       []Disk      `json:"disks"`
+	Board       Board       `json:"board,omitzero"`
+	Firmware    Firmware    `json:"firmware,omitzero"`
+	GPUs        []GPU       `json:"gpus,omitempty"`
+	// TPM is its version, such as 2.0, or empty without one.
+	TPM string `json:"tpm,omitempty"`
+	// BMCAddress is the management controller's IP address, if it has one.
+	BMCAddress string `json:"bmc_address,omitempty"`
+	// Time is the machine's clock when the inventory was sent.
+	Time time.Time `json:"time,omitzero"`
 	// Errors names each part that could not be read.
 	Errors []string `json:"errors,omitempty"`
 }
@@ -32,27 +41,82 @@ type System struct {
 	UUID    string `json:"uuid"`
 }
 
+// Board is the main board.
+type Board struct {
+	Vendor  string `json:"vendor,omitempty"`
+	Product string `json:"product,omitempty"`
+	Serial  string `json:"serial,omitempty"`
+}
+
+// Firmware is the BIOS, and how it started this boot.
+type Firmware struct {
+	Vendor  string `json:"vendor,omitempty"`
+	Version string `json:"version,omitempty"`
+	Date    string `json:"date,omitempty"`
+	// Mode is bios or uefi.
+	Mode string `json:"mode,omitempty"`
+	// SecureBoot is nil when it could not be read.
+	SecureBoot *bool `json:"secure_boot,omitempty"`
+}
+
+// GPU is a display controller or an accelerator.
+type GPU struct {
+	PCIAddress string `json:"pci_address"`
+	// ID is the PCI vendor and device, such as 10de:20b5.
+	ID     string `json:"id"`
+	Vendor string `json:"vendor,omitempty"`
+}
+
 // CPU sums up all of a machine's processors.
 type CPU struct {
 	// Architecture is the kernel's name for it, such as x86_64.
 	Architecture string `json:"architecture,omitempty"`
 	Model        string `json:"model,omitempty"`
 	Threads      int    `json:"threads"`
+	Cores        int    `json:"cores,omitempty"`
+	// Level is the x86-64 level, from 1 to 4, or 0 when unknown.
+	Level int `json:"x86_64_level,omitempty"`
 }
 
 // Interface is a physical Ethernet port.
 type Interface struct {
 	Name string `json:"name"`
 	MAC  string `json:"mac"`
+	// SpeedMbps is 0 when unknown, as without a link.
+	SpeedMbps int `json:"speed_mbps,omitempty"`
+	// Carrier is nil when it could not be read.
+	Carrier    *bool  `json:"carrier,omitempty"`
+	Driver     string `json:"driver,omitempty"`
+	PCIAddress string `json:"pci_address,omitempty"`
+	// LLDP is zero until the switch has announced itself.
+	LLDP Neighbour `json:"lldp,omitzero"`
+}
+
+// Neighbour is the switch port at the other end of a cable.
+type Neighbour struct {
+	// Switch is its system name, else its chassis ID.
+	Switch          string `json:"switch"`
+	Port            string `json:"port"`
+	PortDescription string `json:"port_description,omitempty"`
 }
 
 // Disk is a whole block device that has a medium.
 type Disk struct {
 	// Name is the kernel's name in this boot, such as vda.
-	Name       string `json:"name"`
-	SizeBytes  uint64 `json:"size_bytes"`
-	Model      string `json:"model,omitempty"`
-	Serial     string `json:"serial"`
+	Name      string `json:"name"`
+	SizeBytes uint64 `json:"size_bytes"`
+	Model     string `json:"model,omitempty"`
+	Serial    string `json:"serial"`
+	Vendor    string `json:"vendor,omitempty"`
+	// These three are spelled as udev's ID_WWN, ID_WWN_WITH_EXTENSION and
+	// ID_WWN_VENDOR_EXTENSION are.
+	WWN                string `json:"wwn,omitempty"`
+	WWNWithExtension   string `json:"wwn_with_extension,omitempty"`
+	WWNVendorExtension string `json:"wwn_vendor_extension,omitempty"`
+	// HCTL is the SCSI address, such as 0:0:1:0.
+	HCTL string `json:"hctl,omitempty"`
+	// Transport is such as nvme, sata, sas, usb or virtio.
+	Transport  string `json:"transport,omitempty"`
 	Rotational bool   `json:"rotational"`
 	// Removable is also true for USB disks and a BMC's virtual media.
 	Removable bool `json:"removable"`
@@ -61,6 +125,24 @@ type Disk struct {
 	Links    []string `json:"links,omitempty"`
 	Contents Contents `json:"contents"`
 	Stamp    *Stamp   `json:"stamp,omitempty"`
+	// Filesystem is what lies on the whole disk, if it has no partitions.
+	Filesystem Filesystem  `json:"filesystem,omitzero"`
+	Partitions []Partition `json:"partitions,omitempty"`
+}
+
+// Partition is an entry of a disk's partition table.
+type Partition struct {
+	Number     int        `json:"number"`
+	SizeBytes  uint64     `json:"size_bytes"`
+	Name       string     `json:"name,omitempty"`
+	Filesystem Filesystem `json:"filesystem,omitzero"`
+}
+
+// Filesystem is a known superblock.
+type Filesystem struct {
+	// Type is as blkid names it, such as xfs or LVM2_member.
+	Type  string `json:"type"`
+	Label string `json:"label,omitempty"`
 }
 
 // Path gives the disk's device node in the boot that reported it.

@@ -29,6 +29,17 @@ type Profile struct {
 	SecureBoot *bool
 	// Loaders name the operator's own loaders, which come before the site's.
 	Loaders []string
+	// Waived lists the checks that do not hold this host back.
+	Waived  []Check
+	Network Network
+	// Labels and Taints are for the host's Kubernetes node.
+	Labels map[string]string
+	Taints []Taint
+	BMC    BMC
+	// Script, from x.ipxe, replaces the install script unless it is empty.
+	Script string
+	// BootAlways serves Script at every boot, with no order.
+	BootAlways bool
 	// Ignition holds the configs to merge over the role's, lowest layer first.
 	Ignition []Fragment
 }
@@ -39,7 +50,75 @@ type Disk struct {
 	// Path is a device node, or a link under /dev/disk.
 	Path   string
 	Serial string
+	// Model and Vendor match any part of the disk's.
+	Model, Vendor                             string
+	HCTL                                      string
+	WWN, WWNWithExtension, WWNVendorExtension string
+	// MinSizeGiB is Metal3's minSizeGigabytes, which Ironic reads as GiB.
+	MinSizeGiB uint64
+	// Rotational is nil for either kind.
+	Rotational *bool
+	// Auto lets bootd choose among several disks. No other field is set with it.
+	Auto bool
 }
+
+// Network is how the installed system is connected, beside its address.
+type Network struct {
+	// VLAN is 0 for an untagged port, and MTU for the default.
+	VLAN, MTU int
+	// Bond is nil without one.
+	Bond *Bond
+}
+
+// Bond joins several NICs into one link.
+type Bond struct {
+	// Members are interface names or MACs. With none, they are picked from the
+	// inventory.
+	Members []string
+	Mode    string
+	// Options are the bonding driver's other options, such as miimon.
+	Options map[string]string
+	// Early bonds the installer too, for a switch that forces it.
+	Early bool
+}
+
+// Taint is a Kubernetes node taint.
+type Taint struct {
+	Key, Value, Effect string
+}
+
+// BMC is how to reach a host's management controller. It holds no password.
+type BMC struct {
+	// Address is a URL such as redfish://192.0.2.9/redfish/v1/Systems/1 or
+	// ipmi://192.0.2.9. A group gives the scheme alone, such as ipmi://, to use
+	// the address in each host's inventory.
+	Address  string
+	Username string
+	// One of these says where the password is. A relative file starts at the
+	// site directory.
+	PasswordFile, PasswordEnv string
+	// Insecure accepts a certificate that no CA vouches for.
+	Insecure bool
+}
+
+// Check is the name of a host check.
+type Check string
+
+// The host checks.
+const (
+	CheckCPU          Check = "cpu"
+	CheckMemory       Check = "memory"
+	CheckDisk         Check = "disk"
+	CheckArchitecture Check = "architecture"
+	CheckCPULevel     Check = "cpu-level"
+	CheckHostname     Check = "hostname"
+	CheckAddress      Check = "address"
+	CheckGateway      Check = "gateway"
+	CheckDNS          Check = "dns"
+	CheckClock        Check = "clock"
+	CheckOldInstall   Check = "old-install"
+	CheckBondLink     Check = "bond-link"
+)
 
 // Fragment is one valid Ignition config.
 type Fragment struct {

@@ -42,7 +42,7 @@ overwrite: yes
 adopt: true
 `, nil)
 	want := Profile{File: "profiles/a.yaml", MACs: []boot.MAC{mac1, mac2}, Role: boot.RoleControlPlane, Hostname: "cp0.example.com",
-		IP: netip.MustParseAddr("192.0.2.11"), IPFromDHCP: true, Disk: Disk{"/dev/disk/by-path/pci-0000:00:17.0-ata-1", "0012"}, Overwrite: true, Adopt: true}
+		IP: netip.MustParseAddr("192.0.2.11"), IPFromDHCP: true, Disk: Disk{Path: "/dev/disk/by-path/pci-0000:00:17.0-ata-1", Serial: "0012"}, Overwrite: true, Adopt: true}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got  %+v\nwant %+v", got, want)
 	}
