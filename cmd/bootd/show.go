@@ -4,13 +4,11 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/bootd/bootd/internal/admin"
-	"github.com/bootd/bootd/inventory"
 )
 
 func (a *app) showCommand() *cobra.Command {
@@ -59,40 +57,6 @@ func printHost(w io.Writer, d admin.Detail) {
 		timeline = append(timeline, []string{localTime(e.Time), string(e.Kind), e.Text})
 	}
 	section(w, "Timeline", timeline)
-}
-
-func printHardware(w io.Writer, inv *inventory.Inventory) {
-	rows := [][]string{
-		{"System", strings.TrimSpace(inv.System.Vendor + " " + inv.System.Product)},
-		{"Serial", inv.System.Serial}, {"UUID", inv.System.UUID},
-		{"CPU", strings.TrimSpace(fmt.Sprintf("%d threads %s %s", inv.CPU.Threads, inv.CPU.Architecture, inv.CPU.Model))},
-		{"Memory", inventory.MemorySize(inv.MemoryBytes)},
-	}
-	for _, nic := range inv.Interfaces {
-		rows = append(rows, []string{"NIC", nic.Name + " " + nic.MAC})
-	}
-	for _, part := range inv.Errors {
-		rows = append(rows, []string{"Unread", part})
-	}
-	section(w, "Hardware", withValues(rows))
-	section(w, "Disks", diskRows(inv.Disks))
-}
-
-func diskRows(disks []inventory.Disk) [][]string {
-	var rows [][]string
-	for _, d := range disks {
-		kind, contents := "SSD", string(d.Contents)
-		if d.Removable {
-			kind = "removable"
-		} else if d.Rotational {
-			kind = "spinning"
-		}
-		if d.Stamp != nil {
-			contents += ", stamped as " + strings.TrimSpace(d.Stamp.Role+" "+d.Stamp.Hostname)
-		}
-		rows = append(rows, []string{d.Name, inventory.DiskSize(d.SizeBytes), kind, "serial " + orDash(d.Serial), orDash(d.Model), contents})
-	}
-	return rows
 }
 
 func withValues(rows [][]string) [][]string {
