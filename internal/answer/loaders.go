@@ -30,7 +30,7 @@ func chooseLoader(view fleet.View, client *dhcp.Client) (string, error) {
 		if client.HTTP {
 			return "", errors.New("signed GRUBs need TFTP, so Secure Boot does not work with HTTP boot: turn on PXE in its firmware")
 		}
-		if _, ok := catalog.Newest(assets.SecureBoot, firmware.Arch()); !ok {
+		if _, ok := catalog.Pick(assets.SecureBoot, firmware.Arch(), ""); !ok {
 			return "", fmt.Errorf("there is no signed shim and GRUB for %s: run `bootd assets import secure-boot DIR`", firmware.Arch().Linux())
 		}
 		return assets.ShimName(firmware.Arch()), nil

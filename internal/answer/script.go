@@ -67,9 +67,9 @@ func (a *Answers) linux(view fleet.View, m boot.Machine, client netip.Addr) (boo
 			Reason: fmt.Sprintf("%s asked for the install script, which goes only to the address that this host has leased", client),
 		}
 	}
-	set, ok := view.Site.Assets.Newest(assets.SCOS, m.Arch)
+	set, ok := view.Site.Assets.Pick(assets.SCOS, m.Arch, a.Config.Install.Build)
 	if !ok {
-		return boot.Linux{}, fmt.Errorf("there is no SCOS image for %s: run `bootd assets import scos DIR`", m.Arch.Linux())
+		return boot.Linux{}, assets.NoSCOS(m.Arch, a.Config.Install.Build)
 	}
 	key, err := a.Fleet.Key()
 	if err != nil {
@@ -83,7 +83,7 @@ func (a *Answers) linux(view fleet.View, m boot.Machine, client netip.Addr) (boo
 func (a *Answers) discovery(catalog assets.Catalog, m boot.Machine) (boot.Linux, error) {
 	const cure = "run `bootd assets import centos DIR`"
 	choice := a.Config.Discovery.Image
-	if set, ok := catalog.Newest(assets.CentOS, m.Arch); ok && choice != config.ImageBuiltin {
+	if set, ok := catalog.Pick(assets.CentOS, m.Arch, ""); ok && choice != config.ImageBuiltin {
 		return boot.KickstartDiscovery(m, assetPrefix+set.Dir, len(a.Config.SSHKeys) > 0), nil
 	}
 	if choice == config.ImageKickstart {

@@ -1,7 +1,12 @@
 // Package assets keeps the boot images in a site's assets directory.
 package assets
 
-import "github.com/bootd/bootd/boot"
+import (
+	"fmt"
+	"regexp"
+
+	"github.com/bootd/bootd/boot"
+)
 
 // Kind is a family of images.
 type Kind string
@@ -40,12 +45,35 @@ type Set struct {
 // Catalog lists whole sets only, newest build first.
 type Catalog []Set
 
-// Newest gives the set to boot.
-func (c Catalog) Newest(kind Kind, arch boot.Arch) (Set, bool) {
+// Pick gives the set of a build, or the newest one if build is empty.
+func (c Catalog) Pick(kind Kind, arch boot.Arch, build string) (Set, bool) {
 	for _, set := range c {
-		if set.Kind == kind && set.Arch == arch {
+		if set.Kind == kind && set.Arch == arch && (build == "" || set.Build == build) {
 			return set, true
 		}
 	}
 	return Set{}, false
+}
+
+// NoSCOS says what to do when [Catalog.Pick] finds no SCOS image.
+func NoSCOS(arch boot.Arch, build string) error {
+	cure := fmt.Sprintf("run `bootd assets fetch scos --arch %s` or `bootd assets import scos DIR`", arch.Linux())
+	if build != "" {
+		return fmt.Errorf("there is no SCOS image of build %s for %s: %s, or change `install.build`", build, arch.Linux(), cure)
+	}
+	return fmt.Errorf("there is no SCOS image for %s: %s", arch.Linux(), cure)
+}
+
+// streamMajor finds the CentOS Stream version in an SCOS build's name. It comes
+// first (9.0.20250510-0), or after OKD's own in older ones (418.9.202504300632-0).
+var streamMajor = regexp.MustCompile(`^(?:4\d\d\.)?(9|10)\.\d`)
+
+// MinCPULevel gives the x86-64 level that an SCOS build needs. It is 0 for any
+// other set, and for a build whose name does not tell.
+func (s Set) MinCPULevel() int {
+	m := streamMajor.FindStringSubmatch(s.Build)
+	if s.Kind != SCOS || s.Arch != boot.AMD64 || m == nil {
+		return 0
+	}
+	return map[string]int{"9": 2, "10": 3}[m[1]]
 }

@@ -69,7 +69,7 @@ func TestImportSeveralBuilds(t *testing.T) {
 	if got := scanned(t, dir); len(imported) != 3 || !slices.Equal(got, []string{"scos/10.0.1-0/x86_64", "scos/9.0.1-0/aarch64", "scos/9.0.1-0/x86_64"}) {
 		t.Errorf("imported %v, scanned %v", imported, got)
 	}
-	set, _ := imported.Newest(SCOS, boot.AMD64)
+	set, _ := imported.Pick(SCOS, boot.AMD64, "")
 	for name, want := range map[string]string{set.Kernel: "k10.0.1-0", set.Initrd: "i10.0.1-0", set.Rootfs: "r10.0.1-0"} {
 		if got, err := os.ReadFile(filepath.Join(dir, name)); string(got) != want || set.SizeBytes != 27 {
 			t.Errorf("%s of %+v holds %q, %v", name, set, got, err)
@@ -143,6 +143,32 @@ func TestImportCentOS(t *testing.T) {
 		set := flat(kernel)
 		if all, _ := Scan(dir); set.Arch != boot.ARM64 || all[0] != set {
 			t.Errorf("got %+v in %+v", set, all)
+		}
+	}
+}
+
+func TestPick(t *testing.T) {
+	c := mustImport(t, t.TempDir(), SCOS, folder(t, scos("9.0.1-0", "x86_64"), scos("10.0.1-0", "x86_64"), scos("9.0.2-0", "aarch64")))
+	for build, want := range map[string]string{"": "10.0.1-0", "9.0.1-0": "9.0.1-0", "9.0.2-0": "", "9.0": ""} {
+		if set, ok := c.Pick(SCOS, boot.AMD64, build); set.Build != want || ok != (want != "") {
+			t.Errorf("build %q gave %q, %v", build, set.Build, ok)
+		}
+	}
+	if err := NoSCOS(boot.AMD64, "9.0.2-0"); !strings.Contains(err.Error(), "build 9.0.2-0 for x86_64") {
+		t.Error(err)
+	}
+}
+
+func TestMinCPULevel(t *testing.T) {
+	for build, want := range map[string]int{
+		"9.0.20250510-0": 2, "418.9.202504300632-0": 2, "10.0.20251103-0": 3, "420.10.202601010000-0": 3,
+		"90.1": 0, "11.0.1-0": 0, "39.20231101.3.0": 0, "mine": 0,
+	} {
+		if got := layout(SCOS, build, boot.AMD64).MinCPULevel(); got != want {
+			t.Errorf("%s needs level %d, not %d", build, want, got)
+		}
+		if got := layout(SCOS, build, boot.ARM64).MinCPULevel(); got != 0 {
+			t.Errorf("%s for arm64 has level %d", build, got)
 		}
 	}
 }

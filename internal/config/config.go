@@ -94,6 +94,8 @@ type Install struct {
 	WarnOnly bool
 	// ManualReboot leaves restarting machines to the operator.
 	ManualReboot bool
+	// Build is the SCOS build to install; empty means the newest.
+	Build string
 }
 
 // Cluster is the cluster section.

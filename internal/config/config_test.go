@@ -76,7 +76,7 @@ http: {port: 80}
 admin: {listen: "localhost:9000"}
 discovery: {image: builtin, kernel: /boot/vmlinuz, modules: /lib/modules/6.1/}
 ssh_authorized_keys: [`+testKey+`]
-install: {checks: warn, reboot: manual}
+install: {checks: warn, reboot: manual, build: 9.0.20250510-0}
 cluster: {name: OKD, base_domain: example.com., release: 4.19.0-okd-scos.19, api_address: 192.0.2.2, ingress_address: 192.0.2.3, apps_domain: apps.example.org}
 `), Config{
 		Interface: "eth1",
@@ -85,7 +85,7 @@ cluster: {name: OKD, base_domain: example.com., release: 4.19.0-okd-scos.19, api
 			[]Subnet{{prefix("198.51.100.0/24"), Range{addr("198.51.100.50"), addr("198.51.100.99")}, addr("198.51.100.1")}}},
 		HTTPPort: 80, Admin: netip.MustParseAddrPort("127.0.0.1:9000"),
 		Discovery: Discovery{ImageBuiltin, "/boot/vmlinuz", "/lib/modules/6.1"},
-		SSHKeys:   []string{testKey}, Install: Install{true, true},
+		SSHKeys:   []string{testKey}, Install: Install{true, true, "9.0.20250510-0"},
 		Cluster: &Cluster{"okd", "example.com", "4.19.0-okd-scos.19", addr("192.0.2.2"), addr("192.0.2.3"), "apps.example.org"},
 	})
 	for _, word := range []string{"off", "false"} {

@@ -88,6 +88,7 @@ func (c *Config) keys(dir string) yamlfile.Keys {
 		"install": section(yamlfile.Keys{
 			"checks": yamlfile.Into(&c.Install.WarnOnly, either("enforce", "warn")),
 			"reboot": yamlfile.Into(&c.Install.ManualReboot, either("auto", "manual")),
+			"build":  yamlfile.Into(&c.Install.Build, parseBuild),
 		}),
 		"cluster": c.readCluster,
 	}

@@ -62,6 +62,7 @@ const starterRest = `
 #install:
 #  checks: enforce                 # warn: undersized hardware installs anyway
 #  reboot: auto                    # manual: you restart machines yourself
+#  build: 9.0.20250510-0           # the SCOS build of your release; default: the highest
 
 #cluster:
 #  name: okd

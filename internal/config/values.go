@@ -160,3 +160,12 @@ func parseRelease(s string) (string, error) {
 	}
 	return s, nil
 }
+
+var buildName = regexp.MustCompile(`^[0-9A-Za-z][0-9A-Za-z._-]{0,63}$`)
+
+func parseBuild(text string) (string, error) {
+	if !buildName.MatchString(text) {
+		return "", fmt.Errorf("%q is not a build: write it as `bootd assets list` does, such as 9.0.20250510-0", text)
+	}
+	return text, nil
+}

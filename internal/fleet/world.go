@@ -135,8 +135,8 @@ func (f *Fleet) blocked(r *record, p *site.Profile) string {
 		return reason
 	}
 	arch := f.archOf(r)
-	if _, ok := f.files.Assets.Newest(assets.SCOS, arch); !ok {
-		return fmt.Sprintf("there is no SCOS image for %s: run `bootd assets import scos DIR`", arch.Linux())
+	if _, ok := f.files.Assets.Pick(assets.SCOS, arch, f.opts.Config.Install.Build); !ok {
+		return assets.NoSCOS(arch, f.opts.Config.Install.Build).Error()
 	}
 	if _, err := f.opts.Agent(arch); err != nil {
 		return err.Error()
@@ -192,8 +192,9 @@ func (f *Fleet) archOf(r *record) boot.Arch {
 			return arch
 		}
 	}
-	_, amd64 := f.files.Assets.Newest(assets.SCOS, boot.AMD64)
-	if _, arm64 := f.files.Assets.Newest(assets.SCOS, boot.ARM64); arm64 && !amd64 {
+	build := f.opts.Config.Install.Build
+	_, amd64 := f.files.Assets.Pick(assets.SCOS, boot.AMD64, build)
+	if _, arm64 := f.files.Assets.Pick(assets.SCOS, boot.ARM64, build); arm64 && !amd64 {
 		return boot.ARM64
 	}
 	return boot.AMD64
