@@ -40,21 +40,32 @@ var specs = map[int64]func([]profiles.Fragment) ([]byte, error){
 }
 
 // HostConfig gives a host's Ignition config as one file: the role's, then the
-// hostname, keys and address, then each fragment, with later parts winning.
+// hostname, keys and network, then each fragment, with later parts winning.
 // Its spec is the newest among the parts and at least 3.2, since an image
 // finds out that a spec is too new only after its disk was written.
 func HostConfig(host Host) ([]byte, error) {
-	settings, err := host.settings()
+	layers, err := host.layers("the role's file in cluster/", "the host's name, keys and network")
 	if err != nil {
 		return nil, err
 	}
-	var parts []profiles.Fragment
-	if host.Role != nil {
-		parts = append(parts, profiles.Fragment{File: "the role's file in cluster/", JSON: host.Role})
-	}
-	parts = append(parts, profiles.Fragment{File: "the host's name, keys and address", JSON: settings})
-	parts = append(parts, host.Fragments...)
+	return merge(layers)
+}
 
+// layers gives the configs to merge, from the bottom up.
+func (h Host) layers(roleName, settingsName string) ([]profiles.Fragment, error) {
+	settings, err := h.settings()
+	if err != nil {
+		return nil, err
+	}
+	var layers []profiles.Fragment
+	if h.Role != nil {
+		layers = append(layers, profiles.Fragment{File: roleName, JSON: h.Role})
+	}
+	layers = append(layers, profiles.Fragment{File: settingsName, JSON: settings})
+	return append(layers, h.Fragments...), nil
+}
+
+func merge(parts []profiles.Fragment) ([]byte, error) {
 	var minor int64
 	for _, part := range parts {
 		version, report, err := util.GetConfigVersion(part.JSON)
