@@ -1,0 +1,200 @@
+// Package power switches and restarts machines, through their BMC (Redfish or
+// IPMI) or over SSH.
+package power
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/bootd/bootd/boot"
+)
+
+const (
+	// callTimeout bounds a whole operation. A busy BMC takes seconds a request.
+	callTimeout  = 90 * time.Second
+	dialTimeout  = 10 * time.Second
+	pollInterval = 500 * time.Millisecond
+)
+
+// Boot says how a machine is to come back from a restart.
+type Boot struct {
+	// Network asks for one PXE boot. The boot order stays as it is.
+	Network bool
+	// UEFI is the mode that the firmware is in.
+	UEFI bool
+	// MAC is the NIC to boot from. Only SSH can choose one.
+	MAC boot.MAC
+}
+
+// BMC is a machine's management controller.
+type BMC struct {
+	// Address is redfish://HOST[:PORT][/redfish/v1/Systems/ID], which uses
+	// HTTPS, the same with redfish+http://, or ipmi://HOST[:PORT].
+	Address  string
+	Username string
+	Password Secret
+	// Insecure accepts any TLS certificate.
+	Insecure bool
+}
+
+// A controller is a session with a BMC, in either protocol.
+type controller interface {
+	isOn(ctx context.Context) (bool, error)
+	switchTo(ctx context.Context, on bool) error
+	reset(ctx context.Context) error
+	bootFromNetworkOnce(ctx context.Context, uefi bool) error
+	close(ctx context.Context)
+}
+
+// Status reports whether the machine has power.
+func (b BMC) Status(ctx context.Context) (on bool, err error) {
+	err = b.session(ctx, func(ctx context.Context, c controller) error {
+		on, err = c.isOn(ctx)
+		return err
+	})
+	return on, err
+}
+
+// On returns once the machine has power. It leaves a running machine alone.
+func (b BMC) On(ctx context.Context) error {
+	return b.session(ctx, func(ctx context.Context, c controller) error { return ensure(ctx, c, true) })
+}
+
+// Off cuts the power, with no shutdown, and returns once the machine is off.
+func (b BMC) Off(ctx context.Context) error {
+	return b.session(ctx, func(ctx context.Context, c controller) error { return ensure(ctx, c, false) })
+}
+
+// Restart resets the machine, with no shutdown, or switches it on if it is off.
+// If the BMC refuses the network boot, the machine is left running.
+func (b BMC) Restart(ctx context.Context, next Boot) error {
+	return b.session(ctx, func(ctx context.Context, c controller) error {
+		on, err := c.isOn(ctx)
+		if err != nil {
+			return err
+		}
+		if next.Network {
+			if err := c.bootFromNetworkOnce(ctx, next.UEFI); err != nil {
+				return fmt.Errorf("set a one-time PXE boot: %w", err)
+			}
+		}
+		if on {
+			return c.reset(ctx)
+		}
+		return ensure(ctx, c, true)
+	})
+}
+
+// ensure asks first, as many BMCs refuse to switch to the state they are in.
+func ensure(ctx context.Context, c controller, want bool) error {
+	on, err := c.isOn(ctx)
+	if err != nil || on == want {
+		return err
+	}
+	if err := c.switchTo(ctx, want); err != nil {
+		return err
+	}
+	for {
+		if on, err = c.isOn(ctx); err == nil && on == want {
+			return nil
+		}
+		if pause(ctx) != nil {
+			return errors.New("it took the command, but the power has not changed: look in the BMC's event log")
+		}
+	}
+}
+
+func pause(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(pollInterval):
+		return nil
+	}
+}
+
+func (b BMC) session(ctx context.Context, use func(context.Context, controller) error) error {
+	address, err := parseAddress(b.Address)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	c, err := b.open(ctx, address)
+	if err == nil {
+		defer c.close(ctx)
+		err = use(ctx, c)
+	}
+	if err == nil {
+		return nil
+	}
+	if errors.Is(ctx.Err(), context.Canceled) {
+		err = ctx.Err()
+	}
+	return fmt.Errorf("BMC %s: %w", address.Host, err)
+}
+
+func (b BMC) open(ctx context.Context, address *url.URL) (controller, error) {
+	switch {
+	case b.Username == "":
+		return nil, errors.New("no user to log in as: set username")
+	case b.Password.reveal() == "":
+		return nil, errors.New("no password: set password_file or password_env")
+	case address.Scheme == "ipmi":
+		return openIPMI(ctx, b, address.Host)
+	}
+	return openRedfish(ctx, b, address)
+}
+
+var (
+	errLogin     = errors.New("it refused the login: check the username and the password")
+	errPrivilege = errors.New("the user may not control power: give it the Operator role on the BMC")
+)
+
+// parseAddress gives a URL whose scheme is https, http or ipmi. Its errors do
+// not repeat the address, where someone may have typed a password.
+func parseAddress(address string) (*url.URL, error) {
+	if strings.Contains(address, "@") {
+		return nil, errors.New("the BMC address holds a login: move it to username and password_file")
+	}
+	malformed := errors.New("the BMC address is malformed: write redfish://HOST[:PORT][/redfish/v1/Systems/ID], redfish+http://HOST[:PORT] or ipmi://HOST[:PORT]")
+	u, err := url.Parse(address)
+	if err != nil || u.Hostname() == "" || u.RawQuery != "" || u.Fragment != "" {
+		return nil, malformed
+	}
+	if port, err := strconv.ParseUint(cmp.Or(u.Port(), "1"), 10, 16); err != nil || port == 0 {
+		return nil, malformed
+	}
+	u.Path = strings.TrimRight(u.Path, "/")
+	switch {
+	case u.Scheme == "redfish":
+		u.Scheme = "https"
+	case u.Scheme == "redfish+http":
+		u.Scheme = "http"
+	case u.Scheme == "ipmi" && u.Path == "":
+		u.Host = net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "623"))
+	default:
+		return nil, malformed
+	}
+	return u, nil
+}
+
+// unreachable gives the root of a network error, without the layers above it
+// that each repeat the address.
+func unreachable(err error) string {
+	var timeout net.Error
+	if errors.As(err, &timeout) && timeout.Timeout() {
+		return "no answer in time"
+	}
+	for errors.Unwrap(err) != nil {
+		err = errors.Unwrap(err)
+	}
+	return err.Error()
+}

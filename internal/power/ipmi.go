@@ -1,0 +1,126 @@
+package power
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"time"
+
+	ipmi "github.com/bougou/go-ipmi/pkg/client"
+	"github.com/bougou/go-ipmi/pkg/command/chassis"
+	"github.com/bougou/go-ipmi/pkg/types"
+)
+
+// The limits of IPMI 2.0, sections 22.28 and 22.30.
+const maxIPMIUser, maxIPMIPassword = 16, 20
+
+const ipmiRetryInterval = 2 * time.Second
+
+type ipmiSession struct {
+	client *ipmi.Client
+	socket net.Conn
+}
+
+// dialed hands the library a socket that stays ours to close.
+type dialed struct{ net.Conn }
+
+func (d dialed) Dial(string, string) (net.Conn, error) { return d.Conn, nil }
+
+func openIPMI(ctx context.Context, b BMC, address string) (controller, error) {
+	if len(b.Username) > maxIPMIUser || len(b.Password.reveal()) > maxIPMIPassword {
+		return nil, fmt.Errorf("IPMI allows %d bytes for a username and %d for a password: shorten them, or use redfish://", maxIPMIUser, maxIPMIPassword)
+	}
+	// New BMCs have only suite 17 (SHA-256), and old ones only 3 (SHA-1). Some
+	// refuse a suite by silence. A wrong password is not tried twice, as BMCs
+	// lock an account after a few failures.
+	s, err := loginIPMI(ctx, b, address, types.CipherSuiteID17)
+	if err != nil && !errors.Is(err, errLogin) {
+		s, err = loginIPMI(ctx, b, address, types.CipherSuiteID3)
+	}
+	return s, err
+}
+
+func loginIPMI(ctx context.Context, b BMC, address string, suite types.CipherSuiteID) (controller, error) {
+	socket, err := new(net.Dialer).DialContext(ctx, "udp", address)
+	if err != nil {
+		return nil, explainIPMI(err)
+	}
+	client, err := ipmi.NewClient("", 0, b.Username, b.Password.reveal())
+	if err == nil {
+		err = client.WithUDPProxy(dialed{socket}).WithCipherSuiteID(suite).
+			WithMaxPrivilegeLevel(types.PrivilegeLevelOperator).
+			WithTimeout(ipmiRetryInterval).WithRetry(3).Connect(ctx)
+	}
+	if err != nil {
+		socket.Close()
+		return nil, explainIPMI(err)
+	}
+	return ipmiSession{client, socket}, nil
+}
+
+// close logs out even after a cancel, as a BMC has room for few sessions.
+func (s ipmiSession) close(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), ipmiRetryInterval)
+	defer cancel()
+	_ = s.client.Close(ctx) // The BMC drops an idle session by itself.
+	s.socket.Close()
+}
+
+func (s ipmiSession) isOn(ctx context.Context) (bool, error) {
+	status, err := s.client.GetChassisStatus(ctx)
+	return err == nil && status.PowerIsOn, explainIPMI(err)
+}
+
+func (s ipmiSession) switchTo(ctx context.Context, on bool) error {
+	control := chassis.ChassisControlPowerDown
+	if on {
+		control = chassis.ChassisControlPowerUp
+	}
+	_, err := s.client.ChassisControl(ctx, control)
+	return explainIPMI(err)
+}
+
+func (s ipmiSession) reset(ctx context.Context) error {
+	_, err := s.client.ChassisControl(ctx, chassis.ChassisControlHardReset)
+	return explainIPMI(err)
+}
+
+// bootFromNetworkOnce must name the mode, since the flags have no "as before":
+// without the EFI bit, some firmware switches to legacy boot. The BMC forgets
+// the flags unless a restart follows within 60 s (IPMI 2.0, section 28.12).
+func (s ipmiSession) bootFromNetworkOnce(ctx context.Context, uefi bool) error {
+	const persist = false
+	return explainIPMI(s.client.SetBootDevice(ctx, types.BootDeviceSelectorForcePXE, types.BIOSBootType(uefi), persist))
+}
+
+func explainIPMI(err error) error {
+	if err == nil {
+		return nil
+	}
+	if errors.Is(err, ipmi.ErrRAKPAuthentication) {
+		return errLogin
+	}
+	if refusal, ok := errors.AsType[*types.RmcpStatusError](err); ok {
+		return explainRMCP(refusal)
+	}
+	if refusal, ok := types.IsResponseError(err); ok {
+		if refusal.CompletionCode() == types.CodeInsufficientPrivilege {
+			return errPrivilege
+		}
+		return fmt.Errorf("it refused the command (%s): try again, or look in the BMC's log", oneLine(refusal.Error()))
+	}
+	return fmt.Errorf("no usable answer (%s): check the address, and that IPMI over LAN is on in the BMC", oneLine(unreachable(err)))
+}
+
+func explainRMCP(refusal *types.RmcpStatusError) error {
+	switch refusal.StatusCode() {
+	case types.RmcpStatusCodeUnauthorizedName, types.RmcpStatusCodeInvalidIntegrityCheckValue:
+		return errLogin
+	case types.RmcpStatusCodeInvalidRole, types.RmcpStatusCodeUnauthorizedRoleOfPriLevel:
+		return errPrivilege
+	case types.RmcpStatusCodeNoResToCreateSess, types.RmcpStatusCodeNoResToCreateSessAtRole:
+		return errors.New("it has no room for another session: try again in a minute")
+	}
+	return fmt.Errorf("it refused the session (%w): check the username, and that the BMC allows cipher suite 17 or 3", refusal)
+}

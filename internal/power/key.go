@@ -1,0 +1,50 @@
+package power
+
+import (
+	"crypto/ed25519"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"sync"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/bootd/bootd/internal/atomicfile"
+)
+
+// creating keeps two first uses from making two keys.
+var creating sync.Mutex
+
+// LoadKey gives bootd's own SSH key, and makes it if there is none. It never
+// replaces a damaged one, since installed hosts trust only that key.
+func LoadKey(path string) (ssh.Signer, error) {
+	creating.Lock()
+	defer creating.Unlock()
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		data, err = createKey(path)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("bootd's SSH key: %w: check that bootd owns the directory and that its disk has room", err)
+	}
+	key, err := ssh.ParsePrivateKey(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s is not a usable SSH key (%w): restore it from a backup, or delete it to get a new one that installed hosts will not know", path, err)
+	}
+	return key, nil
+}
+
+func createKey(path string) ([]byte, error) {
+	_, key, err := ed25519.GenerateKey(nil)
+	if err != nil {
+		return nil, err
+	}
+	block, err := ssh.MarshalPrivateKey(key, "bootd")
+	if err != nil {
+		return nil, err
+	}
+	data := pem.EncodeToMemory(block)
+	return data, atomicfile.Write(path, data, 0o600)
+}
