@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/coreos/ignition/v2/config/util"
 	"github.com/coreos/ignition/v2/config/v3_2"
@@ -24,8 +23,9 @@ type Host struct {
 	Role      []byte
 	Fragments []profiles.Fragment
 	Hostname  string
-	MAC       boot.MAC
-	// Network is the zero value for DHCP.
+	// MAC is that of the NIC that booted.
+	MAC boot.MAC
+	// Network is the zero value for DHCP. Each member of its bond needs a MAC.
 	Network boot.Network
 	SSHKeys []string
 }
@@ -88,30 +88,15 @@ func (h Host) settings() ([]byte, error) {
 	if h.Hostname != "" {
 		config.Storage.Files = append(config.Storage.Files, file("/etc/hostname", 0o644, dataURL(h.Hostname+"\n")))
 	}
-	if h.Network.Address.IsValid() {
+	connections, err := connections(h.MAC, h.Network)
+	if err != nil {
+		return nil, err
+	}
+	for _, c := range connections {
 		// NetworkManager ignores a keyfile that others can read.
-		config.Storage.Files = append(config.Storage.Files,
-			file("/etc/NetworkManager/system-connections/bootd.nmconnection", 0o600, dataURL(keyfile(h.MAC, h.Network))))
+		config.Storage.Files = append(config.Storage.Files, file(c.path(), 0o600, dataURL(c.keyfile())))
 	}
 	return json.Marshal(config)
-}
-
-// keyfile binds the address to a MAC, since interface names vary by image.
-func keyfile(mac boot.MAC, network boot.Network) string {
-	var text strings.Builder
-	fmt.Fprintf(&text, "[connection]\nid=bootd\ntype=ethernet\n\n[ethernet]\nmac-address=%s\n\n", mac)
-	fmt.Fprintf(&text, "[ipv4]\nmethod=manual\nmay-fail=false\naddress1=%s", network.Address)
-	if network.Gateway.IsValid() {
-		fmt.Fprintf(&text, ",%s", network.Gateway)
-	}
-	if len(network.DNS) > 0 {
-		text.WriteString("\ndns=")
-		for _, server := range network.DNS {
-			fmt.Fprintf(&text, "%s;", server)
-		}
-	}
-	text.WriteString("\n\n[ipv6]\nmethod=disabled\n")
-	return text.String()
 }
 
 func replaces(config []byte) bool {

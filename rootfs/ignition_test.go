@@ -3,7 +3,6 @@ package rootfs
 import (
 	"crypto/sha512"
 	"fmt"
-	"net/netip"
 	"slices"
 	"strings"
 	"testing"
@@ -88,31 +87,11 @@ func TestHostConfigLayers(t *testing.T) {
 			"storage":{"files":[{"path":"/etc/hostname","contents":{"compression":"gzip","source":"data:,role"}}]}}`),
 		Fragments: []profiles.Fragment{fragment("group.bu", "3.0.0", motd("group")), fragment("host.bu", "3.1.0", motd("host"))},
 		Hostname:  "cp0", MAC: boot.MAC{0x52, 0x54, 0, 0xaa, 0xbb, 1}, SSHKeys: []string{"both", "site"},
-		Network: boot.Network{
-			Address: netip.MustParsePrefix("192.0.2.11/24"), Gateway: netip.MustParseAddr("192.0.2.254"),
-			DNS: []netip.Addr{netip.MustParseAddr("192.0.2.1"), netip.MustParseAddr("192.0.2.2")},
-		},
 	}
 	data, err := HostConfig(host)
 	config := parse(t, data, err)
 	expectFile(t, config, "/etc/hostname", 0o644, "cp0\n")
 	expectFile(t, config, "/etc/motd", 0o644, "host")
-	expectFile(t, config, "/etc/NetworkManager/system-connections/bootd.nmconnection", 0o600, `[connection]
-id=bootd
-type=ethernet
-
-[ethernet]
-mac-address=52:54:00:aa:bb:01
-
-[ipv4]
-method=manual
-may-fail=false
-address1=192.0.2.11/24,192.0.2.254
-dns=192.0.2.1;192.0.2.2;
-
-[ipv6]
-method=disabled
-`)
 	if keys := fmt.Sprint(config.Passwd.Users[0].SSHAuthorizedKeys); keys != "[role both site]" || len(config.Ignition.Config.Merge) != 1 {
 		t.Errorf("keys %s, merges %v", keys, config.Ignition.Config.Merge)
 	}

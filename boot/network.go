@@ -1,0 +1,151 @@
+package boot
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Network is how a host is connected. The zero value is DHCP on the NIC that
+// booted.
+type Network struct {
+	// Address is zero when DHCP gives it.
+	Address  netip.Prefix
+	Gateway  netip.Addr
+	DNS      []netip.Addr
+	Hostname string
+	// VLAN is 0 for an untagged port, and MTU for the default.
+	VLAN, MTU int
+	// Bond is nil without one.
+	Bond *Bond
+}
+
+// Bond joins several NICs into one link, which keeps the MAC that booted.
+type Bond struct {
+	// Members starts with the NIC that booted, if that is one of them.
+	Members []Port
+	// Mode is empty for active-backup, which needs nothing of the switch.
+	Mode    string
+	Options map[string]string
+	// Early bonds the installer too.
+	Early bool
+}
+
+// Port is a NIC. Its MAC is zero when only its name is known yet.
+type Port struct {
+	Name string
+	MAC  MAC
+}
+
+// DriverOptions gives the mode and then the other options, each as name=value.
+// The links are monitored by miimon unless the options say how.
+func (b Bond) DriverOptions() []string {
+	options := []string{"mode=" + cmp.Or(b.Mode, "active-backup")}
+	if b.Options["miimon"] == "" && b.Options["arp_interval"] == "" {
+		options = append(options, "miimon=100")
+	}
+	for _, name := range slices.Sorted(maps.Keys(b.Options)) {
+		options = append(options, name+"="+b.Options[name])
+	}
+	return options
+}
+
+func bootif(mac MAC) string { return "BOOTIF=01-" + mac.Dashes() }
+
+// args gives the installer's network, which coreos-installer passes on to the
+// first boot's initramfs.
+func (n Network) args(booted MAC) []string {
+	if n.Bond != nil && n.Bond.Early {
+		return n.bondedArgs(booted)
+	}
+	// A VLAN's address is not on the network that the machine booted from.
+	if !n.Address.IsValid() || n.VLAN != 0 {
+		return []string{bootif(booted), "ip=dhcp"}
+	}
+	// With no interface in ip=, BOOTIF picks it.
+	return append([]string{bootif(booted), n.ip("")}, n.nameservers()...)
+}
+
+// bondedArgs has no BOOTIF, which would give that NIC a profile of its own.
+func (n Network) bondedArgs(booted MAC) []string {
+	mtu := ""
+	if n.MTU != 0 {
+		mtu = strconv.Itoa(n.MTU)
+	}
+	args := n.Bond.args(booted)
+	link := ":" + mtu + ":" + booted.String()
+	if n.VLAN == 0 {
+		args = append(args, n.ip("bond0")+link)
+	} else {
+		vlan := fmt.Sprintf("bond0.%d", n.VLAN)
+		args = append(args, "ip=bond0:none"+link, "vlan="+vlan+":bond0", n.ip(vlan)+link)
+	}
+	return append(args, n.nameservers()...)
+}
+
+// What bond= can carry. It has no way to quote a colon.
+var (
+	argName   = regexp.MustCompile(`^[\w.-]+$`)
+	argOption = regexp.MustCompile(`^\w+=[\w.,+-]+$`)
+)
+
+func (b Bond) args(booted MAC) []string {
+	var args, names, options []string
+	outside := true
+	for i, port := range b.Members {
+		// A member without a MAC may be the NIC that booted.
+		outside = outside && port.MAC.IsUnicast() && port.MAC != booted
+		if port.MAC.IsUnicast() {
+			port.Name = fmt.Sprintf("bondport%d", i)
+			args = append(args, fmt.Sprintf("ifname=%s:%s", port.Name, port.MAC))
+		}
+		if argName.MatchString(port.Name) {
+			names = append(names, port.Name)
+		}
+	}
+	for _, option := range b.DriverOptions() {
+		switch {
+		case !argOption.MatchString(option):
+		case strings.Contains(option, ","):
+			// NetworkManager reads a word in brackets as one option.
+			options = append(options, "["+option+"]")
+		default:
+			options = append(options, option)
+		}
+	}
+	args = append(args, "bond=bond0:"+strings.Join(names, ",")+":"+strings.Join(options, ","))
+	if outside {
+		// The bond has taken this NIC's MAC.
+		args = append(args, "ip="+booted.Dashes()+":none")
+	}
+	return args
+}
+
+func (n Network) ip(device string) string {
+	if !n.Address.IsValid() {
+		return "ip=" + device + ":dhcp"
+	}
+	gateway := ""
+	if n.Gateway.IsValid() {
+		gateway = n.Gateway.String()
+	}
+	mask := net.IP(net.CIDRMask(n.Address.Bits(), 32))
+	return fmt.Sprintf("ip=%s::%s:%s:%s:%s:none", n.Address.Addr(), gateway, mask, n.Hostname, device)
+}
+
+func (n Network) nameservers() []string {
+	if !n.Address.IsValid() {
+		return nil
+	}
+	var args []string
+	for _, server := range n.DNS {
+		args = append(args, "nameserver="+server.String())
+	}
+	return args
+}
