@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/bootd/bootd/lab"
@@ -128,7 +129,16 @@ func failedWriteIsTriedAgain(t *testing.T) {
 	r.bootsFromDisk(r.write("/dev/vda"), "rack 7")
 	equal(r, "writes", r.machine.Console.Count(writing), 2)
 	r.checkInstalled()
-	equal(r, "attempts", r.show().Attempts, 2)
+	var steps []string
+	for _, event := range r.show().Timeline {
+		switch {
+		case event.Kind == "go-ahead", event.Kind == "installed":
+			steps = append(steps, event.Kind)
+		case event.Kind == "result" && strings.Contains(event.Text, "input/output error"):
+			steps = append(steps, "I/O error")
+		}
+	}
+	equal(r, "the timeline", strings.Join(steps, ", "), "go-ahead, I/O error, go-ahead, installed")
 }
 
 // write waits for the installer to start on a device, and gives the write's ID.
