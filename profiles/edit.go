@@ -3,7 +3,7 @@ package profiles
 import (
 	"bytes"
 	"net/netip"
-	"strings"
+	"regexp"
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/yamlfile"
@@ -14,6 +14,7 @@ type Change struct {
 	Role     boot.Role
 	Hostname string
 	IP       netip.Addr
+	Group    string
 	// Disk replaces the file's whole choice of disk.
 	Disk Disk
 }
@@ -26,9 +27,30 @@ func Edit(existing []byte, change Change) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	return set(existing, entries)
+}
+
+// Move gives a host's file to the machine with this MAC, and keeps the rest. A
+// file with no mac key is left as it is. One named for a MAC must be renamed.
+func Move(existing []byte, to boot.MAC) ([]byte, error) {
+	if _, err := parseMAC(to.String()); err != nil {
+		return nil, err
+	}
+	s, err := parse("", existing)
+	if err != nil {
+		return nil, err
+	}
+	if s.Line("mac") == 0 {
+		return existing, nil
+	}
+	return set(existing, []entry{{"mac", `"` + to.String() + `"`}})
+}
+
+func set(existing []byte, entries []entry) ([]byte, error) {
 	data := withoutDraftRole(existing)
 	for _, e := range entries {
-		if data, err = yamlfile.Set("", data, e.key, e.value); err != nil {
+		var err error
+		if data, err = yamlfile.Set("", data, spelling(data, e.key), e.value); err != nil {
 			return nil, asFault(err)
 		}
 	}
@@ -41,6 +63,16 @@ func Edit(existing []byte, change Change) ([]byte, error) {
 	return data, nil
 }
 
+// spelling gives the name that a file has for a key.
+func spelling(data []byte, key string) string {
+	if key == "disk" && metal3DiskKey.Match([]byte(yamlfile.Clean(data))) {
+		return "rootDeviceHints"
+	}
+	return key
+}
+
+var metal3DiskKey = regexp.MustCompile(`(?im)^([^#\n]*[{,])?\s*["']?root[_-]?device[_-]?hints["']?\s*:`)
+
 type entry struct{ key, value string }
 
 func (c Change) entries() ([]entry, error) {
@@ -51,6 +83,13 @@ func (c Change) entries() ([]entry, error) {
 			return nil, err
 		}
 		entries = append(entries, entry{"role", string(role)})
+	}
+	if c.Group != "" {
+		group, err := parseGroupName(c.Group)
+		if err != nil {
+			return nil, err
+		}
+		entries = append(entries, entry{"group", yamlfile.Quote(group)})
 	}
 	if c.Hostname != "" {
 		name, err := parseHostname(c.Hostname)
@@ -74,24 +113,4 @@ func (c Change) entries() ([]entry, error) {
 		entries = append(entries, entry{"disk", disk})
 	}
 	return entries, nil
-}
-
-// yaml writes a disk as the value of the disk key.
-func (d Disk) yaml() (string, error) {
-	var hints []string
-	if d.Serial != "" {
-		serial, err := parseSerial(strings.TrimSpace(d.Serial))
-		if err != nil {
-			return "", err
-		}
-		hints = append(hints, "serial: "+yamlfile.Quote(serial))
-	}
-	if d.Path != "" {
-		path, err := parseDevice(d.Path)
-		if err != nil {
-			return "", err
-		}
-		hints = append(hints, "path: "+yamlfile.Quote(path))
-	}
-	return "{" + strings.Join(hints, ", ") + "}", nil
 }

@@ -3,6 +3,7 @@ package profiles
 import (
 	"cmp"
 	"encoding/hex"
+	"maps"
 	"slices"
 	"strings"
 
@@ -47,6 +48,11 @@ func Merge(host Layer, groups map[string]Layer) (Profile, []string, error) {
 		p.apply(groups[name])
 	}
 	p.apply(host)
+	slices.Sort(p.Waived)
+	p.Waived = slices.Compact(p.Waived)
+	if p.Network.Bond != nil {
+		p.Network.Bond.monitorLinks()
+	}
 	if _, ok := groups[own.group]; own.group != "" && !ok {
 		return p, names, own.fault("group", "group: there is no group %[1]q: create profiles/groups/%[1]s.yaml, or correct the name", own.group)
 	}
@@ -68,7 +74,27 @@ func (p *Profile) apply(l Layer) {
 		override(&p.Overwrite, s.overwrite)
 		override(&p.Adopt, s.adopt)
 		p.SecureBoot, p.Loaders = cmp.Or(s.secureBoot, p.SecureBoot), slices.Concat(s.loaders, p.Loaders)
+		override(&p.BootAlways, s.bootAlways)
+		s.network.apply(&p.Network)
+		s.bmc.apply(&p.BMC)
+		p.Waived, p.Labels = append(p.Waived, s.waived...), merged(p.Labels, s.labels)
+		for _, t := range s.taints {
+			p.Taints = append(slices.DeleteFunc(p.Taints, t.collides), t)
+		}
 	}
+}
+
+// merged changes neither map, and shares one if the other is empty.
+func merged(lower, upper map[string]string) map[string]string {
+	switch {
+	case len(upper) == 0:
+		return lower
+	case len(lower) == 0:
+		return upper
+	}
+	both := maps.Clone(lower)
+	maps.Copy(both, upper)
+	return both
 }
 
 func override[T any](to, from *T) {

@@ -126,7 +126,7 @@ func TestLayers(t *testing.T) {
 	for text, want := range map[string]Profile{
 		"":                         {Role: boot.RoleWorker, Overwrite: true, Disk: Disk{Serial: "ALL"}, Ignition: []Fragment{all}},
 		"group: Rack":              {Role: boot.RoleControlPlane, Adopt: true, Disk: Disk{Path: "/dev/vda"}, Ignition: []Fragment{all, master, rack}},
-		"role: ignore\ndisk: auto": {Role: boot.RoleIgnore, Overwrite: true, Ignition: []Fragment{all}},
+		"role: ignore\ndisk: auto": {Role: boot.RoleIgnore, Overwrite: true, Disk: Disk{Auto: true}, Ignition: []Fragment{all}},
 	} {
 		want.File, want.MACs, want.Hostname = named, []boot.MAC{mac1}, string(want.Role)+"-aabb01"
 		if got := effective(t, named, text, groups); !reflect.DeepEqual(got, want) {

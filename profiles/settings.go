@@ -48,6 +48,12 @@ type Settings struct {
 	ipFromDHCP, overwrite, adopt, secureBoot *bool
 	loaders                                  []string
 	disk                                     *Disk
+	bootAlways                               *bool
+	waived                                   []Check
+	network                                  networkSettings
+	bmc                                      bmcSettings
+	labels                                   map[string]string
+	taints                                   []Taint
 
 	lines    map[string]int
 	warnings []Fault
@@ -123,11 +129,23 @@ func parse(file string, data []byte) (*Settings, error) {
 		"secure_boot": yamlfile.Into(&s.secureBoot, parseSwitch),
 		"loader":      yamlfile.Append(&s.loaders, boot.ParseLoaderName),
 		"group":       yamlfile.Into(&s.group, parseGroupName),
+		"waive":       yamlfile.Append(&s.waived, parseCheck),
+		"network":     s.network.read,
+		"labels":      s.readLabels,
+		"taints":      s.readTaints,
+		"bmc":         s.bmc.read,
+		"boot":        yamlfile.Into(&s.bootAlways, parseBoot),
 	}
 	for key, read := range keys {
 		keys[key] = func(n *yamlfile.Node) error {
 			s.lines[key] = n.Line()
 			return read(n)
+		}
+	}
+	keys.Alias("root_device_hints", "disk")
+	for _, entry := range root.Entries() {
+		if name := strings.ToLower(entry.Name()); name == "vlan" || name == "mtu" || name == "bond" {
+			return nil, asFault(root.ErrorAt(entry, fmt.Sprintf("unknown key %q: put it under network:, as in network: {%[1]s: ...}", name)))
 		}
 	}
 	if err := root.Read(keys); err != nil {
@@ -146,33 +164,6 @@ func (s *Settings) readMACs(n *yamlfile.Node) error {
 			return n.Errorf("%s is listed twice: correct or remove one", mac)
 		}
 		s.macs = append(s.macs, mac)
-	}
-	return nil
-}
-
-var probeOrderName = regexp.MustCompile(`^/dev/(sd[a-z]+|nvme\d+n\d+)$`)
-
-func (s *Settings) readDisk(n *yamlfile.Node) error {
-	s.disk = &Disk{}
-	if n.IsMapping() {
-		if err := n.Read(yamlfile.Keys{
-			"serial": yamlfile.Into(&s.disk.Serial, parseSerial),
-			"path":   yamlfile.Into(&s.disk.Path, parseDevice),
-		}); err != nil {
-			return err
-		}
-		// A template that left its value out must not mean "any disk".
-		if *s.disk == (Disk{}) {
-			return n.Errorf("names no disk: give its serial or path, or write disk: auto")
-		}
-	} else if text, _ := n.Text(); !strings.EqualFold(text, "auto") {
-		if err := yamlfile.Into(&s.disk.Path, parseDevice)(n); err != nil {
-			return err
-		}
-	}
-	if s.disk.Serial == "" && probeOrderName.MatchString(s.disk.Path) {
-		s.warnings = append(s.warnings, *s.fault("disk",
-			"disk: %s can be another disk on the next boot: use {serial: ...}, or a path under /dev/disk/by-id or /dev/disk/by-path", s.disk.Path))
 	}
 	return nil
 }

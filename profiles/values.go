@@ -3,11 +3,9 @@ package profiles
 import (
 	"fmt"
 	"net/netip"
-	"path"
 	"regexp"
+	"slices"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/yamlfile"
@@ -17,8 +15,6 @@ var (
 	number    = regexp.MustCompile(`^\d+(\.\d+)?([eE][+-]?\d+)?$`)
 	hostName  = regexp.MustCompile(`^([a-z0-9]([a-z0-9-]*[a-z0-9])?\.)+$`)
 	groupWord = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]*$`)
-	device    = regexp.MustCompile(`^/dev/[^\s\pC]+$`)
-	partition = regexp.MustCompile(`^/dev/((sd|vd|xvd)[a-z]+\d+|(nvme\d+n|mmcblk)\d+p\d+|disk/.*-part\d+)$`)
 )
 
 func parseMAC(s string) (boot.MAC, error) {
@@ -75,20 +71,20 @@ func parseGroupName(s string) (string, error) {
 	return canonicalGroup(s), nil
 }
 
-func parseSerial(s string) (string, error) {
-	if s == "" || len(s) > 255 || !utf8.ValidString(s) || strings.ContainsFunc(s, unicode.IsControl) {
-		return "", fmt.Errorf("%s is not a serial number: copy it from the host's draft in discovered/", yamlfile.Show(s))
-	}
-	return s, nil
+var checks = []string{
+	string(CheckCPU), string(CheckMemory), string(CheckDisk), string(CheckArchitecture), string(CheckCPULevel), string(CheckHostname),
+	string(CheckAddress), string(CheckGateway), string(CheckDNS), string(CheckClock), string(CheckOldInstall), string(CheckBondLink),
 }
 
-func parseDevice(s string) (string, error) {
-	clean := path.Clean(s)
-	switch {
-	case len(clean) > 300 || !device.MatchString(clean):
-		return "", fmt.Errorf("%s is not a path under /dev: write one such as /dev/disk/by-id/NAME, or disk: {serial: SERIAL}, or disk: auto", yamlfile.Show(s))
-	case partition.MatchString(clean):
-		return "", fmt.Errorf("%s is a partition: name the whole disk", yamlfile.Show(s))
+func parseCheck(s string) (Check, error) {
+	name := roleDashes.Replace(strings.ToLower(s))
+	if !slices.Contains(checks, name) {
+		return "", fmt.Errorf("there is no check %s: %s", yamlfile.Show(s), yamlfile.Suggest(name, checks))
 	}
-	return clean, nil
+	return Check(name), nil
+}
+
+func parseBoot(s string) (*bool, error) {
+	when, err := yamlfile.Choice("once", "always")(s)
+	return new(when == "always"), err
 }

@@ -3,6 +3,7 @@ package site
 import (
 	"cmp"
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -174,10 +175,12 @@ func (h *host) finish(last built, now time.Time) built {
 	return built{&Profile{Profile: h.Profile, Hash: h.hash(), Changed: now, Blocked: h.blocked}, revisions}
 }
 
-// hash leaves out file names, since renaming a file changes no install.
+// hash leaves out file names, and what does not shape an install.
 func (h *host) hash() [sha256.Size]byte {
-	text := fmt.Appendf(nil, "%v %q %q %v %t %q %q %t %t\n",
-		h.MACs, h.Role, h.Hostname, h.IP, h.IPFromDHCP, h.Disk.Path, h.Disk.Serial, h.Overwrite, h.Adopt)
+	p := h.Profile
+	p.File, p.Ignition = "", nil
+	p.BMC, p.Labels, p.Taints, p.Loaders, p.SecureBoot = profiles.BMC{}, nil, nil, nil, nil
+	text, _ := json.Marshal(p) // Every field encodes.
 	for _, s := range h.uses {
 		if s.kept != nil && s.kept.fragment.JSON != nil {
 			text = append(text, s.kept.digest[:]...)

@@ -23,7 +23,7 @@ const (
 type Node struct {
 	file string
 	line int
-	// name is the key that holds the node, and key is the dotted path to it.
+	// name is the key that holds the node, as typed, and key is the dotted path to it.
 	name, key string
 	kind      kind
 	flow      bool
@@ -37,6 +37,29 @@ func (n *Node) Line() int { return n.line }
 // IsMapping reports whether the node has keys.
 func (n *Node) IsMapping() bool { return n.kind == mapping }
 
+// IsList reports whether the node has items.
+func (n *Node) IsList() bool { return n.kind == list }
+
+// IsBlank reports whether the node is left out or is empty text.
+func (n *Node) IsBlank() bool { return n.kind == empty || n.kind == scalar && n.text == "" }
+
+// Name gives the key that holds the node, as typed.
+func (n *Node) Name() string { return n.name }
+
+// Entries gives the values of a mapping whose keys the operator chooses.
+func (n *Node) Entries() []*Node {
+	if n.kind != mapping {
+		return nil
+	}
+	return n.children
+}
+
+// ErrorAt gives an [*Error] on the line of an entry, without that entry's key.
+func (n *Node) ErrorAt(entry *Node, message string) error {
+	at := Node{file: n.file, line: entry.line, key: n.key}
+	return at.Errorf("%s", message)
+}
+
 // Errorf gives an [*Error] that names the node's file, line and key.
 func (n *Node) Errorf(format string, args ...any) error {
 	message := fmt.Sprintf(format, args...)
@@ -48,6 +71,20 @@ func (n *Node) Errorf(format string, args ...any) error {
 
 // Keys holds a reader for each key that a mapping may have.
 type Keys map[string]func(*Node) error
+
+// Alias gives a key a second name, for one read. A mapping may use only one.
+func (k Keys) Alias(alias, key string) {
+	var first *Node
+	read := k[key]
+	k[key] = func(n *Node) error {
+		if first != nil {
+			return n.Errorf("is already set as %s on line %d: keep one of the two", first.name, first.line)
+		}
+		first = n
+		return read(n)
+	}
+	k[alias] = k[key]
+}
 
 // Read calls the reader of each key in the file's order, and refuses any other
 // key. Keys match in any letter case. One without a value counts as left out.
@@ -62,8 +99,7 @@ func (n *Node) Read(keys Keys) error {
 	for _, child := range n.children {
 		i := slices.IndexFunc(known, func(key string) bool { return fold(key) == fold(child.name) })
 		if i < 0 {
-			at := Node{file: n.file, line: child.line, key: n.key}
-			return at.Errorf("unknown key %s: %s", Show(child.name), suggest(child.name, known))
+			return n.ErrorAt(child, "unknown key "+Show(strings.ToLower(child.name))+": "+Suggest(child.name, known))
 		}
 		if child.kind == empty {
 			continue
@@ -198,8 +234,8 @@ func oneOf(words []string) string {
 	return strings.Join(words[:last], ", ") + " or " + words[last]
 }
 
-// suggest names the known key nearest to a wrong one, or else all of them.
-func suggest(wrong string, known []string) string {
+// Suggest names the known word nearest to a wrong one, or else all of them.
+func Suggest(wrong string, known []string) string {
 	wrong = fold(clip(wrong, 64))
 	best, least := "", len(wrong)/3+2
 	for _, key := range known {

@@ -256,7 +256,7 @@ func (b *builder) fields(n *Node, entries []*ast.MappingValueNode, depth int) er
 		if err != nil {
 			return err
 		}
-		child.name = name
+		child.name = key.text
 		n.children = append(n.children, child)
 	}
 	for _, child := range merged {
