@@ -61,6 +61,10 @@ func readTreeinfo(path string) (treeinfo, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%q %w", path, err)
 	}
+	return parseTreeinfo(data), nil
+}
+
+func parseTreeinfo(data []byte) treeinfo {
 	info, section := treeinfo{}, map[string]string{}
 	for line := range strings.Lines(yamlfile.Decode(data)) {
 		line = strings.TrimSpace(line)
@@ -71,7 +75,7 @@ func readTreeinfo(path string) (treeinfo, error) {
 			section[strings.TrimSpace(key)] = strings.TrimSpace(value)
 		}
 	}
-	return info, nil
+	return info
 }
 
 func (t treeinfo) first(key string, sections ...string) string {

@@ -1,6 +1,7 @@
 package assets
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -12,6 +13,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -50,16 +52,15 @@ func Import(assetsDir string, kind Kind, from string) (Catalog, error) {
 	if err != nil {
 		return nil, err
 	}
-	lock, err := lockDir(assetsDir)
+	lock, err := lockDir(context.Background(), assetsDir, func() {})
 	if err != nil {
-		return nil, unwritable(err)
+		return nil, err
 	}
 	defer lock.Close()
 	for _, src := range sources {
 		// A machine may be between its initramfs and its rootfs at this moment.
 		if old, _ := open(assetsDir, src.set); old.Files != nil && !slices.Equal(old.Files, src.files) {
-			return nil, fmt.Errorf("%s build %s for %s is already there with other contents: check the download, or remove %q first",
-				kind, src.set.Build, src.set.Arch.Linux(), filepath.Join(assetsDir, src.set.Dir))
+			return nil, otherContents(assetsDir, src.set)
 		}
 	}
 	var imported []stored
@@ -75,24 +76,34 @@ func Import(assetsDir string, kind Kind, from string) (Catalog, error) {
 	return catalog(imported), nil
 }
 
-// lockDir makes imports take turns. Closing the file releases the lock.
-func lockDir(dir string) (*os.File, error) {
+func otherContents(assetsDir string, set Set) error {
+	return fmt.Errorf("%s build %s for %s is already there with other contents: check the download, or remove %q first",
+		set.Kind, set.Build, set.Arch.Linux(), filepath.Join(assetsDir, set.Dir))
+}
+
+// lockDir makes writers take turns, and calls waiting if it has to wait.
+// Closing the file releases the lock.
+func lockDir(ctx context.Context, dir string, waiting func()) (*os.File, error) {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return nil, err
+		return nil, unwritable(err)
 	}
 	f, err := os.Open(dir)
 	if err != nil {
-		return nil, err
+		return nil, unwritable(err)
 	}
-	if err := syscall.Flock(int(f.Fd()), syscall.LOCK_EX); errors.Is(err, syscall.EINTR) {
-		return nil, errors.Join(err, f.Close())
+	waiting = sync.OnceFunc(waiting)
+	// NFS cannot lock a directory; writers still work there, one at a time.
+	for errors.Is(syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK) {
+		waiting()
+		if err := sleep(ctx, 50*time.Millisecond); err != nil {
+			return nil, errors.Join(err, f.Close())
+		}
 	}
-	// NFS cannot lock a directory; an import still works there, one at a time.
 	return f, nil
 }
 
 func unwritable(err error) error {
-	return fmt.Errorf("%s: check that the assets directory is writable and has room", strings.ReplaceAll(err.Error(), "\n", "; "))
+	return fmt.Errorf("%s: check that the directory is writable and has room", strings.ReplaceAll(err.Error(), "\n", "; "))
 }
 
 // measure reads the source's files to learn their sizes and hashes.

@@ -15,6 +15,9 @@ import (
 // Older builds have a dash before the kernel's architecture.
 var scosName = regexp.MustCompile(`^scos-(.+)-live-(kernel|initramfs|rootfs)[.-](x86_64|aarch64)(\.img)?$`)
 
+// scosParts are in the order of [Set.files].
+var scosParts = []string{"kernel", "initramfs", "rootfs"}
+
 func findSCOS(from string) ([]source, error) {
 	entries, err := os.ReadDir(from)
 	if err != nil {
@@ -37,7 +40,7 @@ func findSCOS(from string) ([]source, error) {
 		if _, ok := byDir[set.Dir]; !ok {
 			byDir[set.Dir] = source{set: set, paths: make([]string, len(set.files()))}
 		}
-		byDir[set.Dir].paths[slices.Index([]string{"kernel", "initramfs", "rootfs"}, m[2])] = path
+		byDir[set.Dir].paths[slices.Index(scosParts, m[2])] = path
 	}
 	if len(byDir) == 0 {
 		names := scosFiles("BUILD", boot.AMD64)
