@@ -4,7 +4,8 @@
 set -eu
 
 packages="ca-certificates cpio dnsmasq-base dosfstools e2fsprogs fdisk ipxe-qemu kmod mtools
-ovmf qemu-system-x86 seabios squashfs-tools syslinux zstd"
+ovmf qemu-system-x86 seabios squashfs-tools syslinux zstd
+libfreeipmi17 libgssapi-krb5-2 libnss-wrapper libopenipmi0 libpopt0 libreadline8 libwrap0"
 
 if ! command -v apt-get >/dev/null; then
 	echo "lab/setup.sh: the lab needs Debian 12, and this machine has no apt-get" >&2
