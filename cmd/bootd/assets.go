@@ -11,7 +11,7 @@ import (
 )
 
 func (a *app) assetsCommand() *cobra.Command {
-	return group("assets", "Manage boot images", a.importCommand(), a.listCommand())
+	return group("assets", "Manage boot images", a.fetchCommand(), a.importCommand(), a.listCommand())
 }
 
 func (a *app) assetsDir() string { return filepath.Join(a.dir, "assets") }
@@ -42,7 +42,7 @@ func (a *app) listCommand() *cobra.Command {
 
 func printAssets(w io.Writer, catalog assets.Catalog) {
 	if len(catalog) == 0 {
-		say(w, "No images yet. Add some with `bootd assets import`.")
+		say(w, "No images yet. Add some with `bootd assets fetch` or `bootd assets import`.")
 		return
 	}
 	rows := [][]string{{"KIND", "BUILD", "ARCH", "SIZE"}}

@@ -173,13 +173,14 @@ func (f Fetcher) get(ctx context.Context, u *url.URL, offset int64, use func(*ht
 		return passing{cmp.Or(context.Cause(ctx), withoutURL(err))}
 	}
 	defer response.Body.Close()
+	body := response.Body
 	if err := refusal(response.StatusCode, offset > 0); err != nil {
 		return err
 	}
 	return use(response, readerFunc(func(p []byte) (int, error) {
 		// The time that a slow disk takes between reads is not the server's.
 		watchdog.Reset(stall)
-		n, err := response.Body.Read(p)
+		n, err := body.Read(p)
 		watchdog.Stop()
 		if err != nil && !errors.Is(err, io.EOF) {
 			err = passing{cmp.Or(context.Cause(ctx), fmt.Errorf("the connection broke (%w)", err))}
