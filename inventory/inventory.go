@@ -24,7 +24,7 @@ type Inventory struct {
 	GPUs        []GPU       `json:"gpus,omitempty"`
 	// TPM is its version, such as 2.0, or empty without one.
 	TPM string `json:"tpm,omitempty"`
-	// BMCAddress is the management controller's IP address, if it has one.
+	// BMCAddress is the management controller's IPv4 address, if it has one.
 	BMCAddress string `json:"bmc_address,omitempty"`
 	// Time is the machine's clock when the inventory was sent.
 	Time time.Time `json:"time,omitzero"`
@@ -109,13 +109,13 @@ type Disk struct {
 	Serial    string `json:"serial"`
 	Vendor    string `json:"vendor,omitempty"`
 	// These three are spelled as udev's ID_WWN, ID_WWN_WITH_EXTENSION and
-	// ID_WWN_VENDOR_EXTENSION are.
+	// ID_WWN_VENDOR_EXTENSION are. An NVMe disk has only the first.
 	WWN                string `json:"wwn,omitempty"`
 	WWNWithExtension   string `json:"wwn_with_extension,omitempty"`
 	WWNVendorExtension string `json:"wwn_vendor_extension,omitempty"`
 	// HCTL is the SCSI address, such as 0:0:1:0.
 	HCTL string `json:"hctl,omitempty"`
-	// Transport is such as nvme, sata, sas, usb or virtio.
+	// Transport is nvme, sata, ata, sas, fc, iscsi, scsi, usb, mmc, virtio or xen.
 	Transport  string `json:"transport,omitempty"`
 	Rotational bool   `json:"rotational"`
 	// Removable is also true for USB disks and a BMC's virtual media.

@@ -23,4 +23,6 @@ var drivers = strings.Fields(strings.Join([]string{
 	// USB disks and NICs, and eMMC.
 	`xhci_pci xhci_pci_renesas xhci_plat_hcd ehci_pci ehci_platform ohci_pci uhci_hcd usb_storage uas
 	r8152 ax88179_178a asix cdc_ether cdc_ncm mmc_block sdhci_pci sdhci_acpi`,
+	// For the inventory: Secure Boot, the TPM, and the BMC with the buses of SSIF.
+	`efivarfs tpm_tis tpm_crb ipmi_si ipmi_devintf ipmi_ssif i2c_i801 i2c_designware_platform`,
 }, " "))

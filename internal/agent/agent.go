@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bootd/bootd/internal/agent/hardware"
+	"github.com/bootd/bootd/internal/agent/lldp"
 	"github.com/bootd/bootd/inventory"
 )
 
@@ -35,6 +36,12 @@ type agent struct {
 	machine *hardware.Machine
 	console io.Writer
 	reboot  func() error
+	// raise brings a NIC up.
+	raise func(nic string) error
+	// raised holds the NICs that raise was tried on.
+	raised map[string]bool
+	// neighbours stays empty outside discovery.
+	neighbours lldp.Table
 	// sleep fails when ctx ends first.
 	sleep func(ctx context.Context, d time.Duration) error
 	// installerLog gives the end of what coreos-installer printed.
@@ -45,7 +52,10 @@ type agent struct {
 
 // Main runs the agent and gives its exit status. args is os.Args.
 func Main(args []string) int {
-	a := &agent{machine: &hardware.Machine{Root: "/"}, console: os.Stderr, reboot: reboot, sleep: sleep, installerLog: installerJournal}
+	a := &agent{
+		machine: &hardware.Machine{Root: "/"}, console: os.Stderr,
+		reboot: reboot, raise: raise, raised: map[string]bool{}, sleep: sleep, installerLog: installerJournal,
+	}
 	ctx := context.Background()
 	args = args[min(1, len(args)):]
 	// ghw would warn on every scrape of each SMBIOS value that a board lacks.
@@ -90,12 +100,31 @@ const (
 func (a *agent) inventory(ctx context.Context, patience time.Duration) inventory.Inventory {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	return a.machine.Inventory(ctx)
+	inv := a.machine.Inventory(ctx)
+	now := time.Now()
+	for i, nic := range inv.Interfaces {
+		inv.Interfaces[i].LLDP = a.neighbours.Neighbour(nic.Name, now)
+	}
+	if err := a.neighbours.Err(); err != nil {
+		inv.Errors = append(inv.Errors, "lldp: "+err.Error())
+	}
+	// Last, since bootd compares it with its own clock and a disk may be slow.
+	inv.Time = now.UTC()
+	return inv
 }
 
-// settle waits until the list of disks has stood still for longer than USB
-// storage and SATA links take to appear, or for a minute.
+// settle brings the NICs up, and waits for them and for the disks.
 func (a *agent) settle(ctx context.Context) error {
+	raised := a.raiseNICs()
+	if err := a.settleDisks(ctx); err != nil {
+		return err
+	}
+	return a.awaitLinks(ctx, raised)
+}
+
+// settleDisks waits until the list of disks has stood still for longer than USB
+// storage and SATA links take to appear, or for a minute.
+func (a *agent) settleDisks(ctx context.Context) error {
 	const step, quietSteps, maxSteps = 500 * time.Millisecond, 6, 120
 	var last []string
 	for quiet, steps := 0, 0; quiet < quietSteps && steps < maxSteps; quiet, steps = quiet+1, steps+1 {

@@ -41,6 +41,7 @@ func newRig(t *testing.T, answers ...http.HandlerFunc) *rig {
 		machine:      &hardware.Machine{Root: t.TempDir()},
 		console:      &r.output,
 		reboot:       func() error { r.reboots++; return nil },
+		raised:       map[string]bool{},
 		sleep:        func(ctx context.Context, d time.Duration) error { r.slept += d; return ctx.Err() },
 		installerLog: func(context.Context) string { return "" },
 	}

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -22,9 +23,17 @@ func (a *agent) listenAndDiscover(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	ctx, stop := context.WithCancel(ctx)
+	var background sync.WaitGroup
+	defer background.Wait()
+	defer stop()
+	// First, since a switch announces itself as soon as a link comes up.
+	background.Go(func() { a.neighbours.Listen(ctx, a.linkedNICs) })
 	if err := a.settle(ctx); err != nil {
 		return err
 	}
+	// A NIC's driver may come late.
+	background.Go(func() { a.forever(ctx, func() error { a.raiseNICs(); return nil }) })
 	listener, err := net.Listen("tcp", fmt.Sprintf(":%d", inventory.AgentPort))
 	if err != nil {
 		return fmt.Errorf("%w: stop what holds that port", err)

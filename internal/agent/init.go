@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/bootd/bootd/internal/agent/hardware"
 	"github.com/bootd/bootd/internal/agent/kmod"
 )
 
@@ -36,6 +37,10 @@ func (a *agent) init(ctx context.Context) {
 	if err != nil {
 		a.say("%v", err)
 	}
+	if err := mountEFIVariables(); err != nil {
+		a.say("the state of Secure Boot is unknown: %v", err)
+	}
+	go a.loadIPMI()
 
 	drivers, loaded := context.WithTimeout(ctx, driverTime)
 	go a.forever(ctx, func() error { return a.loadDrivers(ctx, loaded) })
@@ -68,6 +73,33 @@ func mountKernelFilesystems() error {
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// mountEFIVariables mounts them read-only, so that nothing can reach NVRAM.
+func mountEFIVariables() error {
+	if _, err := os.Stat(hardware.EFIVariables); err != nil {
+		return nil //nolint:nilerr // This was no UEFI boot.
+	}
+	if err := modprobe("efivarfs"); err != nil {
+		return err
+	}
+	return unix.Mount("efivarfs", hardware.EFIVariables, "efivarfs", unix.MS_RDONLY|unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, "")
+}
+
+// ipmiDrivers are loaded apart from the others, which would wait for minutes
+// behind a BMC that has hung.
+var ipmiDrivers = []string{"ipmi_devintf", "ipmi_si", "ipmi_ssif"}
+
+func (a *agent) loadIPMI() {
+	if !a.machine.HasBMC() {
+		return
+	}
+	for _, name := range ipmiDrivers {
+		// A BMC has one kind of interface, and the other's driver finds nothing.
+		if err := modprobe(name); err != nil && !errors.Is(err, unix.ENODEV) {
+			a.say("%v", err)
+		}
+	}
 }
 
 // consoles adds the screen, since init's own output goes only to the last
@@ -105,6 +137,7 @@ func (a *agent) loadDrivers(ctx context.Context, loaded func()) error {
 	if err != nil {
 		return err
 	}
+	loader.Skip(ipmiDrivers...)
 	if err := os.WriteFile("/proc/sys/kernel/modprobe", []byte("/init"), 0); err != nil {
 		a.say("drivers cannot ask for each other: %v", err)
 	}

@@ -75,6 +75,9 @@ func TestGuardWaitsForTheGoAhead(t *testing.T) {
 	if len(sent) != 7 || len(sent[0].Disks) != 3 || len(sent[6].Disks) != 4 {
 		t.Errorf("want seven fresh inventories, got %+v", sent)
 	}
+	if sent[0].Time.IsZero() || sent[6].Time.Equal(sent[0].Time) {
+		t.Errorf("the clock stands at %s", sent[6].Time)
+	}
 }
 
 func TestGuardRebootsWhenRefused(t *testing.T) {

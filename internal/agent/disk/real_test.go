@@ -29,7 +29,7 @@ func shell(t *testing.T, path, script string) string {
 	cmd.Dir = filepath.Dir(path)
 	out, err := cmd.CombinedOutput()
 	if err != nil {
-		t.Fatalf("%v (this test needs gdisk, e2fsprogs, xfsprogs and cryptsetup-bin)\n%s", err, out)
+		t.Fatalf("%v (this test needs gdisk, fdisk, e2fsprogs, xfsprogs, btrfs-progs, dosfstools, ntfs-3g and cryptsetup-bin)\n%s", err, out)
 	}
 	return string(out)
 }

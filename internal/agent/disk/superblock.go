@@ -2,6 +2,7 @@ package disk
 
 import (
 	"bytes"
+	"cmp"
 	"regexp"
 	"strings"
 )
@@ -28,7 +29,9 @@ func (im image) purpose(p partition) (purpose, error) {
 	if err != nil {
 		return other, err
 	}
-	label, container := filesystemLabel(data), containerName(data)
+	// Each is read alone, as one may have left its superblock beside another's.
+	label := cmp.Or(xfsSuperblock(data), extSuperblock(data)).Label
+	container := cmp.Or(luksHeader(data).Label, mdSuperblock(data[4096:]).Label)
 	switch {
 	// A mirrored boot keeps its RAID superblock at the end, for GRUB's sake.
 	case label == "boot" || strings.HasSuffix(container, "md-boot"):
@@ -37,28 +40,6 @@ func (im image) purpose(p partition) (purpose, error) {
 		return rootFS, nil
 	}
 	return other, nil
-}
-
-func filesystemLabel(data []byte) string {
-	const extMagic = 0xef53
-	switch {
-	case string(data[:4]) == "XFSB":
-		return cString(data[108:120])
-	case le.Uint16(data[1024+56:]) == extMagic:
-		return cString(data[1024+120 : 1024+136])
-	}
-	return ""
-}
-
-func containerName(data []byte) string {
-	const mdMagic = 0xa92b4efc
-	switch {
-	case string(data[:8]) == "LUKS\xba\xbe\x00\x02":
-		return cString(data[24:72])
-	case le.Uint32(data[4096:]) == mdMagic: // metadata 1.2
-		return cString(data[4096+32 : 4096+64])
-	}
-	return ""
 }
 
 func cString(field []byte) string {

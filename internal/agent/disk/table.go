@@ -15,11 +15,25 @@ type partition struct {
 	name string
 }
 
+// entry is a partition as one table has it.
+type entry struct {
+	partition
+	number int
+	// kind is its type in an MBR.
+	kind byte
+}
+
+func (e entry) extended() bool { return e.kind == 0x05 || e.kind == 0x0f || e.kind == 0x85 }
+
 // table is all that a disk's partition tables say.
 type table struct {
 	partitions []partition
 	// extents are the places of the tables themselves.
 	extents []extent
+	// gpt is nil without a sound GPT, and else holds the first that was found.
+	gpt, mbr []entry
+	// protected is whether the MBR says that there is a GPT.
+	protected bool
 }
 
 // table reads the MBR and both GPTs. The backup counts, as firmware restores
@@ -43,20 +57,40 @@ func (t *table) add(p partition) {
 	}
 }
 
+const bootSignature = 0xaa55
+
 func (im image) readMBR(t *table) error {
-	const protective = 0xee
+	const protective, active = 0xee, 0x80
 	mbr, err := im.read(0, 512)
-	if err != nil || le.Uint16(mbr[510:]) != 0xaa55 {
+	if err != nil || le.Uint16(mbr[510:]) != bootSignature {
 		return err
 	}
 	t.extents = append(t.extents, extent{0, 512})
-	for entry := range slices.Chunk(mbr[446:510], 16) {
-		start, length := int64(le.Uint32(entry[8:])), int64(le.Uint32(entry[12:]))
-		if entry[4] != protective && length != 0 {
-			t.add(partition{extent: extent{start * im.sector, (start + length) * im.sector}})
+	for _, e := range im.mbrEntries(mbr) {
+		if e.kind == protective {
+			t.protected = true
+			continue
 		}
+		t.add(e.partition)
+		t.mbr = append(t.mbr, e)
+	}
+	// The boot sector of FAT or NTFS has the same signature, and text where
+	// the entries would be. Linux tells them apart by the entries' flags.
+	if (mbr[446]|mbr[462]|mbr[478]|mbr[494])&^active != 0 {
+		t.mbr = nil
 	}
 	return nil
+}
+
+func (im image) mbrEntries(record []byte) []entry {
+	var found []entry
+	for i := range 4 {
+		field := record[446+16*i:]
+		if start, length := int64(le.Uint32(field[8:])), int64(le.Uint32(field[12:])); length != 0 {
+			found = append(found, entry{partition{extent: extent{start * im.sector, (start + length) * im.sector}}, i + 1, field[4]})
+		}
+	}
+	return found
 }
 
 // readGPT adds the GPT whose header is at lba, if it is sound (UEFI 2.10, 5.3).
@@ -81,17 +115,23 @@ func (im image) readGPT(t *table, sector, lba int64) error {
 	}
 
 	t.extents = append(t.extents, extent{lba * sector, lba*sector + int64(headerSize)}, extent{start, start + int64(len(entries))})
-	for entry := range slices.Chunk(entries, int(entrySize)) {
-		if !bytes.Equal(entry[:16], zeros[:16]) {
-			t.add(partition{extent{offset(le.Uint64(entry[32:])), offset(le.Uint64(entry[40:])) + sector}, gptName(entry[56:128])})
+	found := []entry{}
+	for i := range int(count) {
+		if field := entries[i*int(entrySize):]; !bytes.Equal(field[:16], zeros[:16]) {
+			p := partition{extent{offset(le.Uint64(field[32:])), offset(le.Uint64(field[40:])) + sector}, utf16String(field[56:128])}
+			t.add(p)
+			found = append(found, entry{partition: p, number: i + 1})
 		}
+	}
+	if t.gpt == nil {
+		t.gpt = found
 	}
 	return nil
 }
 
-func gptName(field []byte) string {
+func utf16String(field []byte) string {
 	var units []uint16
-	for ; len(field) > 0 && le.Uint16(field) != 0; field = field[2:] {
+	for ; len(field) > 1 && le.Uint16(field) != 0; field = field[2:] {
 		units = append(units, le.Uint16(field))
 	}
 	return string(utf16.Decode(units))

@@ -3,15 +3,15 @@ package hardware
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
 	"sync"
-
-	"golang.org/x/sync/singleflight"
 
 	"github.com/bootd/bootd/internal/agent/disk"
 	"github.com/bootd/bootd/inventory"
@@ -56,7 +56,34 @@ func (m *Machine) disk(ctx context.Context, name string) (inventory.Disk, error)
 		return held, err
 	})
 	d.Contents, d.Stamp = cmp.Or(held.Contents, inventory.Unknown), held.Stamp
+	if err != nil {
+		return d, err
+	}
+	// The listing reads more of the disk, and a fault there leaves the verdict.
+	layout, err := await(ctx, &m.reads, "list "+name, func() (disk.Layout, error) { return disk.List(path) })
+	d.Filesystem, d.Partitions = layout.Filesystem, layout.Partitions
 	return d, err
+}
+
+// fit shortens the lists of partitions until bootd will take the inventory.
+func fit(inv *inventory.Inventory) {
+	// The rest is room for what the agent adds, and for the note of the cut.
+	const room, maxPartitions = inventory.MaxBytes * 3 / 4, 128
+	cut := false
+	for limit := maxPartitions; ; limit /= 2 {
+		for i, d := range inv.Disks {
+			if len(d.Partitions) > limit {
+				inv.Disks[i].Partitions, cut = d.Partitions[:limit], true
+			}
+		}
+		// Nothing in an inventory fails to encode.
+		if data, _ := json.Marshal(inv); len(data) <= room || limit == 0 {
+			if cut {
+				inv.Errors = append(inv.Errors, fmt.Sprintf("partitions: there are too many, so at most %d are listed for each disk", limit))
+			}
+			return
+		}
+	}
 }
 
 // Describe says which disk has this name now, but not what it holds.
@@ -78,23 +105,20 @@ func (m *Machine) Describe(ctx context.Context, name string) (inventory.Disk, er
 	return d, nil
 }
 
-// await stops waiting for read when ctx ends. Nothing can stop the read itself.
-func await(ctx context.Context, reads *singleflight.Group, key string, read func() (inventory.Disk, error)) (inventory.Disk, error) {
-	select {
-	case result := <-reads.DoChan(key, func() (any, error) { return read() }):
-		return result.Val.(inventory.Disk), result.Err
-	case <-ctx.Done():
-		return inventory.Disk{}, errors.New("it does not answer")
-	}
-}
-
 func (m *Machine) describe(name string) (inventory.Disk, error) {
 	dir, err := filepath.EvalSymlinks(m.Path("/sys/block", name))
 	if err != nil {
 		return inventory.Disk{}, err
 	}
 	id := identify(dir)
-	d := inventory.Disk{Model: id.model, Serial: id.serial, Removable: id.usb || attr(dir, "removable") == "1"}
+	d := inventory.Disk{
+		Vendor: id.vendor, Model: id.model, Serial: id.serial, Transport: id.transport,
+		Removable: id.transport == "usb" || attr(dir, "removable") == "1",
+	}
+	d.WWN, d.WWNWithExtension, d.WWNVendorExtension = id.wwns()
+	if device, err := filepath.EvalSymlinks(dir + "/device"); err == nil && subsystem(device) == "scsi" {
+		d.HCTL = filepath.Base(device)
+	}
 	for _, link := range id.names {
 		d.Links = append(d.Links, "/dev/disk/by-id/"+link)
 	}

@@ -9,8 +9,10 @@ import (
 
 // identity is what a disk calls itself.
 type identity struct {
-	model, serial string
-	usb           bool
+	vendor, model, serial string
+	transport             string
+	// wwn is the bytes of an NAA name in hex; nvmeWWN is the kernel's text.
+	wwn, nvmeWWN string
 	// names are those that udev's 60-persistent-storage.rules put in by-id.
 	names []string
 }
@@ -38,27 +40,29 @@ func escape(text string) string {
 // identify reads the disk whose real sysfs directory is dir.
 func identify(dir string) identity {
 	device := dir + "/device"
-	id := identity{model: attr(device, "model")}
+	id := identity{vendor: attr(device, "vendor"), model: attr(device, "model")}
 	switch name := filepath.Base(dir); {
 	case strings.HasPrefix(name, "vd"):
-		id.serial = attr(dir, "serial")
+		id.transport, id.serial = "virtio", attr(dir, "serial")
 		id.name("virtio", id.serial)
 	case strings.HasPrefix(name, "nvme"):
-		id.serial = attr(device, "serial")
-		id.name("nvme", attr(dir, "wwid"))
+		id.transport, id.serial, id.nvmeWWN = "nvme", attr(device, "serial"), attr(dir, "wwid")
+		id.name("nvme", id.nvmeWWN)
 		id.name("nvme", id.model, id.serial, attr(dir, "nsid"))
 		// All namespaces claim the name without a number. The first deserves it.
 		if attr(dir, "nsid") == "1" {
 			id.name("nvme", id.model, id.serial)
 		}
 	case strings.HasPrefix(name, "mmcblk"):
-		id.model, id.serial = attr(device, "name"), attr(device, "serial")
+		id.transport, id.model, id.serial = "mmc", attr(device, "name"), attr(device, "serial")
 		id.name("mmc", id.model, id.serial)
-	default:
+	case strings.HasPrefix(name, "xvd"):
+		id.transport = "xen"
+	case strings.HasPrefix(name, "sd"):
 		if usb := usbDevice(dir); usb != "" {
 			id.readUSB(dir, usb)
 		} else {
-			id.readSCSI(device)
+			id.readSCSI(dir)
 		}
 	}
 	return id
@@ -76,12 +80,12 @@ func usbDevice(dir string) string {
 // readUSB takes the USB serial, since whether a kernel reads a USB disk's SCSI
 // pages depends on its driver and version.
 func (id *identity) readUSB(dir, usb string) {
-	id.usb, id.serial = true, attr(usb, "serial")
+	id.transport, id.serial = "usb", attr(usb, "serial")
 	address := strings.Split(filepath.Base(filepath.Dir(filepath.Dir(dir))), ":")
 	if len(address) != 4 {
 		return
 	}
-	parts := []string{attr(dir, "device/vendor"), id.model}
+	parts := []string{id.vendor, id.model}
 	if id.serial != "" {
 		parts = append(parts, id.serial)
 	}
@@ -97,21 +101,15 @@ const (
 	naa            = 3
 )
 
-func (id *identity) readSCSI(device string) {
+func (id *identity) readSCSI(dir string) {
+	device := dir + "/device"
+	id.transport = scsiTransport(dir)
 	id.serial = trim(vpdPage(device, "vpd_pg80"))
 	found := designators(vpdPage(device, "vpd_pg83"))
-	if wwn := hex.EncodeToString(found[naa]); wwn != "" {
-		id.name("wwn", "0x"+wwn)
-	}
-	vendor := attr(device, "vendor")
+	id.wwn = hex.EncodeToString(found[naa])
 	switch {
-	case vendor == "ATA":
-		// SCSI cuts the model to 16 characters; the ATA page has all 40.
-		const identifyData = 56
-		if page := vpdPage(device, "vpd_pg89"); len(page) >= identifyData+94 {
-			id.model = ataString(page[identifyData+54 : identifyData+94])
-			id.name("ata", id.model, id.serial)
-		}
+	case id.vendor == "ATA":
+		id.readATA(vpdPage(device, "vpd_pg89"))
 	case found[naa] != nil:
 		id.name("scsi", "3"+hex.EncodeToString(found[naa]))
 	case found[eui64] != nil:
@@ -119,8 +117,64 @@ func (id *identity) readSCSI(device string) {
 	case found[t10Vendor] != nil:
 		id.name("scsi", "1"+trim(found[t10Vendor]))
 	case found[vendorSpecific] != nil:
-		id.name("scsi", "0"+vendor, id.model, trim(found[vendorSpecific]))
+		id.name("scsi", "0"+id.vendor, id.model, trim(found[vendorSpecific]))
 	}
+	if id.wwn != "" {
+		id.name("wwn", "0x"+id.wwn)
+	}
+}
+
+// scsiTransport goes by the ports that lie between the controller and the disk.
+func scsiTransport(dir string) string {
+	switch {
+	case strings.Contains(dir, "/end_device-"), exists(dir + "/device/sas_address"):
+		return "sas"
+	case strings.Contains(dir, "/rport-"):
+		return "fc"
+	case strings.Contains(dir, "/session"):
+		return "iscsi"
+	}
+	return "scsi"
+}
+
+// readATA reads the drive's own IDENTIFY DEVICE data, which ends the ATA page.
+func (id *identity) readATA(page []byte) {
+	const start, size = 56, 512
+	id.transport = "sata"
+	if len(page) < start+size {
+		return
+	}
+	// words gives a run of 16-bit words, each with its high byte first.
+	words := func(first, count int) []byte {
+		data := make([]byte, 2*count)
+		for i := range data {
+			data[i] = page[start+2*first+(i^1)]
+		}
+		return data
+	}
+	// SCSI cuts the model to 16 characters; this has all 40.
+	id.model = trim(words(27, 20))
+	id.name("ata", id.model, id.serial)
+	if sata := string(words(76, 1)); sata == "\x00\x00" || sata == "\xff\xff" {
+		id.transport = "ata"
+	}
+	// A SAS controller may make up a name of its own; udev asks the drive.
+	if wwn := words(108, 4); wwn[0]>>4 == 5 {
+		id.wwn = hex.EncodeToString(wwn)
+	}
+}
+
+// wwns spells the disk's name as udev's ID_WWN, ID_WWN_WITH_EXTENSION and
+// ID_WWN_VENDOR_EXTENSION. For NVMe, udev sets only the first.
+func (id *identity) wwns() (wwn, withExtension, vendorExtension string) {
+	const digits = 16
+	switch {
+	case id.wwn == "":
+		return id.nvmeWWN, "", ""
+	case len(id.wwn) <= digits:
+		return "0x" + id.wwn, "0x" + id.wwn, ""
+	}
+	return "0x" + id.wwn[:digits], "0x" + id.wwn, "0x" + id.wwn[digits:]
 }
 
 // vpdPage gives a page of vital product data without its header.
@@ -143,13 +197,4 @@ func designators(page []byte) map[byte][]byte {
 		page = page[4+len(value):]
 	}
 	return found
-}
-
-// ataString reads text that is stored as big-endian 16-bit words.
-func ataString(words []byte) string {
-	text := make([]byte, len(words))
-	for i := range words {
-		text[i] = words[i^1]
-	}
-	return trim(text)
 }

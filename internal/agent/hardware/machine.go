@@ -6,18 +6,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
+	"time"
 
-	"github.com/jaypipes/ghw/pkg/cpu"
-	"github.com/jaypipes/ghw/pkg/option"
-	"github.com/jaypipes/ghw/pkg/product"
-	"github.com/jaypipes/ghw/pkg/util"
 	"golang.org/x/sync/singleflight"
-	"golang.org/x/sys/unix"
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/inventory"
@@ -28,13 +26,23 @@ type Machine struct {
 	// Root is the directory that holds those three.
 	Root string
 
-	// reads keeps a hung disk to one stuck thread, however often it is asked.
+	// reads keeps a hung device to one stuck thread, however often it is asked.
 	reads singleflight.Group
+	bmc   bmcCache
 }
 
 // Path gives the place of an absolute path under the machine's root.
 func (m *Machine) Path(elem ...string) string {
 	return filepath.Join(m.Root, filepath.Join(elem...))
+}
+
+// glob gives the places of the absolute paths that match a pattern.
+func (m *Machine) glob(pattern string) []string {
+	matches, _ := fs.Glob(os.DirFS(m.Root), pattern[1:])
+	for i, match := range matches {
+		matches[i] = m.Path(match)
+	}
+	return matches
 }
 
 // BootID names this boot. It is empty if the kernel does not say.
@@ -64,6 +72,9 @@ func (m *Machine) BootMAC() (boot.MAC, error) {
 	return mac, nil
 }
 
+// devicePatience is how long the firmware, a NIC or the BMC may take to answer.
+const devicePatience = 6 * time.Second
+
 // Inventory reads the machine afresh. A disk that has not answered when ctx
 // ends counts as unknown.
 func (m *Machine) Inventory(ctx context.Context) inventory.Inventory {
@@ -83,50 +94,40 @@ func (m *Machine) Inventory(ctx context.Context) inventory.Inventory {
 	note("cpu", err)
 	inv.MemoryBytes, err = m.memory()
 	note("memory", err)
+	inv.Board = m.board()
+	inv.GPUs, err = m.gpus()
+	note("gpus", err)
+	inv.TPM, err = m.tpm()
+	note("tpm", err)
 	inv.Interfaces, err = m.Interfaces()
 	note("interfaces", err)
 	names, err := m.DiskNames()
 	note("disks", err)
-	var errs []error
-	inv.Disks, errs = m.disks(ctx, names)
-	for i, err := range errs {
+
+	// The rest asks devices, of which any may hang.
+	brief, cancel := context.WithTimeout(ctx, devicePatience)
+	defer cancel()
+	var readers sync.WaitGroup
+	var firmwareErr, bmcErr error
+	var diskErrs []error
+	nicErrs := make([]error, len(inv.Interfaces))
+	readers.Go(func() { inv.Firmware, firmwareErr = m.firmware(brief) })
+	readers.Go(func() { inv.BMCAddress, bmcErr = await(brief, &m.reads, "bmc", m.bmcAddress) })
+	readers.Go(func() { inv.Disks, diskErrs = m.disks(ctx, names) })
+	for i := range inv.Interfaces {
+		readers.Go(func() { nicErrs[i] = m.readLink(brief, &inv.Interfaces[i]) })
+	}
+	readers.Wait()
+	note("secure_boot", firmwareErr)
+	note("bmc", bmcErr)
+	for i, err := range nicErrs {
+		note("interface "+inv.Interfaces[i].Name, err)
+	}
+	for i, err := range diskErrs {
 		note("disk "+names[i], err)
 	}
+	fit(&inv)
 	return inv
-}
-
-func (m *Machine) system() (inventory.System, error) {
-	if !exists(m.Path("/sys/class/dmi/id")) && !exists(m.Path("/sys/firmware/devicetree/base")) {
-		return inventory.System{}, errors.New("the firmware has no SMBIOS tables")
-	}
-	info, err := product.New(option.WithChroot(m.Root))
-	if err != nil {
-		return inventory.System{}, err
-	}
-	known := func(s string) string {
-		if s == util.UNKNOWN {
-			return ""
-		}
-		return s
-	}
-	return inventory.System{Vendor: known(info.Vendor), Product: known(info.Name), Serial: known(info.SerialNumber), UUID: known(info.UUID)}, nil
-}
-
-func (m *Machine) cpu() (inventory.CPU, error) {
-	var name unix.Utsname
-	if err := unix.Uname(&name); err != nil {
-		return inventory.CPU{}, err
-	}
-	result := inventory.CPU{Architecture: unix.ByteSliceToString(name.Machine[:])}
-	info, err := cpu.New(option.WithChroot(m.Root))
-	if err != nil {
-		return result, err
-	}
-	if len(info.Processors) == 0 {
-		return result, errors.New("the kernel lists no processor")
-	}
-	result.Model, result.Threads = info.Processors[0].Model, int(info.TotalHardwareThreads)
-	return result, nil
 }
 
 func (m *Machine) memory() (uint64, error) {
@@ -142,33 +143,15 @@ func (m *Machine) memory() (uint64, error) {
 	return 0, errors.New("/proc/meminfo has no MemTotal")
 }
 
-// Interfaces lists the Ethernet ports. bootd joins hosts by these addresses,
-// so it leaves out those that are made up anew on each boot, and the USB link
-// to a BMC, whose address is the same in every server of some makes.
-func (m *Machine) Interfaces() ([]inventory.Interface, error) {
-	const ethernet, random, locallyAdministered = "1", "1", 2
-	interfaces := []inventory.Interface{}
-	entries, err := os.ReadDir(m.Path("/sys/class/net"))
-	booted, _ := m.BootMAC()
-	for _, entry := range entries {
-		dir := m.Path("/sys/class/net", entry.Name())
-		if attr(dir, "type") != ethernet || !exists(dir+"/device") || exists(dir+"/phy80211") || exists(dir+"/device/physfn") {
-			continue
-		}
-		address := attr(dir, "bonding_slave/perm_hwaddr")
-		if address == "" {
-			address = attr(dir, "address")
-		}
-		mac, err := boot.ParseMAC(address)
-		if err != nil || !mac.IsUnicast() {
-			continue
-		}
-		shared := mac[0]&locallyAdministered != 0 && subsystem(dir+"/device") == "usb"
-		if mac == booted || !shared && attr(dir, "addr_assign_type") != random {
-			interfaces = append(interfaces, inventory.Interface{Name: entry.Name(), MAC: mac.String()})
-		}
+// await stops waiting for read when ctx ends. Nothing can stop the read itself.
+func await[T any](ctx context.Context, reads *singleflight.Group, key string, read func() (T, error)) (T, error) {
+	select {
+	case result := <-reads.DoChan(key, func() (any, error) { return read() }):
+		return result.Val.(T), result.Err
+	case <-ctx.Done():
+		var none T
+		return none, errors.New("it does not answer")
 	}
-	return interfaces, err
 }
 
 // attr reads a text attribute. One that a device lacks is "".
@@ -189,8 +172,11 @@ func exists(path string) bool {
 	return err == nil
 }
 
-func subsystem(dir string) string {
-	target, err := os.Readlink(dir + "/subsystem")
+func subsystem(dir string) string { return linkName(dir + "/subsystem") }
+
+// linkName gives the last element of a symlink's target, or "".
+func linkName(path string) string {
+	target, err := os.Readlink(path)
 	if err != nil {
 		return ""
 	}

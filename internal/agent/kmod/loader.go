@@ -32,6 +32,13 @@ func NewLoader(root fs.FS, insert func(module []byte) error) (*Loader, error) {
 	return l, nil
 }
 
+// Skip leaves the named modules to another loader.
+func (l *Loader) Skip(names ...string) {
+	for _, name := range names {
+		l.tried[name] = true
+	}
+}
+
 // Load loads the modules that have this name or alias, with their dependencies.
 func (l *Loader) Load(request string) error {
 	var errs []error

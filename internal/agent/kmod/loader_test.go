@@ -20,6 +20,7 @@ func TestLoadForDevices(t *testing.T) {
 		{Name: "extra"},
 		{Name: "sd_mod", Aliases: []string{"scsi:t-0x00*"}, Before: []string{"scsi_mod"}},
 		{Name: "late", Aliases: []string{"usb:*"}},
+		{Name: "skipped", Aliases: []string{"pci:*"}},
 		{Name: "unused", Aliases: []string{"pci:v1000d005*"}},
 	}
 	data, _ := json.Marshal(index)
@@ -53,6 +54,7 @@ func TestLoadForDevices(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	loader.Skip("skipped")
 	plug("pci", "pci:v1000d0030sv0")
 	if err := loader.LoadForDevices(); err != nil {
 		t.Error(err)
