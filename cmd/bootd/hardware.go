@@ -1,43 +1,162 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/bootd/bootd/inventory"
 )
 
 func printHardware(w io.Writer, inv *inventory.Inventory) {
+	system, board := inv.System, inv.Board
 	rows := [][]string{
-		{"System", strings.TrimSpace(inv.System.Vendor + " " + inv.System.Product)},
-		{"Serial", inv.System.Serial}, {"UUID", inv.System.UUID},
-		{"CPU", strings.TrimSpace(fmt.Sprintf("%d threads %s %s", inv.CPU.Threads, inv.CPU.Architecture, inv.CPU.Model))},
-		{"Memory", inventory.MemorySize(inv.MemoryBytes)},
+		{"System", phrases(words(system.Vendor, system.Product), labelled("serial", system.Serial))},
+		{"UUID", system.UUID},
+		{"Board", phrases(words(board.Vendor, board.Product), labelled("serial", board.Serial))},
+		{"Firmware", firmwareText(inv.Firmware)},
+		{"CPU", cpuText(inv.CPU)},
 	}
-	for _, nic := range inv.Interfaces {
-		rows = append(rows, []string{"NIC", nic.Name + " " + nic.MAC})
+	if inv.MemoryBytes > 0 {
+		rows = append(rows, []string{"Memory", inventory.MemorySize(inv.MemoryBytes)})
+	}
+	for _, gpu := range inv.GPUs {
+		rows = append(rows, []string{"GPU", words(gpu.Vendor, gpu.ID, labelled("at", gpu.PCIAddress))})
+	}
+	rows = append(rows, []string{"TPM", inv.TPM}, []string{"BMC", inv.BMCAddress})
+	if !inv.Time.IsZero() {
+		rows = append(rows, []string{"Clock", localTime(inv.Time) + " when it was read"})
 	}
 	for _, part := range inv.Errors {
 		rows = append(rows, []string{"Unread", part})
 	}
 	section(w, "Hardware", withValues(rows))
-	section(w, "Disks", diskRows(inv.Disks))
+	section(w, "NICs", nicRows(inv.Interfaces))
+	printDisks(w, inv.Disks)
 }
 
+func firmwareText(f inventory.Firmware) string {
+	secureBoot := ""
+	if f.SecureBoot != nil && *f.SecureBoot {
+		secureBoot = "Secure Boot on"
+	} else if f.SecureBoot != nil && f.Mode != "bios" {
+		secureBoot = "Secure Boot off"
+	}
+	return phrases(strings.ToUpper(f.Mode), secureBoot, words(f.Vendor, f.Version, labelled("of", f.Date)))
+}
+
+func cpuText(cpu inventory.CPU) string {
+	kind := cpu.Architecture
+	if cpu.Level > 0 {
+		kind = fmt.Sprintf("x86-64-v%d", cpu.Level)
+	}
+	return phrases(cpu.Model, amount(cpu.Cores, "core"), amount(cpu.Threads, "thread"), kind)
+}
+
+func nicRows(nics []inventory.Interface) [][]string {
+	var rows [][]string
+	for _, nic := range nics {
+		neighbour := words(nic.LLDP.Switch, labelled("port", nic.LLDP.Port))
+		if description := nic.LLDP.PortDescription; description != "" && description != nic.LLDP.Port {
+			neighbour += " (" + description + ")"
+		}
+		rows = append(rows, []string{nic.Name, nic.MAC, linkText(nic), orDash(nic.Driver), orDash(nic.PCIAddress), neighbour})
+	}
+	return rows
+}
+
+func linkText(nic inventory.Interface) string {
+	switch {
+	case nic.Carrier == nil:
+		return "link unknown"
+	case !*nic.Carrier:
+		return "no link"
+	case nic.SpeedMbps >= 1000:
+		return fmt.Sprintf("%g Gb/s", float64(nic.SpeedMbps)/1000)
+	case nic.SpeedMbps > 0:
+		return fmt.Sprintf("%d Mb/s", nic.SpeedMbps)
+	}
+	return "link up"
+}
+
+// printDisks puts each disk's details under its row, outside the columns.
+func printDisks(w io.Writer, disks []inventory.Disk) {
+	if len(disks) == 0 {
+		return
+	}
+	fmt.Fprint(w, "\nDisks\n")
+	var summary strings.Builder
+	table(&summary, "  ", diskRows(disks))
+	for i, line := range slices.Collect(strings.Lines(summary.String())) {
+		d := disks[i]
+		fmt.Fprint(w, line)
+		names := [][]string{{phrases(labelled("vendor", d.Vendor), labelled("wwn", cmp.Or(d.WWNWithExtension, d.WWN)), labelled("hctl", d.HCTL))}}
+		for _, link := range d.Links {
+			names = append(names, []string{link})
+		}
+		table(w, "    ", slices.DeleteFunc(names, func(row []string) bool { return row[0] == "" }))
+		var partitions [][]string
+		for _, p := range d.Partitions {
+			partitions = append(partitions, []string{
+				fmt.Sprintf("partition %d", p.Number), inventory.DiskSize(p.SizeBytes), orDash(filesystemText(p.Filesystem)), p.Name,
+			})
+		}
+		table(w, "    ", partitions)
+	}
+}
+
+// diskRows gives one row for each disk.
 func diskRows(disks []inventory.Disk) [][]string {
 	var rows [][]string
 	for _, d := range disks {
-		kind, contents := "SSD", string(d.Contents)
+		kind, stamp := "SSD", ""
 		if d.Removable {
 			kind = "removable"
 		} else if d.Rotational {
 			kind = "spinning"
 		}
 		if d.Stamp != nil {
-			contents += ", stamped as " + strings.TrimSpace(d.Stamp.Role+" "+d.Stamp.Hostname)
+			stamp = words("stamped as", d.Stamp.Role, d.Stamp.Hostname)
 		}
-		rows = append(rows, []string{d.Name, inventory.DiskSize(d.SizeBytes), kind, "serial " + orDash(d.Serial), orDash(d.Model), contents})
+		rows = append(rows, []string{
+			d.Name, inventory.DiskSize(d.SizeBytes), words(kind, d.Transport), "serial " + orDash(d.Serial), orDash(d.Model),
+			phrases(string(d.Contents), filesystemText(d.Filesystem), stamp),
+		})
 	}
 	return rows
+}
+
+func filesystemText(f inventory.Filesystem) string {
+	if f.Label == "" {
+		return f.Type
+	}
+	return f.Type + ` "` + f.Label + `"`
+}
+
+// These five leave out what the machine did not say.
+
+func words(parts ...string) string   { return joinKnown(parts, " ") }
+func phrases(parts ...string) string { return joinKnown(parts, ", ") }
+
+func joinKnown(parts []string, separator string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), separator)
+}
+
+func labelled(label, value string) string {
+	if value == "" {
+		return ""
+	}
+	return label + " " + value
+}
+
+func amount(n int, noun string) string {
+	switch n {
+	case 0:
+		return ""
+	case 1:
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
 }
