@@ -10,12 +10,25 @@ import (
 	"path/filepath"
 )
 
-// A Disk is a virtio disk. Its serial starts with a letter, and is unique in its machine.
+// A Bus is how a disk is attached. The zero value is virtio.
+type Bus string
+
+// The other buses.
+const (
+	NVMe Bus = "nvme"
+	SATA Bus = "sata"
+	USB  Bus = "usb"
+)
+
+// A Disk's serial starts with a letter, and is unique in its machine.
 type Disk struct {
+	Bus       Bus
 	Serial    string
 	SizeBytes int64
 	// Boot marks the one disk that a BIOS tries after the NICs. UEFI tries all.
 	Boot bool
+	// First puts the Boot disk before the NICs.
+	First bool
 	// Random fills the disk with random bytes instead of zeros.
 	Random bool
 	// BadOnce makes the first write to the disk's 16th MiB after power-on fail.
@@ -45,6 +58,37 @@ func (d Disk) drive(path string) string {
 		drive += ",file.inject-error.0." + rule
 	}
 	return drive
+}
+
+// diskArguments gives each disk a controller of its own.
+func (m *Machine) diskArguments() (args []string) {
+	h := m.hardware
+	for i, disk := range h.Disks {
+		var device string
+		switch disk.Bus {
+		case NVMe:
+			device = "nvme"
+		case SATA:
+			args = append(args, "-device", fmt.Sprintf("ahci,id=sata%d", i))
+			device = fmt.Sprintf("ide-hd,bus=sata%d.0", i)
+		case USB:
+			args = append(args, "-device", fmt.Sprintf("qemu-xhci,id=usb%d", i))
+			// Many sticks and all USB enclosures claim to be fixed, as this one does.
+			device = fmt.Sprintf("usb-storage,bus=usb%d.0,removable=off", i)
+		default:
+			device = "virtio-blk-pci"
+		}
+		device += fmt.Sprintf(",drive=%[1]s,serial=%[1]s", disk.Serial)
+		if h.Firmware == BIOS && disk.Boot {
+			index := 1 + len(h.NICs) // The NICs count from 1.
+			if disk.First && !m.networkFirst {
+				index = 0
+			}
+			device += fmt.Sprintf(",bootindex=%d", index)
+		}
+		args = append(args, "-drive", disk.drive(m.diskPath(disk.Serial)), "-device", device)
+	}
+	return args
 }
 
 func (m *Machine) diskPath(serial string) string { return filepath.Join(m.dir, serial+".raw") }

@@ -31,7 +31,7 @@ const (
 // firstNICSlot is the PCI slot of a machine's first NIC; the others follow it.
 const firstNICSlot = 16
 
-// Hardware describes a machine. Its NICs come first in its boot order.
+// Hardware describes a machine. Its NICs come first in its boot order, unless a disk says otherwise.
 type Hardware struct {
 	Firmware  Firmware
 	Serial    string
@@ -59,6 +59,8 @@ type Machine struct {
 	taps     []*os.File
 	ns       *namespace
 	qemu     *process
+	// networkFirst is a BMC's override of the boot order.
+	networkFirst bool
 }
 
 // Machine adds a machine, with its power off.
@@ -145,20 +147,13 @@ func (m *Machine) arguments() []string {
 	for i, nic := range h.NICs {
 		device := fmt.Sprintf("virtio-net-pci,netdev=nic%d,mac=%s,addr=%x", i, nic.MAC, firstNICSlot+i)
 		if h.Firmware == BIOS {
-			device += fmt.Sprintf(",bootindex=%d", i)
+			device += fmt.Sprintf(",bootindex=%d", 1+i)
 		} else {
 			device += ",romfile="
 		}
 		args = append(args, "-netdev", fmt.Sprintf("tap,id=nic%d,fd=%d", i, 3+i), "-device", device)
 	}
-	for i, disk := range h.Disks {
-		device := fmt.Sprintf("virtio-blk-pci,drive=%[1]s,serial=%[1]s", disk.Serial)
-		if h.Firmware == BIOS && disk.Boot {
-			device += fmt.Sprintf(",bootindex=%d", len(h.NICs)+i)
-		}
-		args = append(args, "-drive", disk.drive(m.diskPath(disk.Serial)), "-device", device)
-	}
-	return args
+	return append(args, m.diskArguments()...)
 }
 
 // hasKVM asks the processor too, since some sandboxes have a /dev/kvm that hangs guests.
