@@ -32,6 +32,8 @@ type Butane struct {
 	site, file string
 	text       []byte
 	locals     []local
+	// lines is nil when text is the file itself.
+	lines lineMap
 }
 
 // local is a file or tree that the config embeds.
@@ -45,25 +47,36 @@ type local struct {
 // can be seen by one and hidden from the other.
 func ParseButane(site, file string, data []byte) (*Butane, error) {
 	b := &Butane{site: site, file: file, text: []byte(yamlfile.Decode(data))}
+	doc, err := b.decode()
+	if err != nil {
+		return nil, err
+	}
+	b.findLocals(doc)
+	return b, nil
+}
+
+// decode gives the one YAML document, which is zero in an empty file.
+func (b *Butane) decode() (*yaml.Node, error) {
+	var only yaml.Node
 	decoder := yaml.NewDecoder(strings.NewReader(string(b.text)))
 	for first := true; ; first = false {
 		var doc yaml.Node
 		err := decoder.Decode(&doc)
 		switch {
 		case errors.Is(err, io.EOF):
-			return b, nil
+			return &only, nil
 		case err != nil:
 			return nil, b.yamlFault(err.Error())
 		case widest(&doc) > maxKeys:
-			return nil, &Fault{File: file, Message: "has far too many keys in one place: check that it is the right file"}
+			return nil, &Fault{File: b.file, Message: "has far too many keys in one place: check that it is the right file"}
 		case first:
 			// Decoding is what finds repeated keys and runaway aliases.
 			if err := doc.Decode(new(any)); err != nil {
 				return nil, b.yamlFault(err.Error())
 			}
-			b.findLocals(&doc)
+			only = doc
 		case len(doc.Content) > 0 && doc.Content[0].ShortTag() != "!!null":
-			return nil, &Fault{File: file, Line: doc.Line, Message: "a second YAML document starts here, and Butane would drop it: join the two"}
+			return nil, &Fault{File: b.file, Line: b.lines.of(doc.Line), Message: "a second YAML document starts here, and Butane would drop it: join the two"}
 		}
 	}
 }
@@ -94,7 +107,7 @@ func (b *Butane) findLocals(n *yaml.Node) {
 			continue // Butane refuses any other type.
 		}
 		for _, name := range names {
-			b.locals = append(b.locals, local{name: name, line: child.Line})
+			b.locals = append(b.locals, local{name: name, line: b.lines.of(child.Line)})
 		}
 	}
 }
@@ -125,16 +138,18 @@ func (b *Butane) Translate() (Fragment, []Fault, error) {
 	options := common.TranslateBytesOptions{Raw: true, TranslateOptions: common.TranslateOptions{FilesDir: b.dir()}}
 	config, found, err := butane.TranslateBytes(b.text, options)
 	if len(found.Entries) > 0 {
-		return Fragment{}, nil, entryFault(b.file, found.Entries[0], "correct it by the Butane specification")
+		f := entryFault(b.file, found.Entries[0], "correct it by the Butane specification")
+		f.Line = b.lines.of(f.Line)
+		return Fragment{}, nil, f
 	}
 	_, unknown := errors.AsType[common.ErrUnknownVersion](err)
 	switch {
 	case unknown, errors.Is(err, common.ErrNoVariant), errors.Is(err, common.ErrInvalidVersion):
-		return Fragment{}, nil, &Fault{File: b.file, Line: versionLine(b.text), Message: "the variant or version is missing or unknown: " + butaneHeader}
+		return Fragment{}, nil, &Fault{File: b.file, Line: b.lines.of(versionLine(b.text)), Message: "the variant or version is missing or unknown: " + butaneHeader}
 	case err != nil:
 		return Fragment{}, nil, b.yamlFault(err.Error())
 	}
-	return Fragment{File: b.file, JSON: config}, specWarning(b.file, config, b.text, "use fcos 1.6.0, openshift 4.19.0, or older"), nil
+	return Fragment{File: b.file, JSON: config}, specWarning(b.file, config, b.lines.of(versionLine(b.text)), "use fcos 1.6.0, openshift 4.19.0, or older"), nil
 }
 
 // checkLocal follows symlinks, which Butane's own check does not.
@@ -194,8 +209,8 @@ var yamlPosition = regexp.MustCompile(`line (\d+): (.*)`)
 func (b *Butane) yamlFault(message string) *Fault {
 	f := &Fault{File: b.file}
 	if m := yamlPosition.FindStringSubmatch(message); m != nil {
-		f.Line, _ = strconv.Atoi(m[1])
-		message = m[2]
+		line, _ := strconv.Atoi(m[1])
+		f.Line, message = b.lines.of(line), m[2]
 	}
 	f.Message = "is not valid Butane (" + redact(strings.TrimPrefix(message, "yaml: ")) + "): check its keys, indentation and quotes"
 	return f

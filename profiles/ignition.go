@@ -45,17 +45,17 @@ func ParseIgnition(file string, data []byte) (Fragment, []Fault, error) {
 	if err != nil {
 		return Fragment{}, nil, &Fault{File: file, Message: redact(err.Error()) + ": correct it by the Ignition specification"}
 	}
-	warnings = append(warnings, specWarning(file, text, text, fmt.Sprintf("use version 3.%d.0 or older", newestMinor))...)
+	warnings = append(warnings, specWarning(file, text, versionLine(text), fmt.Sprintf("use version 3.%d.0 or older", newestMinor))...)
 	return Fragment{File: file, JSON: text}, warnings, nil
 }
 
-// specWarning warns when config, which was made from source, is too new.
-func specWarning(file string, config, source []byte, cure string) []Fault {
+// specWarning warns when config, whose version is set on line, is too new.
+func specWarning(file string, config []byte, line int, cure string) []Fault {
 	version, _, err := ignutil.GetConfigVersion(config)
 	if err != nil || version.Minor <= newestMinor {
 		return nil
 	}
-	return []Fault{{File: file, Line: versionLine(source),
+	return []Fault{{File: file, Line: line,
 		Message: fmt.Sprintf("Ignition spec %s is newer than the 3.%d that SCOS 4.19 takes: %s", version, newestMinor, cure)}}
 }
 

@@ -12,13 +12,6 @@ import (
 
 const everyHost = "all"
 
-// Layer is what the files that share a name give: a group's, or a host's own.
-type Layer struct {
-	// Settings is nil without a YAML file.
-	Settings *Settings
-	Ignition []Fragment
-}
-
 // GroupName gives the group that a file in the groups directory belongs to.
 func GroupName(file string) string { return canonicalGroup(stem(file)) }
 
@@ -29,58 +22,75 @@ func canonicalGroup(name string) string {
 	return strings.ToLower(name)
 }
 
-// Merge lays a host's own files, which must have Settings, over its groups'.
-// It also names the groups that apply, lowest first, whether or not they exist.
-// If the host names a group that is not in groups, the error says so and the
-// profile lacks that part.
-func Merge(host Layer, groups map[string]Layer) (Profile, []string, error) {
-	own := host.Settings
-	role := cmp.Or(own.role, groups[own.group].role(), groups[everyHost].role(), boot.RoleDiscovery)
-	p := Profile{File: own.file, MACs: own.macs, Role: role, Hostname: own.hostname, IP: own.ip.Addr()}
-	if p.Hostname == "" {
-		p.Hostname = string(role) + "-" + hex.EncodeToString(own.macs[0][3:])
+// Merged is a host's settings over its groups'.
+type Merged struct {
+	// Profile lacks its Ignition, its script, and what its pool is to give it.
+	Profile Profile
+	// Groups are those that apply, lowest first, whether or not they exist.
+	Groups []string
+	// Pool is the groups' pool, and Needs the part that the host has none of.
+	Pool, Needs Pool
+}
+
+// Merge lays a host's settings over its groups'. A group with no YAML file is
+// nil. If the host names a group that is not in groups, the error says so and
+// the result lacks that part.
+func Merge(own *Settings, groups map[string]*Settings) (Merged, error) {
+	role := cmp.Or(own.role, roleOf(groups[own.group]), roleOf(groups[everyHost]), boot.RoleDiscovery)
+	m := Merged{
+		Profile: Profile{File: own.file, MACs: own.macs, Role: role, Hostname: own.hostname, IP: own.ip.Addr(), Group: own.group},
+		Groups:  []string{everyHost, string(role)},
 	}
-	names := []string{everyHost, string(role)}
-	if own.group != "" && !slices.Contains(names, own.group) {
-		names = append(names, own.group)
+	if own.group != "" && !slices.Contains(m.Groups, own.group) {
+		m.Groups = append(m.Groups, own.group)
 	}
-	for _, name := range names {
-		p.apply(groups[name])
+	p := &m.Profile
+	for _, name := range m.Groups {
+		if s := groups[name]; s != nil {
+			p.apply(s)
+			m.Pool = Pool{cmp.Or(s.pool.Names, m.Pool.Names), cmp.Or(s.pool.Addresses, m.Pool.Addresses)}
+		}
 	}
-	p.apply(host)
+	p.apply(own)
 	slices.Sort(p.Waived)
 	p.Waived = slices.Compact(p.Waived)
 	if p.Network.Bond != nil {
 		p.Network.Bond.monitorLinks()
 	}
-	if _, ok := groups[own.group]; own.group != "" && !ok {
-		return p, names, own.fault("group", "group: there is no group %[1]q: create profiles/groups/%[1]s.yaml, or correct the name", own.group)
+	if p.Hostname == "" {
+		p.Hostname, m.Needs.Names = string(role)+"-"+hex.EncodeToString(own.macs[0][3:]), m.Pool.Names
 	}
-	return p, names, nil
+	if !p.IP.IsValid() {
+		m.Needs.Addresses = m.Pool.Addresses
+	}
+	if role == boot.RoleIgnore {
+		m.Needs = Pool{}
+	}
+	if _, ok := groups[own.group]; own.group != "" && !ok {
+		return m, own.fault("group", "group: there is no group %[1]q: create profiles/groups/%[1]s.yaml, or correct the name", own.group)
+	}
+	return m, nil
 }
 
-func (l Layer) role() boot.Role {
-	if l.Settings == nil {
+func roleOf(group *Settings) boot.Role {
+	if group == nil {
 		return ""
 	}
-	return l.Settings.role
+	return group.role
 }
 
-func (p *Profile) apply(l Layer) {
-	p.Ignition = append(p.Ignition, l.Ignition...)
-	if s := l.Settings; s != nil {
-		override(&p.IPFromDHCP, s.ipFromDHCP)
-		override(&p.Disk, s.disk)
-		override(&p.Overwrite, s.overwrite)
-		override(&p.Adopt, s.adopt)
-		p.SecureBoot, p.Loaders = cmp.Or(s.secureBoot, p.SecureBoot), slices.Concat(s.loaders, p.Loaders)
-		override(&p.BootAlways, s.bootAlways)
-		s.network.apply(&p.Network)
-		s.bmc.apply(&p.BMC)
-		p.Waived, p.Labels = append(p.Waived, s.waived...), merged(p.Labels, s.labels)
-		for _, t := range s.taints {
-			p.Taints = append(slices.DeleteFunc(p.Taints, t.collides), t)
-		}
+func (p *Profile) apply(s *Settings) {
+	override(&p.IPFromDHCP, s.ipFromDHCP)
+	override(&p.Disk, s.disk)
+	override(&p.Overwrite, s.overwrite)
+	override(&p.Adopt, s.adopt)
+	override(&p.BootAlways, s.bootAlways)
+	p.SecureBoot, p.Loaders = cmp.Or(s.secureBoot, p.SecureBoot), slices.Concat(s.loaders, p.Loaders)
+	s.network.apply(&p.Network)
+	s.bmc.apply(&p.BMC)
+	p.Waived, p.Labels, p.Vars = append(p.Waived, s.waived...), merged(p.Labels, s.labels), merged(p.Vars, s.vars)
+	for _, t := range s.taints {
+		p.Taints = append(slices.DeleteFunc(p.Taints, t.collides), t)
 	}
 }
 

@@ -18,6 +18,8 @@ type Profile struct {
 	Role     boot.Role
 	Hostname string
 	IP       netip.Addr
+	// Group is the group that the host names, if any.
+	Group string
 	// IPFromDHCP says that the site's own DHCP server reserves IP.
 	IPFromDHCP bool
 	Disk       Disk
@@ -36,6 +38,8 @@ type Profile struct {
 	Labels map[string]string
 	Taints []Taint
 	BMC    BMC
+	// Vars are the variables for templates.
+	Vars map[string]string
 	// Script, from x.ipxe, replaces the install script unless it is empty.
 	Script string
 	// BootAlways serves Script at every boot, with no order.

@@ -18,17 +18,17 @@ var (
 	mac2 = boot.MAC{0x52, 0x54, 0, 0xaa, 0xbb, 2}
 )
 
-func effective(t *testing.T, file, text string, groups map[string]Layer) Profile {
+func effective(t *testing.T, file, text string, groups map[string]*Settings) Profile {
 	t.Helper()
 	s, err := ParseHost(file, []byte(text))
 	if err != nil {
 		t.Fatalf("%v in:\n%s", err, text)
 	}
-	p, _, err := Merge(Layer{Settings: s}, groups)
+	m, err := Merge(s, groups)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return p
+	return m.Profile
 }
 
 func TestEveryKey(t *testing.T) {
@@ -112,7 +112,7 @@ func TestProbeOrderNamesWarn(t *testing.T) {
 }
 
 func TestLayers(t *testing.T) {
-	groups := map[string]Layer{}
+	groups := map[string]*Settings{}
 	for file, text := range map[string]string{
 		"all.yaml": "role: worker\noverwrite: true\ndisk: {serial: ALL}", "Master.yml": "disk: /dev/vda\nadopt: true", "rack.yaml": "role: master\noverwrite: false",
 	} {
@@ -120,13 +120,12 @@ func TestLayers(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		groups[GroupName(file)] = Layer{s, []Fragment{{File: file}}}
+		groups[GroupName(file)] = s
 	}
-	all, master, rack := Fragment{File: "all.yaml"}, Fragment{File: "Master.yml"}, Fragment{File: "rack.yaml"}
 	for text, want := range map[string]Profile{
-		"":                         {Role: boot.RoleWorker, Overwrite: true, Disk: Disk{Serial: "ALL"}, Ignition: []Fragment{all}},
-		"group: Rack":              {Role: boot.RoleControlPlane, Adopt: true, Disk: Disk{Path: "/dev/vda"}, Ignition: []Fragment{all, master, rack}},
-		"role: ignore\ndisk: auto": {Role: boot.RoleIgnore, Overwrite: true, Disk: Disk{Auto: true}, Ignition: []Fragment{all}},
+		"":                         {Role: boot.RoleWorker, Overwrite: true, Disk: Disk{Serial: "ALL"}},
+		"group: Rack":              {Role: boot.RoleControlPlane, Adopt: true, Disk: Disk{Path: "/dev/vda"}, Group: "rack"},
+		"role: ignore\ndisk: auto": {Role: boot.RoleIgnore, Overwrite: true, Disk: Disk{Auto: true}},
 	} {
 		want.File, want.MACs, want.Hostname = named, []boot.MAC{mac1}, string(want.Role)+"-aabb01"
 		if got := effective(t, named, text, groups); !reflect.DeepEqual(got, want) {

@@ -44,6 +44,7 @@ type Settings struct {
 	hostname string
 	ip       netip.Prefix
 	group    string
+	pool     Pool
 	// These are nil when the file leaves them to a lower layer.
 	ipFromDHCP, overwrite, adopt, secureBoot *bool
 	loaders                                  []string
@@ -53,6 +54,7 @@ type Settings struct {
 	network                                  networkSettings
 	bmc                                      bmcSettings
 	labels                                   map[string]string
+	vars                                     map[string]string
 	taints                                   []Taint
 
 	lines    map[string]int
@@ -66,7 +68,12 @@ func (s *Settings) MACs() []boot.MAC { return s.macs }
 func (s *Settings) Line(key string) int { return s.lines[key] }
 
 // PrefixLength gives the length written after the address, or 32 without one.
-func (s *Settings) PrefixLength() int { return s.ip.Bits() }
+func (s *Settings) PrefixLength() int {
+	if !s.ip.IsValid() {
+		return 32
+	}
+	return s.ip.Bits()
+}
 
 // Warnings lists what is allowed but unwise.
 func (s *Settings) Warnings() []Fault { return s.warnings }
@@ -92,11 +99,14 @@ func ParseHost(file string, data []byte) (*Settings, error) {
 
 // ParseGroup reads a group's file.
 func ParseGroup(file string, data []byte) (*Settings, error) {
-	s, err := parse(file, data)
-	if err != nil {
+	s := &Settings{file: file}
+	if err := s.read(data, yamlfile.Into(&s.pool.Names, parseNames), yamlfile.Into(&s.pool.Addresses, parseAddresses)); err != nil {
 		return nil, err
 	}
-	for _, key := range []string{"mac", "hostname", "ip", "group"} {
+	if s.pool.Addresses.Len() > 0 {
+		s.pool.Addresses.File = file
+	}
+	for _, key := range []string{"mac", "group"} {
 		if s.lines[key] != 0 {
 			return nil, s.fault(key, "%s: a group cannot set this: move it to a host's file", key)
 		}
@@ -111,17 +121,25 @@ func (s *Settings) fault(key, format string, args ...any) *Fault {
 	return &Fault{File: s.file, Line: s.lines[key], Message: fmt.Sprintf(format, args...)}
 }
 
+// parse reads the keys of a host's file.
 func parse(file string, data []byte) (*Settings, error) {
-	root, err := yamlfile.Parse(file, withoutDraftRole(data))
+	s := &Settings{file: file}
+	return s, s.read(data, yamlfile.Into(&s.hostname, parseHostname), yamlfile.Into(&s.ip, yamlfile.Address))
+}
+
+// read takes readers for the two keys that differ between hosts and groups.
+func (s *Settings) read(data []byte, hostname, ip func(*yamlfile.Node) error) error {
+	root, err := yamlfile.Parse(s.file, withoutDraftRole(data))
 	if err != nil {
-		return nil, asFault(err)
+		return asFault(err)
 	}
-	s := &Settings{file: file, lines: map[string]int{}}
+	s.lines = map[string]int{}
 	keys := yamlfile.Keys{
 		"mac":         s.readMACs,
 		"role":        yamlfile.Into(&s.role, parseRole),
-		"hostname":    yamlfile.Into(&s.hostname, parseHostname),
-		"ip":          yamlfile.Into(&s.ip, yamlfile.Address),
+		"hostname":    hostname,
+		"ip":          ip,
+		"vars":        s.readVars,
 		"ip_from":     yamlfile.Into(&s.ipFromDHCP, parseIPFrom),
 		"disk":        s.readDisk,
 		"overwrite":   yamlfile.Into(&s.overwrite, parseSwitch),
@@ -145,13 +163,10 @@ func parse(file string, data []byte) (*Settings, error) {
 	keys.Alias("root_device_hints", "disk")
 	for _, entry := range root.Entries() {
 		if name := strings.ToLower(entry.Name()); name == "vlan" || name == "mtu" || name == "bond" {
-			return nil, asFault(root.ErrorAt(entry, fmt.Sprintf("unknown key %q: put it under network:, as in network: {%[1]s: ...}", name)))
+			return asFault(root.ErrorAt(entry, fmt.Sprintf("unknown key %q: put it under network:, as in network: {%[1]s: ...}", name)))
 		}
 	}
-	if err := root.Read(keys); err != nil {
-		return nil, asFault(err)
-	}
-	return s, nil
+	return asFault(root.Read(keys))
 }
 
 func (s *Settings) readMACs(n *yamlfile.Node) error {

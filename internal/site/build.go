@@ -16,8 +16,10 @@ import (
 
 // built is a host's last profile, and the revisions of the files that gave it.
 type built struct {
-	profile   *Profile
-	revisions []uint64
+	profile    *Profile
+	revisions  []uint64
+	digests    [][sha256.Size]byte
+	renderings map[*version]*rendering
 }
 
 // host is a profile on its way into a snapshot.
@@ -27,6 +29,18 @@ type host struct {
 	// uses are all the files that shape it, lowest layer first.
 	uses    []*source
 	blocked string
+
+	// pool is the part of groupPool that the host needs, and seated names the keys
+	// that it has had from it.
+	pool, groupPool profiles.Pool
+	seated          []string
+	unnumbered      bool
+
+	// sameInputs says that templates see what they saw in the last build.
+	sameInputs bool
+	renderings map[*version]*rendering
+	// digests are those of its Ignition configs and script.
+	digests [][sha256.Size]byte
 }
 
 // builder makes one snapshot from the loader's sources.
@@ -36,15 +50,23 @@ type builder struct {
 	// beside has the Butane, Ignition and iPXE files of hosts, by stem.
 	beside     map[string][]*source
 	groupFiles map[string][]*source
-	groups     map[string]profiles.Layer
+	groups     map[string]*profiles.Settings
+	// broken has the stems of hosts' files that give no profile.
+	broken   map[string]bool
+	rendered map[[sha256.Size]byte]*rendering
+	// rejected has the fault of each edit to a template that is not put in force.
+	rejected map[*source]*profiles.Fault
+	// noted has the index in problems of each template's fault.
+	noted map[profiles.Fault]int
 	// hurt lists the hosts of each file that has a fault or a warning.
 	hurt map[*source][]boot.MAC
 }
 
-// build parses nothing: it joins what the last look read.
+// build joins what the last look read, and renders the templates.
 func (l *loader) build(now time.Time) *Snapshot {
 	b := &builder{loader: l, beside: map[string][]*source{}, groupFiles: map[string][]*source{},
-		groups: map[string]profiles.Layer{}, hurt: map[*source][]boot.MAC{}}
+		groups: map[string]*profiles.Settings{}, hurt: map[*source][]boot.MAC{}, broken: map[string]bool{},
+		rendered: map[[sha256.Size]byte]*rendering{}, rejected: map[*source]*profiles.Fault{}, noted: map[profiles.Fault]int{}}
 	sources := slices.SortedFunc(maps.Values(l.sources), func(a, b *source) int {
 		return cmp.Or(cmp.Compare(a.kind, b.kind), strings.Compare(a.file, b.file))
 	})
@@ -55,10 +77,22 @@ func (l *loader) build(now time.Time) *Snapshot {
 	for _, s := range hostFiles {
 		if s.kept != nil {
 			hosts = append(hosts, b.layer(s))
+		} else {
+			b.broken[s.stem()] = true
 		}
 	}
+	b.number(hosts, now)
 	b.checkAddresses(hosts)
 	b.settleClaims(hosts)
+	for _, h := range hosts {
+		last := l.built[h.source]
+		h.sameInputs = slices.Equal(h.revisions(), last.revisions) && last.profile.Hostname == h.Hostname && last.profile.IP == h.IP
+	}
+	b.tryTemplates(hosts, sources)
+	for _, h := range hosts {
+		b.assemble(h)
+	}
+	l.renderings = b.rendered
 
 	snap := &Snapshot{ByMAC: make(map[boot.MAC]*Profile, len(hosts)), Cluster: l.cluster(), Assets: l.catalog}
 	previous := l.built
@@ -84,7 +118,9 @@ func (b *builder) sortOut(sources []*source) (hostFiles []*source) {
 			hostFiles = append(hostFiles, s)
 			continue
 		}
-		b.keep(s, s.wanted())
+		if !s.onTrial() {
+			b.keep(s, s.wanted())
+		}
 		if strings.HasPrefix(s.file, groupsDir+"/") {
 			name := profiles.GroupName(s.file)
 			b.groupFiles[name] = append(b.groupFiles[name], s)
@@ -93,30 +129,19 @@ func (b *builder) sortOut(sources []*source) (hostFiles []*source) {
 		}
 	}
 	for name, files := range b.groupFiles {
-		b.groups[name] = layerOf(files)
-	}
-	return hostFiles
-}
-
-func layerOf(files []*source) profiles.Layer {
-	var layer profiles.Layer
-	for _, s := range files {
-		switch {
-		case s.kept == nil:
-		case s.kept.settings == nil:
-			layer.Ignition = append(layer.Ignition, s.kept.fragment)
-		case layer.Settings == nil:
-			layer.Settings = s.kept.settings
+		b.groups[name] = nil
+		if files[0].kept != nil {
+			b.groups[name] = files[0].kept.settings
 		}
 	}
-	return layer
+	return hostFiles
 }
 
 // layer merges a host's files, and blocks the host if one of them is missing.
 func (b *builder) layer(s *source) *host {
 	own := append([]*source{s}, b.beside[s.stem()]...)
-	profile, groups, err := profiles.Merge(layerOf(own), b.groups)
-	h := &host{Profile: profile, source: s}
+	merged, err := profiles.Merge(s.kept.settings, b.groups)
+	h := &host{Profile: merged.Profile, source: s, pool: merged.Needs, groupPool: merged.Pool}
 	if err != nil {
 		b.block(h, "group", strings.TrimPrefix(faultOf(s, err).Message, "group: "))
 	}
@@ -130,7 +155,7 @@ func (b *builder) layer(s *source) *host {
 	if metadata := b.sources[metadataPath]; metadata != nil && metadata.kept == nil && h.Role.Installs() {
 		h.uses = append(h.uses, metadata)
 	}
-	for _, name := range groups {
+	for _, name := range merged.Groups {
 		files := b.groupFiles[name]
 		h.uses = append(h.uses, files...)
 		if len(files) > 1 && files[1].kind == groupFile {
@@ -150,41 +175,56 @@ func (b *builder) layer(s *source) *host {
 }
 
 // report notes a problem with a key of a host's own file.
-func (b *builder) report(h *host, key, message string, warning bool) Problem {
-	p := Problem{File: h.File, Line: h.source.kept.settings.Line(key), Message: key + ": " + message, Warning: warning, MACs: h.MACs}
+// The message starts with topic: the key, or a check's name.
+func (b *builder) report(h *host, key, topic, message string, warning bool) Problem {
+	p := Problem{File: h.File, Line: h.source.kept.settings.Line(key), Message: topic + ": " + message, Warning: warning, MACs: h.MACs}
 	b.problems = append(b.problems, p)
 	return p
 }
 
 func (b *builder) block(h *host, key, message string) {
-	h.blocked = cmp.Or(h.blocked, b.report(h, key, message, false).String())
+	h.blocked = cmp.Or(h.blocked, b.report(h, key, key, message, false).String())
 }
 
-// finish gives the last profile again if nothing about it has changed.
-func (h *host) finish(last built, now time.Time) built {
+// fail blocks a host that fails a check, or only warns if it waives the check.
+func (b *builder) fail(h *host, key string, check profiles.Check, message string) (waived bool) {
+	waived = slices.Contains(h.Waived, check)
+	if p := b.report(h, key, string(check), message, waived); !waived {
+		h.blocked = cmp.Or(h.blocked, p.String())
+	}
+	return waived
+}
+
+func (h *host) revisions() []uint64 {
 	revisions := make([]uint64, len(h.uses))
 	for i, s := range h.uses {
 		revisions[i] = s.revision
 	}
-	if last.profile != nil && slices.Equal(revisions, last.revisions) {
+	return revisions
+}
+
+// finish gives the last profile again if nothing about it has changed.
+func (h *host) finish(last built, now time.Time) built {
+	next := built{last.profile, h.revisions(), h.digests, h.renderings}
+	if slices.Equal(next.revisions, last.revisions) && slices.Equal(h.digests, last.digests) && last.profile.Hostname == h.Hostname {
 		if last.profile.Blocked == h.blocked && last.profile.IP == h.IP {
-			return last
+			return next
 		}
 		now = last.profile.Changed
 	}
-	return built{&Profile{Profile: h.Profile, Hash: h.hash(), Changed: now, Blocked: h.blocked}, revisions}
+	next.profile = &Profile{Profile: h.Profile, Hash: h.hash(), Changed: now, Blocked: h.blocked}
+	return next
 }
 
-// hash leaves out file names, and what does not shape an install.
+// hash leaves out file names, and what does not shape an install. The group and
+// the variables count through the configs that they give.
 func (h *host) hash() [sha256.Size]byte {
 	p := h.Profile
-	p.File, p.Ignition = "", nil
+	p.File, p.Group, p.Vars, p.Ignition, p.Script = "", "", nil, nil, ""
 	p.BMC, p.Labels, p.Taints, p.Loaders, p.SecureBoot = profiles.BMC{}, nil, nil, nil, nil
 	text, _ := json.Marshal(p) // Every field encodes.
-	for _, s := range h.uses {
-		if s.kept != nil && s.kept.fragment.JSON != nil {
-			text = append(text, s.kept.digest[:]...)
-		}
+	for _, digest := range h.digests {
+		text = append(text, digest[:]...)
 	}
 	return sha256.Sum256(text)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/config"
+	"github.com/bootd/bootd/profiles"
 )
 
 // settleMACs decides which version of each host's file is in force. A MAC stays
@@ -97,15 +98,19 @@ type contest struct {
 
 const contestsFile = "contested.json"
 
-// settleClaims leaves each hostname and address with the host that had it, or
-// else gives it to the first by file name, and blocks the others.
+var claimChecks = map[string]profiles.Check{"hostname": profiles.CheckHostname, "ip": profiles.CheckAddress}
+
+// settleClaims leaves each hostname and address with the host that has it from
+// a pool or had it, or else gives it to the first by file name, and blocks the
+// others.
 func (b *builder) settleClaims(hosts []*host) {
 	claims := make([][]claim, len(hosts))
 	winners := make(map[claim]*host, 2*len(hosts))
 	for i, h := range hosts {
 		claims[i] = h.claims()
 		for _, c := range claims[i] {
-			if winners[c] == nil || slices.Contains(h.MACs, b.owners[c]) {
+			if rival := winners[c]; rival == nil || slices.Contains(h.seated, c.Key) ||
+				slices.Contains(h.MACs, b.owners[c]) && !slices.Contains(rival.seated, c.Key) {
 				winners[c] = h
 			}
 		}
@@ -120,7 +125,7 @@ func (b *builder) settleClaims(hosts []*host) {
 				continue
 			}
 			contests = append(contests, contest{c, winner.MACs[0]})
-			b.block(h, c.Key, fmt.Sprintf("%s belongs to %s: give this host another", c.Value, winner.File))
+			b.fail(h, c.Key, claimChecks[c.Key], fmt.Sprintf("%s belongs to %s: give this host another", c.Value, winner.File))
 			if c.Key == "ip" {
 				h.IP = netip.Addr{}
 			}
@@ -147,23 +152,20 @@ func (b *builder) checkAddresses(hosts []*host) {
 		// Offline, bootd's own network may be unknown; it is then the only guess.
 		subnet := subnets[max(0, slices.IndexFunc(subnets, func(s config.Subnet) bool { return s.CIDR.Contains(h.IP) }))]
 		if message := addressFault(h.IP, subnet, taken); message != "" {
-			b.block(h, "ip", message)
-			h.IP = netip.Addr{}
+			// Only an address that is on another network can be right after all.
+			if !b.fail(h, "ip", profiles.CheckAddress, message) || !subnet.CIDR.IsValid() || subnet.CIDR.Contains(h.IP) {
+				h.IP = netip.Addr{}
+			}
 			continue
 		}
 		if bits := h.source.kept.settings.PrefixLength(); bits != 32 && subnet.CIDR.IsValid() && bits != subnet.CIDR.Bits() {
-			b.report(h, "ip", fmt.Sprintf("/%d is not used, as the network is %s: leave the length out", bits, subnet.CIDR), true)
+			b.report(h, "ip", "ip", fmt.Sprintf("/%d is not used, as the network is %s: leave the length out", bits, subnet.CIDR), true)
 		}
 		if b.cfg.DHCP.Mode == config.ModeServer || h.IPFromDHCP || subnet.Gateway.IsValid() || !h.Role.Installs() {
 			continue
 		}
-		message := fmt.Sprintf("%s is static and its network has no gateway, so the host could reach no registry: set the gateway in %s, or add ip_from: dhcp",
-			h.IP, config.FileName)
-		if b.cfg.Cluster != nil {
-			b.block(h, "ip", message)
-		} else {
-			b.report(h, "ip", message, true)
-		}
+		b.report(h, "ip", "ip", fmt.Sprintf("%s is static and its network has no gateway, so the host could reach no registry: set the gateway in %s, or add ip_from: dhcp",
+			h.IP, config.FileName), true)
 	}
 }
 

@@ -28,7 +28,7 @@ const (
 )
 
 // Load reads a site as it is now. It writes nothing and uses no last good
-// version. cfg need not be resolved.
+// version. A member of a pool with no number yet gets the likely one. cfg need not be resolved.
 func Load(dir string, cfg *config.Config) *Snapshot {
 	l := newLoader(dir, cfg, func(string, []byte) {})
 	now := time.Now()
@@ -56,6 +56,16 @@ type loader struct {
 	due time.Time
 
 	built map[*source]built
+	// renderings are those that the last build used.
+	renderings map[[sha256.Size]byte]*rendering
+
+	ledger    ledger
+	numbering numbering
+	kept      func() map[boot.MAC]Kept
+	// retry is true while a member waits for a number, which can come free with
+	// no change to a file.
+	retry bool
+
 	// owners gives each hostname and address the first MAC of the host that has it.
 	owners    map[claim]boot.MAC
 	contested []byte
@@ -65,7 +75,8 @@ func newLoader(dir string, cfg *config.Config, save func(string, []byte)) *loade
 	if abs, err := filepath.Abs(dir); err == nil {
 		dir = abs
 	}
-	return &loader{dir: dir, cfg: cfg, save: save, sources: map[string]*source{}, stale: true}
+	return &loader{dir: dir, cfg: cfg, save: save, sources: map[string]*source{}, stale: true,
+		ledger: ledger{path: filepath.Join(dir, ledgerFile)}, kept: func() map[boot.MAC]Kept { return nil }}
 }
 
 func (l *loader) path(file string) string { return l.dir + "/" + file }
@@ -140,6 +151,7 @@ func (l *loader) lookAll(now time.Time) (blinking []*source) {
 		l.lookAt(file, true, now)
 	}
 	l.lookAtAssets()
+	l.lookAtRenderings()
 
 	for file, s := range l.sources {
 		switch {

@@ -67,6 +67,10 @@ func (l *loader) filter() *filter {
 		all.dirs = append(all.dirs, s.watch.dirs...)
 		all.names = append(all.names, s.watch.names...)
 	}
+	for _, r := range l.renderings {
+		all.dirs = append(all.dirs, r.watch.dirs...)
+		all.names = append(all.names, r.watch.names...)
+	}
 	for _, dir := range all.dirs {
 		if resolved := all.follow(dir); resolved != "" {
 			f.dirs[resolved] = true

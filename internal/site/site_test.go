@@ -244,7 +244,8 @@ func TestWhatMovesChangedAndHash(t *testing.T) {
 
 func TestMissingPartsBlock(t *testing.T) {
 	for _, c := range []struct{ own, file, text, want string }{
-		{"", "profiles/a.ipxe", "#!ipxe", "profiles/a.ipxe: custom iPXE scripts are not supported yet"},
+		{"", "profiles/a.ipxe", "chain x", "profiles/a.ipxe:1: is not an iPXE script"},
+		{"boot: always", "profiles/a.ign", ignition, "profiles/a.yaml:3: boot: always needs a script"},
 		{"", "profiles/a.bu", withMOTD, "profiles/a.bu:3: the local file"},
 		{"", "profiles/groups/all.bu", "", "profiles/groups/all.bu: the variant"},
 		{"", "cluster/metadata.json", "{", "cluster/metadata.json: is not whole"},
@@ -324,8 +325,10 @@ func TestAddresses(t *testing.T) {
 	}
 	f.write(fileA, worker(1, "ip: 198.51.100.9"))
 	f.cfg.Cluster = &config.Cluster{}
-	f.blocked(f.restart(), "no gateway")
-	f.ready(f.edit(fileA, worker(1, "ip: 198.51.100.9", "ip_from: dhcp")), 1)
+	f.ready(f.restart(), 1)
+	if snap := f.edit(fileA, worker(1, "ip: 198.51.100.9", "ip_from: dhcp")); len(snap.Problems) > 0 {
+		t.Errorf("got %v", snap.Problems)
+	}
 }
 
 func TestWaitsForASaveRunOut(t *testing.T) {

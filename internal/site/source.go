@@ -92,11 +92,14 @@ type source struct {
 // version is a valid state of a file.
 type version struct {
 	// data is what last-good holds. For Butane it is the translation, since the
-	// local files may be gone by the time it is needed.
+	// local files may be gone by the time it is needed. For a template it is the file.
 	data     []byte
 	warnings []profiles.Fault
 	settings *profiles.Settings
-	// For Ignition: the config, and a hash that ignores its layout.
+	// template gives each host a version of its own.
+	template *profiles.Template
+	script   string
+	// digest is a hash of the script, or of the config without its layout.
 	fragment  profiles.Fragment
 	digest    [sha256.Size]byte
 	clusterID string
@@ -114,7 +117,9 @@ func (s *source) parse(site string, data []byte) (*version, error) {
 	if s.kind != butaneFile {
 		return s.parseStored(data)
 	}
-	s.locals = nil
+	if s.locals = nil; profiles.IsTemplate(data) {
+		return s.parseTemplate(data)
+	}
 	config, err := profiles.ParseButane(site, s.file, data)
 	if err != nil {
 		return nil, err
@@ -137,13 +142,38 @@ func (s *source) parseStored(data []byte) (*version, error) {
 		}
 		return &version{data: data, settings: settings, warnings: settings.Warnings()}, nil
 	case butaneFile, ignitionFile:
-		return ignitionVersion(profiles.ParseIgnition(s.file, data))
+		v, err := ignitionVersion(profiles.ParseIgnition(s.file, data))
+		if err != nil && s.kind == butaneFile && profiles.IsTemplate(data) {
+			return s.parseTemplate(data)
+		}
+		return v, err
+	case scriptFile:
+		script, err := profiles.ParseScript(s.file, data)
+		if err == nil && profiles.IsTemplate(data) {
+			return s.parseTemplate(data)
+		}
+		return scriptVersion(script, err)
 	case metadataFile:
 		return parseMetadata(s.file, data)
 	case kubeconfigFile:
 		return parseKubeconfig(data)
 	}
-	return nil, errors.New("custom iPXE scripts are not supported yet, and nothing is installed in their place: remove the file to install SCOS")
+	return nil, errors.New("is no file of a site")
+}
+
+func (s *source) parseTemplate(data []byte) (*version, error) {
+	template, err := profiles.ParseTemplate(s.file, data)
+	if err != nil {
+		return nil, err
+	}
+	return &version{data: data, template: template}, nil
+}
+
+func scriptVersion(script string, err error) (*version, error) {
+	if err != nil {
+		return nil, err
+	}
+	return &version{data: []byte(script), script: script, digest: sha256.Sum256([]byte(script))}, nil
 }
 
 func ignitionVersion(fragment profiles.Fragment, warnings []profiles.Fault, err error) (*version, error) {

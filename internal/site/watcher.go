@@ -12,6 +12,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/config"
 )
 
@@ -42,7 +43,8 @@ type Watcher struct {
 }
 
 // Open creates what the site directory lacks and makes the first snapshot. It
-// starts nothing, and needs no closing.
+// starts nothing, and needs no closing. New members of pools are blocked in that
+// snapshot, and get their numbers from Run or Refresh: call SetKept before.
 func Open(dir string, cfg *config.Config, now func() time.Time, log zerolog.Logger) (*Watcher, error) {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return nil, fmt.Errorf("cannot create the site directory (%w): name one that bootd's user may write, with --dir", err)
@@ -60,9 +62,36 @@ func Open(dir string, cfg *config.Config, now func() time.Time, log zerolog.Logg
 			log.Warn().Err(err).Msg("cannot create a directory of the site")
 		}
 	}
+	w.loader.numbering = postpone
 	w.loader.restore(now())
 	w.delivered = w.Refresh()
+	w.loader.numbering = record
+	w.loader.retry = w.loader.retry || len(w.loader.ledger.seats) > 0
 	return w, nil
+}
+
+// SetKept tells the watcher how to learn what installed hosts keep, so that
+// pools give none of it to another host. kept is called when a number is to be
+// given, under the same terms as Run's changed.
+func (w *Watcher) SetKept(kept func() map[boot.MAC]Kept) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.loader.kept = kept
+}
+
+// PassNumber lets the number that from has in a pool follow its profile to
+// another machine. Call it before the file changes both its name and its MAC.
+func (w *Watcher) PassNumber(from, to boot.MAC) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	// A seat that waits for the new machine would come before the one passed on.
+	seats := slices.DeleteFunc(slices.Clone(w.loader.ledger.seats), func(s seat) bool { return !s.Left.IsZero() && slices.Contains(s.MACs, to) })
+	i := slices.IndexFunc(seats, func(s seat) bool { return s.Left.IsZero() && slices.Contains(s.MACs, from) })
+	if i < 0 {
+		return nil
+	}
+	seats[i].Heir = to
+	return w.loader.ledger.store(seats)
 }
 
 // Snapshot gives the files that are in force.
@@ -168,9 +197,10 @@ func (w *Watcher) updateLocked(changes func() scope) *Snapshot {
 		}
 		w.loader.look(again, time.Now())
 	}
-	if w.loader.stale {
-		next := w.loader.build(w.now())
-		w.logNews(w.current.Swap(next), next)
+	if stale := w.loader.stale; stale || w.loader.retry {
+		if last, next := w.current.Load(), w.loader.build(w.now()); stale || !sameHosts(last, next) {
+			w.logNews(w.current.Swap(next), next)
+		}
 	}
 	snap := w.current.Load()
 	if w.changed != nil && snap != w.delivered {
@@ -178,6 +208,10 @@ func (w *Watcher) updateLocked(changes func() scope) *Snapshot {
 		w.changed(snap)
 	}
 	return snap
+}
+
+func sameHosts(a, b *Snapshot) bool {
+	return slices.Equal(a.Profiles, b.Profiles) && slices.EqualFunc(a.Problems, b.Problems, func(x, y Problem) bool { return x.String() == y.String() })
 }
 
 // awaitReturn waits until each missing file has been seen again, or until end.

@@ -1,0 +1,181 @@
+package site
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"slices"
+	"time"
+
+	"github.com/bootd/bootd/profiles"
+)
+
+// rendering is what a template gives. Hosts with the same result share one.
+type rendering struct {
+	sum [sha256.Size]byte
+	// Either result or fault is set.
+	result *version
+	fault  *profiles.Fault
+	// unrun is true when the template stopped short, as at a missing variable.
+	unrun bool
+
+	locals   []string
+	stamps   []stamp
+	settled  bool
+	watch    interest
+	outdated bool
+}
+
+// render runs a template for a host, unless the last build did with the same
+// inputs, and translates each distinct result once.
+func (b *builder) render(h *host, s *source, v *version) *rendering {
+	r := h.renderings[v]
+	if r == nil && h.sameInputs {
+		r = b.built[h.source].renderings[v]
+	}
+	if r == nil || r.outdated {
+		r = b.renderAnew(h, s, v)
+	}
+	if h.renderings == nil {
+		h.renderings = map[*version]*rendering{}
+	}
+	if h.renderings[v] = r; !r.unrun {
+		b.rendered[r.sum] = r
+	}
+	return r
+}
+
+func (b *builder) renderAnew(h *host, s *source, v *version) *rendering {
+	text, err := v.template.Render(&h.Profile)
+	if err != nil {
+		return &rendering{fault: faultOf(s, err), unrun: true}
+	}
+	r := &rendering{sum: text.Sum()}
+	if known := cmp.Or(b.rendered[r.sum], b.renderings[r.sum]); known != nil && !known.outdated {
+		return known
+	}
+	if s.kind == scriptFile {
+		r.result, err = scriptVersion(text.Script())
+	} else {
+		r.result, err = r.translate(text, b.dir)
+	}
+	if err != nil {
+		r.fault = faultOf(s, err)
+	}
+	return r
+}
+
+func (r *rendering) translate(text *profiles.Rendered, site string) (*version, error) {
+	config, err := text.Butane(site)
+	if err != nil {
+		return nil, err
+	}
+	now := time.Now()
+	r.locals = config.Locals()
+	r.stamps, r.watch.dirs = stampAll(r.locals)
+	r.settled = !slices.ContainsFunc(r.stamps, func(st stamp) bool { return !st.settled(now) })
+	for _, local := range r.locals {
+		r.watch.follow(local)
+	}
+	return ignitionVersion(config.Translate())
+}
+
+// lookAtRenderings outdates those whose local files may have changed.
+func (l *loader) lookAtRenderings() {
+	for _, r := range l.renderings {
+		if stamps, _ := stampAll(r.locals); len(stamps) > 0 && (!r.settled || !slices.Equal(stamps, r.stamps)) {
+			r.outdated, l.stale = true, true
+		}
+	}
+}
+
+// onTrial reports whether a file is an edited template that is not in force
+// yet: only rendering it shows whether the edit broke it.
+func (s *source) onTrial() bool {
+	return s.kept != nil && s.latest != nil && s.latest != s.kept && s.latest.template != nil
+}
+
+// tryTemplates puts each edited template in force, unless what it renders is
+// invalid for all of its hosts, and the last good version is of use to one.
+func (b *builder) tryTemplates(hosts []*host, sources []*source) {
+	works, faults := map[*source]bool{}, map[*source]*profiles.Fault{}
+	for _, h := range hosts {
+		for _, s := range h.parts() {
+			if !s.onTrial() || works[s] {
+				continue
+			}
+			if r := b.render(h, s, s.latest); r.fault == nil || r.unrun {
+				works[s] = true
+			} else if s.kept.template == nil || b.render(h, s, s.kept).fault == nil {
+				faults[s] = r.fault
+			}
+		}
+	}
+	for _, s := range sources {
+		if faults[s] != nil && !works[s] {
+			b.rejected[s] = faults[s]
+		} else if s.onTrial() {
+			b.keep(s, s.latest)
+		}
+	}
+}
+
+// parts gives a host's Butane and Ignition files, and its topmost script.
+func (h *host) parts() (parts []*source) {
+	var script []*source
+	for _, s := range h.uses {
+		switch {
+		case s.kept == nil:
+		case s.kind == scriptFile:
+			script = []*source{s}
+		// A template would only report the missing name or address again.
+		case s.kind == butaneFile && !h.unnumbered, s.kind == ignitionFile:
+			parts = append(parts, s)
+		}
+	}
+	if h.unnumbered {
+		return parts
+	}
+	return append(parts, script...)
+}
+
+// assemble gives a host its Ignition configs and its script.
+func (b *builder) assemble(h *host) {
+	for _, s := range h.parts() {
+		v := s.kept
+		if fault := b.rejected[s]; fault != nil {
+			b.noteFor(h, profiles.Fault{File: fault.File, Line: fault.Line, Message: fault.Message + lastGoodNote}, false)
+		}
+		if v.template != nil {
+			r := b.render(h, s, v)
+			if r.fault != nil {
+				b.noteFor(h, *r.fault, false)
+				h.blocked = cmp.Or(h.blocked, r.fault.Error())
+				continue
+			}
+			v = r.result
+			for _, w := range v.warnings {
+				b.noteFor(h, w, true)
+			}
+		}
+		h.digests = append(h.digests, v.digest)
+		if s.kind == scriptFile {
+			h.Script = v.script
+		} else if s.file != roleFiles[h.Role] {
+			h.Ignition = append(h.Ignition, v.fragment)
+		}
+	}
+	if h.BootAlways && !slices.ContainsFunc(h.uses, func(s *source) bool { return s.kind == scriptFile }) {
+		b.block(h, "boot", "always needs a script, and there is none: create "+h.source.stem()+".ipxe, or write boot: once")
+	}
+}
+
+// noteFor lists a host under a template's fault, which is reported once.
+func (b *builder) noteFor(h *host, f profiles.Fault, warning bool) {
+	i, ok := b.noted[f]
+	if !ok {
+		i = len(b.problems)
+		b.noted[f] = i
+		b.problems = append(b.problems, Problem{File: f.File, Line: f.Line, Message: f.Message, Warning: warning})
+	}
+	b.problems[i].MACs = append(b.problems[i].MACs, h.MACs...)
+}
