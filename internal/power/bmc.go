@@ -76,14 +76,14 @@ func (b BMC) Off(ctx context.Context) error {
 // If the BMC refuses the network boot, the machine is left running.
 func (b BMC) Restart(ctx context.Context, next Boot) error {
 	return b.session(ctx, func(ctx context.Context, c controller) error {
-		on, err := c.isOn(ctx)
-		if err != nil {
-			return err
-		}
 		if next.Network {
 			if err := c.bootFromNetworkOnce(ctx, next.UEFI); err != nil {
 				return fmt.Errorf("set a one-time PXE boot: %w", err)
 			}
+		}
+		on, err := c.isOn(ctx)
+		if err != nil {
+			return err
 		}
 		if on {
 			return c.reset(ctx)
@@ -186,12 +186,14 @@ func parseAddress(address string) (*url.URL, error) {
 	return u, nil
 }
 
+const noAnswer = "no answer in time"
+
 // unreachable gives the root of a network error, without the layers above it
 // that each repeat the address.
 func unreachable(err error) string {
 	var timeout net.Error
 	if errors.As(err, &timeout) && timeout.Timeout() {
-		return "no answer in time"
+		return noAnswer
 	}
 	for errors.Unwrap(err) != nil {
 		err = errors.Unwrap(err)

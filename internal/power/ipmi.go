@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"strings"
 	"time"
 
 	ipmi "github.com/bougou/go-ipmi/pkg/client"
@@ -98,29 +99,27 @@ func explainIPMI(err error) error {
 	if err == nil {
 		return nil
 	}
-	if errors.Is(err, ipmi.ErrRAKPAuthentication) {
-		return errLogin
-	}
-	if refusal, ok := errors.AsType[*types.RmcpStatusError](err); ok {
-		return explainRMCP(refusal)
-	}
 	if refusal, ok := types.IsResponseError(err); ok {
 		if refusal.CompletionCode() == types.CodeInsufficientPrivilege {
 			return errPrivilege
 		}
 		return fmt.Errorf("it refused the command (%s): try again, or look in the BMC's log", oneLine(refusal.Error()))
 	}
-	return fmt.Errorf("no usable answer (%s): check the address, and that IPMI over LAN is on in the BMC", oneLine(unreachable(err)))
-}
-
-func explainRMCP(refusal *types.RmcpStatusError) error {
-	switch refusal.StatusCode() {
-	case types.RmcpStatusCodeUnauthorizedName, types.RmcpStatusCodeInvalidIntegrityCheckValue:
+	// The library keeps only the text of what went wrong in a login.
+	says := func(text string) bool { return strings.Contains(err.Error(), text) }
+	status := func(code types.RmcpStatusCode) bool { return says(types.NewRmcpStatusError(code).Error()) }
+	cause := oneLine(unreachable(err))
+	switch {
+	case says(ipmi.ErrRAKPAuthentication.Error()), status(types.RmcpStatusCodeUnauthorizedName), status(types.RmcpStatusCodeInvalidIntegrityCheckValue):
 		return errLogin
-	case types.RmcpStatusCodeInvalidRole, types.RmcpStatusCodeUnauthorizedRoleOfPriLevel:
+	case status(types.RmcpStatusCodeInvalidRole), status(types.RmcpStatusCodeUnauthorizedRoleOfPriLevel):
 		return errPrivilege
-	case types.RmcpStatusCodeNoResToCreateSess, types.RmcpStatusCodeNoResToCreateSessAtRole:
+	case status(types.RmcpStatusCodeNoResToCreateSess), status(types.RmcpStatusCodeNoResToCreateSessAtRole):
 		return errors.New("it has no room for another session: try again in a minute")
+	case says("RMCP+ status"):
+		return fmt.Errorf("it refused the session (%s): check that the BMC allows cipher suite 17 or 3", cause)
+	case says("deadline"), says("timed out"):
+		cause = noAnswer
 	}
-	return fmt.Errorf("it refused the session (%w): check the username, and that the BMC allows cipher suite 17 or 3", refusal)
+	return fmt.Errorf("%s: check the address, and that IPMI over LAN is on in the BMC", cause)
 }

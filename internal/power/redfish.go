@@ -60,7 +60,7 @@ func openRedfish(ctx context.Context, b BMC, address *url.URL) (controller, erro
 		return nil, b.explainRedfish(err)
 	}
 	s := &redfishSession{bmc: b, client: client, path: address.EscapedPath()}
-	if strings.HasPrefix(systemsPath+"/", s.path+"/") {
+	if slices.Contains([]string{"", "/redfish/v1", systemsPath}, s.path) {
 		err = s.findOnlySystem()
 	}
 	return s, err
@@ -161,7 +161,7 @@ func (s *redfishSession) post(choices ...redfish.ResetType) error {
 	for _, choice := range choices {
 		if len(allowed) == 0 || slices.Contains(allowed, choice) {
 			body := struct{ ResetType redfish.ResetType }{choice}
-			return s.bmc.explainRedfish(discard(s.client.Post(target, body))) //nolint:bodyclose // discard closes it.
+			return s.bmc.explainRedfish(discard(s.client.Post(target, body)))
 		}
 	}
 	return fmt.Errorf("%w %s, only %s: update the BMC's firmware, or use ipmi://", errResetType, choices[0], s.bmc.quote(fmt.Sprint(allowed)))
@@ -192,27 +192,27 @@ func (s *redfishSession) resetTypes() ([]redfish.ResetType, error) {
 // bootFromNetworkOnce leaves BootSourceOverrideMode alone: on some BMCs,
 // writing it changes the firmware's mode for good.
 func (s *redfishSession) bootFromNetworkOnce(ctx context.Context, _ bool) error {
-	if targets := s.system.Boot.Targets; len(targets) > 0 && !slices.Contains(targets, redfish.PxeBootSourceOverrideTarget) {
-		return fmt.Errorf("it offers only %s: turn on PXE in the machine's firmware", s.bmc.quote(fmt.Sprint(targets)))
-	}
 	body := struct{ Boot redfish.Boot }{redfish.Boot{
 		BootSourceOverrideEnabled: redfish.OnceBootSourceOverrideEnabled,
 		BootSourceOverrideTarget:  redfish.PxeBootSourceOverrideTarget,
 	}}
+	// The ETag can go stale at any moment of a boot.
 	const attempts = 3
 	for attempt := 1; ; attempt++ {
+		if _, err := s.isOn(ctx); err != nil {
+			return err
+		}
+		if targets := s.system.Boot.Targets; len(targets) > 0 && !slices.Contains(targets, redfish.PxeBootSourceOverrideTarget) {
+			return fmt.Errorf("it offers only %s: turn on PXE in the machine's firmware", s.bmc.quote(fmt.Sprint(targets)))
+		}
 		headers := map[string]string{}
 		if s.system.ETag != "" {
 			headers["If-Match"] = s.system.ETag
 		}
-		err := discard(s.client.PatchWithHeaders(s.path, body, headers)) //nolint:bodyclose // discard closes it.
+		err := discard(s.client.PatchWithHeaders(s.path, body, headers))
 		refusal, refused := errors.AsType[*common.Error](err)
 		if !refused || refusal.HTTPReturnedStatusCode != http.StatusPreconditionFailed || attempt == attempts {
 			return s.bmc.explainRedfish(err)
-		}
-		// The system changed since it was read, as it does all through a boot.
-		if _, err := s.isOn(ctx); err != nil {
-			return err
 		}
 	}
 }
