@@ -18,7 +18,7 @@ const barePackages = "grub-efi-amd64-bin syslinux-common"
 
 // unpackDebian fills dir with the packages' files, /usr merged, and runs none
 // of their scripts. An empty status file makes apt fetch every dependency.
-func unpackDebian(ctx context.Context, dir string) error {
+func unpackDebian(ctx context.Context, dir string, packages []string) error {
 	const script = `
 cd "$1"
 shift

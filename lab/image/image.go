@@ -34,19 +34,14 @@ type Set struct {
 
 // Build gives the images, from the user's cache when their inputs are unchanged.
 func Build(ctx context.Context) (Set, error) {
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		return Set{}, err
-	}
-	cache = filepath.Join(cache, "bootd-lab")
-	lock, err := lockDir(cache)
+	cache, lock, err := lockCache()
 	if err != nil {
 		return Set{}, err
 	}
 	defer lock.Close()
 
 	debian, err := cached(cache, "debian", []byte(strings.Join(packages, " ")), func(dir string) error {
-		return unpackDebian(ctx, dir)
+		return unpackDebian(ctx, dir, packages)
 	})
 	if err != nil {
 		return Set{}, err
@@ -141,6 +136,15 @@ func run(ctx context.Context, name string, args ...string) error {
 		return fmt.Errorf("%s: %w (has lab/setup.sh run?)\n%s", cmd, err, bytes.TrimSpace(out))
 	}
 	return nil
+}
+
+func lockCache() (dir string, lock *os.File, err error) {
+	if dir, err = os.UserCacheDir(); err != nil {
+		return "", nil, err
+	}
+	dir = filepath.Join(dir, "bootd-lab")
+	lock, err = lockDir(dir)
+	return dir, lock, err
 }
 
 // lockDir keeps two labs from building at once, until the file is closed.
