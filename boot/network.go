@@ -1,7 +1,6 @@
 package boot
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"net"
@@ -30,7 +29,6 @@ type Network struct {
 type Bond struct {
 	// Members starts with the NIC that booted, if that is one of them.
 	Members []Port
-	// Mode is empty for active-backup, which needs nothing of the switch.
 	Mode    string
 	Options map[string]string
 	// Early bonds the installer too.
@@ -44,12 +42,8 @@ type Port struct {
 }
 
 // DriverOptions gives the mode and then the other options, each as name=value.
-// The links are monitored by miimon unless the options say how.
 func (b Bond) DriverOptions() []string {
-	options := []string{"mode=" + cmp.Or(b.Mode, "active-backup")}
-	if b.Options["miimon"] == "" && b.Options["arp_interval"] == "" {
-		options = append(options, "miimon=100")
-	}
+	options := []string{"mode=" + b.Mode}
 	for _, name := range slices.Sorted(maps.Keys(b.Options)) {
 		options = append(options, name+"="+b.Options[name])
 	}

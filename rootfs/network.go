@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -64,8 +63,6 @@ func nic(id string, mac boot.MAC) connection {
 	}
 }
 
-var bondOption = regexp.MustCompile(`^\w+=[\w.,:+-]+$`)
-
 // bonded gives the members and then the bond. NetworkManager makes no automatic
 // DHCP profile for a NIC that has one, and OKD's configure-ovs finds members by
 // the bond's name in master.
@@ -83,18 +80,15 @@ func bonded(booted boot.MAC, bond boot.Bond) ([]connection, error) {
 		member.ipv4, member.ipv6 = nil, nil
 		list = append(list, member)
 	}
-	options := bond.DriverOptions()
-	for _, option := range options {
-		if !bondOption.MatchString(option) {
-			return nil, fmt.Errorf("the bond option %q is not valid: write a name and one word, such as miimon: 100", option)
-		}
+	if err := checkOptions(bond); err != nil {
+		return nil, err
 	}
 	return append(list, connection{
 		id: "bootd-bond", kind: "bond", host: booted,
 		general: []string{"interface-name=" + bondName, "autoconnect-slaves=1"},
 		// Otherwise the bond takes the MAC of whichever member comes up first.
 		ethernet: []string{"cloned-mac-address=" + booted.String()},
-		own:      options, ipv4: noAddress, ipv6: noAddress,
+		own:      bond.DriverOptions(), ipv4: noAddress, ipv6: noAddress,
 	}), nil
 }
 
