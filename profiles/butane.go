@@ -204,13 +204,18 @@ func within(path, dir string) bool {
 	return errors.Join(errPath, errDir, err) == nil && filepath.IsLocal(rel)
 }
 
-var yamlPosition = regexp.MustCompile(`line (\d+): (.*)`)
+var yamlPosition = regexp.MustCompile(`(?s)line (\d+): (.*)`)
 
 func (b *Butane) yamlFault(message string) *Fault {
 	f := &Fault{File: b.file}
 	if m := yamlPosition.FindStringSubmatch(message); m != nil {
 		line, _ := strconv.Atoi(m[1])
-		f.Line, message = b.lines.of(line), m[2]
+		f.Line = b.lines.of(line)
+		// A quoted value can span lines. What follows it is about other faults.
+		message, _, _ = strings.Cut(quotation.ReplaceAllString(m[2], "(...)"), "\n")
+		if b.lines != nil {
+			message, _, _ = strings.Cut(message, " at line ")
+		}
 	}
 	f.Message = "is not valid Butane (" + redact(strings.TrimPrefix(message, "yaml: ")) + "): check its keys, indentation and quotes"
 	return f

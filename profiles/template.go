@@ -176,6 +176,11 @@ func (t *Template) fault(err error) *Fault {
 		f.Line, _ = strconv.Atoi(m[1])
 		cause = m[2]
 	}
+	// An unclosed action is noticed far below its start.
+	if rest, line, ok := strings.Cut(cause, " started at :"); ok {
+		f.Line, _ = strconv.Atoi(line)
+		cause = rest
+	}
 	switch m := missingKey.FindStringSubmatch(cause); {
 	case m != nil && m[1] == `"ip"`:
 		f.Message = "uses .ip, and the host has no address: set ip in its file or a group's"

@@ -118,7 +118,7 @@ func TestInitAndCheck(t *testing.T) {
 }
 
 func TestTheExampleSiteChecks(t *testing.T) {
-	shell{T: t, dir: "../../examples/site"}.ok("check", "Problems: 0")
+	shell{T: t, dir: "../../examples/home-lab"}.ok("check", "Problems: 0")
 }
 
 func TestAssignReinstallForget(t *testing.T) {

@@ -31,6 +31,7 @@ const (
 // version. A member of a pool with no number yet gets the likely one. cfg need not be resolved.
 func Load(dir string, cfg *config.Config) *Snapshot {
 	l := newLoader(dir, cfg, func(string, []byte) {})
+	l.numbering = preview
 	now := time.Now()
 	l.lookAll(now)
 	return l.build(now)

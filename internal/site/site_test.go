@@ -125,21 +125,6 @@ func (f *fixture) blocked(snap *Snapshot, want string) {
 	}
 }
 
-func TestExampleSite(t *testing.T) {
-	const dir = "../../examples/site"
-	cfg, err := config.Load(dir)
-	if err != nil {
-		t.Fatal(err)
-	}
-	snap := Load(dir, cfg)
-	if len(snap.Problems) > 0 || len(snap.Profiles) != 5 {
-		t.Fatalf("%d profiles, with problems %v", len(snap.Profiles), snap.Problems)
-	}
-	if p := snap.Profiles[4]; p.Role != boot.RoleWorker || len(p.Ignition) != 1 {
-		t.Errorf("got %+v", p)
-	}
-}
-
 func TestLoadIgnoresLastGoodAndWritesNothing(t *testing.T) {
 	f := newSite(t, fileA, worker(1))
 	f.write(fileA, worker(1, "oops: 1"))

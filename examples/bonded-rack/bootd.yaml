@@ -1,4 +1,5 @@
-# A small cluster on a VLAN of its own, where bootd is the DHCP server.
+# A rack with a PXE VLAN of its own, where bootd is the DHCP server. The installed
+# nodes are on VLAN 100, 198.51.100.0/24, whose router relays DHCP to bootd.
 interface: eth1
 network:
   cidr: 192.0.2.0/24
@@ -7,6 +8,8 @@ network:
 dhcp:
   mode: server
   range: 192.0.2.100-192.0.2.199
+  subnets:
+    - {cidr: 198.51.100.0/24, gateway: 198.51.100.254}
 # Add the line from your ~/.ssh/id_ed25519.pub to log in to machines.
 ssh_authorized_keys: []
 cluster:

@@ -2,4 +2,3 @@ mac: "52:54:00:aa:bb:12"
 role: control-plane
 hostname: cp1
 ip: 192.0.2.12
-disk: {serial: S4EVNF0M001}

@@ -2,4 +2,3 @@ mac: "52:54:00:aa:bb:11"
 role: control-plane
 hostname: cp0
 ip: 192.0.2.11
-disk: {serial: S4EVNF0M000}

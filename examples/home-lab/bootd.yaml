@@ -1,0 +1,13 @@
+# Three machines on a home network, where the router stays the DHCP server.
+interface: eth0
+network:
+  cidr: 192.0.2.0/24
+  gateway: 192.0.2.1
+  dns: [192.0.2.53]
+dhcp:
+  mode: proxy
+# Add the line from your ~/.ssh/id_ed25519.pub to log in to machines.
+ssh_authorized_keys: []
+cluster:
+  name: lab
+  base_domain: example.com

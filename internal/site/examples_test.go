@@ -1,0 +1,74 @@
+package site
+
+import (
+	"fmt"
+	"net/url"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/bootd/bootd/internal/config"
+	"github.com/bootd/bootd/profiles"
+)
+
+func example(t *testing.T, name string, mode config.Mode, want ...string) []*Profile {
+	t.Helper()
+	dir := "../../examples/" + name
+	cfg, err := config.Load(dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	snap := Load(dir, cfg)
+	var got []string
+	for _, p := range snap.Profiles {
+		got = append(got, fmt.Sprint(p.Role, " ", p.Hostname, " ", p.IP, p.Blocked))
+	}
+	if len(snap.Problems) > 0 || !slices.Equal(got, want) || cfg.DHCP.Mode != mode {
+		t.Fatalf("got %q in mode %s, with problems %v", got, cfg.DHCP.Mode, snap.Problems)
+	}
+	return snap.Profiles
+}
+
+func TestHomeLab(t *testing.T) {
+	hosts := example(t, "home-lab", config.ModeProxy,
+		"bootstrap bootstrap 192.0.2.10", "control-plane cp0 192.0.2.11", "control-plane cp1 192.0.2.12", "control-plane cp2 192.0.2.13")
+	if !hosts[1].Disk.Auto || hosts[3].Disk != (profiles.Disk{Serial: "S4EVNF0M002"}) || !slices.Equal(hosts[3].Waived, []profiles.Check{profiles.CheckCPU}) {
+		t.Errorf("got %+v and %+v", hosts[1], hosts[3])
+	}
+}
+
+func TestBondedRack(t *testing.T) {
+	hosts := example(t, "bonded-rack", config.ModeServer, "bootstrap bootstrap 198.51.100.10",
+		"control-plane cp-1 198.51.100.11", "control-plane cp-2 198.51.100.12", "control-plane cp-3 198.51.100.13",
+		"worker worker-01 198.51.100.21", "worker worker-02 198.51.100.22", "worker worker-03 198.51.100.23")
+	got := hosts[6].Profile
+	want := profiles.Profile{
+		File: got.File, MACs: got.MACs, Role: got.Role, Hostname: got.Hostname, IP: got.IP, Ignition: got.Ignition, Group: "storage",
+		Disk: profiles.Disk{Model: "BOSS", MinSizeGiB: 200},
+		Network: profiles.Network{VLAN: 100, MTU: 9000, Bond: &profiles.Bond{Members: []string{"ens1f0", "ens1f1"}, Mode: "802.3ad",
+			Options: map[string]string{"miimon": "100", "lacp_rate": "fast", "xmit_hash_policy": "layer3+4"}}},
+		Labels: map[string]string{"topology.kubernetes.io/zone": "rack-4", "node-role.kubernetes.io/storage": ""},
+		Taints: []profiles.Taint{{Key: "dedicated", Value: "storage", Effect: "NoSchedule"}},
+		BMC:    profiles.BMC{Address: "redfish://", Username: "bootd", PasswordEnv: "BMC_PASSWORD", Insecure: true},
+		Vars:   map[string]string{"rack": "4", "contact": "storage@example.com"},
+	}
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("got  %+v\nwant %+v", got, want)
+	}
+	if text := configs(hosts[6]); !strings.Contains(text, "worker-03 (198.51.100.23) is in rack 4. Ask storage@example.com.") || !strings.Contains(text, "Drain it") {
+		t.Errorf("got %s", text)
+	}
+	if hosts[0].Network.Bond != nil || hosts[4].Network.Bond.Members != nil {
+		t.Errorf("got %+v and %+v", hosts[0].Network, hosts[4].Network)
+	}
+}
+
+// configs gives a host's Ignition configs with their data URLs decoded.
+func configs(p *Profile) (text string) {
+	for _, f := range p.Ignition {
+		plain, _ := url.PathUnescape(string(f.JSON))
+		text += plain
+	}
+	return text
+}

@@ -1,0 +1,172 @@
+package site
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"net/netip"
+	"os"
+	"testing"
+
+	"github.com/bootd/bootd/boot"
+)
+
+const (
+	workers = "profiles/groups/worker.yaml"
+	pool    = "hostname: w-{n}\nip: 192.0.2.21-192.0.2.24\n"
+)
+
+// has checks that host n may install, with this name and last byte of its address.
+func (f *fixture) has(snap *Snapshot, n int, name string, last byte) {
+	f.Helper()
+	if p := f.ready(snap, n); p.Hostname != name || p.IP != netip.AddrFrom4([4]byte{192, 0, 2, last}) {
+		f.Fatalf("host %d is %s at %s, want %s at .%d", n, p.Hostname, p.IP, name, last)
+	}
+}
+
+func TestANumberStays(t *testing.T) {
+	f := newSite(t, workers, pool, fileB, worker(2))
+	f.has(f.Refresh(), 2, "w-1", 21)
+	f.has(f.edit(fileA, worker(1)), 1, "w-2", 22)
+	f.has(f.restart(), 1, "w-2", 22)
+	f.has(Load(f.dir, f.cfg), 1, "w-2", 22)
+
+	f.remove(fileB)
+	f.restart()
+	f.has(f.edit("profiles/c.yaml", worker(3)), 3, "w-3", 23)
+	f.has(f.edit(fileB, worker(2)), 2, "w-1", 21)
+
+	f.must(os.Rename(f.at(fileA), f.at("profiles/z.yaml")))
+	f.has(f.Refresh(), 1, "w-2", 22)
+	f.has(f.edit("profiles/z.yaml", worker(9)), 9, "w-2", 22)
+	f.must(f.PassNumber(mac(9), mac(8)))
+	f.remove("profiles/z.yaml")
+	f.has(f.edit("profiles/y.yaml", worker(8)), 8, "w-2", 22)
+
+	f.write(fileB, worker(3))
+	f.has(f.edit("profiles/c.yaml", worker(2)), 2, "w-1", 21)
+	f.has(f.edit(workers, "hostname: node{n:03}\nip: 192.0.2.11-192.0.2.40"), 3, "node003", 23)
+	f.has(f.edit(workers, "hostname: node{n:03}\nip: 192.0.2.51-192.0.2.60"), 3, "node003", 53)
+}
+
+func TestPoolsPassOverWhatIsTaken(t *testing.T) {
+	f := newSite(t, workers, "hostname: w-{n}\nip: 192.0.2.0-192.0.2.9", fileB, worker(2, "hostname: w-3", "ip: 192.0.2.3"),
+		"profiles/c.yaml", worker(3, "ip: 192.0.2.7"), "profiles/d.yaml", worker(4), "profiles/e.yaml", worker(5, "hostname: own"), "profiles/f.yaml", worker(6))
+	f.SetKept(func() map[boot.MAC]Kept {
+		return map[boot.MAC]Kept{mac(99): {Hostname: "w-5"}, mac(6): {"w-10", netip.MustParseAddr("192.0.2.9")}}
+	})
+	snap := f.Refresh()
+	f.has(snap, 3, "w-8", 7)
+	f.has(snap, 4, "w-6", 5)
+	f.has(snap, 5, "own", 2)
+	f.has(snap, 6, "w-10", 9)
+	f.write(fileA, worker(1, "hostname: w-6"))
+	for _, snap := range []*Snapshot{f.Refresh(), Load(f.dir, f.cfg)} {
+		f.blocked(snap, "hostname: w-6 belongs to profiles/d.yaml")
+		f.has(snap, 4, "w-6", 5)
+	}
+}
+
+func TestAFullPoolBlocksOnlyTheNewcomer(t *testing.T) {
+	f := newSite(t, workers, "hostname: w-{n}\nip: 192.0.2.21-192.0.2.21", fileB, worker(2))
+	kept := map[boot.MAC]Kept{}
+	f.SetKept(func() map[boot.MAC]Kept { return kept })
+	f.Refresh()
+	snap := f.edit(fileA, worker(1))
+	f.problem(snap, "profiles/a.yaml: group: every address in 192.0.2.21-192.0.2.21 is taken: widen ip in "+workers, 1)
+	if f.has(snap, 2, "w-1", 21); f.Refresh() != snap {
+		t.Error("waiting made a snapshot")
+	}
+	f.blocked(f.remove(fileB), "is taken")
+	kept[mac(2)] = Kept{"w-1", netip.MustParseAddr("192.0.2.21")}
+	f.ticks.Add(int64(absence.Seconds()))
+	f.blocked(f.Refresh(), "is taken")
+	clear(kept)
+	f.has(f.Refresh(), 1, "w-1", 21)
+}
+
+func TestANumberIsOnDiskFirst(t *testing.T) {
+	f := newSite(t, workers, pool, fileB, worker(2))
+	if f.has(Load(f.dir, f.cfg), 2, "w-1", 21); stampOf(f.at(ledgerFile)) != (stamp{}) || f.Snapshot().ByMAC[mac(2)].Blocked == "" {
+		t.Fatal("Open or Load gave a number")
+	}
+	f.Refresh()
+	f.must(os.Remove(f.at(ledgerFile)), os.MkdirAll(f.at(ledgerFile+"/in-the-way"), 0o700))
+	snap := f.edit(fileA, worker(1))
+	f.blocked(snap, "state/pools.json cannot be written")
+	f.has(snap, 2, "w-1", 21)
+	f.has(f.remove(ledgerFile), 1, "w-2", 22)
+
+	for text, want := range map[string]string{"{": "is damaged", `{"format":2}`: "has format 2"} {
+		f.write(ledgerFile, text)
+		f.restart()
+		f.problem(f.Refresh(), "state/pools.json: "+want, 1, 2)
+		if left, _ := os.ReadFile(f.at(ledgerFile)); string(left) != text {
+			t.Errorf("the file became %s", left)
+		}
+	}
+}
+
+func TestNumbersUnderChurn(t *testing.T) {
+	f := newSite(t, workers, "hostname: w-{n}\nip: 192.0.2.21-192.0.2.40")
+	random, given := rand.New(rand.NewPCG(1, 2)), map[boot.MAC]string{}
+	for range 40 {
+		n := random.IntN(8)
+		switch file := fmt.Sprintf("profiles/%d.yaml", n); random.IntN(5) {
+		case 0:
+			f.must(os.RemoveAll(f.at(file)))
+		case 1:
+			f.write(file, "{")
+		case 2:
+			f.must(os.RemoveAll(f.at(lastGoodDir)))
+			f.restart()
+		default:
+			f.write(file, worker(n))
+		}
+		for _, p := range f.Refresh().Profiles {
+			seat := fmt.Sprint(p.Hostname, p.IP)
+			if before, ok := given[p.MACs[0]]; ok && before != seat || p.Blocked != "" {
+				t.Fatalf("%s went from %s to %+v", p.File, before, p)
+			}
+			given[p.MACs[0]] = seat
+		}
+	}
+}
+
+func TestWaivedClaims(t *testing.T) {
+	for _, c := range []struct{ line, check, want, ip string }{
+		{"hostname: w", "hostname", "hostname: w belongs to", "invalid IP"},
+		{"ip: 192.0.2.9", "address", "address: 192.0.2.9 belongs to", "invalid IP"},
+		{"ip: 192.0.2.254", "address", "address: 192.0.2.254 is the gateway", "invalid IP"},
+		{"ip: 203.0.113.9", "address", "address: 203.0.113.9 is outside", "203.0.113.9"},
+	} {
+		f := newSite(t, fileB, worker(2, "hostname: w", "ip: 192.0.2.9"))
+		f.blocked(f.edit(fileA, worker(1, c.line)), "a.yaml:3: "+c.want)
+		snap := f.edit(fileA, worker(1, c.line, "waive: "+c.check))
+		if f.problem(snap, "profiles/a.yaml:3: "+c.want, 1); !snap.Problems[0].Warning || f.ready(snap, 1).IP.String() != c.ip {
+			t.Errorf("%s: got %+v", c.line, snap.ByMAC[mac(1)])
+		}
+	}
+}
+
+func BenchmarkPool(b *testing.B) {
+	for _, members := range []int{1000, 10000} {
+		f := newSite(b)
+		f.cfg.Network.CIDR = netip.MustParsePrefix("10.0.0.0/16")
+		f.write(workers, "hostname: w-{n}\nip: 10.0.1.0-10.0.200.0")
+		f.write("profiles/groups/worker.bu", motd("{{ .hostname }}"))
+		for n := range members {
+			f.write(fmt.Sprintf("profiles/%d.yaml", n), worker(n))
+		}
+		b.Run(fmt.Sprint("load ", members), func(b *testing.B) {
+			for b.Loop() {
+				f.ready(Load(f.dir, f.cfg), members-1)
+			}
+		})
+		f.Refresh()
+		b.Run(fmt.Sprint("rebuild ", members), func(b *testing.B) {
+			for b.Loop() {
+				f.ready(f.loader.build(f.now()), members-1)
+			}
+		})
+	}
+}
