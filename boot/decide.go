@@ -19,6 +19,10 @@ const (
 type Facts struct {
 	State State
 	Role  Role
+	// OwnScript is true when the profile replaces the install script.
+	OwnScript bool
+	// Rediscover is true when the operator asked for one boot into discovery.
+	Rediscover bool
 	// StoreDown is true while bootd cannot read or record installs.
 	StoreDown bool
 }
@@ -32,6 +36,7 @@ const (
 	Disk      Plan = "disk"
 	Discovery Plan = "discovery"
 	Install   Plan = "install"
+	Custom    Plan = "custom"
 )
 
 // Decide gives the plan for a machine that asks to boot.
@@ -39,8 +44,12 @@ func Decide(f Facts) Plan {
 	switch {
 	case f.StoreDown || f.Role == RoleIgnore:
 		return Ignore
+	case f.Rediscover:
+		return Discovery
 	case f.State == StateInstalled || f.State == StateJoined:
 		return Disk
+	case f.State == StatePending && f.OwnScript:
+		return Custom
 	case f.State == StatePending || f.State == StateInstalling:
 		return Install
 	}

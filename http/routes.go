@@ -11,7 +11,10 @@ import (
 	"net/netip"
 	"path"
 	"strconv"
+	"strings"
 	"time"
+
+	"github.com/rs/zerolog"
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/inventory"
@@ -68,6 +71,9 @@ func (s *Server) script(r *nethttp.Request) (reply, error) {
 		if arch, err = boot.ParseArch(name); err != nil {
 			return reply{}, badRequest(err)
 		}
+	}
+	if r.Method == nethttp.MethodHead {
+		return text("", nil) // fetching a profile's own script spends an order
 	}
 	return text(s.Backend.Script(mac, arch, clientOf(r)))
 }
@@ -143,7 +149,11 @@ func (s *Server) fail(w nethttp.ResponseWriter, r *nethttp.Request, err error) {
 	} else if errors.Is(err, fs.ErrNotExist) {
 		status, reason = nethttp.StatusNotFound, "not found"
 	}
-	s.Log.Debug().Str("route", r.Pattern).Stringer("client", clientOf(r)).Int("status", status).Str("reason", reason).Msg("not served")
+	level := zerolog.DebugLevel
+	if status == nethttp.StatusBadRequest && strings.HasSuffix(r.Pattern, "/guard") {
+		level = zerolog.WarnLevel // the machine restarts, and will fail again
+	}
+	s.Log.WithLevel(level).Str("route", r.Pattern).Stringer("client", clientOf(r)).Int("status", status).Str("reason", reason).Msg("not served")
 	rep, _ := encode(inventory.Refusal{Reason: reason}, nil)
 	send(w, status, rep)
 }

@@ -8,7 +8,7 @@ func DiskSize(bytes uint64) string {
 	case size >= 1e12:
 		return fmt.Sprintf("%.3g TB", size/1e12)
 	case size >= 1e10:
-		return fmt.Sprintf("%d GB", bytes/1e9)
+		return fmt.Sprintf("%.0f GB", size/1e9)
 	case size >= 1e9:
 		return fmt.Sprintf("%.2g GB", size/1e9)
 	}

@@ -3,7 +3,9 @@
 # them starts a service. What runs in guests is unpacked into a cache instead.
 set -eu
 
-packages="ca-certificates cpio dnsmasq-base dosfstools e2fsprogs fdisk ipxe-qemu kmod mtools
+packages="btrfs-progs ntfs-3g
+ca-certificates cpio dnsmasq-base dosfstools e2fsprogs fdisk ipxe-qemu kmod mtools
+cryptsetup-bin gdisk xfsprogs nftables qemu-efi-aarch64 qemu-system-arm
 ovmf qemu-system-x86 seabios squashfs-tools syslinux zstd
 libfreeipmi17 libgssapi-krb5-2 libnss-wrapper libopenipmi0 libpopt0 libreadline8 libwrap0"
 

@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net/netip"
+	"regexp"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -13,43 +15,111 @@ import (
 	"github.com/bootd/bootd/internal/admin"
 )
 
+var kernelName = regexp.MustCompile(`^([sv]d[a-z]{1,2}|nvme\d+n\d+)$`)
+
+type assignFlags struct {
+	role, group, hostname, ip, disk string
+}
+
 func (a *app) assignCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "assign HOST ROLE",
-		Short: "Give a host a role, by writing its profile",
-		Long: "Give a host a role, by writing its profile. Comments in the file are kept.\n" +
+		Use:   "assign HOST... [ROLE]",
+		Short: "Give hosts a role or a group, by writing their profiles",
+		Long: "Give hosts a role or a group, by writing their profiles. Comments in the files are kept.\n" +
 			"ROLE is bootstrap, control-plane, worker, discovery or ignore.",
-		Example: "  bootd assign 52:54:00:aa:bb:01 control-plane --hostname cp0 --ip 192.0.2.11 --disk S4EVNF0M",
-		Args:    takes(1, 2),
+		Example: "  bootd assign 52:54:00:aa:bb:01 control-plane --hostname cp0 --ip 192.0.2.11 --disk S4EVNF0M\n" +
+			"  bootd assign 192.0.2.104 192.0.2.105 --group gpu",
+		Args: takes(1, math.MaxInt),
 	}
-	role := cmd.Flags().String("role", "", "the role, in place of ROLE")
-	hostname := cmd.Flags().String("hostname", "", "the host's name")
-	ip := cmd.Flags().String("ip", "", "the host's fixed address")
-	disk := cmd.Flags().String("disk", "", "the disk to install to: a serial number or a /dev path")
-	show := report(cmd, func(w io.Writer, d admin.Detail) {
-		say(w, "Wrote %s.", d.Profile)
-		printState(w, d)
+	var f assignFlags
+	cmd.Flags().StringVar(&f.role, "role", "", "the role, in place of ROLE")
+	cmd.Flags().StringVar(&f.group, "group", "", "the name of a file in profiles/groups")
+	cmd.Flags().StringVar(&f.hostname, "hostname", "", "the host's name")
+	cmd.Flags().StringVar(&f.ip, "ip", "", "the host's fixed address")
+	cmd.Flags().StringVar(&f.disk, "disk", "", "the disk to install to: a serial number, a /dev path or auto")
+	show := report(cmd, func(w io.Writer, hosts []admin.Detail) {
+		for _, d := range hosts {
+			say(w, "Wrote %s.", d.Profile)
+			printState(w, d)
+		}
 	})
-	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		if (len(args) == 2) == (*role != "") {
-			return usageError(cmd, errors.New("give the role once"))
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		names, change, err := f.read(args)
+		if err != nil {
+			return usageError(cmd, err)
 		}
-		if len(args) == 2 {
-			*role = args[1]
-		}
-		change := admin.Assignment{Hostname: *hostname, DiskSerial: *disk}
-		if change.Role, err = boot.ParseRole(*role); err != nil {
-			return err
-		}
-		if *ip != "" {
-			if change.IP, err = netip.ParseAddr(*ip); err != nil {
-				return fmt.Errorf("--ip %q is not an address: write it as 192.0.2.11", *ip)
+		// A mistyped name stops all, and an assignment may move an address.
+		for i, name := range names {
+			if _, err := boot.ParseMAC(name); err == nil {
+				continue
 			}
+			d, err := a.client().Host(cmd.Context(), name)
+			if err != nil {
+				return err
+			}
+			names[i] = d.MAC.String()
 		}
-		if strings.HasPrefix(*disk, "/") {
-			change.DiskSerial, change.DiskPath = "", *disk
+		done := []admin.Detail{}
+		for _, name := range names {
+			d, err := a.client().Assign(cmd.Context(), name, change)
+			if err != nil {
+				return errors.Join(show(done, nil), fmt.Errorf("%s: %w", name, err))
+			}
+			done = append(done, d)
 		}
-		return show(a.client().Assign(cmd.Context(), args[0], change))
+		return show(done, nil)
+	}
+	return cmd
+}
+
+func (f assignFlags) read(args []string) (names []string, change admin.Assignment, err error) {
+	names = args
+	if last := len(args) - 1; last > 0 && f.role == "" {
+		if _, notRole := boot.ParseRole(args[last]); notRole == nil || f.group == "" {
+			names, f.role = args[:last], args[last]
+		}
+	}
+	change = admin.Assignment{Group: f.group, Hostname: f.hostname}
+	switch {
+	case f.role == "" && f.group == "":
+		return nil, change, errors.New("give a role or a group")
+	case len(names) > 1 && f.hostname+f.ip != "":
+		return nil, change, errors.New("--hostname and --ip are for one host; a group can number several")
+	case f.role != "":
+		if change.Role, err = boot.ParseRole(f.role); err != nil {
+			return nil, change, err
+		}
+	}
+	if f.ip != "" {
+		if change.IP, err = netip.ParseAddr(f.ip); err != nil {
+			return nil, change, fmt.Errorf("--ip %q is not an address such as 192.0.2.11", f.ip)
+		}
+	}
+	switch {
+	case f.disk == "auto":
+		change.DiskAuto = true
+	case kernelName.MatchString(f.disk):
+		return nil, change, fmt.Errorf("--disk %s would be read as a serial number: give the disk's serial, or /dev/%[1]s", f.disk)
+	case strings.HasPrefix(f.disk, "/"):
+		change.DiskPath = f.disk
+	default:
+		change.DiskSerial = f.disk
+	}
+	return names, change, nil
+}
+
+func (a *app) replaceCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "replace HOST NEW",
+		Short: "Move a host's profile, and nothing else, to new hardware",
+		Long: "Move a host's profile, and nothing else, to new hardware. NEW takes over its name and address, and\n" +
+			"installs only if its disk is empty. The old machine's disks stay as they are, so keep it off the network.",
+		Example: "  bootd replace worker-3 52:54:00:aa:bb:09",
+		Args:    takes(2, 2),
+	}
+	show := report(cmd, printState)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		return show(a.client().Replace(cmd.Context(), args[0], args[1]))
 	}
 	return cmd
 }
@@ -57,7 +127,10 @@ func (a *app) assignCommand() *cobra.Command {
 func printState(w io.Writer, d admin.Detail) {
 	if d.Reason == "" {
 		say(w, "%s is %s.", d.MAC, d.State)
-		return
+	} else {
+		say(w, "%s is %s: %s", d.MAC, d.State, d.Reason)
 	}
-	say(w, "%s is %s: %s", d.MAC, d.State, d.Reason)
+	if d.Restart != "" {
+		say(w, "%s: %s", d.MAC, d.Restart)
+	}
 }

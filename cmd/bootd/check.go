@@ -71,7 +71,7 @@ func check(dir string) checkResult {
 		if !p.Role.Installs() || p.Blocked != "" {
 			continue
 		}
-		if _, err := fleet.HostConfig(cfg, p, snap.Cluster.Ignition[p.Role], p.MACs[0]); err != nil {
+		if err := fleet.CheckIgnition(cfg, snap.Cluster, p); err != nil {
 			problems = append(problems, site.Problem{File: p.File, Message: err.Error(), MACs: p.MACs})
 		}
 	}

@@ -65,6 +65,7 @@ func newRoot() *cobra.Command {
 	root.AddCommand(
 		a.initCommand(), a.serveCommand(), a.checkCommand(),
 		a.hostsCommand(), a.showCommand(), a.assignCommand(), a.reinstallCommand(), a.forgetCommand(),
+		a.rediscoverCommand(), a.replaceCommand(), a.rebootCommand(), a.powerCommand(),
 		a.assetsCommand(), a.clusterCommand(), versionCommand())
 	return root
 }

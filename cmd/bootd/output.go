@@ -62,12 +62,14 @@ func ipText(ip netip.Addr) string {
 // report adds --json to a command, and gives the function that prints its
 // result one way or the other.
 func report[T any](cmd *cobra.Command, forPeople func(io.Writer, T)) func(T, error) error {
-	asJSON := cmd.Flags().Bool("json", false, "print JSON")
+	if cmd.Flags().Lookup("json") == nil {
+		cmd.Flags().Bool("json", false, "print JSON")
+	}
 	return func(value T, err error) error {
 		if err != nil {
 			return err
 		}
-		if !*asJSON {
+		if asJSON, _ := cmd.Flags().GetBool("json"); !asJSON {
 			forPeople(cmd.OutOrStdout(), value)
 			return nil
 		}

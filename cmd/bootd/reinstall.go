@@ -15,8 +15,8 @@ func (a *app) reinstallCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "reinstall HOST",
 		Short: "Order one more install of a host, which wipes it",
-		Long: "Order one more install of a host. At its next network boot, the disk that its profile names is\n" +
-			"overwritten, and CoreOS is wiped from its other disks. An order that is not spent lapses after 24 hours.",
+		Long: "Order one more install of a host, and restart it unless install.reboot is manual. The disk that its profile\n" +
+			"names is overwritten, and CoreOS is wiped from its other disks. An order that is not spent lapses after 24 hours.",
 		Example: "  bootd reinstall worker-3\n  bootd reinstall worker-3 --cancel",
 		Args:    takes(1, 1),
 	}

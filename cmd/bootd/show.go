@@ -1,14 +1,19 @@
 package main
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/bootd/bootd/internal/admin"
+	"github.com/bootd/bootd/rootfs"
 )
 
 func (a *app) showCommand() *cobra.Command {
@@ -20,8 +25,28 @@ func (a *app) showCommand() *cobra.Command {
 		Args:    takes(1, 1),
 	}
 	show := report(cmd, printHost)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error { return show(a.client().Host(cmd.Context(), args[0])) }
+	showIgnition := report(cmd, printIgnition)
+	ignition := cmd.Flags().Bool("ignition", false, "show its Ignition config, with secrets hidden, and the file that each part came from")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if *ignition {
+			return showIgnition(a.client().Ignition(cmd.Context(), args[0]))
+		}
+		return show(a.client().Host(cmd.Context(), args[0]))
+	}
 	return cmd
+}
+
+func printIgnition(w io.Writer, e rootfs.Explanation) {
+	var config bytes.Buffer
+	_ = json.Indent(&config, e.Config, "", "  ") // it came as part of valid JSON
+	for line := range strings.Lines(config.String()) {
+		say(w, "%s", strings.TrimSuffix(line, "\n"))
+	}
+	var rows [][]string
+	for _, source := range e.Sources {
+		rows = append(rows, []string{source.Part, source.File})
+	}
+	section(w, "Sources", rows)
 }
 
 func printHost(w io.Writer, d admin.Detail) {
@@ -37,6 +62,12 @@ func printHost(w io.Writer, d admin.Detail) {
 	}
 	if d.Order != nil {
 		rows = append(rows, []string{"Order", "reinstall, until " + localTime(d.Order.Lapses)})
+	}
+	for _, key := range slices.Sorted(maps.Keys(d.Labels)) {
+		rows = append(rows, []string{"Label", key + "=" + d.Labels[key]})
+	}
+	for _, taint := range d.Taints {
+		rows = append(rows, []string{"Taint", taint})
 	}
 	for _, problem := range d.Problems {
 		rows = append(rows, []string{"Problem", problem.String()})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io"
 	"net"
 	"net/http"
 	"sync"
@@ -11,17 +12,22 @@ import (
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/cluster"
+	"github.com/bootd/bootd/internal/config"
 	"github.com/bootd/bootd/internal/fleet"
+	"github.com/bootd/bootd/internal/site"
+	"github.com/bootd/bootd/rootfs"
 )
+
+const maxBodyBytes = 64 << 10
 
 // API answers /api/v1.
 type API struct {
 	// Dir is the site directory.
 	Dir     string
+	Config  *config.Config
 	Fleet   *fleet.Fleet
 	Cluster *cluster.Watcher
-	// Refresh puts the site's files in force before it returns.
-	Refresh func()
+	Site    *site.Watcher
 
 	// editing is held from reading a profile file to its being in force.
 	editing sync.Mutex
@@ -45,10 +51,17 @@ func (a *API) routes() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET /api/v1/hosts", respond(a.hosts))
 	mux.Handle("GET /api/v1/hosts/{host}", respond(a.show))
+	mux.Handle("GET /api/v1/hosts/{host}/ignition", respond(a.ignition))
 	mux.Handle("DELETE /api/v1/hosts/{host}", respond(a.forget))
 	mux.Handle("PATCH /api/v1/hosts/{host}/profile", respond(a.assign))
-	mux.Handle("POST /api/v1/hosts/{host}/order", respond(a.changing(a.Fleet.Reinstall)))
+	mux.Handle("POST /api/v1/hosts/{host}/order", respond(a.restarting(a.Fleet.Reinstall)))
 	mux.Handle("DELETE /api/v1/hosts/{host}/order", respond(a.changing(a.Fleet.Cancel)))
+	mux.Handle("POST /api/v1/hosts/{host}/rediscovery", respond(a.restarting(a.Fleet.Rediscover)))
+	mux.Handle("DELETE /api/v1/hosts/{host}/rediscovery", respond(a.changing(a.Fleet.CancelRediscover)))
+	mux.Handle("POST /api/v1/hosts/{host}/reboot", respond(a.reboot))
+	mux.Handle("GET /api/v1/hosts/{host}/power", respond(a.power))
+	mux.Handle("PUT /api/v1/hosts/{host}/power", respond(a.power))
+	mux.Handle("POST /api/v1/hosts/{host}/replacement", respond(a.replace))
 	mux.Handle("GET /api/v1/cluster", respond(func(*http.Request) (cluster.Status, error) { return a.Cluster.Status(), nil }))
 	return mux
 }
@@ -69,11 +82,23 @@ func (a *API) show(r *http.Request) (Detail, error) {
 	return detail(v), nil
 }
 
-// changing looks at the files first: an order often comes right after an edit.
+func (a *API) ignition(r *http.Request) (rootfs.Explanation, error) {
+	v, err := a.current(r)
+	if err != nil {
+		return rootfs.Explanation{}, err
+	}
+	return a.Fleet.Explain(v)
+}
+
+// current looks at the files first: a command often comes right after an edit.
+func (a *API) current(r *http.Request) (fleet.View, error) {
+	a.Site.Refresh()
+	return a.Fleet.Find(r.PathValue("host"))
+}
+
 func (a *API) changing(change func(context.Context, boot.MAC) error) func(*http.Request) (Detail, error) {
 	return func(r *http.Request) (Detail, error) {
-		a.Refresh()
-		v, err := a.Fleet.Find(r.PathValue("host"))
+		v, err := a.current(r)
 		if err != nil {
 			return Detail{}, err
 		}
@@ -121,6 +146,15 @@ func respond[T any](answer func(*http.Request) (T, error)) http.HandlerFunc {
 		}
 		_ = json.NewEncoder(w).Encode(value)
 	}
+}
+
+func decode[T any](r *http.Request) (body T, err error) {
+	decoder := json.NewDecoder(io.LimitReader(r.Body, maxBodyBytes))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&body); err != nil {
+		return body, badRequest{err}
+	}
+	return body, nil
 }
 
 func statusOf(err error) int {

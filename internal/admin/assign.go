@@ -1,10 +1,8 @@
 package admin
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"net/http"
 	"os"
@@ -17,42 +15,38 @@ import (
 	"github.com/bootd/bootd/profiles"
 )
 
-const maxBodyBytes = 64 << 10
-
 // assign writes the profile file, so that files stay the only truth.
 func (a *API) assign(r *http.Request) (Detail, error) {
-	var change Assignment
-	decoder := json.NewDecoder(io.LimitReader(r.Body, maxBodyBytes))
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&change); err != nil {
-		return Detail{}, badRequest{err}
+	change, err := decode[Assignment](r)
+	if err != nil {
+		return Detail{}, err
 	}
 
 	a.editing.Lock()
 	defer a.editing.Unlock()
-	a.Refresh()
+	a.Site.Refresh()
 	v, err := a.findOrName(r.PathValue("host"))
 	if err != nil {
 		return Detail{}, err
 	}
 	if i := slices.IndexFunc(v.Problems, func(p site.Problem) bool { return !p.Warning }); i >= 0 && v.Profile == nil {
-		return Detail{}, &fleet.RefusedError{Reason: "mend or remove this file first: " + v.Problems[i].String()}
+		return Detail{}, refuse("mend or remove this file first: %s", v.Problems[i])
 	}
 	path, existing, err := a.profileFile(v)
 	if err != nil {
 		return Detail{}, err
 	}
 	edited, err := profiles.Edit(existing, profiles.Change{
-		Role: change.Role, Hostname: change.Hostname, IP: change.IP,
-		Disk: profiles.Disk{Serial: change.DiskSerial, Path: change.DiskPath},
+		Role: change.Role, Hostname: change.Hostname, IP: change.IP, Group: change.Group,
+		Disk: profiles.Disk{Serial: change.DiskSerial, Path: change.DiskPath, Auto: change.DiskAuto},
 	})
 	if err != nil {
 		return Detail{}, badRequest{err}
 	}
-	if err := replace(path, edited); err != nil {
+	if err := save(path, edited); err != nil {
 		return Detail{}, fmt.Errorf("cannot write the profile: %w", err)
 	}
-	a.Refresh()
+	a.Site.Refresh()
 	return a.detailOf(v.MAC())
 }
 
@@ -72,8 +66,8 @@ func (a *API) profileFile(v fleet.View) (path string, existing []byte, err error
 	return path, nil, nil
 }
 
-// replace keeps a file's mode, and a link to it.
-func replace(path string, data []byte) error {
+// save keeps a file's mode, and a link to it.
+func save(path string, data []byte) error {
 	perm := fs.FileMode(0o644)
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target

@@ -12,6 +12,7 @@ import (
 	"net/url"
 
 	"github.com/bootd/bootd/internal/cluster"
+	"github.com/bootd/bootd/rootfs"
 )
 
 // Client reaches the bootd that serves a site directory.
@@ -29,13 +30,44 @@ func (c Client) Host(ctx context.Context, name string) (Detail, error) {
 	return c.host(ctx, http.MethodGet, name, "", nil)
 }
 
+// Ignition gives a host's effective config, with its secrets hidden.
+func (c Client) Ignition(ctx context.Context, name string) (rootfs.Explanation, error) {
+	return callHost[rootfs.Explanation](ctx, c, http.MethodGet, name, "/ignition", nil)
+}
+
 // Assign writes a host's profile.
 func (c Client) Assign(ctx context.Context, name string, a Assignment) (Detail, error) {
-	body, err := json.Marshal(a)
-	if err != nil {
-		return Detail{}, err
-	}
-	return c.host(ctx, http.MethodPatch, name, "/profile", body)
+	return c.host(ctx, http.MethodPatch, name, "/profile", a)
+}
+
+// Replace moves a host's profile to another machine, and gives that one.
+func (c Client) Replace(ctx context.Context, name, by string) (Detail, error) {
+	return c.host(ctx, http.MethodPost, name, "/replacement", Replacement{By: by})
+}
+
+// Rediscover has a host boot discovery once.
+func (c Client) Rediscover(ctx context.Context, name string) (Detail, error) {
+	return c.host(ctx, http.MethodPost, name, "/rediscovery", nil)
+}
+
+// CancelRediscover calls that off.
+func (c Client) CancelRediscover(ctx context.Context, name string) (Detail, error) {
+	return c.host(ctx, http.MethodDelete, name, "/rediscovery", nil)
+}
+
+// Reboot restarts a machine.
+func (c Client) Reboot(ctx context.Context, name string) (Detail, error) {
+	return c.host(ctx, http.MethodPost, name, "/reboot", nil)
+}
+
+// Power asks a host's BMC whether the machine is on.
+func (c Client) Power(ctx context.Context, name string) (Power, error) {
+	return callHost[Power](ctx, c, http.MethodGet, name, "/power", nil)
+}
+
+// Switch turns a machine on or off.
+func (c Client) Switch(ctx context.Context, name string, on bool) (Power, error) {
+	return callHost[Power](ctx, c, http.MethodPut, name, "/power", Power{On: on})
 }
 
 // Reinstall places an order.
@@ -58,15 +90,25 @@ func (c Client) Cluster(ctx context.Context) (cluster.Status, error) {
 	return call[cluster.Status](ctx, c, http.MethodGet, "/cluster", nil)
 }
 
-func (c Client) host(ctx context.Context, method, name, suffix string, body []byte) (Detail, error) {
-	if name == "" || name == "." || name == ".." {
-		return Detail{}, fmt.Errorf("%q names no host: give a MAC, a hostname or an address", name)
-	}
-	return call[Detail](ctx, c, method, "/hosts/"+url.PathEscape(name)+suffix, body)
+func (c Client) host(ctx context.Context, method, name, suffix string, body any) (Detail, error) {
+	return callHost[Detail](ctx, c, method, name, suffix, body)
 }
 
-func call[T any](ctx context.Context, c Client, method, path string, body []byte) (answer T, err error) {
-	req, err := http.NewRequestWithContext(ctx, method, "http://bootd/api/v1"+path, bytes.NewReader(body))
+func callHost[T any](ctx context.Context, c Client, method, name, suffix string, body any) (answer T, err error) {
+	if name == "" || name == "." || name == ".." {
+		return answer, fmt.Errorf("%q names no host: give a MAC, a hostname or an address", name)
+	}
+	return call[T](ctx, c, method, "/hosts/"+url.PathEscape(name)+suffix, body)
+}
+
+func call[T any](ctx context.Context, c Client, method, path string, body any) (answer T, err error) {
+	var encoded []byte
+	if body != nil {
+		if encoded, err = json.Marshal(body); err != nil {
+			return answer, err
+		}
+	}
+	req, err := http.NewRequestWithContext(ctx, method, "http://bootd/api/v1"+path, bytes.NewReader(encoded))
 	if err != nil {
 		return answer, err
 	}
@@ -79,7 +121,7 @@ func call[T any](ctx context.Context, c Client, method, path string, body []byte
 	case errors.Is(err, fs.ErrPermission):
 		return answer, fmt.Errorf("no permission to reach bootd in %s: run this as the user that runs `bootd serve`", c.Dir)
 	case err != nil:
-		return answer, fmt.Errorf("bootd is not running in %s: start it with `bootd serve`, or name its site with --dir", c.Dir)
+		return answer, fmt.Errorf("bootd is not running in %s: start it with `bootd serve`, or name its site with --dir; if state/ was removed under it, restart it", c.Dir)
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode != http.StatusOK {

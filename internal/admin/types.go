@@ -4,6 +4,7 @@ package admin
 
 import (
 	"net/netip"
+	"strings"
 	"time"
 
 	"github.com/bootd/bootd/boot"
@@ -30,17 +31,22 @@ type Detail struct {
 	ID   string     `json:"id"`
 	MACs []boot.MAC `json:"macs"`
 	// Profile is the host's file, relative to the site directory.
-	Profile  string         `json:"profile"`
-	Problems []site.Problem `json:"problems,omitempty"`
-	Stuck    *host.Stuck    `json:"stuck,omitempty"`
-	Warnings []string       `json:"warnings,omitempty"`
-	Drift    []string       `json:"drift,omitempty"`
+	Profile  string            `json:"profile"`
+	Problems []site.Problem    `json:"problems,omitempty"`
+	Labels   map[string]string `json:"labels,omitempty"`
+	Taints   []string          `json:"taints,omitempty"`
+	Stuck    *host.Stuck       `json:"stuck,omitempty"`
+	Warnings []string          `json:"warnings,omitempty"`
+	Drift    []string          `json:"drift,omitempty"`
 	// Attempts counts the go-aheads of an install that has not succeeded.
 	Attempts  int                  `json:"attempts"`
 	Order     *Order               `json:"order,omitempty"`
 	Install   *Install             `json:"install,omitempty"`
 	Inventory *inventory.Inventory `json:"inventory"`
 	Timeline  host.Timeline        `json:"timeline"`
+	// Restart, in the answer to a change, says how the machine was restarted or
+	// why it was not.
+	Restart string `json:"restart,omitempty"`
 }
 
 // Order is an open order to reinstall.
@@ -61,11 +67,23 @@ type Install struct {
 
 // Assignment is a change to a host's profile. Empty fields stay as they are.
 type Assignment struct {
-	Role       boot.Role  `json:"role"`
+	Role       boot.Role  `json:"role,omitempty"`
+	Group      string     `json:"group,omitempty"`
 	Hostname   string     `json:"hostname,omitempty"`
 	IP         netip.Addr `json:"ip,omitzero"`
 	DiskSerial string     `json:"disk_serial,omitempty"`
 	DiskPath   string     `json:"disk_path,omitempty"`
+	DiskAuto   bool       `json:"disk_auto,omitempty"`
+}
+
+// Power is whether a machine is on.
+type Power struct {
+	On bool `json:"on"`
+}
+
+// Replacement names the machine that takes over a profile.
+type Replacement struct {
+	By string `json:"by"`
 }
 
 type failure struct {
@@ -82,7 +100,10 @@ func detail(v fleet.View) Detail {
 		Attempts: len(v.Host.Attempts), Inventory: v.Host.Inventory, Timeline: append(host.Timeline{}, v.Timeline...),
 	}
 	if v.Profile != nil {
-		d.Profile = v.Profile.File
+		d.Profile, d.Labels = v.Profile.File, v.Profile.Labels
+		for _, t := range v.Profile.Taints {
+			d.Taints = append(d.Taints, strings.TrimSuffix(t.Key+"="+t.Value, "=")+":"+t.Effect)
+		}
 	}
 	if o := v.Host.Order; o != nil {
 		d.Order = &Order{Placed: o.Placed, Lapses: o.Placed.Add(host.OrderLifetime)}

@@ -67,7 +67,7 @@ func (d DHCP) Offer(r dhcp.Request) (dhcp.Lease, error) {
 	var assignment fleet.Assignment
 	subnet, err := d.subnet(r)
 	if err == nil {
-		assignment, err = d.Fleet.Offer(r.MAC, subnet, r.Address)
+		assignment, err = d.Fleet.Offer(fleet.Applicant{MAC: r.MAC, Subnet: subnet, Booting: r.Client != nil}, r.Address)
 	}
 	if err != nil {
 		if r.Client != nil {
@@ -84,7 +84,7 @@ func (d DHCP) Grant(ctx context.Context, r dhcp.Request) (dhcp.Lease, error) {
 	if err != nil {
 		return dhcp.Lease{}, err
 	}
-	assignment, err := d.Fleet.Grant(ctx, r.MAC, subnet, r.Address)
+	assignment, err := d.Fleet.Grant(ctx, fleet.Applicant{MAC: r.MAC, Subnet: subnet, Booting: r.Client != nil}, r.Address)
 	if errors.Is(err, lease.ErrWrongAddress) {
 		err = dhcp.ErrWrongAddress
 	}
@@ -128,7 +128,7 @@ func (d DHCP) lease(a fleet.Assignment) dhcp.Lease {
 		Hostname: a.Hostname,
 	}
 	if c := d.Config.Cluster; c != nil {
-		l.Domain = c.Name + "." + c.BaseDomain
+		l.Domain = c.Domain()
 	}
 	return l
 }

@@ -104,7 +104,7 @@ func (r *rig) start() {
 	snap.Assets = append(snap.Assets, assets.Set{Kind: assets.SCOS, Arch: boot.AMD64, Kernel: "kernel", Initrd: "initrd"})
 	bolt, agent := store.New(filepath.Join(r.dir, "state")), func(boot.Arch) ([]byte, error) { return nil, nil }
 	hosts, err := fleet.New(fleet.Options{
-		Config: cfg, Store: fillingStore{bolt, &r.full}, Site: snap, DraftDir: r.TempDir(), Agent: agent, Log: zerolog.Nop(),
+		Config: cfg, Store: fillingStore{bolt, &r.full}, Site: snap, Dir: r.dir, Agent: agent, Log: zerolog.Nop(),
 		Now: func() time.Time { return time.Now().Add(time.Minute + time.Duration(r.skew.Load())) },
 	})
 	r.must(err)
@@ -150,7 +150,7 @@ func (r *rig) secret(mac boot.MAC) string {
 	r.must(err)
 	key, err := r.Fleet.Key()
 	r.must(err)
-	return sign(key, mac, view.Ticket)
+	return sign(key, claim{MAC: mac, Ticket: view.Ticket})
 }
 
 func (r *rig) guard(secret string) error {
@@ -287,5 +287,54 @@ func TestTheInstallScriptGoesToTheLeaseHolderAlone(t *testing.T) {
 	}
 	if script, err := (HTTP{r.Answers}).Script(reservedMAC, "", address); !strings.Contains(script, "/install/") {
 		t.Errorf("the holder got %q, %v", script, err)
+	}
+}
+
+func (r *rig) install(mac boot.MAC) {
+	secret := r.secret(mac)
+	r.must(r.guard(secret))
+	r.must(HTTP{r.Answers}.Result(r.Context(), secret, inventory.Result{OK: true}))
+}
+
+func TestAGoAheadThatCouldNotBeStoredIsTakenBack(t *testing.T) {
+	r := newRig(t)
+	secret := r.secret(workerMAC)
+	r.full.Store(true)
+	if err := r.guard(secret); !errors.Is(err, errDiskFull) {
+		t.Errorf("the guard got %v", err)
+	}
+	if view, _ := r.Fleet.Host(workerMAC); view.Host.Write != nil || view.State != boot.StatePending {
+		t.Errorf("the host is %s", view.State)
+	}
+}
+
+func TestAnInstalledHostKeepsItsAddressWithoutTheDatabase(t *testing.T) {
+	r := newRig(t)
+	address := r.address(workerMAC)
+	r.install(workerMAC)
+	for _, database := range []string{strings.Repeat("damage", 10000), ""} {
+		r.stop()
+		r.write("state/bootd.db", database)
+		r.start()
+		if _, err := r.dhcp().Grant(t.Context(), dhcp.Request{MAC: strangerMAC, Address: address}); err == nil {
+			t.Error("a stranger got the address")
+		}
+		if got := r.address(workerMAC); got != address {
+			t.Errorf("installed at %s, and now gets %s", address, got)
+		}
+	}
+}
+
+func TestAnOrderMovesNoRunningNode(t *testing.T) {
+	r := newRig(t)
+	r.install(reservedMAC)
+	r.write("profiles/02-00-00-00-00-01.yaml", "role: worker\nip: 192.0.2.12\n")
+	r.crash()
+	r.must(r.Fleet.Reinstall(t.Context(), reservedMAC))
+	if got := r.address(reservedMAC); got != addr("192.0.2.101") {
+		t.Errorf("the running node got %s", got)
+	}
+	if l, _ := r.lease(dhcp.Request{MAC: reservedMAC, Client: uefi}); l.Address.Addr() != addr("192.0.2.12") || r.address(reservedMAC) != addr("192.0.2.12") {
+		t.Errorf("its firmware got %s, or its installer got another", l.Address)
 	}
 }

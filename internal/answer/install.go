@@ -6,8 +6,8 @@ import (
 	"errors"
 	nethttp "net/http"
 	"net/netip"
+	"strings"
 
-	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/http"
 	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/internal/host"
@@ -23,83 +23,85 @@ var (
 
 func (a *Answers) installURL(secret string) string { return a.URL() + "/install/" + secret }
 
-func (a *Answers) open(secret string) (boot.MAC, host.Ticket, error) {
+func (a *Answers) open(secret string) (claim, error) {
 	key, err := a.Fleet.Key()
 	if err != nil {
-		return boot.MAC{}, host.Ticket{}, err
+		return claim{}, err
 	}
-	mac, ticket, ok := verify(key, secret)
+	c, ok := verify(key, secret)
 	if !ok {
-		return mac, ticket, errBadSecret
+		return c, errBadSecret
 	}
-	return mac, ticket, nil
+	return c, nil
 }
 
 // running gives the host of an install that is not over.
-func (a *Answers) running(secret string) (fleet.View, boot.MAC, host.Ticket, error) {
-	mac, ticket, err := a.open(secret)
+func (a *Answers) running(secret string) (fleet.View, claim, error) {
+	c, err := a.open(secret)
 	if err != nil {
-		return fleet.View{}, mac, ticket, err
+		return fleet.View{}, c, err
 	}
-	view, err := a.Fleet.Host(mac)
-	if err != nil || view.Host.Finished(ticket) {
-		return view, mac, ticket, errFinished
+	view, err := a.Fleet.Host(c.MAC)
+	if err != nil || view.Host.Finished(c.Ticket) {
+		return view, c, errFinished
 	}
-	return view, mac, ticket, nil
+	return view, c, nil
 }
 
 // LiveConfig answers a stale ticket too. Ignition would stop dead at a 4xx,
 // while the guard that it starts takes its refusal and reboots.
 func (h HTTP) LiveConfig(secret string, client netip.Addr) ([]byte, error) {
-	view, mac, _, err := h.running(secret)
+	view, c, err := h.running(secret)
 	if err != nil {
 		return nil, err
 	}
-	agent, err := h.Agent(view.Arch)
+	agent, err := h.Agent(c.arch())
 	if err != nil {
 		return nil, err
 	}
 	if len(view.Leased) == 0 {
-		h.Fleet.Locate(mac, client)
+		h.Fleet.Locate(c.MAC, client)
 	}
-	h.Fleet.Note(mac, host.KindLive, "the installer fetched its live config")
+	h.Fleet.Note(c.MAC, host.KindLive, "the installer fetched its live config")
 	return rootfs.LiveConfig(rootfs.Live{
 		InstallURL: h.installURL(secret), SSHKeys: h.Config.SSHKeys,
-		AgentURL: h.URL() + agentPrefix + string(view.Arch), AgentSHA512: sha512.Sum512(agent),
+		AgentURL: h.URL() + agentPrefix + string(c.arch()), AgentSHA512: sha512.Sum512(agent),
 	})
 }
 
 // HostConfig implements http.Backend.
 func (h HTTP) HostConfig(secret string) ([]byte, error) {
-	view, mac, ticket, err := h.running(secret)
+	view, c, err := h.running(secret)
 	if err != nil {
 		return nil, err
 	}
-	config := view.Host.Config(ticket)
+	config := view.Host.Config(c.Ticket)
 	if config == nil {
 		return nil, errNoGoAhead
 	}
-	h.Fleet.Note(mac, host.KindConfig, "the installer fetched the host's Ignition config")
+	h.Fleet.Note(c.MAC, host.KindConfig, "the installer fetched the host's Ignition config")
 	return config, nil
 }
 
 // Guard implements http.Backend.
 func (h HTTP) Guard(ctx context.Context, secret string, inv *inventory.Inventory) (inventory.GoAhead, error) {
-	mac, ticket, err := h.open(secret)
+	c, err := h.open(secret)
 	if err != nil {
 		return inventory.GoAhead{}, err
 	}
-	answer, err := h.Fleet.Guard(ctx, mac, ticket, inv)
+	answer, err := h.Fleet.Guard(ctx, c.MAC, c.arch(), c.Ticket, inv)
 	return answer, conflict(err)
 }
 
 // Result implements http.Backend.
 func (h HTTP) Result(ctx context.Context, secret string, result inventory.Result) error {
-	mac, ticket, err := h.open(secret)
+	c, err := h.open(secret)
 	if err != nil {
 		return err
 	}
-	return conflict(h.Fleet.Report(ctx, mac, ticket, result))
+	// The installer's own errors may quote its config's URL.
+	result.Error = strings.ReplaceAll(result.Error, secret, "SECRET")
+	return conflict(h.Fleet.Report(ctx, c.MAC, c.Ticket, result))
 }
 
 func conflict(err error) error {

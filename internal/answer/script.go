@@ -2,6 +2,7 @@ package answer
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	nethttp "net/http"
@@ -20,53 +21,65 @@ import (
 // HTTP implements http.Backend.
 type HTTP struct{ *Answers }
 
-// Script implements http.Backend.
-func (h HTTP) Script(mac boot.MAC, arch boot.Arch, client netip.Addr) (string, error) {
-	return h.script(mac, arch, client, boot.DiskScript, func(l boot.Linux) string { return l.IPXE(h.URL()) })
+// dialect is a loader's language.
+type dialect struct {
+	toDisk string
+	start  func(boot.Linux) string
+	// ownScripts is true for the language of a profile's x.ipxe.
+	ownScripts bool
 }
 
-// script carries out a host's plan in a loader's language, so that iPXE and
-// GRUB are under the same rules.
-func (a *Answers) script(mac boot.MAC, arch boot.Arch, client netip.Addr, toDisk string, start func(boot.Linux) string) (string, error) {
+// Script implements http.Backend.
+func (h HTTP) Script(mac boot.MAC, arch boot.Arch, client netip.Addr) (string, error) {
+	return h.script(mac, arch, client, dialect{boot.DiskScript, func(l boot.Linux) string { return l.IPXE(h.URL()) }, true})
+}
+
+// script carries out a host's plan, so that iPXE and GRUB are under the same rules.
+func (a *Answers) script(mac boot.MAC, arch boot.Arch, client netip.Addr, d dialect) (string, error) {
 	view, err := a.Fleet.Meet(mac, "")
 	if err != nil {
 		return "", err
 	}
-	switch view.Plan {
-	case boot.Disk:
+	switch {
+	case view.Plan == boot.Disk:
 		a.Fleet.Note(mac, host.KindToDisk, "fetched its script, and was left to its disk")
-		return toDisk, nil
-	case boot.Ignore:
+		return d.toDisk, nil
+	case view.Plan == boot.Ignore:
 		a.Fleet.Note(mac, host.KindIgnored, "fetched its script, and was ignored")
-		return toDisk, nil
+		return d.toDisk, nil
+	case view.Plan != boot.Discovery && len(view.Leased) > 0 && !slices.Contains(view.Leased, client):
+		reason := fmt.Sprintf("%s asked for the install script, which goes only to the address that this host has leased", client)
+		a.Fleet.Note(mac, host.KindDenied, reason)
+		return "", &http.Refusal{Status: nethttp.StatusForbidden, Reason: reason}
 	}
-	linux, err := a.linux(view, boot.Machine{MAC: mac, Arch: cmp.Or(arch, view.Arch), Server: a.URL()}, client)
+	text, err := a.compose(view, boot.Machine{MAC: mac, Arch: cmp.Or(arch, view.Arch), Server: a.URL()}, d)
 	if err != nil {
-		kind := host.KindNoScript
-		if _, stranger := errors.AsType[*http.Refusal](err); stranger {
-			kind = host.KindDenied
-		}
-		a.Fleet.Note(mac, kind, err.Error())
+		a.Fleet.Note(mac, host.KindNoScript, err.Error())
 		return "", err
 	}
 	if len(view.Leased) == 0 {
 		a.Fleet.Locate(mac, client)
 	}
 	a.Fleet.Note(mac, host.KindScript, fmt.Sprintf("fetched its %s script", view.Plan))
-	return start(linux), nil
+	return text, nil
 }
 
-// linux gives the kernel that carries out a host's plan.
-func (a *Answers) linux(view fleet.View, m boot.Machine, client netip.Addr) (boot.Linux, error) {
-	if view.Plan == boot.Discovery {
-		return a.discovery(view.Site.Assets, m)
+func (a *Answers) compose(view fleet.View, m boot.Machine, d dialect) (string, error) {
+	switch {
+	case view.Plan == boot.Discovery:
+		linux, err := a.discovery(view.Site.Assets, m)
+		return d.start(linux), err
+	case view.Plan == boot.Install:
+		linux, err := a.installer(view, m)
+		return d.start(linux), err
+	case !d.ownScripts:
+		return "", errors.New("its own script is for iPXE, which Secure Boot does not start: turn Secure Boot off for this host")
 	}
-	if len(view.Leased) > 0 && !slices.Contains(view.Leased, client) {
-		return boot.Linux{}, &http.Refusal{
-			Status: nethttp.StatusForbidden,
-			Reason: fmt.Sprintf("%s asked for the install script, which goes only to the address that this host has leased", client),
-		}
-	}
+	// The order is spent whether or not the client stays for the answer.
+	return view.Profile.Script, a.Fleet.Launch(context.Background(), m.MAC, view.Ticket.Hash)
+}
+
+func (a *Answers) installer(view fleet.View, m boot.Machine) (boot.Linux, error) {
 	set, ok := view.Site.Assets.Pick(assets.SCOS, m.Arch, a.Config.Install.Build)
 	if !ok {
 		return boot.Linux{}, assets.NoSCOS(m.Arch, a.Config.Install.Build)
@@ -76,12 +89,12 @@ func (a *Answers) linux(view fleet.View, m boot.Machine, client netip.Addr) (boo
 		return boot.Linux{}, err
 	}
 	image := boot.LiveImage{Kernel: assetPrefix + set.Kernel, Initramfs: assetPrefix + set.Initrd, Rootfs: assetPrefix + set.Rootfs}
-	url := a.installURL(sign(key, m.MAC, view.Ticket))
-	return boot.Installer(m, image, url, fleet.StaticNetwork(a.Config, view.Profile)), nil
+	url := a.installURL(sign(key, claim{MAC: m.MAC, ARM64: m.Arch == boot.ARM64, Ticket: view.Ticket}))
+	return boot.Installer(m, image, url, fleet.Network(a.Config, view.Profile, m.MAC, view.Host.Inventory)), nil
 }
 
 func (a *Answers) discovery(catalog assets.Catalog, m boot.Machine) (boot.Linux, error) {
-	const cure = "run `bootd assets import centos DIR`"
+	cure := "run `bootd assets fetch centos --arch " + m.Arch.Linux() + "` or `bootd assets import centos DIR`"
 	choice := a.Config.Discovery.Image
 	if set, ok := catalog.Pick(assets.CentOS, m.Arch, ""); ok && choice != config.ImageBuiltin {
 		return boot.KickstartDiscovery(m, assetPrefix+set.Dir, len(a.Config.SSHKeys) > 0), nil

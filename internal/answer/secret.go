@@ -10,27 +10,37 @@ import (
 	"github.com/bootd/bootd/internal/host"
 )
 
-// An install's secret is, in hex: the MAC that booted, the install number, the
-// profile's hash, and a signature of those three. Nothing about it is stored,
-// so giving one out changes nothing.
-const (
-	numberAt      = len(boot.MAC{})
-	hashAt        = numberAt + 4
-	signatureSize = 16
-)
-
-func sign(key []byte, mac boot.MAC, ticket host.Ticket) string {
-	claim := append(binary.BigEndian.AppendUint32(mac[:], ticket.Number), ticket.Hash[:]...)
-	return hex.EncodeToString(append(claim, signature(key, claim)...))
+// An install's secret is a claim and its signature, in hex. Nothing about it is
+// stored, so giving one out changes nothing.
+type claim struct {
+	// MAC and ARM64 tell of the machine that booted.
+	MAC    boot.MAC
+	ARM64  bool
+	Ticket host.Ticket
 }
 
-func verify(key []byte, secret string) (mac boot.MAC, ticket host.Ticket, ok bool) {
-	raw, err := hex.DecodeString(secret)
-	signatureAt := hashAt + len(ticket.Hash)
-	if err != nil || len(raw) != signatureAt+signatureSize || !hmac.Equal(raw[signatureAt:], signature(key, raw[:signatureAt])) {
-		return mac, ticket, false
+const signatureSize = 16
+
+func (c claim) arch() boot.Arch {
+	if c.ARM64 {
+		return boot.ARM64
 	}
-	return boot.MAC(raw), host.Ticket{Number: binary.BigEndian.Uint32(raw[numberAt:]), Hash: host.Hash(raw[hashAt:])}, true
+	return boot.AMD64
+}
+
+func sign(key []byte, c claim) string {
+	raw, _ := binary.Append(nil, binary.BigEndian, c) // a claim has a fixed size
+	return hex.EncodeToString(append(raw, signature(key, raw)...))
+}
+
+func verify(key []byte, secret string) (c claim, ok bool) {
+	raw, err := hex.DecodeString(secret)
+	size := binary.Size(c)
+	if err != nil || len(raw) < size || !hmac.Equal(raw[size:], signature(key, raw[:size])) {
+		return c, false
+	}
+	_, err = binary.Decode(raw, binary.BigEndian, &c)
+	return c, err == nil
 }
 
 func signature(key, claim []byte) []byte {

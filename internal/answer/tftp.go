@@ -38,7 +38,7 @@ func (t TFTP) openGRUBConfig(macText, cpu string, client netip.Addr) (io.ReadSee
 	if macErr != nil || archErr != nil || !mac.IsUnicast() {
 		return nil, fs.ErrNotExist
 	}
-	config, err := t.script(mac, arch, client, boot.GRUBDisk, boot.Linux.GRUB)
+	config, err := t.script(mac, arch, client, dialect{toDisk: boot.GRUBDisk, start: boot.Linux.GRUB})
 	return inMemory([]byte(config)), err
 }
 

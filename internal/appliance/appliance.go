@@ -19,6 +19,7 @@ import (
 	"github.com/bootd/bootd/internal/cluster"
 	"github.com/bootd/bootd/internal/config"
 	"github.com/bootd/bootd/internal/fleet"
+	"github.com/bootd/bootd/internal/power"
 	"github.com/bootd/bootd/internal/site"
 	"github.com/bootd/bootd/internal/store"
 	"github.com/bootd/bootd/inventory"
@@ -50,13 +51,25 @@ func (a Appliance) Run(ctx context.Context) (err error) {
 	}
 	records := store.New(filepath.Join(a.Dir, "state"))
 	defer func() { err = errors.Join(err, records.Close()) }()
+	key, err := power.LoadKey(filepath.Join(a.Dir, "state", "ssh.key"))
+	if err != nil {
+		a.Log.Warn().Err(err).Msg("bootd has no SSH key, so it cannot restart installed hosts by SSH")
+	}
 	hosts, err := fleet.New(fleet.Options{
-		Config: a.Config, Store: records, Site: files.Snapshot(), DraftDir: filepath.Join(a.Dir, "discovered"),
-		Scrape: a.scrape, Agent: a.Agent, Now: a.Now, Log: a.Log,
+		Config: a.Config, Store: records, Site: files.Snapshot(), Dir: a.Dir,
+		SSHKey: key, Scrape: a.scrape, Agent: a.Agent, Now: a.Now, Log: a.Log,
 	})
 	if err != nil {
 		return err
 	}
+
+	files.SetKept(func() map[boot.MAC]site.Kept {
+		kept := map[boot.MAC]site.Kept{}
+		for mac, id := range hosts.Identities() {
+			kept[mac] = site.Kept{Hostname: id.Hostname, IP: id.IP}
+		}
+		return kept
+	})
 
 	// The fleet outlives the parts that call it, so that it commits their last changes.
 	fleetCtx, stopFleet := context.WithCancel(context.WithoutCancel(ctx))
@@ -114,7 +127,7 @@ func (a Appliance) tasks(files *site.Watcher, hosts *fleet.Fleet) []task {
 		a.Log.Error().Err(err).Msg("cannot open the admin socket, so commands will not reach this bootd: mend the state directory and restart")
 		return tasks
 	}
-	api := &admin.API{Dir: a.Dir, Fleet: hosts, Cluster: watcher, Refresh: func() { files.Refresh() }}
+	api := &admin.API{Dir: a.Dir, Config: a.Config, Fleet: hosts, Cluster: watcher, Site: files}
 	return append(tasks, func(ctx context.Context) error { return api.Serve(ctx, l) })
 }
 

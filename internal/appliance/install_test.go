@@ -394,3 +394,53 @@ func TestTheMACsOfOneProfileShareOneInstall(t *testing.T) {
 	m.MAC = boot.MAC{2, 0, 0, 0, 0, 2}
 	bootsDisk(t, m)
 }
+
+func TestAProfileDoesNotFollowACardToAnotherMachine(t *testing.T) {
+	s, m := start(t)
+	const card = "02:00:00:00:00:02"
+	s.Write("profiles/other.yaml", worker+"mac: [\"02:00:00:00:00:01\", \""+card+"\"]\n")
+	s.Eventually("the profile is in force", func() bool { _, err := s.Admin.Host(t.Context(), "w0"); return err == nil })
+	m.Hardware.Interfaces = append(m.Hardware.Interfaces, inventory.Interface{MAC: card})
+	m.Discover()
+	m.Await(boot.StateDiscovered, "")
+}
+
+func TestTheAgentSuitsTheKernelThatBooted(t *testing.T) {
+	s, m := start(t)
+	s.Import(assets.SCOS, "scos-9.0.1-0-live-kernel.aarch64", "scos-9.0.1-0-live-initramfs.aarch64.img", "scos-9.0.1-0-live-rootfs.aarch64.img")
+	m.Drop(worker, boot.StatePending)
+	var script string
+	s.Eventually("the image is there", func() bool {
+		_, script = m.Get(s.URL + boot.ScriptPath(m.MAC) + "?arch=arm64")
+		return strings.Contains(script, "live.ign")
+	})
+	_, rest, _ := strings.Cut(script, "ignition.config.url=")
+	url, _, _ := strings.Cut(rest, "/live.ign")
+	if live := get(t, m, url+"/live.ign", http.StatusOK); !strings.Contains(live, "/agent/arm64") {
+		t.Errorf("got %s", live)
+	}
+
+	m.Hardware.BootID, m.Hardware.CPU.Architecture = "b", "aarch64"
+	m.Write(url)
+	m.Report(url, inventory.Result{Error: "cannot fetch " + url})
+	if d := m.Await(boot.StateInstalling, "cannot fetch"); strings.Contains(d.Reason+s.Log(), path.Base(url)) {
+		t.Errorf("the secret came out in %q", d.Reason)
+	}
+}
+
+func TestAProfilesOwnScriptIsServedOnce(t *testing.T) {
+	const script = "#!ipxe\nchain http://192.0.2.9/other\n"
+	s, m := start(t)
+	s.Write("profiles/"+m.MAC.Dashes()+".ipxe", script)
+	m.Drop("hostname: other\n", boot.StateHeld)
+	m.Discover()
+	m.Await(boot.StatePending, "own script")
+	get(t, m, s.URL+boot.ScriptPath(m.MAC), http.StatusServiceUnavailable)
+	s.Settle()
+	m.Do(http.MethodHead, s.URL+boot.ScriptPath(m.MAC), nil)
+	if !m.Announce().Reboot || m.Boot() != script {
+		t.Error("the machine is not restarted into its script")
+	}
+	s.Start()
+	bootsDisk(t, m)
+}

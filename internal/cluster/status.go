@@ -50,7 +50,7 @@ type Member struct {
 // Status joins the hosts' timelines with the latest probe.
 func (w *Watcher) Status() Status {
 	files := w.Fleet.Site().Cluster
-	name := milestone(files)
+	name := files.Key()
 	status := Status{ClusterID: files.ID, Hosts: []Member{}}
 	for _, v := range members(w.Fleet.Hosts()) {
 		member := Member{MAC: v.MAC(), Hostname: v.Hostname, Role: v.Role, State: v.State, Reason: v.Reason, LastStep: "not seen yet"}
@@ -67,7 +67,7 @@ func (w *Watcher) Status() Status {
 	}
 	w.mu.Unlock()
 
-	status.CompletedAt, status.BootstrapComplete = w.Fleet.Milestone(name)
+	status.CompletedAt, status.BootstrapComplete = w.Fleet.Reached(files, fleet.BootstrapComplete)
 	switch {
 	case status.BootstrapComplete:
 		status.Step, status.Detail = StepComplete, "the control plane runs by itself, and the bootstrap host can go"

@@ -5,8 +5,6 @@ package cluster
 import (
 	"bytes"
 	"context"
-	"crypto/sha256"
-	"fmt"
 	"net/netip"
 	"sync"
 	"time"
@@ -16,7 +14,6 @@ import (
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/config"
 	"github.com/bootd/bootd/internal/fleet"
-	"github.com/bootd/bootd/internal/site"
 )
 
 // probeInterval is that of openshift-install.
@@ -34,7 +31,7 @@ type Watcher struct {
 
 	mu     sync.Mutex
 	latest finding
-	// probed is the milestone of the cluster that latest is about.
+	// probed is the key of the cluster that latest is about.
 	probed string
 }
 
@@ -55,14 +52,14 @@ func (w *Watcher) Run(ctx context.Context) error {
 
 func (w *Watcher) look(ctx context.Context) {
 	files := w.Fleet.Site().Cluster
-	name := milestone(files)
-	if _, done := w.Fleet.Milestone(name); done || files.Kubeconfig == nil {
+	name := files.Key()
+	if _, done := w.Fleet.Reached(files, fleet.BootstrapComplete); done || files.Kubeconfig == nil {
 		w.disconnect()
 		return
 	}
 	found := w.probe(ctx, files.Kubeconfig)
 	if found.step == StepComplete {
-		if err := w.Fleet.Reach(ctx, name); err != nil {
+		if err := w.Fleet.Reach(ctx, files, fleet.BootstrapComplete); err != nil {
 			found = finding{StepEtcd, "bootstrap is complete, but that cannot be recorded: " + err.Error()}
 		}
 	}
@@ -108,14 +105,4 @@ func (w *Watcher) apiAddresses() []netip.Addr {
 		}
 	}
 	return addresses
-}
-
-// milestone names one cluster's completion, so that new files in the cluster
-// directory start from nothing.
-func milestone(files site.Cluster) string {
-	id := files.ID
-	if id == "" {
-		id = fmt.Sprintf("%x", sha256.Sum256(files.Kubeconfig))
-	}
-	return id + "/bootstrap-complete"
 }

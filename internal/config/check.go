@@ -29,6 +29,12 @@ func (c *Config) Resolve(addrs []netip.Prefix) error {
 		cluster.APIAddress = cmp.Or(cluster.APIAddress, next.Address)
 		cluster.IngressAddress = cmp.Or(cluster.IngressAddress, next.Address)
 		next.Cluster = &cluster
+		if len(c.Network.DNS) == 0 {
+			next.Network.DNS = []netip.Addr{next.Address}
+		}
+		if len(c.Network.NTP) == 0 {
+			next.Network.NTP = []netip.Addr{next.Address}
+		}
 	}
 	if err := next.check(); err != nil {
 		return err

@@ -37,6 +37,8 @@ type Network struct {
 	Gateway netip.Addr
 	DNS     []netip.Addr
 	NTP     []netip.Addr
+	// Forwarders resolve the names that bootd's DNS does not have.
+	Forwarders []netip.Addr
 }
 
 // Mode is bootd's part in DHCP.
@@ -106,7 +108,14 @@ type Cluster struct {
 	APIAddress     netip.Addr
 	IngressAddress netip.Addr
 	AppsDomain     string
+	// ControlPlanes is how many control-plane hosts bootstrap waits for.
+	ControlPlanes int
+	// ManualCSRs leaves the nodes' certificate requests to the operator.
+	ManualCSRs bool
 }
+
+// Domain gives the domain of the cluster's own names.
+func (c *Cluster) Domain() string { return c.Name + "." + c.BaseDomain }
 
 // Subnets gives bootd's own network first, then those behind relays.
 func (c *Config) Subnets() []Subnet {

@@ -63,10 +63,11 @@ func (c *Config) keys(dir string) yamlfile.Keys {
 	return yamlfile.Keys{
 		"interface": c.noted("interface", yamlfile.Into(&c.Interface, parseInterface)),
 		"network": section(yamlfile.Keys{
-			"cidr":    c.noted("network.cidr", yamlfile.Into(&c.Network.CIDR, parseCIDR)),
-			"gateway": c.noted("network.gateway", yamlfile.Into(&c.Network.Gateway, parseAddr)),
-			"dns":     yamlfile.Append(&c.Network.DNS, parseAddr),
-			"ntp":     yamlfile.Append(&c.Network.NTP, parseAddr),
+			"cidr":       c.noted("network.cidr", yamlfile.Into(&c.Network.CIDR, parseCIDR)),
+			"gateway":    c.noted("network.gateway", yamlfile.Into(&c.Network.Gateway, parseAddr)),
+			"dns":        yamlfile.Append(&c.Network.DNS, parseAddr),
+			"forwarders": yamlfile.Append(&c.Network.Forwarders, parseAddr),
+			"ntp":        yamlfile.Append(&c.Network.NTP, parseAddr),
 		}),
 		"dhcp": section(yamlfile.Keys{
 			"mode":       yamlfile.Into(&c.DHCP.Mode, parseMode),
@@ -126,13 +127,15 @@ func (c *Config) readSubnets(list *yamlfile.Node) error {
 }
 
 func (c *Config) readCluster(n *yamlfile.Node) error {
-	k := &Cluster{}
+	k := &Cluster{ControlPlanes: 3}
 	if err := n.Read(yamlfile.Keys{
 		"name":            yamlfile.Into(&k.Name, parseDomain),
 		"base_domain":     yamlfile.Into(&k.BaseDomain, parseDomain),
 		"release":         yamlfile.Into(&k.Release, parseRelease),
 		"api_address":     yamlfile.Into(&k.APIAddress, parseAddr),
 		"ingress_address": yamlfile.Into(&k.IngressAddress, parseAddr),
+		"control_planes":  yamlfile.Into(&k.ControlPlanes, parseControlPlanes),
+		"approve_csrs":    yamlfile.Into(&k.ManualCSRs, parseOff),
 		"apps_domain":     yamlfile.Into(&k.AppsDomain, parseDomain),
 	}); err != nil {
 		return err

@@ -26,7 +26,8 @@ const starterRest = `
 #  cidr: 192.0.2.0/24              # default: the interface's own
 #  gateway: 192.0.2.254
 #  dns: [192.0.2.53]
-#  ntp: [192.0.2.123]
+#  ntp: [192.0.2.123]              # with a cluster section, these two default to bootd
+#  forwarders: [192.0.2.53]        # for bootd's DNS; default: this box's own resolvers
 
 # By default bootd is a proxy: the network's own DHCP server hands out addresses.
 #dhcp:
@@ -71,4 +72,6 @@ const starterRest = `
 #  api_address: 192.0.2.2          # these two default to bootd's own address
 #  ingress_address: 192.0.2.3
 #  apps_domain: apps.example.org
+#  control_planes: 3
+#  approve_csrs: true
 `

@@ -96,6 +96,19 @@ func parseBlockSize(s string) (int, error) {
 	return size, nil
 }
 
+func parseControlPlanes(s string) (int, error) {
+	n, err := strconv.Atoi(s)
+	if err != nil || n < 1 || n == 2 || n > 5 {
+		return 0, fmt.Errorf("%s is not a size that OKD's control plane can have: use 3, or else 1, 4 or 5", yamlfile.Show(s))
+	}
+	return n, nil
+}
+
+func parseOff(s string) (bool, error) {
+	on, err := yamlfile.Bool(s)
+	return !on, err
+}
+
 func parseListen(s string) (netip.AddrPort, error) {
 	text := s
 	switch host, port, _ := strings.Cut(s, ":"); strings.ToLower(host) {

@@ -18,11 +18,15 @@ var errStopped = errors.New("bootd is stopping")
 // commit is the changes that go to the disk together.
 type commit struct {
 	store.Records
+	// undo has each host as it was before a step that somebody waits for.
+	undo map[*record]host.Host
 	done chan struct{}
 	err  error
 }
 
-func newCommit() *commit { return &commit{Records: store.NewRecords(), done: make(chan struct{})} }
+func newCommit() *commit {
+	return &commit{Records: store.NewRecords(), undo: map[*record]host.Host{}, done: make(chan struct{})}
+}
 
 func (c *commit) empty() bool {
 	return len(c.Hosts)+len(c.Timelines)+len(c.Leases)+len(c.Retired)+len(c.Milestones) == 0
@@ -65,9 +69,11 @@ func (f *Fleet) runWriter(ctx context.Context) {
 			f.reload()
 			f.catchUp()
 			f.flush()
+			f.mirrorIdentities()
 		case <-ctx.Done():
 			f.catchUp()
 			f.flush()
+			f.mirrorIdentities()
 			f.stop()
 			return
 		}
@@ -123,17 +129,34 @@ func (f *Fleet) flush() {
 	f.mu.Lock()
 	f.writing = nil
 	if f.setDown(c.err); c.err != nil {
-		// Memory is ahead of the disk now, so the next commit carries this one too.
-		f.pending.Records = store.Records{
-			Hosts:      overlay(c.Hosts, f.pending.Hosts),
-			Timelines:  overlay(c.Timelines, f.pending.Timelines),
-			Leases:     overlay(c.Leases, f.pending.Leases),
-			Retired:    overlay(c.Retired, f.pending.Retired),
-			Milestones: overlay(c.Milestones, f.pending.Milestones),
-		}
+		f.takeBack(c)
 	}
 	f.mu.Unlock()
 	close(c.done)
+}
+
+// takeBack undoes the steps whose callers are told that they failed, so that
+// no order or go-ahead comes alive later. The changes that built on them fail
+// too. What remains goes into the next commit.
+func (f *Fleet) takeBack(failed *commit) {
+	later := f.pending
+	f.pending = newCommit()
+	f.pending.Records = store.Records{
+		Hosts:      overlay(failed.Hosts, later.Hosts),
+		Timelines:  overlay(failed.Timelines, later.Timelines),
+		Leases:     overlay(failed.Leases, later.Leases),
+		Retired:    overlay(failed.Retired, later.Retired),
+		Milestones: overlay(failed.Milestones, later.Milestones),
+	}
+	for r, before := range overlay(later.undo, failed.undo) {
+		if f.hosts[r.host.ID] == r {
+			before.MACs = r.host.MACs
+			f.update(r, before)
+			f.note(r, host.KindOrder, "the last change was taken back, as it could not be stored")
+		}
+	}
+	later.err = failed.err
+	close(later.done)
 }
 
 func overlay[K comparable, V any](older, newer map[K]V) map[K]V {

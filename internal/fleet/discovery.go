@@ -12,6 +12,7 @@ import (
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/host"
+	"github.com/bootd/bootd/internal/site"
 	"github.com/bootd/bootd/inventory"
 )
 
@@ -30,6 +31,10 @@ type scrapeState struct {
 	announced time.Time
 	// succeeded is zero until this boot has been scraped.
 	succeeded time.Time
+	// profile is the one in force at the last scrape. A new one wants fresh facts.
+	profile *site.Profile
+	// reboot is the operator's wish to restart this boot.
+	reboot bool
 }
 
 type scrapeJob struct {
@@ -51,20 +56,22 @@ func (f *Fleet) Announce(mac boot.MAC, from netip.Addr, a inventory.Announcement
 
 	now, state := f.opts.Now(), &r.scrape
 	if state.bootID != a.BootID || now.Sub(state.announced) > silence {
-		state.bootID, state.succeeded = a.BootID, time.Time{}
+		state.bootID, state.succeeded, state.reboot = a.BootID, time.Time{}, false
 		f.note(r, host.KindAnnounce, "discovery is running at "+from.String())
 	}
 	state.announced = now
-	if due := r.host.FromGuard || now.Sub(state.succeeded) > rescrapeAfter; due && !state.running {
+	if due := r.host.FromGuard || now.Sub(state.succeeded) > rescrapeAfter || state.profile != f.files.profileOf(r); due && !state.running {
 		select {
 		case f.scrapes <- scrapeJob{mac, from, r}:
-			state.running = true
+			state.running, state.profile = true, f.files.profileOf(r)
 		default: // the next announcement tries again
 		}
 	}
 
 	v := f.view(r)
-	reboot := !f.opts.Config.Install.ManualReboot && (v.Plan == boot.Install || v.Plan == boot.Disk)
+	reboot := state.reboot || !f.opts.Config.Install.ManualReboot && v.Plan != boot.Discovery && v.Plan != boot.Ignore
+	// An agent without a boot ID cannot be told from the one after its restart.
+	state.reboot = state.reboot && a.BootID != ""
 	if reboot {
 		f.note(r, host.KindReboot, fmt.Sprintf("told to restart, being %s", v.State))
 	}

@@ -20,7 +20,7 @@ func (f *Fleet) markDraft(id string) {
 
 // runDrafts keeps one draft for each host that has an inventory and no profile.
 func (f *Fleet) runDrafts(ctx context.Context) {
-	d := drafter{dir: f.opts.DraftDir, written: map[string][sha256.Size]byte{}}
+	d := drafter{dir: filepath.Join(f.opts.Dir, "discovered"), written: map[string][sha256.Size]byte{}}
 	for {
 		select {
 		case <-f.wakeDrafts:

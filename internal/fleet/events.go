@@ -11,6 +11,7 @@ import (
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/inventory"
+	"github.com/bootd/bootd/rootfs"
 )
 
 // ErrNoHost means that bootd knows no such host.
@@ -86,6 +87,10 @@ func (f *Fleet) at(address netip.Addr) *record {
 	if l, ok := f.leases.At(address); ok && f.opts.Now().Before(l.Expires) {
 		return f.lookup(l.MAC)
 	}
+	// An installer with a static address fetches before it says who it is.
+	if p := f.files.reserved[address]; p != nil && f.byAddress[address] == nil {
+		return f.lookup(p.MACs[0])
+	}
 	return f.byAddress[address]
 }
 
@@ -112,13 +117,21 @@ func (f *Fleet) step(r *record, e host.Event) host.Outcome {
 }
 
 // apply runs a step on the host with a MAC, and returns once it is on disk.
-func (f *Fleet) apply(ctx context.Context, mac boot.MAC, step func(*record) host.Outcome) (out host.Outcome, err error) {
+// prepare, unless it is nil, may first swap the record for the one it joins.
+func (f *Fleet) apply(ctx context.Context, mac boot.MAC, prepare func(*record) *record, e host.Event) (out host.Outcome, err error) {
 	err = f.change(ctx, func() error {
 		r := f.lookup(mac)
 		if r == nil {
-			return ErrNoHost
+			return noHost(mac.String())
 		}
-		out = step(r)
+		if prepare != nil {
+			r = prepare(r)
+		}
+		before := r.host
+		out = f.step(r, e)
+		if _, earlier := f.pending.undo[r]; out.Changed && !earlier {
+			f.pending.undo[r] = before
+		}
 		return nil
 	})
 	switch {
@@ -131,25 +144,26 @@ func (f *Fleet) apply(ctx context.Context, mac boot.MAC, step func(*record) host
 }
 
 func (f *Fleet) send(ctx context.Context, mac boot.MAC, e host.Event) error {
-	_, err := f.apply(ctx, mac, func(r *record) host.Outcome { return f.step(r, e) })
+	_, err := f.apply(ctx, mac, nil, e)
 	return err
 }
 
 // Guard decides whether the machine that booted from mac may write a disk. An
 // error other than [RefusedError] or [ErrNoHost] may pass.
-func (f *Fleet) Guard(ctx context.Context, mac boot.MAC, ticket host.Ticket, inv *inventory.Inventory) (inventory.GoAhead, error) {
+func (f *Fleet) Guard(ctx context.Context, mac boot.MAC, arch boot.Arch, ticket host.Ticket, inv *inventory.Inventory) (inventory.GoAhead, error) {
 	e := host.Guard{Ticket: ticket, Inventory: inv, InstallID: rand.Text()}
 	// The merge is slow, so it is done outside the lock. If it fails the host is
 	// held, and if the profile changes meanwhile it has not settled.
 	if view, err := f.Host(mac); err == nil && view.Profile != nil {
-		e.Config, _ = HostConfig(f.opts.Config, view.Profile, view.Site.Cluster.Ignition[view.Profile.Role], mac)
+		e.Config, _ = rootfs.HostConfig(f.parts(view, mac, inv))
 	}
-	out, err := f.apply(ctx, mac, func(r *record) host.Outcome {
-		if r.host.Finished(ticket) {
-			return f.step(r, e) // a dead URL joins no MACs
+	out, err := f.apply(ctx, mac, func(r *record) *record {
+		if !r.host.Finished(ticket) { // a dead URL changes nothing
+			r = f.join(r, inv)
+			r.booted, r.arch = mac, arch
 		}
-		return f.step(f.join(r, inv), e)
-	})
+		return r
+	}, e)
 	if err != nil {
 		return inventory.GoAhead{}, err
 	}
@@ -163,18 +177,7 @@ func (f *Fleet) Report(ctx context.Context, mac boot.MAC, ticket host.Ticket, re
 
 // Reinstall places an order.
 func (f *Fleet) Reinstall(ctx context.Context, mac boot.MAC) error {
-	id := rand.Text()
-	// The outcome must be known, even if the caller has left.
-	err := f.send(context.WithoutCancel(ctx), mac, host.Reinstall{OrderID: id})
-	if err != nil {
-		// The operator is told that it failed, so it must not stand.
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		if r := f.lookup(mac); r != nil && r.host.Order != nil && r.host.Order.ID == id {
-			f.step(r, host.Cancel{})
-		}
-	}
-	return err
+	return f.send(ctx, mac, host.Reinstall{OrderID: rand.Text()})
 }
 
 // Cancel withdraws an order.
@@ -182,23 +185,47 @@ func (f *Fleet) Cancel(ctx context.Context, mac boot.MAC) error {
 	return f.send(ctx, mac, host.Cancel{})
 }
 
+// Launch takes a fetch of a profile's own script, which spends its order.
+func (f *Fleet) Launch(ctx context.Context, mac boot.MAC, hash host.Hash) error {
+	return f.send(ctx, mac, host.Launch{Hash: hash})
+}
+
+// Rediscover has a host boot discovery once.
+func (f *Fleet) Rediscover(ctx context.Context, mac boot.MAC) error {
+	return f.send(ctx, mac, host.Rediscover{})
+}
+
+// CancelRediscover calls that off.
+func (f *Fleet) CancelRediscover(ctx context.Context, mac boot.MAC) error {
+	return f.send(ctx, mac, host.Rediscover{Cancel: true})
+}
+
+// Replaced frees a host's name and address for the machine that takes over.
+func (f *Fleet) Replaced(ctx context.Context, mac, by boot.MAC) error {
+	_, err := f.apply(ctx, mac, func(r *record) *record {
+		f.endLeases(f.macsOf(r))
+		f.unremember(r.host.MACs)
+		return r
+	}, host.Replaced{By: by})
+	return err
+}
+
 // Forget drops a host with its order, timeline and leases, or the lease of a
 // MAC that is no host. It touches neither the machine nor its profile.
 func (f *Fleet) Forget(ctx context.Context, mac boot.MAC) error {
 	return f.change(ctx, func() error {
-		now, macs := f.opts.Now(), []boot.MAC{mac}
+		macs := []boot.MAC{mac}
 		r := f.lookup(mac)
-		if r == nil && !f.leases.Held(mac, now).IsValid() {
-			return ErrNoHost
+		if _, keeps := f.kept(r, mac); r == nil && !keeps && !f.leases.Held(mac, f.opts.Now()).IsValid() {
+			return noHost(mac.String())
 		}
 		if r != nil {
 			macs = f.macsOf(r)
 			f.drop(r)
 		}
+		f.endLeases(macs)
+		f.unremember(macs)
 		for _, mac := range macs {
-			if address := f.leases.Held(mac, now); f.leases.Release(mac, address, now) {
-				f.saveLeases(address)
-			}
 			if r != nil && r.host.Number > 0 {
 				number := r.host.Number
 				f.retired[mac], f.pending.Retired[mac] = &number, &number

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+	"golang.org/x/crypto/ssh"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bootd/bootd/boot"
@@ -35,14 +36,16 @@ type Options struct {
 	Config *config.Config
 	Store  Store
 	Site   *site.Snapshot
-	// DraftDir is where draft profiles go.
-	DraftDir string
 	// Scrape reads the inventory of the agent at an address.
 	Scrape func(context.Context, netip.Addr) (*inventory.Inventory, error)
 	// Agent gives the agent that an install of an architecture would run.
 	Agent func(boot.Arch) ([]byte, error)
-	Now   func() time.Time
-	Log   zerolog.Logger
+	// Dir is the site directory.
+	Dir string
+	// SSHKey is bootd's own, which installed hosts accept. It may be nil.
+	SSHKey ssh.Signer
+	Now    func() time.Time
+	Log    zerolog.Logger
 }
 
 // Fleet is every host and lease of a site.
@@ -52,22 +55,29 @@ type Fleet struct {
 	wakeWriter chan struct{}
 	wakeDrafts chan struct{}
 	scrapes    chan scrapeJob
+	started    time.Time
+	// mirrored is what the identities file holds.
+	mirrored identities
 
 	mu    sync.RWMutex
 	files *files
 	// down is why nothing can be stored now, or nil.
 	down error
 	// key is nil until the store has been read.
-	key        []byte
-	hosts      map[string]*record
-	byMAC      map[boot.MAC]*record
-	byAddress  map[netip.Addr]*record
-	keptNames  keepers[string]
-	keptIPs    keepers[netip.Addr]
-	leases     *lease.Table
-	retired    map[boot.MAC]*uint32
-	milestones map[string]*time.Time
-	pending    *commit
+	key           []byte
+	hosts         map[string]*record
+	byMAC         map[boot.MAC]*record
+	byAddress     map[netip.Addr]*record
+	keptNames     keepers[string]
+	keptIPs       keepers[netip.Addr]
+	remembered    identities
+	rememberedIPs map[netip.Addr]int
+	leases        *lease.Table
+	retired       map[boot.MAC]*uint32
+	milestones    map[string]*time.Time
+	// ready has the names of the cluster's Ready nodes.
+	ready   map[string]bool
+	pending *commit
 	// writing is the commit that is on its way to the disk, if any.
 	writing *commit
 	// behind has the hosts whose timelines wait for the next tick.
@@ -81,12 +91,14 @@ type Fleet struct {
 func New(opts Options) (*Fleet, error) {
 	f := &Fleet{
 		opts:       opts,
+		started:    opts.Now(),
 		subnets:    opts.Config.Subnets(),
 		wakeWriter: make(chan struct{}, 1),
 		wakeDrafts: make(chan struct{}, 1),
 		scrapes:    make(chan scrapeJob, MaxHosts),
 	}
 	f.files = f.index(opts.Site)
+	f.readIdentities()
 	contents, err := opts.Store.Load()
 	if errors.Is(err, store.ErrNewer) {
 		return nil, err
@@ -147,27 +159,6 @@ func (f *Fleet) Key() ([]byte, error) {
 	f.mu.RLock()
 	defer f.mu.RUnlock()
 	return f.key, f.down
-}
-
-// Milestone gives the time at which something was first known to hold.
-func (f *Fleet) Milestone(name string) (time.Time, bool) {
-	f.mu.RLock()
-	defer f.mu.RUnlock()
-	if at := f.milestones[name]; at != nil {
-		return *at, true
-	}
-	return time.Time{}, false
-}
-
-// Reach records a milestone for good.
-func (f *Fleet) Reach(ctx context.Context, name string) error {
-	return f.change(ctx, func() error {
-		if f.milestones[name] == nil {
-			now := f.opts.Now()
-			f.milestones[name], f.pending.Milestones[name] = &now, &now
-		}
-		return nil
-	})
 }
 
 func wake(ch chan struct{}) {

@@ -11,6 +11,14 @@ import (
 	"github.com/bootd/bootd/internal/lease"
 )
 
+// Applicant is a DHCP client.
+type Applicant struct {
+	MAC    boot.MAC
+	Subnet config.Subnet
+	// Booting is true for firmware and loaders.
+	Booting bool
+}
+
 // Assignment is an address for a client.
 type Assignment struct {
 	Address netip.Addr
@@ -37,39 +45,39 @@ func subnetOf(subnets []config.Subnet, address netip.Addr) (config.Subnet, bool)
 }
 
 // Offer picks an address for a client on a subnet.
-func (f *Fleet) Offer(mac boot.MAC, subnet config.Subnet, wish netip.Addr) (Assignment, error) {
+func (f *Fleet) Offer(a Applicant, wish netip.Addr) (Assignment, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	now := f.opts.Now()
-	client, hostname := f.client(mac, subnet)
+	client, hostname := f.client(a)
 	if f.down != nil && !f.leases.HasReservation(client, now) {
 		return Assignment{}, f.down
 	}
 	address, err := f.leases.Offer(client, wish, now)
-	return Assignment{address, subnet, hostname}, err
+	return Assignment{address, a.Subnet, hostname}, err
 }
 
 // Grant leases an address. It waits for the disk unless the address is the
 // client's reservation, which the site's files hold already.
-func (f *Fleet) Grant(ctx context.Context, mac boot.MAC, subnet config.Subnet, address netip.Addr) (Assignment, error) {
-	assignment := Assignment{Address: address, Subnet: subnet}
+func (f *Fleet) Grant(ctx context.Context, a Applicant, address netip.Addr) (Assignment, error) {
+	assignment := Assignment{Address: address, Subnet: a.Subnet}
 	grant := func() error {
 		now := f.opts.Now()
 		var client lease.Client
-		client, assignment.Hostname = f.client(mac, subnet)
+		client, assignment.Hostname = f.client(a)
 		changed, err := f.leases.Grant(client, address, now, now.Add(f.opts.Config.DHCP.LeaseTime))
 		if err != nil {
 			return err
 		}
 		f.saveLeases(changed...)
-		if r := f.lookup(mac); r != nil {
+		if r := f.lookup(a.MAC); r != nil {
 			f.locate(r, address)
 		}
 		return nil
 	}
 
 	f.mu.Lock()
-	if client, _ := f.client(mac, subnet); f.leases.HasReservation(client, f.opts.Now()) {
+	if client, _ := f.client(a); f.leases.HasReservation(client, f.opts.Now()) {
 		defer f.mu.Unlock()
 		err := grant()
 		return assignment, err
@@ -126,6 +134,15 @@ func (f *Fleet) InUse(address netip.Addr, mac boot.MAC) {
 	}
 }
 
+func (f *Fleet) endLeases(macs []boot.MAC) {
+	now := f.opts.Now()
+	for _, mac := range macs {
+		if address := f.leases.Held(mac, now); f.leases.Release(mac, address, now) {
+			f.saveLeases(address)
+		}
+	}
+}
+
 func (f *Fleet) saveLeases(addresses ...netip.Addr) {
 	for _, address := range addresses {
 		f.pending.Leases[address] = nil
@@ -135,28 +152,31 @@ func (f *Fleet) saveLeases(addresses ...netip.Addr) {
 	}
 }
 
-func (f *Fleet) client(mac boot.MAC, subnet config.Subnet) (client lease.Client, hostname string) {
-	client = lease.Client{MAC: mac, Subnet: subnet}
-	r := f.lookup(mac)
+func (f *Fleet) client(a Applicant) (client lease.Client, hostname string) {
+	r := f.lookup(a.MAC)
+	kept, keeps := f.kept(r, a.MAC)
+	client = lease.Client{MAC: a.MAC, Subnet: a.Subnet, Reserved: kept.IP, Siblings: []boot.MAC{a.MAC}}
 	if r == nil {
-		return client, ""
+		return client, kept.Hostname
 	}
 	client.Siblings = f.macsOf(r)
-	kept, keeps := r.host.Kept()
-	client.Reserved, hostname = kept.IP, kept.Hostname
-	if p := f.files.profileOf(r); p != nil && p.Blocked == "" && (!keeps || r.host.Order != nil) {
-		hostname = p.Hostname
-		if p.IP.IsValid() && f.keptIPs.other(p.IP, r) == nil {
-			client.Reserved = p.IP
-		}
+	p := f.files.profileOf(r)
+	if p == nil || p.Blocked != "" {
+		return client, kept.Hostname
 	}
-	return client, hostname
+	// An order can be cancelled, so a running node keeps what it has.
+	if keeps && (r.host.Order == nil || !a.Booting && f.leases.Held(a.MAC, f.opts.Now()) != p.IP) {
+		return client, kept.Hostname
+	}
+	if p.IP.IsValid() && f.keptIPs.other(p.IP, r) == nil {
+		client.Reserved = p.IP
+	}
+	return client, p.Hostname
 }
 
 // setAside reports whether an address belongs to someone outside the pools.
 func (f *Fleet) setAside(address netip.Addr) bool {
-	_, reserved := f.files.reserved[address]
-	return reserved || len(f.keptIPs[address]) > 0 || address == f.opts.Config.Address ||
+	return f.files.reserved[address] != nil || f.rememberedIPs[address] > 0 || len(f.keptIPs[address]) > 0 || address == f.opts.Config.Address ||
 		slices.ContainsFunc(f.subnets, func(s config.Subnet) bool { return s.Gateway == address })
 }
 

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
 
@@ -24,12 +25,16 @@ type record struct {
 	stored bool
 	// address is where the machine was last heard from.
 	address netip.Addr
+	// booted is the NIC that it last booted from, if it has.
+	booted boot.MAC
 	// arch is what its firmware last said.
 	arch   boot.Arch
 	scrape scrapeState
 	// downloads counts the files that are on their way to the machine.
 	downloads int
 }
+
+func (r *record) bootMAC() boot.MAC { return cmp.Or(r.booted, r.host.MACs[0]) }
 
 // keepers has the hosts that keep each name or address through an install.
 type keepers[K comparable] map[K][]*record
@@ -60,7 +65,10 @@ func (f *Fleet) add(r *record) {
 	for _, mac := range r.host.MACs {
 		f.byMAC[mac] = r
 	}
-	kept, _ := r.host.Kept()
+	kept, keeps := r.host.Kept()
+	if keeps {
+		f.unremember(r.host.MACs)
+	}
 	f.keptNames.add(kept.Hostname, r)
 	f.keptIPs.add(kept.IP, r)
 }
@@ -130,7 +138,10 @@ func (f *Fleet) meet(mac boot.MAC) *record {
 	if r == nil && len(f.hosts) < MaxHosts+len(f.files.Profiles) {
 		r = f.create(mac)
 	}
-	if r != nil && !r.stored {
+	if r == nil {
+		return nil
+	}
+	if r.booted = mac; !r.stored {
 		f.save(r)
 	}
 	return r
@@ -148,12 +159,16 @@ func (f *Fleet) locate(r *record, address netip.Addr) {
 // join makes one host of all the MACs in an inventory, and gives that host.
 //
 // Another host is the same machine only if the MAC that it was first known by
-// is in the inventory. A later MAC proves nothing: the USB NICs of some BMCs
-// have the same one in every server.
+// is in the inventory, and a profile is its own only by its first MAC. A later
+// one proves nothing: cards move, and the USB NICs of some BMCs have the same
+// MAC in every server.
 func (f *Fleet) join(r *record, inv *inventory.Inventory) *record {
 	for _, nic := range inv.Interfaces {
 		mac, err := boot.ParseMAC(nic.MAC)
 		if err != nil || !mac.IsUnicast() || len(r.host.MACs) >= maxMACs {
+			continue
+		}
+		if p := f.files.ByMAC[mac]; p != nil && p != f.files.profileOf(r) && !describes(inv, p.MACs[0]) {
 			continue
 		}
 		switch other := f.byMAC[mac]; {

@@ -22,13 +22,17 @@ type View struct {
 	Plan     boot.Plan
 	Ticket   host.Ticket
 	Arch     boot.Arch
+	// Booted is the NIC that it last booted from.
+	Booted boot.MAC
 	// SecureBoot and Loaders are the profile's, over the site's.
 	SecureBoot bool
 	Loaders    []string
 	// Leased has the addresses that the host holds from bootd.
 	Leased []netip.Addr
-	// Address is the host's fixed address, else where it was last heard from.
+	// Address is the host's fixed address, else its LastAddress.
 	Address netip.Addr
+	// LastAddress is where it was last heard from.
+	LastAddress netip.Addr
 	// Profile is nil for a host without one.
 	Profile  *site.Profile
 	Problems []site.Problem
@@ -50,14 +54,18 @@ func (f *Fleet) view(r *record) View {
 	w := f.world(r)
 	v := View{
 		Host: r.host, Status: host.Describe(r.host, w), MACs: f.macsOf(r), Timeline: r.timeline,
-		Ticket: r.host.NextTicket(w), Arch: f.archOf(r), Leased: f.leasedTo(r),
+		Ticket: r.host.NextTicket(w), Arch: f.archOf(r), Booted: w.Booted, Leased: f.leasedTo(r),
 		Profile: f.files.profileOf(r), Site: f.files.Snapshot,
 	}
-	v.Address = cmp.Or(v.IP, w.Leased, r.address)
-	facts := boot.Facts{State: v.State, StoreDown: f.down != nil}
+	if v.State == boot.StateInstalled && v.Role.Installs() && !v.Foreign && f.ready[v.Hostname] {
+		v.State = boot.StateJoined
+	}
+	v.LastAddress = cmp.Or(w.Leased, r.address)
+	v.Address = cmp.Or(v.IP, v.LastAddress)
+	facts := boot.Facts{State: v.State, StoreDown: f.down != nil, Rediscover: r.host.Rediscover}
 	v.SecureBoot, v.Loaders = f.opts.Config.SecureBoot, f.opts.Config.Loaders
 	if p := v.Profile; p != nil {
-		facts.Role = p.Role
+		facts.Role, facts.OwnScript = p.Role, p.Script != ""
 		v.SecureBoot, v.Loaders = *cmp.Or(p.SecureBoot, &f.opts.Config.SecureBoot), slices.Concat(p.Loaders, v.Loaders)
 	}
 	v.Plan = boot.Decide(facts)
@@ -82,7 +90,11 @@ func (f *Fleet) view(r *record) View {
 // host would not install even if it booted.
 func (f *Fleet) diagnosed(r *record) View {
 	v := f.view(r)
-	v.Stuck = host.Diagnose(r.timeline, host.Boot{Plan: v.Plan, SecureBoot: v.SecureBoot, Downloading: r.downloads > 0}, f.opts.Now())
+	b := host.Boot{Plan: v.Plan, SecureBoot: v.SecureBoot, Downloading: r.downloads > 0}
+	if !r.host.FromGuard {
+		b.Announced = cmp.Or(r.scrape.announced, f.started)
+	}
+	v.Stuck = host.Diagnose(r.timeline, b, f.opts.Now())
 	if v.Stuck != nil && v.State != boot.StateHeld && v.State != boot.StateFailed {
 		v.Reason = v.Stuck.String()
 	}
@@ -108,7 +120,11 @@ func (f *Fleet) Host(mac boot.MAC) (View, error) {
 	if r := f.lookup(mac); r != nil {
 		return f.view(r), nil
 	}
-	return View{}, ErrNoHost
+	return View{}, noHost(mac.String())
+}
+
+func noHost(name string) error {
+	return fmt.Errorf("%w: %q: `bootd hosts` lists them", ErrNoHost, name)
 }
 
 // Find gives the host that an operator means by a MAC, hostname or address. It
@@ -124,7 +140,7 @@ func (f *Fleet) Find(name string) (View, error) {
 	})
 	switch len(found) {
 	case 0:
-		return View{}, fmt.Errorf("%w: %q: `bootd hosts` lists them", ErrNoHost, name)
+		return View{}, noHost(name)
 	case 1:
 		return found[0], nil
 	}

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -11,13 +12,13 @@ import (
 	"github.com/bootd/bootd/internal/config"
 	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/internal/site"
-	"github.com/bootd/bootd/rootfs"
+	"github.com/bootd/bootd/profiles"
 )
 
 // files is a site snapshot with the indexes that the fleet needs.
 type files struct {
 	*site.Snapshot
-	reserved map[netip.Addr]struct{}
+	reserved map[netip.Addr]*site.Profile
 	problems map[boot.MAC][]site.Problem
 	// merges tells, once asked, whether a profile's Ignition parts go together.
 	merges map[*site.Profile]func() error
@@ -26,21 +27,20 @@ type files struct {
 func (f *Fleet) index(snap *site.Snapshot) *files {
 	next := &files{
 		Snapshot: snap,
-		reserved: make(map[netip.Addr]struct{}, len(snap.Profiles)),
+		reserved: make(map[netip.Addr]*site.Profile, len(snap.Profiles)),
 		problems: map[boot.MAC][]site.Problem{},
 		merges:   make(map[*site.Profile]func() error, len(snap.Profiles)),
 	}
 	for _, p := range snap.Profiles {
-		next.reserved[p.IP] = struct{}{}
+		if p.IP.IsValid() {
+			next.reserved[p.IP] = p
+		}
 		if f.files != nil && f.files.merges[p] != nil {
 			next.merges[p] = f.files.merges[p]
 			continue
 		}
-		role := snap.Cluster.Ignition[p.Role]
-		next.merges[p] = sync.OnceValue(func() error {
-			_, err := HostConfig(f.opts.Config, p, role, p.MACs[0])
-			return err
-		})
+		cluster := snap.Cluster
+		next.merges[p] = sync.OnceValue(func() error { return CheckIgnition(f.opts.Config, cluster, p) })
 	}
 	for _, problem := range snap.Problems {
 		for _, mac := range problem.MACs {
@@ -113,31 +113,33 @@ func (f *Fleet) macsOf(r *record) []boot.MAC {
 
 // world gathers what a host's lifecycle depends on.
 func (f *Fleet) world(r *record) host.World {
-	w := host.World{Now: f.opts.Now(), ClusterID: f.files.Cluster.ID, WarnOnly: f.opts.Config.Install.WarnOnly}
+	cfg := f.opts.Config
+	w := host.World{Now: f.opts.Now(), ClusterID: f.files.Cluster.ID, WarnOnly: cfg.Install.WarnOnly, Booted: r.bootMAC()}
 	if leased := f.leasedTo(r); len(leased) > 0 {
 		w.Leased = leased[0]
 	}
-	if p := f.files.profileOf(r); p != nil {
-		w.Profile, w.Hash, w.Changed = &p.Profile, host.Hash(p.Hash[:]), p.Changed
-		if p.Role.Installs() && (r.host.Installed == nil || r.host.Order != nil) {
-			w.Blocked = f.blocked(r, p)
-		}
+	p := f.files.profileOf(r)
+	if p == nil {
+		return w
+	}
+	w.Profile, w.Hash, w.Changed = &p.Profile, host.Hash(p.Hash[:]), p.Changed
+	w.Blocked = cmp.Or(p.Blocked, f.twoProfiles(r, p))
+	if p.Script != "" || !p.Role.Installs() || r.host.Installed != nil && r.host.Order == nil {
+		return w
+	}
+	w.Clashes, w.Network, w.Image.Arch = f.clashes(r, p), Network(cfg, p, w.Booted, nil), f.archOf(r)
+	set, ok := f.files.Assets.Pick(assets.SCOS, w.Image.Arch, cfg.Install.Build)
+	w.Image.CPULevel = set.MinCPULevel()
+	if w.Blocked == "" && !ok {
+		w.Blocked = fmt.Sprintf("%s: %v", profiles.CheckArchitecture, assets.NoSCOS(w.Image.Arch, cfg.Install.Build))
+	} else if w.Blocked == "" {
+		w.Blocked = f.lacking(p, w.Image.Arch)
 	}
 	return w
 }
 
-// blocked says why the site cannot install a host now, or gives "".
-func (f *Fleet) blocked(r *record, p *site.Profile) string {
-	if p.Blocked != "" {
-		return p.Blocked
-	}
-	if reason := f.clash(r, p); reason != "" {
-		return reason
-	}
-	arch := f.archOf(r)
-	if _, ok := f.files.Assets.Pick(assets.SCOS, arch, f.opts.Config.Install.Build); !ok {
-		return assets.NoSCOS(arch, f.opts.Config.Install.Build).Error()
-	}
+// lacking says what else the site lacks to install a profile, or gives "".
+func (f *Fleet) lacking(p *site.Profile, arch boot.Arch) string {
 	if _, err := f.opts.Agent(arch); err != nil {
 		return err.Error()
 	}
@@ -146,9 +148,6 @@ func (f *Fleet) blocked(r *record, p *site.Profile) string {
 	}
 	if err := f.files.merges[p](); err != nil {
 		return err.Error()
-	}
-	if cfg := f.opts.Config; cfg.Cluster != nil && cfg.DHCP.Mode != config.ModeServer && !p.IP.IsValid() {
-		return fmt.Sprintf("a cluster host needs a fixed address: add `ip:` to %s", p.File)
 	}
 	return ""
 }
@@ -160,26 +159,36 @@ func roleFile(role boot.Role) string {
 	return string(role) + ".ign"
 }
 
-// clash says what else has a claim on the host, its name or its address.
-func (f *Fleet) clash(r *record, p *site.Profile) string {
+func (f *Fleet) twoProfiles(r *record, p *site.Profile) string {
 	for _, mac := range r.host.MACs {
 		if other := f.files.ByMAC[mac]; other != nil && other != p {
 			return fmt.Sprintf("%s and %s name two NICs of this one machine: remove one of them", p.File, other.File)
 		}
 	}
-	const cure = "change it in %s, or run `bootd forget %s` if that machine is gone"
+	return ""
+}
+
+// clashes gives the faults of a host's name and address that the files alone
+// do not show.
+func (f *Fleet) clashes(r *record, p *site.Profile) (faults []host.Fault) {
+	taken := func(check profiles.Check, by boot.MAC, how string) {
+		faults = append(faults, host.Fault{
+			Check: check, Cause: by.String() + " " + how,
+			Cure: fmt.Sprintf("change it in %s, or run `bootd forget %s` if that machine is gone", p.File, by),
+		})
+	}
 	if other := f.keptNames.other(p.Hostname, r); other != nil {
-		mac := other.host.MACs[0]
-		return fmt.Sprintf("%s is installed with the hostname %s: "+cure, mac, p.Hostname, p.File, mac)
+		taken(profiles.CheckHostname, other.host.MACs[0], "is installed with the hostname "+p.Hostname)
 	}
 	if other := f.keptIPs.other(p.IP, r); other != nil {
-		mac := other.host.MACs[0]
-		return fmt.Sprintf("%s is installed with the address %s: "+cure, mac, p.IP, p.File, mac)
+		taken(profiles.CheckAddress, other.host.MACs[0], "is installed with the address "+p.IP.String())
+	} else if l, held := f.leases.TakenFrom(f.macsOf(r), p.IP, f.opts.Now()); held {
+		taken(profiles.CheckAddress, l.MAC, "holds a lease of the address "+p.IP.String())
 	}
-	if l, taken := f.leases.TakenFrom(f.macsOf(r), p.IP, f.opts.Now()); taken {
-		return fmt.Sprintf("%s holds a lease of the address %s: "+cure, l.MAC, p.IP, p.File, l.MAC)
+	if cfg := f.opts.Config; cfg.Cluster != nil && cfg.DHCP.Mode != config.ModeServer && !p.IP.IsValid() {
+		faults = append(faults, host.Fault{Check: profiles.CheckAddress, Cause: "a cluster host needs a fixed address", Cure: "add `ip:` to " + p.File})
 	}
-	return ""
+	return faults
 }
 
 // archOf takes a machine that has said nothing yet to suit the site's images.
@@ -198,26 +207,4 @@ func (f *Fleet) archOf(r *record) boot.Arch {
 		return boot.ARM64
 	}
 	return boot.AMD64
-}
-
-// HostConfig gives the Ignition config that a profile makes over its role's,
-// for a machine that boots from mac.
-func HostConfig(cfg *config.Config, p *site.Profile, role []byte, mac boot.MAC) ([]byte, error) {
-	return rootfs.HostConfig(rootfs.Host{
-		Role: role, Fragments: p.Ignition, Hostname: p.Hostname,
-		MAC: mac, Network: StaticNetwork(cfg, p), SSHKeys: cfg.SSHKeys,
-	})
-}
-
-// StaticNetwork gives the address that a profile's machine must set by itself.
-// It is zero when a DHCP server hands the address out.
-func StaticNetwork(cfg *config.Config, p *site.Profile) boot.Network {
-	subnet, ok := subnetOf(cfg.Subnets(), p.IP)
-	if !ok || cfg.DHCP.Mode == config.ModeServer || p.IPFromDHCP {
-		return boot.Network{}
-	}
-	return boot.Network{
-		Address: netip.PrefixFrom(p.IP, subnet.CIDR.Bits()), Gateway: subnet.Gateway,
-		DNS: cfg.Network.DNS, Hostname: p.Hostname,
-	}
 }

@@ -1,9 +1,11 @@
 package host
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/bootd/bootd/inventory"
+	"github.com/bootd/bootd/profiles"
 )
 
 // verdict is whether a host with a role may be installed, and to which disk.
@@ -17,35 +19,67 @@ type verdict struct {
 // assess is the one judgement behind both `held` and the guard's answer, so a
 // host that the guard refused is held and does not come back for more.
 func (h Host) assess(w World) verdict {
-	inv := h.current()
-	ordered := h.ordered(w)
-	if old := unexplained(inv); len(old) > 0 && !ordered {
-		return verdict{hold: h.explainOld(old[0], w)}
+	inv, ordered := h.current(), h.ordered(w)
+	c := checker{World: w}
+	keepOthers := c.waived(profiles.CheckOldInstall)
+	if old := unexplained(inv); len(old) > 0 && !ordered && !keepOthers {
+		return verdict{hold: string(profiles.CheckOldInstall) + ": " + h.explainOld(old[0], w)}
 	}
-	if w.Blocked != "" || inv == nil {
+	if w.Blocked != "" {
 		return verdict{hold: w.Blocked}
 	}
 
 	var v verdict
-	if v.disk, v.hold = chooseDisk(inv.Disks, w); v.hold != "" {
-		return v
+	c.settings()
+	v.hold = c.bond(inv, h.FromGuard)
+	if inv == nil {
+		return verdict{hold: cmp.Or(v.hold, c.hold()), warnings: c.warnings}
 	}
-	if v.hold, v.warnings = checkHardware(inv, v.disk, w); v.hold != "" {
-		return v
-	}
-	if v.disk.Contents == inventory.Data && !ordered && !w.Profile.Overwrite {
-		v.hold = fmt.Sprintf("%s holds data: to destroy it, add `overwrite: true` to %s; or name another disk",
-			describeDisk(v.disk), w.Profile.File)
-		return v
+	c.hardware(inv, h.ClockSkew)
+	disk, undecided := chooseDisk(inv.Disks, w, ordered)
+	if undecided == "" {
+		c.disk(disk)
 	}
 	// A second filesystem labelled boot stops the new system's first boot.
-	v.wipe = filter(inv.Disks, func(d inventory.Disk) bool {
-		return d.Name != v.disk.Name && (d.Contents == inventory.CoreOS || d.Stamp != nil)
+	others := filter(inv.Disks, func(d inventory.Disk) bool {
+		return d.Name != disk.Name && (d.Contents == inventory.CoreOS || d.Stamp != nil)
 	})
-	if removable := filter(v.wipe, func(d inventory.Disk) bool { return d.Removable }); len(removable) > 0 {
-		v.hold = fmt.Sprintf("the removable disk %s holds CoreOS, which would stop the first boot: unplug it", describeDisk(removable[0]))
+	if !keepOthers {
+		v.wipe = others
+	} else if len(others) > 0 {
+		c.warn(profiles.CheckOldInstall, "CoreOS stays on "+listDisks(others)+", and may stop the first boot (waived)")
+	}
+	v.disk, v.warnings = disk, c.warnings
+	if v.hold = cmp.Or(v.hold, c.hold(), undecided); v.hold == "" {
+		v.hold = h.protect(v, w)
 	}
 	return v
+}
+
+// protect says what the write would destroy without leave. Nothing waives it.
+func (h Host) protect(v verdict, w World) string {
+	if removable := filter(v.wipe, func(d inventory.Disk) bool { return d.Removable }); len(removable) > 0 {
+		return fmt.Sprintf("the removable disk %s holds CoreOS, which would stop the first boot: unplug it", describeDisk(removable[0]))
+	}
+	switch {
+	case h.ordered(w) && h.strays(v.disk, w):
+		return fmt.Sprintf("the disk that it was installed on (serial %q) is gone, and %s holds data: to destroy that, name it in %s",
+			h.Installed.DiskSerial, describeDisk(v.disk), w.Profile.File)
+	case h.ordered(w) || isEmpty(v.disk):
+		return ""
+	case v.disk.Contents != inventory.Data:
+		return h.explainOld(v.disk, w)
+	case !w.Profile.Overwrite:
+		return fmt.Sprintf("%s holds data: to destroy it, add `overwrite: true` to %s; or name another disk", describeDisk(v.disk), w.Profile.File)
+	}
+	return ""
+}
+
+// strays reports whether a reinstall would fall on a data disk merely because
+// that is the only one left.
+func (h Host) strays(d inventory.Disk, w World) bool {
+	return h.Installed != nil && h.Installed.DiskSerial != "" && h.Installed.DiskSerial != d.Serial &&
+		d.Contents == inventory.Data && !hinted(w.Profile.Disk) && !w.Profile.Overwrite
 }
 
 func (h Host) explainOld(disk inventory.Disk, w World) string {

@@ -2,17 +2,83 @@ package host
 
 import (
 	"fmt"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/inventory"
+	"github.com/bootd/bootd/profiles"
 )
 
 const (
 	gigabyte = 1_000_000_000
 	// minDisk is OKD's minimum for every role.
 	minDisk = 100 * gigabyte
+	// maxSkew is small beside the hours of a clock that is set to local time.
+	maxSkew = 5 * time.Minute
 )
+
+// Fault is a check that a host fails.
+type Fault struct {
+	Check       profiles.Check
+	Cause, Cure string
+}
+
+// checker gathers the results of the host checks.
+type checker struct {
+	World
+	holds, warnings []string
+}
+
+func (c *checker) waived(check profiles.Check) bool { return slices.Contains(c.Profile.Waived, check) }
+
+func (c *checker) fail(f Fault) {
+	size := f.Check == profiles.CheckCPU || f.Check == profiles.CheckMemory || f.Check == profiles.CheckDisk
+	if c.waived(f.Check) || size && c.WarnOnly {
+		c.warn(f.Check, f.Cause+" (waived)")
+		return
+	}
+	c.holds = append(c.holds, fmt.Sprintf("%s: %s: %s", f.Check, f.Cause, f.Cure))
+}
+
+func (c *checker) warn(check profiles.Check, text string) {
+	c.warnings = append(c.warnings, fmt.Sprintf("%s: %s", check, text))
+}
+
+// judge warns when the check's input is missing.
+func (c *checker) judge(known, passes bool, f Fault) {
+	if !known {
+		c.warn(f.Check, "not reported, so not checked")
+	} else if !passes {
+		c.fail(f)
+	}
+}
+
+// hold gives every failed check at once, so that one visit mends them all.
+func (c *checker) hold() string {
+	if len(c.holds) == 0 {
+		return ""
+	}
+	return strings.Join(c.holds, "; ") + " (`waive: [NAME]` in " + c.Profile.File + " skips a check)"
+}
+
+// settings checks what needs no inventory. It judges the installed system's
+// network, not the installer's.
+func (c *checker) settings() {
+	for _, f := range c.Clashes {
+		c.fail(f)
+	}
+	if !c.Network.Address.IsValid() {
+		return
+	}
+	if !c.Network.Gateway.IsValid() && !c.Offline {
+		c.fail(Fault{profiles.CheckGateway, "its static address has no gateway, so it could pull no images", "set the network's `gateway` in bootd.yaml"})
+	}
+	if len(c.Network.DNS) == 0 {
+		c.fail(Fault{profiles.CheckDNS, "its static address comes with no DNS server, so it could not find the cluster", "set `network.dns` in bootd.yaml"})
+	}
+}
 
 // minimum gives OKD's least threads and gigabytes of memory for a role.
 func minimum(role boot.Role) (threads int, memoryGB uint64) {
@@ -24,28 +90,32 @@ func minimum(role boot.Role) (threads int, memoryGB uint64) {
 
 func largeEnough(d inventory.Disk) bool { return d.SizeBytes >= minDisk }
 
-// checkHardware judges the size of a machine. A figure that is missing warns.
-func checkHardware(inv *inventory.Inventory, disk inventory.Disk, w World) (hold string, warnings []string) {
-	threads, memoryGB := minimum(w.Profile.Role)
-	var short []string
-	check := func(name string, known, enough bool, has, needs string) {
-		switch {
-		case !known:
-			warnings = append(warnings, name+": not reported, so not checked")
-		case !enough:
-			short = append(short, fmt.Sprintf("%s: has %s, needs %s", name, has, needs))
-		}
-	}
-	check("cpu", inv.CPU.Threads > 0, inv.CPU.Threads >= threads,
-		fmt.Sprintf("%d threads", inv.CPU.Threads), fmt.Sprint(threads))
+func (c *checker) hardware(inv *inventory.Inventory, skew time.Duration) {
+	role, cpu := c.Profile.Role, inv.CPU
+	threads, memoryGB := minimum(role)
+	c.judge(cpu.Threads > 0, cpu.Threads >= threads, Fault{profiles.CheckCPU,
+		fmt.Sprintf("has %d threads, and role %s needs %d", cpu.Threads, role, threads), "give it more, or another role"})
 	// Firmware and the kernel keep some of the memory that is fitted.
-	check("memory", inv.MemoryBytes > 0, inv.MemoryBytes >= memoryGB*gigabyte/100*95,
-		inventory.MemorySize(inv.MemoryBytes), fmt.Sprintf("%d GB", memoryGB))
-	check("disk", disk.SizeBytes > 0, largeEnough(disk), describeDisk(disk), inventory.DiskSize(minDisk))
+	c.judge(inv.MemoryBytes > 0, inv.MemoryBytes >= memoryGB*gigabyte/100*95, Fault{profiles.CheckMemory,
+		fmt.Sprintf("has %s, and role %s needs %d GB", inventory.MemorySize(inv.MemoryBytes), role, memoryGB), "add memory"})
 
-	if len(short) == 0 || w.WarnOnly {
-		return "", append(warnings, short...)
+	arch, _ := boot.ParseArch(cpu.Architecture)
+	c.judge(cpu.Architecture != "", arch == c.Image.Arch, Fault{profiles.CheckArchitecture,
+		fmt.Sprintf("is %q, and the image is for %s", oneLine(cpu.Architecture), c.Image.Arch.Linux()), "use a machine that SCOS runs on"})
+	if level := c.Image.CPULevel; level > 0 {
+		c.judge(cpu.Level > 0, cpu.Level >= level, Fault{profiles.CheckCPULevel,
+			fmt.Sprintf("is x86-64-v%d, and the image needs v%d", cpu.Level, level), "use a newer CPU; in a VM, pass the host's CPU through"})
 	}
-	return fmt.Sprintf("too small for role %s (%s): add hardware, or set `install.checks: warn` in bootd.yaml",
-		w.Profile.Role, strings.Join(short, "; ")), warnings
+
+	direction := "ahead of"
+	if skew < 0 {
+		direction = "behind"
+	}
+	c.judge(!inv.Time.IsZero(), skew.Abs() <= maxSkew, Fault{profiles.CheckClock,
+		fmt.Sprintf("is %s %s bootd's, so certificates would not be valid", skew.Abs(), direction), "set the hardware clock to UTC in the firmware"})
+}
+
+func (c *checker) disk(d inventory.Disk) {
+	c.judge(d.SizeBytes > 0, largeEnough(d), Fault{profiles.CheckDisk,
+		fmt.Sprintf("is %s, and needs %s", describeDisk(d), inventory.DiskSize(minDisk)), "name or fit a larger one"})
 }

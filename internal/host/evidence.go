@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/inventory"
@@ -18,12 +19,28 @@ func (s *stepper) take(inv *inventory.Inventory, fromGuard bool) {
 	if s.writing() {
 		s.endWrite("the machine started again before it reported a result")
 	}
-	if s.FromGuard == fromGuard && reflect.DeepEqual(s.Inventory, inv) {
+	var skew time.Duration
+	if !inv.Time.IsZero() {
+		skew = inv.Time.Sub(s.w.Now).Round(time.Second)
+	}
+	before := s.Inventory
+	if before != nil && s.FromGuard == fromGuard && sameButTime(*before, *inv) && (skew-s.ClockSkew).Abs() < time.Minute {
 		return
 	}
-	s.Inventory, s.FromGuard = inv, fromGuard
+	s.Inventory, s.FromGuard, s.ClockSkew = inv, fromGuard, skew
 	s.record(KindInventory, "%d threads, %s of memory, disks: %s",
-		inv.CPU.Threads, inventory.MemorySize(inv.MemoryBytes), listDisks(inv.Disks))
+		inv.CPU.Threads, inventory.MemorySize(inv.MemoryBytes), oneLine(listDisks(inv.Disks)))
+	if before == nil {
+		return
+	}
+	if changes := hardwareChanges(before, inv); changes != "" {
+		s.note(KindHardware, "hardware changed: %s", changes)
+	}
+}
+
+func sameButTime(a, b inventory.Inventory) bool {
+	a.Time = b.Time
+	return reflect.DeepEqual(a, b)
 }
 
 func (s *stepper) endWrite(why string) {
@@ -38,6 +55,10 @@ func (s *stepper) settle() {
 	if s.Order != nil && !s.ordered(s.w) {
 		s.Order = nil
 		s.record(KindOrder, "order lapsed unspent after %.0f hours", OrderLifetime.Hours())
+	}
+	if s.Order != nil && s.Order.Bare && !s.w.custom() {
+		s.Order = nil
+		s.record(KindOrder, "order dropped: it was for a script that is gone")
 	}
 	inv := s.current()
 	found := stamps(inv)
@@ -63,7 +84,7 @@ func (s *stepper) recognise(found []inventory.Stamp) {
 	if s.Installed != nil && slices.ContainsFunc(found, func(st inventory.Stamp) bool { return st.InstallID == s.Installed.ID }) {
 		return
 	}
-	own := slices.IndexFunc(found, func(st inventory.Stamp) bool { return st.ClusterID == s.w.ClusterID })
+	own := slices.IndexFunc(found, func(st inventory.Stamp) bool { return s.w.ours(st.ClusterID) })
 	stamp := found[max(own, 0)]
 	id, fallback := stampedIdentity(stamp), s.w.fixedIdentity()
 	// Another cluster's names and addresses mean nothing on this network.
@@ -73,13 +94,17 @@ func (s *stepper) recognise(found []inventory.Stamp) {
 	if own < 0 || !id.IP.IsValid() {
 		id.IP = fallback.IP
 	}
-	s.found(Install{Identity: id, ID: stamp.InstallID, ClusterID: stamp.ClusterID})
+	install := Install{Identity: id, ID: stamp.InstallID, ClusterID: stamp.ClusterID}
+	if s.Write != nil && stamp.InstallID != s.Write.GoAhead.Stamp.InstallID && stamp.Issued.Before(s.Write.GoAhead.Stamp.Issued) {
+		install.Survived = s.Write.Error
+	}
+	s.found(install)
 	s.record(KindInstalled, "found the stamp of install %q on its disk", stamp.InstallID)
 }
 
 // found records an install that no result announced, and retires its ticket.
 func (s *stepper) found(install Install) {
-	if s.Write == nil && s.Installed == nil {
+	if s.Write == nil && s.Installed == nil && s.Order == nil {
 		s.Number++
 	}
 	s.finish(install)
@@ -87,6 +112,11 @@ func (s *stepper) found(install Install) {
 
 func (s *stepper) finish(install Install) {
 	install.Since = s.w.Now
+	for _, d := range disksOf(s.Inventory) {
+		if d.Stamp != nil && d.Stamp.InstallID == install.ID {
+			install.DiskSerial = d.Serial
+		}
+	}
 	s.Installed, s.Write, s.Attempts, s.Dispute = &install, nil, nil, nil
 }
 

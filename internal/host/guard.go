@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/bootd/bootd/inventory"
@@ -22,7 +23,7 @@ func (e Guard) apply(s *stepper) {
 		s.out.Refusal = "this install is over; another needs `bootd reinstall`"
 		return
 	case s.writing() && s.Write.BootID == bootID && e.Ticket == (Ticket{s.Number, s.Write.Hash}):
-		s.out.GoAhead = &s.Write.GoAhead
+		s.repeat(e.Inventory)
 		return
 	case e.Ticket.Number == s.Number && slices.Contains(s.Attempts, bootID):
 		s.out.Refusal = "this boot has had its go-ahead; the next boot asks again"
@@ -42,11 +43,28 @@ func (e Guard) apply(s *stepper) {
 		s.dispute(before, verdict.hold)
 		s.out.Refusal = verdict.hold
 		s.note(KindGuard, "refused: %s", verdict.hold)
-	case s.w.Now.Sub(s.w.Changed).Abs() < SettleTime:
-		s.out.Refusal, s.out.Retry = "the profile has just changed; waiting for it to settle", true
+	case !s.w.settled():
+		s.out.Refusal, s.out.Retry = unsettled, true
 	default:
 		s.goAhead(e, verdict)
 	}
+}
+
+// repeat gives a boot its go-ahead again, unless a disk that it names has been
+// swapped for one that was never judged.
+func (s *stepper) repeat(inv *inventory.Inventory) {
+	answer := &s.Write.GoAhead
+	for _, judged := range s.Inventory.Disks {
+		same := func(d inventory.Disk) bool {
+			return d.Name == judged.Name && d.Serial == judged.Serial && d.SizeBytes == judged.SizeBytes
+		}
+		if (judged.Path() == answer.Disk || slices.Contains(answer.Wipe, judged.Path())) && !slices.ContainsFunc(inv.Disks, same) {
+			s.endWrite(judged.Path() + " is no longer the disk that the go-ahead was for")
+			s.out.Refusal = s.Write.Error
+			return
+		}
+	}
+	s.out.GoAhead = answer
 }
 
 // barred says why no disk of this host may be written in this boot.
@@ -118,15 +136,15 @@ func (e Report) apply(s *stepper) {
 		s.out.Refusal = "this install has had no go-ahead"
 	case e.Ticket.Hash != s.Write.Hash || e.Result.BootID != "" && e.Result.BootID != s.Write.BootID:
 		// It is about an earlier attempt.
+	case s.Write.Reported:
 	case e.Result.OK:
 		s.succeed()
 		if e.Result.Error != "" {
 			s.note(KindResult, "but %s", oneLine(e.Result.Error))
 		}
-	case s.writing() && e.Result.Error == "":
-		s.endWrite("the installer gave no reason")
 	case s.writing():
-		s.endWrite(oneLine(e.Result.Error))
+		s.endWrite(cmp.Or(oneLine(e.Result.Error), "the installer gave no reason"))
+		s.Write.Reported = true
 	}
 }
 
@@ -145,10 +163,14 @@ func afterWrite(inv inventory.Inventory, answer inventory.GoAhead) *inventory.In
 	for i := range inv.Disks {
 		switch disk := &inv.Disks[i]; {
 		case disk.Path() == answer.Disk:
-			disk.Contents, disk.Stamp = inventory.CoreOS, &answer.Stamp
+			rewrite(disk, inventory.CoreOS, &answer.Stamp)
 		case slices.Contains(answer.Wipe, disk.Path()):
-			disk.Contents, disk.Stamp = inventory.Empty, nil
+			rewrite(disk, inventory.Empty, nil)
 		}
 	}
 	return &inv
+}
+
+func rewrite(d *inventory.Disk, contents inventory.Contents, stamp *inventory.Stamp) {
+	d.Contents, d.Stamp, d.Partitions, d.Filesystem = contents, stamp, nil, inventory.Filesystem{}
 }

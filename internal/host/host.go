@@ -33,6 +33,10 @@ type Host struct {
 	Inventory *inventory.Inventory `json:"inventory,omitempty"`
 	// FromGuard is true when the guard sent Inventory, not discovery.
 	FromGuard bool `json:"from_guard,omitempty"`
+	// ClockSkew is how far Inventory's time was ahead of bootd's.
+	ClockSkew time.Duration `json:"clock_skew,omitempty"`
+	// Rediscover sends the host to discovery until a new boot has been read.
+	Rediscover bool `json:"rediscover,omitempty"`
 	// DiscoveryBoot is the boot ID of the last inventory from discovery.
 	DiscoveryBoot string `json:"discovery_boot,omitempty"`
 	// Number counts the installs that were begun or found.
@@ -55,16 +59,26 @@ type Write struct {
 	// Ended is true once the write failed or the machine started again.
 	Ended bool   `json:"ended,omitempty"`
 	Error string `json:"error,omitempty"`
+	// Reported is true when the agent itself said that it failed.
+	Reported bool `json:"reported,omitempty"`
 }
 
 // Install is a system on a host's disk.
 type Install struct {
 	Identity
 	// ID is the stamp's install ID; an adopted install has none.
-	ID        string    `json:"id,omitempty"`
-	ClusterID string    `json:"cluster_id,omitempty"`
-	Adopted   bool      `json:"adopted,omitempty"`
-	Since     time.Time `json:"since"`
+	ID        string `json:"id,omitempty"`
+	ClusterID string `json:"cluster_id,omitempty"`
+	Adopted   bool   `json:"adopted,omitempty"`
+	// DiskSerial is that of the disk that it is on, if known.
+	DiskSerial string `json:"disk_serial,omitempty"`
+	// Survived says why a reinstall that was to replace this one did not.
+	Survived string `json:"survived,omitempty"`
+	// Custom is true for whatever the profile's own script did.
+	Custom bool `json:"custom,omitempty"`
+	// Replaced is true once its identity has passed to another machine.
+	Replaced bool      `json:"replaced,omitempty"`
+	Since    time.Time `json:"since"`
 }
 
 // Identity is what an installed host keeps, whatever its profile says later.
@@ -80,6 +94,8 @@ type Order struct {
 	Placed time.Time `json:"placed"`
 	// Known has the IDs of the installs that bootd knew of at that time.
 	Known []string `json:"known,omitempty"`
+	// Bare is true for discovery's order, which is for the profile's own script alone.
+	Bare bool `json:"bare,omitempty"`
 }
 
 // Dispute records that the guard refused a host that discovery had passed, as
@@ -102,11 +118,27 @@ type World struct {
 	Changed time.Time
 	// Blocked says why the site cannot install this host now, if it cannot.
 	Blocked string
+	// Clashes are other hosts' claims on its name and address.
+	Clashes []Fault
+	Image   Image
+	// Network has the static address that the installed system would get, if any.
+	Network boot.Network
+	// Offline is true when a proxy or a mirror stands in for a gateway.
+	Offline bool
+	// Booted is the NIC that the machine boots from.
+	Booted boot.MAC
 	// Leased is the address that the host holds from bootd, if any.
 	Leased    netip.Addr
 	ClusterID string
 	// WarnOnly lets undersized hardware install.
 	WarnOnly bool
+}
+
+// Image is what the SCOS build that would be installed needs.
+type Image struct {
+	Arch boot.Arch
+	// CPULevel is the least x86-64 level, or 0 for any.
+	CPULevel int
 }
 
 // Hash is the start of an effective profile's hash.
@@ -172,7 +204,18 @@ func (h Host) current() *inventory.Inventory {
 	return h.Inventory
 }
 
-func (w World) installs() bool { return w.Profile != nil && w.Profile.Role.Installs() }
+// installs reports whether the profile asks for SCOS.
+func (w World) installs() bool { return w.Profile != nil && w.Profile.Role.Installs() && !w.custom() }
+
+const unsettled = "the profile has just changed; waiting for it to settle"
+
+func (w World) settled() bool { return w.Now.Sub(w.Changed).Abs() >= SettleTime }
+
+// ours gives an install the benefit of the doubt when either side has no ID, as
+// the advice for a stranger is to wipe it.
+func (w World) ours(clusterID string) bool {
+	return clusterID == w.ClusterID || clusterID == "" || w.ClusterID == ""
+}
 
 // identity gives what the profile would make of the host.
 func (w World) identity() Identity {

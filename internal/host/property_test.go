@@ -193,8 +193,13 @@ func (s *simulation) editProfile() {
 		File: "profiles/x.yaml", Hostname: pick(s, "a", "b"), Overwrite: s.chance(25), Adopt: s.chance(10),
 		Role: pick(s, boot.RoleWorker, boot.RoleWorker, boot.RoleControlPlane, boot.RoleBootstrap, boot.RoleDiscovery),
 	}
-	if s.chance(85) {
+	if s.chance(75) {
 		p.Disk.Serial = pick(s, s.machine.disks...).serial
+	} else {
+		p.Disk.Auto = s.chance(70)
+	}
+	if s.chance(15) {
+		p.Waived = []profiles.Check{profiles.CheckOldInstall}
 	}
 	s.tell("profile: %+v", *p)
 	s.world.Profile, s.world.Changed, s.world.Hash = p, s.world.Now, hashOf(p)

@@ -23,12 +23,22 @@ type Status struct {
 // Describe derives a host's status.
 func Describe(h Host, w World) Status {
 	h, _ = Step(h, Review{}, w)
-	if h.Installed != nil && (h.Order == nil || !w.installs()) {
+	status := describe(h, w)
+	if h.Order != nil && status.State != boot.StatePending {
+		status.Reason = strings.TrimPrefix(status.Reason+"; an order to reinstall is open", "; ")
+	}
+	return status
+}
+
+func describe(h Host, w World) Status {
+	if h.Installed != nil && !h.always(w) && (h.Order == nil || !w.installs() && !w.custom()) {
 		return describeInstalled(h, w)
 	}
 	status := Status{Identity: w.identity()}
 	kept, keeps := h.Kept()
 	switch {
+	case w.custom():
+		status.State, status.Reason = h.customProspects(w)
 	case !w.installs() && h.Inventory == nil:
 		status.State = boot.StateNew
 	case !w.installs():
@@ -69,10 +79,17 @@ func (h Host) failure() string {
 
 func describeInstalled(h Host, w World) Status {
 	status := Status{State: boot.StateInstalled, Identity: h.Installed.Identity}
-	if status.Foreign = h.Installed.ClusterID != w.ClusterID; status.Foreign {
+	if h.Installed.Replaced {
+		status.Reason = fmt.Sprintf("replaced, and its disk still has the old name and address: keep it off the network, or assign it a role and run `bootd reinstall %s`", h.MACs[0])
+		return status
+	}
+	if status.Foreign = !w.ours(h.Installed.ClusterID) && !h.Installed.Custom; status.Foreign {
 		status.Reason = fmt.Sprintf("installed for another cluster (%q), so it is no member of this one: `bootd reinstall %s` wipes it",
 			h.Installed.ClusterID, h.MACs[0])
 		return status
+	}
+	if h.Installed.Survived != "" {
+		status.Reason = fmt.Sprintf("the reinstall failed (%s), and the old install stays: `bootd reinstall %s` tries again", h.Installed.Survived, h.MACs[0])
 	}
 	if w.Profile == nil {
 		return status
@@ -88,7 +105,7 @@ func describeInstalled(h Host, w World) Status {
 		kept, _ := status.IP.MarshalText()
 		differs("ip", string(kept), w.Profile.IP.String())
 	}
-	if len(status.Drift) > 0 {
+	if len(status.Drift) > 0 && status.Reason == "" {
 		status.Reason = fmt.Sprintf("drift: %s: it stays as installed until `bootd reinstall %s`", strings.Join(status.Drift, "; "), h.MACs[0])
 	}
 	return status

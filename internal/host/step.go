@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/inventory"
 )
 
@@ -68,7 +69,11 @@ func (e Scraped) apply(s *stepper) {
 	if s.Dispute != nil && s.Dispute.Disks != sumUpDisks(e.Inventory) {
 		s.Dispute = nil
 	}
+	if s.Rediscover && e.Inventory.BootID != s.DiscoveryBoot {
+		s.Rediscover = false
+	}
 	s.take(e.Inventory, false)
+	s.considerBare(e.Inventory)
 	s.DiscoveryBoot = e.Inventory.BootID
 }
 
@@ -78,7 +83,7 @@ type Reinstall struct {
 }
 
 func (e Reinstall) apply(s *stepper) {
-	if !s.w.installs() {
+	if !s.w.installs() && !s.w.custom() {
 		s.out.Refusal = fmt.Sprintf("%[1]s has no role to install: give it one with `bootd assign %[1]s ROLE`", s.MACs[0])
 		return
 	}
@@ -108,4 +113,41 @@ func (Cancel) apply(s *stepper) {
 	}
 	s.Order = nil
 	s.record(KindOrder, "order cancelled")
+}
+
+// Rediscover sends the host to discovery once, or with Cancel calls that off.
+type Rediscover struct {
+	Cancel bool
+}
+
+func (e Rediscover) apply(s *stepper) {
+	switch {
+	case e.Cancel:
+		s.Rediscover = false
+		s.record(KindOrder, "rediscovery cancelled")
+	case s.w.Profile != nil && s.w.Profile.Role == boot.RoleIgnore:
+		s.out.Refusal = fmt.Sprintf("%s has the role ignore, so it gets no boot file: change that in %s", s.MACs[0], s.w.Profile.File)
+	default:
+		s.Rediscover = true
+		s.record(KindOrder, "boots discovery once")
+	}
+}
+
+// Replaced tells that the host's profile has moved to another machine. Its
+// disk stays protected, and its name and address are free for the other.
+type Replaced struct {
+	By boot.MAC
+}
+
+func (e Replaced) apply(s *stepper) {
+	if s.writing() {
+		s.endWrite("the host was replaced")
+	}
+	if s.Installed != nil {
+		install := *s.Installed
+		install.Identity, install.Replaced = Identity{}, true
+		s.Installed = &install
+	}
+	s.Order = nil
+	s.record(KindOrder, "replaced by %s", e.By)
 }

@@ -152,52 +152,6 @@ func TestWhatDisksMeanWithoutAnOrder(t *testing.T) {
 	}
 }
 
-func TestDiskChoice(t *testing.T) {
-	sda, sdb, small, stick := disk("sda", inventory.Empty), disk("sdb", inventory.Empty), disk("sdc", inventory.Empty), disk("sdd", inventory.Empty)
-	sdb.Links = []string{"/dev/disk/by-path/pci-0000:00:17.0-ata-2"}
-	small.SizeBytes, stick.Removable = 16*gigabyte, true
-	twin := sdb
-	twin.Serial = sda.Serial
-	for name, c := range map[string]struct {
-		hints      profiles.Disk
-		disks      []inventory.Disk
-		want, hold string
-	}{
-		"the only one that qualifies": {disks: []inventory.Disk{stick, small, sdb}, want: "/dev/sdb"},
-		"there is no default":         {disks: []inventory.Disk{sda, sdb}, hold: "several disks qualify"},
-		"by serial":                   {hints: profiles.Disk{Serial: "SN-sdb"}, disks: []inventory.Disk{sda, sdb}, want: "/dev/sdb"},
-		"by link":                     {hints: profiles.Disk{Path: sdb.Links[0]}, disks: []inventory.Disk{sda, sdb}, want: "/dev/sdb"},
-		"by node":                     {hints: profiles.Disk{Path: "/dev/sda"}, disks: []inventory.Disk{sda, sdb}, want: "/dev/sda"},
-		"every hint must hold":        {hints: profiles.Disk{Path: "/dev/sda", Serial: "SN-sdb"}, disks: []inventory.Disk{sda, sdb}, hold: "no fixed disk matches"},
-		"a shared serial":             {hints: profiles.Disk{Serial: "SN-sda"}, disks: []inventory.Disk{twin, sda}, hold: sdb.Links[0]},
-		"never a removable one":       {hints: profiles.Disk{Serial: "SN-sdd"}, disks: []inventory.Disk{stick}, hold: "removable"},
-		"too small":                   {disks: []inventory.Disk{small}, hold: "needs 100 GB"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			b := newBench(t)
-			b.edit(func(p *profiles.Profile) { p.Disk = c.hints })
-			if c.hold != "" {
-				b.refused(b.boot(c.disks...), c.hold)
-				b.is(boot.StateHeld, c.hold)
-			} else if got := b.goAhead(b.boot(c.disks...)).Disk; got != c.want {
-				t.Errorf("chose %s, want %s", got, c.want)
-			}
-		})
-	}
-}
-
-func TestUndersizedHardware(t *testing.T) {
-	b := newBench(t)
-	inv := hardware("discovery", disk("sda", inventory.Empty))
-	inv.CPU.Threads, inv.MemoryBytes = 1, 0
-	b.step(Scraped{Inventory: inv})
-	b.is(boot.StateHeld, "cpu: has 1 threads, needs 2", "install.checks")
-	b.world.WarnOnly = true
-	if warnings := b.is(boot.StatePending).Warnings; len(warnings) != 2 {
-		t.Errorf("warnings: %q, want one for the missing memory and one for the CPU", warnings)
-	}
-}
-
 func TestAHostInstallsOnce(t *testing.T) {
 	b := newBench(t)
 	b.world.Leased = netip.MustParseAddr("192.0.2.100")

@@ -12,8 +12,8 @@ const (
 	// specification's retries take 60 s.
 	pxeRound = 70 * time.Second
 	// loopWindow is how far back repeated boots count as a loop.
-	loopWindow  = 30 * time.Minute
-	loaderLoops = 3
+	loopWindow = 30 * time.Minute
+	bootLoops  = 3
 	// diskLoops is one more than a new node's own restarts.
 	diskLoops = 4
 )
@@ -35,13 +35,16 @@ type Boot struct {
 	SecureBoot bool
 	// Downloading is true while a file is on its way, however slowly.
 	Downloading bool
+	// Announced is when its discovery agent last spoke, or else when bootd started.
+	// It is zero once the machine has been in the installer since.
+	Announced time.Time
 }
 
 // Diagnose says where a machine is stuck, or gives nil. It names the first step
 // that did not happen, and never what merely follows from that.
 func Diagnose(t Timeline, b Boot, now time.Time) *Stuck {
 	// An order or a stranger's request says nothing of the machine.
-	t = t.without(KindOrder, KindDenied)
+	t = t.without(KindOrder, KindDenied, KindPower)
 	if len(t) == 0 || b.Plan == boot.Ignore || b.Downloading {
 		return nil
 	}
@@ -87,13 +90,19 @@ func (t Timeline) stopped(b Boot, now time.Time) (symptom, time.Time) {
 	// Asking again is no progress, so the wait runs from the first time.
 	since := steps.run(last.Kind)[0].began()
 
+	kernels := steps.afterLast(KindAnnounce, KindInventory, KindGuard, KindGoAhead).recent(last.Time).only(KindKernel)
+	if len(kernels) >= bootLoops {
+		return bootLoop, kernels[0].Time
+	}
 	switch last.Kind {
 	case KindOffer, KindLoader:
 		return t.run(KindOffer, KindLoader, KindLease, KindSystem).inFirmware(b, last)
 	case KindIPXE:
 		return noScriptRequest, since
 	case KindScript:
-		return noKernel, last.Time
+		if b.Plan != boot.Custom { // what that fetches is its own affair
+			return noKernel, last.Time
+		}
 	case KindKernel, KindInitrd, KindKickstart, KindLive, KindRootfs, KindAgent:
 		// Images fetch their parts in different orders.
 		if len(steps.afterLast(KindScript).only(KindRootfs)) == 0 {
@@ -102,6 +111,10 @@ func (t Timeline) stopped(b Boot, now time.Time) (symptom, time.Time) {
 		return noAgent, last.Time
 	case KindScrape:
 		return unreachableAgent, since
+	case KindAnnounce, KindInventory, KindHardware:
+		if b.Plan != boot.Discovery && !b.Announced.IsZero() {
+			return switchedOff, b.Announced
+		}
 	case KindReboot, KindResult:
 		if b.Plan == boot.Install {
 			return noNetworkBoot, since
@@ -118,7 +131,7 @@ func (t Timeline) stopped(b Boot, now time.Time) (symptom, time.Time) {
 func (t Timeline) inFirmware(b Boot, last Entry) (symptom, time.Time) {
 	loaders, offers := t.only(KindLoader).recent(last.Time), t.only(KindOffer).recent(last.Time)
 	switch {
-	case loaders.mostOfOne() >= loaderLoops && !b.SecureBoot:
+	case loaders.mostOfOne() >= bootLoops && !b.SecureBoot:
 		return loaderLoop, loaders[0].began()
 	case len(loaders) > 0 && b.SecureBoot:
 		return silentShim, loaders[0].began()

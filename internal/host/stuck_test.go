@@ -70,6 +70,10 @@ func TestDiagnose(t *testing.T) {
 		{scripted + "kernel rootfs announce scrape-failed +1h inventory +1h system", discovery, none},
 		{"announce inventory reboot +15m", install, noNetworkBoot},
 		{"announce inventory reboot +15m", discovery, none},
+		{strings.Repeat(scripted+"kernel initrd live-config agent +1m ", 3) + offered, install, bootLoop},
+		{strings.Repeat(scripted+"kernel initrd live-config agent go-ahead result +1m ", 3) + offered, install, none},
+		{"announce inventory +5h", Boot{Plan: boot.Install, Announced: epoch}, switchedOff},
+		{"announce inventory +5h", Boot{Plan: boot.Install, Announced: epoch.Add(5 * time.Hour)}, none},
 		{"go-ahead config +30m", install, noResult},
 		{"installed " + strings.Repeat(visit+"+5m ", 3), disk, none},
 		{"installed " + strings.Repeat(visit+"+5m ", 4), disk, backToPXE},
@@ -102,7 +106,7 @@ func TestEverySymptomIsInTheManual(t *testing.T) {
 	var steps []string
 	for _, s := range []symptom{
 		noAddress, noLoaderRequest, silentLoader, silentShim, loaderLoop, noScriptRequest, noKernel,
-		noRootfs, noAgent, unreachableAgent, noNetworkBoot, noResult, backToPXE,
+		noRootfs, noAgent, bootLoop, switchedOff, unreachableAgent, noNetworkBoot, noResult, backToPXE,
 	} {
 		steps = append(steps, s.step)
 	}

@@ -35,7 +35,13 @@ var (
 		"look at the machine's console; it needs 4 GiB, and with Secure Boot a kernel that the shim trusts"}
 	noAgent = symptom{2 * time.Minute, "got its whole image and no agent spoke",
 		"the system did not start, has no driver for the NIC, or got no address",
-		"look at the machine's console; if the built-in image lacks a driver, run `bootd assets import centos DIR`"}
+		"look at the machine's console; if the built-in image lacks a driver, run `bootd assets fetch centos`"}
+	bootLoop = symptom{0, "starts its kernel in a loop",
+		"the kernel panics, or the guard fails before it can ask",
+		"look at the machine's console"}
+	switchedOff = symptom{15 * time.Second, "left discovery before it could be restarted",
+		"it is switched off, or off the network",
+		"start it from the network, or run `bootd power on`"}
 	unreachableAgent = symptom{30 * time.Second, "booted and the agent cannot be reached",
 		"a firewall or NAT keeps bootd from port 8080 of the machine",
 		"allow TCP from bootd to that port; `bootd show` has the error"}

@@ -43,6 +43,9 @@ const (
 // What bootd learned, decided or was told.
 const (
 	KindInventory Kind = "inventory"
+	KindHardware  Kind = "hardware"
+	KindPower     Kind = "power"
+	KindOff       Kind = "off"
 	KindScrape    Kind = "scrape-failed"
 	KindReboot    Kind = "reboot"
 	KindGuard     Kind = "guard"

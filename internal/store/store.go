@@ -161,7 +161,7 @@ func prepare(tx *bbolt.Tx) error {
 }
 
 // key replaces a missing or damaged key. That only ends the URLs of installs
-// under way, whose machines then start again.
+// under way.
 func (b *Bolt) key() ([]byte, error) {
 	path := filepath.Join(b.dir, keyFile)
 	key, err := os.ReadFile(path)

@@ -63,7 +63,7 @@ func NewSite(t *testing.T) *Site {
 	dir := t.TempDir()
 	address := netip.AddrFrom4([4]byte{127, byte(1 + os.Getpid()%250), byte(sites.Add(1)), 1})
 	s := &Site{Dir: dir, Admin: admin.Client{Dir: dir}, t: t, http: netip.AddrPortFrom(address, 0), stop: func() {}}
-	s.Write("bootd.yaml", "interface: lo\ndhcp: {mode: off}\nnetwork: {gateway: 127.0.0.254}\ndiscovery: {image: kickstart}\n")
+	s.Write("bootd.yaml", "interface: lo\ndhcp: {mode: off}\nnetwork: {gateway: 127.0.0.254, dns: 127.0.0.53}\ndiscovery: {image: kickstart}\n")
 	s.Write("cluster/metadata.json", `{"clusterName":"okd","clusterID":"`+ClusterID+`"}`)
 	for _, role := range []string{"bootstrap", "master", "worker"} {
 		s.Write("cluster/"+role+".ign", `{"ignition":{"version":"3.2.0"},"storage":{"files":[`+

@@ -1,0 +1,82 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/inventory"
+	"github.com/bootd/bootd/lab/loopback"
+)
+
+func TestRebootAndRediscover(t *testing.T) {
+	sh, site := serving(t)
+	m := site.NewMachine()
+	m.Discover()
+	sh.fails("power status "+m.MAC.String(), "has no BMC")
+	if sh.ok("reboot "+m.MAC.String(), "through its agent"); !m.Announce().Reboot {
+		t.Error("the agent is not told")
+	}
+	if m.Discover(); m.Announce().Reboot {
+		t.Error("the next boot is told too")
+	}
+
+	m.Drop("role: worker\nhostname: w0\n", boot.StatePending)
+	m.Install()
+	sh.fails("reboot w0", "cannot restart")
+	sh.ok("rediscover w0", "is installed", "cannot restart")
+	m.Discover()
+	if !m.Announce().Reboot || m.Boot() != boot.DiskScript {
+		t.Error("the host does not go back to its disk")
+	}
+	sh.ok("rediscover w0")
+	if sh.ok("rediscover w0 --cancel"); m.Boot() != boot.DiskScript {
+		t.Error("the rediscovery was not called off")
+	}
+}
+
+func TestReplaceMovesTheProfileAndNothingElse(t *testing.T) {
+	sh, site := serving(t)
+	old, next := site.NewMachine(), site.NewMachine()
+	site.Write("profiles/"+old.MAC.Dashes()+".bu", "variant: fcos\nversion: 1.4.0\nstorage: {files: [{path: /etc/mine, contents: {inline: hunter2}}]}\n")
+	old.Drop("# rack 1\nmac: \""+old.MAC.String()+"\"\nrole: worker\nhostname: w0\nip: 127.0.0.11\n", boot.StatePending)
+	old.Install()
+	sh.ok("reinstall w0 --yes")
+	next.Hardware.Disks[0].Contents = inventory.Data
+	next.Discover()
+	sh.fails("replace "+next.MAC.String()+" w0", "no profile")
+
+	sh.ok("replace w0 "+next.MAC.String(), "is held", "holds data")
+	if d := next.Detail(); d.Hostname != "w0" || d.IP.String() != "127.0.0.11" || d.Order != nil {
+		t.Errorf("the new host is %+v", d)
+	}
+	if d := old.Await(boot.StateInstalled, "replaced"); d.Order != nil || d.Hostname != "" || old.Boot() != boot.DiskScript {
+		t.Errorf("the old host is %+v", d)
+	}
+	files, _ := filepath.Glob(filepath.Join(site.Dir, "profiles", "*.*"))
+	data, _ := os.ReadFile(filepath.Join(site.Dir, next.Detail().Profile))
+	if sh.has(string(data), "# rack 1"); len(files) != 2 {
+		t.Errorf("the files are %v", files)
+	}
+
+	shown := sh.ok("show w0 --ignition", "/etc/mine", "profiles/"+next.MAC.Dashes()+".bu", "cluster/worker.ign", " bootd\"")
+	if strings.Contains(shown, "hunter2") || strings.Contains(shown, loopback.RoleSecret) {
+		t.Errorf("a secret is in:\n%s", shown)
+	}
+}
+
+func TestAssignSeveralToAPool(t *testing.T) {
+	sh, site := serving(t)
+	site.Write("profiles/groups/gpu.yaml", "role: worker\nhostname: gpu-{n}\nip: 127.0.0.21-127.0.0.29\nlabels: {rack: a}\n")
+	first, second := site.NewMachine(), site.NewMachine()
+	first.Discover()
+	sh.fails("assign "+first.Address.String()+" typo --group gpu", "typo")
+	sh.fails("assign a b worker --hostname x", "one host")
+	sh.fails("assign a worker --disk sda", "/dev/sda")
+	sh.ok("assign " + first.Address.String() + " " + second.MAC.String() + " --group gpu --disk auto")
+	sh.ok("show gpu-1", first.MAC.String(), "127.0.0.21", "rack=a")
+	sh.ok("show gpu-2", second.MAC.String(), "127.0.0.22")
+	second.Install()
+}

@@ -1,0 +1,154 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/host"
+	"github.com/bootd/bootd/internal/power"
+)
+
+const (
+	sshPort = 22
+	sshUser = "core"
+)
+
+// errNoWay is a way to restart that this host does not have.
+var errNoWay = errors.New("not available")
+
+// Restart restarts a machine into its plan, and says how it did.
+func (f *Fleet) Restart(ctx context.Context, mac boot.MAC) (string, error) {
+	v, err := f.Host(mac)
+	if err != nil {
+		return "", err
+	}
+	ways := []func(context.Context, View) (string, error){f.restartByAgent, f.restartBySSH, f.restartByBMC}
+	// A reset is harsher, but only a BMC can always put the network first.
+	if nextBoot(v).Network {
+		ways = slices.Concat(ways[2:], ways[:2])
+	}
+	var failures []string
+	for _, way := range ways {
+		how, err := way(ctx, v)
+		if err == nil {
+			f.Note(mac, host.KindReboot, strings.Join(append([]string{how}, failures...), "; before that, "))
+			return how, nil
+		}
+		if !errors.Is(err, errNoWay) {
+			failures = append(failures, err.Error())
+		}
+	}
+	if len(failures) == 0 {
+		failures = []string{"it is not in discovery, runs no install that bootd can reach, and has no `bmc` in its profile: restart it yourself"}
+	}
+	reason := "cannot restart the machine: " + strings.Join(failures, "; ")
+	f.Note(mac, host.KindPower, reason)
+	return "", &RefusedError{reason}
+}
+
+func nextBoot(v View) power.Boot {
+	inv := v.Host.Inventory
+	return power.Boot{Network: v.Plan != boot.Disk && v.Plan != boot.Ignore, UEFI: inv == nil || inv.Firmware.Mode != "bios", MAC: v.Booted}
+}
+
+func (f *Fleet) restartByAgent(_ context.Context, v View) (string, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	r := f.lookup(v.MAC())
+	if r == nil || f.opts.Now().Sub(r.scrape.announced) > silence || r.host.FromGuard {
+		return "", errNoWay
+	}
+	r.scrape.reboot = true
+	return "restarting through its agent", nil
+}
+
+func (f *Fleet) restartBySSH(ctx context.Context, v View) (string, error) {
+	if v.Host.Installed == nil || f.opts.SSHKey == nil {
+		return "", errNoWay
+	}
+	// With an order open, the view has the address that it is about to get.
+	address := cmp.Or(v.Host.Installed.IP, v.LastAddress)
+	if !address.IsValid() {
+		return "", errNoWay
+	}
+	done, err := power.SSH{Address: netip.AddrPortFrom(address, sshPort), User: sshUser, Key: f.opts.SSHKey}.Restart(ctx, nextBoot(v))
+	if done.Reason != "" {
+		return "restarted by SSH, and follows its own boot order: " + done.Reason, err
+	}
+	return "restarted by SSH", err
+}
+
+func (f *Fleet) restartByBMC(ctx context.Context, v View) (string, error) {
+	bmc, err := f.bmcOf(v)
+	if err != nil {
+		return "", err
+	}
+	next := nextBoot(v)
+	if err := bmc.Restart(ctx, next); err != nil || !next.Network {
+		return "restarted by its BMC", err
+	}
+	return "restarted by its BMC, to boot from the network once", nil
+}
+
+// bmcOf never takes the address from an inventory: anyone on the VLAN can post
+// one, and would be sent the password.
+func (f *Fleet) bmcOf(v View) (power.BMC, error) {
+	if v.Profile == nil || v.Profile.BMC.Address == "" {
+		return power.BMC{}, errNoWay
+	}
+	settings := v.Profile.BMC
+	if settings.PasswordFile != "" && !filepath.IsAbs(settings.PasswordFile) {
+		settings.PasswordFile = filepath.Join(f.opts.Dir, settings.PasswordFile)
+	}
+	password, err := power.ReadSecret(settings.PasswordFile, settings.PasswordEnv)
+	return power.BMC{Address: settings.Address, Username: settings.Username, Password: password, Insecure: settings.Insecure}, err
+}
+
+func (f *Fleet) controller(mac boot.MAC) (View, power.BMC, error) {
+	v, err := f.Host(mac)
+	if err != nil {
+		return v, power.BMC{}, err
+	}
+	bmc, err := f.bmcOf(v)
+	if errors.Is(err, errNoWay) {
+		err = &RefusedError{fmt.Sprintf("%s has no BMC: add `bmc:` with its address to the host's profile", mac)}
+	}
+	return v, bmc, err
+}
+
+// Powered asks a host's BMC whether the machine is on.
+func (f *Fleet) Powered(ctx context.Context, mac boot.MAC) (bool, error) {
+	_, bmc, err := f.controller(mac)
+	if err != nil {
+		return false, err
+	}
+	return bmc.Status(ctx)
+}
+
+// Switch turns a machine on, into its plan, or cuts its power.
+func (f *Fleet) Switch(ctx context.Context, mac boot.MAC, on bool) error {
+	v, bmc, err := f.controller(mac)
+	if err != nil {
+		return err
+	}
+	if was, err := bmc.Status(ctx); err != nil || was == on {
+		return err
+	}
+	if !on {
+		if err = bmc.Off(ctx); err == nil {
+			f.Note(mac, host.KindOff, "switched off by its BMC")
+		}
+		return err
+	}
+	if err = bmc.Restart(ctx, nextBoot(v)); err == nil {
+		f.Note(mac, host.KindReboot, "switched on by its BMC")
+	}
+	return err
+}
