@@ -112,6 +112,10 @@ type Cluster struct {
 	ControlPlanes int
 	// ManualCSRs leaves the nodes' certificate requests to the operator.
 	ManualCSRs bool
+	// PullSecret, TrustBundle and Installer are absolute paths, or empty.
+	PullSecret, TrustBundle, Installer string
+	Proxy                              Proxy
+	Mirrors                            []Mirror
 }
 
 // Domain gives the domain of the cluster's own names.

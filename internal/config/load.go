@@ -91,7 +91,7 @@ func (c *Config) keys(dir string) yamlfile.Keys {
 			"reboot": yamlfile.Into(&c.Install.ManualReboot, either("auto", "manual")),
 			"build":  yamlfile.Into(&c.Install.Build, parseBuild),
 		}),
-		"cluster": c.readCluster,
+		"cluster": func(n *yamlfile.Node) error { return c.readCluster(n, dir) },
 	}
 }
 
@@ -126,7 +126,7 @@ func (c *Config) readSubnets(list *yamlfile.Node) error {
 	return nil
 }
 
-func (c *Config) readCluster(n *yamlfile.Node) error {
+func (c *Config) readCluster(n *yamlfile.Node, dir string) error {
 	k := &Cluster{ControlPlanes: 3}
 	if err := n.Read(yamlfile.Keys{
 		"name":            yamlfile.Into(&k.Name, parseDomain),
@@ -137,6 +137,11 @@ func (c *Config) readCluster(n *yamlfile.Node) error {
 		"control_planes":  yamlfile.Into(&k.ControlPlanes, parseControlPlanes),
 		"approve_csrs":    yamlfile.Into(&k.ManualCSRs, parseOff),
 		"apps_domain":     yamlfile.Into(&k.AppsDomain, parseDomain),
+		"pull_secret":     yamlfile.Into(&k.PullSecret, pathFrom(dir)),
+		"trust_bundle":    yamlfile.Into(&k.TrustBundle, pathFrom(dir)),
+		"installer":       yamlfile.Into(&k.Installer, pathFrom(dir)),
+		"proxy":           k.Proxy.read,
+		"mirrors":         k.readMirrors,
 	}); err != nil {
 		return err
 	}

@@ -74,4 +74,10 @@ const starterRest = `
 #  apps_domain: apps.example.org
 #  control_planes: 3
 #  approve_csrs: true
+#  installer: /usr/local/bin/openshift-install  # default: the release's, found or fetched
+#  pull_secret: pull-secret.json   # a file; OKD's own images need none
+#  trust_bundle: ca.pem            # a file: who signed the proxy's or the mirror's certificate
+#  proxy: {http: "http://proxy.example.com:3128", https: "http://proxy.example.com:3128", no_proxy: [.example.com]}
+#  mirrors:
+#    - {source: registry.example.org/okd/scos-release, mirrors: [mirror.example.com/okd]}
 `

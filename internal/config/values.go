@@ -127,6 +127,10 @@ func parseListen(s string) (netip.AddrPort, error) {
 // pathFrom reads a path that may be relative to the site directory.
 func pathFrom(dir string) func(string) (string, error) {
 	return func(s string) (string, error) {
+		// A pasted secret would otherwise be shown as the name of a missing file.
+		if strings.ContainsAny(s, "{\n") || strings.HasPrefix(s, "-----") {
+			return "", errors.New("this is a file's contents: put them in a file, and name that file here")
+		}
 		if filepath.IsAbs(s) {
 			return filepath.Clean(s), nil
 		}
