@@ -26,6 +26,8 @@ require (
 	k8s.io/client-go v0.37.2
 )
 
+require github.com/miekg/dns v1.1.73
+
 require (
 	github.com/bougou/go-ipmi v0.9.1
 	github.com/fatih/color v1.15.0 // indirect

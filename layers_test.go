@@ -13,7 +13,7 @@ const module = "github.com/bootd/bootd/"
 // part of it.
 var layers = [][]string{
 	{"boot", "inventory", "internal/yamlfile", "internal/loader", "internal/agentbin", "internal/atomicfile"},
-	{"dhcp", "tftp", "http", "profiles", "internal/config", "internal/assets", "internal/agent", "internal/probe", "internal/power"},
+	{"dhcp", "tftp", "http", "profiles", "internal/config", "internal/assets", "internal/agent", "internal/probe", "internal/dns", "internal/balancer", "internal/sntp", "internal/power"},
 	{"rootfs", "internal/host", "internal/lease"},
 	{"internal/site", "internal/store"},
 	{"internal/fleet"},

@@ -1,0 +1,116 @@
+package balancer
+
+import (
+	"bufio"
+	"context"
+	"crypto/tls"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/netip"
+	"time"
+)
+
+// Check is a way to tell whether a backend is healthy.
+type Check int
+
+const (
+	// TCP connects every second.
+	TCP Check = iota
+	// Readyz wants status 200 from /readyz over HTTPS, every two seconds.
+	Readyz
+)
+
+// OKD wants an API server out within 30 s of its failing /readyz. Three checks
+// that each time out take half of that.
+const (
+	rise, fall   = 2, 3
+	checkTimeout = 5 * time.Second
+)
+
+// maxResponse bounds what is read of an answer to /readyz.
+const maxResponse = 64 << 10
+
+func (c Check) run(ctx context.Context, address netip.AddrPort) error {
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address.String())
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	if c == TCP {
+		return nil
+	}
+	defer context.AfterFunc(ctx, func() { conn.Close() })()
+	// The check sends no secret and learns only a status, so it needs none of
+	// the cluster's certificate authorities, which change during an install.
+	secure := tls.Client(conn, &tls.Config{InsecureSkipVerify: true})
+	defer secure.Close()
+	if _, err := fmt.Fprintf(secure, "GET /readyz HTTP/1.1\r\nHost: %s\r\nConnection: close\r\n\r\n", address); err != nil {
+		return err
+	}
+	response, err := http.ReadResponse(bufio.NewReader(io.LimitReader(secure, maxResponse)), nil)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return fmt.Errorf("/readyz answers %d", response.StatusCode)
+	}
+	return nil
+}
+
+// health turns the results of checks into a verdict.
+type health struct {
+	up bool
+	// wasUp is true once it has been up.
+	wasUp bool
+	// contrary counts the results in a row that disagree with up.
+	contrary int
+}
+
+func (h *health) record(good, starting bool) (changed bool) {
+	if good == h.up {
+		h.contrary = 0
+		return false
+	}
+	h.contrary++
+	if h.up && h.contrary < fall || !h.up && h.contrary < rise && (h.wasUp || !starting) {
+		return false
+	}
+	*h = health{up: good, wasUp: true}
+	return true
+}
+
+// watch checks a member for all its life.
+func (p *Pool) watch(m *member, startupEnds time.Time) {
+	interval := p.limits.tcpInterval
+	if p.Check == Readyz {
+		interval = p.limits.readyzInterval
+	}
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	log := p.Log.With().Str("pool", p.Name).Stringer("backend", m.Address).Logger()
+	var h health
+	for {
+		starting := time.Now().Before(startupEnds)
+		err := p.Check.run(m.life, m.Address)
+		if m.life.Err() == nil && h.record(err == nil, starting) {
+			p.mu.Lock()
+			m.Up = h.up
+			p.mu.Unlock()
+			if h.up {
+				log.Info().Msg("backend is up")
+			} else {
+				log.Warn().Err(err).Msg("backend is down")
+			}
+		}
+		select {
+		case <-ticker.C:
+		case <-m.life.Done():
+			return
+		}
+	}
+}

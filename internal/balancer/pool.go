@@ -1,0 +1,147 @@
+// Package balancer spreads TCP connections over the backends that are healthy.
+package balancer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+)
+
+// limits are a Pool's times and bounds.
+type limits struct {
+	// poll is the time between calls to Backends.
+	poll time.Duration
+	// tcpInterval and readyzInterval are the times between checks.
+	tcpInterval, readyzInterval time.Duration
+	// startup is how long after Serve begins one good check is enough.
+	startup time.Duration
+	// drain is how long a removed backend keeps its connections.
+	drain       time.Duration
+	connections int
+}
+
+var defaultLimits = limits{
+	poll:           250 * time.Millisecond,
+	tcpInterval:    time.Second,
+	readyzInterval: 2 * time.Second,
+	startup:        5 * time.Second,
+	drain:          10 * time.Second,
+	connections:    16384,
+}
+
+// acceptPause keeps a lack of descriptors from using a whole core.
+const acceptPause = 50 * time.Millisecond
+
+// Pool balances one port.
+type Pool struct {
+	Name string
+	// Backends is asked four times a second. A backend that leaves the list gets
+	// no new connections, and its open ones are cut after ten seconds. One that
+	// only fails its check keeps them.
+	Backends func() []netip.AddrPort
+	Check    Check
+	// Sticky keeps each source address on one backend while that is healthy.
+	// Otherwise the backend with the fewest connections gets the next.
+	Sticky bool
+	// Allowed says who may connect; nil is anyone.
+	Allowed []netip.Prefix
+	Log     zerolog.Logger
+
+	limits limits
+	// warnings is for faults that every connection would repeat.
+	warnings zerolog.Logger
+
+	mu sync.Mutex
+	// members is in order of address, and includes those that drain.
+	members []*member
+	// picks counts the choices made, so that equals take turns.
+	picks uint64
+}
+
+// Backend is the state of one address in a Pool.
+type Backend struct {
+	Address     netip.AddrPort
+	Up          bool
+	Connections int
+}
+
+// Health gives the listed backends in order of address, while Serve runs.
+func (p *Pool) Health() []Backend {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	var backends []Backend
+	for _, m := range p.members {
+		if m.listed() {
+			backends = append(backends, m.Backend)
+		}
+	}
+	return backends
+}
+
+// Serve balances until ctx ends. Then it closes the listener and every
+// connection, waits for its goroutines, and returns nil.
+func (p *Pool) Serve(ctx context.Context, listener net.Listener) error {
+	p.limits = cmp.Or(p.limits, defaultLimits)
+	p.warnings = p.Log.With().Str("pool", p.Name).Logger().Sample(&zerolog.BurstSampler{Burst: 3, Period: time.Minute})
+	var tasks sync.WaitGroup
+	defer tasks.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	tasks.Go(func() { p.follow(ctx) })
+	tasks.Go(func() {
+		<-ctx.Done()
+		listener.Close()
+	})
+
+	slots := make(chan struct{}, p.limits.connections)
+	for {
+		conn, err := listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			select {
+			case <-ctx.Done():
+				return nil
+			default:
+				return fmt.Errorf("balance %s: %w", p.Name, err)
+			}
+		}
+		if err != nil {
+			p.warnings.Warn().Err(err).Msg("cannot accept a connection; trying again")
+			time.Sleep(acceptPause)
+			continue
+		}
+		// Only between two bare TCP connections does io.Copy splice.
+		client, ok := conn.(*net.TCPConn)
+		if !ok {
+			conn.Close()
+			return fmt.Errorf("balance %s: %s is not a plain TCP listener", p.Name, listener.Addr())
+		}
+		source := client.RemoteAddr().(*net.TCPAddr).AddrPort().Addr().Unmap()
+		if !p.allows(source) {
+			p.warnings.Warn().Stringer("client", source).Msg("refused a client outside the allowed networks")
+			client.Close()
+			continue
+		}
+		select {
+		case slots <- struct{}{}:
+			tasks.Go(func() {
+				p.proxy(client, source)
+				<-slots
+			})
+		default:
+			p.warnings.Warn().Int("limit", cap(slots)).Msg("refused a client: too many connections")
+			client.Close()
+		}
+	}
+}
+
+func (p *Pool) allows(source netip.Addr) bool {
+	return p.Allowed == nil || slices.ContainsFunc(p.Allowed, func(network netip.Prefix) bool { return network.Contains(source) })
+}
