@@ -20,7 +20,7 @@ const (
 	USB  Bus = "usb"
 )
 
-// A Disk's serial starts with a letter, and is unique in its machine.
+// A Disk has a serial that starts with a letter and is unique in its machine.
 type Disk struct {
 	Bus       Bus
 	Serial    string
