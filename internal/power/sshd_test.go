@@ -5,84 +5,69 @@ package power
 import (
 	"context"
 	"errors"
-	"fmt"
+	"io"
 	"net"
+	"net/netip"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
-	"syscall"
 	"testing"
 	"time"
 
 	"golang.org/x/crypto/ssh"
 
-	"github.com/bootd/bootd/lab/bmc"
+	"github.com/bootd/bootd/lab/sshd"
 )
 
-const nobody = 65534
-
-// A node is a real sshd that cannot reboot this machine: it runs as nobody, and
-// its PATH holds only scripts that record their calls.
+// A node is a real sshd behind a cable, with programs that record their calls.
 type node struct {
 	SSH
 	dir string
 }
 
 func startNode(t *testing.T, systemctl, efibootmgr string) node {
-	dir, err := os.MkdirTemp("", "bootd-sshd-")
-	must(t, err)
-	t.Cleanup(func() { os.RemoveAll(dir) })
 	key, err := LoadKey(filepath.Join(t.TempDir(), "key"))
 	must(t, err)
-	_, err = LoadKey(dir + "/host_key")
+	const record = "echo \"${0##*/} $*\" >>calls\n[ $ELEVATED ] || exit 1\n"
+	server, err := sshd.Start(t.Context(), sshd.Config{
+		Address:        netip.MustParseAddrPort("127.0.0.1:0"),
+		AuthorizedKeys: []string{string(ssh.MarshalAuthorizedKey(key.PublicKey()))},
+		Programs: map[string]string{
+			"sudo":       "[ \"$1\" = -n ] || exit 1\nshift\nexport ELEVATED=yes\nexec \"$@\"",
+			"systemctl":  record + systemctl,
+			"efibootmgr": record + efibootmgr,
+		},
+	})
 	must(t, err)
-	program, err := bmc.Program(t.Context(), "openssh-server", "usr/sbin/sshd")
-	must(t, err)
-	const record = "#!/bin/sh\necho \"${0##*/} $*\" >>calls\n"
-	for name, text := range map[string]string{
-		"sudo":       "#!/bin/sh\n[ \"$1\" = -n ] || exit 1\nshift\nexport ELEVATED=yes\nexec \"$@\"\n",
-		"systemctl":  record + "[ $ELEVATED ] || exit 1\n" + systemctl,
-		"efibootmgr": record + "[ $ELEVATED ] || exit 1\n" + efibootmgr,
-		"listing":    bootListing,
-		"calls":      "",
-		"keys":       string(ssh.MarshalAuthorizedKey(key.PublicKey())),
-		"passwd":     fmt.Sprintf("core:x:%d:%[1]d::%s:/bin/sh\n", nobody, dir),
-		"group":      fmt.Sprintf("core:x:%d:\n", nobody),
-		"config": fmt.Sprintf("HostKey %s/host_key\nAuthorizedKeysFile %[1]s/keys\nStrictModes no\nUsePAM no\nPermitOpen 127.0.0.1:*\n"+
-			"ForceCommand PATH=%[1]s; eval \"exec $SSH_ORIGINAL_COMMAND\"\n", dir),
-	} {
-		must(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o700))
+	var relays sync.WaitGroup
+	t.Cleanup(relays.Wait)
+	t.Cleanup(server.Close)
+	for name, text := range map[string]string{"listing": bootListing, "calls": ""} {
+		path := filepath.Join(server.Home, name)
+		must(t, errors.Join(os.WriteFile(path, []byte(text), 0o600), os.Chmod(path, 0o666)))
 	}
-	// The cache is out of nobody's reach.
-	must(t, exec.Command("cp", program, dir).Run())
-	must(t, exec.Command("chown", "-R", fmt.Sprint(nobody), dir).Run())
 
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
-	var servers sync.WaitGroup
-	t.Cleanup(func() {
-		listener.Close()
-		servers.Wait()
-	})
-	servers.Go(func() {
+	t.Cleanup(func() { listener.Close() })
+	relays.Go(func() {
 		for {
-			conn, err := listener.Accept()
+			near, err := listener.Accept()
 			if err != nil {
 				return
 			}
-			servers.Go(func() {
-				defer conn.Close()
-				sshd := exec.Command(dir+"/sshd", "-i", "-e", "-f", dir+"/config")
-				sshd.Env = []string{"LD_PRELOAD=libnss_wrapper.so", "NSS_WRAPPER_PASSWD=" + dir + "/passwd", "NSS_WRAPPER_GROUP=" + dir + "/group"}
-				sshd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
-				sshd.Dir, sshd.Stdin, sshd.Stdout, sshd.Stderr = dir, conn, cable{conn, dir}, t.Output()
-				_ = sshd.Run() // It exits with 255 after every connection.
-			})
+			far, err := net.Dial("tcp", server.Address.String())
+			if err != nil {
+				t.Error(err)
+				near.Close()
+				return
+			}
+			relays.Go(func() { _, _ = io.Copy(far, near); far.Close() })
+			relays.Go(func() { _, _ = io.Copy(cable{near, server.Home}, far); near.Close() })
 		}
 	})
-	return node{SSH{listener.Addr().(*net.TCPAddr).AddrPort(), "core", key}, dir}
+	return node{SSH{listener.Addr().(*net.TCPAddr).AddrPort(), "core", key}, server.Home}
 }
 
 // A cable fails once a script has made the file "dropped" or "silent".
