@@ -11,7 +11,6 @@ import (
 	"net/http"
 	"net/url"
 
-	"github.com/bootd/bootd/internal/cluster"
 	"github.com/bootd/bootd/rootfs"
 )
 
@@ -83,11 +82,6 @@ func (c Client) Cancel(ctx context.Context, name string) (Detail, error) {
 // Forget drops a host, and gives it as it was.
 func (c Client) Forget(ctx context.Context, name string) (Detail, error) {
 	return c.host(ctx, http.MethodDelete, name, "", nil)
-}
-
-// Cluster tells how far the cluster has come.
-func (c Client) Cluster(ctx context.Context) (cluster.Status, error) {
-	return call[cluster.Status](ctx, c, http.MethodGet, "/cluster", nil)
 }
 
 func (c Client) host(ctx context.Context, method, name, suffix string, body any) (Detail, error) {

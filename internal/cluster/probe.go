@@ -2,74 +2,18 @@ package cluster
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"net"
-	"net/netip"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	utilnet "k8s.io/apimachinery/pkg/util/net"
-	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 )
 
+// These are openshift-install's. They run on the real clock, as the cluster does.
 const (
-	probeTimeout = 10 * time.Second
-	dialTimeout  = 2 * time.Second
+	probeInterval   = 2 * time.Second
+	operatorSettle  = 30 * time.Second
+	consolePatience = 2 * time.Minute
 )
-
-var (
-	configMaps = schema.GroupVersionResource{Version: "v1", Resource: "configmaps"}
-	etcds      = schema.GroupVersionResource{Group: "operator.openshift.io", Version: "v1", Resource: "etcds"}
-)
-
-// api is a cluster's API server, as one kubeconfig reaches it.
-type api struct {
-	client *dynamic.DynamicClient
-	rest   *rest.RESTClient
-	close  func()
-}
-
-// connect tries the kubeconfig's own name first. bootd's box often cannot
-// resolve it, and then the fallback addresses are tried. TLS checks the name
-// either way.
-func connect(kubeconfig []byte, fallback func() []netip.Addr) (*api, error) {
-	config, err := clientcmd.RESTConfigFromKubeConfig(kubeconfig)
-	if err != nil {
-		// The parser's own words may quote a key.
-		return nil, errors.New("cluster/auth/kubeconfig is not a usable kubeconfig: copy it again from openshift-install's directory")
-	}
-	config.WarningHandler = rest.NoWarnings{}
-	config.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
-		dialer := net.Dialer{Timeout: dialTimeout}
-		conn, err := dialer.DialContext(ctx, network, address)
-		if _, unresolved := errors.AsType[*net.DNSError](err); !unresolved {
-			return conn, err
-		}
-		_, port, _ := net.SplitHostPort(address)
-		for _, ip := range fallback() {
-			if conn, err := dialer.DialContext(ctx, network, net.JoinHostPort(ip.String(), port)); err == nil {
-				return conn, nil
-			}
-		}
-		return nil, err
-	}
-	config = dynamic.ConfigFor(config)
-	httpClient, err := rest.HTTPClientFor(config)
-	if err != nil {
-		return nil, fmt.Errorf("cluster/auth/kubeconfig: %w", err)
-	}
-	restClient, err := rest.UnversionedRESTClientForConfigAndClient(config, httpClient)
-	if err != nil {
-		return nil, fmt.Errorf("cluster/auth/kubeconfig: %w", err)
-	}
-	return &api{client: dynamic.New(restClient), rest: restClient, close: func() { utilnet.CloseIdleConnectionsFor(httpClient.Transport) }}, nil
-}
 
 // finding is the first of openshift-install's conditions that does not hold.
 type finding struct {
@@ -77,45 +21,59 @@ type finding struct {
 	detail string
 }
 
-// probe checks the conditions of `openshift-install wait-for
-// bootstrap-complete`, in its order.
-func (a *api) probe(ctx context.Context) finding {
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
-	defer cancel()
-	if err := a.rest.Get().AbsPath("/version").Do(ctx).Error(); err != nil {
-		return finding{StepAPI, "the API does not answer: " + err.Error()}
-	}
-
-	configMap, err := a.client.Resource(configMaps).Namespace("kube-system").Get(ctx, "bootstrap", metav1.GetOptions{})
+// probeBootstrap checks the conditions of `openshift-install wait-for
+// bootstrap-complete` that follow /version, in its order.
+func (a *api) probeBootstrap(ctx context.Context) (found finding, done bool) {
+	progress, err := configMaps.get(ctx, a, "kube-system", "bootstrap")
 	if err != nil && !apierrors.IsNotFound(err) {
-		return finding{StepControlPlane, "cannot read the ConfigMap kube-system/bootstrap: " + err.Error()}
+		return finding{StepControlPlane, unreadable("the ConfigMap kube-system/bootstrap", err)}, false
 	}
-	if err != nil || field(configMap.Object, "data", "status") != "complete" {
-		return finding{StepControlPlane, "the API answers, and bootstrap has not yet handed over to the control plane"}
+	if progress.Data["status"] != "complete" {
+		return finding{StepControlPlane, "the API answers, and bootstrap has not yet handed over to the control plane"}, false
 	}
 
 	// An API without the etcd operator has no bootstrap member to wait for.
-	etcd, err := a.client.Resource(etcds).Get(ctx, "cluster", metav1.GetOptions{})
+	etcd, err := etcds.get(ctx, a, "", "cluster")
 	if err != nil && !apierrors.IsNotFound(err) {
-		return finding{StepEtcd, "cannot read the etcd operator's status: " + err.Error()}
+		return finding{StepEtcd, unreadable("the etcd operator's status", err)}, false
 	}
-	if err == nil && !holds(etcd, "EtcdBootstrapMemberRemoved") {
-		return finding{StepEtcd, "etcd still has the bootstrap host as a member"}
+	if err == nil && !etcd.Status.Conditions.holds("EtcdBootstrapMemberRemoved") {
+		return finding{StepEtcd, "etcd still has the bootstrap host as a member"}, false
 	}
-	return finding{step: StepComplete}
+	return finding{}, true
 }
 
-func field(object map[string]any, path ...string) string {
-	value, _, _ := unstructured.NestedString(object, path...)
-	return value
-}
+// probeInstall checks those of `wait-for install-complete`.
+func (a *api) probeInstall(ctx context.Context) (found finding, done bool) {
+	version, err := clusterVersions.get(ctx, a, "", "version")
+	if err != nil {
+		return finding{StepBootstrapComplete, unreadable("the cluster version", err)}, false
+	}
+	if unmet := version.unmet(); unmet != "" {
+		return finding{StepBootstrapComplete, "waiting for the cluster version: " + unmet}, false
+	}
 
-func holds(object *unstructured.Unstructured, conditionType string) bool {
-	conditions, _, _ := unstructured.NestedSlice(object.Object, "status", "conditions")
-	for _, entry := range conditions {
-		if condition, ok := entry.(map[string]any); ok && field(condition, "type") == conditionType {
-			return field(condition, "status") == string(metav1.ConditionTrue)
+	operators, _, err := clusterOperators.list(ctx, a, "")
+	if err != nil {
+		return finding{StepOperators, unreadable("the cluster operators", err)}, false
+	}
+	if names := unsettled(operators, time.Now()); len(names) > 0 {
+		return finding{StepOperators, "waiting for operators to stop progressing for 30 s: " + strings.Join(names, ", ")}, false
+	}
+
+	if !version.withoutConsole() {
+		if console, err := routes.get(ctx, a, "openshift-console", "console"); err != nil || console.admittedHost() == "" {
+			return finding{StepConsole, "waiting for a router to admit the console's route"}, false
 		}
 	}
-	return false
+	return finding{}, true
+}
+
+func unsettled(operators []operator, now time.Time) (names []string) {
+	for _, o := range operators {
+		if c := o.Status.Conditions.find("Progressing"); c.Status != "False" || now.Sub(c.Since.Time) <= operatorSettle {
+			names = append(names, o.Name)
+		}
+	}
+	return names
 }

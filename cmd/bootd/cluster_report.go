@@ -1,0 +1,67 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bootd/bootd/internal/cluster"
+	"github.com/bootd/bootd/inventory"
+)
+
+func (a *app) reportCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "report", Short: "Check the cluster's health, and exit 1 if a check fails", Args: takes(0, 0)}
+	show := report(cmd, printReport)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		r, err := a.client().Report(cmd.Context())
+		if err := show(r, err); err != nil || r.OK {
+			return err
+		}
+		var failed []string
+		for _, c := range r.Checks {
+			if c.State == cluster.CheckFailed {
+				failed = append(failed, c.Name)
+			}
+		}
+		return fmt.Errorf("the cluster fails these checks: %s", strings.Join(failed, ", "))
+	}
+	return cmd
+}
+
+func printReport(w io.Writer, r cluster.Report) {
+	verdict := "healthy"
+	if !r.OK {
+		verdict = "NOT healthy"
+	}
+	say(w, "Cluster %s, version %s: %s", orDash(r.Domain), orDash(r.Version), verdict)
+
+	var checks, nodes [][]string
+	for _, c := range r.Checks {
+		if c.State != cluster.CheckFailed {
+			checks = append(checks, []string{c.Name, string(c.State), c.Detail})
+			continue
+		}
+		for _, problem := range c.Problems {
+			checks = append(checks, []string{c.Name, "FAILED", problem})
+		}
+	}
+	section(w, "Checks", checks)
+
+	for _, n := range r.Nodes {
+		roles, addresses, hardware := string(n.Role), make([]string, len(n.Addresses)), "-"
+		if len(n.Roles) > 0 {
+			roles = strings.Join(n.Roles, ",")
+		}
+		for i, ip := range n.Addresses {
+			addresses[i] = ip.String()
+		}
+		if h := n.Hardware; h.Threads > 0 {
+			hardware = strings.TrimPrefix(fmt.Sprintf("%s, %d threads, %s", h.Product, h.Threads, inventory.MemorySize(h.MemoryBytes)), ", ")
+		}
+		nodes = append(nodes, []string{n.Name, orDash(roles), orDash(n.Node), orDash(strings.Join(addresses, ",")), orDash(n.Versions.Kubelet), hardware})
+	}
+	section(w, "Nodes", nodes)
+	printPhases(w, r.Phases)
+}
