@@ -8,19 +8,16 @@ import (
 	"crypto/x509/pkix"
 	"encoding/pem"
 	"net"
-	"os"
-	"path/filepath"
 	"time"
 )
 
 // pki is a CA and the certificates of the server and its administrator. One
 // key serves for all three.
 type pki struct {
-	ca, adminCert, key        []byte
-	caFile, certFile, keyFile string
+	ca, adminCert, serverCert, key []byte
 }
 
-func (a *API) newPKI() pki {
+func (a *API) newPKI(address string) pki {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	a.must(err)
 	keyDER, err := x509.MarshalECPrivateKey(key)
@@ -32,21 +29,15 @@ func (a *API) newPKI() pki {
 		a.must(err)
 		return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})
 	}
-	save := func(name string, data []byte) string {
-		path := filepath.Join(a.dir, name)
-		a.must(os.WriteFile(path, data, 0o600))
-		return path
-	}
 
 	p := pki{ca: issue(ca), key: pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: keyDER})}
 	p.adminCert = issue(&x509.Certificate{
 		Subject:     pkix.Name{CommonName: "system:admin", Organization: []string{"system:masters"}},
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
 	})
-	p.caFile, p.keyFile = save("ca.crt", p.ca), save("lab.key", p.key)
-	p.certFile = save("server.crt", issue(&x509.Certificate{
-		Subject: pkix.Name{CommonName: Name}, DNSNames: []string{Name}, IPAddresses: []net.IP{net.ParseIP(a.address)},
+	p.serverCert = issue(&x509.Certificate{
+		Subject: pkix.Name{CommonName: Name}, DNSNames: []string{Name}, IPAddresses: []net.IP{net.ParseIP(address)},
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
-	}))
+	})
 	return p
 }
