@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"sync"
 	"time"
 
 	"github.com/miekg/dns"
 	"golang.org/x/net/ipv4"
+	"golang.org/x/sync/errgroup"
 )
 
 const (
@@ -24,6 +24,8 @@ const (
 
 	maxTCPClients = 1024
 	tcpTimeout    = 10 * time.Second
+	// maxPipelined bounds the forwarded replies that wait for one connection.
+	maxPipelined = 64
 )
 
 func (s *service) serveUDP(ctx context.Context, socket net.PacketConn) error {
@@ -122,8 +124,9 @@ func (s *service) serveTCP(ctx context.Context, listener net.Listener) error {
 func (s *service) converse(ctx context.Context, conn net.Conn) {
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
-	var forwards sync.WaitGroup
-	defer forwards.Wait()
+	var forwards errgroup.Group
+	forwards.SetLimit(maxPipelined)
+	defer func() { _ = forwards.Wait() }()
 
 	from := client{overTCP: true}
 	if peer, ok := conn.RemoteAddr().(*net.TCPAddr); ok {
@@ -147,7 +150,10 @@ func (s *service) converse(ctx context.Context, conn net.Conn) {
 		}
 		switch reply, outside := s.respond(packet, from, nil); {
 		case outside != nil:
-			forwards.Go(func() { send(s.forward(ctx, outside, from)) })
+			forwards.Go(func() error {
+				send(s.forward(ctx, outside, from))
+				return nil
+			})
 		case reply != nil:
 			send(reply)
 		default:
