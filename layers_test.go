@@ -17,7 +17,7 @@ var layers = [][]string{
 	{"rootfs", "internal/host", "internal/lease"},
 	{"internal/site", "internal/store"},
 	{"internal/fleet"},
-	{"internal/answer", "internal/cluster"},
+	{"internal/answer", "internal/cluster", "internal/prepare", "internal/gather"},
 	{"internal/admin"},
 	{"internal/appliance"},
 	{"cmd/bootd", "inventory-agent"},

@@ -10,7 +10,7 @@ import (
 )
 
 func (a *app) clusterCommand() *cobra.Command {
-	return group("cluster", "Follow the OKD install", a.prepareCommand(), a.statusCommand(), a.waitCommand(), a.reportCommand())
+	return group("cluster", "Follow the OKD install", a.prepareCommand(), a.statusCommand(), a.gatherCommand(), a.resetCommand(), a.waitCommand(), a.reportCommand())
 }
 
 func (a *app) statusCommand() *cobra.Command {
