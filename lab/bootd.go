@@ -184,6 +184,17 @@ func (b *Bootd) AwaitState(ctx context.Context, host, state string) (details Det
 	return details, err
 }
 
+// AwaitReason waits until a host's reason starts with a text.
+func (b *Bootd) AwaitReason(ctx context.Context, host, start string) error {
+	return b.await(ctx, func() error {
+		details, err := b.Show(ctx, host)
+		if err == nil && !strings.HasPrefix(details.Reason, start) {
+			return fmt.Errorf("%s has the reason %q, not %q", host, details.Reason, start)
+		}
+		return err
+	})
+}
+
 // AwaitDraft waits for the draft profile of a MAC, and gives its text.
 func (b *Bootd) AwaitDraft(ctx context.Context, mac string) (string, error) {
 	var draft []byte

@@ -31,7 +31,7 @@ func (n *Network) denyIPv6() (func(), error) {
 			if _, _, err := socket.ReadFrom(packet); err != nil {
 				return
 			}
-			if ipv6.ICMPType(packet[0]) == ipv6.ICMPTypeRouterSolicitation {
+			if ipv6.ICMPType(packet[0]) == ipv6.ICMPTypeRouterSolicitation && !n.MuteIPv6.Load() {
 				// A machine that misses this asks again.
 				_, _ = conn.WriteTo(noIPv6, &ipv6.ControlMessage{HopLimit: 255, IfIndex: bridge},
 					&net.IPAddr{IP: net.IPv6linklocalallnodes})

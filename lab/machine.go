@@ -20,7 +20,26 @@ type Firmware string
 const (
 	BIOS Firmware = "bios" // SeaBIOS, with QEMU's iPXE in the NIC's ROM
 	UEFI Firmware = "uefi" // OVMF, with its own PXE stack
+	// SecureBoot is OVMF that starts only what Microsoft's keys vouch for.
+	SecureBoot Firmware = "secure-boot"
+	ARM64      Firmware = "arm64" // AAVMF
 )
+
+// A platform is what QEMU needs to run a firmware.
+type platform struct {
+	qemu, machine, cpu string
+	// code and vars are the two halves of a UEFI firmware, under /usr/share.
+	code, vars string
+}
+
+// Nehalem is x86-64-v2, the least that SCOS runs on.
+var platforms = map[Firmware]platform{
+	BIOS:       {"qemu-system-x86_64", "q35,sata=off", "Nehalem", "", ""},
+	UEFI:       {"qemu-system-x86_64", "q35,sata=off", "Nehalem", "OVMF/OVMF_CODE_4M.fd", "OVMF/OVMF_VARS_4M.fd"},
+	SecureBoot: {"qemu-system-x86_64", "q35,sata=off,smm=on", "Nehalem", "OVMF/OVMF_CODE_4M.ms.fd", "OVMF/OVMF_VARS_4M.ms.fd"},
+	// AAVMF's plain variables are not formatted, so these stand in, without their keys.
+	ARM64: {"qemu-system-aarch64", "virt", "cortex-a57", "AAVMF/AAVMF_CODE.fd", "AAVMF/AAVMF_VARS.ms.fd"},
+}
 
 // What every machine says of itself in SMBIOS.
 const (
@@ -39,12 +58,16 @@ type Hardware struct {
 	MemoryMiB int
 	NICs      []NIC
 	Disks     []Disk
+	// HTTPBoot makes a UEFI machine boot by HTTP instead of PXE.
+	HTTPBoot bool
 }
 
 // A NIC is a network card and the switch that it is plugged into.
 type NIC struct {
 	MAC     string
 	Network *Network
+	// NoBoot leaves the NIC out of a UEFI machine's boot order.
+	NoBoot bool
 }
 
 // A Machine is a QEMU virtual machine. Its disks and firmware variables outlast
@@ -90,8 +113,8 @@ func (l *Lab) Machine(hardware Hardware) (*Machine, error) {
 			return nil, err
 		}
 	}
-	if hardware.Firmware == UEFI {
-		return m, writeNVRAM(m.varsPath(), hardware.NICs)
+	if hardware.Firmware != BIOS {
+		return m, writeNVRAM(m.varsPath(), hardware)
 	}
 	return m, nil
 }
@@ -101,7 +124,7 @@ func (m *Machine) varsPath() string { return filepath.Join(m.dir, "vars.fd") }
 // PowerOn starts the machine, and first cuts its power if it is running.
 func (m *Machine) PowerOn() (err error) {
 	m.PowerOff()
-	cmd := exec.Command("qemu-system-x86_64", m.arguments()...)
+	cmd := exec.Command(platforms[m.hardware.Firmware].qemu, m.arguments()...)
 	cmd.ExtraFiles = m.taps
 	m.qemu, err = m.lab.start(m.ns, m.Console, cmd)
 	return err
@@ -124,25 +147,26 @@ func (m *Machine) Freeze(f func()) error {
 }
 
 func (m *Machine) arguments() []string {
-	h := m.hardware
+	h, p := m.hardware, platforms[m.hardware.Firmware]
 	args := []string{
 		"-nodefaults", "-no-user-config", "-display", "none", "-serial", "stdio",
-		"-machine", "q35,sata=off,graphics=off", "-m", strconv.Itoa(h.MemoryMiB), "-smp", strconv.Itoa(h.CPUs),
+		"-machine", p.machine + ",graphics=off", "-cpu", p.cpu, "-m", strconv.Itoa(h.MemoryMiB), "-smp", strconv.Itoa(h.CPUs),
 		"-smbios", fmt.Sprintf("type=1,manufacturer=%s,product=%s,serial=%s", Vendor, Product, h.Serial),
 		// OVMF's network stack does not start without a source of randomness.
 		"-device", "virtio-rng-pci",
-		// Nehalem is x86-64-v2, the least that SCOS runs on.
-		"-cpu", "Nehalem",
 	}
-	if hasKVM() {
+	if hasKVM() && h.Firmware != ARM64 {
 		// QEMU takes the next accelerator when this one does not start.
 		args = append(args, "-accel", "kvm")
 	}
 	args = append(args, "-accel", "tcg")
-	if h.Firmware == UEFI {
+	if h.Firmware != BIOS {
 		args = append(args,
-			"-drive", "if=pflash,format=raw,readonly=on,file=/usr/share/OVMF/OVMF_CODE_4M.fd",
+			"-drive", "if=pflash,format=raw,readonly=on,file=/usr/share/"+p.code,
 			"-drive", "if=pflash,format=raw,file="+m.varsPath())
+	}
+	if h.Firmware == SecureBoot {
+		args = append(args, "-global", "driver=cfi.pflash01,property=secure,value=on")
 	}
 	for i, nic := range h.NICs {
 		device := fmt.Sprintf("virtio-net-pci,netdev=nic%d,mac=%s,addr=%x", i, nic.MAC, firstNICSlot+i)

@@ -6,6 +6,8 @@ import (
 	"net"
 	"net/netip"
 	"os/exec"
+	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/vishvananda/netlink"
@@ -13,6 +15,9 @@ import (
 
 // A Network is an Ethernet switch that leads nowhere else.
 type Network struct {
+	// MuteIPv6 leaves router solicitations unanswered, as a network with no IPv6 router does.
+	MuteIPv6 atomic.Bool
+
 	ns     *namespace
 	bridge *netlink.Bridge
 	ports  int
@@ -113,14 +118,25 @@ func (h *Host) Dial(ctx context.Context, network, address string) (conn net.Conn
 	return conn, err
 }
 
-// Dnsmasq starts a DHCP server on the host's eth0 that knows nothing of booting.
-func (h *Host) Dnsmasq(ctx context.Context, first, last netip.Addr) (*Log, error) {
+// ListenTCP opens a port on the host.
+func (h *Host) ListenTCP(port uint16) (listener net.Listener, err error) {
+	err = h.ns.do(func() error {
+		listener, err = net.Listen("tcp", netip.AddrPortFrom(h.address, port).String())
+		return err
+	})
+	return listener, err
+}
+
+// Dnsmasq starts a DHCP server on the host's eth0 until ctx ends. It knows
+// nothing of booting but what options say, which are lines of its config file.
+func (h *Host) Dnsmasq(ctx context.Context, first, last netip.Addr, options ...string) (*Log, error) {
 	log := h.lab.newLog("dnsmasq")
-	_, err := h.lab.start(h.ns, log, exec.Command("dnsmasq", "--no-daemon", "--conf-file=/dev/null", "--port=0",
-		"--interface=eth0", "--leasefile-ro", "--no-ping", fmt.Sprintf("--dhcp-range=%s,%s,1h", first, last)))
-	if err != nil {
+	cmd := exec.CommandContext(ctx, "dnsmasq", "--no-daemon", "--conf-file=-", "--port=0",
+		"--interface=eth0", "--leasefile-ro", "--no-ping", fmt.Sprintf("--dhcp-range=%s,%s,1h", first, last))
+	cmd.Stdin = strings.NewReader(strings.Join(options, "\n") + "\n")
+	if _, err := h.lab.start(h.ns, log, cmd); err != nil {
 		return nil, err
 	}
-	_, err = log.Expect(ctx, "DHCP, IP range")
+	_, err := log.Expect(ctx, "DHCP, IP range")
 	return log, err
 }

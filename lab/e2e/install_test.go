@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"fmt"
-	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
@@ -42,10 +41,7 @@ func lifeAsDHCPServer(t *testing.T) {
 
 func lifeAsProxyBesideDnsmasq(t *testing.T) {
 	r := newRig(t, gateway, lab.Hardware{Firmware: lab.BIOS, Disks: []lab.Disk{dataDisk, targetDisk}})
-	router, err := r.lab.Host(r.network, netip.MustParsePrefix("192.0.2.254/24"))
-	r.must(err)
-	dnsmasq, err := router.Dnsmasq(ctx, netip.MustParseAddr("192.0.2.200"), netip.MustParseAddr("192.0.2.220"))
-	r.must(err)
+	dnsmasq := r.dnsmasq()
 	live(r)
 	if dnsmasq.Count("DHCPACK") == 0 {
 		t.Error("dnsmasq leased no address")

@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"os"
 	"os/signal"
+	"sync"
 	"syscall"
 	"testing"
 
@@ -35,18 +36,41 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// The firmwares run side by side, one machine each. Left to the scheduler, the
-// long UEFI test could start last and then run alone.
-func TestUEFI(t *testing.T) {
-	t.Parallel()
-	t.Run("LifeAsDHCPServer", lifeAsDHCPServer)
-}
+// cores has a token for each machine that runs.
+var cores = make(chan struct{}, 2)
 
-func TestBIOS(t *testing.T) {
-	t.Parallel()
-	t.Run("LifeAsProxyBesideDnsmasq", lifeAsProxyBesideDnsmasq)
-	t.Run("KickstartDiscovery", kickstartDiscovery)
-	t.Run("FailedWriteIsTriedAgain", failedWriteIsTriedAgain)
+// TestMachines starts each test when a core is free, the longest first. With
+// t.Parallel a long one could start last and then run alone.
+func TestMachines(t *testing.T) {
+	var running sync.WaitGroup
+	defer running.Wait()
+	for _, test := range []struct {
+		name string
+		run  func(*testing.T)
+	}{
+		{"UEFILifeAsDHCPServer", lifeAsDHCPServer},
+		{"SecureBoot", secureBoot},
+		{"RelayAndFirewall", relayAndFirewall},
+		{"BIOSLifeAsProxy", lifeAsProxyBesideDnsmasq},
+		{"FailedWriteIsTriedAgain", failedWriteIsTriedAgain},
+		{"KickstartDiscovery", kickstartDiscovery},
+		{"SecureBootAsProxy", secureBootAsProxy},
+		{"SecondNICAsProxy", secondNICAsProxy},
+		{"HTTPBootOnASlowLink", httpBootOnASlowLink},
+		{"HTTPBootAsProxy", httpBootAsProxy},
+		{"UEFIWithDHCPOff", uefiWithDHCPOff},
+		{"BIOSLoaderWithDHCPOff", biosLoaderWithDHCPOff},
+		{"ARM64", arm64},
+		{"ARM64AsProxy", arm64AsProxy},
+		{"ARM64HTTPBoot", arm64HTTPBoot},
+		{"ARM64HTTPBootAsProxy", arm64HTTPBootAsProxy},
+	} {
+		cores <- struct{}{}
+		running.Go(func() {
+			defer func() { <-cores }()
+			t.Run(test.name, test.run)
+		})
+	}
 }
 
 const (
@@ -70,6 +94,14 @@ type rig struct {
 
 // newRig starts bootd, and leaves the machine's power off.
 func newRig(t *testing.T, settings string, hardware lab.Hardware) *rig {
+	r := newNetwork(t, images)
+	r.serve(settings)
+	r.addMachine(hardware)
+	return r
+}
+
+// newNetwork gives a rig that has only its network and bootd's box.
+func newNetwork(t *testing.T, images image.Set) *rig {
 	r := &rig{T: t}
 	var err error
 	r.lab, err = lab.New(images)
@@ -87,17 +119,26 @@ func newRig(t *testing.T, settings string, hardware lab.Hardware) *rig {
 	r.must(err)
 	r.host, err = r.lab.Host(r.network, netip.MustParsePrefix("192.0.2.1/24"))
 	r.must(err)
+	return r
+}
+
+func (r *rig) serve(settings string) {
+	var err error
 	r.bootd, err = r.host.Bootd(settings)
 	r.must(err)
 	r.must(r.bootd.Serve(ctx))
+}
 
+func (r *rig) addMachine(hardware lab.Hardware) {
 	hardware.Serial, hardware.MemoryMiB = "LAB-0001", 2048
 	hardware.CPUs = max(hardware.CPUs, 1)
-	hardware.NICs = []lab.NIC{{MAC: mac, Network: r.network}}
+	if hardware.NICs == nil {
+		hardware.NICs = []lab.NIC{{MAC: mac, Network: r.network}}
+	}
 	r.hardware = hardware
+	var err error
 	r.machine, err = r.lab.Machine(hardware)
 	r.must(err)
-	return r
 }
 
 func (r *rig) must(err error) {
