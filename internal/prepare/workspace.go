@@ -1,0 +1,161 @@
+package prepare
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/bootd/bootd/internal/atomicfile"
+)
+
+const (
+	clusterName = "cluster"
+	workPrefix  = ".prepare-"
+	configName  = "install-config.yaml"
+	// copyName is one that the installer does not read, should the operator
+	// run it on the finished directory.
+	copyName = configName + ".bak"
+)
+
+// installerFiles show that the installer has worked in a directory.
+var installerFiles = []string{
+	"auth", "bootstrap.ign", "master.ign", "worker.ign", "metadata.json",
+	".openshift_install_state.json", "manifests", "openshift",
+}
+
+// workspace is a private directory that becomes the cluster directory.
+type workspace struct {
+	// site is locked while it is open.
+	site         *os.File
+	dir, cluster string
+}
+
+func openWorkspace(siteDir string) (*workspace, error) {
+	site, err := os.Open(siteDir)
+	if err != nil {
+		return nil, fmt.Errorf("there is no site: %w: name one with --dir, or run `bootd init`", err)
+	}
+	w := &workspace{site: site, cluster: filepath.Join(siteDir, clusterName)}
+	if err := w.claim(); err != nil {
+		return nil, errors.Join(err, site.Close())
+	}
+	return w, nil
+}
+
+func (w *workspace) claim() (err error) {
+	if err := unix.Flock(int(w.site.Fd()), unix.LOCK_EX|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) {
+		return errors.New("another `bootd cluster prepare` is running on this site: wait for it to end")
+	} else if err != nil {
+		return unwritable(err)
+	}
+	if _, err := w.bystanders(); err != nil {
+		return err
+	}
+	// A run that was killed leaves secrets behind.
+	names, err := w.site.Readdirnames(0)
+	for _, name := range names {
+		if strings.HasPrefix(name, workPrefix) {
+			err = errors.Join(err, os.RemoveAll(filepath.Join(w.site.Name(), name)))
+		}
+	}
+	if err == nil {
+		w.dir, err = os.MkdirTemp(w.site.Name(), workPrefix)
+	}
+	return unwritable(err)
+}
+
+func (w *workspace) close() {
+	_ = os.RemoveAll(w.dir)
+	// A process that is being started shares the lock until its exec.
+	_ = unix.Flock(int(w.site.Fd()), unix.LOCK_UN)
+	_ = w.site.Close()
+}
+
+func (w *workspace) write(name string, data []byte) error {
+	return unwritable(atomicfile.Write(filepath.Join(w.dir, name), data, 0o600))
+}
+
+// bystanders names the files in the cluster directory, or says why that
+// directory may not be replaced.
+func (w *workspace) bystanders() (names []string, err error) {
+	if info, err := os.Lstat(w.cluster); errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err == nil && !info.IsDir() {
+		return nil, fmt.Errorf("%s is a link or a file, and the new directory must take its place: move it away", w.cluster)
+	}
+	entries, err := os.ReadDir(w.cluster)
+	if err != nil {
+		return nil, unwritable(err)
+	}
+	for _, entry := range entries {
+		names = append(names, entry.Name())
+	}
+	for _, name := range installerFiles {
+		if slices.Contains(names, name) {
+			return nil, fmt.Errorf("cluster/%s is from an earlier install, which may be running: to start over, run `bootd cluster reset`, which archives it", name)
+		}
+	}
+	if i := slices.IndexFunc(entries, fs.DirEntry.IsDir); i >= 0 {
+		return nil, fmt.Errorf("cluster/%s is in the way: move it out of that directory", names[i])
+	}
+	return names, nil
+}
+
+// publish puts the workspace in the cluster directory's place, in one step.
+func (w *workspace) publish() error {
+	if err := filepath.WalkDir(w.dir, seal); err != nil {
+		return unwritable(err)
+	}
+	// The downloads took a while, so the directory is looked at again.
+	names, err := w.bystanders()
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		if name == configName {
+			continue
+		}
+		if err := os.Link(filepath.Join(w.cluster, name), filepath.Join(w.dir, name)); err != nil {
+			return fmt.Errorf("cluster/%s is in the way (%w): move it out of that directory", name, errors.Unwrap(err))
+		}
+	}
+	if len(names) == 0 {
+		// Unlike os.Rename, this replaces an empty directory.
+		err = unix.Rename(w.dir, w.cluster)
+	} else if err = atomicfile.SyncDir(w.dir); err == nil {
+		err = unix.Renameat2(unix.AT_FDCWD, w.dir, unix.AT_FDCWD, w.cluster, unix.RENAME_EXCHANGE)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot replace %s (%w): make it an empty directory that is no mount point, with any %s beside it", w.cluster, err, configName)
+	}
+	return unwritable(w.site.Sync())
+}
+
+// seal makes a file private and durable.
+func seal(path string, entry fs.DirEntry, err error) error {
+	if err != nil {
+		return err
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	perm := fs.FileMode(0o600)
+	if entry.IsDir() {
+		perm = 0o700
+	}
+	return errors.Join(f.Chmod(perm), f.Sync(), f.Close())
+}
+
+func unwritable(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%w: run this as the user who owns the site, and check that its disk has room", err)
+}
