@@ -15,9 +15,10 @@ import (
 // booted.
 type Network struct {
 	// Address is zero when DHCP gives it.
-	Address  netip.Prefix
-	Gateway  netip.Addr
-	DNS      []netip.Addr
+	Address netip.Prefix
+	Gateway netip.Addr
+	// DNS and NTP, unless empty, take the place of what DHCP says.
+	DNS, NTP []netip.Addr
 	Hostname string
 	// VLAN is 0 for an untagged port, and MTU for the default.
 	VLAN, MTU int
@@ -59,8 +60,11 @@ func (n Network) args(booted MAC) []string {
 		return n.bondedArgs(booted)
 	}
 	// A VLAN's address is not on the network that the machine booted from.
-	if !n.Address.IsValid() || n.VLAN != 0 {
+	if n.VLAN != 0 {
 		return []string{bootif(booted), "ip=dhcp"}
+	}
+	if !n.Address.IsValid() {
+		return append([]string{bootif(booted), "ip=dhcp"}, n.nameservers()...)
 	}
 	// With no interface in ip=, BOOTIF picks it.
 	return append([]string{bootif(booted), n.ip("")}, n.nameservers()...)
@@ -134,10 +138,10 @@ func (n Network) ip(device string) string {
 }
 
 func (n Network) nameservers() []string {
-	if !n.Address.IsValid() {
-		return nil
-	}
 	var args []string
+	if !n.Address.IsValid() && len(n.DNS) > 0 {
+		args = append(args, "rd.peerdns=0")
+	}
 	for _, server := range n.DNS {
 		args = append(args, "nameserver="+server.String())
 	}

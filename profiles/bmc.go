@@ -59,7 +59,7 @@ func parseBMCAddress(s string) (string, error) {
 	if err == nil && u.Port() != "" {
 		_, err = strconv.ParseUint(u.Port(), 10, 16)
 	}
-	if err != nil || strings.ContainsFunc(rest, unicode.IsSpace) {
+	if err != nil || u.Hostname() == "" || strings.ContainsFunc(rest, unicode.IsSpace) {
 		return "", errors.New("is not a URL: write one such as ipmi://192.0.2.9:623 or redfish://192.0.2.9/redfish/v1/Systems/1")
 	}
 	return scheme + "://" + rest, nil

@@ -32,7 +32,7 @@ func TestKeysLayer(t *testing.T) {
 network: {vlan: 7, mtu: 9000, bond: {members: [eno1, 5254.00aa.bb02], mode: 1, options: {miimon: 50}}}
 labels: {Rack: a, gpu: no}
 taints: [a=1:NoSchedule, {key: b, effect: noexecute}]
-bmc: {address: IPMI://, username: root, password_file: secrets/bmc, insecure: true}
+bmc: {address: IPMI://192.0.2.9, username: root, password_file: secrets/bmc, insecure: true}
 vars: {Size: 0010, x: low}`))
 	if err != nil {
 		t.Fatal(err)

@@ -72,6 +72,13 @@ func Merge(own *Settings, groups map[string]*Settings) (Merged, error) {
 	return m, nil
 }
 
+// AsWorker gives the settings that `then: worker` turns these into.
+func (s *Settings) AsWorker() *Settings {
+	worker := *s
+	worker.role = boot.RoleWorker
+	return &worker
+}
+
 func roleOf(group *Settings) boot.Role {
 	if group == nil {
 		return ""
@@ -84,6 +91,7 @@ func (p *Profile) apply(s *Settings) {
 	override(&p.Disk, s.disk)
 	override(&p.Overwrite, s.overwrite)
 	override(&p.Adopt, s.adopt)
+	p.ThenWorker = p.Role == boot.RoleBootstrap && (p.ThenWorker || s.then == boot.RoleWorker)
 	override(&p.BootAlways, s.bootAlways)
 	p.SecureBoot, p.Loaders = cmp.Or(s.secureBoot, p.SecureBoot), slices.Concat(s.loaders, p.Loaders)
 	s.network.apply(&p.Network)

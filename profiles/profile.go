@@ -42,6 +42,8 @@ type Profile struct {
 	Vars map[string]string
 	// Script, from x.ipxe, replaces the install script unless it is empty.
 	Script string
+	// ThenWorker reuses a bootstrap host as a worker.
+	ThenWorker bool
 	// BootAlways serves Script at every boot, with no order.
 	BootAlways bool
 	// Ignition holds the configs to merge over the role's, lowest layer first.
@@ -94,8 +96,7 @@ type Taint struct {
 // BMC is how to reach a host's management controller. It holds no password.
 type BMC struct {
 	// Address is a URL such as redfish://192.0.2.9/redfish/v1/Systems/1 or
-	// ipmi://192.0.2.9. A group gives the scheme alone, such as ipmi://, to use
-	// the address in each host's inventory.
+	// ipmi://192.0.2.9.
 	Address  string
 	Username string
 	// One of these says where the password is. A relative file starts at the
@@ -121,6 +122,7 @@ const (
 	CheckDNS          Check = "dns"
 	CheckClock        Check = "clock"
 	CheckOldInstall   Check = "old-install"
+	CheckBalancer     Check = "balancer"
 	CheckBondLink     Check = "bond-link"
 )
 

@@ -50,6 +50,7 @@ type Settings struct {
 	loaders                                  []string
 	disk                                     *Disk
 	bootAlways                               *bool
+	then                                     boot.Role
 	waived                                   []Check
 	network                                  networkSettings
 	bmc                                      bmcSettings
@@ -152,6 +153,7 @@ func (s *Settings) read(data []byte, hostname, ip func(*yamlfile.Node) error) er
 		"labels":      s.readLabels,
 		"taints":      s.readTaints,
 		"bmc":         s.bmc.read,
+		"then":        yamlfile.Into(&s.then, yamlfile.Choice(boot.RoleWorker)),
 		"boot":        yamlfile.Into(&s.bootAlways, parseBoot),
 	}
 	for key, read := range keys {

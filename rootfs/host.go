@@ -88,6 +88,13 @@ func (h Host) settings() ([]byte, error) {
 	if h.Hostname != "" {
 		config.Storage.Files = append(config.Storage.Files, file("/etc/hostname", 0o644, dataURL(h.Hostname+"\n")))
 	}
+	if len(h.Network.NTP) > 0 {
+		chrony := "driftfile /var/lib/chrony/drift\nmakestep 1.0 3\nrtcsync\n"
+		for _, server := range h.Network.NTP {
+			chrony += "server " + server.String() + " iburst\n"
+		}
+		config.Storage.Files = append(config.Storage.Files, file("/etc/chrony.conf", 0o644, dataURL(chrony)))
+	}
 	connections, err := connections(h.MAC, h.Network)
 	if err != nil {
 		return nil, err

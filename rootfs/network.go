@@ -27,7 +27,7 @@ type connection struct {
 // connections gives a host's profiles from the NICs up; the last has the
 // address. NICs are bound by MAC, since their names vary by kernel.
 func connections(booted boot.MAC, network boot.Network) ([]connection, error) {
-	if network.Bond == nil && network.VLAN == 0 && network.MTU == 0 && !network.Address.IsValid() {
+	if network.Bond == nil && network.VLAN == 0 && network.MTU == 0 && !network.Address.IsValid() && len(network.DNS) == 0 {
 		return nil, nil
 	}
 	list := []connection{nic("bootd", booted)}
@@ -110,13 +110,16 @@ func (c *connection) address(network boot.Network) {
 	if !network.Address.IsValid() {
 		// This is the client ID of CoreOS's initramfs, so the lease is the same.
 		c.ipv4, c.ipv6 = []string{"method=auto", "may-fail=false", "dhcp-client-id=mac"}, []string{"method=auto"}
-		return
+		if len(network.DNS) > 0 {
+			c.ipv4 = append(c.ipv4, "ignore-auto-dns=true")
+		}
+	} else {
+		address := "address1=" + network.Address.String()
+		if network.Gateway.IsValid() {
+			address += "," + network.Gateway.String()
+		}
+		c.ipv4, c.ipv6 = []string{"method=manual", "may-fail=false", address}, noAddress
 	}
-	address := "address1=" + network.Address.String()
-	if network.Gateway.IsValid() {
-		address += "," + network.Gateway.String()
-	}
-	c.ipv4, c.ipv6 = []string{"method=manual", "may-fail=false", address}, noAddress
 	if len(network.DNS) > 0 {
 		dns := "dns="
 		for _, server := range network.DNS {

@@ -49,7 +49,11 @@ func confirm(cmd *cobra.Command, d admin.Detail) error {
 	if d.Inventory != nil {
 		table(w, "  ", diskRows(d.Inventory.Disks))
 	}
-	fmt.Fprint(w, "A reinstall destroys all on its install disk, and CoreOS on any other. Go on? [y/N] ")
+	return ask(cmd, "A reinstall destroys all on its install disk, and CoreOS on any other.")
+}
+
+func ask(cmd *cobra.Command, warning string) error {
+	fmt.Fprint(cmd.ErrOrStderr(), warning, " Go on? [y/N] ")
 
 	// A read from the terminal cannot be interrupted; it ends with the process.
 	answer := make(chan string, 1)

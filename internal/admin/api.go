@@ -58,11 +58,13 @@ func (a *API) routes() http.Handler {
 	mux.Handle("DELETE /api/v1/hosts/{host}/order", respond(a.changing(a.Fleet.Cancel)))
 	mux.Handle("POST /api/v1/hosts/{host}/rediscovery", respond(a.restarting(a.Fleet.Rediscover)))
 	mux.Handle("DELETE /api/v1/hosts/{host}/rediscovery", respond(a.changing(a.Fleet.CancelRediscover)))
+	mux.Handle("GET /api/v1/cluster/reset", respond(a.planReset))
+	mux.Handle("POST /api/v1/cluster/reset", respond(a.reset))
 	mux.Handle("POST /api/v1/hosts/{host}/reboot", respond(a.reboot))
 	mux.Handle("GET /api/v1/hosts/{host}/power", respond(a.power))
 	mux.Handle("PUT /api/v1/hosts/{host}/power", respond(a.power))
 	mux.Handle("POST /api/v1/hosts/{host}/replacement", respond(a.replace))
-	mux.Handle("GET /api/v1/cluster", respond(func(*http.Request) (cluster.Status, error) { return a.Cluster.Status(), nil }))
+	a.clusterRoutes(mux)
 	return mux
 }
 

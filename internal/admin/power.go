@@ -23,7 +23,7 @@ func (a *API) restarting(change func(context.Context, boot.MAC) error) func(*htt
 		case a.Config.Install.ManualReboot:
 			d.Restart = "not restarted, as `install.reboot` is manual"
 		case view.State == boot.StateHeld && !view.Host.Rediscover:
-			d.Restart = "not restarted while it is held; run `bootd reboot` once it is pending"
+			d.Restart = "is restarted once it is no longer held"
 		default:
 			if d.Restart, err = a.Fleet.Restart(r.Context(), d.MAC); err != nil {
 				d.Restart = err.Error()

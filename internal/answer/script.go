@@ -80,9 +80,9 @@ func (a *Answers) compose(view fleet.View, m boot.Machine, d dialect) (string, e
 }
 
 func (a *Answers) installer(view fleet.View, m boot.Machine) (boot.Linux, error) {
-	set, ok := view.Site.Assets.Pick(assets.SCOS, m.Arch, a.Config.Install.Build)
-	if !ok {
-		return boot.Linux{}, assets.NoSCOS(m.Arch, a.Config.Install.Build)
+	set, err := fleet.Image(a.Config, view.Site, m.Arch)
+	if err != nil {
+		return boot.Linux{}, err
 	}
 	key, err := a.Fleet.Key()
 	if err != nil {

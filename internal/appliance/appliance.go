@@ -98,7 +98,7 @@ func (a Appliance) tasks(files *site.Watcher, hosts *fleet.Fleet) []task {
 		Config: a.Config, Fleet: hosts, AssetsDir: assetsDir, Agent: a.Agent, Log: a.Log,
 		Builtin: answer.NewBuiltin(a.Config.Discovery, assetsDir, a.Agent, a.Log),
 	}
-	watcher := &cluster.Watcher{Config: a.Config, Fleet: hosts, Log: a.Log}
+	watcher := &cluster.Watcher{Config: a.Config, Fleet: hosts, Now: a.Now, Log: a.Log}
 	httpServer := &http.Server{Backend: answer.HTTP{Answers: answers}, URL: answers.URL(), Log: a.Log}
 	tftpServer := &tftp.Server{Files: answer.TFTP{Answers: answers}, MTU: a.Sockets.Interface.MTU, MaxBlockSize: a.Config.TFTPBlockSize, Log: a.Log}
 	tasks := []task{
@@ -109,6 +109,7 @@ func (a Appliance) tasks(files *site.Watcher, hosts *fleet.Fleet) []task {
 		func(ctx context.Context) error { return tftpServer.Serve(ctx, a.Sockets.TFTP) },
 	}
 
+	tasks = append(tasks, a.serviceTasks(answers, watcher)...)
 	if a.Config.DHCP.Mode != config.ModeOff {
 		handler := answer.DHCP{Answers: answers}
 		server := &dhcp.Server{Address: a.Config.Address, Booter: handler, Log: a.Log}

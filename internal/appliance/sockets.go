@@ -26,6 +26,7 @@ const (
 type Sockets struct {
 	DHCP, PXE, TFTP *net.UDPConn
 	HTTP            net.Listener
+	Services        Services
 	// Probe is nil unless bootd hands out addresses on an Ethernet.
 	Probe     *probe.Addresses
 	Interface net.Interface
@@ -67,16 +68,25 @@ func (s *Sockets) open(cfg *config.Config) (err error) {
 			return fmt.Errorf("cannot probe addresses on %s (%w): %s", cfg.Interface, err, capabilities)
 		}
 	}
-	if s.TFTP, err = net.ListenUDP("udp4", net.UDPAddrFromAddrPort(netip.AddrPortFrom(cfg.Address, tftpPort))); err != nil {
+	if s.TFTP, err = listenUDP(cfg.Address, tftpPort); err != nil {
 		return explain(err, "TFTP", tftpPort, "stop the other TFTP server (`ss -ulpn` names it)")
 	}
-	if s.HTTP, err = net.Listen("tcp4", netip.AddrPortFrom(cfg.Address, cfg.HTTPPort).String()); err != nil {
+	if s.HTTP, err = listenTCP(cfg.Address, cfg.HTTPPort); err != nil {
 		return explain(err, "HTTP", cfg.HTTPPort, "stop the program that has it (`ss -tlpn` names it), or set `http.port` in bootd.yaml")
 	}
-	return nil
+	return s.Services.open(cfg)
+}
+
+func listenUDP(address netip.Addr, port uint16) (*net.UDPConn, error) {
+	return net.ListenUDP("udp4", net.UDPAddrFromAddrPort(netip.AddrPortFrom(address, port)))
+}
+
+func listenTCP(address netip.Addr, port uint16) (net.Listener, error) {
+	return net.Listen("tcp4", netip.AddrPortFrom(address, port).String())
 }
 
 func (s *Sockets) close() {
+	s.Services.close()
 	for _, conn := range []*net.UDPConn{s.DHCP, s.PXE, s.TFTP} {
 		if conn != nil {
 			_ = conn.Close()

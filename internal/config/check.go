@@ -28,6 +28,9 @@ func (c *Config) Resolve(addrs []netip.Prefix) error {
 		cluster := *c.Cluster
 		cluster.APIAddress = cmp.Or(cluster.APIAddress, next.Address)
 		cluster.IngressAddress = cmp.Or(cluster.IngressAddress, next.Address)
+		for _, p := range addrs {
+			cluster.local = append(cluster.local, p.Addr())
+		}
 		next.Cluster = &cluster
 		if len(c.Network.DNS) == 0 {
 			next.Network.DNS = []netip.Addr{next.Address}
@@ -111,11 +114,14 @@ type Use struct {
 	By string
 }
 
-// Taken lists the addresses of bootd and of the gateways, as far as known.
+// Taken lists the addresses of bootd, the gateways and the balancer, as far as known.
 func (c *Config) Taken() []Use {
 	uses := []Use{{c.Address, "bootd's own address"}}
 	for _, s := range c.Subnets() {
 		uses = append(uses, Use{s.Gateway, "the gateway"})
+	}
+	if c.Cluster != nil {
+		uses = append(uses, Use{c.Cluster.APIAddress, "the API's address"}, Use{c.Cluster.IngressAddress, "the address of ingress"})
 	}
 	return slices.DeleteFunc(uses, func(u Use) bool { return !u.Addr.IsValid() })
 }

@@ -112,6 +112,8 @@ type Cluster struct {
 	ControlPlanes int
 	// ManualCSRs leaves the nodes' certificate requests to the operator.
 	ManualCSRs bool
+	// local has the addresses of bootd's interface.
+	local []netip.Addr
 	// PullSecret, TrustBundle and Installer are absolute paths, or empty.
 	PullSecret, TrustBundle, Installer string
 	Proxy                              Proxy

@@ -80,13 +80,16 @@ install: {checks: warn, reboot: manual, build: 9.0.20250510-0}
 cluster: {name: OKD, base_domain: example.com., release: 4.19.0-okd-scos.19, api_address: 192.0.2.2, ingress_address: 192.0.2.3, apps_domain: apps.example.org}
 `), Config{
 		Interface: "eth1",
-		Network:   Network{prefix("192.0.2.0/24"), addr("192.0.2.254"), []netip.Addr{addr("192.0.2.53"), addr("192.0.2.54")}, []netip.Addr{addr("192.0.2.123")}},
+		Network:   Network{prefix("192.0.2.0/24"), addr("192.0.2.254"), []netip.Addr{addr("192.0.2.53"), addr("192.0.2.54")}, []netip.Addr{addr("192.0.2.123")}, nil},
 		DHCP: DHCP{ModeServer, Range{addr("192.0.2.100"), addr("192.0.2.199")}, 48 * time.Hour,
 			[]Subnet{{prefix("198.51.100.0/24"), Range{addr("198.51.100.50"), addr("198.51.100.99")}, addr("198.51.100.1")}}},
 		HTTPPort: 80, Admin: netip.MustParseAddrPort("127.0.0.1:9000"),
 		Discovery: Discovery{ImageBuiltin, "/boot/vmlinuz", "/lib/modules/6.1"},
 		SSHKeys:   []string{testKey}, Install: Install{true, true, "9.0.20250510-0"},
-		Cluster: &Cluster{"okd", "example.com", "4.19.0-okd-scos.19", addr("192.0.2.2"), addr("192.0.2.3"), "apps.example.org"},
+		Cluster: &Cluster{
+			Name: "okd", BaseDomain: "example.com", Release: "4.19.0-okd-scos.19", ControlPlanes: 3,
+			APIAddress: addr("192.0.2.2"), IngressAddress: addr("192.0.2.3"), AppsDomain: "apps.example.org",
+		},
 	})
 	for _, word := range []string{"off", "false"} {
 		if mode := mustLoad(t, "dhcp: {mode: "+word+"}").DHCP.Mode; mode != ModeOff {
@@ -139,7 +142,7 @@ func TestResolvePicksTheAddressThatFits(t *testing.T) {
 	} {
 		c := mustLoad(t, text+"\ncluster: {name: okd, base_domain: example.com}")
 		err, own := c.Resolve(addrs), prefix(want)
-		if err != nil || c.Address != own.Addr() || c.Network.CIDR != own.Masked() || c.Cluster.APIAddress != own.Addr() || c.Network.DNS != nil {
+		if err != nil || c.Address != own.Addr() || c.Network.CIDR != own.Masked() || c.Cluster.APIAddress != own.Addr() || c.Network.DNS[0] != c.Address {
 			t.Errorf("%q: got %+v, %v; want %s", text, c, err, want)
 		}
 	}

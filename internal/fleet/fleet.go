@@ -10,6 +10,7 @@ import (
 	"errors"
 	"net/netip"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -23,6 +24,7 @@ import (
 	"github.com/bootd/bootd/internal/site"
 	"github.com/bootd/bootd/internal/store"
 	"github.com/bootd/bootd/inventory"
+	"github.com/bootd/bootd/profiles"
 )
 
 // Store is where records last.
@@ -52,6 +54,7 @@ type Options struct {
 type Fleet struct {
 	opts       Options
 	subnets    []config.Subnet
+	taken      []config.Use
 	wakeWriter chan struct{}
 	wakeDrafts chan struct{}
 	scrapes    chan scrapeJob
@@ -75,6 +78,9 @@ type Fleet struct {
 	leases        *lease.Table
 	retired       map[boot.MAC]*uint32
 	milestones    map[string]*time.Time
+	obstacle      host.Fault
+	// directory is nil when it is out of date.
+	directory atomic.Pointer[Directory]
 	// ready has the names of the cluster's Ready nodes.
 	ready   map[string]bool
 	pending *commit
@@ -93,12 +99,16 @@ func New(opts Options) (*Fleet, error) {
 		opts:       opts,
 		started:    opts.Now(),
 		subnets:    opts.Config.Subnets(),
+		taken:      opts.Config.Taken(),
 		wakeWriter: make(chan struct{}, 1),
 		wakeDrafts: make(chan struct{}, 1),
 		scrapes:    make(chan scrapeJob, MaxHosts),
 	}
 	f.files = f.index(opts.Site)
 	f.readIdentities()
+	if opts.Config.UsesOtherServices() {
+		f.obstacle = host.Fault{Check: profiles.CheckDNS, Cause: "the site's own DNS and balancer are being checked", Cure: "wait a moment"}
+	}
 	contents, err := opts.Store.Load()
 	if errors.Is(err, store.ErrNewer) {
 		return nil, err
@@ -111,12 +121,13 @@ func New(opts Options) (*Fleet, error) {
 	return f, nil
 }
 
-// Run commits, scrapes and writes drafts until ctx ends. Stop the callers
+// Run commits, scrapes, restarts and writes drafts until ctx ends. Stop the callers
 // first, so that the last commit has all of their changes.
 func (f *Fleet) Run(ctx context.Context) error {
 	var g errgroup.Group
 	g.Go(func() error { f.runWriter(ctx); return nil })
 	g.Go(func() error { f.runDrafts(ctx); return nil })
+	g.Go(func() error { f.runRestarts(ctx); return nil })
 	g.Go(func() error { f.runScrapes(ctx); return nil })
 	return g.Wait()
 }
@@ -144,7 +155,7 @@ func (f *Fleet) reset(c store.Contents) {
 	for _, id := range c.Restored {
 		f.note(f.hosts[id], host.KindOrder, "order dropped: the state directory was restored or copied; order again if it still holds")
 	}
-	f.applyProfiles()
+	f.setSite(f.files.read)
 }
 
 // Down says why nothing can be stored now, or gives nil.

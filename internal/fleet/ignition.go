@@ -25,16 +25,21 @@ func Network(cfg *config.Config, p *site.Profile, booted boot.MAC, inv *inventor
 	// bootd's DHCP may not reach another VLAN, so an address there is static.
 	static := !p.IPFromDHCP && (cfg.DHCP.Mode != config.ModeServer || network.VLAN != 0)
 	if subnet, ok := subnetOf(cfg.Subnets(), p.IP); ok && static {
-		network.Address, network.Gateway, network.DNS = netip.PrefixFrom(p.IP, subnet.CIDR.Bits()), subnet.Gateway, cfg.Network.DNS
+		network.Address, network.Gateway = netip.PrefixFrom(p.IP, subnet.CIDR.Bits()), subnet.Gateway
+	}
+	// Only bootd's own DHCP would tell it these.
+	if network.Address.IsValid() || cfg.DHCP.Mode != config.ModeServer {
+		network.DNS, network.NTP = cfg.Network.DNS, cfg.Network.NTP
 	}
 	return network
 }
 
-// partsOf leaves out a bond whose members only the guard's inventory will tell.
+// partsOf has one stand-in member for a bond that only the guard's inventory will
+// fill, so that its other settings can be checked and shown.
 func partsOf(cfg *config.Config, cluster site.Cluster, p *site.Profile, booted boot.MAC, inv *inventory.Inventory) rootfs.Host {
 	network := Network(cfg, p, booted, inv)
 	if bond := network.Bond; bond != nil && (len(bond.Members) == 0 || slices.ContainsFunc(bond.Members, func(p boot.Port) bool { return !p.MAC.IsUnicast() })) {
-		network.Bond = nil
+		bond.Members = []boot.Port{{MAC: booted}}
 	}
 	return rootfs.Host{Role: cluster.Ignition[p.Role], Fragments: p.Ignition, Hostname: p.Hostname, MAC: booted, Network: network, SSHKeys: cfg.SSHKeys}
 }

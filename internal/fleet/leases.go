@@ -71,6 +71,9 @@ func (f *Fleet) Grant(ctx context.Context, a Applicant, address netip.Addr) (Ass
 		}
 		f.saveLeases(changed...)
 		if r := f.lookup(a.MAC); r != nil {
+			if p := f.files.profileOf(r); p != nil && !p.IP.IsValid() && r.address != address {
+				f.outdateDirectory()
+			}
 			f.locate(r, address)
 		}
 		return nil
@@ -176,8 +179,8 @@ func (f *Fleet) client(a Applicant) (client lease.Client, hostname string) {
 
 // setAside reports whether an address belongs to someone outside the pools.
 func (f *Fleet) setAside(address netip.Addr) bool {
-	return f.files.reserved[address] != nil || f.rememberedIPs[address] > 0 || len(f.keptIPs[address]) > 0 || address == f.opts.Config.Address ||
-		slices.ContainsFunc(f.subnets, func(s config.Subnet) bool { return s.Gateway == address })
+	return f.files.reserved[address] != nil || f.rememberedIPs[address] > 0 || len(f.keptIPs[address]) > 0 ||
+		slices.ContainsFunc(f.taken, func(u config.Use) bool { return u.Addr == address })
 }
 
 // leasedTo gives the addresses that a host holds now, the latest first.

@@ -39,6 +39,7 @@ func (f *Fleet) Reach(ctx context.Context, cluster site.Cluster, m Milestone) er
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		f.milestones[key] = &now
+		f.setSite(f.files.read)
 	}
 	return err
 }

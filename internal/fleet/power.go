@@ -9,6 +9,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/host"
@@ -16,8 +19,9 @@ import (
 )
 
 const (
-	sshPort = 22
-	sshUser = "core"
+	sshPort     = 22
+	sshUser     = "core"
+	maxRestarts = 32
 )
 
 // errNoWay is a way to restart that this host does not have.
@@ -29,6 +33,11 @@ func (f *Fleet) Restart(ctx context.Context, mac boot.MAC) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	f.mu.Lock()
+	if r := f.lookup(mac); r != nil {
+		r.restartedFor = v.Host.Order
+	}
+	f.mu.Unlock()
 	ways := []func(context.Context, View) (string, error){f.restartByAgent, f.restartBySSH, f.restartByBMC}
 	// A reset is harsher, but only a BMC can always put the network first.
 	if nextBoot(v).Network {
@@ -51,6 +60,47 @@ func (f *Fleet) Restart(ctx context.Context, mac boot.MAC) (string, error) {
 	reason := "cannot restart the machine: " + strings.Join(failures, "; ")
 	f.Note(mac, host.KindPower, reason)
 	return "", &RefusedError{reason}
+}
+
+// runRestarts restarts the machines whose orders come due later than they were
+// given: after `cluster reset` or a hold, and for `then: worker`.
+func (f *Fleet) runRestarts(ctx context.Context) {
+	var restarts errgroup.Group
+	defer func() { _ = restarts.Wait() }()
+	restarts.SetLimit(maxRestarts)
+	for !f.opts.Config.Install.ManualReboot {
+		select {
+		case <-time.After(tick):
+		case <-ctx.Done():
+			return
+		}
+		for _, mac := range f.takeDueRestarts() {
+			restarts.Go(func() error {
+				_, err := f.Restart(ctx, mac) // the timeline has the outcome
+				return err
+			})
+		}
+	}
+}
+
+func (f *Fleet) takeDueRestarts() (due []boot.MAC) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	now := f.opts.Now()
+	for _, r := range f.hosts {
+		// Whoever has just given an order restarts the machine, and so does its agent.
+		order := r.host.Order
+		if order == nil || order == r.restartedFor || now.Sub(order.Placed) < 2*tick || now.Sub(r.scrape.announced) < silence {
+			continue
+		}
+		stirred := slices.ContainsFunc(r.timeline, func(e host.Entry) bool {
+			return e.Time.After(order.Placed) && slices.Contains([]host.Kind{host.KindReboot, host.KindPower, host.KindOff, host.KindOffer, host.KindScript}, e.Kind)
+		})
+		if plan := f.view(r).Plan; !stirred && (plan == boot.Install || plan == boot.Custom) {
+			r.restartedFor, due = order, append(due, r.host.MACs[0])
+		}
+	}
+	return due
 }
 
 func nextBoot(v View) power.Boot {

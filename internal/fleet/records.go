@@ -30,6 +30,8 @@ type record struct {
 	// arch is what its firmware last said.
 	arch   boot.Arch
 	scrape scrapeState
+	// restartedFor is the last order for which a restart was tried.
+	restartedFor *host.Order
 	// downloads counts the files that are on their way to the machine.
 	downloads int
 }
@@ -85,6 +87,10 @@ func (f *Fleet) unlink(r *record) {
 
 // update replaces a record's host and queues it for the next commit.
 func (f *Fleet) update(r *record, h host.Host) {
+	before, _ := r.host.Kept()
+	if after, _ := h.Kept(); before != after || r.host.Order != h.Order || r.host.Installed != h.Installed {
+		f.outdateDirectory()
+	}
 	f.unlink(r)
 	r.host = h
 	f.add(r)

@@ -90,7 +90,7 @@ func (f *Fleet) view(r *record) View {
 // host would not install even if it booted.
 func (f *Fleet) diagnosed(r *record) View {
 	v := f.view(r)
-	b := host.Boot{Plan: v.Plan, SecureBoot: v.SecureBoot, Downloading: r.downloads > 0}
+	b := host.Boot{Plan: v.Plan, Downloading: r.downloads > 0}
 	if !r.host.FromGuard {
 		b.Announced = cmp.Or(r.scrape.announced, f.started)
 	}

@@ -3,9 +3,11 @@ package fleet
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"net/netip"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/assets"
@@ -17,7 +19,14 @@ import (
 
 // files is a site snapshot with the indexes that the fleet needs.
 type files struct {
+	// Snapshot has the successors of read in force, once bootstrapped is true.
 	*site.Snapshot
+	read         *site.Snapshot
+	bootstrapped bool
+	// founders are the bootstrap and control-plane profiles.
+	founders []*site.Profile
+	// reused are the successors that are in force.
+	reused   []*site.Profile
 	reserved map[netip.Addr]*site.Profile
 	problems map[boot.MAC][]site.Problem
 	// merges tells, once asked, whether a profile's Ignition parts go together.
@@ -26,12 +35,18 @@ type files struct {
 
 func (f *Fleet) index(snap *site.Snapshot) *files {
 	next := &files{
-		Snapshot: snap,
+		Snapshot: snap, read: snap, bootstrapped: f.milestones[milestoneKey(snap.Cluster, BootstrapComplete)] != nil,
 		reserved: make(map[netip.Addr]*site.Profile, len(snap.Profiles)),
 		problems: map[boot.MAC][]site.Problem{},
 		merges:   make(map[*site.Profile]func() error, len(snap.Profiles)),
 	}
-	for _, p := range snap.Profiles {
+	if next.bootstrapped && len(snap.Successors) > 0 {
+		next.promote()
+	}
+	for _, p := range next.Profiles {
+		if p.Script == "" && (p.Role == boot.RoleBootstrap || p.Role == boot.RoleControlPlane) {
+			next.founders = append(next.founders, p)
+		}
 		if p.IP.IsValid() {
 			next.reserved[p.IP] = p
 		}
@@ -50,10 +65,28 @@ func (f *Fleet) index(snap *site.Snapshot) *files {
 	return next
 }
 
+func (s *files) promote() {
+	snap := *s.read
+	snap.Profiles, snap.ByMAC = slices.Clone(snap.Profiles), maps.Clone(snap.ByMAC)
+	for i, p := range snap.Profiles {
+		if successor := snap.Successors[p]; successor != nil {
+			snap.Profiles[i], s.reused = successor, append(s.reused, successor)
+			for _, mac := range p.MACs {
+				snap.ByMAC[mac] = successor
+			}
+		}
+	}
+	s.Snapshot = &snap
+}
+
 // SetSite puts a new snapshot of the site's files in force.
 func (f *Fleet) SetSite(snap *site.Snapshot) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	f.setSite(snap)
+}
+
+func (f *Fleet) setSite(snap *site.Snapshot) {
 	before := f.files
 	f.files = f.index(snap)
 	for id, r := range f.hosts {
@@ -72,20 +105,25 @@ func (f *Fleet) Site() *site.Snapshot {
 	return f.files.Snapshot
 }
 
-// applyProfiles gives each profile a host, and lets hosts follow `adopt`.
+// applyProfiles gives each profile a host, and lets hosts follow `adopt` and `then`.
 func (f *Fleet) applyProfiles() {
+	f.outdateDirectory()
+	var following []*record
 	for _, r := range f.hosts {
 		switch p := f.files.profileOf(r); {
 		case !r.stored && (p == nil || p.MACs[0] != r.host.MACs[0]):
 			f.drop(r)
-		case p != nil && p.Adopt:
-			f.step(r, host.Review{})
+		case p != nil && (p.Adopt || slices.Contains(f.files.reused, p)):
+			following = append(following, r)
 		}
 	}
 	for _, p := range f.files.Profiles {
 		if f.lookup(p.MACs[0]) == nil {
 			f.create(p.MACs[0])
 		}
+	}
+	for _, r := range following {
+		f.step(r, host.Review{})
 	}
 }
 
@@ -113,6 +151,15 @@ func (f *Fleet) macsOf(r *record) []boot.MAC {
 
 // world gathers what a host's lifecycle depends on.
 func (f *Fleet) world(r *record) host.World {
+	w := f.ownWorld(r)
+	if p := f.files.profileOf(r); p != nil && p.Role.Installs() && (r.host.Installed == nil || r.host.Order != nil) {
+		w.Waiting = f.waiting(p)
+	}
+	return w
+}
+
+// ownWorld leaves out the host's turn in the cluster.
+func (f *Fleet) ownWorld(r *record) host.World {
 	cfg := f.opts.Config
 	w := host.World{Now: f.opts.Now(), ClusterID: f.files.Cluster.ID, WarnOnly: cfg.Install.WarnOnly, Booted: r.bootMAC()}
 	if leased := f.leasedTo(r); len(leased) > 0 {
@@ -123,19 +170,29 @@ func (f *Fleet) world(r *record) host.World {
 		return w
 	}
 	w.Profile, w.Hash, w.Changed = &p.Profile, host.Hash(p.Hash[:]), p.Changed
-	w.Blocked = cmp.Or(p.Blocked, f.twoProfiles(r, p))
+	w.Blocked, w.Reuse = cmp.Or(p.Blocked, f.twoProfiles(r, p)), slices.Contains(f.files.reused, p)
 	if p.Script != "" || !p.Role.Installs() || r.host.Installed != nil && r.host.Order == nil {
 		return w
 	}
 	w.Clashes, w.Network, w.Image.Arch = f.clashes(r, p), Network(cfg, p, w.Booted, nil), f.archOf(r)
-	set, ok := f.files.Assets.Pick(assets.SCOS, w.Image.Arch, cfg.Install.Build)
-	w.Image.CPULevel = set.MinCPULevel()
-	if w.Blocked == "" && !ok {
-		w.Blocked = fmt.Sprintf("%s: %v", profiles.CheckArchitecture, assets.NoSCOS(w.Image.Arch, cfg.Install.Build))
+	set, missing := Image(cfg, f.files.Snapshot, w.Image.Arch)
+	w.Image.CPULevel, w.Offline = set.MinCPULevel(), cfg.Cluster != nil && cfg.Cluster.Offline()
+	if w.Blocked == "" && missing != nil {
+		w.Blocked = fmt.Sprintf("%s: %v", profiles.CheckArchitecture, missing)
 	} else if w.Blocked == "" {
 		w.Blocked = f.lacking(p, w.Image.Arch)
 	}
 	return w
+}
+
+// Image gives the SCOS build that a machine of an architecture installs.
+func Image(cfg *config.Config, snap *site.Snapshot, arch boot.Arch) (assets.Set, error) {
+	build := cmp.Or(cfg.Install.Build, snap.Cluster.Build)
+	set, ok := snap.Assets.Pick(assets.SCOS, arch, build)
+	if !ok {
+		return set, assets.NoSCOS(arch, build)
+	}
+	return set, nil
 }
 
 // lacking says what else the site lacks to install a profile, or gives "".
@@ -144,7 +201,10 @@ func (f *Fleet) lacking(p *site.Profile, arch boot.Arch) string {
 		return err.Error()
 	}
 	if f.files.Cluster.Ignition[p.Role] == nil {
-		return fmt.Sprintf("cluster/%s is missing or broken: run `openshift-install create ignition-configs --dir cluster` in the site directory", roleFile(p.Role))
+		return fmt.Sprintf("cluster/%s is missing or broken: run `bootd cluster prepare`, or `openshift-install create ignition-configs --dir cluster`", roleFile(p.Role))
+	}
+	if expires := f.files.Cluster.Expires; p.Role == boot.RoleBootstrap && !expires.IsZero() && f.opts.Now().After(expires) {
+		return fmt.Sprintf("certificates in cluster/bootstrap.ign expired at %s: run `bootd cluster reset`, and prepare the cluster again", expires.UTC().Format(time.DateTime+" MST"))
 	}
 	if err := f.files.merges[p](); err != nil {
 		return err.Error()
@@ -187,6 +247,9 @@ func (f *Fleet) clashes(r *record, p *site.Profile) (faults []host.Fault) {
 	}
 	if cfg := f.opts.Config; cfg.Cluster != nil && cfg.DHCP.Mode != config.ModeServer && !p.IP.IsValid() {
 		faults = append(faults, host.Fault{Check: profiles.CheckAddress, Cause: "a cluster host needs a fixed address", Cure: "add `ip:` to " + p.File})
+	}
+	if p.Role == boot.RoleBootstrap && f.obstacle != (host.Fault{}) {
+		faults = append(faults, f.obstacle)
 	}
 	return faults
 }

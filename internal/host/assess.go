@@ -22,7 +22,8 @@ func (h Host) assess(w World) verdict {
 	inv, ordered := h.current(), h.ordered(w)
 	c := checker{World: w}
 	keepOthers := c.waived(profiles.CheckOldInstall)
-	if old := unexplained(inv); len(old) > 0 && !ordered && !keepOthers {
+	old := filter(unexplained(inv), func(d inventory.Disk) bool { return !h.covers(d, w) })
+	if len(old) > 0 && !keepOthers {
 		return verdict{hold: string(profiles.CheckOldInstall) + ": " + h.explainOld(old[0], w)}
 	}
 	if w.Blocked != "" {
@@ -33,7 +34,7 @@ func (h Host) assess(w World) verdict {
 	c.settings()
 	v.hold = c.bond(inv, h.FromGuard)
 	if inv == nil {
-		return verdict{hold: cmp.Or(v.hold, c.hold()), warnings: c.warnings}
+		return verdict{hold: cmp.Or(v.hold, c.hold(), w.Waiting), warnings: c.warnings}
 	}
 	c.hardware(inv, h.ClockSkew)
 	disk, undecided := chooseDisk(inv.Disks, w, ordered)
@@ -51,7 +52,7 @@ func (h Host) assess(w World) verdict {
 	}
 	v.disk, v.warnings = disk, c.warnings
 	if v.hold = cmp.Or(v.hold, c.hold(), undecided); v.hold == "" {
-		v.hold = h.protect(v, w)
+		v.hold = cmp.Or(h.protect(v, w), w.Waiting)
 	}
 	return v
 }
@@ -61,11 +62,14 @@ func (h Host) protect(v verdict, w World) string {
 	if removable := filter(v.wipe, func(d inventory.Disk) bool { return d.Removable }); len(removable) > 0 {
 		return fmt.Sprintf("the removable disk %s holds CoreOS, which would stop the first boot: unplug it", describeDisk(removable[0]))
 	}
+	if kept := filter(v.wipe, func(d inventory.Disk) bool { return !h.covers(d, w) }); len(kept) > 0 {
+		return h.explainOld(kept[0], w)
+	}
 	switch {
 	case h.ordered(w) && h.strays(v.disk, w):
 		return fmt.Sprintf("the disk that it was installed on (serial %q) is gone, and %s holds data: to destroy that, name it in %s",
 			h.Installed.DiskSerial, describeDisk(v.disk), w.Profile.File)
-	case h.ordered(w) || isEmpty(v.disk):
+	case h.covers(v.disk, w) || isEmpty(v.disk):
 		return ""
 	case v.disk.Contents != inventory.Data:
 		return h.explainOld(v.disk, w)
@@ -85,7 +89,7 @@ func (h Host) strays(d inventory.Disk, w World) bool {
 func (h Host) explainOld(disk inventory.Disk, w World) string {
 	found := "could not be read and may hold an install"
 	if disk.Contents == inventory.CoreOS {
-		found = "holds a CoreOS install without bootd's stamp"
+		found = "holds a CoreOS install"
 	}
 	return fmt.Sprintf("%s %s: run `bootd reinstall %s` to wipe it, or add `adopt: true` to %s to keep it",
 		describeDisk(disk), found, h.MACs[0], w.Profile.File)

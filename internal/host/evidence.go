@@ -74,6 +74,7 @@ func (s *stepper) settle() {
 		s.found(Install{Identity: s.w.fixedIdentity(), ClusterID: s.w.ClusterID, Adopted: true})
 		s.record(KindInstalled, "adopted the system that is on its disk")
 	}
+	s.considerReuse()
 }
 
 func (o *Order) precedes(stamp inventory.Stamp) bool {
@@ -84,7 +85,7 @@ func (s *stepper) recognise(found []inventory.Stamp) {
 	if s.Installed != nil && slices.ContainsFunc(found, func(st inventory.Stamp) bool { return st.InstallID == s.Installed.ID }) {
 		return
 	}
-	own := slices.IndexFunc(found, func(st inventory.Stamp) bool { return s.w.ours(st.ClusterID) })
+	own := slices.IndexFunc(found, func(st inventory.Stamp) bool { return SameCluster(st.ClusterID, s.w.ClusterID) })
 	stamp := found[max(own, 0)]
 	id, fallback := stampedIdentity(stamp), s.w.fixedIdentity()
 	// Another cluster's names and addresses mean nothing on this network.

@@ -37,6 +37,8 @@ type Host struct {
 	ClockSkew time.Duration `json:"clock_skew,omitempty"`
 	// Rediscover sends the host to discovery until a new boot has been read.
 	Rediscover bool `json:"rediscover,omitempty"`
+	// ReusedInstall is the bootstrap install that `then: worker` has ordered away.
+	ReusedInstall string `json:"reused_install,omitempty"`
 	// DiscoveryBoot is the boot ID of the last inventory from discovery.
 	DiscoveryBoot string `json:"discovery_boot,omitempty"`
 	// Number counts the installs that were begun or found.
@@ -94,6 +96,8 @@ type Order struct {
 	Placed time.Time `json:"placed"`
 	// Known has the IDs of the installs that bootd knew of at that time.
 	Known []string `json:"known,omitempty"`
+	// Reuse is true for the order of `then: worker`.
+	Reuse bool `json:"reuse,omitempty"`
 	// Bare is true for discovery's order, which is for the profile's own script alone.
 	Bare bool `json:"bare,omitempty"`
 }
@@ -118,7 +122,11 @@ type World struct {
 	Changed time.Time
 	// Blocked says why the site cannot install this host now, if it cannot.
 	Blocked string
-	// Clashes are other hosts' claims on its name and address.
+	// Waiting says what its turn in the cluster waits for, if anything.
+	Waiting string
+	// Reuse is true once the profile is that of `then: worker`.
+	Reuse bool
+	// Clashes are the failed checks that depend on more than this host.
 	Clashes []Fault
 	Image   Image
 	// Network has the static address that the installed system would get, if any.
@@ -211,11 +219,9 @@ const unsettled = "the profile has just changed; waiting for it to settle"
 
 func (w World) settled() bool { return w.Now.Sub(w.Changed).Abs() >= SettleTime }
 
-// ours gives an install the benefit of the doubt when either side has no ID, as
-// the advice for a stranger is to wipe it.
-func (w World) ours(clusterID string) bool {
-	return clusterID == w.ClusterID || clusterID == "" || w.ClusterID == ""
-}
+// SameCluster gives an install the benefit of the doubt when either side has no
+// ID, as the advice for a stranger is to wipe it.
+func SameCluster(a, b string) bool { return a == b || a == "" || b == "" }
 
 // identity gives what the profile would make of the host.
 func (w World) identity() Identity {

@@ -76,7 +76,7 @@ func (l *loader) build(now time.Time) *Snapshot {
 	hosts := make([]*host, 0, len(hostFiles))
 	for _, s := range hostFiles {
 		if s.kept != nil {
-			hosts = append(hosts, b.layer(s))
+			hosts = append(hosts, b.layer(s, s.kept.settings))
 		} else {
 			b.broken[s.stem()] = true
 		}
@@ -105,10 +105,28 @@ func (l *loader) build(now time.Time) *Snapshot {
 			snap.ByMAC[mac] = next.profile
 		}
 	}
+	b.addSuccessors(snap, hosts, now)
 	b.reportStrays(hostFiles)
 	snap.Problems = b.reportFiles(sources)
 	l.stale = false
 	return snap
+}
+
+// addSuccessors gives each bootstrap host with `then: worker` its second profile.
+// It keeps its address, and a hostname that its own file gives.
+func (b *builder) addSuccessors(snap *Snapshot, hosts []*host, now time.Time) {
+	previous := b.successors
+	b.successors, snap.Successors = map[*source]built{}, map[*Profile]*Profile{}
+	for i, first := range hosts {
+		if !first.ThenWorker || first.blocked != "" {
+			continue
+		}
+		h := b.layer(first.source, first.source.kept.settings.AsWorker())
+		h.IP = first.IP
+		b.assemble(h)
+		b.successors[h.source] = h.finish(previous[h.source], now)
+		snap.Successors[snap.Profiles[i]] = b.successors[h.source].profile
+	}
 }
 
 // sortOut puts every valid file but the hosts' own in force, and gives those.
@@ -138,9 +156,9 @@ func (b *builder) sortOut(sources []*source) (hostFiles []*source) {
 }
 
 // layer merges a host's files, and blocks the host if one of them is missing.
-func (b *builder) layer(s *source) *host {
+func (b *builder) layer(s *source, settings *profiles.Settings) *host {
 	own := append([]*source{s}, b.beside[s.stem()]...)
-	merged, err := profiles.Merge(s.kept.settings, b.groups)
+	merged, err := profiles.Merge(settings, b.groups)
 	h := &host{Profile: merged.Profile, source: s, pool: merged.Needs, groupPool: merged.Pool}
 	if err != nil {
 		b.block(h, "group", strings.TrimPrefix(faultOf(s, err).Message, "group: "))
@@ -221,6 +239,7 @@ func (h *host) finish(last built, now time.Time) built {
 func (h *host) hash() [sha256.Size]byte {
 	p := h.Profile
 	p.File, p.Group, p.Vars, p.Ignition, p.Script = "", "", nil, nil, ""
+	p.ThenWorker = false
 	p.BMC, p.Labels, p.Taints, p.Loaders, p.SecureBoot = profiles.BMC{}, nil, nil, nil, nil
 	text, _ := json.Marshal(p) // Every field encodes.
 	for _, digest := range h.digests {

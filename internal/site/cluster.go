@@ -18,6 +18,7 @@ import (
 const (
 	metadataPath   = "cluster/metadata.json"
 	kubeconfigPath = "cluster/auth/kubeconfig"
+	buildPath      = "cluster/build"
 	copyAgain      = "copy it again from the directory of openshift-install"
 )
 
@@ -31,6 +32,7 @@ var clusterFiles = map[string]kind{
 	roleFiles[boot.RoleBootstrap]:    ignitionFile,
 	roleFiles[boot.RoleControlPlane]: ignitionFile,
 	roleFiles[boot.RoleWorker]:       ignitionFile,
+	buildPath:                        buildFile,
 	metadataPath:                     metadataFile,
 	kubeconfigPath:                   kubeconfigFile,
 }
@@ -43,6 +45,7 @@ func (l *loader) cluster() Cluster {
 		return &version{}
 	}
 	c := Cluster{ID: inForce(metadataPath).clusterID, Kubeconfig: inForce(kubeconfigPath).data, Ignition: map[boot.Role][]byte{}}
+	c.Expires, c.Build = inForce(roleFiles[boot.RoleBootstrap]).expires, string(inForce(buildPath).data)
 	for role, file := range roleFiles {
 		if config := inForce(file).data; config != nil {
 			c.Ignition[role] = config

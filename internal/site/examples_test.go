@@ -50,7 +50,7 @@ func TestBondedRack(t *testing.T) {
 			Options: map[string]string{"miimon": "100", "lacp_rate": "fast", "xmit_hash_policy": "layer3+4"}}},
 		Labels: map[string]string{"topology.kubernetes.io/zone": "rack-4", "node-role.kubernetes.io/storage": ""},
 		Taints: []profiles.Taint{{Key: "dedicated", Value: "storage", Effect: "NoSchedule"}},
-		BMC:    profiles.BMC{Address: "redfish://", Username: "bootd", PasswordEnv: "BMC_PASSWORD", Insecure: true},
+		BMC:    profiles.BMC{Address: "redfish://203.0.113.31", Username: "bootd", PasswordEnv: "BMC_PASSWORD", Insecure: true},
 		Vars:   map[string]string{"rack": "4", "contact": "storage@example.com"},
 	}
 	if !reflect.DeepEqual(got, want) {

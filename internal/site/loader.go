@@ -56,7 +56,7 @@ type loader struct {
 	// due is when waiting for some file ends, or zero.
 	due time.Time
 
-	built map[*source]built
+	built, successors map[*source]built
 	// renderings are those that the last build used.
 	renderings map[[sha256.Size]byte]*rendering
 

@@ -15,9 +15,11 @@ type Snapshot struct {
 	// Profiles are those in force, ordered by file name.
 	Profiles []*Profile
 	ByMAC    map[boot.MAC]*Profile
-	Cluster  Cluster
-	Assets   assets.Catalog
-	Problems []Problem
+	// Successors has the profiles that take over when bootstrap is complete.
+	Successors map[*Profile]*Profile
+	Cluster    Cluster
+	Assets     assets.Catalog
+	Problems   []Problem
 }
 
 // Profile is a profile in force.
@@ -39,6 +41,10 @@ type Cluster struct {
 	ID string
 	// Ignition has a valid config for each role whose file is there.
 	Ignition map[boot.Role][]byte
+	// Expires is when the first certificate in bootstrap's config does, or zero.
+	Expires time.Time
+	// Build is the SCOS build that `cluster prepare` found for it, if any.
+	Build string
 	// Kubeconfig is nil without auth/kubeconfig.
 	Kubeconfig []byte
 }

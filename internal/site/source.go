@@ -26,6 +26,7 @@ const (
 	scriptFile
 	metadataFile
 	kubeconfigFile
+	buildFile
 )
 
 const (
@@ -103,6 +104,7 @@ type version struct {
 	fragment  profiles.Fragment
 	digest    [sha256.Size]byte
 	clusterID string
+	expires   time.Time
 }
 
 func (s *source) limit() int64 {
@@ -146,6 +148,9 @@ func (s *source) parseStored(data []byte) (*version, error) {
 		if err != nil && s.kind == butaneFile && profiles.IsTemplate(data) {
 			return s.parseTemplate(data)
 		}
+		if err == nil && s.file == roleFiles[boot.RoleBootstrap] {
+			v.expires = firstExpiry(v.data)
+		}
 		return v, err
 	case scriptFile:
 		script, err := profiles.ParseScript(s.file, data)
@@ -155,6 +160,8 @@ func (s *source) parseStored(data []byte) (*version, error) {
 		return scriptVersion(script, err)
 	case metadataFile:
 		return parseMetadata(s.file, data)
+	case buildFile:
+		return &version{data: []byte(strings.TrimSpace(yamlfile.Decode(data)))}, nil
 	case kubeconfigFile:
 		return parseKubeconfig(data)
 	}

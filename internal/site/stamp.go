@@ -43,7 +43,13 @@ func stampAll(paths []string) (stamps []stamp, dirs []string) {
 	// A link to / must not send every look through the whole machine.
 	const enough = 10000
 	for _, root := range paths {
-		stamps = append(stamps, stampOf(root))
+		// The way to a missing file can appear one directory at a time, and each
+		// needs its own watch.
+		nearest := root
+		for stampOf(nearest) == (stamp{}) && nearest != filepath.Dir(nearest) {
+			nearest = filepath.Dir(nearest)
+		}
+		stamps = append(stamps, stampOf(nearest))
 		// What cannot be read here fails the translation, which reports it.
 		_ = fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
 			if len(stamps) > enough {

@@ -7,8 +7,6 @@ network:
     mode: 802.3ad
     options: {lacp_rate: fast, xmit_hash_policy: layer3+4}
 bmc:
-  # The scheme alone uses the address that each host's inventory has.
-  address: redfish://
   username: bootd
   password_env: BMC_PASSWORD
   insecure: true

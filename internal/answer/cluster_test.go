@@ -1,0 +1,210 @@
+package answer
+
+import (
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/x509"
+	"encoding/base64"
+	"encoding/pem"
+	"fmt"
+	"net/netip"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/config"
+	"github.com/bootd/bootd/internal/fleet"
+	"github.com/bootd/bootd/inventory"
+)
+
+const plainIgnition = `{"ignition":{"version":"3.2.0"}}`
+
+func node(n byte) boot.MAC { return boot.MAC{2, 0, 0, 0, 1, n} }
+
+// newCluster has the worker w0 at .101, bootstrap at .10, and cp1 and cp2 after it.
+func newCluster(t *testing.T) *rig {
+	r := newRig(t)
+	r.write("bootd.yaml", siteFiles["bootd.yaml"]+"cluster: {name: okd, base_domain: example.com, apps_domain: example.org}\n")
+	r.write("cluster/metadata.json", `{"clusterID":"ours"}`)
+	r.write("cluster/master.ign", plainIgnition)
+	r.write("cluster/bootstrap.ign", plainIgnition)
+	r.assign(0, "role: bootstrap\nthen: worker\n")
+	r.assign(1, "role: master\nhostname: cp1\n")
+	r.assign(2, "role: master\nhostname: cp2\n")
+	return r
+}
+
+func (r *rig) assign(n byte, profile string) {
+	r.write("profiles/"+node(n).Dashes()+".yaml", fmt.Sprintf("%sip: 192.0.2.%d\n", profile, 10+n))
+	r.crash()
+}
+
+func (r *rig) is(mac boot.MAC, state boot.State, reason string) fleet.View {
+	r.Helper()
+	view, err := r.Fleet.Host(mac)
+	if r.must(err); view.State != state || !strings.Contains(view.Reason, reason) {
+		r.Fatalf("%s is %s (%s), want %s with %q", mac, view.State, view.Reason, state, reason)
+	}
+	return view
+}
+
+func (r *rig) completeBootstrap() {
+	r.must(r.Fleet.Reach(r.Context(), r.Fleet.Site().Cluster, fleet.BootstrapComplete))
+}
+
+func (r *rig) guardWith(mac boot.MAC, disks ...inventory.Disk) (inventory.GoAhead, error) {
+	return HTTP{r.Answers}.Guard(r.Context(), r.secret(mac), &inventory.Inventory{BootID: rand.Text(), Disks: disks})
+}
+
+func TestOrdering(t *testing.T) {
+	r := newCluster(t)
+	r.is(node(0), boot.StateHeld, "2 of 3 hosts")
+	if r.guard(r.secret(node(1))) == nil {
+		t.Fatal("a control-plane host started alone")
+	}
+	r.assign(3, "role: master\nhostname: cp3\ngroup: missing\n")
+	r.is(node(1), boot.StateHeld, "cp3 is held")
+	r.is(node(3), boot.StateHeld, "no group")
+	r.assign(3, "role: master\nhostname: cp3\n")
+	for n := range byte(4) {
+		r.is(node(n), boot.StatePending, "")
+	}
+
+	r.install(node(1))
+	r.assign(3, "role: master\nhostname: cp3\ngroup: missing\n")
+	r.install(node(2))
+	r.is(reservedMAC, boot.StateHeld, "workers wait")
+	r.completeBootstrap()
+	r.is(reservedMAC, boot.StatePending, "")
+	r.assign(4, "role: bootstrap\n")
+	r.is(node(4), boot.StateHeld, "bootstrap is complete")
+	r.is(reservedMAC, boot.StatePending, "")
+}
+
+func TestThenWorkerReachesOnlyThisClustersBootstrapStamp(t *testing.T) {
+	for name, c := range map[string]struct {
+		change func(*inventory.Disk)
+		wipes  bool
+	}{
+		"its stamp":       {func(*inventory.Disk) {}, true},
+		"another cluster": {func(d *inventory.Disk) { d.Stamp.ClusterID = "theirs" }, false},
+		"another role":    {func(d *inventory.Disk) { d.Stamp.Role = "control-plane" }, false},
+		"no stamp":        {func(d *inventory.Disk) { d.Stamp = nil }, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newCluster(t)
+			r.assign(3, "role: master\n")
+			r.install(node(0))
+			disk := r.is(node(0), boot.StateInstalled, "").Host.Inventory.Disks[0]
+			stamp := *disk.Stamp
+			disk.Stamp = &stamp
+			r.completeBootstrap()
+			r.crash()
+			r.is(node(0), boot.StatePending, "reinstall")
+
+			c.change(&disk)
+			answer, err := r.guardWith(node(0), disk)
+			if (err == nil) != c.wipes || c.wipes && (answer.Stamp.Role != "worker" || answer.Stamp.IP != "192.0.2.10") {
+				t.Fatalf("got %+v, %v", answer, err)
+			}
+			if !c.wipes {
+				r.is(node(0), boot.StateInstalled, "")
+			}
+		})
+	}
+}
+
+func TestThenWorkerSparesOtherDisksAndOrdersOnce(t *testing.T) {
+	r := newCluster(t)
+	r.assign(3, "role: master\n")
+	r.install(node(0))
+	disk := r.is(node(0), boot.StateInstalled, "").Host.Inventory.Disks[0]
+	r.completeBootstrap()
+	if _, err := r.guardWith(node(0), disk, inventory.Disk{Name: "vdb", Contents: inventory.CoreOS}); err == nil {
+		t.Error("another install would be wiped")
+	}
+	r.must(r.Fleet.Cancel(t.Context(), node(0)))
+	r.crash()
+	r.is(node(0), boot.StateInstalled, "drift")
+}
+
+func TestABootstrapWithExpiredCertificatesIsHeld(t *testing.T) {
+	r := newCluster(t)
+	file := func(path string, life time.Duration) string {
+		public, private, _ := ed25519.GenerateKey(nil)
+		template := &x509.Certificate{NotAfter: time.Now().Add(life)}
+		der, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
+		r.must(err)
+		return fmt.Sprintf(`{"path":%q,"contents":{"source":"data:;base64,%s"}}`, path, base64.StdEncoding.EncodeToString(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})))
+	}
+	r.write("cluster/bootstrap.ign", `{"ignition":{"version":"3.2.0"},"storage":{"files":[`+file("/opt/openshift/tls/root-ca.crt", 9999*time.Hour)+","+
+		file("/opt/openshift/tls/kubelet-signer.crt", 24*time.Hour)+","+file("/etc/pki/ca-trust/source/anchors/ca.crt", -time.Hour)+"]}}")
+	r.assign(3, "role: master\n")
+	r.is(node(0), boot.StatePending, "")
+	r.skew.Store(int64(24 * time.Hour))
+	r.is(node(0), boot.StateHeld, "expired")
+	r.completeBootstrap()
+	r.is(reservedMAC, boot.StatePending, "")
+}
+
+func TestNames(t *testing.T) {
+	r := newCluster(t)
+	leased := r.address(workerMAC)
+	resolves := func(name, want string) {
+		t.Helper()
+		if addresses, ours := (Names{r.Answers}).Lookup(name); fmt.Sprint(addresses, ours) != want {
+			t.Errorf("%s: %v %v, want %s", name, addresses, ours, want)
+		}
+	}
+	for name, want := range map[string]string{
+		"api.okd.example.com": "[192.0.2.1] true", "api-int.okd.example.com": "[192.0.2.1] true",
+		"a.b.apps.okd.example.com": "[192.0.2.1] true", "shop.example.org": "[192.0.2.1] true",
+		"cp1.okd.example.com": "[192.0.2.11] true", "worker-000002.okd.example.com": "[" + leased.String() + "] true",
+		"nobody.okd.example.com": "[] true", "okd.example.com": "[] true",
+		"cp1": "[] false", "www.example.com": "[] false", "notokd.example.com": "[] false",
+	} {
+		resolves(name, want)
+	}
+
+	r.assign(3, "role: master\n")
+	r.install(node(1))
+	r.assign(1, "role: master\nhostname: renamed\n")
+	r.assign(2, "role: master\nhostname: second\n")
+	resolves("cp1.okd.example.com", "[192.0.2.11] true")
+	resolves("second.okd.example.com", "[192.0.2.12] true")
+	resolves("cp2.okd.example.com", "[] true")
+	if got := (Names{r.Answers}).Reverse(addr("192.0.2.11")); fmt.Sprint(got) != "[cp1.okd.example.com]" {
+		t.Errorf("PTR: %v", got)
+	}
+
+	r.stop()
+	r.write("state/bootd.db", strings.Repeat("damage", 10000))
+	r.start()
+	resolves("cp1.okd.example.com", "[192.0.2.11] true")
+}
+
+func TestBackends(t *testing.T) {
+	r := newCluster(t)
+	r.assign(3, "role: master\n")
+	has := func(port uint16, schedulable bool, want string) {
+		t.Helper()
+		var got []byte
+		for _, backend := range r.Pool(port, func() bool { return schedulable }).Backends() {
+			got = append(got, backend.Addr().As4()[3])
+		}
+		if fmt.Sprint(got) != want {
+			t.Errorf("port %d has %v, want %s", port, got, want)
+		}
+	}
+	r.install(node(0))
+	_, _ = r.guardWith(node(2), inventory.Disk{Name: "vda", Stamp: &inventory.Stamp{InstallID: "x", Role: "control-plane", ClusterID: "theirs"}})
+	has(config.APIPort, false, "[10 11 13]")
+	has(config.IngressHTTPSPort, false, "[101]")
+	has(config.IngressHTTPPort, true, "[11 13 101]")
+	r.completeBootstrap()
+	has(config.MachineConfigPort, false, "[11 13]")
+	if allowed := r.Pool(config.MachineConfigPort, nil).Allowed; len(allowed) != 2 || allowed[0] != netip.MustParsePrefix("192.0.2.0/24") {
+		t.Errorf("port 22623 is open to %v", allowed)
+	}
+}

@@ -1,0 +1,50 @@
+package config
+
+import (
+	"net/netip"
+	"slices"
+	"strings"
+)
+
+// The ports of OKD's load balancer.
+const (
+	APIPort           = 6443
+	MachineConfigPort = 22623
+	IngressHTTPPort   = 80
+	IngressHTTPSPort  = 443
+)
+
+// Front is one port of the cluster's load balancer.
+type Front struct {
+	Address netip.AddrPort
+	// Own is true when the address is on bootd's interface, so bootd balances.
+	Own bool
+	// Setting is the key that gave the address.
+	Setting string
+}
+
+// Fronts gives the balancer's four ports. The settings must be resolved.
+func (c *Cluster) Fronts() []Front {
+	front := func(address netip.Addr, port uint16, key string) Front {
+		return Front{netip.AddrPortFrom(address, port), slices.Contains(c.local, address), "cluster." + key}
+	}
+	return []Front{
+		front(c.APIAddress, APIPort, "api_address"), front(c.APIAddress, MachineConfigPort, "api_address"),
+		front(c.IngressAddress, IngressHTTPPort, "ingress_address"), front(c.IngressAddress, IngressHTTPSPort, "ingress_address"),
+	}
+}
+
+// Qualify gives a host's whole name. A hostname with a dot is one already.
+func (c *Cluster) Qualify(hostname string) string {
+	if strings.Contains(hostname, ".") {
+		return hostname
+	}
+	return hostname + "." + c.Domain()
+}
+
+// UsesOtherServices reports whether the cluster depends on a DNS server or a
+// balancer that is not bootd.
+func (c *Config) UsesOtherServices() bool {
+	return c.Cluster != nil && (slices.ContainsFunc(c.Network.DNS, func(server netip.Addr) bool { return server != c.Address }) ||
+		slices.ContainsFunc(c.Cluster.Fronts(), func(f Front) bool { return !f.Own }))
+}

@@ -1,0 +1,79 @@
+package fleet
+
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/host"
+)
+
+// Directory is the names and addresses of the site's hosts at one moment. It is
+// right even when the store is not, as a running cluster depends on it.
+type Directory struct {
+	Addresses map[string]netip.Addr
+	Names     map[netip.Addr]string
+	// Members has the addresses of this cluster's hosts, in order. It has no
+	// bootstrap host once bootstrap is complete.
+	Members map[boot.Role][]netip.Addr
+}
+
+// Directory gives the directory, which nobody may change.
+func (f *Fleet) Directory() *Directory {
+	if d := f.directory.Load(); d != nil {
+		return d
+	}
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	d := &Directory{Addresses: map[string]netip.Addr{}, Names: map[netip.Addr]string{}, Members: map[boot.Role][]netip.Addr{}}
+	// What is installed comes first, and so wins a name or an address.
+	for _, r := range f.hosts {
+		if id, ok := r.host.Kept(); ok {
+			installed := r.host.Installed
+			d.add(f.located(r, id), installed == nil || host.SameCluster(installed.ClusterID, f.files.Cluster.ID))
+		}
+	}
+	for _, id := range f.remembered {
+		d.add(id, true)
+	}
+	for _, p := range f.files.Profiles {
+		r := f.lookup(p.MACs[0])
+		if _, keeps := f.kept(r, p.MACs[0]); !keeps || r.host.Order != nil {
+			d.add(f.located(r, host.Identity{Role: p.Role, Hostname: p.Hostname, IP: p.IP}), !keeps)
+		}
+	}
+	if f.files.bootstrapped {
+		delete(d.Members, boot.RoleBootstrap)
+	}
+	for _, addresses := range d.Members {
+		slices.SortFunc(addresses, netip.Addr.Compare)
+	}
+	f.directory.Store(d)
+	return d
+}
+
+func (f *Fleet) located(r *record, id host.Identity) host.Identity {
+	if leased := f.leasedTo(r); len(leased) > 0 {
+		id.IP = cmp.Or(id.IP, leased[0])
+	}
+	return id
+}
+
+func (d *Directory) add(id host.Identity, member bool) {
+	name := strings.ToLower(id.Hostname)
+	if name == "" || !id.IP.IsValid() {
+		return
+	}
+	d.Addresses[name] = cmp.Or(d.Addresses[name], id.IP)
+	if d.Names[id.IP] != "" {
+		return
+	}
+	if d.Names[id.IP] = name; member && id.Role.Installs() {
+		d.Members[id.Role] = append(d.Members[id.Role], id.IP)
+	}
+}
+
+// outdateDirectory is called under the write lock.
+func (f *Fleet) outdateDirectory() { f.directory.Store(nil) }

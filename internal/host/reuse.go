@@ -1,0 +1,39 @@
+package host
+
+import (
+	"slices"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/inventory"
+)
+
+// `then: worker` orders one reinstall of the bootstrap host. Nobody confirms
+// that order, so it reaches only a disk that has this cluster's bootstrap stamp.
+
+func (w World) isBootstrap(d inventory.Disk) bool {
+	return d.Stamp != nil && d.Stamp.Role == string(boot.RoleBootstrap) && d.Stamp.ClusterID == w.ClusterID
+}
+
+// covers reports whether the host's order lets a disk be overwritten.
+func (h Host) covers(d inventory.Disk, w World) bool {
+	return h.ordered(w) && (!h.Order.Reuse || w.isBootstrap(d))
+}
+
+func (s *stepper) considerReuse() {
+	switch install := s.Installed; {
+	case s.Order != nil && s.Order.Reuse && !s.w.Reuse:
+		s.Order = nil
+		s.record(KindOrder, "order dropped: the profile no longer says `then: worker`")
+	case s.Order != nil && s.Order.Reuse && !slices.ContainsFunc(disksOf(s.Inventory), s.w.isBootstrap):
+		s.Order = nil
+		s.record(KindOrder, "order dropped: no disk has this cluster's bootstrap stamp")
+	case s.Order == nil && s.w.Reuse && install != nil && install.Role == boot.RoleBootstrap && install.ClusterID == s.w.ClusterID && !s.reused(install.ID):
+		s.ReusedInstall = install.ID
+		s.Order = &Order{ID: "reuse-" + install.ID, Placed: s.w.Now, Known: []string{install.ID}, Reuse: true}
+		s.record(KindOrder, "bootstrap is complete, so a reinstall as a worker is ordered")
+	}
+}
+
+// reused reports whether an install has had its one order. One that bootd did
+// not make gets none.
+func (h Host) reused(installID string) bool { return installID == "" || h.ReusedInstall == installID }
