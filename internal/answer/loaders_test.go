@@ -147,6 +147,24 @@ func TestSecureBoot(t *testing.T) {
 	}
 }
 
+func TestALoaderIsJudgedByItsFileAndNotByTheSetting(t *testing.T) {
+	r := newRig(t)
+	r.write("bootd.yaml", siteFiles["bootd.yaml"]+"secure_boot: true\n")
+	r.crash()
+	r.bootFile(strangerMAC, &dhcp.Client{Firmware: boot.BIOS})
+	client := r.address(strangerMAC)
+	for range 3 {
+		TFTP{r.Answers}.Sent("undionly.kpxe", client)
+	}
+	r.isStuck(strangerMAC, "fetches the loader in a loop")
+
+	TFTP{r.Answers}.Sent("shimx64.efi", client)
+	view, err := r.Fleet.Find(strangerMAC.String())
+	if r.must(err); view.Reason != "" {
+		t.Errorf("a machine that has just fetched a shim has the reason %q", view.Reason)
+	}
+}
+
 func TestWhatBootdWithholdsIsTheHostsReason(t *testing.T) {
 	r := newRig(t)
 	r.bootFile(strangerMAC, &dhcp.Client{ArchCode: 6})

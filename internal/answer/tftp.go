@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/assets"
 	"github.com/bootd/bootd/internal/host"
 )
 
@@ -47,6 +48,11 @@ func (t TFTP) Sent(name string, client netip.Addr) {
 	kind := host.KindLoader
 	if strings.HasPrefix("/"+name, assetPrefix) {
 		kind = t.kindOf("/" + name)
+	}
+	for _, arch := range []boot.Arch{boot.AMD64, boot.ARM64} {
+		if name == assets.ShimName(arch) || name == assets.GRUBName(arch) {
+			kind = host.KindSigned
+		}
 	}
 	// A host's config is noted when it is made, as an iPXE script is.
 	if path.Ext(name) != ".cfg" {

@@ -31,8 +31,7 @@ func (s Stuck) String() string { return "stuck: " + s.Step + ": " + s.Advice }
 
 // Boot is what a diagnosis needs beside the timeline.
 type Boot struct {
-	Plan       boot.Plan
-	SecureBoot bool
+	Plan boot.Plan
 	// Downloading is true while a file is on its way, however slowly.
 	Downloading bool
 	// Announced is when its discovery agent last spoke, or else when bootd started.
@@ -95,8 +94,8 @@ func (t Timeline) stopped(b Boot, now time.Time) (symptom, time.Time) {
 		return bootLoop, kernels[0].Time
 	}
 	switch last.Kind {
-	case KindOffer, KindLoader:
-		return t.run(KindOffer, KindLoader, KindLease, KindSystem).inFirmware(b, last)
+	case KindOffer, KindLoader, KindSigned:
+		return t.run(KindOffer, KindLoader, KindSigned, KindLease, KindSystem).inFirmware(last)
 	case KindIPXE:
 		return noScriptRequest, since
 	case KindScript:
@@ -128,13 +127,14 @@ func (t Timeline) stopped(b Boot, now time.Time) (symptom, time.Time) {
 // inFirmware judges the entries of a machine that has not reached iPXE. Firmware
 // that gives up on a loader asks again, or tries its next way to boot, so a
 // fetched loader outranks a later offer.
-func (t Timeline) inFirmware(b Boot, last Entry) (symptom, time.Time) {
+func (t Timeline) inFirmware(last Entry) (symptom, time.Time) {
 	loaders, offers := t.only(KindLoader).recent(last.Time), t.only(KindOffer).recent(last.Time)
+	signed := t.afterLast(KindLoader).only(KindSigned).recent(last.Time)
 	switch {
-	case loaders.mostOfOne() >= bootLoops && !b.SecureBoot:
+	case len(signed) > 0:
+		return silentShim, signed[0].began()
+	case loaders.mostOfOne() >= bootLoops:
 		return loaderLoop, loaders[0].began()
-	case len(loaders) > 0 && b.SecureBoot:
-		return silentShim, loaders[0].began()
 	case len(loaders) > 0:
 		return silentLoader, loaders[len(loaders)-1].Time
 	case len(t.only(KindLease)) == 0:

@@ -35,7 +35,6 @@ func TestDiagnose(t *testing.T) {
 		visit    = "to-disk lease to-disk "
 	)
 	discovery, install, disk := Boot{Plan: boot.Discovery}, Boot{Plan: boot.Install}, Boot{Plan: boot.Disk}
-	secure := Boot{Plan: boot.Discovery, SecureBoot: true}
 	none := symptom{}
 	for _, c := range []struct {
 		story string
@@ -58,7 +57,9 @@ func TestDiagnose(t *testing.T) {
 		{"loader loader loader", discovery, loaderLoop},
 		{offered + "loader +1h " + offered + "loader +1h " + offered + "loader", discovery, none},
 		{scripted + scripted + offered + "loader", discovery, none},
-		{offered + "loader:shim loader:grub +1m", secure, silentShim},
+		{offered + "signed-loader:shim signed-loader:grub +1m", discovery, silentShim},
+		{"loader loader loader +5m " + offered + "signed-loader +59s", discovery, none},
+		{"signed-loader +5m " + offered + "loader +1m", discovery, silentLoader},
 		{offered + "loader ipxe lease ipxe +45s", discovery, noScriptRequest},
 		{scripted + "+1m", discovery, noKernel},
 		{scripted + "denied order +1m", install, noKernel},

@@ -26,6 +26,7 @@ const (
 	KindLease     Kind = "lease"
 	KindSystem    Kind = "system"
 	KindLoader    Kind = "loader"
+	KindSigned    Kind = "signed-loader"
 	KindIPXE      Kind = "ipxe"
 	KindScript    Kind = "script"
 	KindNoScript  Kind = "no-script"
