@@ -131,10 +131,14 @@ func (f *Fleet) InUse(address netip.Addr, mac boot.MAC) {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.leases.Sight(address, mac, f.opts.Now()) {
-		f.opts.Log.Warn().Stringer("ip", address).Stringer("mac", mac).
-			Msg("a device without a lease uses an address in the pool, so it is not offered: move the device, or narrow the range")
+	if !f.leases.Sight(address, mac, f.opts.Now()) {
+		return
 	}
+	warning := f.opts.Log.Warn().Stringer("ip", address)
+	if mac.IsUnicast() {
+		warning.Stringer("mac", mac)
+	}
+	warning.Msg("a device without a lease uses an address in the pool, so it is not offered: move the device, or narrow the range")
 }
 
 func (f *Fleet) endLeases(macs []boot.MAC) {
