@@ -50,6 +50,7 @@ func TestMachines(t *testing.T) {
 	}{
 		{"UEFILifeAsDHCPServer", lifeAsDHCPServer},
 		{"SecureBoot", secureBoot},
+		{"ServerWithABMC", serverWithABMC},
 		{"RelayAndFirewall", relayAndFirewall},
 		{"BIOSLifeAsProxy", lifeAsProxyBesideDnsmasq},
 		{"FailedWriteIsTriedAgain", failedWriteIsTriedAgain},
