@@ -27,7 +27,7 @@ const (
 )
 
 // generate makes an install-config.yaml from the settings and the profiles.
-func (j Job) generate(ownKey string) (c installConfig, err error) {
+func (j Job) generate(sshKey string) (c installConfig, err error) {
 	cfg := *j.Config
 	if !cfg.Network.CIDR.IsValid() {
 		if err := resolve(&cfg); err != nil {
@@ -51,8 +51,7 @@ func (j Job) generate(ownKey string) (c installConfig, err error) {
 	for _, m := range cluster.Mirrors {
 		c.Mirrors = append(c.Mirrors, mirror(m))
 	}
-	// The installer checks the first key, and copies the whole text into authorized_keys.
-	c.SSHKey = strings.Join(append(slices.Clone(cfg.SSHKeys), ownKey+" bootd"), "\n")
+	c.SSHKey = sshKey
 	if c.PullSecret, err = readPullSecret(cluster.PullSecret); err != nil {
 		return c, fmt.Errorf("cluster.pull_secret: %s: %w", yamlfile.Printable(cluster.PullSecret, 200), err)
 	}

@@ -11,11 +11,9 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/crypto/ssh"
 	"gopkg.in/yaml.v3"
 
 	"github.com/bootd/bootd/boot"
-	"github.com/bootd/bootd/internal/power"
 	"github.com/bootd/bootd/internal/yamlfile"
 )
 
@@ -85,17 +83,13 @@ func (c installConfig) arches(release boot.Arch) (arches []boot.Arch) {
 }
 
 // installConfig gives the operator's file, or else one made from the site.
-func (j Job) installConfig() (installConfig, error) {
+func (j Job) installConfig(sshKey string) (installConfig, error) {
 	name, text, err := j.operatorsConfig()
 	if err != nil {
 		return installConfig{}, err
 	}
-	key, err := j.ownKey()
-	if err != nil {
-		return installConfig{}, err
-	}
 	if name == "" {
-		return j.generate(key)
+		return j.generate(sshKey)
 	}
 	c := installConfig{text: []byte(yamlfile.Decode(text))}
 	if err := yaml.Unmarshal(c.text, &c); err != nil {
@@ -113,9 +107,6 @@ func (j Job) installConfig() (installConfig, error) {
 	j.Say("Taking %s as it is.", name)
 	if want.Offline() || want.PullSecret != "" || want.TrustBundle != "" {
 		j.Say("warning: the pull secret, proxy, mirrors and trust bundle in bootd.yaml are not added to %s", name)
-	}
-	if !strings.Contains(c.SSHKey, key) {
-		j.Say("warning: sshKey in %s lacks bootd's key, so bootd may be unable to gather from nodes or restart them; the key is %s", name, key)
 	}
 	return c, nil
 }
@@ -137,16 +128,4 @@ func (j Job) operatorsConfig() (name string, text []byte, err error) {
 		name, text = cmp.Or(name, candidate), data
 	}
 	return name, text, nil
-}
-
-func (j Job) ownKey() (string, error) {
-	state := filepath.Join(j.Dir, "state")
-	if err := os.MkdirAll(state, 0o700); err != nil {
-		return "", unwritable(err)
-	}
-	key, err := power.LoadKey(filepath.Join(state, "ssh.key"))
-	if err != nil {
-		return "", err
-	}
-	return strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key.PublicKey()))), nil
 }

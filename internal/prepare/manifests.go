@@ -16,7 +16,7 @@ import (
 	"github.com/bootd/bootd/internal/yamlfile"
 )
 
-// manifest is one of the operator's files for the cluster to apply.
+// manifest is a file for the cluster to apply.
 type manifest struct {
 	name string
 	data []byte
@@ -78,10 +78,10 @@ func checkManifest(data []byte) error {
 // addManifests lets a file take the place of the installer's of the same name.
 func (j Job) addManifests(work *workspace, manifests []manifest) error {
 	for _, m := range manifests {
-		to, news := "openshift", "Adding manifests/%s."
+		to, news := "openshift", "Adding the manifest %s."
 		for _, dir := range []string{"manifests", "openshift"} {
 			if _, err := os.Stat(filepath.Join(work.dir, dir, m.name)); err == nil {
-				to, news = dir, "Replacing the installer's own with manifests/%s."
+				to, news = dir, "Replacing the manifest %s."
 			}
 		}
 		j.Say(news, m.name)

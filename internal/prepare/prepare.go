@@ -50,7 +50,7 @@ func (j Job) Run(ctx context.Context) (Result, error) {
 		return Result{}, err
 	}
 	defer work.close()
-	settings, err := j.installConfig()
+	keys, err := j.sshKeys()
 	if err != nil {
 		return Result{}, err
 	}
@@ -62,8 +62,13 @@ func (j Job) Run(ctx context.Context) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	tool.secrets = settings.secrets()
 	j.Say("Using %s, of release %s.", tool.path, tool.release)
+	settings, err := j.installConfig(sshKeyField(keys, tool.release))
+	if err != nil {
+		return Result{}, err
+	}
+	tool.secrets = settings.secrets()
+	extra = append(keyManifests(keys, settings.SSHKey), extra...)
 	result := Result{
 		Domain: j.Config.Cluster.Domain(), Release: tool.release,
 		ControlPlanes: settings.ControlPlane.count(), Workers: settings.workers(),
