@@ -9,8 +9,10 @@ import (
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/bootd/bootd/lab/kube"
@@ -38,11 +40,11 @@ func TestTheKubeconfigOpensAnAPIStartedFromBootstrapsFiles(t *testing.T) {
 	api, err := url.Parse(config.Host)
 	r.must(err)
 	config.Host, config.ServerName = "https://"+server.Endpoint(), api.Hostname()
-	client, err := discovery.NewDiscoveryClientForConfig(config)
+	client, err := dynamic.NewForConfig(config)
 	r.must(err)
 	// Only an administrator may list secrets.
 	list := func(ctx context.Context) (bool, error) {
-		err = client.RESTClient().Get().AbsPath("/api/v1/secrets").Do(ctx).Error()
+		_, err = client.Resource(schema.GroupVersionResource{Version: "v1", Resource: "secrets"}).List(ctx, metav1.ListOptions{})
 		return err == nil, nil
 	}
 	if wait.PollUntilContextTimeout(t.Context(), 250*time.Millisecond, 2*time.Minute, true, list) != nil {
