@@ -160,3 +160,15 @@ func TestAnOrderGivenBlindTakesOneBoot(t *testing.T) {
 	b.step(Reinstall{OrderID: "o"})
 	b.goAhead(b.boot(stamped("sda", inventory.Stamp{InstallID: "old", Issued: epoch.Add(-time.Hour)})))
 }
+
+func TestTheSwitchPortOutlastsTheInstall(t *testing.T) {
+	b, port := newBench(t), inventory.Neighbour{Switch: "tor1", Port: "Eth1/7"}
+	seen := hardware("discovery", disk("sda", inventory.Empty))
+	seen.Interfaces = []inventory.Interface{{Name: "eth0", MAC: testMAC.String(), LLDP: port}}
+	b.step(Scraped{Inventory: seen})
+	g := b.boot(disk("sda", inventory.Empty))
+	g.Inventory.Interfaces = []inventory.Interface{{Name: "eno1", MAC: testMAC.String()}}
+	if b.goAhead(g); b.host.Inventory.Interfaces[0].LLDP != port {
+		t.Errorf("got %+v", b.host.Inventory.Interfaces)
+	}
+}

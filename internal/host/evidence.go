@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"reflect"
@@ -24,6 +25,9 @@ func (s *stepper) take(inv *inventory.Inventory, fromGuard bool) {
 		skew = inv.Time.Sub(s.w.Now).Round(time.Second)
 	}
 	before := s.Inventory
+	if fromGuard {
+		inv = withNeighbours(*inv, before)
+	}
 	if before != nil && s.FromGuard == fromGuard && sameButTime(*before, *inv) && (skew-s.ClockSkew).Abs() < time.Minute {
 		return
 	}
@@ -36,6 +40,17 @@ func (s *stepper) take(inv *inventory.Inventory, fromGuard bool) {
 	if changes := hardwareChanges(before, inv); changes != "" {
 		s.note(KindHardware, "hardware changed: %s", changes)
 	}
+}
+
+// withNeighbours keeps the switch ports that discovery saw, as the guard does not
+// wait for LLDP.
+func withNeighbours(inv inventory.Inventory, before *inventory.Inventory) *inventory.Inventory {
+	inv.Interfaces = slices.Clone(inv.Interfaces)
+	for i, nic := range inv.Interfaces {
+		known, _ := findNIC(before, boot.Port{MAC: macOf(nic)})
+		inv.Interfaces[i].LLDP = cmp.Or(nic.LLDP, known.LLDP)
+	}
+	return &inv
 }
 
 func sameButTime(a, b inventory.Inventory) bool {
