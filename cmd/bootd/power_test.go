@@ -1,6 +1,7 @@
 package main
 
 import (
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/inventory"
+	"github.com/bootd/bootd/lab/bmc"
 	"github.com/bootd/bootd/lab/loopback"
 )
 
@@ -79,4 +81,30 @@ func TestAssignSeveralToAPool(t *testing.T) {
 	sh.ok("show gpu-1", first.MAC.String(), "127.0.0.21", "rack=a")
 	sh.ok("show gpu-2", second.MAC.String(), "127.0.0.22")
 	second.Install()
+}
+
+func TestPowerThroughRedfish(t *testing.T) {
+	const password = "correct-horse"
+	sh, site := serving(t)
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	chassis := &bmc.Recorder{}
+	t.Cleanup(bmc.Redfish{Login: bmc.Login{Username: "admin", Password: password}, Machines: []bmc.Machine{chassis}}.Serve(listener).Close)
+	site.Write("profiles/groups/all.yaml", "bmc: {username: admin, password_file: secrets/bmc, insecure: true}\n")
+	m := site.NewMachine()
+	m.Drop("role: worker\nhostname: w0\nbmc: {address: 'redfish://"+listener.Addr().String()+"'}\n", boot.StatePending)
+
+	sh.fails("power status w0", "secrets/bmc")
+	site.Write("secrets/bmc", password+"\n")
+	output := sh.ok("power status w0", "off") + sh.ok("power on w0 --json", `"on": true`)
+	m.Install()
+	output += sh.ok("reboot w0", "by its BMC") + sh.ok("reinstall w0 --yes", "from the network once") + sh.ok("power off w0", "off") + sh.ok("show w0 --json")
+	if got, want := strings.Join(chassis.Events(), ", "), "network, off, disk, off, network, off"; got != want {
+		t.Errorf("the machine went %s, want %s", got, want)
+	}
+	if strings.Contains(output+site.Log(), password) {
+		t.Error("the password came out")
+	}
 }

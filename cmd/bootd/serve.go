@@ -44,7 +44,7 @@ func (a *app) serveCommand() *cobra.Command {
 		err = appliance.Appliance{
 			Dir: a.dir, Config: cfg, Sockets: sockets, Now: time.Now, Log: log,
 			Agent:     func(arch boot.Arch) ([]byte, error) { return agentbin.Get(string(arch)) },
-			AgentPort: inventory.AgentPort,
+			AgentPort: inventory.AgentPort, SSHPort: sshPort,
 		}.Run(cmd.Context())
 		if err == nil {
 			log.Info().Msg("stopped")

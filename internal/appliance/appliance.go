@@ -34,10 +34,10 @@ type Appliance struct {
 	Sockets Sockets
 	// Agent gives the agent's binary for an architecture.
 	Agent func(boot.Arch) ([]byte, error)
-	// AgentPort is where discovery agents answer.
-	AgentPort uint16
-	Now       func() time.Time
-	Log       zerolog.Logger
+	// AgentPort and SSHPort are where discovery agents and installed hosts answer.
+	AgentPort, SSHPort uint16
+	Now                func() time.Time
+	Log                zerolog.Logger
 }
 
 type task func(context.Context) error
@@ -57,7 +57,7 @@ func (a Appliance) Run(ctx context.Context) (err error) {
 	}
 	hosts, err := fleet.New(fleet.Options{
 		Config: a.Config, Store: records, Site: files.Snapshot(), Dir: a.Dir,
-		SSHKey: key, Scrape: a.scrape, Agent: a.Agent, Now: a.Now, Log: a.Log,
+		SSHKey: key, SSHPort: a.SSHPort, Scrape: a.scrape, Agent: a.Agent, Now: a.Now, Log: a.Log,
 	})
 	if err != nil {
 		return err

@@ -45,9 +45,10 @@ type Options struct {
 	// Dir is the site directory.
 	Dir string
 	// SSHKey is bootd's own, which installed hosts accept. It may be nil.
-	SSHKey ssh.Signer
-	Now    func() time.Time
-	Log    zerolog.Logger
+	SSHKey  ssh.Signer
+	SSHPort uint16
+	Now     func() time.Time
+	Log     zerolog.Logger
 }
 
 // Fleet is every host and lease of a site.

@@ -19,7 +19,6 @@ import (
 )
 
 const (
-	sshPort     = 22
 	sshUser     = "core"
 	maxRestarts = 32
 )
@@ -128,7 +127,7 @@ func (f *Fleet) restartBySSH(ctx context.Context, v View) (string, error) {
 	if !address.IsValid() {
 		return "", errNoWay
 	}
-	done, err := power.SSH{Address: netip.AddrPortFrom(address, sshPort), User: sshUser, Key: f.opts.SSHKey}.Restart(ctx, nextBoot(v))
+	done, err := power.SSH{Address: netip.AddrPortFrom(address, f.opts.SSHPort), User: sshUser, Key: f.opts.SSHKey}.Restart(ctx, nextBoot(v))
 	if done.Reason != "" {
 		return "restarted by SSH, and follows its own boot order: " + done.Reason, err
 	}

@@ -12,8 +12,8 @@ import (
 
 const cluster = "cluster: {name: okd, base_domain: example.com, control_planes: 1"
 
-// dnsmasq answers from its arguments alone.
-func (r *rig) dnsmasq(host *lab.Host, records ...string) *lab.Program {
+// nameServer is a dnsmasq that answers from its arguments alone.
+func (r *rig) nameServer(host *lab.Host, records ...string) *lab.Program {
 	r.Helper()
 	program := r.start(host, append([]string{"dnsmasq", "--no-daemon", "--conf-file=/dev/null", "--no-hosts", "--no-resolv", "--local=/example.com/"}, records...)...)
 	r.expect(program.Log, "started")
@@ -22,7 +22,7 @@ func (r *rig) dnsmasq(host *lab.Host, records ...string) *lab.Program {
 
 func TestDigFindsTheClustersNames(t *testing.T) {
 	r := newRig(t, serverMode+"network: {forwarders: 192.0.2.53}\n"+cluster+"}\n")
-	r.dnsmasq(r.host(r.network, "192.0.2.53/24"), "--host-record=www.example.com,203.0.113.80")
+	r.nameServer(r.host(r.network, "192.0.2.53/24"), "--host-record=www.example.com,203.0.113.80")
 	r.serve()
 	node, stranger := r.host(r.network, "192.0.2.50/24"), r.host(r.network, "198.51.100.9/24")
 	r.ip(stranger, "route add 192.0.2.0/24 dev eth0")
@@ -66,11 +66,11 @@ func TestTheSitesOwnDNSAndBalancerAreCheckedFirst(t *testing.T) {
 	says("n0", "held", "the DNS server 192.0.2.2 does not answer")
 	says("n1", "held", "n0 is held")
 	records := []string{"--host-record=api.okd.example.com,192.0.2.2", "--address=/apps.okd.example.com/192.0.2.2", "--host-record=n0.okd.example.com,192.0.2.20"}
-	incomplete := r.dnsmasq(infra, append(records, "--address=/n1.okd.example.com/192.0.2.21")...)
+	incomplete := r.nameServer(infra, append(records, "--address=/n1.okd.example.com/192.0.2.21")...)
 	says("n0", "held", "192.0.2.2 lacks A api-int.okd.example.com = 192.0.2.2, lacks PTR 192.0.2.21 = n1.okd.example.com:")
 	r.must(incomplete.Kill())
 	r.wait(incomplete)
-	r.dnsmasq(infra, append(records, "--host-record=n1.okd.example.com,192.0.2.21", "--host-record=api-int.okd.example.com,192.0.2.2")...)
+	r.nameServer(infra, append(records, "--host-record=n1.okd.example.com,192.0.2.21", "--host-record=api-int.okd.example.com,192.0.2.2")...)
 
 	listen := func(port string) { r.start(infra, busyboxPath, "httpd", "-f", "-h", images, "-p", port) }
 	listen("6443")

@@ -131,9 +131,11 @@ func (s *Site) Start() {
 	go func() {
 		done <- appliance.Appliance{
 			Dir: s.Dir, Config: cfg, Sockets: appliance.Sockets{HTTP: web, TFTP: tftp}, AgentPort: s.agentPort,
-			Agent: func(arch boot.Arch) ([]byte, error) { return []byte("agent for " + arch), nil },
-			Now:   func() time.Time { return time.Now().Add(time.Duration(s.skew.Load())) },
-			Log:   zerolog.New(logWriter{s}),
+			// bootd's own port is closed on the machines' addresses, as 22 may not be.
+			SSHPort: cfg.HTTPPort,
+			Agent:   func(arch boot.Arch) ([]byte, error) { return []byte("agent for " + arch), nil },
+			Now:     func() time.Time { return time.Now().Add(time.Duration(s.skew.Load())) },
+			Log:     zerolog.New(logWriter{s}),
 		}.Run(ctx)
 	}()
 	s.stop = sync.OnceFunc(func() {
