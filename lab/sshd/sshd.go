@@ -75,10 +75,15 @@ chroot . setpriv --reuid 65534 --regid 65534 --clear-groups --no-new-privs \
 exit
 `
 
+// Program gives sshd's path. Its first use needs the network, to unpack it.
+func Program(ctx context.Context) (string, error) {
+	return bmc.Program(ctx, "openssh-server", "usr/sbin/sshd")
+}
+
 // Start returns once the node listens. It runs until Close, or the end of this
 // program.
 func Start(ctx context.Context, c Config) (*Node, error) {
-	program, err := bmc.Program(ctx, "openssh-server", "usr/sbin/sshd")
+	program, err := Program(ctx)
 	if err != nil {
 		return nil, err
 	}
