@@ -12,18 +12,7 @@ import (
 
 const (
 	bootstrapMap = "{apiVersion: v1, kind: ConfigMap, metadata: {name: bootstrap, namespace: kube-system}, data: {status: STATUS}}"
-	etcdCRD      = `
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: etcds.operator.openshift.io}
-spec:
-  group: operator.openshift.io
-  scope: Cluster
-  names: {plural: etcds, kind: Etcd}
-  versions:
-    - {name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}
-`
-	etcdStatus = "{apiVersion: operator.openshift.io/v1, kind: Etcd, metadata: {name: cluster}, status: {conditions: [{type: TYPE, status: 'True'}]}}"
+	etcdStatus   = "{apiVersion: operator.openshift.io/v1, kind: Etcd, metadata: {name: cluster}, status: {conditions: [{type: TYPE, status: 'True'}]}}"
 )
 
 func TestBootstrapCompleteAgainstARealAPIServer(t *testing.T) {
@@ -46,7 +35,7 @@ func TestBootstrapCompleteAgainstARealAPIServer(t *testing.T) {
 	}
 	waited := make(chan outcome, 1)
 	go func() {
-		status, stdout, stderr := sh.run("cluster", "wait", "bootstrap-complete", "--timeout", "8m")
+		status, stdout, stderr := sh.run("cluster", "wait", "bootstrap-complete", "--no-gather", "--timeout", "8m")
 		waited <- outcome{status, stdout, stderr}
 	}()
 
@@ -54,14 +43,14 @@ func TestBootstrapCompleteAgainstARealAPIServer(t *testing.T) {
 	api.Start()
 	api.Apply(strings.Replace(bootstrapMap, "STATUS", "progressing", 1))
 	reaches("control-plane")
-	sh.fails("cluster wait bootstrap-complete --timeout 1ms", "the API answers", "cp0 is pending")
+	sh.fails("cluster wait bootstrap-complete --no-gather --timeout 1ms", "the API answers", "cp0 is pending")
 	cp.Install()
 
 	api.Stop()
 	site.Start()
 	reaches("api")
 	api.Start()
-	api.Apply(etcdCRD)
+	api.Apply(definition("operator.openshift.io", "Etcd", "Cluster"))
 	api.Apply(strings.Replace(etcdStatus, "TYPE", "EtcdRunningInCluster", 1))
 	api.Apply(strings.Replace(bootstrapMap, "STATUS", "complete", 1))
 	reaches("etcd")

@@ -39,6 +39,7 @@ func (a *app) goalCommand(g goal) *cobra.Command {
 		Args:    takes(0, 0),
 	}
 	timeout := cmd.Flags().Duration("timeout", g.timeout, "how long to wait")
+	noGather := cmd.Flags().Bool("no-gather", false, "do not collect logs after a timeout")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		ctx, cancel := context.WithTimeout(cmd.Context(), *timeout)
 		defer cancel()
@@ -57,6 +58,11 @@ func (a *app) goalCommand(g goal) *cobra.Command {
 			return nil
 		case !errors.Is(ctx.Err(), context.DeadlineExceeded):
 			return errors.New("interrupted; the install goes on")
+		case !*noGather:
+			// The wait's deadline has passed, and gathering has its own.
+			if err := a.gather(cmd.Context(), cmd.OutOrStdout()); err != nil {
+				say(cmd.OutOrStdout(), "Cannot gather logs: %v", err)
+			}
 		}
 		return fmt.Errorf("%s is not complete after %s, at step %s: %s", g.subject, *timeout, status.Step, status.Detail)
 	}

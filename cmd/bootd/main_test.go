@@ -192,8 +192,8 @@ func TestOnlyTheAPICompletesBootstrap(t *testing.T) {
 	second.Drop("role: control-plane\nhostname: cp0\n", boot.StatePending)
 	first.Install()
 	second.BootInstaller()
-	sh.fails("cluster wait bootstrap-complete --timeout 1ms", "step install", "cp0 is pending (fetched its install script)")
+	sh.fails("cluster wait bootstrap-complete --no-gather --timeout 1ms", "step install", "cp0 is pending (fetched its install script)")
 	second.Install()
-	sh.fails("cluster wait bootstrap-complete --timeout 1ms", "step api")
+	sh.fails("cluster wait bootstrap-complete --no-gather --timeout 1ms", "step api")
 	sh.ok("cluster status --json", `"bootstrap_complete": false`)
 }

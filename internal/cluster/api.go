@@ -63,7 +63,7 @@ func connect(kubeconfig []byte, settings *config.Cluster, fallback func() []neti
 		}
 	} else {
 		cfg.Dial = (&net.Dialer{Timeout: dialTimeout}).DialContext
-		a.domain = settings.Name + "." + settings.BaseDomain
+		a.domain = settings.Domain()
 		if name == "api."+a.domain {
 			cfg.Dial, cfg.Proxy = dialAt(settings.APIAddress), func(*http.Request) (*url.URL, error) { return nil, nil }
 		}

@@ -42,7 +42,7 @@ type roster struct {
 
 // names gives what a host's node may be called.
 func (r roster) names(v fleet.View) []string {
-	if r.domain == "" {
+	if r.domain == "" || strings.Contains(v.Hostname, ".") {
 		return []string{v.Hostname}
 	}
 	return []string{v.Hostname, v.Hostname + "." + r.domain}
