@@ -31,8 +31,7 @@ var installerFiles = []string{
 
 // workspace is a private directory that becomes the cluster directory.
 type workspace struct {
-	// site is locked while it is open.
-	site         *os.File
+	site, lock   *os.File
 	dir, cluster string
 }
 
@@ -43,13 +42,22 @@ func openWorkspace(siteDir string) (*workspace, error) {
 	}
 	w := &workspace{site: site, cluster: filepath.Join(siteDir, clusterName)}
 	if err := w.claim(); err != nil {
-		return nil, errors.Join(err, site.Close())
+		w.release()
+		return nil, err
 	}
 	return w, nil
 }
 
 func (w *workspace) claim() (err error) {
-	if err := unix.Flock(int(w.site.Fd()), unix.LOCK_EX|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) {
+	// The site directory's own lock is that of `bootd serve`, which may be running.
+	state := filepath.Join(w.site.Name(), "state")
+	if err = os.MkdirAll(state, 0o700); err == nil {
+		w.lock, err = os.Open(state)
+	}
+	if err != nil {
+		return unwritable(err)
+	}
+	if err := unix.Flock(int(w.lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) {
 		return errors.New("another `bootd cluster prepare` is running on this site: wait for it to end")
 	} else if err != nil {
 		return unwritable(err)
@@ -72,8 +80,14 @@ func (w *workspace) claim() (err error) {
 
 func (w *workspace) close() {
 	_ = os.RemoveAll(w.dir)
+	w.release()
+}
+
+func (w *workspace) release() {
 	// A process that is being started shares the lock until its exec.
-	_ = unix.Flock(int(w.site.Fd()), unix.LOCK_UN)
+	_ = unix.Flock(int(w.lock.Fd()), unix.LOCK_UN)
+	_ = w.lock.Close()
+	_ = w.lock.Close()
 	_ = w.site.Close()
 }
 
