@@ -28,11 +28,6 @@ type SSH struct {
 	Key     ssh.Signer
 }
 
-// A Dialer is a *net.Dialer, or the *ssh.Client of a bastion.
-type Dialer interface {
-	DialContext(ctx context.Context, network, address string) (net.Conn, error)
-}
-
 // Restarted says how a machine will come back.
 type Restarted struct {
 	// Network is true if the firmware was told to boot from the network.
@@ -42,16 +37,15 @@ type Restarted struct {
 	Reason string
 }
 
-// Connect logs in. The connection ends when it is closed or ctx is done.
+// connect logs in. The connection ends when it is closed or ctx is done.
 //
 // Any host key is accepted. A node makes a new one at each install, so bootd
 // has none to compare with, and an impostor gains nothing: a login by key
-// cannot be replayed, and no secret is sent. A caller that sends one, or
-// forwards an agent, needs more than this.
-func (s SSH) Connect(ctx context.Context, via Dialer) (*ssh.Client, error) {
+// cannot be replayed, and no secret is sent.
+func (s SSH) connect(ctx context.Context) (*ssh.Client, error) {
 	login, cancel := context.WithTimeout(ctx, 2*dialTimeout)
 	defer cancel()
-	conn, err := via.DialContext(login, "tcp", s.Address.String())
+	conn, err := new(net.Dialer).DialContext(login, "tcp", s.Address.String())
 	if err != nil {
 		return nil, s.explain(login, err)
 	}
@@ -86,7 +80,7 @@ func (s SSH) explain(ctx context.Context, err error) error {
 func (s SSH) Restart(ctx context.Context, next Boot) (Restarted, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	client, err := s.Connect(ctx, new(net.Dialer))
+	client, err := s.connect(ctx)
 	if err != nil {
 		return Restarted{}, err
 	}

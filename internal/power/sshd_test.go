@@ -155,15 +155,3 @@ func TestSSHGivesUpOnASilentServer(t *testing.T) {
 	_, err := n.Restart(ctx, Boot{})
 	wantError(t, err, "no answer in time")
 }
-
-func TestSSHThroughABastion(t *testing.T) {
-	bastion, n := startNode(t, "", ""), startNode(t, "", "")
-	via, err := bastion.Connect(t.Context(), new(net.Dialer))
-	must(t, err)
-	client, err := n.Connect(t.Context(), via)
-	must(t, err)
-	_, err = run(client, "efibootmgr --verbose")
-	must(t, errors.Join(err, client.Close(), via.Close()))
-	bastion.wantCalls(t, "")
-	n.wantCalls(t, "efibootmgr --verbose\n")
-}
