@@ -31,7 +31,7 @@ func New(t *testing.T, address string) *API {
 	a.pki = a.newPKI(address)
 	a.server = &Server{
 		Dir: t.TempDir(), Address: address,
-		Serving: []KeyPair{{a.pki.serverCert, a.pki.key}}, ClientCA: a.pki.ca, ServiceAccountKey: a.pki.key,
+		Serving: KeyPair{a.pki.serverCert, a.pki.key}, ClientCA: a.pki.ca, ServiceAccountKey: a.pki.key,
 	}
 	a.must(a.server.Open())
 	t.Cleanup(func() {

@@ -21,8 +21,7 @@ type Server struct {
 	Dir string
 	// Address is a loopback address.
 	Address string
-	// Serving has the default certificate first, and then those chosen by name.
-	Serving []KeyPair
+	Serving KeyPair
 	// These two are in PEM.
 	ClientCA, ServiceAccountKey []byte
 
@@ -65,18 +64,11 @@ func (s *Server) Start() error {
 		"--etcd-servers", s.etcdURL, "--bind-address", s.Address, "--secure-port", s.port,
 		"--advertise-address", "192.0.2.1", "--endpoint-reconciler-type", "none", "--service-cluster-ip-range", "172.30.0.0/16",
 		"--authorization-mode", "Node,RBAC", "--client-ca-file", save("client-ca.crt", s.ClientCA),
+		"--tls-cert-file", save("serving.crt", s.Serving.Cert), "--tls-private-key-file", save("serving.key", s.Serving.Key),
 		"--service-account-issuer", "https://kubernetes.default.svc",
 		"--service-account-key-file", accountKey, "--service-account-signing-key-file", accountKey,
 		// These two count on a controller manager to make accounts and lift taints.
 		"--disable-admission-plugins", "ServiceAccount,TaintNodesByCondition",
-	}
-	for i, pair := range s.Serving {
-		cert, key := save(fmt.Sprintf("serving%d.crt", i), pair.Cert), save(fmt.Sprintf("serving%d.key", i), pair.Key)
-		if i == 0 {
-			args = append(args, "--tls-cert-file", cert, "--tls-private-key-file", key)
-		} else {
-			args = append(args, "--tls-sni-cert-key", cert+","+key)
-		}
 	}
 	if s.etcd.Process == nil {
 		errs = append(errs, s.run(s.etcd))

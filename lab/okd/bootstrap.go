@@ -1,0 +1,152 @@
+package okd
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"strings"
+	"sync/atomic"
+
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/yaml"
+
+	"github.com/bootd/bootd/lab"
+	"github.com/bootd/bootd/lab/kube"
+)
+
+// Where bootstrap.ign puts things.
+const (
+	tlsDir        = "/opt/openshift/tls/"
+	adminFile     = "/opt/openshift/auth/kubeconfig"
+	schedulerFile = "/opt/openshift/manifests/cluster-scheduler-02-config.yml"
+)
+
+// core is the cluster's own state: its API server, and what bootstrap.ign gave
+// it. The server is on the loopback of the machine that started it, and
+// outlives that boot as if the control plane had taken it over.
+type core struct {
+	cluster *Cluster
+	server  *kube.Server
+	host    *lab.Host
+	admin   *dynamic.DynamicClient
+	// domain is <name>.<base>, and serverCA vouches for the API.
+	domain   string
+	serverCA []byte
+	compact  bool
+
+	signer, configServer, ingressCA, router tls.Certificate
+
+	// applied has each manifest's last text. It belongs to the operators' goroutine.
+	applied  map[string]string
+	complete atomic.Bool
+}
+
+// bootkube serves the API and machine configs until the control plane does.
+func (b *boot) bootkube() error {
+	c := b.cluster
+	if c.api() != nil {
+		return faultf("a bootstrap host has started for the second time")
+	}
+	if err := c.pass(b.ctx, StartAPI); err != nil {
+		return err
+	}
+	api, err := newCore(c, b.host, b.system.files)
+	if err != nil {
+		return faultf("bootstrap.ign: %w", err)
+	}
+	c.mu.Lock()
+	c.core = api
+	c.mu.Unlock()
+	if err := b.host.Within(func() error { return errors.Join(api.server.Open(), api.server.Start()) }); err != nil {
+		return fault{err}
+	}
+	serving, stop := context.WithCancel(b.ctx)
+	defer stop()
+	if err := b.serveAPI(serving, api); err != nil {
+		return err
+	}
+	for _, manifest := range foundations() {
+		if err := b.retry(func() error { return kube.Apply(b.ctx, api.admin, manifest) }); err != nil {
+			return err
+		}
+	}
+	if err := b.serveConfigs(serving, api, masterPool); err != nil {
+		return err
+	}
+	b.note("serving the API and the control plane's config")
+	c.running.Go(api.operate)
+
+	for !api.complete.Load() && sleep(b.ctx, pace) {
+		if err := api.approveAll(b.ctx); err != nil {
+			b.note("approve: %v", err)
+		}
+	}
+	b.note("bootkube has ended")
+	return nil
+}
+
+func newCore(cluster *Cluster, host *lab.Host, files map[string][]byte) (*core, error) {
+	var errs []error
+	file := func(path string) []byte {
+		if len(files[path]) == 0 {
+			errs = append(errs, fmt.Errorf("%s is missing", path))
+		}
+		return files[path]
+	}
+	pair := func(name string) kube.KeyPair {
+		return kube.KeyPair{Cert: file(tlsDir + name + ".crt"), Key: file(tlsDir + name + ".key")}
+	}
+	certificate := func(name string) tls.Certificate {
+		pem := pair(name)
+		cert, err := tls.X509KeyPair(pem.Cert, pem.Key)
+		errs = append(errs, err)
+		return cert
+	}
+	c := &core{
+		cluster: cluster, host: host, applied: map[string]string{},
+		signer: certificate("kubelet-signer"), configServer: certificate("machine-config-server"),
+		server: &kube.Server{
+			Dir: cluster.dir, Address: "127.0.0.1",
+			Serving:           pair("kube-apiserver-lb-server"),
+			ClientCA:          file(tlsDir + "kube-apiserver-complete-client-ca-bundle.crt"),
+			ServiceAccountKey: file(tlsDir + "service-account.key"),
+		},
+	}
+	var scheduler struct {
+		Spec struct{ MastersSchedulable bool }
+	}
+	errs = append(errs, yaml.Unmarshal(file(schedulerFile), &scheduler))
+	c.compact = scheduler.Spec.MastersSchedulable
+	config, err := clientcmd.RESTConfigFromKubeConfig(file(adminFile))
+	if err := errors.Join(append(errs, err)...); err != nil {
+		return nil, err
+	}
+	server, err := url.Parse(config.Host)
+	if err != nil {
+		return nil, err
+	}
+	_, c.domain, _ = strings.Cut(server.Hostname(), ".")
+	c.serverCA = config.CAData
+	if c.ingressCA, c.router, err = ingressCertificates(c.domain); err != nil {
+		return nil, err
+	}
+	c.admin, err = newClient(config, c.dial)
+	return c, err
+}
+
+// dial reaches the API server as a pod does, past DNS and the balancer.
+func (c *core) dial(ctx context.Context, network, _ string) (net.Conn, error) {
+	return dialFrom(ctx, c.host, network, c.server.Endpoint())
+}
+
+func newClient(config *rest.Config, dial func(context.Context, string, string) (net.Conn, error)) (*dynamic.DynamicClient, error) {
+	config = rest.CopyConfig(config)
+	config.Dial, config.Proxy, config.QPS, config.WarningHandler = dial, noProxy, -1, rest.NoWarnings{}
+	config.Timeout = requestTimeout
+	return dynamic.NewForConfig(config)
+}

@@ -1,0 +1,72 @@
+//go:build real
+
+package okd_test
+
+import (
+	"testing"
+
+	"github.com/bootd/bootd/lab"
+	"github.com/bootd/bootd/lab/okd"
+)
+
+const compactNodes = `cp0 joined [control-plane master worker] [192.0.2.11]
+cp1 joined [control-plane master worker] [192.0.2.12]
+cp2 joined [control-plane master worker] [192.0.2.13]`
+
+// founders gives bootstrap and the control plane, with profiles and no power.
+func (r *rig) founders() []*okd.Machine {
+	return []*okd.Machine{
+		r.machine("{role: bootstrap, hostname: bootstrap, ip: 192.0.2.10}"),
+		r.machine(controlPlane(0)), r.machine(controlPlane(1)), r.machine(controlPlane(2)),
+	}
+}
+
+func TestCompact(t *testing.T) {
+	r := newRig(t)
+	machines := r.founders()
+	r.run("cluster prepare --no-images")
+	for _, m := range machines {
+		m.PowerOn()
+	}
+	r.run("cluster wait install-complete")
+	equal(r, "the nodes", r.cleanReport(), compactNodes)
+	equal(r, "writes to the bootstrap host", machines[0].Writes(), 1)
+
+	r.step("adding a worker")
+	worker := r.machine("")
+	worker.PowerOn()
+	r.await("discovered", worker)
+	r.must(r.rack.Assign(worker, "{role: worker, hostname: worker0, ip: 192.0.2.21}"))
+	r.await("joined", worker)
+	equal(r, "the nodes", r.cleanReport(), compactNodes+"\nworker0 joined [worker] [192.0.2.21]")
+
+	t.Run("VirtualMachine", func(t *testing.T) {
+		sub := *r
+		sub.T = t
+		sub.addVirtualWorker()
+	})
+}
+
+// addVirtualWorker installs a QEMU machine, whose own Ignition then fetches its
+// config from api-int. It has no kubelet, so a simulated machine does the rest.
+func (r *rig) addVirtualWorker() {
+	twin := r.machine("{role: worker, hostname: worker1, ip: 192.0.2.22}")
+	vm, err := r.rack.Lab.Machine(lab.Hardware{
+		Firmware: lab.BIOS, Serial: "LAB-0001", CPUs: 1, MemoryMiB: 2048,
+		NICs:  []lab.NIC{{MAC: twin.MAC.String(), Network: r.rack.Network}},
+		Disks: []lab.Disk{{Serial: "DISK-1", SizeBytes: 120 << 30, Boot: true}},
+	})
+	r.must(err)
+	r.must(vm.PowerOn())
+	booted, err := vm.Console.Expect(r.ctx, `booted from disk: hostname=(\S*) .* motd="(.*)"`)
+	r.must(err)
+	r.step(booted[0])
+	equal(r, "what it got from the machine config server", booted[2], "pool worker")
+	r.await("installed", twin)
+
+	vm.PowerOff()
+	r.must(twin.Succeed(r.ctx, booted[1]))
+	r.await("joined", twin)
+	matches(r, "the nodes", r.cleanReport(), `\nworker1 joined \[worker\] \[192.0.2.22\]$`)
+	equal(r, "simulated writes", twin.Writes(), 0)
+}

@@ -1,0 +1,204 @@
+package okd
+
+import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/bootd/bootd/lab/kube"
+)
+
+// The signers of a kubelet's two certificates.
+const (
+	ClientSigner  = "kubernetes.io/kube-apiserver-client-kubelet"
+	ServingSigner = "kubernetes.io/kubelet-serving"
+)
+
+// A Request is a certificate signing request, and who sends it.
+type Request struct {
+	// AsNode sends it with the node's certificate, and not the bootstrapper's token.
+	AsNode    bool
+	Signer    string
+	Subject   pkix.Name
+	Names     []string
+	Addresses []net.IP
+	Usage     string
+}
+
+// ClientRequest gives a kubelet's first request.
+func ClientRequest(node string) Request {
+	return Request{
+		Signer: ClientSigner, Usage: "client auth",
+		Subject: pkix.Name{CommonName: "system:node:" + node, Organization: []string{"system:nodes"}},
+	}
+}
+
+// ServingRequest gives a kubelet's second request.
+func ServingRequest(node string, addresses ...net.IP) Request {
+	return Request{
+		AsNode: true, Signer: ServingSigner, Usage: "server auth",
+		Subject: ClientRequest(node).Subject, Names: []string{node}, Addresses: addresses,
+	}
+}
+
+// A kubelet reaches the API only through api-int.
+type kubelet struct {
+	*boot
+	key                *ecdsa.PrivateKey
+	bootstrapper, self *dynamic.DynamicClient
+}
+
+// kubelet joins the cluster, and then starts what runs on the node.
+func (b *boot) kubelet(name string) error {
+	pool := strings.TrimPrefix(string(b.system.files[poolFile]), "pool ")
+	config, err := clientcmd.RESTConfigFromKubeConfig(b.system.files[kubeconfigFile])
+	if err != nil {
+		return faultf("%s: %w", kubeconfigFile, err)
+	}
+	k := &kubelet{boot: b}
+	if k.key, err = ecdsa.GenerateKey(elliptic.P256(), rand.Reader); err != nil {
+		return fault{err}
+	}
+	if k.bootstrapper, err = newClient(config, b.dial); err != nil {
+		return fault{err}
+	}
+	if pool == workerPool {
+		if err := b.cluster.pass(b.ctx, JoinWorkers); err != nil {
+			return err
+		}
+	}
+	if config.CertData, err = k.obtain(ClientRequest(name)); err != nil {
+		return err
+	}
+	der, _ := x509.MarshalECPrivateKey(k.key) // It knows P-256.
+	config.BearerToken, config.KeyData = "", encode("EC PRIVATE KEY", der)
+	if k.self, err = newClient(config, b.dial); err != nil {
+		return fault{err}
+	}
+	b.agent.Store(k)
+
+	api := b.cluster.api()
+	if err := b.retry(func() error { return k.register(name, pool, api.compact) }); err != nil {
+		return err
+	}
+	if _, err := k.obtain(ServingRequest(name, b.lease.address.AsSlice())); err != nil {
+		return err
+	}
+	if pool == masterPool {
+		if err := errors.Join(b.serveAPI(b.ctx, api), b.serveConfigs(b.ctx, api, masterPool, workerPool)); err != nil {
+			return err
+		}
+	}
+	if pool == workerPool || api.compact {
+		if err := b.serveRoutes(api); err != nil {
+			return err
+		}
+	}
+	b.note("%s has both certificates, and is Ready", name)
+	return b.retry(func() error { return kube.Apply(b.ctx, k.self, k.status(name, true), "status") })
+}
+
+// Send makes a node that has joined send a request, and gives the CSR's name.
+func (m *Machine) Send(request Request) (string, error) {
+	k := m.agent.Load()
+	if k == nil {
+		return "", fmt.Errorf("%s has no kubelet with a certificate", m.serial)
+	}
+	return k.send(request)
+}
+
+func (k *kubelet) client(request Request) dynamic.ResourceInterface {
+	if request.AsNode {
+		return k.self.Resource(csrs)
+	}
+	return k.bootstrapper.Resource(csrs)
+}
+
+func (k *kubelet) send(request Request) (name string, err error) {
+	der, err := x509.CreateCertificateRequest(rand.Reader,
+		&x509.CertificateRequest{Subject: request.Subject, DNSNames: request.Names, IPAddresses: request.Addresses}, k.key)
+	if err != nil {
+		return "", fault{err}
+	}
+	csr, err := object(`{apiVersion: certificates.k8s.io/v1, kind: CertificateSigningRequest, metadata: {generateName: csr-},
+  spec: {signerName: %q, usages: [digital signature, %q], request: %q}}`,
+		request.Signer, request.Usage, base64.StdEncoding.EncodeToString(encode("CERTIFICATE REQUEST", der)))
+	if err != nil {
+		return "", err
+	}
+	err = k.retry(func() error {
+		created, err := k.client(request).Create(k.ctx, csr, metav1.CreateOptions{})
+		if apierrors.IsInvalid(err) {
+			return fault{err}
+		}
+		if err == nil {
+			name = created.GetName()
+		}
+		return err
+	})
+	return name, err
+}
+
+// obtain sends a request and waits for its certificate.
+func (k *kubelet) obtain(request Request) (certificate []byte, err error) {
+	name, err := k.send(request)
+	if err != nil {
+		return nil, err
+	}
+	err = k.retry(func() error {
+		csr, err := k.client(request).Get(k.ctx, name, metav1.GetOptions{})
+		if err != nil {
+			return err
+		}
+		if certificate, err = base64.StdEncoding.DecodeString(text(csr, "status", "certificate")); err == nil && len(certificate) == 0 {
+			return fmt.Errorf("%s for %s is pending", name, request.Signer)
+		}
+		return err
+	})
+	return certificate, err
+}
+
+// register also sets what the machine config operator would add.
+func (k *kubelet) register(name, pool string, compact bool) error {
+	node, err := object("%s", k.status(name, false))
+	if err != nil {
+		return err
+	}
+	labels := map[string]string{"kubernetes.io/hostname": name, roleLabel + pool: ""}
+	switch {
+	case pool == workerPool:
+	case compact:
+		labels[roleLabel+"control-plane"], labels[roleLabel+workerPool] = "", ""
+	default:
+		labels[roleLabel+"control-plane"] = ""
+		node.Object["spec"] = map[string]any{"taints": []any{map[string]any{"key": roleLabel + masterPool, "effect": "NoSchedule"}}}
+	}
+	node.SetLabels(labels)
+	const daemon = "machineconfiguration.openshift.io/"
+	node.SetAnnotations(map[string]string{
+		daemon + "state": "Done", daemon + "currentConfig": "rendered-" + pool, daemon + "desiredConfig": "rendered-" + pool,
+	})
+	if _, err = k.self.Resource(nodes).Create(k.ctx, node, metav1.CreateOptions{}); apierrors.IsAlreadyExists(err) {
+		return nil
+	}
+	return err
+}
+
+func (k *kubelet) status(name string, ready bool) string {
+	return fmt.Sprintf(`{apiVersion: v1, kind: Node, metadata: {name: %q}, status: {conditions: [%s],
+  addresses: [{type: InternalIP, address: %q}, {type: Hostname, address: %[1]q}],
+  nodeInfo: {kubeletVersion: v1.32.7, osImage: CentOS Stream CoreOS, architecture: amd64}}}`,
+		name, k.cluster.condition("Ready", ready, ""), k.lease.address)
+}

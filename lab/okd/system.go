@@ -1,0 +1,97 @@
+package okd
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"github.com/miekg/dns"
+
+	"github.com/bootd/bootd/inventory"
+	"github.com/bootd/bootd/lab/sshd"
+)
+
+// fromDisk runs the installed system. Its files say what kind of node it is.
+func (b *boot) fromDisk() (err error) {
+	if err := b.dhcp(); err != nil {
+		return err
+	}
+	if b.system == nil {
+		if b.system, err = b.ignite(b.ignition); err != nil {
+			return err
+		}
+	}
+	name := strings.TrimSpace(string(b.system.files["/etc/hostname"]))
+	if name == "" {
+		return faultf("the installed system has no /etc/hostname")
+	}
+	b.note("booted from disk as %s at %s", name, b.lease.address)
+	bootstrap := b.system.files[tlsDir+"kubelet-signer.key"] != nil
+	b.spawn(func() error { return b.sshd(name, bootstrap) })
+	b.spawn(func() error {
+		if err := b.retry(func() error { return b.checkRecords(name) }); err != nil {
+			return err
+		}
+		if bootstrap {
+			return b.bootkube()
+		}
+		return b.kubelet(name)
+	})
+	<-b.ctx.Done()
+	return nil
+}
+
+// checkRecords wants the A and PTR records that OKD requires of every node.
+func (b *boot) checkRecords(name string) error {
+	reverse, _ := dns.ReverseAddr(b.lease.address.String()) // It is an address.
+	records, err := b.query(b.ctx, reverse, dns.TypePTR)
+	if err != nil {
+		return err
+	}
+	for _, record := range records {
+		if ptr, ok := record.(*dns.PTR); ok && strings.HasPrefix(ptr.Ptr, strings.TrimSuffix(name, ".")+".") {
+			address, err := b.resolve(b.ctx, ptr.Ptr)
+			if err == nil && address != b.lease.address.String() {
+				err = fmt.Errorf("%s is %s, not %s", ptr.Ptr, address, b.lease.address)
+			}
+			return err
+		}
+	}
+	return fmt.Errorf("%s has no PTR record for %s: %v", b.lease.address, name, records)
+}
+
+// sshd lets in the config's keys. A reboot is a file that its systemctl leaves.
+func (b *boot) sshd(name string, bootstrap bool) error {
+	node, err := sshd.Start(b.ctx, sshd.Config{
+		Address: netip.AddrPortFrom(b.lease.address, 22), AuthorizedKeys: b.system.keys, Hostname: name, Bootstrap: bootstrap,
+		Programs: map[string]string{"systemctl": `[ "$1" != reboot ] || { [ "$ELEVATED" ] && : >"$HOME/reboot"; }`},
+		Launch:   func(cmd *exec.Cmd) error { return b.host.Within(cmd.Start) },
+	})
+	if err != nil {
+		return fault{err}
+	}
+	defer node.Close()
+	for sleep(b.ctx, pace) {
+		if _, err := os.Stat(filepath.Join(node.Home, "reboot")); err == nil {
+			return errReboot
+		}
+	}
+	return nil
+}
+
+// Succeed makes the machine carry on for a virtual worker with the same MAC
+// that has had its first boot and is now off, since that has no kubelet.
+func (m *Machine) Succeed(ctx context.Context, hostname string) error {
+	files, err := m.cluster.api().poolFiles(ctx, workerPool)
+	if err != nil {
+		return err
+	}
+	files["/etc/hostname"] = []byte(hostname)
+	m.stamp, m.system = &inventory.Stamp{}, &system{files: files}
+	m.PowerOn()
+	return nil
+}
