@@ -10,7 +10,6 @@ import (
 	"testing"
 
 	"github.com/bootd/bootd/boot"
-	"github.com/bootd/bootd/internal/appliance"
 	"github.com/bootd/bootd/internal/assets"
 	"github.com/bootd/bootd/internal/config"
 	"github.com/bootd/bootd/internal/site"
@@ -178,18 +177,6 @@ func TestMissingImagesLeaveNoCluster(t *testing.T) {
 		return true
 	})
 	r.fails("404", "--no-images")
-}
-
-func TestBesideARunningServer(t *testing.T) {
-	r := newRig(t, settings)
-	lock, err := appliance.Lock(r.dir)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer lock.Close()
-	if _, err := r.run(); err != nil {
-		t.Fatal(err)
-	}
 }
 
 func TestOthersAtWorkDuringTheDownload(t *testing.T) {

@@ -87,7 +87,6 @@ func (w *workspace) release() {
 	// A process that is being started shares the lock until its exec.
 	_ = unix.Flock(int(w.lock.Fd()), unix.LOCK_UN)
 	_ = w.lock.Close()
-	_ = w.lock.Close()
 	_ = w.site.Close()
 }
 
