@@ -49,8 +49,10 @@ type core struct {
 // bootkube serves the API and machine configs until the control plane does.
 func (b *boot) bootkube() error {
 	c := b.cluster
-	if c.api() != nil {
-		return faultf("a bootstrap host has started for the second time")
+	if api := c.api(); api != nil && api.complete.Load() {
+		return nil
+	} else if api != nil {
+		return faultf("a bootstrap host has started while another was at work")
 	}
 	if err := c.pass(b.ctx, StartAPI); err != nil {
 		return err

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -111,21 +112,27 @@ func (c *Cluster) api() *core {
 	return c.core
 }
 
+var sourcePort = regexp.MustCompile(`:\d+->`)
+
 // note adds a line to the journal, unless it is among the latest.
 func (c *Cluster) note(format string, args ...any) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	text := fmt.Sprintf(format, args...)
-	if !slices.ContainsFunc(c.journal[max(0, len(c.journal)-8):], func(line string) bool { return strings.HasSuffix(line, "s "+text) }) {
+	text := sourcePort.ReplaceAllString(fmt.Sprintf(format, args...), "->")
+	if !slices.ContainsFunc(c.journal[max(0, len(c.journal)-12):], func(line string) bool { return strings.HasSuffix(line, "s "+text) }) {
 		c.journal = append(c.journal, fmt.Sprintf("%6.1fs %s", time.Since(c.started).Seconds(), text))
 	}
 }
 
-// Journal gives what the machines have done.
+// Journal gives what the machines have done, to explain a failure.
 func (c *Cluster) Journal() string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return strings.Join(c.journal, "\n")
+	text := "----- machines -----\n" + strings.Join(c.journal, "\n") + "\n"
+	if c.core != nil {
+		text += c.core.server.Tails()
+	}
+	return text
 }
 
 // A fault is something that a real machine would not get over.
@@ -156,10 +163,12 @@ func (c *Cluster) retry(ctx context.Context, who string, try func() error) error
 
 // pass waits until a step is not held.
 func (c *Cluster) pass(ctx context.Context, step Step) error {
-	for c.holds(step) && sleep(ctx, pace) {
-		continue
+	for c.holds(step) {
+		if !sleep(ctx, pace) {
+			return ctx.Err()
+		}
 	}
-	return ctx.Err()
+	return nil
 }
 
 // sleep gives false when ctx ends first.

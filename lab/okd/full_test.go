@@ -50,7 +50,7 @@ func TestThreeAndTwo(t *testing.T) {
 
 	r.rack.Release(okd.CompleteBootstrap)
 	r.ends(bootstrapWait)
-	r.await("installed", worker)
+	r.eventually("both workers' writes", func() bool { return worker.Writes() == 1 && spare.Writes() == 2 })
 	r.killIn("workers")
 	equal(r, "bootstrap_complete after a restart", r.status().BootstrapComplete, true)
 
@@ -62,6 +62,7 @@ func TestThreeAndTwo(t *testing.T) {
 	r.rack.Release(okd.SettleOperators)
 	r.ends(installWait)
 	r.killIn("report")
+	r.await("joined", all...)
 	equal(r, "the nodes", r.cleanReport(), `cp0 joined [control-plane master] [192.0.2.11]
 cp1 joined [control-plane master] [192.0.2.12]
 cp2 joined [control-plane master] [192.0.2.13]

@@ -5,6 +5,7 @@ package okd_test
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -61,12 +62,10 @@ func newRig(t *testing.T) *rig {
 	r.rack, err = okd.NewRack(ctx, l, images)
 	r.must(err)
 	t.Cleanup(func() {
-		if err := r.rack.Close(); err != nil {
-			t.Error(err)
-		}
 		if t.Failed() {
-			t.Log("\n" + l.Tails(50) + "----- machines -----\n" + r.rack.Journal())
+			t.Log("\n" + l.Tails(30) + r.rack.Journal())
 		}
+		r.must(errors.Join(l.Fault(), r.rack.Close()))
 	})
 	r.ctx = r.rack.Context()
 	r.must(r.rack.Bootd.Serve(r.ctx))

@@ -74,7 +74,7 @@ func demo(rack *okd.Rack) error {
 	if err := rack.Bootd.Serve(rack.Context()); err != nil {
 		return err
 	}
-	say("Powering on five machines. They are simulated, but all that they send is real.")
+	say("Powering on five machines. They are simulated, and speak the real protocols.")
 	machines, err := discover(rack)
 	if err != nil {
 		return err
