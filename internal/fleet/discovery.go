@@ -35,6 +35,8 @@ type scrapeState struct {
 	profile *site.Profile
 	// reboot is the operator's wish to restart this boot.
 	reboot bool
+	// leaving is true if the last announcement was answered with a restart.
+	leaving bool
 }
 
 type scrapeJob struct {
@@ -72,6 +74,7 @@ func (f *Fleet) Announce(mac boot.MAC, from netip.Addr, a inventory.Announcement
 	reboot := state.reboot || !f.opts.Config.Install.ManualReboot && v.Plan != boot.Discovery && v.Plan != boot.Ignore
 	// An agent without a boot ID cannot be told from the one after its restart.
 	state.reboot = state.reboot && a.BootID != ""
+	state.leaving = reboot
 	if reboot {
 		f.note(r, host.KindReboot, fmt.Sprintf("told to restart, being %s", v.State))
 	}
@@ -103,6 +106,8 @@ func (f *Fleet) scrape(ctx context.Context, job scrapeJob) {
 	job.record.scrape.running = false
 	switch r := f.lookup(job.mac); {
 	case r == nil || ctx.Err() != nil:
+	case err != nil && (r.scrape.leaving || f.opts.Now().Sub(r.scrape.announced) > silence):
+		// The agent has gone, and this would land among the next boot's steps.
 	case err != nil:
 		r.scrape.failing = true
 		f.note(r, host.KindScrape, fmt.Sprintf("cannot read the inventory at %s: %v", job.address, err))
