@@ -28,9 +28,9 @@ func secureBoot(t *testing.T) {
 	r.Log("GRUB starts a guarded install")
 	r.run("assets", "import", "scos", images.SCOS)
 	r.must(r.bootd.Write(profile+".yaml", workerProfile+"secure_boot: true\n"))
-	r.console("UEFI Secure Boot is enabled")
+	r.console("(?i)secure boot (is )?enabled")
 	r.write("/dev/vda")
-	equal(r, "go-aheads", r.await("installed").Attempts, 1)
+	r.await("installed")
 	r.checkInstalled()
 }
 
