@@ -113,7 +113,7 @@ func (a *app) replaceCommand() *cobra.Command {
 		Use:   "replace HOST NEW",
 		Short: "Move a host's profile, and nothing else, to new hardware",
 		Long: "Move a host's profile, and nothing else, to new hardware. NEW takes over its name and address, and\n" +
-			"installs only if its disk is empty. The old machine's disks stay as they are, so keep it off the network.",
+			"has its disks judged as any new host's. The old machine's disks stay as they are, so keep it off the network.",
 		Example: "  bootd replace worker-3 52:54:00:aa:bb:09",
 		Args:    takes(2, 2),
 	}

@@ -57,6 +57,7 @@ func TestReplaceMovesTheProfileAndNothingElse(t *testing.T) {
 	if d := old.Await(boot.StateInstalled, "replaced"); d.Order != nil || d.Hostname != "" || old.Boot() != boot.DiskScript {
 		t.Errorf("the old host is %+v", d)
 	}
+	sh.fails("reboot "+old.MAC.String(), "runs no install that bootd can reach")
 	files, _ := filepath.Glob(filepath.Join(site.Dir, "profiles", "*.*"))
 	data, _ := os.ReadFile(filepath.Join(site.Dir, next.Detail().Profile))
 	if sh.has(string(data), "# rack 1"); len(files) != 2 {

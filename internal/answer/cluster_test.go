@@ -182,6 +182,25 @@ func TestNames(t *testing.T) {
 	r.write("state/bootd.db", strings.Repeat("damage", 10000))
 	r.start()
 	resolves("cp1.okd.example.com", "[192.0.2.11] true")
+	r.is(node(1), boot.StateInstalled, "")
+}
+
+func TestATypoDoesNotCancelThenWorker(t *testing.T) {
+	r := newCluster(t)
+	r.assign(3, "role: master\n")
+	r.install(node(0))
+	r.completeBootstrap()
+	r.assign(0, "role: bootstrap\nthen: worker\ngroup: typo\n")
+	r.is(node(0), boot.StateHeld, "typo")
+	r.assign(0, "role: bootstrap\nthen: worker\n")
+	r.is(node(0), boot.StatePending, "reinstall")
+}
+
+func TestAClusterHostOnAnotherVLANNeedsAnAddress(t *testing.T) {
+	r := newCluster(t)
+	r.write("profiles/02-00-00-00-00-02.yaml", "role: worker\nnetwork: {vlan: 7}\n")
+	r.crash()
+	r.is(workerMAC, boot.StateHeld, "needs a fixed address")
 }
 
 func TestBackends(t *testing.T) {
@@ -203,6 +222,10 @@ func TestBackends(t *testing.T) {
 	has(config.IngressHTTPSPort, false, "[101]")
 	has(config.IngressHTTPPort, true, "[11 13 101]")
 	r.completeBootstrap()
+	has(config.MachineConfigPort, false, "[11 13]")
+	r.stop()
+	r.write("state/bootd.db", strings.Repeat("damage", 10000))
+	r.start()
 	has(config.MachineConfigPort, false, "[11 13]")
 	if allowed := r.Pool(config.MachineConfigPort, nil).Allowed; len(allowed) != 2 || allowed[0] != netip.MustParsePrefix("192.0.2.0/24") {
 		t.Errorf("port 22623 is open to %v", allowed)

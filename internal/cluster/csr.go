@@ -26,6 +26,8 @@ const (
 	// so the window must close. The machine approver allows 2 h; a rack that is
 	// installed in the evening may be switched on in the morning.
 	joinWindow = 24 * time.Hour
+	// clockSlack is how far the API's clock may be behind bootd's.
+	clockSlack = 10 * time.Minute
 )
 
 var (
@@ -129,11 +131,14 @@ func (r roster) judgeClient(c csr, request *x509.CertificateRequest, v fleet.Vie
 	}
 	// The API's times are whole seconds.
 	since := v.Host.Installed.Since.Truncate(time.Second)
-	if n, _ := r.nodeOf(v); n.ready() {
-		// A node that was Ready before the install is the old system's.
-		if !since.After(n.Created.Time) || !since.After(n.Status.Conditions.find("Ready").Since.Time) {
-			return fmt.Errorf("%s is a Ready node already", n.Name)
-		}
+	// A node that was there, and Ready, before the install is the old system's.
+	switch n, exists := r.nodeOf(v); {
+	case n.ready() && (!since.After(n.Created.Time) || !since.After(n.Status.Conditions.find("Ready").Since.Time)):
+		return fmt.Errorf("%s is a Ready node already", n.Name)
+	case exists && n.Created.After(since):
+		return fmt.Errorf("%s has joined already", n.Name)
+	case c.Created.Add(clockSlack).Before(since):
+		return fmt.Errorf("it was made before %s was installed", v.Hostname)
 	}
 	if now.Sub(since).Abs() > joinWindow {
 		return fmt.Errorf("%s was installed over %.0f h ago: if the request is its own, run `oc adm certificate approve %s`", v.Hostname, joinWindow.Hours(), c.Name)

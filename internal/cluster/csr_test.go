@@ -46,6 +46,7 @@ type scene struct {
 
 func newScene(signer string) *scene {
 	s := &scene{host: installedHost(boot.RoleWorker, "w0"), age: 10 * time.Minute}
+	s.Created.Time = installTime.Add(time.Minute)
 	s.request.Subject = pkix.Name{CommonName: "system:node:w0", Organization: []string{"system:nodes"}}
 	s.Spec.Signer, s.Spec.Usages = signer, []string{"client auth", "digital signature"}
 	s.Spec.Username = "system:serviceaccount:openshift-machine-config-operator:node-bootstrapper"
@@ -125,7 +126,9 @@ func TestOnlyARequestThatMatchesInEveryFieldIsApproved(t *testing.T) {
 		{"Ready node", client, func(s *scene) { s.node = nodeAt("w0", "True", time.Minute, time.Minute) }, "Ready node"},
 		{"Ready in the install's second", client, func(s *scene) { s.node = nodeAt("w0", "True", 0, 0) }, "Ready node"},
 		{"Ready by its other name", client, func(s *scene) { s.node = nodeAt("w0.okd.example.com", "True", time.Minute, time.Minute) }, "Ready node"},
-		{"node not Ready", client, func(s *scene) { s.node = nodeAt("w0", "Unknown", time.Minute, time.Minute) }, ""},
+		{"node not Ready", client, func(s *scene) { s.node = nodeAt("w0", "Unknown", time.Minute, time.Minute) }, "joined already"},
+		{"the old node, not Ready", client, func(s *scene) { s.node = nodeAt("w0", "Unknown", -months, time.Minute) }, ""},
+		{"made before the install", client, func(s *scene) { s.Created.Time = installTime.Add(-time.Hour) }, "before w0 was installed"},
 		{"reinstalled", client, func(s *scene) { s.node = nodeAt("w0", "True", -months, -months) }, ""},
 		{"reinstalled and back", client, func(s *scene) { s.node = nodeAt("w0", "True", -months, time.Minute) }, "Ready node"},
 		{"next morning", client, func(s *scene) { s.age = 23 * time.Hour }, ""},

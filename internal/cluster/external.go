@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -81,8 +82,10 @@ func (e *External) missingRecords(ctx context.Context, server netip.AddrPort) []
 	}
 	records := []record{{"api." + c.Domain(), c.APIAddress, false}, {"api-int." + c.Domain(), c.APIAddress, false}, {"*.apps." + c.Domain(), c.IngressAddress, false}}
 	directory := e.Fleet.Directory()
-	for _, address := range slices.Concat(directory.Members[boot.RoleBootstrap], directory.Members[boot.RoleControlPlane]) {
-		records = append(records, record{c.Qualify(directory.Names[address]), address, true})
+	for _, p := range e.Fleet.Site().Profiles {
+		if address := cmp.Or(p.IP, directory.Addresses[p.Hostname]); address.IsValid() && (p.Role == boot.RoleBootstrap || p.Role == boot.RoleControlPlane) {
+			records = append(records, record{c.Qualify(p.Hostname), address, true})
+		}
 	}
 
 	ctx, cancel := context.WithTimeout(ctx, 3*externalTimeout)

@@ -69,11 +69,11 @@ func (f *Fleet) runWriter(ctx context.Context) {
 			f.reload()
 			f.catchUp()
 			f.flush()
-			f.mirrorIdentities()
+			f.updateMirror()
 		case <-ctx.Done():
 			f.catchUp()
 			f.flush()
-			f.mirrorIdentities()
+			f.updateMirror()
 			f.stop()
 			return
 		}

@@ -28,19 +28,21 @@ func (f *Fleet) Directory() *Directory {
 	f.mu.RLock()
 	defer f.mu.RUnlock()
 	d := &Directory{Addresses: map[string]netip.Addr{}, Names: map[netip.Addr]string{}, Members: map[boot.Role][]netip.Addr{}}
-	// What is installed comes first, and so wins a name or an address.
-	for _, r := range f.hosts {
-		if id, ok := r.host.Kept(); ok {
-			installed := r.host.Installed
-			d.add(f.located(r, id), installed == nil || host.SameCluster(installed.ClusterID, f.files.Cluster.ID))
+	// What is installed for this cluster comes first, and so wins a name or an address.
+	for _, foreign := range []bool{false, true} {
+		for _, r := range f.hosts {
+			w := host.World{ClusterID: f.files.Cluster.ID}
+			if p := f.files.profileOf(r); p != nil {
+				w.Profile = &p.Profile
+			}
+			if id, ok := r.host.Kept(); ok && r.host.Foreign(w) == foreign {
+				d.add(f.located(r, id), !foreign)
+			}
 		}
-	}
-	for _, id := range f.remembered {
-		d.add(id, true)
 	}
 	for _, p := range f.files.Profiles {
 		r := f.lookup(p.MACs[0])
-		if _, keeps := f.kept(r, p.MACs[0]); !keeps || r.host.Order != nil {
+		if _, keeps := r.host.Kept(); !keeps || r.host.Order != nil {
 			d.add(f.located(r, host.Identity{Role: p.Role, Hostname: p.Hostname, IP: p.IP}), !keeps)
 		}
 	}
@@ -76,4 +78,20 @@ func (d *Directory) add(id host.Identity, member bool) {
 }
 
 // outdateDirectory is called under the write lock.
-func (f *Fleet) outdateDirectory() { f.directory.Store(nil) }
+func (f *Fleet) outdateDirectory() {
+	f.directory.Store(nil)
+	f.mirrorDue = true
+}
+
+// Identities gives the name and address that each installed machine's MAC keeps.
+func (f *Fleet) Identities() map[boot.MAC]host.Identity {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	all := map[boot.MAC]host.Identity{}
+	for mac, r := range f.byMAC {
+		if id, ok := r.host.Kept(); ok {
+			all[mac] = id
+		}
+	}
+	return all
+}

@@ -204,7 +204,7 @@ func (f *Fleet) CancelRediscover(ctx context.Context, mac boot.MAC) error {
 func (f *Fleet) Replaced(ctx context.Context, mac, by boot.MAC) error {
 	_, err := f.apply(ctx, mac, func(r *record) *record {
 		f.endLeases(f.macsOf(r))
-		f.unremember(r.host.MACs)
+		f.locate(r, netip.Addr{})
 		return r
 	}, host.Replaced{By: by})
 	return err
@@ -216,7 +216,7 @@ func (f *Fleet) Forget(ctx context.Context, mac boot.MAC) error {
 	return f.change(ctx, func() error {
 		macs := []boot.MAC{mac}
 		r := f.lookup(mac)
-		if _, keeps := f.kept(r, mac); r == nil && !keeps && !f.leases.Held(mac, f.opts.Now()).IsValid() {
+		if r == nil && !f.leases.Held(mac, f.opts.Now()).IsValid() {
 			return noHost(mac.String())
 		}
 		if r != nil {
@@ -224,7 +224,6 @@ func (f *Fleet) Forget(ctx context.Context, mac boot.MAC) error {
 			f.drop(r)
 		}
 		f.endLeases(macs)
-		f.unremember(macs)
 		for _, mac := range macs {
 			if r != nil && r.host.Number > 0 {
 				number := r.host.Number

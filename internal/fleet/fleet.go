@@ -60,28 +60,26 @@ type Fleet struct {
 	wakeDrafts chan struct{}
 	scrapes    chan scrapeJob
 	started    time.Time
-	// mirrored is what the identities file holds.
-	mirrored identities
 
 	mu    sync.RWMutex
 	files *files
 	// down is why nothing can be stored now, or nil.
 	down error
 	// key is nil until the store has been read.
-	key           []byte
-	hosts         map[string]*record
-	byMAC         map[boot.MAC]*record
-	byAddress     map[netip.Addr]*record
-	keptNames     keepers[string]
-	keptIPs       keepers[netip.Addr]
-	remembered    identities
-	rememberedIPs map[netip.Addr]int
-	leases        *lease.Table
-	retired       map[boot.MAC]*uint32
-	milestones    map[string]*time.Time
-	obstacle      host.Fault
+	key        []byte
+	hosts      map[string]*record
+	byMAC      map[boot.MAC]*record
+	byAddress  map[netip.Addr]*record
+	keptNames  keepers[string]
+	keptIPs    keepers[netip.Addr]
+	leases     *lease.Table
+	retired    map[boot.MAC]*uint32
+	milestones map[string]*time.Time
+	obstacle   host.Fault
 	// directory is nil when it is out of date.
 	directory atomic.Pointer[Directory]
+	// mirrorDue is true when the mirror may be out of date.
+	mirrorDue bool
 	// ready has the names of the cluster's Ready nodes.
 	ready   map[string]bool
 	pending *commit
@@ -106,7 +104,6 @@ func New(opts Options) (*Fleet, error) {
 		scrapes:    make(chan scrapeJob, MaxHosts),
 	}
 	f.files = f.index(opts.Site)
-	f.readIdentities()
 	if opts.Config.UsesOtherServices() {
 		f.obstacle = host.Fault{Check: profiles.CheckDNS, Cause: "the site's own DNS and balancer are being checked", Cure: "wait a moment"}
 	}
@@ -152,6 +149,9 @@ func (f *Fleet) reset(c store.Contents) {
 		}
 		f.add(r)
 		f.markDraft(id)
+	}
+	if c.New || c.Key == nil {
+		f.recall()
 	}
 	for _, id := range c.Restored {
 		f.note(f.hosts[id], host.KindOrder, "order dropped: the state directory was restored or copied; order again if it still holds")

@@ -161,12 +161,12 @@ func (f *Fleet) saveLeases(addresses ...netip.Addr) {
 
 func (f *Fleet) client(a Applicant) (client lease.Client, hostname string) {
 	r := f.lookup(a.MAC)
-	kept, keeps := f.kept(r, a.MAC)
-	client = lease.Client{MAC: a.MAC, Subnet: a.Subnet, Reserved: kept.IP, Siblings: []boot.MAC{a.MAC}}
+	client = lease.Client{MAC: a.MAC, Subnet: a.Subnet}
 	if r == nil {
-		return client, kept.Hostname
+		return client, ""
 	}
-	client.Siblings = f.macsOf(r)
+	kept, keeps := r.host.Kept()
+	client.Reserved, client.Siblings = kept.IP, f.macsOf(r)
 	p := f.files.profileOf(r)
 	if p == nil || p.Blocked != "" {
 		return client, kept.Hostname
@@ -183,7 +183,7 @@ func (f *Fleet) client(a Applicant) (client lease.Client, hostname string) {
 
 // setAside reports whether an address belongs to someone outside the pools.
 func (f *Fleet) setAside(address netip.Addr) bool {
-	return f.files.reserved[address] != nil || f.rememberedIPs[address] > 0 || len(f.keptIPs[address]) > 0 ||
+	return f.files.reserved[address] != nil || len(f.keptIPs[address]) > 0 ||
 		slices.ContainsFunc(f.taken, func(u config.Use) bool { return u.Addr == address })
 }
 

@@ -124,7 +124,8 @@ func (f *Fleet) restartBySSH(ctx context.Context, v View) (string, error) {
 	}
 	// With an order open, the view has the address that it is about to get.
 	address := cmp.Or(v.Host.Installed.IP, v.LastAddress)
-	if !address.IsValid() {
+	// Every node takes bootd's key, so the address must be this host's alone.
+	if !address.IsValid() || v.Host.Installed.Replaced || f.keptByOther(address, v) {
 		return "", errNoWay
 	}
 	done, err := power.SSH{Address: netip.AddrPortFrom(address, f.opts.SSHPort), User: sshUser, Key: f.opts.SSHKey}.Restart(ctx, nextBoot(v))
@@ -132,6 +133,12 @@ func (f *Fleet) restartBySSH(ctx context.Context, v View) (string, error) {
 		return "restarted by SSH, and follows its own boot order: " + done.Reason, err
 	}
 	return "restarted by SSH", err
+}
+
+func (f *Fleet) keptByOther(address netip.Addr, v View) bool {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	return f.keptIPs.other(address, f.hosts[v.Host.ID]) != nil
 }
 
 func (f *Fleet) restartByBMC(ctx context.Context, v View) (string, error) {

@@ -67,10 +67,7 @@ func (f *Fleet) add(r *record) {
 	for _, mac := range r.host.MACs {
 		f.byMAC[mac] = r
 	}
-	kept, keeps := r.host.Kept()
-	if keeps {
-		f.unremember(r.host.MACs)
-	}
+	kept, _ := r.host.Kept()
 	f.keptNames.add(kept.Hostname, r)
 	f.keptIPs.add(kept.IP, r)
 }
@@ -88,7 +85,7 @@ func (f *Fleet) unlink(r *record) {
 // update replaces a record's host and queues it for the next commit.
 func (f *Fleet) update(r *record, h host.Host) {
 	before, _ := r.host.Kept()
-	if after, _ := h.Kept(); before != after || r.host.Order != h.Order || r.host.Installed != h.Installed {
+	if after, _ := h.Kept(); before != after || r.host.Order != h.Order || r.host.Installed != h.Installed || len(r.host.MACs) != len(h.MACs) {
 		f.outdateDirectory()
 	}
 	f.unlink(r)
@@ -156,6 +153,9 @@ func (f *Fleet) meet(mac boot.MAC) *record {
 func (f *Fleet) locate(r *record, address netip.Addr) {
 	if f.byAddress[r.address] == r {
 		delete(f.byAddress, r.address)
+	}
+	if previous := f.byAddress[address]; previous != nil {
+		previous.address = netip.Addr{}
 	}
 	if r.address = address; address.IsValid() {
 		f.byAddress[address] = r

@@ -170,6 +170,9 @@ func (f *Fleet) ownWorld(r *record) host.World {
 		return w
 	}
 	w.Profile, w.Hash, w.Changed = &p.Profile, host.Hash(p.Hash[:]), p.Changed
+	if p.Network.VLAN != 0 {
+		w.Leased = netip.Addr{} // it is not on the installed system's network
+	}
 	w.Blocked, w.Reuse = cmp.Or(p.Blocked, f.twoProfiles(r, p)), slices.Contains(f.files.reused, p)
 	if p.Script != "" || !p.Role.Installs() || r.host.Installed != nil && r.host.Order == nil {
 		return w
@@ -232,10 +235,12 @@ func (f *Fleet) twoProfiles(r *record, p *site.Profile) string {
 // do not show.
 func (f *Fleet) clashes(r *record, p *site.Profile) (faults []host.Fault) {
 	taken := func(check profiles.Check, by boot.MAC, how string) {
-		faults = append(faults, host.Fault{
-			Check: check, Cause: by.String() + " " + how,
-			Cure: fmt.Sprintf("change it in %s, or run `bootd forget %s` if that machine is gone", p.File, by),
-		})
+		cure := fmt.Sprintf("change it in %s, or run `bootd forget %s` if that machine is gone", p.File, by)
+		if other := f.lookup(by); other != nil && other.host.Order != nil {
+			// Two hosts that swap names would wait for each other for ever.
+			cure = fmt.Sprintf("wait for its reinstall; or switch it off, and run `bootd forget %[1]s` and `bootd reinstall %[1]s`", by)
+		}
+		faults = append(faults, host.Fault{Check: check, Cause: by.String() + " " + how, Cure: cure})
 	}
 	if other := f.keptNames.other(p.Hostname, r); other != nil {
 		taken(profiles.CheckHostname, other.host.MACs[0], "is installed with the hostname "+p.Hostname)
@@ -245,7 +250,7 @@ func (f *Fleet) clashes(r *record, p *site.Profile) (faults []host.Fault) {
 	} else if l, held := f.leases.TakenFrom(f.macsOf(r), p.IP, f.opts.Now()); held {
 		taken(profiles.CheckAddress, l.MAC, "holds a lease of the address "+p.IP.String())
 	}
-	if cfg := f.opts.Config; cfg.Cluster != nil && cfg.DHCP.Mode != config.ModeServer && !p.IP.IsValid() {
+	if cfg := f.opts.Config; cfg.Cluster != nil && (cfg.DHCP.Mode != config.ModeServer || p.Network.VLAN != 0) && !p.IP.IsValid() {
 		faults = append(faults, host.Fault{Check: profiles.CheckAddress, Cause: "a cluster host needs a fixed address", Cure: "add `ip:` to " + p.File})
 	}
 	if p.Role == boot.RoleBootstrap && f.obstacle != (host.Fault{}) {

@@ -68,7 +68,7 @@ func (h Host) protect(v verdict, w World) string {
 	switch {
 	case h.ordered(w) && h.strays(v.disk, w):
 		return fmt.Sprintf("the disk that it was installed on (serial %q) is gone, and %s holds data: to destroy that, name it in %s",
-			h.Installed.DiskSerial, describeDisk(v.disk), w.Profile.File)
+			h.Target.Serial, describeDisk(v.disk), w.Profile.File)
 	case h.covers(v.disk, w) || isEmpty(v.disk):
 		return ""
 	case v.disk.Contents != inventory.Data:
@@ -82,7 +82,7 @@ func (h Host) protect(v verdict, w World) string {
 // strays reports whether a reinstall would fall on a data disk merely because
 // that is the only one left.
 func (h Host) strays(d inventory.Disk, w World) bool {
-	return h.Installed != nil && h.Installed.DiskSerial != "" && h.Installed.DiskSerial != d.Serial &&
+	return h.Target != Target{} && h.Target != targetOf(d) &&
 		d.Contents == inventory.Data && !hinted(w.Profile.Disk) && !w.Profile.Overwrite
 }
 

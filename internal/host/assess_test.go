@@ -155,7 +155,7 @@ func TestSmallHardwareInALabAndMissingInputOnlyWarn(t *testing.T) {
 	inv.CPU.Threads, inv.MemoryBytes = 1, 0
 	b.step(Scraped{Inventory: inv})
 	warnings := strings.Join(b.is(boot.StatePending).Warnings, "\n")
-	if !strings.Contains(warnings, "cpu: has 1") || !strings.Contains(warnings, "memory: not reported") {
+	if !strings.Contains(warnings, "cpu: has 1 thread,") || !strings.Contains(warnings, "memory: not reported") {
 		t.Errorf("warnings: %s", warnings)
 	}
 }
@@ -183,4 +183,14 @@ func TestBondMembers(t *testing.T) {
 	b.step(Scraped{Inventory: hardware("discovery", disk("sda", inventory.Empty))})
 	b.is(boot.StatePending)
 	b.refused(b.boot(disk("sda", inventory.Empty)), "no NIC named eno1")
+}
+
+func TestAnOrderAfterFailuresKeepsToItsDiskToo(t *testing.T) {
+	b := newBench(t)
+	b.edit(func(p *profiles.Profile) { p.Disk.Auto = true })
+	anonymous := func(d *inventory.Disk) { d.Serial = "" }
+	data := sized("sdb", 4000, full, anonymous)
+	b.goAhead(b.boot(sized("sda", 240, anonymous), data))
+	b.step(Reinstall{OrderID: "o"})
+	b.refused(b.boot(data), "is gone")
 }

@@ -88,13 +88,20 @@ func minimum(role boot.Role) (threads int, memoryGB uint64) {
 	return 4, 16
 }
 
+func countThreads(n int) string {
+	if n == 1 {
+		return "1 thread"
+	}
+	return fmt.Sprintf("%d threads", n)
+}
+
 func largeEnough(d inventory.Disk) bool { return d.SizeBytes >= minDisk }
 
 func (c *checker) hardware(inv *inventory.Inventory, skew time.Duration) {
 	role, cpu := c.Profile.Role, inv.CPU
 	threads, memoryGB := minimum(role)
 	c.judge(cpu.Threads > 0, cpu.Threads >= threads, Fault{profiles.CheckCPU,
-		fmt.Sprintf("has %d threads, and role %s needs %d", cpu.Threads, role, threads), "give it more, or another role"})
+		fmt.Sprintf("has %s, and role %s needs %d", countThreads(cpu.Threads), role, threads), "give it more, or another role"})
 	// Firmware and the kernel keep some of the memory that is fitted.
 	c.judge(inv.MemoryBytes > 0, inv.MemoryBytes >= memoryGB*gigabyte/100*95, Fault{profiles.CheckMemory,
 		fmt.Sprintf("has %s, and role %s needs %d GB", inventory.MemorySize(inv.MemoryBytes), role, memoryGB), "add memory"})

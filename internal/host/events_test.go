@@ -172,3 +172,20 @@ func TestTheSwitchPortOutlastsTheInstall(t *testing.T) {
 		t.Errorf("got %+v", b.host.Inventory.Interfaces)
 	}
 }
+
+func TestAStampFromBeforeThereIsAClusterClaimsNoName(t *testing.T) {
+	b := newBench(t)
+	b.world.Profile, b.world.ClusterID = nil, ""
+	issued := epoch.AddDate(-1, 0, 0)
+	b.step(Scraped{Inventory: hardware("d", stamped("sda", inventory.Stamp{InstallID: "x", ClusterID: "theirs", Hostname: "cp1", IP: "192.0.2.11", Issued: issued}))})
+	if kept, _ := b.host.Kept(); kept != (Identity{}) || !b.host.Installed.Since.Equal(issued) {
+		t.Errorf("got %+v", b.host.Installed)
+	}
+}
+
+func TestAnUnknownMachineWithoutAClusterIDIsNoMember(t *testing.T) {
+	b := newBench(t)
+	b.world.Profile = nil
+	b.step(Scraped{Inventory: hardware("d", stamped("sda", inventory.Stamp{InstallID: "x", Role: "control-plane"}))})
+	b.is(boot.StateInstalled, "another cluster")
+}

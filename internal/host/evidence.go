@@ -32,8 +32,8 @@ func (s *stepper) take(inv *inventory.Inventory, fromGuard bool) {
 		return
 	}
 	s.Inventory, s.FromGuard, s.ClockSkew = inv, fromGuard, skew
-	s.record(KindInventory, "%d threads, %s of memory, disks: %s",
-		inv.CPU.Threads, inventory.MemorySize(inv.MemoryBytes), oneLine(listDisks(inv.Disks)))
+	s.record(KindInventory, "%s, %s of memory, disks: %s",
+		countThreads(inv.CPU.Threads), inventory.MemorySize(inv.MemoryBytes), oneLine(listDisks(inv.Disks)))
 	if before == nil {
 		return
 	}
@@ -100,10 +100,11 @@ func (s *stepper) recognise(found []inventory.Stamp) {
 	if s.Installed != nil && slices.ContainsFunc(found, func(st inventory.Stamp) bool { return st.InstallID == s.Installed.ID }) {
 		return
 	}
-	own := slices.IndexFunc(found, func(st inventory.Stamp) bool { return SameCluster(st.ClusterID, s.w.ClusterID) })
+	own := slices.IndexFunc(found, func(st inventory.Stamp) bool { return st.ClusterID == s.w.ClusterID })
 	stamp := found[max(own, 0)]
 	id, fallback := stampedIdentity(stamp), s.w.fixedIdentity()
-	// Another cluster's names and addresses mean nothing on this network.
+	// Another cluster's names and addresses mean nothing on this network, and
+	// before there is a cluster here, every stamp may be another's.
 	if own < 0 || id.Hostname == "" {
 		id.Hostname = fallback.Hostname
 	}
@@ -111,6 +112,9 @@ func (s *stepper) recognise(found []inventory.Stamp) {
 		id.IP = fallback.IP
 	}
 	install := Install{Identity: id, ID: stamp.InstallID, ClusterID: stamp.ClusterID}
+	if stamp.Issued.Before(s.w.Now) {
+		install.Since = stamp.Issued
+	}
 	if s.Write != nil && stamp.InstallID != s.Write.GoAhead.Stamp.InstallID && stamp.Issued.Before(s.Write.GoAhead.Stamp.Issued) {
 		install.Survived = s.Write.Error
 	}
@@ -127,10 +131,10 @@ func (s *stepper) found(install Install) {
 }
 
 func (s *stepper) finish(install Install) {
-	install.Since = s.w.Now
+	install.Since = cmp.Or(install.Since, s.w.Now)
 	for _, d := range disksOf(s.Inventory) {
 		if d.Stamp != nil && d.Stamp.InstallID == install.ID {
-			install.DiskSerial = d.Serial
+			s.Target = targetOf(d)
 		}
 	}
 	s.Installed, s.Write, s.Attempts, s.Dispute = &install, nil, nil, nil

@@ -113,7 +113,7 @@ func (s *stepper) goAhead(e Guard, v verdict) {
 	for _, disk := range v.wipe {
 		answer.Wipe = append(answer.Wipe, disk.Path())
 	}
-	s.Installed, s.Dispute = nil, nil
+	s.Installed, s.Dispute, s.Target = nil, nil, targetOf(v.disk)
 	s.Attempts = append(slices.Clone(s.Attempts), e.Inventory.BootID)
 	s.Write = &Write{BootID: e.Inventory.BootID, Hash: e.Ticket.Hash, GoAhead: answer, Config: e.Config}
 	s.out.GoAhead = &answer

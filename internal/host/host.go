@@ -37,6 +37,8 @@ type Host struct {
 	ClockSkew time.Duration `json:"clock_skew,omitempty"`
 	// Rediscover sends the host to discovery until a new boot has been read.
 	Rediscover bool `json:"rediscover,omitempty"`
+	// Target is the disk of its latest install or attempt, if known.
+	Target Target `json:"target,omitzero"`
 	// ReusedInstall is the bootstrap install that `then: worker` has ordered away.
 	ReusedInstall string `json:"reused_install,omitempty"`
 	// DiscoveryBoot is the boot ID of the last inventory from discovery.
@@ -50,6 +52,15 @@ type Host struct {
 	Order     *Order   `json:"order,omitempty"`
 	Dispute   *Dispute `json:"dispute,omitempty"`
 }
+
+// Target tells a disk from others in a later boot. Virtual disks often have no
+// serial.
+type Target struct {
+	Serial    string `json:"serial"`
+	SizeBytes uint64 `json:"size_bytes"`
+}
+
+func targetOf(d inventory.Disk) Target { return Target{d.Serial, d.SizeBytes} }
 
 // Write is the latest go-ahead of an install that has not succeeded.
 type Write struct {
@@ -72,8 +83,6 @@ type Install struct {
 	ID        string `json:"id,omitempty"`
 	ClusterID string `json:"cluster_id,omitempty"`
 	Adopted   bool   `json:"adopted,omitempty"`
-	// DiskSerial is that of the disk that it is on, if known.
-	DiskSerial string `json:"disk_serial,omitempty"`
 	// Survived says why a reinstall that was to replace this one did not.
 	Survived string `json:"survived,omitempty"`
 	// Custom is true for whatever the profile's own script did.
@@ -219,9 +228,15 @@ const unsettled = "the profile has just changed; waiting for it to settle"
 
 func (w World) settled() bool { return w.Now.Sub(w.Changed).Abs() >= SettleTime }
 
-// SameCluster gives an install the benefit of the doubt when either side has no
-// ID, as the advice for a stranger is to wipe it.
-func SameCluster(a, b string) bool { return a == b || a == "" || b == "" }
+// Foreign reports whether the host's install is another cluster's. The advice
+// for that is to wipe it, so a missing ID gets the benefit of the doubt: the
+// site's always, and the install's if the host has a profile here.
+func (h Host) Foreign(w World) bool {
+	if h.Installed == nil || h.Installed.Custom || w.ClusterID == "" {
+		return false
+	}
+	return h.Installed.ClusterID != w.ClusterID && (h.Installed.ClusterID != "" || w.Profile == nil)
+}
 
 // identity gives what the profile would make of the host.
 func (w World) identity() Identity {

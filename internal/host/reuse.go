@@ -21,7 +21,7 @@ func (h Host) covers(d inventory.Disk, w World) bool {
 
 func (s *stepper) considerReuse() {
 	switch install := s.Installed; {
-	case s.Order != nil && s.Order.Reuse && !s.w.Reuse:
+	case s.Order != nil && s.Order.Reuse && !s.w.Reuse && s.w.Profile != nil && s.w.Blocked == "":
 		s.Order = nil
 		s.record(KindOrder, "order dropped: the profile no longer says `then: worker`")
 	case s.Order != nil && s.Order.Reuse && !slices.ContainsFunc(disksOf(s.Inventory), s.w.isBootstrap):

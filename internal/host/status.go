@@ -83,7 +83,7 @@ func describeInstalled(h Host, w World) Status {
 		status.Reason = fmt.Sprintf("replaced, and its disk still has the old name and address: keep it off the network, or assign it a role and run `bootd reinstall %s`", h.MACs[0])
 		return status
 	}
-	if status.Foreign = !SameCluster(h.Installed.ClusterID, w.ClusterID) && !h.Installed.Custom; status.Foreign {
+	if status.Foreign = h.Foreign(w); status.Foreign {
 		status.Reason = fmt.Sprintf("installed for another cluster (%q), so it is no member of this one: `bootd reinstall %s` wipes it",
 			h.Installed.ClusterID, h.MACs[0])
 		return status

@@ -66,6 +66,8 @@ func NewRecords() Records {
 // Contents is all that a store holds.
 type Contents struct {
 	Records
+	// New is true when Load has just made the database.
+	New bool
 	// Key signs install URLs.
 	Key []byte
 	// Restored lists the hosts whose orders came back with a copy of the store,
@@ -122,6 +124,7 @@ func (b *Bolt) load(c *Contents) (err error) {
 		return err
 	}
 	err = b.db.Update(func(tx *bbolt.Tx) error {
+		c.New = tx.Bucket([]byte(metaBucket)) == nil
 		if err := prepare(tx); err != nil {
 			return err
 		}
