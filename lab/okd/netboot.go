@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/netip"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -44,7 +45,7 @@ func (b *boot) dhcp(options ...dhcpv4.Modifier) error {
 		return fault{err}
 	}
 	defer client.Close()
-	got, err := client.Request(b.ctx, append(options, dhcpv4.WithBroadcast(true))...)
+	got, err := client.Request(b.ctx, append(slices.Clip(options), dhcpv4.WithBroadcast(true))...)
 	if err != nil {
 		return fmt.Errorf("DHCP: %w", err)
 	}
@@ -66,7 +67,7 @@ var (
 		dhcpv4.WithRequestedOptions(dhcpv4.OptionTFTPServerName, dhcpv4.OptionBootfileName),
 	}
 	// ipxe has the user class that the loaders' own script sets.
-	ipxe = append(pxe[:len(pxe):len(pxe)], dhcpv4.WithOption(dhcpv4.OptUserClass("Tinkerbell")))
+	ipxe = append(slices.Clip(pxe), dhcpv4.WithOption(dhcpv4.OptUserClass("Tinkerbell")))
 
 	kernelLine = regexp.MustCompile(`(?m)^kernel (\S+) (.*?)( \|\|.*)?$`)
 	initrdLine = regexp.MustCompile(`(?m)^initrd (?:--name \S+ )?(\S+)`)
