@@ -6,7 +6,7 @@ NEED = @scripts/need.sh "$(TOOLS)"
 GO = env go
 GO_BUILD = CGO_ENABLED=0 $(GO) build -trimpath
 
-.PHONY: build test test-real lint demo clean
+.PHONY: build test test-real lint demo demo-cluster bench clean
 
 build:
 	$(NEED) go
@@ -34,6 +34,15 @@ lint:
 demo: build
 	@lab/setup.sh
 	$(GO) run ./lab/demo
+
+demo-cluster: build
+	$(NEED) kube
+	@lab/setup.sh
+	$(GO) run ./lab/okd/demo
+
+bench: build
+	@lab/setup.sh
+	$(GO) run ./lab/bench
 
 clean:
 	rm -rf bin internal/agentbin/agent-*
