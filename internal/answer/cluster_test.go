@@ -208,9 +208,9 @@ func TestBackends(t *testing.T) {
 	r.assign(3, "role: master\n")
 	has := func(port uint16, schedulable bool, want string) {
 		t.Helper()
-		var got []byte
+		var got []int
 		for _, backend := range r.Pool(port, func() bool { return schedulable }).Backends() {
-			got = append(got, backend.Addr().As4()[3])
+			got = append(got, int(backend.Addr().As4()[3]))
 		}
 		if fmt.Sprint(got) != want {
 			t.Errorf("port %d has %v, want %s", port, got, want)
