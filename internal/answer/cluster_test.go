@@ -190,6 +190,9 @@ func TestATypoDoesNotCancelThenWorker(t *testing.T) {
 	r.assign(3, "role: master\n")
 	r.install(node(0))
 	r.completeBootstrap()
+	// Nobody waits for this order's commit, so only a clean stop is sure to keep it.
+	r.stop()
+	r.start()
 	r.assign(0, "role: bootstrap\nthen: worker\ngroup: typo\n")
 	r.is(node(0), boot.StateHeld, "typo")
 	r.assign(0, "role: bootstrap\nthen: worker\n")
@@ -201,6 +204,36 @@ func TestAClusterHostOnAnotherVLANNeedsAnAddress(t *testing.T) {
 	r.write("profiles/02-00-00-00-00-02.yaml", "role: worker\nnetwork: {vlan: 7}\n")
 	r.crash()
 	r.is(workerMAC, boot.StateHeld, "needs a fixed address")
+}
+
+func TestOnlyAnotherVLANLeavesATaggedPXEVLAN(t *testing.T) {
+	r := newRig(t)
+	r.write("bootd.yaml", strings.Replace(siteFiles["bootd.yaml"], "network: {", "network: {vlan: 7, ", 1))
+	for _, c := range []struct {
+		named, vlan int
+		leased      bool
+	}{{0, 7, true}, {7, 7, true}, {8, 8, false}} {
+		mac := node(byte(c.named))
+		r.assign(byte(c.named), fmt.Sprintf("role: worker\nnetwork: {vlan: %d}\n", c.named))
+		network := fleet.Network(r.Config, r.is(mac, boot.StatePending, "").Profile, mac, nil)
+		if network.VLAN != c.vlan || network.Address.IsValid() == c.leased {
+			t.Errorf("%+v: installed with %+v", c, network)
+		}
+		script, err := HTTP{r.Answers}.Script(mac, boot.AMD64, r.address(mac))
+		if r.must(err); !strings.Contains(script, " vlan=vlan7:pxe0 ip=vlan7:dhcp ") {
+			t.Errorf("%+v: the script is %s", c, script)
+		}
+
+		// With no ip, the lease becomes the host's address.
+		mac = node(byte(20 + c.named))
+		r.write("profiles/"+mac.Dashes()+".yaml", fmt.Sprintf("role: worker\nnetwork: {vlan: %d}\n", c.named))
+		r.crash()
+		lease := r.address(mac)
+		r.install(mac)
+		if got := r.is(mac, boot.StateInstalled, "").Host.Installed.IP; (got == lease) != c.leased {
+			t.Errorf("%+v: leased %s, and installed with %s", c, lease, got)
+		}
+	}
 }
 
 func TestBackends(t *testing.T) {
