@@ -1,11 +1,16 @@
 package boot
 
+import "strconv"
+
 // InstallDevice is the disk that coreos-installer is told to write. It is a
 // symlink that only the guard creates, so without a guard there is no write.
 const InstallDevice = "/dev/bootd-install-target"
 
 // ServerArg is the kernel argument that gives the agent bootd's base URL.
 const ServerArg = "bootd.url"
+
+// VLANArg is the kernel argument that gives the built-in image the VLAN to tag.
+const VLANArg = "bootd.vlan"
 
 // Linux is a kernel to start. Its paths are on bootd's boot port.
 type Linux struct {
@@ -20,17 +25,24 @@ type Machine struct {
 	Arch Arch
 	// Server is bootd's base URL, such as http://192.0.2.1:8080.
 	Server string
+	// VLAN is the tag of the network that it boots from, or 0 for an untagged port.
+	VLAN int
 }
 
 // BuiltinDiscovery starts the image that has the agent as init.
 func BuiltinDiscovery(m Machine, kernel, initrd string) Linux {
-	return Linux{Kernel: kernel, Initrd: initrd, Args: append(m.args(), bootif(m.MAC), ServerArg+"="+m.Server, "quiet")}
+	args := append(m.args(), bootif(m.MAC), ServerArg+"="+m.Server, "quiet")
+	if m.VLAN != 0 {
+		args = append(args, VLANArg+"="+strconv.Itoa(m.VLAN))
+	}
+	return Linux{Kernel: kernel, Initrd: initrd, Args: args}
 }
 
 // KickstartDiscovery starts Anaconda from a CentOS Stream tree, with the
 // Kickstart that runs the agent and never returns. With ssh it runs sshd too.
 func KickstartDiscovery(m Machine, tree string, ssh bool) Linux {
-	args := append(m.args(), bootif(m.MAC), ServerArg+"="+m.Server, "ip=dhcp",
+	args := append(m.args(), Network{VLAN: m.VLAN}.args(m)...)
+	args = append(args, ServerArg+"="+m.Server,
 		"inst.stage2="+m.Server+tree, "inst.ks="+m.Server+"/discovery.ks", "inst.text",
 		// Assembling an array or a volume group can write to its disks.
 		"rd.lvm=0", "rd.md=0", "rd.dm=0", "rd.luks=0")
@@ -47,7 +59,7 @@ type LiveImage struct {
 
 // Installer starts SCOS live. installURL is the install's signed URL.
 func Installer(m Machine, image LiveImage, installURL string, network Network) Linux {
-	args := append(m.args(), network.args(m.MAC)...)
+	args := append(m.args(), network.args(m)...)
 	args = append(args,
 		"coreos.live.rootfs_url="+m.Server+image.Rootfs,
 		"coreos.inst.install_dev="+InstallDevice,

@@ -55,19 +55,28 @@ func bootif(mac MAC) string { return "BOOTIF=01-" + mac.Dashes() }
 
 // args gives the installer's network, which coreos-installer passes on to the
 // first boot's initramfs.
-func (n Network) args(booted MAC) []string {
+func (n Network) args(m Machine) []string {
 	if n.Bond != nil && n.Bond.Early {
-		return n.bondedArgs(booted)
+		return n.bondedArgs(m.MAC)
 	}
-	// A VLAN's address is not on the network that the machine booted from.
-	if n.VLAN != 0 {
-		return []string{bootif(booted), "ip=dhcp"}
+	// Another VLAN's address is not on the network that the machine booted from.
+	if n.VLAN != m.VLAN {
+		n = Network{}
 	}
-	if !n.Address.IsValid() {
-		return append([]string{bootif(booted), "ip=dhcp"}, n.nameservers()...)
+	args := []string{bootif(m.MAC)}
+	switch {
+	case m.VLAN != 0:
+		// vlan= needs a name for the NIC. BOOTIF stays for the agent alone, as
+		// NetworkManager would do untagged DHCP on that NIC.
+		vlan := fmt.Sprintf("vlan%d", m.VLAN)
+		args = append(args, "rd.bootif=0", "ifname=pxe0:"+m.MAC.String(), "ip=pxe0:none", "vlan="+vlan+":pxe0", n.ip(vlan))
+	case n.Address.IsValid():
+		// With no interface in ip=, BOOTIF picks it.
+		args = append(args, n.ip(""))
+	default:
+		args = append(args, "ip=dhcp")
 	}
-	// With no interface in ip=, BOOTIF picks it.
-	return append([]string{bootif(booted), n.ip("")}, n.nameservers()...)
+	return append(args, n.nameservers()...)
 }
 
 // bondedArgs has no BOOTIF, which would give that NIC a profile of its own.

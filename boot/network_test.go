@@ -24,8 +24,24 @@ func TestNetworkArguments(t *testing.T) {
 			Options: map[string]string{"primary": "x'\nshell", "ad_actor_system": "02:00:00:00:00:01"},
 		}},
 	} {
-		if got := strings.Join(network.args(machine.MAC), " "); got != want {
+		if got := strings.Join(network.args(machine), " "); got != want {
 			t.Errorf("got  %s\nwant %s", got, want)
+		}
+	}
+}
+
+func TestTaggedPXEVLAN(t *testing.T) {
+	m, address := machine, netip.MustParsePrefix("192.0.2.11/24")
+	m.VLAN = 7
+	const link = "BOOTIF=01-52-54-00-aa-bb-01 rd.bootif=0 ifname=pxe0:52:54:00:aa:bb:01 ip=pxe0:none vlan=vlan7:pxe0 "
+	for want, linux := range map[string]Linux{
+		"bootd.vlan=7":                   BuiltinDiscovery(m, "/k", "/i"),
+		link + "ip=vlan7:dhcp bootd.url": KickstartDiscovery(m, "/tree", false),
+		link + "ip=192.0.2.11:::255.255.255.0::vlan7:none coreos.": Installer(m, LiveImage{}, "", Network{VLAN: 7, Address: address}),
+		link + "ip=vlan7:dhcp coreos.":                             Installer(m, LiveImage{}, "", Network{VLAN: 8, Address: address}),
+	} {
+		if got := strings.Join(linux.Args, " "); !strings.Contains(got, " "+want) {
+			t.Errorf("no %q in %s", want, got)
 		}
 	}
 }

@@ -15,6 +15,8 @@ var drivers = strings.Fields(strings.Join([]string{
 	nicpf nicvf thunder_bgx hns3 hclge dwmac_intel genet`,
 	// The PHYs that some of those ask for by name.
 	`realtek broadcom marvell`,
+	// For a port that carries the PXE VLAN tagged.
+	`8021q`,
 	// SATA and NVMe. Intel VMD hides NVMe drives until it has a driver.
 	`sd_mod ahci ahci_platform ata_piix ata_generic sata_nv sata_sil sata_sil24 sata_mv nvme vmd`,
 	// SAS, RAID and Fibre Channel.

@@ -166,7 +166,19 @@ func TestNetworkManagerReadsTheKeyfiles(t *testing.T) {
 // interface name, or else by MAC.
 func (nm networkManager) generated(t *testing.T, n boot.Network) map[string]profile {
 	t.Helper()
-	linux := boot.Installer(boot.Machine{MAC: nicMAC(1), Server: "http://192.0.2.1:8080"}, boot.LiveImage{}, "http://192.0.2.1:8080/install/s", n)
+	return nm.generatedFor(t, installer(0, n))
+}
+
+func machineOn(vlan int) boot.Machine {
+	return boot.Machine{MAC: nicMAC(1), Server: "http://192.0.2.1:8080", VLAN: vlan}
+}
+
+func installer(vlan int, n boot.Network) boot.Linux {
+	return boot.Installer(machineOn(vlan), boot.LiveImage{}, "http://192.0.2.1:8080/install/s", n)
+}
+
+func (nm networkManager) generatedFor(t *testing.T, linux boot.Linux) map[string]profile {
+	t.Helper()
 	out := nm.run(t, "", "usr/lib/NetworkManager/nm-initrd-generator", append([]string{"--stdout", "--sysfs-dir", t.TempDir(), "--", "rd.neednet=1"}, linux.Args...)...)
 	profiles := map[string]profile{}
 	for _, text := range strings.Split(out, "*** Connection")[1:] {
@@ -186,6 +198,25 @@ func TestInstallerUsesTheNICThatBooted(t *testing.T) {
 		if len(profiles) != 1 {
 			t.Errorf("want one profile: %v", profiles)
 		}
+	})
+}
+
+func TestInstallerAndAnacondaTagThePXEVLAN(t *testing.T) {
+	nm := unpackNetworkManager(t)
+	check := func(t *testing.T, linux boot.Linux, static bool) {
+		t.Helper()
+		profiles := nm.generatedFor(t, linux)
+		profiles["pxe0"].expect(t, "connection.type=ethernet", "ipv4.method=disabled", "ipv6.method=disabled")
+		profiles["vlan100"].expect(t, "connection.type=vlan", "vlan.id=100", "vlan.parent=pxe0", "ethernet.mtu=")
+		profiles["vlan100"].expectAddress(t, static)
+		if len(profiles) != 2 {
+			t.Errorf("want two profiles: %v", profiles)
+		}
+	}
+	check(t, boot.KickstartDiscovery(machineOn(100), "/tree", false), false)
+	eachNetwork(t, func(t *testing.T, n boot.Network, _ string) {
+		n.VLAN = cmp.Or(n.VLAN, 200)
+		check(t, installer(100, n), n.Address.IsValid() && n.VLAN == 100)
 	})
 }
 

@@ -7,16 +7,18 @@ import (
 	"fmt"
 	"net"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/insomniacslk/dhcp/dhcpv4"
 	"github.com/insomniacslk/dhcp/dhcpv4/nclient4"
 	"github.com/vishvananda/netlink"
 
+	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/inventory"
 )
 
-// keepOnline takes a lease on the NIC that booted, and renews it until it is lost.
+// keepOnline takes a lease on the network that booted, and renews it until it is lost.
 func (a *agent) keepOnline(ctx context.Context) error {
 	// The DHCP library only polls for randomness, which an idle machine with no
 	// hardware source never has. A read that blocks makes the kernel gather it.
@@ -24,6 +26,11 @@ func (a *agent) keepOnline(ctx context.Context) error {
 	link, err := a.bootLink(ctx)
 	if err != nil {
 		return err
+	}
+	if id := a.machine.KernelArg(boot.VLANArg); id != "" {
+		if link, err = tagged(link, id); err != nil {
+			return fmt.Errorf("cannot make VLAN %s (%w): this image's kernel needs the module 8021q, so set discovery.kernel to one that has it", id, err)
+		}
 	}
 	name := link.Attrs().Name
 	// Short tries, since a port starts to forward at a moment of its own.
@@ -86,6 +93,26 @@ func (a *agent) bootLink(ctx context.Context) (netlink.Link, error) {
 		}
 	}
 	return nil, fmt.Errorf("no NIC has the address %s: this image may lack its driver or firmware, so try discovery.image: kickstart", mac)
+}
+
+// tagged brings up a VLAN on a NIC, whose MAC it shares. An earlier try may have made it.
+func tagged(nic netlink.Link, id string) (netlink.Link, error) {
+	vlan := &netlink.Vlan{LinkAttrs: netlink.NewLinkAttrs()}
+	vlan.Name, vlan.ParentIndex, vlan.Flags = "vlan"+id, nic.Attrs().Index, net.FlagUp
+	var err error
+	if vlan.VlanId, err = strconv.Atoi(id); err != nil {
+		return nil, err
+	}
+	if link, err := netlink.LinkByName(vlan.Name); err == nil {
+		return link, nil
+	}
+	if err := modprobe("8021q"); err != nil {
+		return nil, err
+	}
+	if err := netlink.LinkAdd(vlan); err != nil {
+		return nil, err
+	}
+	return netlink.LinkByName(vlan.Name)
 }
 
 // renew waits for half of the lease, and then asks until it is refused or over.

@@ -208,7 +208,7 @@ func TestAClusterHostOnAnotherVLANNeedsAnAddress(t *testing.T) {
 
 func TestOnlyAnotherVLANLeavesATaggedPXEVLAN(t *testing.T) {
 	r := newRig(t)
-	r.write("bootd.yaml", strings.Replace(siteFiles["bootd.yaml"], "network: {", "network: {vlan: 7, ", 1))
+	r.write("bootd.yaml", strings.Replace(siteFiles["bootd.yaml"], "network: {", "network: {vlan: 7, dns: 192.0.2.53, ", 1))
 	for _, c := range []struct {
 		named, vlan int
 		leased      bool

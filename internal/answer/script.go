@@ -52,7 +52,7 @@ func (a *Answers) script(mac boot.MAC, arch boot.Arch, client netip.Addr, d dial
 		a.Fleet.Note(mac, host.KindDenied, reason)
 		return "", &http.Refusal{Status: nethttp.StatusForbidden, Reason: reason}
 	}
-	text, err := a.compose(view, boot.Machine{MAC: mac, Arch: cmp.Or(arch, view.Arch), Server: a.URL()}, d)
+	text, err := a.compose(view, boot.Machine{MAC: mac, Arch: cmp.Or(arch, view.Arch), Server: a.URL(), VLAN: a.Config.Network.VLAN}, d)
 	if err != nil {
 		a.Fleet.Note(mac, host.KindNoScript, err.Error())
 		return "", err

@@ -39,6 +39,8 @@ type Network struct {
 	NTP     []netip.Addr
 	// Forwarders resolve the names that bootd's DNS does not have.
 	Forwarders []netip.Addr
+	// VLAN is the PXE VLAN if machines must tag it, or else 0.
+	VLAN int
 }
 
 // Mode is bootd's part in DHCP.

@@ -65,7 +65,7 @@ func TestStarterWorksUncommented(t *testing.T) {
 
 func TestEverySetting(t *testing.T) {
 	same(t, mustLoad(t, `Interface: eth1
-network: {cidr: 192.0.2.1/24, gateway: 192.0.2.254/24, dns: [192.0.2.53, 192.0.2.54], ntp: 192.0.2.123}
+network: {cidr: 192.0.2.1/24, gateway: 192.0.2.254/24, dns: [192.0.2.53, 192.0.2.54], ntp: 192.0.2.123, vlan: 4094}
 dhcp:
   mode: SERVER
   range: 192.0.2.100 - 192.0.2.199
@@ -80,7 +80,7 @@ install: {checks: warn, reboot: manual, build: 9.0.20250510-0}
 cluster: {name: OKD, base_domain: example.com., release: 4.19.0-okd-scos.19, api_address: 192.0.2.2, ingress_address: 192.0.2.3, apps_domain: apps.example.org}
 `), Config{
 		Interface: "eth1",
-		Network:   Network{prefix("192.0.2.0/24"), addr("192.0.2.254"), []netip.Addr{addr("192.0.2.53"), addr("192.0.2.54")}, []netip.Addr{addr("192.0.2.123")}, nil},
+		Network:   Network{prefix("192.0.2.0/24"), addr("192.0.2.254"), []netip.Addr{addr("192.0.2.53"), addr("192.0.2.54")}, []netip.Addr{addr("192.0.2.123")}, nil, 4094},
 		DHCP: DHCP{ModeServer, Range{addr("192.0.2.100"), addr("192.0.2.199")}, 48 * time.Hour,
 			[]Subnet{{prefix("198.51.100.0/24"), Range{addr("198.51.100.50"), addr("198.51.100.99")}, addr("198.51.100.1")}}},
 		HTTPPort: 80, Admin: netip.MustParseAddrPort("127.0.0.1:9000"),
@@ -115,6 +115,8 @@ func TestFaults(t *testing.T) {
 		"network:\n  gateway: 10.0.0.1":                                           "2: network.gateway: 10.0.0.1 is not a host address in 192.0.2.0/24",
 		"network:\n  cidr: 10.0.0.0/8":                                            "2: network.cidr: interface",
 		"network:\n  dns:\n  - 1.1.1.1\n  - ::1":                                  "4: network.dns: \"::1\" is not an IPv4 address",
+		"network: {vlan: 0}":                                                      `1: network.vlan: "0" is not a VLAN`,
+		"network: {vlan: 4095}":                                                   `1: network.vlan: "4095" is not a VLAN`,
 		"http: {port: 65536}":                                                     "1: http.port:",
 		"\nhttp: {port: 8081}":                                                    "2: http.port: http.port and admin.listen both use port 8081",
 		"cluster:\n  name: okd":                                                   "1: cluster: needs both name and base_domain",

@@ -68,6 +68,7 @@ func (c *Config) keys(dir string) yamlfile.Keys {
 			"dns":        yamlfile.Append(&c.Network.DNS, parseAddr),
 			"forwarders": yamlfile.Append(&c.Network.Forwarders, parseAddr),
 			"ntp":        yamlfile.Append(&c.Network.NTP, parseAddr),
+			"vlan":       yamlfile.Into(&c.Network.VLAN, parseVLAN),
 		}),
 		"dhcp": section(yamlfile.Keys{
 			"mode":       yamlfile.Into(&c.DHCP.Mode, parseMode),

@@ -28,6 +28,7 @@ const starterRest = `
 #  dns: [192.0.2.53]
 #  ntp: [192.0.2.123]              # with a cluster section, these two default to bootd
 #  forwarders: [192.0.2.53]        # for bootd's DNS; default: this box's own resolvers
+#  vlan: 100                       # only if the machines' ports carry the PXE VLAN tagged
 
 # By default bootd is a proxy: the network's own DHCP server hands out addresses.
 #dhcp:

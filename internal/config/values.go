@@ -96,6 +96,14 @@ func parseBlockSize(s string) (int, error) {
 	return size, nil
 }
 
+func parseVLAN(s string) (int, error) {
+	id, err := strconv.Atoi(s)
+	if err != nil || id < 1 || id > 4094 {
+		return 0, fmt.Errorf("%s is not a VLAN: use a number from 1 to 4094, or leave it out for untagged ports", yamlfile.Show(s))
+	}
+	return id, nil
+}
+
 func parseControlPlanes(s string) (int, error) {
 	n, err := strconv.Atoi(s)
 	if err != nil || n < 1 || n == 2 || n > 5 {

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
 	"strings"
@@ -18,12 +19,12 @@ import (
 // Network gives how a profile's machine is connected once it is installed. inv
 // may be nil, and then a bond's members may be unknown.
 func Network(cfg *config.Config, p *site.Profile, booted boot.MAC, inv *inventory.Inventory) boot.Network {
-	network := boot.Network{Hostname: p.Hostname, VLAN: p.Network.VLAN, MTU: p.Network.MTU}
+	network := boot.Network{Hostname: p.Hostname, VLAN: cmp.Or(p.Network.VLAN, cfg.Network.VLAN), MTU: p.Network.MTU}
 	if bond := p.Network.Bond; bond != nil {
 		network.Bond = &boot.Bond{Members: host.BondMembers(bond, inv, booted), Mode: bond.Mode, Options: bond.Options, Early: bond.Early}
 	}
 	// bootd's DHCP may not reach another VLAN, so an address there is static.
-	static := !p.IPFromDHCP && (cfg.DHCP.Mode != config.ModeServer || network.VLAN != 0)
+	static := !p.IPFromDHCP && (cfg.DHCP.Mode != config.ModeServer || onAnotherVLAN(cfg, p))
 	if subnet, ok := subnetOf(cfg.Subnets(), p.IP); ok && static {
 		network.Address, network.Gateway = netip.PrefixFrom(p.IP, subnet.CIDR.Bits()), subnet.Gateway
 	}
@@ -32,6 +33,11 @@ func Network(cfg *config.Config, p *site.Profile, booted boot.MAC, inv *inventor
 		network.DNS, network.NTP = cfg.Network.DNS, cfg.Network.NTP
 	}
 	return network
+}
+
+// onAnotherVLAN is true for a host that leaves the PXE VLAN once it is installed.
+func onAnotherVLAN(cfg *config.Config, p *site.Profile) bool {
+	return p.Network.VLAN != 0 && p.Network.VLAN != cfg.Network.VLAN
 }
 
 // partsOf has one stand-in member for a bond that only the guard's inventory will

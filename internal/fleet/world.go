@@ -170,7 +170,7 @@ func (f *Fleet) ownWorld(r *record) host.World {
 		return w
 	}
 	w.Profile, w.Hash, w.Changed = &p.Profile, host.Hash(p.Hash[:]), p.Changed
-	if p.Network.VLAN != 0 {
+	if onAnotherVLAN(cfg, p) {
 		w.Leased = netip.Addr{} // it is not on the installed system's network
 	}
 	w.Blocked, w.Reuse = cmp.Or(p.Blocked, f.twoProfiles(r, p)), slices.Contains(f.files.reused, p)
@@ -250,7 +250,7 @@ func (f *Fleet) clashes(r *record, p *site.Profile) (faults []host.Fault) {
 	} else if l, held := f.leases.TakenFrom(f.macsOf(r), p.IP, f.opts.Now()); held {
 		taken(profiles.CheckAddress, l.MAC, "holds a lease of the address "+p.IP.String())
 	}
-	if cfg := f.opts.Config; cfg.Cluster != nil && (cfg.DHCP.Mode != config.ModeServer || p.Network.VLAN != 0) && !p.IP.IsValid() {
+	if cfg := f.opts.Config; cfg.Cluster != nil && (cfg.DHCP.Mode != config.ModeServer || onAnotherVLAN(cfg, p)) && !p.IP.IsValid() {
 		faults = append(faults, host.Fault{Check: profiles.CheckAddress, Cause: "a cluster host needs a fixed address", Cure: "add `ip:` to " + p.File})
 	}
 	if p.Role == boot.RoleBootstrap && f.obstacle != (host.Fault{}) {

@@ -156,6 +156,7 @@ func TestSystem(t *testing.T) {
 		"eth0":    {"address=52:54:00:00:00:01\n", "device>" + f.Path(virtio), "flags=0x1003\n", "carrier=1\n", "speed=25000\n"},
 		"eth1":    {"address=52:54:00:00:00:01\n", "device>" + f.Path(f.pci("0000:02:00.1")), "bonding_slave/perm_hwaddr=52:54:00:00:00:02\n", "carrier=0\n", "speed=1000\n"},
 		"bond0":   {"address=52:54:00:00:00:01\n"},
+		"vlan100": {"address=52:54:00:00:00:01\n"},
 		"wlan0":   {"address=52:54:00:00:00:03\n", "device/subsystem>bus/pci", "phy80211/name=phy0"},
 		"random0": {"address=52:54:00:00:00:04\n", "device/subsystem>bus/pci", "addr_assign_type=1\n"},
 		"bmc0":    {"address=be:3a:f2:b6:05:9f\n", "device/subsystem>bus/usb"},
