@@ -25,14 +25,15 @@ export NSS_WRAPPER_PASSWD=passwd NSS_WRAPPER_GROUP=group UID_WRAPPER=1 UID_WRAPP
 exec "$tree/usr/sbin/lldpd" -ddd -I "$port" -L "$tree/usr/sbin/lldpcli" -O "$PWD/lldpd.conf"
 `
 
-// Announce runs lldpd on the switch port of the machine's first NIC, and gives the port's name.
+// Announce runs lldpd on the switch port of the machine's first NIC, which must be
+// untagged, and gives the port's name.
 func (m *Machine) Announce(ctx context.Context, switchName string) (port string, err error) {
 	tree, err := bmc.Program(ctx, "lldpd", ".")
 	if err != nil {
 		return "", err
 	}
 	var tap unix.Ifreq
-	if err := unix.IoctlIfreq(int(m.taps[0].Fd()), unix.TUNGETIFF, &tap); err != nil {
+	if err := unix.IoctlIfreq(int(m.cables[0].Fd()), unix.TUNGETIFF, &tap); err != nil {
 		return "", err
 	}
 	dir := filepath.Join(m.dir, "lldpd")

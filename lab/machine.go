@@ -68,6 +68,8 @@ type NIC struct {
 	Network *Network
 	// NoBoot leaves the NIC out of a UEFI machine's boot order.
 	NoBoot bool
+	// VLAN, unless 0, is the only tag that the port carries. UEFI firmware is set to boot on it.
+	VLAN uint16
 }
 
 // A Machine is a QEMU virtual machine. Its disks and firmware variables outlast
@@ -79,7 +81,7 @@ type Machine struct {
 	lab      *Lab
 	hardware Hardware
 	dir      string
-	taps     []*os.File
+	cables   []*os.File
 	ns       *namespace
 	qemu     *process
 	// networkFirst is a BMC's override of the boot order.
@@ -93,20 +95,16 @@ func (l *Lab) Machine(hardware Hardware) (*Machine, error) {
 	if m.dir, err = os.MkdirTemp(l.dir, "machine-"); err != nil {
 		return nil, err
 	}
-	// QEMU gets its taps as open files, and needs no network of its own.
+	// QEMU gets its cables as open files, and needs no network of its own.
 	if m.ns, err = l.newNamespace(); err != nil {
 		return nil, err
 	}
 	for _, nic := range hardware.NICs {
-		tap := &netlink.Tuntap{
-			LinkAttrs: netlink.NewLinkAttrs(), Mode: netlink.TUNTAP_MODE_TAP,
-			Flags: netlink.TUNTAP_NO_PI | netlink.TUNTAP_VNET_HDR, Queues: 1, NonPersist: true,
+		cable, err := l.cable(nic)
+		if err != nil {
+			return nil, err
 		}
-		if err := nic.Network.plug(tap); err != nil {
-			return nil, fmt.Errorf("%w (this user must be able to open /dev/net/tun)", err)
-		}
-		m.taps = append(m.taps, tap.Fds[0])
-		l.cleanups = append(l.cleanups, func() { tap.Fds[0].Close() })
+		m.cables = append(m.cables, cable)
 	}
 	for _, disk := range hardware.Disks {
 		if err := disk.create(m.diskPath(disk.Serial)); err != nil {
@@ -119,13 +117,32 @@ func (l *Lab) Machine(hardware Hardware) (*Machine, error) {
 	return m, nil
 }
 
+// cable plugs a NIC into its switch, and gives QEMU's end.
+func (l *Lab) cable(nic NIC) (*os.File, error) {
+	tap := &netlink.Tuntap{
+		LinkAttrs: netlink.NewLinkAttrs(), Mode: netlink.TUNTAP_MODE_TAP,
+		Flags: netlink.TUNTAP_NO_PI, Queues: 1, NonPersist: true,
+	}
+	if nic.VLAN == 0 {
+		tap.Flags |= netlink.TUNTAP_VNET_HDR
+	}
+	if err := nic.Network.plug(tap); err != nil {
+		return nil, fmt.Errorf("%w (this user must be able to open /dev/net/tun)", err)
+	}
+	l.cleanups = append(l.cleanups, func() { tap.Fds[0].Close() })
+	if nic.VLAN != 0 {
+		return l.taggedPort(tap.Fds[0], nic.VLAN)
+	}
+	return tap.Fds[0], nil
+}
+
 func (m *Machine) varsPath() string { return filepath.Join(m.dir, "vars.fd") }
 
 // PowerOn starts the machine, and first cuts its power if it is running.
 func (m *Machine) PowerOn() (err error) {
 	m.PowerOff()
 	cmd := exec.Command(platforms[m.hardware.Firmware].qemu, m.arguments()...)
-	cmd.ExtraFiles = m.taps
+	cmd.ExtraFiles = m.cables
 	m.qemu, err = m.lab.start(m.ns, m.Console, cmd)
 	return err
 }
@@ -175,7 +192,11 @@ func (m *Machine) arguments() []string {
 		} else {
 			device += ",romfile="
 		}
-		args = append(args, "-netdev", fmt.Sprintf("tap,id=nic%d,fd=%d", i, 3+i), "-device", device)
+		backend := "tap"
+		if nic.VLAN != 0 {
+			backend = "socket"
+		}
+		args = append(args, "-netdev", fmt.Sprintf("%s,id=nic%d,fd=%d", backend, i, 3+i), "-device", device)
 	}
 	return append(args, m.diskArguments()...)
 }

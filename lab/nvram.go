@@ -13,6 +13,10 @@ import (
 // globalVariable is EFI_GLOBAL_VARIABLE, the vendor of the boot entries.
 var globalVariable = []byte{0x61, 0xdf, 0xe4, 0x8b, 0xca, 0x93, 0xd2, 0x11, 0xaa, 0x0d, 0x00, 0xe0, 0x98, 0x03, 0x2b, 0x8c}
 
+// vlanConfig is EFI_VLAN_CONFIG_PROTOCOL_GUID. Under it EDK II keeps each NIC's
+// VLANs, in a variable that is named for the MAC.
+var vlanConfig = []byte{0x68, 0xd7, 0x23, 0x9e, 0xf3, 0xd2, 0x66, 0x43, 0x9f, 0xc3, 0x3a, 0x7a, 0xba, 0x86, 0x43, 0x74}
+
 // writeNVRAM makes the firmware's variables, with IPv4 PXE or HTTP on each NIC
 // first in the boot order. The firmware adds the disks behind them. QEMU's
 // bootindex would put every protocol before the disks, and each takes a minute
@@ -28,18 +32,21 @@ func writeNVRAM(path string, hardware Hardware) error {
 		if err != nil {
 			return err
 		}
+		if nic.VLAN != 0 {
+			variables = append(variables, variable(vlanConfig, fmt.Sprintf("%X", []byte(mac)), u16(nic.VLAN))...)
+		}
 		if nic.NoBoot {
 			continue
 		}
 		number := uint16(0x100 + i)
-		entry := bootEntry(firstNICSlot+i, mac, hardware.HTTPBoot)
-		variables = append(variables, variable(fmt.Sprintf("Boot%04X", number), entry)...)
+		entry := bootEntry(firstNICSlot+i, mac, nic.VLAN, hardware.HTTPBoot)
+		variables = append(variables, variable(globalVariable, fmt.Sprintf("Boot%04X", number), entry)...)
 		order = append(order, u16(number)...)
 	}
 	free := deleteVariables(store, func(name []byte) bool {
 		return hardware.Firmware != SecureBoot || bytes.Equal(name, ucs2("BootOrder"))
 	})
-	copy(free, append(variables, variable("BootOrder", order)...))
+	copy(free, append(variables, variable(globalVariable, "BootOrder", order)...))
 	return os.WriteFile(path, store, 0o600)
 }
 
@@ -59,15 +66,18 @@ func deleteVariables(store []byte, chosen func(name []byte) bool) []byte {
 }
 
 // bootEntry gives an active EFI_LOAD_OPTION (UEFI 2.10, sections 3.1.3 and 10.3).
-func bootEntry(slot int, mac net.HardwareAddr, http bool) []byte {
+func bootEntry(slot int, mac net.HardwareAddr, vlan uint16, http bool) []byte {
 	node := func(kind, subkind byte, data []byte) []byte {
 		return slices.Concat([]byte{kind, subkind}, u16(uint16(4+len(data))), data)
 	}
 	path := slices.Concat(
 		node(2, 1, []byte{0xd0, 0x41, 0x03, 0x0a, 7: 0}),             // PciRoot(0)
 		node(1, 1, []byte{0, byte(slot)}),                            // Pci(slot,0)
-		node(3, 11, slices.Concat(mac, make([]byte, 26), []byte{1})), // MAC(mac,Ethernet)
-		node(3, 12, make([]byte, 23)))                                // IPv4(DHCP)
+		node(3, 11, slices.Concat(mac, make([]byte, 26), []byte{1}))) // MAC(mac,Ethernet)
+	if vlan != 0 {
+		path = append(path, node(3, 20, u16(vlan))...) // Vlan(vlan)
+	}
+	path = append(path, node(3, 12, make([]byte, 23))...) // IPv4(DHCP)
 	if http {
 		path = append(path, node(3, 24, nil)...) // Uri()
 	}
@@ -76,10 +86,10 @@ func bootEntry(slot int, mac net.HardwareAddr, http bool) []byte {
 }
 
 // variable gives a record in the form of EDK II's AUTHENTICATED_VARIABLE_HEADER.
-func variable(name string, data []byte) []byte {
+func variable(vendor []byte, name string, data []byte) []byte {
 	const added, nonVolatileAndVisible, unsigned = 0x3f, 7, 28
 	record := slices.Concat([]byte{0xaa, 0x55, added, 0}, u32(nonVolatileAndVisible), make([]byte, unsigned),
-		u32(len(ucs2(name))), u32(len(data)), globalVariable, ucs2(name), data)
+		u32(len(ucs2(name))), u32(len(data)), vendor, ucs2(name), data)
 	for len(record)%4 != 0 {
 		record = append(record, 0xff)
 	}

@@ -56,6 +56,7 @@ func TestMachines(t *testing.T) {
 		{"FailedWriteIsTriedAgain", failedWriteIsTriedAgain},
 		{"KickstartDiscovery", kickstartDiscovery},
 		{"SecureBootAsProxy", secureBootAsProxy},
+		{"TaggedPort", taggedPort},
 		{"SecondNICAsProxy", secondNICAsProxy},
 		{"HTTPBootOnASlowLink", httpBootOnASlowLink},
 		{"HTTPBootAsProxy", httpBootAsProxy},

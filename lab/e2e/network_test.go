@@ -76,6 +76,20 @@ func secondNICAsProxy(t *testing.T) {
 	equal(r, "NICs", len(host.Inventory.Interfaces), 2)
 }
 
+func taggedPort(t *testing.T) {
+	r := newNetwork(t, images)
+	r.serve(serverMode + "network: {vlan: 300}\n")
+	r.addMachine(lab.Hardware{Firmware: lab.UEFI, NICs: []lab.NIC{{MAC: mac, Network: r.network, VLAN: 300}}})
+	r.must(r.machine.PowerOn())
+	r.console("Start PXE over IPv4")
+	r.console(bootdsLoader)
+	equal(r, "the loader's first link", r.console(`Configuring.*\((net\S+) `)[0], "net0-300")
+	r.console(`vlan300 \(` + mac + `\) has the address 192.0.2.100`)
+	host := r.discovered("fetched ipxe.efi by TFTP")
+	equal(r, "NICs", len(host.Inventory.Interfaces), 1)
+	equal(r, "the NIC", host.Inventory.Interfaces[0].Name, "eth0")
+}
+
 func uefiWithDHCPOff(t *testing.T) {
 	r := newRig(t, dhcpOff, lab.Hardware{Firmware: lab.UEFI})
 	r.dnsmasq(r.documentedOptions()...)
