@@ -4,19 +4,21 @@ export PATH := $(TOOLS)/bin:$(PATH):/usr/sbin
 NEED = @scripts/need.sh "$(TOOLS)"
 # make looks up a plain command on the PATH that it was started with; env does not.
 GO = env go
-GO_BUILD = CGO_ENABLED=0 $(GO) build -trimpath
+# The same flags everywhere, so that vet, the linter, builds and tests compile each package once.
+export CGO_ENABLED = 0
+export GOFLAGS += -trimpath
 
 .PHONY: build test test-real lint demo demo-cluster bench clean
 
 build:
 	$(NEED) go
-	GOOS=linux GOARCH=amd64 $(GO_BUILD) -ldflags '-s -w' -o internal/agentbin/agent-amd64 ./inventory-agent
-	GOOS=linux GOARCH=arm64 $(GO_BUILD) -ldflags '-s -w' -o internal/agentbin/agent-arm64 ./inventory-agent
-	$(GO_BUILD) -tags agents -ldflags '-s -w -X main.version=$(VERSION)' -o bin/bootd ./cmd/bootd
+	GOOS=linux GOARCH=amd64 $(GO) build -ldflags '-s -w' -o internal/agentbin/agent-amd64 ./inventory-agent
+	GOOS=linux GOARCH=arm64 $(GO) build -ldflags '-s -w' -o internal/agentbin/agent-arm64 ./inventory-agent
+	$(GO) build -tags agents -ldflags '-s -w -X main.version=$(VERSION)' -o bin/bootd ./cmd/bootd
 
 test:
 	$(NEED) go cc
-	$(GO) test -race ./...
+	CGO_ENABLED=1 $(GO) test -race ./...
 
 # Only the packages that have such tests, and one at a time, as VMs want the CPUs.
 REAL = $(sort $(dir $(shell grep -rl --include='*_test.go' '^//go:build real' .)))
