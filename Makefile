@@ -6,7 +6,7 @@ NEED = @scripts/need.sh "$(TOOLS)"
 GO = env go
 # The same flags everywhere, so that vet, the linter, builds and tests compile each package once.
 export CGO_ENABLED = 0
-export GOFLAGS += -trimpath
+export GOFLAGS += -trimpath -buildvcs=false
 
 .PHONY: build test test-real lint demo demo-cluster bench clean
 

@@ -23,11 +23,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 )
 
 // Release is the version that the stand-in tells.
 const Release = "4.19.0-okd-scos.19"
+
+// startDir is inside the module, which a test may leave later.
+var startDir, _ = os.Getwd()
 
 // Build makes dir/openshift-install, and gives its path. Its
 // `coreos print-stream-json` prints dir/stream.json, where stream is written.
@@ -38,10 +40,7 @@ func Build(dir string, stream []byte) (string, error) {
 	}
 	cmd := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -X main.release="+Release, "-o", path,
 		"github.com/bootd/bootd/lab/installer/openshift-install")
-	// A test may have left the module's directory.
-	if _, file, _, _ := runtime.Caller(0); filepath.IsAbs(file) {
-		cmd.Dir = filepath.Dir(file)
-	}
+	cmd.Dir = startDir
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("building the stand-in installer: %w: %s", err, out)
