@@ -31,7 +31,12 @@ func (a *app) importCommand() *cobra.Command {
 }
 
 func (a *app) listCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Short: "List the boot images, newest first", Args: takes(0, 0)}
+	cmd := &cobra.Command{
+		Use:     "list",
+		Short:   "List the boot images, newest first",
+		Example: "  bootd assets list\n  bootd assets list --json",
+		Args:    takes(0, 0),
+	}
 	show := report(cmd, printAssets)
 	cmd.RunE = func(*cobra.Command, []string) error {
 		catalog, err := assets.Scan(a.assetsDir())

@@ -10,11 +10,17 @@ import (
 )
 
 func (a *app) clusterCommand() *cobra.Command {
-	return group("cluster", "Follow the OKD install", a.prepareCommand(), a.statusCommand(), a.gatherCommand(), a.resetCommand(), a.waitCommand(), a.reportCommand())
+	return group("cluster", "Prepare, follow and check the OKD install",
+		a.prepareCommand(), a.statusCommand(), a.waitCommand(), a.reportCommand(), a.gatherCommand(), a.resetCommand())
 }
 
 func (a *app) statusCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "status", Short: "Say which phase and step the cluster is at", Args: takes(0, 0)}
+	cmd := &cobra.Command{
+		Use:     "status",
+		Short:   "Say which phase and step the cluster is at",
+		Example: "  bootd cluster status\n  bootd cluster status --json",
+		Args:    takes(0, 0),
+	}
 	show := report(cmd, printCluster)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return show(a.client().Cluster(cmd.Context())) }
 	return cmd

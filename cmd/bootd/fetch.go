@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +19,7 @@ import (
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/assets"
 	"github.com/bootd/bootd/internal/config"
+	"github.com/bootd/bootd/internal/site"
 )
 
 type fetchOptions struct {
@@ -116,11 +118,12 @@ func (a *app) fetch(cmd *cobra.Command, o fetchOptions, kinds []assets.Kind, arc
 // warnIfUnused speaks up when hosts would install another build than the one
 // that the installer asks for.
 func (a *app) warnIfUnused(w io.Writer, set assets.Set) {
-	var build string
 	// Images may be fetched before there are any settings.
-	if cfg, err := config.Load(a.dir); err == nil {
-		build = cfg.Install.Build
+	cfg, err := config.Load(a.dir)
+	if err != nil {
+		cfg = &config.Config{}
 	}
+	build := cmp.Or(cfg.Install.Build, site.Load(a.dir, cfg).Cluster.Build)
 	if catalog, err := assets.Scan(a.assetsDir()); err == nil && build == "" {
 		newest, _ := catalog.Pick(set.Kind, set.Arch, "")
 		build = newest.Build

@@ -4,8 +4,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -19,8 +17,8 @@ import (
 
 const defaultDir = "/var/lib/bootd"
 
-// errReported is a failure that the command has already told of.
-var errReported = errors.New("already reported")
+// Help lists commands in the order in which a newcomer needs them.
+func init() { cobra.EnableCommandSorting = false }
 
 func main() {
 	if name := filepath.Base(os.Args[0]); name == "init" || name == "inventory-agent" {
@@ -32,17 +30,6 @@ func main() {
 	os.Exit(status)
 }
 
-func execute(ctx context.Context, root *cobra.Command) int {
-	err := root.ExecuteContext(ctx)
-	if err == nil {
-		return 0
-	}
-	if !errors.Is(err, errReported) {
-		fmt.Fprintln(root.ErrOrStderr(), "bootd:", printable(err.Error()))
-	}
-	return 1
-}
-
 // app is what every command shares.
 type app struct {
 	dir string
@@ -50,52 +37,54 @@ type app struct {
 
 func (a *app) client() admin.Client { return admin.Client{Dir: a.dir} }
 
+const introduction = `bootd boots machines from the network, reads their hardware, and installs an OKD cluster on them.
+
+To see a first machine, run these in turn:
+  bootd init      choose the interface, and write bootd.yaml
+  bootd doctor    find what would stop a boot
+  bootd serve     run the appliance, unless bootd.service does
+Then start a machine from the network, and watch it arrive in ` + "`bootd hosts --watch`."
+
 func newRoot() *cobra.Command {
 	a := &app{}
 	root := &cobra.Command{
-		Use:           "bootd",
-		Short:         "Boot, inventory and install the machines of an OKD cluster",
+		Use:   "bootd",
+		Short: "Boot, inventory and install the machines of an OKD cluster",
+		Long:  introduction,
+		Example: "  bootd hosts --watch\n" +
+			"  bootd assign 52:54:00:aa:bb:01 control-plane --hostname cp0\n" +
+			"  bootd cluster wait install-complete",
+		Args:          onlyCommands,
+		RunE:          func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 		SilenceErrors: true,
 		SilenceUsage:  true,
-		// Suggestions take several lines; an error is one.
-		DisableSuggestions: true,
 	}
 	root.PersistentFlags().StringVar(&a.dir, "dir", cmp.Or(os.Getenv("BOOTD_DIR"), defaultDir), "the site directory (or $BOOTD_DIR)")
-	root.SetFlagErrorFunc(usageError)
-	root.AddCommand(
-		a.initCommand(), a.serveCommand(), a.checkCommand(),
-		a.hostsCommand(), a.showCommand(), a.assignCommand(), a.reinstallCommand(), a.forgetCommand(),
-		a.rediscoverCommand(), a.replaceCommand(), a.rebootCommand(), a.powerCommand(),
-		a.assetsCommand(), a.clusterCommand(), versionCommand())
+	root.SetFlagErrorFunc(flagError)
+	list := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+		}
+		root.AddCommand(commands...)
+	}
+	list("Set up", a.initCommand(), a.doctorCommand(), a.serveCommand(), a.assetsCommand(), a.checkCommand())
+	list("See the machines", a.hostsCommand(), a.showCommand())
+	list("Install them", a.assignCommand(), a.clusterCommand())
+	list("Look after them", a.rebootCommand(), a.powerCommand(), a.rediscoverCommand(), a.reinstallCommand(), a.replaceCommand(), a.forgetCommand())
+	list("Move data in and out", group("import", "Make profiles from what you already have", a.importCSVCommand(), a.importMatchboxCommand()),
+		a.exportCommand(), a.backupCommand(), a.restoreCommand())
+	root.AddCommand(completionCommand(), versionCommand(), manualCommand())
+	addExitCodesToHelp(root)
+	a.addCompletions(root)
 	return root
 }
 
-func usageError(cmd *cobra.Command, err error) error {
-	return fmt.Errorf("%w: see `%s --help`", err, cmd.CommandPath())
-}
-
-// takes checks the number of a command's arguments.
-func takes(least, most int) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		if len(args) < least || len(args) > most {
-			return usageError(cmd, fmt.Errorf("the form is `%s`", cmd.UseLine()))
-		}
-		return nil
+// everyCommand gives cmd and all below it, in the order of the help.
+func everyCommand(cmd *cobra.Command) []*cobra.Command {
+	all := []*cobra.Command{cmd}
+	for _, child := range cmd.Commands() {
+		all = append(all, everyCommand(child)...)
 	}
-}
-
-// group gives a command that only holds others. Left to itself, cobra answers
-// a misspelt one with help and status 0.
-func group(name, short string, commands ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{
-		Use: name, Short: short,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) > 0 {
-				return usageError(cmd, fmt.Errorf("unknown command %q", args[0]))
-			}
-			return usageError(cmd, errors.New("a command is missing"))
-		},
-	}
-	cmd.AddCommand(commands...)
-	return cmd
+	return all
 }

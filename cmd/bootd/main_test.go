@@ -41,11 +41,17 @@ func (s shell) ok(command string, want ...string) string {
 	return stdout
 }
 
-// fails wants status 1 and one line.
+// fails wants one line, and the status that goes with what it says.
 func (s shell) fails(command string, want ...string) {
 	s.Helper()
 	status, _, stderr := s.run(strings.Fields(command)...)
-	if status != 1 || strings.Count(stderr, "\n") != 1 {
+	due := exitFailure
+	if strings.HasSuffix(stderr, " --help`\n") {
+		due = exitUsage
+	} else if strings.HasPrefix(stderr, "bootd: bootd is not running") {
+		due = exitNotRunning
+	}
+	if status != due || strings.Count(stderr, "\n") != 1 {
 		s.Errorf("%s: status %d with %q", command, status, stderr)
 	}
 	s.has(stderr, want...)

@@ -25,11 +25,10 @@ func (a *app) rebootCommand() *cobra.Command {
 
 func (a *app) powerCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:       "power on|off|status HOST",
-		Short:     "Switch a machine through its BMC; off is immediate",
-		Example:   "  bootd power on cp0\n  bootd power status cp0 --json",
-		Args:      takes(2, 2),
-		ValidArgs: []string{"on", "off", "status"},
+		Use:     "power on|off|status HOST",
+		Short:   "Switch a machine through its BMC; off is immediate",
+		Example: "  bootd power on cp0\n  bootd power status cp0 --json",
+		Args:    takes(2, 2),
 	}
 	show := report(cmd, func(w io.Writer, p admin.Power) { say(w, "%s", map[bool]string{true: "on", false: "off"}[p.On]) })
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

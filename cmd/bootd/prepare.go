@@ -17,7 +17,8 @@ func (a *app) prepareCommand() *cobra.Command {
 		Long: "Make the cluster's Ignition files with openshift-install, and get its boot images.\n" +
 			"Write the profiles first: with no worker among them, the cluster is compact.\n" +
 			"It needs no running bootd.",
-		Args: takes(0, 0),
+		Example: "  bootd cluster prepare\n  bootd cluster prepare --mirror https://mirror.example.com/okd",
+		Args:    takes(0, 0),
 	}
 	cmd.Flags().StringVar(&job.Fetcher.Mirror, "mirror", "", "a URL that replaces upstream's scheme and host, for the installer and the images")
 	cmd.Flags().BoolVar(&job.NoImages, "no-images", false, "leave the boot images to bootd assets")

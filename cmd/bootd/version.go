@@ -15,7 +15,12 @@ import (
 var version string
 
 func versionCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "version", Short: "Print bootd's version", Args: takes(0, 0)}
+	cmd := &cobra.Command{
+		Use:     "version",
+		Short:   "Print bootd's version",
+		Example: "  bootd version\n  bootd version --licences",
+		Args:    takes(0, 0),
+	}
 	licences := cmd.Flags().Bool("licences", false, "also print the licence notice of the iPXE loaders inside")
 	cmd.Run = func(cmd *cobra.Command, _ []string) {
 		built := "unknown"

@@ -1,0 +1,148 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/profiles"
+)
+
+// completionPatience is how long Tab may hang on a bootd that does not answer.
+const completionPatience = 2 * time.Second
+
+// plainWord is all that reaches a shell. A hostname may come from a machine's
+// disk, and the shells' scripts expand what they are given.
+var plainWord = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._:-]*$`)
+
+var roleNames = []string{
+	string(boot.RoleBootstrap), string(boot.RoleControlPlane), string(boot.RoleWorker), string(boot.RoleDiscovery), string(boot.RoleIgnore),
+}
+
+func completionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "completion bash|zsh|fish",
+		Short: "Print the script that lets a shell complete commands and host names",
+		Long: "Print the script that lets a shell complete commands, flags, host names, MACs, roles, groups and interfaces.\n" +
+			"The packages install it. bash also needs the package bash-completion.",
+		Example: "  source <(bootd completion bash)\n" +
+			"  bootd completion zsh > \"${fpath[1]}/_bootd\"\n" +
+			"  bootd completion fish > ~/.config/fish/completions/bootd.fish",
+		Args: takes(1, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			switch root, out := cmd.Root(), cmd.OutOrStdout(); args[0] {
+			case "bash":
+				return root.GenBashCompletionV2(out, true)
+			case "zsh":
+				return root.GenZshCompletion(out)
+			case "fish":
+				return root.GenFishCompletion(out, true)
+			}
+			return usageError(cmd, fmt.Errorf("%q is not bash, zsh or fish", args[0]))
+		},
+	}
+}
+
+// addCompletions completes each command's arguments from its Use line, and its
+// flags by their names, so that help and completion cannot disagree.
+func (a *app) addCompletions(root *cobra.Command) {
+	flags := map[string]func() []string{
+		"role":      func() []string { return roleNames },
+		"arch":      func() []string { return []string{boot.AMD64.Linux(), boot.ARM64.Linux()} },
+		"group":     a.groupNames,
+		"interface": interfaceNames,
+	}
+	_ = root.MarkPersistentFlagDirname("dir") // it exists
+	for _, cmd := range everyCommand(root) {
+		if !cmd.HasSubCommands() && cmd.ValidArgsFunction == nil {
+			cmd.ValidArgsFunction = a.completeArgument
+		}
+		for name, choices := range flags {
+			// It fails for the commands that have no such flag.
+			_ = cmd.RegisterFlagCompletionFunc(name, func(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+				return offer(choices(), typed)
+			})
+		}
+	}
+}
+
+func (a *app) completeArgument(cmd *cobra.Command, before []string, typed string) ([]string, cobra.ShellCompDirective) {
+	var choices []string
+	for _, form := range formsAt(cmd.Use, len(before)) {
+		switch {
+		case form == "HOST", form == "NEW":
+			choices = append(choices, slices.DeleteFunc(a.hostNames(cmd.Context()), func(name string) bool { return slices.Contains(before, name) })...)
+		case form == "ROLE":
+			choices = append(choices, roleNames...)
+		case form == "DIR":
+			return nil, cobra.ShellCompDirectiveFilterDirs
+		case strings.Contains(form, "|") && form == strings.ToLower(form):
+			choices = append(choices, strings.Split(form, "|")...)
+		default:
+			return nil, cobra.ShellCompDirectiveDefault // a file
+		}
+	}
+	return offer(choices, typed)
+}
+
+// formsAt gives the words of a Use line that an argument may stand for: after
+// the first of "HOST... [ROLE]", either.
+func formsAt(use string, position int) (forms []string) {
+	repeating := false
+	for i, word := range strings.Fields(use)[1:] {
+		repeats := strings.Contains(word, "...")
+		if repeating = repeating || repeats; i == position || i < position && repeating {
+			forms = append(forms, strings.Trim(word, "[]."))
+		}
+	}
+	return forms
+}
+
+func offer(choices []string, typed string) (offered []string, _ cobra.ShellCompDirective) {
+	for _, choice := range choices {
+		if plainWord.MatchString(choice) && strings.HasPrefix(choice, typed) {
+			offered = append(offered, choice)
+		}
+	}
+	return offered, cobra.ShellCompDirectiveNoFileComp
+}
+
+// These three give nothing after an error: Tab is no place to tell of one.
+
+func (a *app) hostNames(ctx context.Context) (names []string) {
+	ctx, cancel := context.WithTimeout(ctx, completionPatience)
+	defer cancel()
+	hosts, _ := a.client().Hosts(ctx)
+	for _, h := range hosts {
+		names = append(names, h.Hostname, h.MAC.String())
+	}
+	return names
+}
+
+func (a *app) groupNames() (names []string) {
+	files, _ := os.ReadDir(filepath.Join(a.dir, "profiles", "groups"))
+	for _, file := range files {
+		// Those of all hosts and of a role apply without being named.
+		if name := profiles.GroupName(file.Name()); name != "all" && !slices.Contains(roleNames, name) {
+			names = append(names, name)
+		}
+	}
+	return slices.Compact(names)
+}
+
+func interfaceNames() (names []string) {
+	interfaces, _ := net.Interfaces()
+	for _, i := range interfaces {
+		names = append(names, i.Name)
+	}
+	return names
+}

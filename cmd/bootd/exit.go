@@ -1,0 +1,62 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+)
+
+const (
+	exitSuccess     = 0
+	exitFailure     = 1
+	exitUsage       = 2
+	exitNotRunning  = 3
+	exitInterrupted = 130
+)
+
+// exitCodes is for the help and the manual.
+var exitCodes = [][]string{
+	{strconv.Itoa(exitSuccess), "success"},
+	{strconv.Itoa(exitFailure), "a failure, a timeout or a failed check"},
+	{strconv.Itoa(exitUsage), "a mistake in the command line"},
+	{strconv.Itoa(exitNotRunning), "the command needs `bootd serve`, which is not running"},
+	{strconv.Itoa(exitInterrupted), "interrupted by Ctrl-C or SIGTERM; `serve` stops with 0"},
+}
+
+// errReported is a failure that the command has already told of.
+var errReported = errors.New("already reported")
+
+// execute runs a command line, and gives the exit code. Only a signal ends ctx.
+func execute(ctx context.Context, root *cobra.Command) int {
+	err := root.ExecuteContext(ctx)
+	if err == nil {
+		return exitSuccess
+	}
+	interrupted := ctx.Err() != nil
+	// Whoever pressed Ctrl-C needs no word that they did.
+	if !errors.Is(err, errReported) && (!interrupted || !errors.Is(err, context.Canceled)) {
+		fmt.Fprintln(root.ErrOrStderr(), "bootd:", printable(err.Error()))
+	}
+	switch _, mistyped := errors.AsType[mistake](err); {
+	case interrupted:
+		return exitInterrupted
+	case mistyped:
+		return exitUsage
+	case strings.HasPrefix(err.Error(), "bootd is not running"):
+		return exitNotRunning
+	}
+	return exitFailure
+}
+
+func addExitCodesToHelp(root *cobra.Command) {
+	help := root.HelpFunc()
+	root.SetHelpFunc(func(cmd *cobra.Command, args []string) {
+		if help(cmd, args); cmd == root {
+			section(cmd.OutOrStdout(), "Exit codes:", exitCodes)
+		}
+	})
+}
