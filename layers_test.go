@@ -12,14 +12,15 @@ const module = "github.com/bootd/bootd/"
 // layers lists the packages from the bottom up. A package's subpackages are
 // part of it.
 var layers = [][]string{
-	{"boot", "inventory", "internal/yamlfile", "internal/loader", "internal/agentbin", "internal/atomicfile"},
+	{"boot", "inventory", "internal/yamlfile", "internal/loader", "internal/agentbin", "internal/atomicfile", "internal/dashboard"},
 	{"dhcp", "tftp", "http", "profiles", "internal/config", "internal/assets", "internal/agent", "internal/probe", "internal/dns", "internal/balancer", "internal/sntp", "internal/power"},
 	{"rootfs", "internal/host", "internal/lease"},
 	{"internal/site", "internal/store"},
 	{"internal/fleet"},
-	{"internal/answer", "internal/cluster", "internal/prepare", "internal/gather"},
+	{"internal/answer", "internal/cluster", "internal/prepare", "internal/gather", "internal/export", "internal/sheet", "internal/matchbox", "internal/backup"},
 	{"internal/admin"},
 	{"internal/appliance"},
+	{"internal/doctor"},
 	{"cmd/bootd", "inventory-agent"},
 	{"lab"},
 }

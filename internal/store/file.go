@@ -1,12 +1,15 @@
 package store
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"runtime/debug"
 	"syscall"
+
+	"go.etcd.io/bbolt"
 )
 
 // openFile is how bbolt opens the database. It keeps hold of the file, to tell
@@ -49,8 +52,33 @@ func (b *Bolt) withoutPanic(do func() error) (err error) {
 	return do()
 }
 
+// Copy gives the database as of its last commit. It is in memory, since a slow
+// reader must not hold up the next commit.
+func (b *Bolt) Copy() ([]byte, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.db == nil {
+		return nil, fmt.Errorf("%s is not open, and the log says why: stop bootd to back it up as it is", b.path())
+	}
+	var data bytes.Buffer
+	err := b.withoutPanic(func() error {
+		return b.db.View(func(tx *bbolt.Tx) error {
+			data.Grow(int(tx.Size()))
+			_, err := tx.WriteTo(&data)
+			return err
+		})
+	})
+	return data.Bytes(), err
+}
+
 // Close releases the database, if it is open.
 func (b *Bolt) Close() error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.close()
+}
+
+func (b *Bolt) close() error {
 	if b.db == nil {
 		return nil
 	}

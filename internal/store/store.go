@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"sync"
 	"time"
 
 	"go.etcd.io/bbolt"
@@ -24,10 +25,11 @@ import (
 const (
 	// FormatVersion is the layout of the database that this build writes.
 	FormatVersion = 1
+	// DatabaseFile is the store's name in the state directory.
+	DatabaseFile = "bootd.db"
 
-	databaseFile = "bootd.db"
-	keyFile      = "install.key"
-	keySize      = 32
+	keyFile = "install.key"
+	keySize = 32
 
 	metaBucket      = "meta"
 	hostBucket      = "hosts"
@@ -75,9 +77,11 @@ type Contents struct {
 	Restored []string
 }
 
-// Bolt is a store in one bbolt file. Its methods are for one goroutine.
+// Bolt is a store in one bbolt file.
 type Bolt struct {
-	dir    string
+	dir string
+
+	mu     sync.Mutex
 	db     *bbolt.DB
 	file   *os.File
 	opened fs.FileInfo
@@ -88,11 +92,13 @@ type Bolt struct {
 // New gives the store in a state directory. Load opens it.
 func New(dir string) *Bolt { return &Bolt{dir: dir} }
 
-func (b *Bolt) path() string { return filepath.Join(b.dir, databaseFile) }
+func (b *Bolt) path() string { return filepath.Join(b.dir, DatabaseFile) }
 
 // Load opens the store, creating what is missing, and reads all of it. After
 // an error it may be called again.
 func (b *Bolt) Load() (Contents, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
 	if b.replaced() {
 		b.damage = nil
 	}
@@ -106,7 +112,7 @@ func (b *Bolt) Load() (Contents, error) {
 	default:
 		err = fmt.Errorf("cannot open %s: %w: check its permissions and free space; if it is damaged, restore it or move it away, and installed hosts are found again by their stamps", b.path(), err)
 	}
-	_ = b.Close()
+	_ = b.close()
 	return Contents{}, err
 }
 
@@ -178,6 +184,8 @@ func (b *Bolt) key() ([]byte, error) {
 
 // Commit applies all of a change or none, and returns once it is on disk.
 func (b *Bolt) Commit(change Records) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
 	if now, err := os.Stat(b.path()); err != nil || !os.SameFile(now, b.opened) {
 		return fmt.Errorf("%s was removed or replaced while bootd ran: restart bootd", b.path())
 	}

@@ -99,7 +99,7 @@ func TestADamagedStoreIsAnErrorAndIsKept(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()
-			path := filepath.Join(dir, databaseFile)
+			path := filepath.Join(dir, DatabaseFile)
 			reopen(t, dir, withOrder(nil))
 			good, err := os.ReadFile(path)
 			must(t, err)
@@ -122,7 +122,7 @@ func TestADamagedStoreIsAnErrorAndIsKept(t *testing.T) {
 
 func TestANewerStoreIsRefusedUntouched(t *testing.T) {
 	dir := t.TempDir()
-	path := filepath.Join(dir, databaseFile)
+	path := filepath.Join(dir, DatabaseFile)
 	reopen(t, dir)
 	db, err := bbolt.Open(path, 0o600, nil)
 	must(t, err)
