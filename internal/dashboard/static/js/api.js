@@ -1,0 +1,65 @@
+// Talks to /api/v1.
+
+const TOKEN = "bootd-token";
+
+export class Refusal extends Error {
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+// The token lasts as long as the tab, and is in no URL or cookie.
+export const setToken = (token) => sessionStorage.setItem(TOKEN, token);
+export const hasToken = () => Boolean(sessionStorage.getItem(TOKEN));
+export const dropToken = () => sessionStorage.removeItem(TOKEN);
+
+let skew = 0;
+
+// now is the time on bootd's box, which may differ from the browser's.
+export const now = () => Date.now() + skew;
+
+export async function request(method, path, { body, signal } = {}) {
+  const headers = {};
+  if (hasToken()) headers.Authorization = `Bearer ${sessionStorage.getItem(TOKEN)}`;
+  if (body) headers["Content-Type"] = "application/json";
+
+  let response;
+  try {
+    response = await fetch(`api/v1${path}`, { method, headers, signal, cache: "no-store", body: body && JSON.stringify(body) });
+  } catch (cause) {
+    const doubt = method === "GET" ? "" : ", so the change may or may not have been made";
+    throw new Error(`bootd did not answer${doubt}: check that it is running`, { cause });
+  }
+  skew = Date.parse(response.headers.get("Date")) - Date.now() || 0;
+  if (!response.ok) {
+    const answer = await response.json().catch(() => ({}));
+    throw new Refusal(response.status, answer.error ?? `the answer was ${response.status} ${response.statusText}`);
+  }
+  return response;
+}
+
+export const call = async (method, path, body) => (await request(method, path, { body })).json();
+
+export const hostPath = (name) => `/hosts/${encodeURIComponent(name)}`;
+
+// refresher runs a task on demand, at most once at a time, with a rest after
+// each run. Demands that come meanwhile make one more run.
+export function refresher(task, signal, restMs = 250) {
+  let running = false;
+  let wanted = false;
+  return async () => {
+    wanted = true;
+    if (running) return;
+    running = true;
+    try {
+      while (wanted && !signal.aborted) {
+        wanted = false;
+        await task();
+        await new Promise((resolve) => setTimeout(resolve, restMs));
+      }
+    } finally {
+      running = false;
+    }
+  };
+}

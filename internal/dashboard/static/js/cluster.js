@@ -1,0 +1,69 @@
+// The cluster's page: its phases, its hosts over time, and CSRs that wait.
+
+import { call, now, refresher } from "./api.js";
+import { chart } from "./chart.js";
+import { el, icon, patch } from "./dom.js";
+import { capital, duration, moment } from "./format.js";
+import { live, on } from "./live.js";
+import { badge, card, failure, heading, nothing, notice, prose, table } from "./parts.js";
+
+const TICK_MS = 5000;
+
+const phaseEnds = {
+  inventory: "Hosts have roles",
+  bootstrap: "The API answers",
+  "control-plane": "Bootstrap completes",
+  workers: "Every host joins",
+  sanity: "Operators settle",
+  report: "The report passes",
+};
+const phaseLooks = { done: ["green", "joined"], active: ["blue", "discovered"], waiting: ["grey", "new"] };
+
+export function clusterPage(signal) {
+  const about = el("span.marks");
+  const body = el("div.stack");
+
+  // Each phase and bar grows by itself, so the page is redrawn without events too.
+  const refresh = refresher(async () => {
+    try {
+      const [cluster, history] = await Promise.all([call("GET", "/cluster"), call("GET", "/cluster/history")]);
+      patch(about, live.status.cluster && el("span.quiet", live.status.cluster), cluster.install_complete && badge("green", "joined", "installed"));
+      patch(body,
+        card("Phases", el("ol.phases", cluster.phases.map(phase)), standing(cluster)),
+        card("Hosts over time", history.length > 0 ? chart(history, cluster, now()) : nothing("No host has a role in the cluster yet.")),
+        csrs(cluster.pending_csrs ?? []));
+    } catch (error) {
+      if (live.connection === "live") patch(body, failure(error));
+    }
+  }, signal, 1000);
+
+  for (const event of ["hosts", "cluster"]) on(event, refresh, signal);
+  const ticker = setInterval(() => live.connection === "live" && !document.hidden && refresh(), TICK_MS);
+  signal.addEventListener("abort", () => clearInterval(ticker));
+  refresh();
+  return { element: el("div", el("div.title", el("div.named", heading("Cluster"), about)), body), title: "Cluster" };
+}
+
+function phase({ name, state, seconds }) {
+  const [tone, symbol] = phaseLooks[state];
+  const took = { done: `done in ${duration(seconds)}`, active: seconds ? `active for ${duration(seconds)}` : "active", waiting: "waiting" };
+  return el(`li.${tone}`, { "aria-current": state === "active" && "step" },
+    el("b", icon(symbol), capital(name.replace("-", " "))),
+    el("small", phaseEnds[name]),
+    el("span", took[state]));
+}
+
+function standing({ install_complete: complete, step, detail }) {
+  if (complete) return notice("green", "joined", prose(capital(detail)));
+  return notice("grey", "pending", el("b", `Step: ${step}`), el("p.detail", prose(detail)));
+}
+
+function csrs(pending) {
+  if (pending.length === 0) return card("Pending CSRs", nothing("None. A certificate request that bootd will not approve is listed here, with the reason."));
+  return card("Pending CSRs", table(["Request", "Node", "Why it waits", "Made"], pending.map((csr) => [
+    [el("b.mono", csr.name), el("small", csr.requester)],
+    csr.node,
+    prose(csr.reason),
+    el("span.whole", moment(csr.created_at)),
+  ])));
+}

@@ -1,0 +1,96 @@
+// One host's page.
+
+import { actions } from "./actions.js";
+import { call, hostPath, refresher } from "./api.js";
+import { configCard } from "./config.js";
+import { el, icon, patch } from "./dom.js";
+import { capital, list, moment } from "./format.js";
+import { checksCard, disksCard, hardwareCard, networkCard } from "./hardware.js";
+import { on } from "./live.js";
+import { badges, download, failure, heading, nameOf, none, notice, problemText, prose, reasonLook } from "./parts.js";
+import { timelineCard } from "./timeline.js";
+
+export function hostPage(name, signal) {
+  // host is the latest detail. Once it is known the page goes by its MAC, since
+  // a name can move to another machine.
+  let host;
+  const title = heading(name);
+  const marks = el("span.marks");
+  const buttons = el("div.actions");
+  const outcome = el("div.notices", { role: "status" });
+  const fault = el("div.notices", { role: "alert" });
+  const body = el("div.stack");
+  const config = configCard(signal);
+
+  const refresh = refresher(async () => {
+    try {
+      host = await call("GET", hostPath(host?.mac ?? name));
+      patch(fault);
+      if (!signal.aborted) draw();
+    } catch (error) {
+      patch(fault, failure(error));
+      if (error.status !== 404) return;
+      for (const part of [marks, buttons, body]) patch(part);
+    }
+  }, signal);
+
+  function report(result) {
+    patch(outcome, result instanceof Error ? failure(result) : notice("green", "joined", prose(result)));
+    refresh();
+  }
+
+  function draw() {
+    document.title = `${nameOf(host)} · bootd`;
+    patch(title, nameOf(host));
+    patch(marks, badges(host));
+    const hadFocus = buttons.contains(document.activeElement);
+    patch(buttons, actions(() => host, report));
+    if (hadFocus && !buttons.contains(document.activeElement)) title.focus();
+    patch(body,
+      el("div.notices", { "data-key": "notices" }, notices(host)),
+      overview(host),
+      el("div.columns", { "data-key": "columns" },
+        el("div.stack", checksCard(host), disksCard(host), hardwareCard(host), networkCard(host), config(host)),
+        el("div.stack", timelineCard(host.timeline))));
+  }
+
+  for (const event of ["host", "entry", "gone"]) on(event, ({ mac }) => (!host || host.macs.includes(mac)) && refresh(), signal);
+  on("hosts", refresh, signal);
+  refresh();
+
+  const element = el("div",
+    el("a.back", { href: "#/" }, icon("back"), "All hosts"),
+    el("div.title", el("div.named", title, marks), buttons),
+    outcome, fault, body);
+  return { element, title: name };
+}
+
+function notices(host) {
+  const { stuck, order, reason } = host;
+  // The reason often is one of the others.
+  const untold = (text) => !reason.includes(text);
+  return [
+    reason && !(stuck && reason.startsWith("stuck: ")) && notice(...reasonLook({ state: host.state }), prose(reason)),
+    stuck && notice("red", "warning", el("b", `Stuck since ${moment(stuck.since)}: ${stuck.step}`), el("p", prose(capital(stuck.advice)))),
+    order && notice("amber", "again", el("b", "A reinstall is ordered. "), `It wipes this host at its next install, and lapses on ${moment(order.lapses)}.`),
+    host.problems?.filter((p) => untold(p.message)).map((p) => notice("amber", "warning", problemText(p))),
+    host.drift?.filter(untold).map((text) => notice("amber", "info", `Drift: ${text}`)),
+    host.warnings?.filter((text) => !host.checks?.some((check) => text.startsWith(`${check.name}: `))).map((text) => notice("amber", "info", prose(text))),
+  ];
+}
+
+function overview(host) {
+  const { install } = host;
+  const fact = (name, value, selector = "dd") => el("div", el("dt", name), el(selector, value || none()));
+  return el("section.card.overview", { "data-key": "overview", "aria-label": "Overview" },
+    el("dl",
+      fact("Role", list(host.role, host.group && `group ${host.group}`)),
+      fact("Address", host.ip, "dd.mono"),
+      fact("MAC", host.mac, "dd.mono"),
+      fact("Profile", host.profile, "dd.mono"),
+      install && fact(install.adopted ? "Adopted" : "Installed", moment(install.since)),
+      host.attempts > 0 && fact("Attempts", String(host.attempts)),
+      host.labels && fact("Labels", list(...Object.entries(host.labels).map(([key, value]) => `${key}=${value}`)), "dd.mono"),
+      host.taints && fact("Taints", list(...host.taints), "dd.mono")),
+    host.download && download(host.download));
+}

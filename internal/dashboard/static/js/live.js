@@ -1,0 +1,81 @@
+// Keeps a copy of what bootd knows, and tells the pages when it changes.
+
+import { call, Refusal } from "./api.js";
+import { events } from "./stream.js";
+
+const FIRST_RETRY_MS = 500;
+const LAST_RETRY_MS = 5000;
+const STATUS_MS = 10_000;
+
+export const live = {
+  // connection is connecting, live, lost or locked.
+  connection: "connecting",
+  // refusal is bootd's own word on why it would not give the stream, if any.
+  refusal: "",
+  hosts: new Map(),
+  cluster: null,
+  status: null,
+};
+
+const bus = new EventTarget();
+const tell = (name, detail) => bus.dispatchEvent(new CustomEvent(name, { detail }));
+
+// on listens, until the signal aborts, for connection, status or an event of the stream.
+export function on(name, listener, signal) {
+  bus.addEventListener(name, (event) => listener(event.detail), { signal });
+}
+
+function setConnection(connection, refusal = "") {
+  Object.assign(live, { connection, refusal });
+  tell("connection", connection);
+}
+
+async function readStatus() {
+  live.status = await call("GET", "/status");
+  tell("status");
+}
+
+function take({ name, data }) {
+  if (name === "hosts") live.hosts = new Map(data.map((host) => [host.mac, host]));
+  if (name === "host") live.hosts.set(data.mac, data);
+  if (name === "gone") live.hosts.delete(data.mac);
+  if (name === "cluster") live.cluster = data;
+  tell(name, data);
+}
+
+let attempt = new AbortController();
+
+// connect follows the stream, and reconnects until a token is needed.
+export async function connect() {
+  attempt.abort();
+  const { signal } = (attempt = new AbortController());
+  for (let wait = FIRST_RETRY_MS; !signal.aborted; wait = Math.min(2 * wait, LAST_RETRY_MS)) {
+    let refusal;
+    try {
+      await readStatus();
+      for await (const event of events(signal)) {
+        take(event);
+        if (event.name !== "hosts") continue;
+        wait = FIRST_RETRY_MS;
+        setConnection("live");
+      }
+    } catch (error) {
+      if (error instanceof Refusal) refusal = error;
+    }
+    if (signal.aborted) return;
+    if (refusal?.status === 401) return setConnection("locked");
+    setConnection("lost", refusal?.message);
+    await new Promise((resolve) => setTimeout(resolve, wait));
+  }
+}
+
+// A browser opens six connections to an address at most, so the streams of
+// hidden tabs would starve the one in use.
+document.addEventListener("visibilitychange", () => {
+  if (document.hidden) attempt.abort();
+  else if (live.connection !== "locked") connect();
+});
+
+// A fault in a file may concern no host, and so comes with no event. A failure
+// here is the stream's to report.
+setInterval(() => live.connection === "live" && !document.hidden && readStatus().catch(() => {}), STATUS_MS);

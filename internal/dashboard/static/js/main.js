@@ -1,0 +1,47 @@
+// Shows the page that the address names.
+
+import "./frame.js";
+import { clusterPage } from "./cluster.js";
+import { hostPage } from "./host.js";
+import { listPage } from "./list.js";
+import { connect, on } from "./live.js";
+import { tokenPage } from "./token.js";
+
+const main = document.querySelector("main");
+let visit = new AbortController();
+let showing = "nothing";
+
+// A page is {element, title}, and may have shown(), which places the focus. It
+// stops listening when the signal aborts.
+function show(page) {
+  visit.abort();
+  visit = new AbortController();
+  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+  const { element, title, shown } = page(visit.signal);
+  document.title = `${title} · bootd`;
+  main.replaceChildren(element);
+  scrollTo(0, 0);
+  element.querySelector("h1").focus({ preventScroll: true });
+  shown?.();
+}
+
+function route() {
+  const host = location.hash.match(/^#\/hosts\/([\w:.-]+)$/)?.[1];
+  const cluster = location.hash === "#/cluster";
+  document.getElementById("to-hosts").ariaCurrent = cluster ? null : "page";
+  document.getElementById("to-cluster").ariaCurrent = cluster ? "page" : null;
+  if (host) show((signal) => hostPage(host, signal));
+  else show(cluster ? clusterPage : listPage);
+}
+
+on("connection", (connection) => {
+  if (connection === "locked") {
+    showing = "token";
+    show(tokenPage);
+  } else if (connection === "live" && showing !== "pages") {
+    showing = "pages";
+    route();
+  }
+});
+addEventListener("hashchange", () => showing === "pages" && route());
+connect();
