@@ -8,13 +8,20 @@ GO = env go
 export CGO_ENABLED = 0
 export GOFLAGS += -trimpath -buildvcs=false
 
-.PHONY: build test test-real lint demo demo-cluster bench clean
+.PHONY: build dist test test-real lint demo demo-cluster bench clean
 
 build:
 	$(NEED) go
 	GOOS=linux GOARCH=amd64 $(GO) build -ldflags '-s -w' -o internal/agentbin/agent-amd64 ./inventory-agent
 	GOOS=linux GOARCH=arm64 $(GO) build -ldflags '-s -w' -o internal/agentbin/agent-arm64 ./inventory-agent
 	$(GO) build -tags agents -ldflags '-s -w -X main.version=$(VERSION)' -o bin/bootd ./cmd/bootd
+
+ARCHES = amd64 arm64
+DIST = dist
+
+dist: build
+	$(NEED) nfpm
+	packaging/dist.sh "$(DIST)" "$(VERSION)" $(ARCHES)
 
 test:
 	$(NEED) go cc
@@ -47,4 +54,4 @@ bench: build
 	$(GO) run ./lab/bench
 
 clean:
-	rm -rf bin internal/agentbin/agent-*
+	rm -rf bin dist internal/agentbin/agent-*

@@ -1,10 +1,11 @@
 #!/bin/sh
-# Usage: need.sh TOOLS_DIR go|cc|lint|kube...
+# Usage: need.sh TOOLS_DIR go|cc|lint|kube|nfpm...
 # Gets each tool that this machine lacks. The Makefile puts TOOLS_DIR/bin on PATH.
 set -eu
 
 go_version=1.26.8
 lint_version=2.12.2
+nfpm_version=2.45.2
 tools=$1
 shift
 mkdir -p "$tools/bin"
@@ -61,6 +62,12 @@ need_lint() {
 need_kube() {
 	has etcd || conda_install etcd etcd
 	has kube-apiserver || conda_install kubernetes-server=1.34 kube-apiserver
+}
+
+need_nfpm() {
+	go version -m "$tools/bin/nfpm" 2>/dev/null | grep -q "nfpm/v2[[:space:]]v${nfpm_version}[[:space:]]" && return 0
+	echo "Installing nfpm $nfpm_version in $tools"
+	GOBIN="$tools/bin" go install "github.com/goreleaser/nfpm/v2/cmd/nfpm@v$nfpm_version"
 }
 
 for tool; do

@@ -33,7 +33,7 @@ func readStatic(path string) ([]byte, error) {
 	}
 	for _, prog := range file.Progs {
 		if prog.Type == elf.PT_INTERP {
-			return nil, errors.New("this bootd has no agent inside and is dynamically linked, so it cannot be its own: build it with `make build` or CGO_ENABLED=0")
+			return nil, errors.New("this bootd has no agent inside and is dynamically linked, so it cannot be its own: build it with `make build`, or with `CGO_ENABLED=0 go install ./cmd/bootd`")
 		}
 	}
 	return data, nil
