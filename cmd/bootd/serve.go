@@ -2,10 +2,13 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"io"
 	"os"
+	"runtime/debug"
 	"time"
 
+	"github.com/coreos/go-systemd/v22/daemon"
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
@@ -41,10 +44,12 @@ func (a *app) serveCommand() *cobra.Command {
 			return err
 		}
 		log := newLogger(cmd.ErrOrStderr(), *verbose)
+		defer context.AfterFunc(cmd.Context(), func() { tellSystemd(log, daemon.SdNotifyStopping) })()
 		err = appliance.Appliance{
 			Dir: a.dir, Config: cfg, Sockets: sockets, Now: time.Now, Log: log,
 			Agent:     func(arch boot.Arch) ([]byte, error) { return agentbin.Get(string(arch)) },
 			AgentPort: inventory.AgentPort, SSHPort: sshPort,
+			Version: buildVersion(), Ready: func() { tellSystemd(log, daemon.SdNotifyReady) },
 		}.Run(cmd.Context())
 		if err == nil {
 			log.Info().Msg("stopped")
@@ -52,6 +57,20 @@ func (a *app) serveCommand() *cobra.Command {
 		return err
 	}
 	return cmd
+}
+
+func buildVersion() string {
+	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
+		return info.Main.Version
+	}
+	return cmp.Or(version, "unknown")
+}
+
+// tellSystemd does nothing unless NOTIFY_SOCKET is set.
+func tellSystemd(log zerolog.Logger, state string) {
+	if _, err := daemon.SdNotify(false, state); err != nil {
+		log.Warn().Err(err).Str("state", state).Msg("cannot tell systemd")
+	}
 }
 
 func newLogger(w io.Writer, verbose bool) zerolog.Logger {

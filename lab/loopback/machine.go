@@ -36,8 +36,11 @@ type Machine struct {
 func (s *Site) NewMachine() *Machine {
 	s.machines++
 	address := s.http.Addr().As4()
-	address[3] += s.machines
-	m := &Machine{site: s, MAC: boot.MAC{0x52, 0x54, 0, 0xaa, 0xbb, s.machines}, Address: netip.AddrFrom4(address)}
+	// Past the site's own 250 addresses, machines take the same part of the next /16.
+	address[1] += byte(s.machines / 250)
+	address[3] += byte(s.machines%250) + byte(min(1, s.machines/250))
+	mac := boot.MAC{0x52, 0x54, 0, 0xaa, 0xbb + byte(s.machines>>8), byte(s.machines)}
+	m := &Machine{site: s, MAC: mac, Address: netip.AddrFrom4(address)}
 	m.Hardware = inventory.Inventory{
 		SchemaVersion: inventory.SchemaVersion, CPU: inventory.CPU{Threads: 8}, MemoryBytes: 32 << 30,
 		Interfaces: []inventory.Interface{{Name: "eth0", MAC: m.MAC.String()}},

@@ -41,13 +41,16 @@ type Site struct {
 	// URL and TFTP are where machines reach it. They outlast a restart.
 	URL  string
 	TFTP netip.AddrPort
+	// AdminURL is the dashboard and the API over TCP. It outlasts a restart, and is
+	// on a free port unless bootd.yaml sets `admin.listen`.
+	AdminURL string
 
-	t         *testing.T
-	http      netip.AddrPort
-	agentPort uint16
-	skew      atomic.Int64
-	machines  byte
-	stop      func()
+	t           *testing.T
+	http, admin netip.AddrPort
+	agentPort   uint16
+	skew        atomic.Int64
+	machines    uint16
+	stop        func()
 
 	mu  sync.Mutex
 	log bytes.Buffer
@@ -61,7 +64,7 @@ var sites atomic.Uint32
 func NewSite(t *testing.T) *Site {
 	t.Helper()
 	dir := t.TempDir()
-	address := netip.AddrFrom4([4]byte{127, byte(1 + os.Getpid()%250), byte(sites.Add(1)), 1})
+	address := netip.AddrFrom4([4]byte{127, byte(1 + os.Getpid()%200), byte(sites.Add(1)), 1})
 	s := &Site{Dir: dir, Admin: admin.Client{Dir: dir}, t: t, http: netip.AddrPortFrom(address, 0), stop: func() {}}
 	s.Write("bootd.yaml", "interface: lo\ndhcp: {mode: off}\nnetwork: {gateway: 127.0.0.254, dns: 127.0.0.53}\ndiscovery: {image: kickstart}\n")
 	s.Write("cluster/metadata.json", `{"clusterName":"okd","clusterID":"`+ClusterID+`"}`)
@@ -126,23 +129,41 @@ func (s *Site) Start() {
 	s.http, s.TFTP = web.Addr().(*net.TCPAddr).AddrPort(), tftp.LocalAddr().(*net.UDPAddr).AddrPort()
 	cfg.HTTPPort, s.URL = s.http.Port(), "http://"+s.http.String()
 
+	sockets := appliance.Sockets{HTTP: web, TFTP: tftp}
+	if cfg.Admin == config.DefaultAdmin {
+		sockets.Admin, err = net.Listen("tcp4", netip.AddrPortFrom(s.http.Addr(), s.admin.Port()).String())
+		s.must(err)
+		s.admin = sockets.Admin.Addr().(*net.TCPAddr).AddrPort()
+		cfg.Admin = s.admin
+	}
+
 	ctx, cancel := context.WithCancel(context.Background())
+	ready := make(chan struct{})
 	done := make(chan error, 1)
 	go func() {
 		done <- appliance.Appliance{
-			Dir: s.Dir, Config: cfg, Sockets: appliance.Sockets{HTTP: web, TFTP: tftp}, AgentPort: s.agentPort,
+			Dir: s.Dir, Config: cfg, Sockets: sockets, AgentPort: s.agentPort,
 			// bootd's own port is closed on the machines' addresses, as 22 may not be.
 			SSHPort: cfg.HTTPPort,
 			Agent:   func(arch boot.Arch) ([]byte, error) { return []byte("agent for " + arch), nil },
 			Now:     func() time.Time { return time.Now().Add(time.Duration(s.skew.Load())) },
 			Log:     zerolog.New(logWriter{s}),
+			Version: "loopback", Ready: func() { close(ready) },
 		}.Run(ctx)
 	}()
+	select {
+	case <-ready:
+	case err := <-done:
+		cancel()
+		s.t.Fatalf("bootd did not start: %v", err)
+	}
 	s.stop = sync.OnceFunc(func() {
 		cancel()
 		s.must(<-done)
 	})
-	s.Eventually("bootd answers", func() bool { _, err := s.Admin.Hosts(ctx); return err == nil })
+	status, err := s.Admin.Status(ctx)
+	s.must(err)
+	s.AdminURL = status.Dashboard
 }
 
 // Stop ends bootd, if it runs.
