@@ -61,6 +61,7 @@ func newRoot() *cobra.Command {
 	}
 	root.PersistentFlags().StringVar(&a.dir, "dir", cmp.Or(os.Getenv("BOOTD_DIR"), defaultDir), "the site directory (or $BOOTD_DIR)")
 	root.SetFlagErrorFunc(flagError)
+	root.PersistentPreRunE = a.actAsOwner
 	list := func(title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
 		for _, cmd := range commands {
