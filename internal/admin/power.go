@@ -53,7 +53,9 @@ func (a *API) power(r *http.Request) (Power, error) {
 		return Power{on}, err
 	}
 	// An empty body must not read as "off".
-	wish, err := decode[struct{ On *bool }](r)
+	wish, err := decode[struct {
+		On *bool `json:"on"`
+	}](r)
 	if err == nil && wish.On == nil {
 		err = badRequest{errors.New(`the body must be {"on":true} or {"on":false}`)}
 	}

@@ -16,13 +16,43 @@ import (
 
 // Host is a line of the host list.
 type Host struct {
-	MAC      boot.MAC   `json:"mac"`
-	State    boot.State `json:"state"`
-	Role     boot.Role  `json:"role"`
-	Hostname string     `json:"hostname"`
-	IP       netip.Addr `json:"ip"`
-	Reason   string     `json:"reason"`
+	MAC      boot.MAC    `json:"mac"`
+	State    boot.State  `json:"state"`
+	Role     boot.Role   `json:"role"`
+	Hostname string      `json:"hostname"`
+	IP       netip.Addr  `json:"ip"`
+	Reason   string      `json:"reason"`
+	Group    string      `json:"group,omitempty"`
+	Stuck    *host.Stuck `json:"stuck,omitempty"`
+	// Ordered is true while an order to reinstall is open.
+	Ordered  bool      `json:"ordered,omitempty"`
+	Hardware *Hardware `json:"hardware,omitempty"`
+	// Switch is at the other end of the NIC that it booted from.
+	Switch   *Switch   `json:"switch,omitempty"`
+	Download *Download `json:"download,omitempty"`
 }
+
+// Hardware sums up an inventory.
+type Hardware struct {
+	Vendor      string `json:"vendor"`
+	Product     string `json:"product"`
+	Serial      string `json:"serial"`
+	Arch        string `json:"arch"`
+	Threads     int    `json:"threads"`
+	MemoryBytes uint64 `json:"memory_bytes"`
+	// Disks and DiskBytes leave out removable ones.
+	Disks     int    `json:"disks"`
+	DiskBytes uint64 `json:"disk_bytes"`
+}
+
+// Switch is a switch port, as LLDP names it.
+type Switch struct {
+	Name string `json:"name"`
+	Port string `json:"port"`
+}
+
+// Download is an image on its way to a machine.
+type Download = fleet.Download
 
 // Detail is all that the API tells of a host. It is built field by field,
 // since the stored host has its Ignition config in it.
@@ -35,9 +65,11 @@ type Detail struct {
 	Problems []site.Problem    `json:"problems,omitempty"`
 	Labels   map[string]string `json:"labels,omitempty"`
 	Taints   []string          `json:"taints,omitempty"`
-	Stuck    *host.Stuck       `json:"stuck,omitempty"`
-	Warnings []string          `json:"warnings,omitempty"`
-	Drift    []string          `json:"drift,omitempty"`
+	Checks   []host.Result     `json:"checks,omitempty"`
+	// Disk names the disk that would be or was installed to.
+	Disk     string   `json:"disk,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
+	Drift    []string `json:"drift,omitempty"`
 	// Attempts counts the go-aheads of an install that has not succeeded.
 	Attempts  int                  `json:"attempts"`
 	Order     *Order               `json:"order,omitempty"`
@@ -86,18 +118,55 @@ type Replacement struct {
 	By string `json:"by"`
 }
 
-type failure struct {
-	Error string `json:"error"`
-}
-
 func summary(v fleet.View) Host {
-	return Host{MAC: v.MAC(), State: v.State, Role: v.Role, Hostname: v.Hostname, IP: v.Address, Reason: v.Reason}
+	h := Host{
+		MAC: v.MAC(), State: v.State, Role: v.Role, Hostname: v.Hostname, IP: v.Address, Reason: v.Reason,
+		Stuck: v.Stuck, Ordered: v.Host.Order != nil,
+	}
+	if v.Profile != nil {
+		h.Group = v.Profile.Group
+	}
+	if download := v.Download; download != (Download{}) {
+		h.Download = &download
+	}
+	if inv := v.Host.Inventory; inv != nil {
+		h.Hardware, h.Switch = hardware(inv), switchOf(inv, v.Booted)
+	}
+	return h
 }
 
-func detail(v fleet.View) Detail {
+func hardware(inv *inventory.Inventory) *Hardware {
+	h := &Hardware{
+		Vendor: inv.System.Vendor, Product: inv.System.Product, Serial: inv.System.Serial,
+		Arch: inv.CPU.Architecture, Threads: inv.CPU.Threads, MemoryBytes: inv.MemoryBytes,
+	}
+	for _, d := range inv.Disks {
+		if !d.Removable {
+			h.Disks++
+			h.DiskBytes += d.SizeBytes
+		}
+	}
+	return h
+}
+
+func switchOf(inv *inventory.Inventory, booted boot.MAC) *Switch {
+	for _, nic := range inv.Interfaces {
+		if nic.LLDP == (inventory.Neighbour{}) {
+			continue
+		}
+		if mac, _ := boot.ParseMAC(nic.MAC); mac == booted {
+			return &Switch{Name: nic.LLDP.Switch, Port: nic.LLDP.Port}
+		}
+	}
+	return nil
+}
+
+func (a *API) detail(v fleet.View) Detail {
+	examined := a.Fleet.Examine(v.MAC())
 	d := Detail{
-		Host: summary(v), ID: v.Host.ID, MACs: v.MACs, Problems: v.Problems, Stuck: v.Stuck, Warnings: v.Warnings, Drift: v.Drift,
+		Host: summary(v), ID: v.Host.ID, MACs: v.MACs, Problems: v.Problems, Warnings: v.Warnings, Drift: v.Drift,
 		Attempts: len(v.Host.Attempts), Inventory: v.Host.Inventory, Timeline: append(host.Timeline{}, v.Timeline...),
+		Checks: examined.Checks, Disk: examined.Disk,
 	}
 	if v.Profile != nil {
 		d.Profile, d.Labels = v.Profile.File, v.Profile.Labels

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/rootfs"
 )
@@ -48,14 +49,18 @@ func (a *Answers) openAsset(name string, client netip.Addr) (io.ReadSeekCloser, 
 		return nil, fs.ErrNotExist
 	}
 	defer root.Close()
-	if info, err := root.Stat(name); err != nil || !info.Mode().IsRegular() {
+	info, err := root.Stat(name)
+	if err != nil || !info.Mode().IsRegular() {
 		return nil, fs.ErrNotExist
 	}
 	f, err := root.Open(name)
 	if err != nil {
 		return nil, err
 	}
-	return download{f, a.Fleet.Download(client)}, nil
+	return download{f, a.Fleet.Download(client, func() fleet.Download {
+		sent, _ := f.Seek(0, io.SeekCurrent) // sendfile moves the offset too
+		return fleet.Download{File: path.Base(name), SentBytes: min(sent, info.Size()), SizeBytes: info.Size()}
+	})}, nil
 }
 
 // download keeps its file's methods, and so sendfile.

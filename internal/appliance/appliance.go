@@ -38,6 +38,9 @@ type Appliance struct {
 	AgentPort, SSHPort uint16
 	Now                func() time.Time
 	Log                zerolog.Logger
+	Version            string
+	// Ready is called once every listener is up.
+	Ready func()
 }
 
 type task func(context.Context) error
@@ -45,6 +48,12 @@ type task func(context.Context) error
 // Run serves until ctx ends or a part fails, and closes the sockets.
 func (a Appliance) Run(ctx context.Context) (err error) {
 	defer a.Sockets.close()
+	var access *admin.Access
+	if a.Config.Admin.IsValid() {
+		if access, err = admin.LoadAccess(a.Dir, a.Config, a.Log); err != nil {
+			return err
+		}
+	}
 	files, err := site.Open(a.Dir, a.Config, a.Now, a.Log)
 	if err != nil {
 		return err
@@ -82,7 +91,9 @@ func (a Appliance) Run(ctx context.Context) (err error) {
 		lookout.FirstRound(ctx)
 		parts.Go(func() error { return lookout.Run(ctx) })
 	}
-	for _, run := range a.tasks(files, hosts) {
+	watcher := &cluster.Watcher{Config: a.Config, Fleet: hosts, Now: a.Now, Log: a.Log}
+	api := &admin.API{Dir: a.Dir, Config: a.Config, Fleet: hosts, Cluster: watcher, Site: files, Store: records, Version: a.Version, Log: a.Log}
+	for _, run := range append(a.tasks(files, hosts, watcher), a.adminTask(api, access)) {
 		parts.Go(func() error { return run(ctx) })
 	}
 	a.Log.Info().Str("interface", a.Config.Interface).Stringer("address", a.Config.Address).
@@ -92,13 +103,12 @@ func (a Appliance) Run(ctx context.Context) (err error) {
 	return errors.Join(err, outer.Wait())
 }
 
-func (a Appliance) tasks(files *site.Watcher, hosts *fleet.Fleet) []task {
+func (a Appliance) tasks(files *site.Watcher, hosts *fleet.Fleet, watcher *cluster.Watcher) []task {
 	assetsDir := filepath.Join(a.Dir, "assets")
 	answers := &answer.Answers{
 		Config: a.Config, Fleet: hosts, AssetsDir: assetsDir, Agent: a.Agent, Log: a.Log,
 		Builtin: answer.NewBuiltin(a.Config.Discovery, assetsDir, a.Agent, a.Log),
 	}
-	watcher := &cluster.Watcher{Config: a.Config, Fleet: hosts, Now: a.Now, Log: a.Log}
 	httpServer := &http.Server{Backend: answer.HTTP{Answers: answers}, URL: answers.URL(), Log: a.Log}
 	tftpServer := &tftp.Server{Files: answer.TFTP{Answers: answers}, MTU: a.Sockets.Interface.MTU, MaxBlockSize: a.Config.TFTPBlockSize, Log: a.Log}
 	tasks := []task{
@@ -120,16 +130,19 @@ func (a Appliance) tasks(files *site.Watcher, hosts *fleet.Fleet) []task {
 			func(ctx context.Context) error { return server.Serve(ctx, a.Sockets.DHCP) },
 			func(ctx context.Context) error { return server.ServePXE(ctx, a.Sockets.PXE) })
 	}
+	return tasks
+}
 
+func (a Appliance) adminTask(api *admin.API, access *admin.Access) task {
 	// A full or read-only disk has no room for a socket, and a running cluster
 	// needs its reservations all the same.
-	l, err := admin.Listen(a.Dir)
+	socket, err := admin.Listen(a.Dir)
 	if err != nil {
 		a.Log.Error().Err(err).Msg("cannot open the admin socket, so commands will not reach this bootd: mend the state directory and restart")
-		return tasks
 	}
-	api := &admin.API{Dir: a.Dir, Config: a.Config, Fleet: hosts, Cluster: watcher, Site: files}
-	return append(tasks, func(ctx context.Context) error { return api.Serve(ctx, l) })
+	return func(ctx context.Context) error {
+		return api.Serve(ctx, admin.Doors{Socket: socket, Access: access, TCP: a.Sockets.Admin}, a.Ready)
+	}
 }
 
 func (a Appliance) scrape(ctx context.Context, address netip.Addr) (*inventory.Inventory, error) {

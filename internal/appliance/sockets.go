@@ -26,7 +26,9 @@ const (
 type Sockets struct {
 	DHCP, PXE, TFTP *net.UDPConn
 	HTTP            net.Listener
-	Services        Services
+	// Admin may be nil, and is then opened as soon as it is free.
+	Admin    net.Listener
+	Services Services
 	// Probe is nil unless bootd hands out addresses on an Ethernet.
 	Probe     *probe.Addresses
 	Interface net.Interface
@@ -95,8 +97,10 @@ func (s *Sockets) close() {
 	if s.Probe != nil {
 		_ = s.Probe.Close()
 	}
-	if s.HTTP != nil {
-		_ = s.HTTP.Close()
+	for _, l := range []net.Listener{s.HTTP, s.Admin} {
+		if l != nil {
+			_ = l.Close()
+		}
 	}
 }
 

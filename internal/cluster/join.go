@@ -38,7 +38,7 @@ type joiner struct {
 }
 
 func (s *session) roster() (r roster, live bool) {
-	r.hosts = members(s.Fleet.Hosts())
+	r.hosts = members(s.Fleet.HostsWithRoles())
 	r.nodes, live = s.nodes.read()
 	if s.api != nil {
 		r.domain = s.api.domain
@@ -60,7 +60,7 @@ func (j *joiner) pass(ctx context.Context) {
 		j.Fleet.SetReady(ready)
 	}
 	if !j.reached(allJoined) {
-		passed := passedByHosts(members(j.Fleet.Hosts()), live && j.reached(fleet.BootstrapComplete))
+		passed := passedByHosts(members(j.Fleet.HostsWithRoles()), live && j.reached(fleet.BootstrapComplete))
 		if err := j.reach(ctx, passed...); err != nil {
 			j.warn(ctx, "cannot record the cluster's phase: "+err.Error())
 		}

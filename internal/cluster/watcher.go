@@ -109,7 +109,7 @@ func (w *Watcher) open(files site.Cluster) *session {
 
 // apiAddresses gives the places where the API server may run.
 func (w *Watcher) apiAddresses() (addresses []netip.Addr) {
-	for _, v := range members(w.Fleet.Hosts()) {
+	for _, v := range members(w.Fleet.HostsWithRoles()) {
 		if v.Role != boot.RoleWorker && installed(v.State) && v.Address.IsValid() {
 			addresses = append(addresses, v.Address)
 		}

@@ -19,11 +19,17 @@ type Config struct {
 	// SecureBoot is the default for hosts whose profiles do not say.
 	SecureBoot bool
 	// Loaders name files in assets/loaders to offer in place of bootd's own.
-	Loaders   []string
-	Admin     netip.AddrPort
-	Discovery Discovery
-	SSHKeys   []string
-	Install   Install
+	Loaders []string
+	// Admin is where the dashboard and the API listen. It is zero when off.
+	Admin netip.AddrPort
+	// AdminNames are more names that the admin address goes by.
+	AdminNames []string
+	// AdminTokenFile is an absolute path, or empty.
+	AdminTokenFile string
+	AdminTLS       TLS
+	Discovery      Discovery
+	SSHKeys        []string
+	Install        Install
 	// Cluster is nil without a cluster section.
 	Cluster *Cluster
 

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/netip"
 	"os"
 	"path/filepath"
 	"time"
@@ -30,7 +29,7 @@ func Load(dir string) (*Config, error) {
 	c := &Config{
 		DHCP:      DHCP{Mode: ModeProxy, LeaseTime: 12 * time.Hour},
 		HTTPPort:  8080,
-		Admin:     netip.MustParseAddrPort("127.0.0.1:8081"),
+		Admin:     DefaultAdmin,
 		Discovery: Discovery{Image: ImageAuto},
 		lines:     map[string]int{},
 	}
@@ -80,7 +79,7 @@ func (c *Config) keys(dir string) yamlfile.Keys {
 		"tftp":        section(yamlfile.Keys{"max_block_size": yamlfile.Into(&c.TFTPBlockSize, parseBlockSize)}),
 		"secure_boot": yamlfile.Into(&c.SecureBoot, yamlfile.Bool),
 		"loader":      yamlfile.Append(&c.Loaders, boot.ParseLoaderName),
-		"admin":       section(yamlfile.Keys{"listen": c.noted("admin.listen", yamlfile.Into(&c.Admin, parseListen))}),
+		"admin":       section(c.adminKeys(dir)),
 		"discovery": section(yamlfile.Keys{
 			"image":   yamlfile.Into(&c.Discovery.Image, yamlfile.Choice(ImageAuto, ImageKickstart, ImageBuiltin)),
 			"kernel":  yamlfile.Into(&c.Discovery.Kernel, pathFrom(dir)),

@@ -120,6 +120,10 @@ func parseOff(s string) (bool, error) {
 func parseListen(s string) (netip.AddrPort, error) {
 	text := s
 	switch host, port, _ := strings.Cut(s, ":"); strings.ToLower(host) {
+	case "off", "false", "no":
+		if port == "" {
+			return netip.AddrPort{}, nil
+		}
 	case "":
 		text = "0.0.0.0:" + port
 	case "localhost":
@@ -127,7 +131,7 @@ func parseListen(s string) (netip.AddrPort, error) {
 	}
 	listen, err := netip.ParseAddrPort(text)
 	if err != nil {
-		return netip.AddrPort{}, fmt.Errorf("%s is not an address and a port: write both, such as 127.0.0.1:8081", yamlfile.Show(s))
+		return netip.AddrPort{}, fmt.Errorf("%s is not an address and a port: write both, such as 127.0.0.1:8081, or off", yamlfile.Show(s))
 	}
 	return listen, nil
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"sync"
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/host"
@@ -67,22 +66,6 @@ func (f *Fleet) NoteAt(address netip.Addr, kind host.Kind, text string) {
 	}
 }
 
-// Download records that a file is on its way to an address, until done is called.
-func (f *Fleet) Download(address netip.Addr) (done func()) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	r := f.at(address)
-	if r == nil {
-		return func() {}
-	}
-	r.downloads++
-	return sync.OnceFunc(func() {
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		r.downloads--
-	})
-}
-
 func (f *Fleet) at(address netip.Addr) *record {
 	if l, ok := f.leases.At(address); ok && f.opts.Now().Before(l.Expires) {
 		return f.lookup(l.MAC)
@@ -96,7 +79,12 @@ func (f *Fleet) at(address netip.Addr) *record {
 
 func (f *Fleet) note(r *record, kind host.Kind, text string) {
 	r.timeline = r.timeline.Add(host.Entry{Time: f.opts.Now(), Kind: kind, Text: text})
-	if r.timeline[len(r.timeline)-1].Repeats == 0 {
+	f.steps[kind]++
+	f.touch(r)
+	if entry := r.timeline[len(r.timeline)-1]; entry.Repeats == 0 {
+		if f.feed != nil {
+			f.feed.notes = append(f.feed.notes, note{r, entry})
+		}
 		f.opts.Log.Info().Stringer("mac", r.host.MACs[0]).Str("step", string(kind)).Msg(text)
 	}
 	if f.behind[r.host.ID] = struct{}{}; !r.stored {

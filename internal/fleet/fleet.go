@@ -89,6 +89,11 @@ type Fleet struct {
 	behind map[string]struct{}
 	// redraft has the hosts whose drafts may be out of date.
 	redraft map[string]struct{}
+	// downloads has the files that are on their way to each machine, oldest first.
+	downloads map[*record][]*transfer
+	steps     map[host.Kind]uint64
+	// feed is nil while nobody follows the fleet.
+	feed *Feed
 }
 
 // New reads the store. If that fails, the fleet starts without it, offers no
@@ -102,6 +107,8 @@ func New(opts Options) (*Fleet, error) {
 		wakeWriter: make(chan struct{}, 1),
 		wakeDrafts: make(chan struct{}, 1),
 		scrapes:    make(chan scrapeJob, MaxHosts),
+		downloads:  map[*record][]*transfer{},
+		steps:      map[host.Kind]uint64{},
 	}
 	f.files = f.index(opts.Site)
 	if opts.Config.UsesOtherServices() {
@@ -132,6 +139,9 @@ func (f *Fleet) Run(ctx context.Context) error {
 
 // reset puts the store's contents in place of all that is in memory.
 func (f *Fleet) reset(c store.Contents) {
+	for _, r := range f.hosts {
+		f.touch(r)
+	}
 	f.key, f.retired, f.milestones = c.Key, c.Retired, c.Milestones
 	f.hosts, f.byMAC, f.byAddress = map[string]*record{}, map[boot.MAC]*record{}, map[netip.Addr]*record{}
 	f.keptNames, f.keptIPs = keepers[string]{}, keepers[netip.Addr]{}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/internal/site"
 )
 
@@ -48,5 +50,13 @@ func (f *Fleet) Reach(ctx context.Context, cluster site.Cluster, m Milestone) er
 func (f *Fleet) SetReady(hostnames map[string]bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	before := f.ready
 	f.ready = hostnames
+	for name := range hostnames {
+		for _, r := range f.keptNames[name] {
+			if !before[name] && f.view(r).State == boot.StateJoined && !r.timeline.Joined() {
+				f.note(r, host.KindJoined, "joined the cluster as a Ready node")
+			}
+		}
+	}
 }

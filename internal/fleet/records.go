@@ -32,8 +32,6 @@ type record struct {
 	scrape scrapeState
 	// restartedFor is the last order for which a restart was tried.
 	restartedFor *host.Order
-	// downloads counts the files that are on their way to the machine.
-	downloads int
 }
 
 func (r *record) bootMAC() boot.MAC { return cmp.Or(r.booted, r.host.MACs[0]) }
@@ -63,6 +61,7 @@ func (k keepers[K]) other(key K, r *record) *record {
 }
 
 func (f *Fleet) add(r *record) {
+	f.touch(r)
 	f.hosts[r.host.ID] = r
 	for _, mac := range r.host.MACs {
 		f.byMAC[mac] = r
@@ -73,6 +72,7 @@ func (f *Fleet) add(r *record) {
 }
 
 func (f *Fleet) unlink(r *record) {
+	f.touch(r)
 	delete(f.hosts, r.host.ID)
 	for _, mac := range r.host.MACs {
 		delete(f.byMAC, mac)
@@ -156,7 +156,9 @@ func (f *Fleet) locate(r *record, address netip.Addr) {
 	}
 	if previous := f.byAddress[address]; previous != nil {
 		previous.address = netip.Addr{}
+		f.touch(previous)
 	}
+	f.touch(r)
 	if r.address = address; address.IsValid() {
 		f.byAddress[address] = r
 	}

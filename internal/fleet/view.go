@@ -38,6 +38,8 @@ type View struct {
 	Problems []site.Problem
 	// Stuck is nil unless the machine has stopped short. Only Hosts and Find set it.
 	Stuck *host.Stuck
+	// Download is zero unless a file is on its way. It is set when Stuck is.
+	Download Download
 	// Site is the snapshot that all of this was derived from.
 	Site *site.Snapshot
 }
@@ -90,7 +92,8 @@ func (f *Fleet) view(r *record) View {
 // host would not install even if it booted.
 func (f *Fleet) diagnosed(r *record) View {
 	v := f.view(r)
-	b := host.Boot{Plan: v.Plan, Downloading: r.downloads > 0}
+	v.Download = f.downloadOf(r)
+	b := host.Boot{Plan: v.Plan, Downloading: v.Download != Download{}}
 	if !r.host.FromGuard {
 		b.Announced = cmp.Or(r.scrape.announced, f.started)
 	}
@@ -102,11 +105,24 @@ func (f *Fleet) diagnosed(r *record) View {
 }
 
 // Hosts gives every host, in the order of their MACs.
-func (f *Fleet) Hosts() []View {
+func (f *Fleet) Hosts() []View { return f.hostsWhere(func(*record) bool { return true }) }
+
+// HostsWithRoles leaves out the hosts that have neither a profile nor an install.
+func (f *Fleet) HostsWithRoles() []View {
+	return f.hostsWhere(func(r *record) bool { return hasHistory(r.host) || f.files.profileOf(r) != nil })
+}
+
+func (f *Fleet) hostsWhere(wanted func(*record) bool) []View {
 	f.mu.RLock()
-	views := make([]View, 0, len(f.hosts))
+	var records []*record
 	for _, r := range f.hosts {
-		views = append(views, f.diagnosed(r))
+		if wanted(r) {
+			records = append(records, r)
+		}
+	}
+	views := make([]View, len(records))
+	for i, r := range records {
+		views[i] = f.diagnosed(r)
 	}
 	f.mu.RUnlock()
 	slices.SortFunc(views, func(a, b View) int { return a.MAC().Compare(b.MAC()) })
@@ -123,6 +139,17 @@ func (f *Fleet) Host(mac boot.MAC) (View, error) {
 	return View{}, noHost(mac.String())
 }
 
+// Examine gives the checks of the host with a MAC.
+func (f *Fleet) Examine(mac boot.MAC) host.Examination {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	r := f.lookup(mac)
+	if r == nil || f.files.profileOf(r) == nil {
+		return host.Examination{}
+	}
+	return host.Examine(r.host, f.forInstall(f.world(r), r, f.files.profileOf(r)))
+}
+
 func noHost(name string) error {
 	return fmt.Errorf("%w: %q: `bootd hosts` lists them", ErrNoHost, name)
 }
@@ -132,7 +159,14 @@ func noHost(name string) error {
 func (f *Fleet) Find(name string) (View, error) {
 	mac, macErr := boot.ParseMAC(name)
 	address, _ := netip.ParseAddr(name)
-	found := slices.DeleteFunc(f.Hosts(), func(v View) bool {
+	// A view costs far more than this first sieve.
+	likely := f.hostsWhere(func(r *record) bool {
+		kept, _ := r.host.Kept()
+		p := f.files.profileOf(r)
+		return address.IsValid() || macErr == nil && slices.Contains(f.macsOf(r), mac) ||
+			strings.EqualFold(kept.Hostname, name) || p != nil && strings.EqualFold(p.Hostname, name)
+	})
+	found := slices.DeleteFunc(likely, func(v View) bool {
 		byMAC := macErr == nil && slices.Contains(v.MACs, mac)
 		byName := v.Hostname != "" && strings.EqualFold(v.Hostname, name)
 		byAddress := address.IsValid() && (v.Address == address || slices.Contains(v.Leased, address))

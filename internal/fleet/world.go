@@ -177,6 +177,12 @@ func (f *Fleet) ownWorld(r *record) host.World {
 	if p.Script != "" || !p.Role.Installs() || r.host.Installed != nil && r.host.Order == nil {
 		return w
 	}
+	return f.forInstall(w, r, p)
+}
+
+// forInstall adds what only the host checks need.
+func (f *Fleet) forInstall(w host.World, r *record, p *site.Profile) host.World {
+	cfg := f.opts.Config
 	w.Clashes, w.Network, w.Image.Arch = f.clashes(r, p), Network(cfg, p, w.Booted, nil), f.archOf(r)
 	set, missing := Image(cfg, f.files.Snapshot, w.Image.Arch)
 	w.Image.CPULevel, w.Offline = set.MinCPULevel(), cfg.Cluster != nil && cfg.Cluster.Offline()

@@ -22,7 +22,7 @@ func (h Host) assess(w World) verdict {
 	inv, ordered := h.current(), h.ordered(w)
 	c := checker{World: w}
 	keepOthers := c.waived(profiles.CheckOldInstall)
-	old := filter(unexplained(inv), func(d inventory.Disk) bool { return !h.covers(d, w) })
+	old := h.uncovered(w)
 	if len(old) > 0 && !keepOthers {
 		return verdict{hold: string(profiles.CheckOldInstall) + ": " + h.explainOld(old[0], w)}
 	}
@@ -55,6 +55,11 @@ func (h Host) assess(w World) verdict {
 		v.hold = cmp.Or(h.protect(v, w), w.Waiting)
 	}
 	return v
+}
+
+// uncovered gives the disks that may hold an install which nobody has given up.
+func (h Host) uncovered(w World) []inventory.Disk {
+	return filter(unexplained(h.current()), func(d inventory.Disk) bool { return !h.covers(d, w) })
 }
 
 // protect says what the write would destroy without leave. Nothing waives it.

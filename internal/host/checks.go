@@ -29,6 +29,8 @@ type Fault struct {
 type checker struct {
 	World
 	holds, warnings []string
+	// results is nil unless the operator asks for them.
+	results *[]Result
 }
 
 func (c *checker) waived(check profiles.Check) bool { return slices.Contains(c.Profile.Waived, check) }
@@ -36,21 +38,27 @@ func (c *checker) waived(check profiles.Check) bool { return slices.Contains(c.P
 func (c *checker) fail(f Fault) {
 	size := f.Check == profiles.CheckCPU || f.Check == profiles.CheckMemory || f.Check == profiles.CheckDisk
 	if c.waived(f.Check) || size && c.WarnOnly {
-		c.warn(f.Check, f.Cause+" (waived)")
+		c.record(Result{f.Check, Waived, f.Cause, f.Cure})
+		c.warnings = append(c.warnings, fmt.Sprintf("%s: %s (waived)", f.Check, f.Cause))
 		return
 	}
+	c.record(Result{f.Check, Failed, f.Cause, f.Cure})
 	c.holds = append(c.holds, fmt.Sprintf("%s: %s: %s", f.Check, f.Cause, f.Cure))
 }
 
 func (c *checker) warn(check profiles.Check, text string) {
+	c.record(Result{Name: check, Status: Warned, Cause: text})
 	c.warnings = append(c.warnings, fmt.Sprintf("%s: %s", check, text))
 }
 
 // judge warns when the check's input is missing.
 func (c *checker) judge(known, passes bool, f Fault) {
-	if !known {
+	switch {
+	case !known:
 		c.warn(f.Check, "not reported, so not checked")
-	} else if !passes {
+	case passes:
+		c.pass(f.Check)
+	default:
 		c.fail(f)
 	}
 }
@@ -66,12 +74,16 @@ func (c *checker) hold() string {
 // settings checks what needs no inventory. It judges the installed system's
 // network, not the installer's.
 func (c *checker) settings() {
+	c.pass(profiles.CheckHostname)
+	c.pass(profiles.CheckAddress)
 	for _, f := range c.Clashes {
 		c.fail(f)
 	}
 	if !c.Network.Address.IsValid() {
 		return
 	}
+	c.pass(profiles.CheckGateway)
+	c.pass(profiles.CheckDNS)
 	if !c.Network.Gateway.IsValid() && !c.Offline {
 		c.fail(Fault{profiles.CheckGateway, "its static address has no gateway, so it could pull no images", "set the network's `gateway` in bootd.yaml"})
 	}

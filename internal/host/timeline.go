@@ -53,6 +53,7 @@ const (
 	KindGoAhead   Kind = "go-ahead"
 	KindResult    Kind = "result"
 	KindInstalled Kind = "installed"
+	KindJoined    Kind = "joined"
 	KindOrder     Kind = "order"
 )
 

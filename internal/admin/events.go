@@ -1,0 +1,113 @@
+package admin
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/cluster"
+)
+
+const (
+	// maxListeners holds for the socket and for the admin address, each.
+	maxListeners = 64
+	// writePatience is how long a listener may take over one write.
+	writePatience = 30 * time.Second
+)
+
+// Event is one event of the stream. Exactly one field is set.
+type Event struct {
+	// Hosts comes first, and is not nil even if it is empty.
+	Hosts []Host
+	// Host is new or has changed.
+	Host    *Host
+	Gone    boot.MAC
+	Entry   *Entry
+	Cluster *cluster.Status
+}
+
+type gone struct {
+	MAC boot.MAC `json:"mac"`
+}
+
+func (a *API) events() http.HandlerFunc {
+	seats := make(chan struct{}, maxListeners)
+	return func(w http.ResponseWriter, r *http.Request) {
+		select {
+		case seats <- struct{}{}:
+			defer func() { <-seats }()
+		default:
+			fail(w, r, fmt.Errorf("%d listeners follow the events already: close a dashboard or a --watch", maxListeners))
+			return
+		}
+		w.Header().Set("Content-Type", "text/event-stream")
+		w.Header().Set("X-Accel-Buffering", "no") // nginx would hold events back
+		if r.Method == http.MethodHead {
+			return
+		}
+		out := http.NewResponseController(w)
+		for batch := range a.hub.listen(r.Context()) {
+			_ = out.SetWriteDeadline(time.Now().Add(writePatience))
+			if _, err := w.Write(batch); err != nil || out.Flush() != nil {
+				return
+			}
+		}
+	}
+}
+
+// Events passes each event to handle, until that fails, ctx ends or the stream
+// does. The last is an [ErrNotRunning]. It never gives nil.
+func (c Client) Events(ctx context.Context, handle func(Event) error) error {
+	resp, err := c.request(ctx, http.MethodGet, "/events", nil)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	var name string
+	for lines := bufio.NewReader(resp.Body); ; {
+		line, err := lines.ReadBytes('\n')
+		switch {
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case err != nil:
+			return kindError{ErrNotRunning, fmt.Sprintf("bootd in %s ended the event stream: it has stopped, or this command read too slowly", c.Dir)}
+		}
+		switch field, value, _ := bytes.Cut(bytes.TrimSpace(line), []byte(": ")); string(field) {
+		case "event":
+			name = string(value)
+		case "data":
+			if err := deliver(name, value, handle); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func deliver(name string, data []byte, handle func(Event) error) (err error) {
+	var e Event
+	switch name {
+	case "hosts":
+		err = json.Unmarshal(data, &e.Hosts)
+	case "host":
+		err = json.Unmarshal(data, &e.Host)
+	case "gone":
+		var g gone
+		err = json.Unmarshal(data, &g)
+		e.Gone = g.MAC
+	case "entry":
+		err = json.Unmarshal(data, &e.Entry)
+	case "cluster":
+		err = json.Unmarshal(data, &e.Cluster)
+	default:
+		return nil // a later bootd's
+	}
+	if err != nil {
+		return fmt.Errorf("cannot read the event %s (%w): bootd may be another version than this command", name, err)
+	}
+	return handle(e)
+}

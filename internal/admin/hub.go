@@ -1,0 +1,194 @@
+package admin
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"iter"
+	"maps"
+	"reflect"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/bootd/bootd/internal/cluster"
+	"github.com/bootd/bootd/internal/fleet"
+)
+
+const (
+	lookInterval = 200 * time.Millisecond
+	heartbeat    = 15 * time.Second
+	// backlog is how many batches a listener may be behind before it is dropped.
+	backlog = 64
+	// clusterRest times the cost of the cluster's status is the least wait for the
+	// next, which bounds its share of a core in a cluster of any size.
+	clusterRest = 20
+)
+
+// hub works out the events once for all listeners, and only while there are any.
+type hub struct {
+	fleet   *fleet.Fleet
+	cluster *cluster.Watcher
+	// arrived wakes run when the first listener comes.
+	arrived chan struct{}
+
+	mu        sync.Mutex
+	listeners map[chan []byte]struct{}
+	// told is nil while nobody listens.
+	told *told
+}
+
+// told is what the listeners know.
+type told struct {
+	feed       *fleet.Feed
+	hosts      map[string]Host
+	cluster    cluster.Status
+	clusterDue time.Time
+	spoke      time.Time
+}
+
+func newHub(f *fleet.Fleet, c *cluster.Watcher) *hub {
+	return &hub{fleet: f, cluster: c, arrived: make(chan struct{}, 1), listeners: map[chan []byte]struct{}{}}
+}
+
+func (h *hub) run(ctx context.Context) {
+	var due <-chan time.Time
+	for {
+		select {
+		case <-h.arrived:
+		case <-due:
+		case <-ctx.Done():
+			return
+		}
+		h.mu.Lock()
+		if due = nil; h.told != nil {
+			h.broadcastLocked()
+			due = time.After(lookInterval)
+		}
+		h.mu.Unlock()
+	}
+}
+
+// listen gives batches of events, until ctx ends or the reader falls behind.
+func (h *hub) listen(ctx context.Context) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		batches := h.join()
+		defer h.leave(batches)
+		for {
+			select {
+			case batch, open := <-batches:
+				if !open || !yield(batch) {
+					return
+				}
+			case <-ctx.Done():
+				return
+			}
+		}
+	}
+}
+
+func (h *hub) join() chan []byte {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.told == nil {
+		h.told = &told{feed: h.fleet.Follow(), hosts: map[string]Host{}}
+		select {
+		case h.arrived <- struct{}{}:
+		default:
+		}
+	}
+	// What came before is no news to the newcomer.
+	h.broadcastLocked()
+	hosts := slices.AppendSeq([]Host{}, maps.Values(h.told.hosts))
+	slices.SortFunc(hosts, func(a, b Host) int { return a.MAC.Compare(b.MAC) })
+	var first bytes.Buffer
+	writeEvent(&first, "hosts", hosts)
+	writeEvent(&first, "cluster", h.told.cluster)
+	batches := make(chan []byte, backlog)
+	batches <- first.Bytes()
+	h.listeners[batches] = struct{}{}
+	return batches
+}
+
+func (h *hub) leave(batches chan []byte) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if delete(h.listeners, batches); len(h.listeners) == 0 && h.told != nil {
+		h.told.feed.Close()
+		h.told = nil
+	}
+}
+
+func (h *hub) broadcastLocked() {
+	var batch bytes.Buffer
+	h.told.hostEvents(&batch)
+	h.told.clusterEvent(&batch, h.cluster)
+	if batch.Len() == 0 {
+		if time.Since(h.told.spoke) < heartbeat {
+			return
+		}
+		batch.WriteString(": still here\n\n")
+	}
+	h.told.spoke = time.Now()
+	for batches := range h.listeners {
+		select {
+		case batches <- batch.Bytes():
+		default:
+			close(batches)
+			delete(h.listeners, batches)
+		}
+	}
+}
+
+// hostEvents puts `gone` first, as a MAC may pass from one host to another.
+func (t *told) hostEvents(batch *bytes.Buffer) {
+	changes := t.feed.Next()
+	for _, id := range changes.Gone {
+		if was, known := t.hosts[id]; known {
+			delete(t.hosts, id)
+			writeEvent(batch, "gone", gone{was.MAC})
+		}
+	}
+	var changed []Host
+	for _, v := range changes.Views {
+		was, known := t.hosts[v.Host.ID]
+		now := summary(v)
+		if known && was.MAC != now.MAC {
+			writeEvent(batch, "gone", gone{was.MAC})
+		}
+		if !reflect.DeepEqual(was, now) {
+			t.hosts[v.Host.ID], changed = now, append(changed, now)
+		}
+	}
+	for _, h := range changed {
+		writeEvent(batch, "host", h)
+	}
+	for _, e := range changes.Entries {
+		writeEvent(batch, "entry", e)
+	}
+}
+
+func (t *told) clusterEvent(batch *bytes.Buffer, w *cluster.Watcher) {
+	start := time.Now()
+	if start.Before(t.clusterDue) {
+		return
+	}
+	was := t.cluster
+	t.cluster = w.Status()
+	// A phase that merely grows older is no change.
+	for i := range was.Phases {
+		was.Phases[i].Seconds = t.cluster.Phases[i].Seconds
+	}
+	if !reflect.DeepEqual(was, t.cluster) {
+		writeEvent(batch, "cluster", t.cluster)
+	}
+	t.clusterDue = start.Add(clusterRest * time.Since(start))
+}
+
+// writeEvent relies on JSON having no line break, whatever a machine has said.
+func writeEvent[T any](to *bytes.Buffer, name string, value T) {
+	if data, err := json.Marshal(value); err == nil {
+		fmt.Fprintf(to, "event: %s\ndata: %s\n\n", name, data)
+	}
+}

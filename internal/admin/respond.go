@@ -1,0 +1,80 @@
+package admin
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+
+	"github.com/bootd/bootd/internal/fleet"
+)
+
+const maxBodyBytes = 64 << 10
+
+type failure struct {
+	Error string `json:"error"`
+	// Code tells apart what the status does not.
+	Code string `json:"code,omitempty"`
+}
+
+const codeNoHost = "no-host"
+
+// statusError is an error with an HTTP status of its own.
+type statusError struct {
+	error
+	status int
+}
+
+// badRequest is a request that no state of bootd would accept.
+type badRequest struct{ error }
+
+func respond[T any](answer func(*http.Request) (T, error)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		value, err := answer(r)
+		if err != nil {
+			fail(w, r, err)
+			return
+		}
+		w.Header().Set("Content-Type", "application/json")
+		_ = json.NewEncoder(w).Encode(value)
+	}
+}
+
+func fail(w http.ResponseWriter, r *http.Request, err error) {
+	body := failure{Error: err.Error()}
+	if errors.Is(err, fleet.ErrNoHost) {
+		body.Code = codeNoHost
+	}
+	visitOf(r).err = err
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(statusOf(err))
+	_ = json.NewEncoder(w).Encode(body)
+}
+
+func decode[T any](r *http.Request) (body T, err error) {
+	decoder := json.NewDecoder(io.LimitReader(r.Body, maxBodyBytes))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&body); err != nil {
+		return body, badRequest{fmt.Errorf("the body must be JSON as in /api/v1/openapi.yaml: %w", err)}
+	}
+	visitOf(r).body, err = json.Marshal(body)
+	return body, err
+}
+
+func statusOf(err error) int {
+	_, refused := errors.AsType[*fleet.RefusedError](err)
+	_, bad := errors.AsType[badRequest](err)
+	own, hasOwn := errors.AsType[statusError](err)
+	switch {
+	case errors.Is(err, fleet.ErrNoHost):
+		return http.StatusNotFound
+	case refused:
+		return http.StatusConflict
+	case bad:
+		return http.StatusBadRequest
+	case hasOwn:
+		return own.status
+	}
+	return http.StatusServiceUnavailable
+}

@@ -1,0 +1,90 @@
+package admin
+
+import (
+	"fmt"
+	"net/http"
+	"path"
+	"strings"
+
+	"github.com/bootd/bootd/internal/dashboard"
+)
+
+const (
+	backupPath  = "/api/v1/backup"
+	metricsPath = "/metrics"
+)
+
+func (a *API) routes() *http.ServeMux {
+	mux := http.NewServeMux()
+	mux.Handle("GET /api/v1/status", respond(a.status))
+	mux.Handle("GET /api/v1/events", a.events())
+	mux.Handle("GET /api/v1/timeline", respond(a.timeline))
+	mux.Handle("GET /api/v1/hosts", respond(a.hosts))
+	mux.Handle("GET /api/v1/hosts/{host}", respond(a.show))
+	mux.Handle("GET /api/v1/hosts/{host}/ignition", respond(a.ignition))
+	mux.Handle("DELETE /api/v1/hosts/{host}", respond(a.forget))
+	mux.Handle("PATCH /api/v1/hosts/{host}/profile", respond(a.assign))
+	mux.Handle("POST /api/v1/hosts/{host}/order", respond(a.restarting(a.Fleet.Reinstall)))
+	mux.Handle("DELETE /api/v1/hosts/{host}/order", respond(a.changing(a.Fleet.Cancel)))
+	mux.Handle("POST /api/v1/hosts/{host}/rediscovery", respond(a.restarting(a.Fleet.Rediscover)))
+	mux.Handle("DELETE /api/v1/hosts/{host}/rediscovery", respond(a.changing(a.Fleet.CancelRediscover)))
+	mux.Handle("GET /api/v1/cluster/reset", respond(a.planReset))
+	mux.Handle("POST /api/v1/cluster/reset", respond(a.reset))
+	mux.Handle("POST /api/v1/hosts/{host}/reboot", respond(a.reboot))
+	mux.Handle("GET /api/v1/hosts/{host}/power", respond(a.power))
+	mux.Handle("PUT /api/v1/hosts/{host}/power", respond(a.power))
+	mux.Handle("POST /api/v1/hosts/{host}/replacement", respond(a.replace))
+	a.clusterRoutes(mux)
+	a.exportRoutes(mux)
+	return mux
+}
+
+func (a *API) socketRoutes() http.Handler {
+	mux := a.routes()
+	return strictly(mux)
+}
+
+func (a *API) tcpRoutes() http.Handler {
+	api, pages := strictly(a.routes()), dashboard.Handler()
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if isAPI(r) {
+			api.ServeHTTP(w, r)
+		} else {
+			pages.ServeHTTP(w, r)
+		}
+	})
+}
+
+// isAPI is false for the dashboard's own files alone, which hold no data.
+func isAPI(r *http.Request) bool {
+	return r.URL.Path == metricsPath || strings.HasPrefix(r.URL.Path+"/", "/api/")
+}
+
+// strictly answers in JSON where a mux would redirect, or refuse in plain text.
+func strictly(mux *http.ServeMux) http.Handler {
+	routed := func(r *http.Request, method string) bool {
+		probe := *r
+		probe.Method = method
+		_, pattern := mux.Handler(&probe)
+		return pattern != "" && path.Clean(r.URL.EscapedPath()) == r.URL.EscapedPath()
+	}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if routed(r, r.Method) {
+			mux.ServeHTTP(w, r)
+			return
+		}
+		var methods []string
+		for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete} {
+			if routed(r, method) {
+				methods = append(methods, method)
+			}
+		}
+		allowed := strings.Join(methods, ", ")
+		if allowed == "" {
+			fail(w, r, statusError{fmt.Errorf("this bootd has no route %q: /api/v1/openapi.yaml lists them", clip(r.URL.Path)), http.StatusNotFound})
+			return
+		}
+		w.Header().Set("Allow", allowed)
+		fail(w, r, statusError{fmt.Errorf("%q takes %s, not %s", clip(r.URL.Path), allowed, clip(r.Method)), http.StatusMethodNotAllowed})
+	})
+}

@@ -1,0 +1,63 @@
+package fleet
+
+import (
+	"encoding/binary"
+	"maps"
+
+	"github.com/bootd/bootd/internal/config"
+	"github.com/bootd/bootd/internal/host"
+)
+
+// Overview is what holds of the fleet as a whole.
+type Overview struct {
+	// Down is why nothing can be stored now, or nil.
+	Down error
+	// Obstacle is what the site's own DNS or balancer lacks, or zero.
+	Obstacle host.Fault
+	// Pools has one entry for each subnet, in server mode.
+	Pools []Pool
+	// Steps counts the timeline entries since bootd started, repeats too.
+	Steps map[host.Kind]uint64
+}
+
+// Pool is the use of a subnet's addresses.
+type Pool struct {
+	config.Subnet
+	// Leases counts those that run, reservations too.
+	Leases int
+	// Size counts the addresses in the range, and Used those that are leased or set aside.
+	Size, Used int
+}
+
+// Overview gives the overview.
+func (f *Fleet) Overview() Overview {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	o := Overview{Down: f.down, Obstacle: f.obstacle, Steps: maps.Clone(f.steps)}
+	if f.opts.Config.DHCP.Mode == config.ModeServer {
+		for _, subnet := range f.subnets {
+			o.Pools = append(o.Pools, f.pool(subnet))
+		}
+	}
+	return o
+}
+
+// pool visits only the addresses that someone may have, as a range can be huge.
+func (f *Fleet) pool(subnet config.Subnet) Pool {
+	p := Pool{Subnet: subnet}
+	if r := subnet.Range; r.First.IsValid() {
+		p.Size = int(binary.BigEndian.Uint32(r.Last.AsSlice())-binary.BigEndian.Uint32(r.First.AsSlice())) + 1
+	}
+	now := f.opts.Now()
+	for address := subnet.CIDR.Addr(); subnet.CIDR.Contains(address); address = address.Next() {
+		l, _ := f.leases.At(address)
+		leased := now.Before(l.Expires)
+		if leased && l.MAC.IsUnicast() {
+			p.Leases++
+		}
+		if subnet.Range.Contains(address) && (leased || f.setAside(address)) {
+			p.Used++
+		}
+	}
+	return p
+}
