@@ -5,7 +5,7 @@ set -eu
 
 go_version=1.26.8
 lint_version=2.12.2
-nfpm_version=2.45.2
+nfpm_version=2.48.0
 tools=$1
 shift
 mkdir -p "$tools/bin"
