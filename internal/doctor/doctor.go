@@ -1,0 +1,190 @@
+// Package doctor finds what would stop a boot, with bootd stopped or running.
+// It changes nothing.
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/bootd/bootd/internal/admin"
+	"github.com/bootd/bootd/internal/config"
+	"github.com/bootd/bootd/internal/fleet"
+	"github.com/bootd/bootd/internal/probe"
+	"github.com/bootd/bootd/internal/site"
+)
+
+// patience bounds the wait for bootd, or for a time server, to answer.
+const patience = 2 * time.Second
+
+// Options say what to examine.
+type Options struct {
+	Dir string
+	// Interface stands in for the one in the settings, unless it is empty.
+	Interface string
+	// Service is the unit that serves the site, or nil.
+	Service *Service
+	// NoProbe keeps it from sending DHCP requests.
+	NoProbe bool
+	Now     func() time.Time
+}
+
+// exam is what the checks hand on to those below them.
+type exam struct {
+	Options
+	// pid is that of the site's `bootd serve`, or 0 if none is seen.
+	pid int
+	// hosts is nil unless a running bootd has answered.
+	hosts   []admin.Host
+	account account
+
+	cfg  *config.Config
+	link probe.Link
+	// offers waits for the probe, and is nil if none was sent.
+	offers func() ([]probe.Offer, error)
+	// rivalOnBox is true when another program has the DHCP port.
+	rivalOnBox bool
+
+	snapshot *site.Snapshot
+	fleet    *fleet.Fleet
+	// waiting are the hosts that bootd is still to install.
+	waiting []fleet.View
+	// balancer is nil unless the site's own was tried, and has no cause if it answered.
+	balancer *Finding
+
+	report Report
+}
+
+type step struct {
+	name  string
+	run   func(context.Context, *Check)
+	needs []string
+}
+
+// Examine runs every check whose prerequisites hold.
+func Examine(ctx context.Context, opts Options) (Report, error) {
+	e := &exam{Options: opts, pid: servingPID(opts.Dir)}
+	asking, stop := context.WithTimeout(ctx, patience)
+	e.hosts, _ = admin.Client{Dir: opts.Dir}.Hosts(asking) // it need not run
+	stop()
+	e.account = e.findAccount()
+	e.report = Report{OK: true, Running: e.pid != 0 || e.hosts != nil}
+
+	// The probe starts once the address is known, and its checks come last, so
+	// that the others run while it listens.
+	var probing sync.WaitGroup
+	defer probing.Wait()
+	for _, s := range []step{
+		{"settings", e.checkSettings, nil},
+		{"interface", e.checkInterface, []string{"settings"}},
+		{"address", func(ctx context.Context, c *Check) {
+			if e.checkAddress(c); c.State != Failed && !e.NoProbe && e.link.Broadcasts() {
+				e.offers = sync.OnceValues(func() ([]probe.Offer, error) { return probe.Offers(ctx, &e.link.Interface) })
+				probing.Go(func() { _, _ = e.offers() })
+			}
+		}, []string{"interface"}},
+		{"capabilities", e.checkCapabilities, []string{"settings"}},
+		{"ports", e.checkPorts, []string{"address"}},
+		{"firewall", e.checkFirewall, []string{"address"}},
+		{"files", e.checkFiles, []string{"settings"}},
+		{"space", e.checkSpace, []string{"settings"}},
+		{"profiles", e.checkProfiles, []string{"files"}},
+		{"discovery", e.checkDiscovery, []string{"files"}},
+		{"images", e.checkImages, []string{"files"}},
+		{"clock", e.checkClock, []string{"settings"}},
+		{"ignition", e.checkIgnition, []string{"files", "clock"}},
+		{"dns", e.checkDNS, []string{"address", "files"}},
+		{"balancer", e.checkBalancer, []string{"dns"}},
+		{"dhcp", e.checkDHCP, []string{"address"}},
+		{"pxe", e.checkPXE, []string{"address"}},
+	} {
+		c := Check{Name: s.name, State: Passed}
+		if cause := e.rootCause(s.needs); cause != "" {
+			c.follow(cause)
+		} else {
+			s.run(ctx, &c)
+		}
+		e.report.OK = e.report.OK && c.State != Failed
+		e.report.Checks = append(e.report.Checks, c)
+	}
+	return e.report, ctx.Err()
+}
+
+// rootCause names the failed check behind one of these, or gives "".
+func (e *exam) rootCause(names []string) string {
+	for _, c := range e.report.Checks {
+		switch {
+		case !slices.Contains(names, c.Name):
+		case c.Follows != "":
+			return c.Follows
+		case c.State == Failed, c.Name == "files" && e.snapshot == nil:
+			return c.Name
+		}
+	}
+	return ""
+}
+
+func (e *exam) checkSettings(_ context.Context, c *Check) {
+	path := filepath.Join(e.Dir, config.FileName)
+	_, missing := os.Lstat(path)
+	cfg, err := config.Load(e.Dir)
+	switch {
+	case errors.Is(missing, fs.ErrPermission):
+		c.add(Failed, "this user may not look into "+e.Dir, "run `bootd doctor` as root")
+	case err != nil:
+		c.add(Failed, err.Error(), "mend "+path)
+	case missing != nil && e.Interface == "":
+		c.add(Failed, "there is no "+path, "run `bootd init`, or name the site with --dir")
+	default:
+		e.cfg, cfg.Interface = cfg, cmp.Or(e.Interface, cfg.Interface)
+		c.saw("%s, DHCP mode %s", e.Dir, cfg.DHCP.Mode)
+	}
+}
+
+func (e *exam) checkInterface(_ context.Context, c *Check) {
+	links, err := probe.Links()
+	if err != nil {
+		c.add(Failed, "the interfaces cannot be listed: "+err.Error(), "run bootd where it may use netlink")
+		return
+	}
+	name := e.cfg.Interface
+	var names []string
+	for _, link := range links {
+		if names = append(names, link.Name); link.Name == name {
+			e.link = link
+		}
+	}
+	choose := "set `interface` in bootd.yaml to the one on the PXE VLAN; this box has " + strings.Join(names, ", ")
+	switch {
+	case name == "":
+		c.add(Failed, "no interface is set, and bootd never guesses one", choose)
+	case e.link.Name == "":
+		c.add(Failed, fmt.Sprintf("there is no interface %q", name), choose)
+	case !e.link.Up():
+		c.add(Failed, name+" is down", "run `ip link set "+name+" up`")
+	case !e.link.Carrier():
+		c.add(Failed, name+" has no carrier", "plug in its cable, and see that the switch port is on")
+	default:
+		c.saw("%s is up, MTU %d", name, e.link.MTU)
+	}
+}
+
+func (e *exam) checkAddress(c *Check) {
+	if err := e.cfg.Resolve(e.link.Addresses); err != nil {
+		c.addError(Failed, err)
+		return
+	}
+	c.saw("%s in %s", e.cfg.Address, e.cfg.Network.CIDR)
+	if e.cfg.Address.IsLinkLocalUnicast() {
+		c.add(Warning, fmt.Sprintf("%s is a link-local address, which an interface takes when DHCP fails", e.cfg.Address),
+			"give "+e.link.Name+" a fixed address in the machines' network")
+	}
+}

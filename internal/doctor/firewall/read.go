@@ -1,0 +1,109 @@
+package firewall
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/vishvananda/netlink/nl"
+	"golang.org/x/sys/unix"
+)
+
+// families are those whose tables see IPv4.
+var families = map[byte]string{unix.NFPROTO_IPV4: "ip", unix.NFPROTO_INET: "inet", unix.NFPROTO_NETDEV: "netdev", unix.NFPROTO_BRIDGE: "bridge"}
+
+// Read gives all of the rules, or an error. That wraps fs.ErrPermission without
+// CAP_NET_ADMIN, and exec.ErrNotFound if a program that lists them is missing.
+// The kernel says which tables there are, so that none is overlooked.
+func Read(ctx context.Context) (Ruleset, error) {
+	tables, err := readNftables(ctx)
+	if err != nil {
+		return Ruleset{}, err
+	}
+	legacy, err := os.ReadFile("/proc/thread-self/net/ip_tables_names")
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return Ruleset{}, err
+	}
+	if len(legacy) > 0 {
+		text, err := output(ctx, "iptables-legacy-save")
+		if err != nil {
+			return Ruleset{}, err
+		}
+		tables = append(tables, parseIptables("iptables-legacy", string(text))...)
+	}
+	return Ruleset{tables}, nil
+}
+
+func readNftables(ctx context.Context) ([]*table, error) {
+	wanted, err := kernelTables()
+	if err != nil || len(wanted) == 0 {
+		return nil, err
+	}
+	// nft cannot spell out what iptables put in a table, so iptables goes first.
+	// It leaves out a table that it does not understand.
+	text, _ := output(ctx, "iptables-nft-save")
+	tables := slices.DeleteFunc(parseIptables("iptables-nft", string(text)), func(t *table) bool {
+		return len(t.chains) == 0 || !wanted["ip "+t.name]
+	})
+	for _, t := range tables {
+		delete(wanted, "ip "+t.name)
+	}
+	if len(wanted) == 0 {
+		return tables, nil
+	}
+	data, err := output(ctx, "nft", "--json", "list", "ruleset")
+	if err != nil {
+		return nil, err
+	}
+	native, err := parseNft(data)
+	return append(tables, slices.DeleteFunc(native, func(t *table) bool { return !wanted[t.family+" "+t.name] })...), err
+}
+
+// kernelTables gives the family and name of each nftables table that is in force.
+func kernelTables() (map[string]bool, error) {
+	request := nl.NewNetlinkRequest(unix.NFNL_SUBSYS_NFTABLES<<8|unix.NFT_MSG_GETTABLE, unix.NLM_F_DUMP)
+	request.AddData(&nl.Nfgenmsg{})
+	messages, err := request.Execute(unix.NETLINK_NETFILTER, 0)
+	if errors.Is(err, unix.EPROTONOSUPPORT) || errors.Is(err, unix.EINVAL) {
+		return nil, nil // the kernel has no nftables
+	}
+	if err != nil {
+		return nil, err
+	}
+	tables := map[string]bool{}
+	for _, message := range messages {
+		attributes, err := nl.ParseRouteAttrAsMap(message[nl.SizeofNfgenmsg:])
+		if err != nil {
+			return nil, err
+		}
+		flags := attributes[unix.NFTA_TABLE_FLAGS].Value
+		dormant := len(flags) == 4 && binary.BigEndian.Uint32(flags)&unix.NFT_TABLE_F_DORMANT != 0
+		if family := families[message[0]]; family != "" && !dormant {
+			tables[family+" "+unix.ByteSliceToString(attributes[unix.NFTA_TABLE_NAME].Value)] = true
+		}
+	}
+	return tables, nil
+}
+
+func output(ctx context.Context, program string, args ...string) ([]byte, error) {
+	// Debian keeps these programs off a user's path.
+	if path, err := exec.LookPath(filepath.Join("/usr/sbin", program)); err == nil {
+		program = path
+	}
+	var complaint bytes.Buffer
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Stderr = &complaint
+	text, err := cmd.Output()
+	if _, ran := errors.AsType[*exec.ExitError](err); ran {
+		return nil, fmt.Errorf("%s: %w: %s", program, err, strings.TrimSpace(complaint.String()))
+	}
+	return text, err
+}

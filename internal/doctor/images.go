@@ -1,0 +1,135 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/assets"
+	"github.com/bootd/bootd/internal/config"
+	"github.com/bootd/bootd/internal/fleet"
+	"github.com/bootd/bootd/profiles"
+	"github.com/bootd/bootd/rootfs"
+)
+
+const fetchCentOS = "run `bootd assets fetch centos`"
+
+func (e *exam) has(kind assets.Kind) bool {
+	return slices.ContainsFunc(e.snapshot.Assets, func(s assets.Set) bool { return s.Kind == kind })
+}
+
+func (e *exam) checkDiscovery(_ context.Context, c *Check) {
+	settings := e.cfg.Discovery
+	var arches []boot.Arch
+	image := "CentOS Stream"
+	switch {
+	case settings.Image != config.ImageBuiltin && e.has(assets.CentOS):
+		for _, arch := range []boot.Arch{boot.AMD64, boot.ARM64} {
+			if _, ok := e.snapshot.Assets.Pick(assets.CentOS, arch, ""); ok {
+				arches = append(arches, arch)
+			}
+		}
+	case settings.Image == config.ImageKickstart:
+		c.add(Failed, "there is no CentOS Stream image, which `discovery.image: kickstart` boots", fetchCentOS+", or set `discovery.image: auto`")
+		return
+	default:
+		source, arch, err := e.builtin()
+		if err != nil {
+			if c.addError(Failed, err); errors.Is(err, fs.ErrPermission) {
+				c.Findings[0].Cause = "as the user " + e.account.name + ", bootd " + c.Findings[0].Cause
+			}
+			if settings.Image == config.ImageAuto {
+				c.Findings[0].Cure += "; or " + fetchCentOS
+			}
+			return
+		}
+		image, arches = "the built-in image, from "+source.Kernel, []boot.Arch{arch}
+	}
+	var names []string
+	for _, arch := range arches {
+		if _, err := agent(arch); err != nil {
+			c.addError(Failed, err)
+		}
+		names = append(names, arch.Linux())
+	}
+	c.saw("%s, for %s", image, strings.Join(names, " and "))
+}
+
+// builtin looks for the kernel as the account, since some distributions keep theirs for root.
+func (e *exam) builtin() (source rootfs.Builtin, arch boot.Arch, err error) {
+	failure := e.account.do(func() {
+		if source, err = rootfs.FindBuiltin(e.cfg.Discovery.Kernel, e.cfg.Discovery.Modules); err == nil {
+			arch, err = source.Arch()
+		}
+	})
+	return source, arch, errors.Join(err, failure)
+}
+
+func (e *exam) checkImages(_ context.Context, c *Check) {
+	set, missing := fleet.Image(e.cfg, e.snapshot, boot.AMD64)
+	if arm, err := fleet.Image(e.cfg, e.snapshot, boot.ARM64); missing != nil && err == nil {
+		set, missing = arm, nil
+	}
+	state := Next
+	if len(e.waiting) > 0 {
+		state = Failed
+	}
+	damaged := e.damagedSets()
+	for _, dir := range damaged {
+		// A damaged image is why there is none.
+		weight := Warning
+		if missing != nil && state == Failed && strings.HasPrefix(dir, "scos/") {
+			weight = Failed
+		}
+		c.add(weight, "assets/"+dir+" is incomplete or was changed, so bootd passes over it", "fetch or import it again, or remove it")
+	}
+	switch {
+	case missing == nil:
+		c.saw("SCOS %s", set.Build)
+		for _, v := range e.waiting {
+			if reason, ok := strings.CutPrefix(v.Reason, string(profiles.CheckArchitecture)+": "); ok {
+				c.addError(Failed, errors.New(reason))
+			}
+		}
+	case c.State != Failed:
+		c.addError(state, missing)
+		if last := &c.Findings[len(c.Findings)-1]; state == Next {
+			last.Cause, last.Cure = last.Cause+" yet; discovery works without it", "before the first install, "+last.Cure
+		}
+	}
+	if chosen, prepared := e.cfg.Install.Build, e.snapshot.Cluster.Build; chosen != "" && prepared != "" && chosen != prepared {
+		c.add(Warning, fmt.Sprintf("`install.build` is %s, and the cluster's release has SCOS %s", chosen, prepared), "remove `install.build`")
+	}
+	e.checkLoaders(c)
+}
+
+// damagedSets gives the directories of images that are not in the catalog.
+func (e *exam) damagedSets() (dirs []string) {
+	for _, kind := range []assets.Kind{assets.SCOS, assets.CentOS, assets.SecureBoot} {
+		found, _ := fs.Glob(os.DirFS(filepath.Join(e.Dir, "assets")), string(kind)+"/[^.]*/[^.]*") // the pattern is valid
+		dirs = append(dirs, slices.DeleteFunc(found, func(dir string) bool {
+			return slices.ContainsFunc(e.snapshot.Assets, func(s assets.Set) bool { return s.Dir == dir })
+		})...)
+	}
+	return dirs
+}
+
+func (e *exam) checkLoaders(c *Check) {
+	// A machine without a profile gets the site's own settings.
+	for _, v := range append([]fleet.View{{SecureBoot: e.cfg.SecureBoot, Loaders: e.cfg.Loaders}}, e.waiting...) {
+		if v.SecureBoot && !e.has(assets.SecureBoot) {
+			c.add(Failed, "`secure_boot` is set, and there is no signed shim and GRUB", "run `bootd assets import secure-boot DIR`")
+		}
+		for _, name := range v.Loaders {
+			if _, ok := e.snapshot.Assets.Loader(name); !ok {
+				c.add(Failed, "assets/loaders/"+name+" is missing, or is no loader", "put it there, or correct `loader`")
+			}
+		}
+	}
+}

@@ -1,0 +1,108 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"slices"
+	"sync"
+
+	"github.com/bootd/bootd/internal/cluster"
+	"github.com/bootd/bootd/internal/config"
+	"github.com/bootd/bootd/internal/dns"
+	"github.com/bootd/bootd/profiles"
+)
+
+func (e *exam) checkDNS(ctx context.Context, c *Check) {
+	cfg := e.cfg
+	serves := cfg.Cluster != nil && slices.Contains(cfg.Network.DNS, cfg.Address)
+	// Discovery looks up no name.
+	state := Warning
+	if len(e.waiting) > 0 {
+		state = Failed
+	}
+	others := onPort(cfg.Network.DNS)
+	if serves {
+		others = slices.DeleteFunc(others, func(s netip.AddrPort) bool { return s.Addr() == cfg.Address })
+	}
+	if dead := silent(ctx, others); dead != nil {
+		c.add(state, "no answer comes from the DNS server "+some(dead), "start it, or correct `network.dns`")
+		return
+	}
+	if cfg.UsesOtherServices() && !e.bootstrapped() {
+		fault := (&cluster.External{Config: cfg, Fleet: e.fleet}).Check(ctx)
+		if fault.Check == profiles.CheckDNS {
+			c.add(state, fault.Cause, fault.Cure)
+			return
+		}
+		e.balancer = &Finding{state, fault.Cause, fault.Cure}
+	}
+	switch {
+	case serves:
+		e.checkForwarders(ctx, c, state)
+	case others != nil:
+		c.saw("%s answers", some(cfg.Network.DNS))
+	default:
+		c.saw("the settings name no server")
+	}
+}
+
+func (e *exam) checkForwarders(ctx context.Context, c *Check, state State) {
+	upstreams := onPort(e.cfg.Network.Forwarders)
+	if upstreams == nil {
+		upstreams = dns.SystemUpstreams("/etc/resolv.conf", e.cfg.Address)
+	}
+	if e.cfg.Cluster.Offline() {
+		state = Warning
+	}
+	const cure = "name one that works in `network.forwarders`"
+	switch dead := silent(ctx, upstreams); {
+	case upstreams == nil:
+		c.add(state, "bootd has no DNS server to forward to, so nodes find only the cluster's own names", cure)
+	case len(dead) == len(upstreams):
+		c.add(state, fmt.Sprintf("no answer comes from %s, to which bootd forwards, so nodes find only the cluster's own names", some(dead)), cure)
+	default:
+		c.saw("bootd serves %s, and can forward other names", e.cfg.Cluster.Domain())
+	}
+}
+
+func onPort(addresses []netip.Addr) (servers []netip.AddrPort) {
+	for _, address := range addresses {
+		servers = append(servers, netip.AddrPortFrom(address, dns.Port))
+	}
+	return servers
+}
+
+// silent gives the servers that do not answer. Any answer will do, and one for
+// localhost needs no way to the internet.
+func silent(ctx context.Context, servers []netip.AddrPort) (dead []netip.Addr) {
+	errs := make([]error, len(servers))
+	var asking sync.WaitGroup
+	for i, server := range servers {
+		asking.Go(func() { _, errs[i] = dns.Addresses(ctx, server, "localhost") })
+	}
+	asking.Wait()
+	for i, err := range errs {
+		if err != nil {
+			dead = append(dead, servers[i].Addr())
+		}
+	}
+	return dead
+}
+
+func (e *exam) checkBalancer(_ context.Context, c *Check) {
+	switch k := e.cfg.Cluster; {
+	case k == nil:
+		c.saw("none is needed without a cluster section")
+	case !slices.ContainsFunc(k.Fronts(), func(f config.Front) bool { return !f.Own }):
+		c.saw("bootd is the balancer")
+	case e.bootstrapped():
+		c.skip("not checked, as bootstrap is complete: see `bootd cluster report`")
+	case e.balancer == nil:
+		c.follow("dns")
+	case e.balancer.Cause != "":
+		c.add(e.balancer.State, e.balancer.Cause, e.balancer.Cure)
+	default:
+		c.saw("the site's own answers")
+	}
+}

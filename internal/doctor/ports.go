@@ -1,0 +1,201 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/vishvananda/netlink"
+	"golang.org/x/sys/unix"
+
+	"github.com/bootd/bootd/dhcp"
+	"github.com/bootd/bootd/internal/config"
+	"github.com/bootd/bootd/internal/dns"
+)
+
+const (
+	dhcpPort       = 67
+	dhcpClientPort = 68
+	tftpPort       = 69
+	ntpPort        = 123
+	pxePort        = 4011
+)
+
+// port is one that the settings need.
+type port struct {
+	service, protocol string
+	// address is unspecified for a port that takes broadcasts.
+	address netip.AddrPort
+	// otherwise is the way out that leaves another program its port, if any.
+	otherwise string
+}
+
+const dashboard = "dashboard"
+
+func (p port) String() string {
+	return fmt.Sprintf("%s %d (%s)", strings.ToUpper(p.protocol), p.address.Port(), p.service)
+}
+
+// ports leaves out DNS and NTP unless nodes are told of them, as serve then does without.
+func (e *exam) ports() (ports []port) {
+	cfg := e.cfg
+	own := func(number uint16) netip.AddrPort { return netip.AddrPortFrom(cfg.Address, number) }
+	if cfg.DHCP.Mode != config.ModeOff {
+		const off = "set `dhcp.mode: off` and have it point machines at bootd"
+		ports = append(ports,
+			port{"DHCP", "udp", netip.AddrPortFrom(netip.IPv4Unspecified(), dhcpPort), off},
+			port{"PXE", "udp", netip.AddrPortFrom(netip.IPv4Unspecified(), pxePort), off})
+	}
+	ports = append(ports, port{"TFTP", "udp", own(tftpPort), ""}, port{"HTTP", "tcp", own(cfg.HTTPPort), "change `http.port`"})
+	if cfg.Cluster != nil {
+		if slices.Contains(cfg.Network.DNS, cfg.Address) {
+			const other = "name the site's own server in `network.dns`"
+			ports = append(ports, port{"DNS", "udp", own(dns.Port), other}, port{"DNS", "tcp", own(dns.Port), other})
+		}
+		if slices.Contains(cfg.Network.NTP, cfg.Address) {
+			ports = append(ports, port{"NTP", "udp", own(ntpPort), "name a time server by another address in `network.ntp`"})
+		}
+		for _, front := range cfg.Cluster.Fronts() {
+			if front.Own {
+				ports = append(ports, port{"balancer", "tcp", front.Address, "set `" + front.Setting + "` to another address"})
+			}
+		}
+	}
+	if cfg.Admin.Port() != 0 {
+		ports = append(ports, port{dashboard, "tcp", cfg.Admin, "change `admin.listen`"})
+	}
+	return ports
+}
+
+func (e *exam) checkPorts(_ context.Context, c *Check) {
+	sockets, err := listeners()
+	if err != nil {
+		c.add(Warning, "the kernel does not list its sockets: "+err.Error(), "load the modules udp_diag and tcp_diag, or look with `ss -tulpn`")
+		return
+	}
+	owners := socketOwners()
+	taken := map[string][]port{}
+	var holders, names []string
+	var closed []port
+	for _, p := range e.ports() {
+		names = append(names, fmt.Sprintf("%d/%s", p.address.Port(), p.protocol))
+		candidates := slices.DeleteFunc(slices.Clone(sockets[p.protocol]), func(s *netlink.Socket) bool { return !e.overlaps(s, p) })
+		switch {
+		case slices.ContainsFunc(candidates, func(s *netlink.Socket) bool { return e.owns(s, owners[s.INode]) }):
+		case len(candidates) > 0 && !e.opens(p):
+			holder := describeHolder(candidates[0], owners[candidates[0].INode])
+			if taken[holder] = append(taken[holder], p); len(taken[holder]) == 1 {
+				holders = append(holders, holder)
+			}
+			e.rivalOnBox = e.rivalOnBox || p.address.Port() == dhcpPort
+		case e.report.Running:
+			closed = append(closed, p)
+		}
+	}
+	for _, holder := range holders {
+		cure := "stop it"
+		if otherwise := taken[holder][0].otherwise; otherwise != "" && !slices.ContainsFunc(taken[holder], func(p port) bool { return p.otherwise != otherwise }) {
+			cure += ", or " + otherwise
+		}
+		c.add(Failed, fmt.Sprintf("%s has %s", holder, all(taken[holder])), cure)
+	}
+	if closed != nil {
+		c.add(Warning, "bootd runs, and does not listen on "+all(closed), "restart it: it reads its settings and its address when it starts")
+	}
+	switch {
+	case c.State != Passed:
+	case e.report.Running:
+		c.saw("bootd listens on %s", strings.Join(names, " "))
+	default:
+		c.saw("free: %s", strings.Join(names, " "))
+	}
+}
+
+func all(ports []port) string {
+	var names []string
+	for _, p := range ports {
+		names = append(names, p.String())
+	}
+	return strings.Join(names, ", ")
+}
+
+// listeners gives the sockets that hold a port, by protocol.
+func listeners() (map[string][]*netlink.Socket, error) {
+	sockets := map[string][]*netlink.Socket{}
+	for _, family := range []uint8{unix.AF_INET, unix.AF_INET6} {
+		udp, errUDP := netlink.SocketDiagUDP(family)
+		tcp, errTCP := netlink.SocketDiagTCP(family)
+		// A box may have no IPv6.
+		if err := errors.Join(errUDP, errTCP); err != nil && family == unix.AF_INET {
+			return nil, err
+		}
+		sockets["udp"] = append(sockets["udp"], udp...)
+		sockets["tcp"] = append(sockets["tcp"], slices.DeleteFunc(tcp, func(s *netlink.Socket) bool { return s.State != netlink.TCP_LISTEN })...)
+	}
+	return sockets, nil
+}
+
+func (e *exam) overlaps(s *netlink.Socket, p port) bool {
+	address, _ := netip.AddrFromSlice(s.ID.Source)
+	address = address.Unmap()
+	// libvirt's dnsmasq has port 67 on its own bridge, which is no obstacle.
+	elsewhere := p.service != dashboard && p.address.Addr().IsUnspecified() && s.ID.Interface != 0 && int(s.ID.Interface) != e.link.Index
+	return s.ID.SourcePort == p.address.Port() && !elsewhere &&
+		(address.IsUnspecified() || p.address.Addr().IsUnspecified() || address == p.address.Addr())
+}
+
+// owns goes by the user when the process is hidden, as another user's is.
+func (e *exam) owns(s *netlink.Socket, pid int) bool {
+	if pid != 0 && e.pid != 0 {
+		return pid == e.pid
+	}
+	return e.report.Running && (e.pid == 0 || int(s.UID) == e.account.uid)
+}
+
+// opens lets the kernel decide, as a socket of IPv6 may or may not take IPv4 too.
+func (e *exam) opens(p port) bool {
+	var socket io.Closer
+	var err error
+	switch {
+	case p.protocol == "tcp":
+		socket, err = net.ListenTCP(map[bool]string{true: "tcp4", false: "tcp"}[p.address.Addr().Is4()], net.TCPAddrFromAddrPort(p.address))
+	case p.address.Addr().IsUnspecified():
+		socket, err = dhcp.Listen(e.link.Name, int(p.address.Port()))
+	default:
+		socket, err = net.ListenUDP("udp4", net.UDPAddrFromAddrPort(p.address))
+	}
+	return err == nil && socket.Close() == nil
+}
+
+// socketOwners gives the pid behind each socket's inode, as far as this user may see.
+func socketOwners() map[uint32]int {
+	owners := map[uint32]int{}
+	descriptors, _ := filepath.Glob("/proc/[0-9]*/fd/*") // the pattern is valid
+	for _, path := range descriptors {
+		var inode uint32
+		target, _ := os.Readlink(path)
+		if _, err := fmt.Sscanf(target, "socket:[%d]", &inode); err != nil {
+			continue
+		}
+		// systemd holds the sockets of the services that it activates too.
+		if owners[inode] <= 1 {
+			owners[inode] = numbers(strings.Split(path, "/"))[2]
+		}
+	}
+	return owners
+}
+
+func describeHolder(s *netlink.Socket, pid int) string {
+	name, err := os.ReadFile(fmt.Sprintf("/proc/%d/comm", pid))
+	if err != nil {
+		return fmt.Sprintf("a process of user %s (only root on the host sees which)", userName(int(s.UID)))
+	}
+	return fmt.Sprintf("%s (pid %d)", strings.TrimSpace(string(name)), pid)
+}

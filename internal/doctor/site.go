@@ -1,0 +1,129 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/admin"
+	"github.com/bootd/bootd/internal/agentbin"
+	"github.com/bootd/bootd/internal/fleet"
+	"github.com/bootd/bootd/internal/site"
+	"github.com/bootd/bootd/internal/store"
+)
+
+// bootstrapTime is about how long a cluster takes to bootstrap.
+const bootstrapTime = 2 * time.Hour
+
+// noStore stands in for the database, which only serve opens. A fleet without
+// one knows the installed hosts and the milestones from state/installed.json.
+type noStore struct{}
+
+func (noStore) Load() (store.Contents, error) {
+	return store.Contents{Records: store.NewRecords(), New: true}, nil
+}
+
+func (noStore) Commit(store.Records) error { return errors.ErrUnsupported }
+
+func agent(arch boot.Arch) ([]byte, error) { return agentbin.Get(string(arch)) }
+
+// loadSite makes a fleet that never runs, and so writes nothing.
+func (e *exam) loadSite() {
+	e.snapshot = site.Load(e.Dir, e.cfg)
+	// Only a store can make this fail.
+	e.fleet, _ = fleet.New(fleet.Options{Config: e.cfg, Store: noStore{}, Site: e.snapshot, Dir: e.Dir, Agent: agent, Now: e.Now, Log: zerolog.Nop()})
+	for _, v := range e.fleet.Hosts() {
+		// A running bootd also knows of orders, and what each machine has said.
+		if i := slices.IndexFunc(e.hosts, func(h admin.Host) bool { return h.MAC == v.MAC() }); i >= 0 {
+			v.State, v.Reason = e.hosts[i].State, e.hosts[i].Reason
+		}
+		if p := v.Profile; p != nil && p.Role.Installs() && p.Script == "" && v.State != boot.StateInstalled && v.State != boot.StateJoined {
+			e.waiting = append(e.waiting, v)
+		}
+	}
+}
+
+func (e *exam) bootstrapped() bool {
+	_, done := e.fleet.Reached(e.snapshot.Cluster, fleet.BootstrapComplete)
+	return done
+}
+
+func inCluster(p site.Problem) bool { return strings.HasPrefix(p.File, "cluster/") }
+
+func (e *exam) checkProfiles(_ context.Context, c *Check) {
+	problems := slices.DeleteFunc(slices.Clone(e.snapshot.Problems), inCluster)
+	for _, v := range e.waiting {
+		if v.Profile.Blocked != "" {
+			continue
+		}
+		if err := fleet.CheckIgnition(e.cfg, e.snapshot.Cluster, v.Profile); err != nil {
+			problems = append(problems, site.Problem{File: v.Profile.File, Message: err.Error()})
+		}
+	}
+	c.addProblems(problems)
+	c.saw("%d in force", len(e.snapshot.Profiles))
+}
+
+// addProblems keeps a fault of every profile from burying the other checks.
+func (c *Check) addProblems(problems []site.Problem) {
+	const most = 5
+	for _, warnings := range []bool{false, true} {
+		state, count := map[bool]State{false: Failed, true: Warning}[warnings], 0
+		for _, p := range problems {
+			if p.Warning != warnings {
+				continue
+			}
+			if count++; count <= most {
+				c.add(state, p.String(), "mend "+p.File)
+			}
+		}
+		if count > most {
+			c.add(state, fmt.Sprintf("there are %d more like these", count-most), "run `bootd check`, which lists them all")
+		}
+	}
+}
+
+func (e *exam) checkIgnition(_ context.Context, c *Check) {
+	const prepare = "run `bootd cluster prepare`, or `openshift-install create ignition-configs --dir cluster` in the site"
+	if c.addProblems(slices.DeleteFunc(slices.Clone(e.snapshot.Problems), func(p site.Problem) bool { return !inCluster(p) })); c.State == Failed {
+		return
+	}
+	cluster := e.snapshot.Cluster
+	var lacking []string
+	expiry := Warning
+	for _, v := range e.waiting {
+		if cluster.Ignition[v.Profile.Role] == nil {
+			lacking = append(lacking, v.Profile.Hostname)
+		}
+		if v.Profile.Role == boot.RoleBootstrap {
+			expiry = Failed
+		}
+	}
+	if lacking != nil {
+		c.add(Failed, "cluster/ has no Ignition config for the role of "+some(lacking), prepare)
+	} else if len(cluster.Ignition) == 0 {
+		c.add(Next, "there is nothing in cluster/ yet; discovery works without it", "before the first install, "+prepare)
+	}
+
+	const again = "run `bootd cluster reset`, and prepare the cluster again"
+	end := cluster.Expires.UTC().Format(time.DateTime + " MST")
+	switch left := cluster.Expires.Sub(e.Now()); {
+	case len(cluster.Ignition) == 0:
+	case e.bootstrapped():
+		c.saw("bootstrap is complete")
+	case cluster.Expires.IsZero():
+		c.saw("%d configs in cluster/", len(cluster.Ignition))
+	case left < 0:
+		c.add(expiry, "certificates in cluster/bootstrap.ign expired at "+end, again)
+	case left < bootstrapTime:
+		c.add(Warning, "certificates in cluster/bootstrap.ign expire at "+end, "unless bootstrap is under way, "+again)
+	default:
+		c.saw("good until %s", end)
+	}
+}

@@ -1,0 +1,109 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/netip"
+	"os/exec"
+	"slices"
+	"strings"
+
+	"github.com/bootd/bootd/internal/doctor/firewall"
+	"github.com/bootd/bootd/inventory"
+)
+
+// flow is a packet that a boot depends on.
+type flow struct {
+	name string
+	firewall.Packet
+}
+
+// flows gives both directions of every exchange with the machines.
+func (e *exam) flows() (flows []flow) {
+	only := func(address netip.Addr) netip.Prefix { return netip.PrefixFrom(address, address.BitLen()) }
+	own, everyone := only(e.cfg.Address), only(netip.AddrFrom4([4]byte{255, 255, 255, 255}))
+	add := func(name string, p firewall.Packet) {
+		p.Interface = e.link.Name
+		flows = append(flows, flow{name, p})
+	}
+	exchange := func(name, replies string, p firewall.Packet) {
+		add(name, p)
+		add(replies, firewall.Packet{Out: !p.Out, Protocol: p.Protocol, From: p.To, To: p.From, FromPort: p.ToPort, ToPort: p.FromPort, Reply: true})
+	}
+	for i, subnet := range e.cfg.Subnets() {
+		for _, p := range e.ports() {
+			request := firewall.Packet{Protocol: p.protocol, From: subnet.CIDR, To: only(p.address.Addr()), ToPort: p.address.Port()}
+			if p.address.Addr().IsUnspecified() {
+				request.To = own
+			}
+			switch {
+			case p.service == dashboard:
+			case request.ToPort == dhcpPort && i == 0:
+				add(p.String(), firewall.Packet{Protocol: "udp", From: only(netip.IPv4Unspecified()), To: everyone, FromPort: dhcpClientPort, ToPort: dhcpPort})
+				add("bootd's replies", firewall.Packet{Out: true, Protocol: "udp", From: own, To: everyone, FromPort: dhcpPort, ToPort: dhcpClientPort})
+			case request.ToPort == tftpPort:
+				// The data comes from another port, so it is a connection of its own.
+				add(p.String(), request)
+				exchange("TFTP's data", "TFTP's acknowledgements", firewall.Packet{Out: true, Protocol: "udp", From: own, To: subnet.CIDR})
+			case request.ToPort == dhcpPort:
+				request.FromPort = dhcpPort // a relay's
+				fallthrough
+			default:
+				exchange(p.String(), "bootd's replies", request)
+			}
+		}
+		exchange("connections to discovery agents", "discovery agents' replies",
+			firewall.Packet{Out: true, Protocol: "tcp", From: own, To: subnet.CIDR, ToPort: inventory.AgentPort})
+	}
+	return flows
+}
+
+func (e *exam) checkFirewall(ctx context.Context, c *Check) {
+	rules, err := firewall.Read(ctx)
+	if err != nil {
+		cure := "see for yourself that it passes " + all(slices.DeleteFunc(e.ports(), func(p port) bool { return p.service == dashboard }))
+		if errors.Is(err, fs.ErrPermission) {
+			cure = "run `bootd doctor` as root"
+		} else if errors.Is(err, exec.ErrNotFound) {
+			cure = "install that program (from the package nftables or iptables), or " + cure
+		}
+		c.add(Warning, "the firewall cannot be read: "+err.Error(), cure)
+		return
+	}
+
+	var obstacles []firewall.Obstacle
+	stopped := map[firewall.Obstacle][]flow{}
+	for _, f := range e.flows() {
+		for _, o := range rules.Obstacles(f.Packet) {
+			if stopped[o] = append(stopped[o], f); len(stopped[o]) == 1 {
+				obstacles = append(obstacles, o)
+			}
+		}
+	}
+	for _, o := range obstacles {
+		var names []string
+		var packets []firewall.Packet
+		for _, f := range stopped[o] {
+			if packets = append(packets, f.Packet); !slices.Contains(names, f.name) {
+				names = append(names, f.name)
+			}
+		}
+		command, lasts := o.Cure(packets)
+		cure := "run `" + command + "`"
+		if !lasts {
+			cure += ", and add the same to the rules that this box loads at start"
+		}
+		if o.Sure {
+			c.add(Failed, fmt.Sprintf("%s drops %s", o, strings.Join(names, ", ")), cure)
+		} else {
+			c.add(Warning, fmt.Sprintf("%s may drop %s: that depends on the machine, or on a rule that doctor cannot judge", o, strings.Join(names, ", ")), "if machines get stuck, "+cure)
+		}
+	}
+	if rules.Empty() {
+		c.saw("this box has no rules")
+	} else if obstacles == nil {
+		c.saw("its rules pass all that a boot needs")
+	}
+}
