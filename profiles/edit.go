@@ -2,6 +2,7 @@ package profiles
 
 import (
 	"bytes"
+	"cmp"
 	"net/netip"
 	"regexp"
 
@@ -28,6 +29,19 @@ func Edit(existing []byte, change Change) ([]byte, error) {
 		return nil, err
 	}
 	return set(existing, entries)
+}
+
+// Canonical checks a change, and spells its values as a profile in force has them.
+func (c Change) Canonical() (Change, error) {
+	data, err := Edit(nil, c)
+	if err != nil {
+		return c, err
+	}
+	s, err := parse("", data)
+	if err != nil {
+		return c, err
+	}
+	return Change{Role: s.role, Hostname: s.hostname, IP: s.ip.Addr(), Group: s.group, Disk: *cmp.Or(s.disk, &Disk{})}, nil
 }
 
 // Move gives a host's file to the machine with this MAC, and keeps the rest. A

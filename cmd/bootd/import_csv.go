@@ -1,0 +1,122 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bootd/bootd/internal/config"
+	"github.com/bootd/bootd/internal/sheet"
+	"github.com/bootd/bootd/internal/yamlfile"
+)
+
+type csvImport struct {
+	// Written is false after a dry run or a problem.
+	Written bool `json:"written"`
+	sheet.Report
+}
+
+func (a *app) importCSVCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "csv FILE",
+		Short: "Make profiles from a sheet of MACs, names and roles",
+		Long: "Make profiles from a sheet with a column for the MAC, and any of hostname, role, ip, group and disk serial.\n" +
+			"It checks every row before it writes, and needs no running bootd. A FILE of - is standard input.\n" +
+			"A machine that gets a role installs at its next network boot, if its disk is empty.",
+		Example: "  bootd import csv rack1.csv --dry-run\n  bootd import csv rack1.csv --update",
+		Args:    takes(1, 1),
+	}
+	dryRun := cmd.Flags().Bool("dry-run", false, "say what would be written, and write nothing")
+	update := cmd.Flags().Bool("update", false, "also change profiles that differ from the sheet, keeping their comments")
+	show := report(cmd, printCSVImport)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if _, err := os.Stat(a.dir); err != nil {
+			return fmt.Errorf("there is no site to import into: %w: name one with --dir, or run `bootd init`", err)
+		}
+		cfg, err := config.Load(a.dir)
+		if err != nil {
+			return err
+		}
+		rows, err := readSheet(args[0], cmd.InOrStdin())
+		if err != nil {
+			return fmt.Errorf("%s: %w", args[0], err)
+		}
+		plan, err := rows.Plan(a.dir, cfg, *update)
+		if err != nil {
+			return err
+		}
+		result := csvImport{!*dryRun && len(plan.Problems) == 0, plan}
+		if result.Written {
+			err = plan.Write(a.dir)
+		}
+		if err := show(result, err); err != nil || len(plan.Problems) == 0 {
+			return err
+		}
+		return fmt.Errorf("%s: nothing was written: mend the problems above, and import again", args[0])
+	}
+	return cmd
+}
+
+func readSheet(path string, stdin io.Reader) (sheet.Sheet, error) {
+	read := func() ([]byte, error) { return yamlfile.ReadFile(path, sheet.MaxSize) }
+	if path == "-" {
+		read = func() ([]byte, error) { return io.ReadAll(stdin) }
+	}
+	data, err := read()
+	if err != nil {
+		return sheet.Sheet{}, err
+	}
+	return sheet.Read(data)
+}
+
+func printCSVImport(w io.Writer, result csvImport) {
+	if len(result.Unread) > 0 {
+		say(w, "Columns not read: %s.", strings.Join(result.Unread, ", "))
+	}
+	for _, skipped := range result.Skipped {
+		say(w, "Row %d is skipped: it %s.", skipped.Row, skipped.Message)
+	}
+	for _, problem := range result.Problems {
+		if problem.Row == 0 {
+			say(w, "%s", problem.Message)
+		} else {
+			say(w, "Row %d: %s", problem.Row, problem.Message)
+		}
+	}
+	if len(result.Problems) > 0 {
+		return
+	}
+	var rows [][]string
+	counts := map[sheet.Action]int{}
+	for _, h := range result.Hosts {
+		if counts[h.Action]++; h.Action != sheet.Same {
+			rows = append(rows, []string{string(h.Action), h.File, describeDifferences(h)})
+		}
+	}
+	table(w, "", rows)
+	say(w, "New: %d. Updated: %d. The same already: %d.", counts[sheet.Create], counts[sheet.Update], counts[sheet.Same])
+	if counts[sheet.Keep] > 0 {
+		say(w, "Kept, though the sheet differs: %d. --update changes them.", counts[sheet.Keep])
+	}
+	if !result.Written {
+		say(w, "This was a dry run, so nothing was written.")
+	}
+}
+
+func describeDifferences(h sheet.Host) string {
+	var parts []string
+	for _, d := range h.Differences {
+		switch h.Action {
+		case sheet.Create:
+			parts = append(parts, d.Key+" "+d.Sheet)
+		case sheet.Update:
+			parts = append(parts, fmt.Sprintf("%s %s (was %s)", d.Key, d.Sheet, orDash(d.Profile)))
+		default:
+			parts = append(parts, fmt.Sprintf("%s %s (the sheet has %s)", d.Key, orDash(d.Profile), d.Sheet))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
