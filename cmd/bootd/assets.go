@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"io"
 	"path/filepath"
 
@@ -24,8 +25,14 @@ func (a *app) importCommand() *cobra.Command {
 		Args:    takes(2, 2),
 	}
 	show := report(cmd, printAssets)
-	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		return show(assets.Import(a.assetsDir(), assets.Kind(args[0]), args[1]))
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		meter := newMeter(cmd.ErrOrStderr())
+		imported, err := assets.ImportWithProgress(cmd.Context(), a.assetsDir(), assets.Kind(args[0]), args[1], meter.update)
+		meter.erase()
+		if errors.Is(err, assets.ErrKind) {
+			return usageError(cmd, err)
+		}
+		return show(imported, err)
 	}
 	return cmd
 }

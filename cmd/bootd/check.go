@@ -88,10 +88,10 @@ func check(dir string) checkResult {
 
 func printCheck(w io.Writer, result checkResult) {
 	for _, warning := range result.Warnings {
-		say(w, "warning: %s", warning)
+		printLines(w, textLine{{"warning: ", tintYellow}, {text: warning.String()}})
 	}
 	for _, problem := range result.Problems {
-		say(w, "%s", problem)
+		printLines(w, tinted(tintRed, problem.String()))
 	}
 	say(w, "Profiles: %d. Problems: %d.", len(result.Profiles), len(result.Problems))
 }

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -28,13 +30,15 @@ func (a *app) statusCommand() *cobra.Command {
 
 func printCluster(w io.Writer, status cluster.Status) {
 	say(w, "Phase: %s", status.Phase)
-	say(w, "Step: %s: %s", status.Step, status.Detail)
+	say(w, "Step: %s", stepText(status))
 	printPhases(w, status.Phases)
-	var hosts, requests [][]string
+	var hosts []textLine
 	for _, m := range status.Hosts {
-		hosts = append(hosts, []string{m.Hostname, string(m.Role), m.MAC.String(), m.Standing(), m.LastStep})
+		hosts = append(hosts, slices.Concat(
+			cells(m.Hostname, string(m.Role), m.MAC.String()), tinted(stateTints[m.State], m.Standing()), cells(cmp.Or(m.Reason, m.LastStep))))
 	}
-	section(w, "Hosts", hosts)
+	tintedSection(w, "Hosts", hosts)
+	var requests [][]string
 	for _, c := range status.PendingCSRs {
 		requests = append(requests, []string{c.Name, orDash(c.Node), c.Reason})
 	}
@@ -42,13 +46,13 @@ func printCluster(w io.Writer, status cluster.Status) {
 }
 
 func printPhases(w io.Writer, phases []cluster.Phase) {
-	var rows [][]string
+	var rows []textLine
 	for _, p := range phases {
-		row := []string{string(p.Name), string(p.State), "", ""}
+		row := textLine{{text: string(p.Name)}, {string(p.State), phaseTints[p.State]}, {}, {}}
 		if !p.Started.IsZero() {
-			row[2], row[3] = localTime(p.Started), (time.Duration(p.Seconds) * time.Second).String()
+			row[2].text, row[3].text = localTime(p.Started), elapsed(time.Duration(p.Seconds)*time.Second)
 		}
 		rows = append(rows, row)
 	}
-	section(w, "Phases", rows)
+	tintedSection(w, "Phases", rows)
 }

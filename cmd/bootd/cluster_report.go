@@ -36,24 +36,25 @@ func (a *app) reportCommand() *cobra.Command {
 }
 
 func printReport(w io.Writer, r cluster.Report) {
-	verdict := "healthy"
+	verdict := span{"healthy", tintGreen}
 	if !r.OK {
-		verdict = "NOT healthy"
+		verdict = span{"NOT healthy", tintRed}
 	}
-	say(w, "Cluster %s, version %s: %s", orDash(r.Domain), orDash(r.Version), verdict)
+	printLines(w, append(cells(fmt.Sprintf("Cluster %s, version %s: ", orDash(r.Domain), orDash(r.Version))), verdict))
 
-	var checks, nodes [][]string
+	var checks []textLine
 	for _, c := range r.Checks {
 		if c.State != cluster.CheckFailed {
-			checks = append(checks, []string{c.Name, string(c.State), c.Detail})
+			checks = append(checks, cells(c.Name, string(c.State), c.Detail))
 			continue
 		}
 		for _, problem := range c.Problems {
-			checks = append(checks, []string{c.Name, "FAILED", problem})
+			checks = append(checks, textLine{{text: c.Name}, {"FAILED", tintRed}, {text: problem}})
 		}
 	}
-	section(w, "Checks", checks)
+	tintedSection(w, "Checks", checks)
 
+	var nodes [][]string
 	for _, n := range r.Nodes {
 		roles, addresses, hardware := string(n.Role), make([]string, len(n.Addresses)), "-"
 		if len(n.Roles) > 0 {

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"time"
@@ -15,8 +14,6 @@ import (
 	"github.com/bootd/bootd/internal/atomicfile"
 	"github.com/bootd/bootd/internal/cluster"
 )
-
-const pollInterval = 500 * time.Millisecond
 
 // goal is something to wait for.
 type goal struct {
@@ -33,15 +30,17 @@ func (a *app) waitCommand() *cobra.Command {
 
 func (a *app) goalCommand(g goal) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     g.name,
-		Short:   "Wait until the cluster's API says that " + g.subject + " is complete",
+		Use:   g.name,
+		Short: "Wait until the cluster's API says that " + g.subject + " is complete",
+		Long: "Wait until the cluster's API says that " + g.subject + " is complete. A terminal shows the phase and each\n" +
+			"host's step in place; elsewhere each change is a line. After a timeout it gathers logs and exits 1.",
 		Example: "  bootd cluster wait " + g.name + " --timeout 2h",
 		Args:    takes(0, 0),
 	}
-	timeout := cmd.Flags().Duration("timeout", g.timeout, "how long to wait")
+	cmd.Flags().DurationVar(&g.timeout, "timeout", g.timeout, "how long to wait")
 	noGather := cmd.Flags().Bool("no-gather", false, "do not collect logs after a timeout")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		ctx, cancel := context.WithTimeout(cmd.Context(), *timeout)
+		ctx, cancel := context.WithTimeout(cmd.Context(), g.timeout)
 		defer cancel()
 		// With no bootd at the start the mistake is the operator's. Later it is a
 		// restart, and the wait goes on.
@@ -49,7 +48,7 @@ func (a *app) goalCommand(g goal) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		status = a.await(ctx, cmd.OutOrStdout(), g, status)
+		status = a.await(ctx, newWaitView(cmd.OutOrStdout(), g), g, status)
 		if err := a.saveHosts(status.Hosts); err != nil {
 			say(cmd.ErrOrStderr(), "bootd: cannot write cluster/hosts.json: %v", err)
 		}
@@ -64,28 +63,30 @@ func (a *app) goalCommand(g goal) *cobra.Command {
 				say(cmd.OutOrStdout(), "Cannot gather logs: %v", err)
 			}
 		}
-		return fmt.Errorf("%s is not complete after %s, at step %s: %s", g.subject, *timeout, status.Step, status.Detail)
+		return fmt.Errorf("%s is not complete after %s, at step %s: %s", g.subject, g.timeout, status.Step, plainDetail(status))
 	}
 	return cmd
 }
 
 // await gives the last status, once the goal holds or ctx ends.
-func (a *app) await(ctx context.Context, out io.Writer, g goal, status cluster.Status) cluster.Status {
-	progress := changes{out: out, said: map[string]string{}}
-	heard := status
-	for progress.tell(status); !g.holds(status); progress.tell(status) {
+func (a *app) await(ctx context.Context, view waitView, g goal, heard cluster.Status) cluster.Status {
+	away := false
+	for view(heard, away); !g.holds(heard); view(heard, away) {
 		select {
 		case <-time.After(pollInterval):
 		case <-ctx.Done():
-			return status
+			if away {
+				heard.Detail = "bootd does not answer; its last word was: " + heard.Detail
+			}
+			return heard
 		}
 		if next, err := a.client().Cluster(ctx); err == nil {
-			status, heard = next, next
+			heard, away = next, false
 		} else if ctx.Err() == nil {
-			status.Detail = fmt.Sprintf("bootd does not answer; its last word was: %s", heard.Detail)
+			away = true
 		}
 	}
-	return status
+	return heard
 }
 
 func (a *app) saveHosts(hosts []cluster.Member) error {
@@ -98,28 +99,4 @@ func (a *app) saveHosts(hosts []cluster.Member) error {
 		return err
 	}
 	return atomicfile.Write(filepath.Join(dir, "hosts.json"), append(data, '\n'), 0o600)
-}
-
-// changes prints each subject's line when it differs from the last.
-type changes struct {
-	out  io.Writer
-	said map[string]string
-}
-
-func (c changes) tell(status cluster.Status) {
-	c.line("phase", fmt.Sprintf("phase %s", status.Phase))
-	for _, m := range status.Hosts {
-		c.line(m.MAC.String(), fmt.Sprintf("%s (%s) is %s", m.Hostname, m.Role, m.State))
-	}
-	for _, csr := range status.PendingCSRs {
-		c.line("csr "+csr.Name, fmt.Sprintf("CSR %s is pending: %s", csr.Name, csr.Reason))
-	}
-	c.line("cluster", fmt.Sprintf("%s: %s", status.Step, status.Detail))
-}
-
-func (c changes) line(subject, text string) {
-	if c.said[subject] != text {
-		c.said[subject] = text
-		say(c.out, "%s %s", time.Now().Format(time.TimeOnly), text)
-	}
 }

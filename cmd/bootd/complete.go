@@ -97,10 +97,10 @@ func (a *app) completeArgument(cmd *cobra.Command, before []string, typed string
 // formsAt gives the words of a Use line that an argument may stand for: after
 // the first of "HOST... [ROLE]", either.
 func formsAt(use string, position int) (forms []string) {
+	arguments, _, _ := strings.Cut(use, " --")
 	repeating := false
-	for i, word := range strings.Fields(use)[1:] {
-		repeats := strings.Contains(word, "...")
-		if repeating = repeating || repeats; i == position || i < position && repeating {
+	for i, word := range strings.Fields(arguments)[1:] {
+		if repeating = repeating || strings.Contains(word, "..."); i == position || i < position && repeating {
 			forms = append(forms, strings.Trim(word, "[]."))
 		}
 	}

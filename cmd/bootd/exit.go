@@ -5,9 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/bootd/bootd/internal/admin"
 )
 
 const (
@@ -46,7 +47,7 @@ func execute(ctx context.Context, root *cobra.Command) int {
 		return exitInterrupted
 	case mistyped:
 		return exitUsage
-	case strings.HasPrefix(err.Error(), "bootd is not running"):
+	case errors.Is(err, admin.ErrNotRunning):
 		return exitNotRunning
 	}
 	return exitFailure

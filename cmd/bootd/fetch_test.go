@@ -39,6 +39,21 @@ func TestFetchFindsTheStream(t *testing.T) {
 		t.Errorf("status %d: %q", status, said)
 	}
 
+	if err := os.Mkdir(filepath.Join(s.dir, "cluster"), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	warning := func() string {
+		_, _, said := s.run("assets", "fetch", "scos", "--stream", "-")
+		_, warning, _ := strings.Cut(said, "Hosts install ")
+		return warning
+	}
+	s.write("cluster/build", "9.0.1-0\n")
+	s.has(warning(), "build 9.0.1-0")
+	s.write("bootd.yaml", "interface: lo\ninstall: {build: 10.0.1-0}\n")
+	if got := warning(); got != "" {
+		t.Errorf("install.build did not come before cluster/build: %s", got)
+	}
+
 	installer := func(script string) {
 		if err := os.WriteFile(filepath.Join(s.dir, "openshift-install"), []byte("#!/bin/sh\n"+script+"\n"), 0o755); err != nil {
 			t.Fatal(err)

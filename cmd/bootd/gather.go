@@ -55,7 +55,9 @@ func (a *app) gatherWith(ctx context.Context, out io.Writer, keyFiles []string) 
 		return err
 	}
 	say(out, "Gathering logs; this can take some minutes.")
+	stop := newMeter(out).spin(ctx, "gathering from bootstrap and the control plane")
 	path, missing, err := gather.Write(ctx, filepath.Join(a.dir, "cluster"), req)
+	stop()
 	if err != nil {
 		return err
 	}

@@ -86,7 +86,7 @@ func printDisks(w io.Writer, disks []inventory.Disk) {
 	if len(disks) == 0 {
 		return
 	}
-	fmt.Fprint(w, "\nDisks\n")
+	printLines(w, nil, tinted(tintBold, "Disks"))
 	var summary strings.Builder
 	table(&summary, "  ", diskRows(disks))
 	for i, line := range slices.Collect(strings.Lines(summary.String())) {

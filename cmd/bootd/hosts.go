@@ -1,31 +1,124 @@
 package main
 
 import (
+	"cmp"
+	"context"
+	"fmt"
 	"io"
+	"math"
+	"slices"
 
 	"github.com/spf13/cobra"
 
+	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/admin"
+	"github.com/bootd/bootd/inventory"
+)
+
+const (
+	noHosts = "No hosts yet. Start a machine from the network, and it appears here within seconds. If it does not, run `bootd doctor`."
+	// mostProblems keeps a site with many bad files from burying the list.
+	mostProblems = 5
 )
 
 func (a *app) hostsCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "hosts", Short: "List every host and its state", Args: takes(0, 0)}
-	show := report(cmd, printHosts)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return show(a.client().Hosts(cmd.Context())) }
+	cmd := &cobra.Command{
+		Use:   "hosts",
+		Short: "List every host and its state, or watch them",
+		Long: "List every host and its state. Problems of the site as a whole go to standard error.\n" +
+			"With --watch a terminal shows the list live, and anything else gets a line for each change.",
+		Example: "  bootd hosts\n  bootd hosts --watch\n  bootd hosts --json | jq -r '.[].mac'",
+		Args:    takes(0, 0),
+	}
+	watch := cmd.Flags().BoolP("watch", "w", false, "go on until Ctrl-C; with --json, one object a line for each change")
+	show := report(cmd, func(w io.Writer, hosts []admin.Host) {
+		printHosts(w, hosts)
+		if i := slices.IndexFunc(hosts, needsRole); i >= 0 && isTerminal(w) {
+			say(w, "")
+			say(w, "To install a machine, give it a role: `bootd assign %s worker`.", hosts[i].MAC)
+		}
+	})
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if *watch {
+			return a.watchHosts(cmd)
+		}
+		if err := show(a.client().Hosts(cmd.Context())); err != nil {
+			return err
+		}
+		a.warnOfProblems(cmd)
+		return nil
+	}
 	return cmd
+}
+
+func needsRole(h admin.Host) bool { return h.State == boot.StateDiscovered && h.Role == "" }
+
+func (a *app) warnOfProblems(cmd *cobra.Command) {
+	printLines(cmd.ErrOrStderr(), a.siteProblems(cmd.Context())...)
+}
+
+// siteProblems gives nothing if bootd cannot tell: the list says so itself.
+func (a *app) siteProblems(ctx context.Context) (lines []textLine) {
+	status, _ := a.client().Status(ctx)
+	for _, p := range status.Problems {
+		switch {
+		case !p.Warning:
+			lines = append(lines, textLine{{"problem: ", tintRed}, {text: p.String()}})
+		case len(p.MACs) == 0: // `show` has a host's own
+			lines = append(lines, textLine{{"warning: ", tintYellow}, {text: p.String()}})
+		}
+	}
+	if more := len(lines) - mostProblems; more > 0 {
+		lines = append(lines[:mostProblems], cells(fmt.Sprintf("and %d more: see `bootd check`", more)))
+	}
+	return lines
 }
 
 func printHosts(w io.Writer, hosts []admin.Host) {
 	if len(hosts) == 0 {
-		say(w, "No hosts yet. Start a machine from the network, or write a profile.")
+		say(w, noHosts)
 		return
 	}
-	rows := [][]string{{"MAC", "STATE", "ROLE", "HOSTNAME", "IP", "REASON"}}
-	for _, h := range hosts {
-		rows = append(rows, []string{h.MAC.String(), string(h.State), orDash(h.Role), orDash(h.Hostname), orDash(ipText(h.IP)), h.Reason})
-	}
-	table(w, "", rows)
+	printLines(w, hostTable(hosts, math.MaxInt)...)
 }
+
+// hostTable gives a heading and a line for each host. Where it would be wider
+// than some columns, hardware shows only for hosts with nothing else to say.
+func hostTable(hosts []admin.Host, columns int) []textLine {
+	wide := []textLine{tinted(tintBold, "MAC", "STATE", "ROLE", "HOSTNAME", "IP", "HARDWARE", "REASON")}
+	narrow := []textLine{tinted(tintBold, "MAC", "STATE", "ROLE", "HOSTNAME", "IP", "NOTE")}
+	for _, h := range hosts {
+		start := slices.Concat(cells(h.MAC.String()), stateCell(h.State), cells(orDash(h.Role), orDash(h.Hostname), orDash(ipText(h.IP))))
+		note, hardware := cmp.Or(h.Reason, downloadText(h.Download)), hardwareSummary(h.Hardware)
+		wide = append(wide, slices.Concat(start, cells(orDash(hardware), note)))
+		narrow = append(narrow, slices.Concat(start, cells(cmp.Or(note, hardware))))
+	}
+	const roomForAReason = 30
+	if wide = aligned("", wide); wide[0].width() <= columns-roomForAReason {
+		return wide
+	}
+	return aligned("", narrow)
+}
+
+func hardwareSummary(h *admin.Hardware) string {
+	if h == nil {
+		return ""
+	}
+	disks := "no disk"
+	if h.Disks > 0 {
+		disks = fmt.Sprintf("%s (%s)", amount(h.Disks, "disk"), inventory.DiskSize(h.DiskBytes))
+	}
+	return phrases(amount(h.Threads, "CPU"), inventory.MemorySize(h.MemoryBytes), disks)
+}
+
+func downloadText(d *admin.Download) string {
+	if d == nil || d.SizeBytes <= 0 {
+		return ""
+	}
+	return fmt.Sprintf("%d%% of %s", 100*min(d.SentBytes, d.SizeBytes)/d.SizeBytes, d.File)
+}
+
+func hostName(hostname string, mac boot.MAC) string { return cmp.Or(hostname, mac.String()) }
 
 func (a *app) forgetCommand() *cobra.Command {
 	return &cobra.Command{

@@ -137,12 +137,12 @@ func TestAssignReinstallForget(t *testing.T) {
 	sh.ok("assign "+m.Address.String()+" worker --hostname w0 --disk DISK1", "profiles/52-54-00-aa-bb-01.yaml", "is pending")
 	m.Install()
 
-	var hosts []map[string]string
-	if err := json.Unmarshal([]byte(sh.ok("hosts --json")), &hosts); err != nil || len(hosts) != 1 || len(hosts[0]) != 6 ||
+	var hosts []map[string]any
+	if err := json.Unmarshal([]byte(sh.ok("hosts --json")), &hosts); err != nil || len(hosts) != 1 || hosts[0]["reason"] != "" ||
 		hosts[0]["mac"] != "52:54:00:aa:bb:01" || hosts[0]["state"] != "installed" || hosts[0]["hostname"] != "w0" {
 		t.Errorf("got %v, %v", hosts, err)
 	}
-	sh.ok("show W0", "installed", "480 GB", "serial DISK1", "stamped as worker w0", "go-ahead")
+	sh.ok("show W0", "installed", "480 GB", "serial DISK1", "stamped as worker w0", "go-ahead", "Install disk")
 
 	for _, answer := range []string{"", "\n", "no\n"} {
 		sh.stdin = answer

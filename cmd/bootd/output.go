@@ -9,7 +9,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
-	"text/tabwriter"
+	"time"
 	"unicode"
 
 	"github.com/spf13/cobra"
@@ -35,21 +35,20 @@ func say(w io.Writer, format string, args ...any) {
 	fmt.Fprintln(w, printable(fmt.Sprintf(format, args...)))
 }
 
+// logLine prints one line behind the time of day.
+func logLine(w io.Writer, text string) { say(w, "%s %s", time.Now().Format(time.TimeOnly), text) }
+
 // table prints rows in aligned columns, each behind indent.
 func table(w io.Writer, indent string, rows [][]string) {
-	var aligned strings.Builder
-	columns := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
-	for _, row := range rows {
-		cells := make([]string, len(row))
-		for i, cell := range row {
-			cells[i] = printable(cell)
-		}
-		fmt.Fprintln(columns, strings.Join(cells, "\t"))
+	printLines(w, aligned(indent, untintedRows(rows))...)
+}
+
+func untintedRows(rows [][]string) []textLine {
+	lines := make([]textLine, len(rows))
+	for i, row := range rows {
+		lines[i] = cells(row...)
 	}
-	columns.Flush()
-	for line := range strings.Lines(aligned.String()) {
-		fmt.Fprintln(w, indent+strings.TrimRight(line, " \n"))
-	}
+	return lines
 }
 
 func orDash[S ~string](text S) string { return cmp.Or(string(text), "-") }
@@ -69,7 +68,7 @@ func report[T any](cmd *cobra.Command, forPeople func(io.Writer, T)) func(T, err
 		if err != nil {
 			return err
 		}
-		if asJSON, _ := cmd.Flags().GetBool("json"); !asJSON {
+		if !wantsJSON(cmd) {
 			forPeople(cmd.OutOrStdout(), value)
 			return nil
 		}
@@ -77,6 +76,11 @@ func report[T any](cmd *cobra.Command, forPeople func(io.Writer, T)) func(T, err
 		encoder.SetIndent("", "  ")
 		return encoder.Encode(value)
 	}
+}
+
+func wantsJSON(cmd *cobra.Command) bool {
+	asJSON, _ := cmd.Flags().GetBool("json")
+	return asJSON
 }
 
 func isTerminal(w io.Writer) bool {

@@ -28,10 +28,10 @@ func (a *app) prepareCommand() *cobra.Command {
 			return err
 		}
 		meter := newMeter(cmd.ErrOrStderr())
-		job.Dir, job.Fetcher.Progress = a.dir, meter.update
-		job.Say = func(format string, args ...any) { say(cmd.ErrOrStderr(), format, args...) }
+		job.Dir, job.Fetcher.Progress, job.Say = a.dir, meter.update, meter.step
+		stop := meter.spin(cmd.Context(), "preparing")
 		result, err := job.Run(cmd.Context())
-		meter.erase()
+		stop()
 		return show(result, err)
 	}
 	return cmd

@@ -1,59 +1,60 @@
 package main
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"io"
-	"os"
 	"strings"
+	"sync"
 	"time"
-
-	"golang.org/x/term"
 
 	"github.com/bootd/bootd/internal/assets"
 )
 
 const (
-	eraseLine   = "\r\x1b[K"
-	barCells    = 20
-	redrawEvery = 100 * time.Millisecond
+	barCells = 20
 	// quartersFrom is the size from which a log hears of each quarter of a file.
 	quartersFrom = 50e6
+	// spinAfter is how long a bar stands still before the spinner takes its place.
+	spinAfter = time.Second
 )
 
-// meter shows downloads: as a bar on a terminal, and as a few lines elsewhere.
+// meter shows long work: as a bar or a spinner on a terminal, and as a few
+// lines elsewhere.
 type meter struct {
 	w io.Writer
 	// columns is nil unless w is a terminal.
 	columns func() int
 	now     func() time.Time
 
-	name    string
+	mu sync.Mutex
+	// subject is the file and the action that a log last heard of.
+	subject string
 	quarter int64
 	// drawn is zero unless a bar is on the screen.
-	drawn time.Time
+	drawn    time.Time
+	spinning bool
 }
 
 func newMeter(w io.Writer) *meter {
 	m := &meter{w: w, now: time.Now}
-	if f, ok := w.(*os.File); ok && isTerminal(f) && os.Getenv("TERM") != "dumb" {
-		m.columns = func() int {
-			if width, _, err := term.GetSize(int(f.Fd())); err == nil && width > 0 {
-				return width
-			}
-			return 80 // A serial console has no size.
-		}
+	if canRedraw(w) {
+		m.columns = func() int { return sizeOf(w).columns }
 	}
 	return m
 }
 
 func (m *meter) update(p assets.Progress) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	switch {
 	case p.Note != "":
-		m.erase()
+		m.eraseLocked()
 		say(m.w, "%s: %s", p.Name, p.Note)
 	case p.Verified:
-		m.erase()
-		m.name = ""
+		m.eraseLocked()
+		m.subject = ""
 		say(m.w, "%s: %s, verified", p.Name, megabytes(p.Done))
 	case m.columns == nil:
 		m.log(p)
@@ -63,14 +64,51 @@ func (m *meter) update(p assets.Progress) {
 	}
 }
 
+// step prints a line above the bar or the spinner.
+func (m *meter) step(format string, args ...any) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.eraseLocked()
+	say(m.w, format, args...)
+}
+
+// spin shows a terminal that work of unknown length goes on, and for how long.
+// Stopping it leaves the line clean.
+func (m *meter) spin(ctx context.Context, doing string) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var spinner sync.WaitGroup
+	if started, turn := m.now(), 0; m.columns != nil {
+		spinner.Go(func() {
+			repeat(ctx, 2*redrawEvery, func() {
+				m.drawSpinner(fmt.Sprintf("%c %s, %s", `|/-\`[turn%4], doing, elapsed(m.now().Sub(started))))
+				turn++
+			})
+		})
+	}
+	return func() {
+		cancel()
+		spinner.Wait()
+		m.erase()
+	}
+}
+
+func (m *meter) drawSpinner(text string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.now().Sub(m.drawn) >= spinAfter {
+		m.spinning = true
+		fmt.Fprint(m.w, eraseLine+cells(text).within(m.columns()-1).render(false))
+	}
+}
+
 func (m *meter) log(p assets.Progress) {
 	var quarter int64
 	if p.Total >= quartersFrom {
 		quarter = min(4*p.Done/p.Total, 3)
 	}
-	if p.Name != m.name {
-		m.name, m.quarter = p.Name, quarter
-		say(m.w, "%s: downloading", p.Name)
+	if subject := p.Name + ": " + cmp.Or(p.Action, "downloading"); subject != m.subject {
+		m.subject, m.quarter = subject, quarter
+		say(m.w, "%s", subject)
 	} else if quarter > m.quarter {
 		m.quarter = quarter
 		say(m.w, "%s: %d%% of %s", p.Name, 25*quarter, megabytes(p.Total))
@@ -79,8 +117,14 @@ func (m *meter) log(p assets.Progress) {
 
 // erase takes the bar away, so that the next line starts clean.
 func (m *meter) erase() {
-	if !m.drawn.IsZero() {
-		m.drawn = time.Time{}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.eraseLocked()
+}
+
+func (m *meter) eraseLocked() {
+	if !m.drawn.IsZero() || m.spinning {
+		m.drawn, m.spinning = time.Time{}, false
 		fmt.Fprint(m.w, eraseLine)
 	}
 }
@@ -92,6 +136,7 @@ func bar(p assets.Progress, columns int) string {
 		percent := int(100 * min(p.Done, p.Total) / p.Total)
 		text = fmt.Sprintf("[%-*s] %3d%% of %s", barCells, strings.Repeat("=", percent*barCells/100), percent, megabytes(p.Total))
 	}
+	text = words(p.Action, text)
 	// The end of an image's name is what tells it from the others.
 	name := []rune(printable(p.Name))
 	name = name[min(max(len(name)+len(text)+2-columns, 0), len(name)):]

@@ -3,7 +3,6 @@ package main
 import (
 	"bytes"
 	"encoding/json"
-	"fmt"
 	"io"
 	"maps"
 	"slices"
@@ -13,14 +12,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bootd/bootd/internal/admin"
+	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/rootfs"
 )
 
 func (a *app) showCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "show HOST",
-		Short:   "Show one host's hardware and timeline",
-		Long:    "Show one host's hardware and timeline. HOST is a MAC in any spelling, a hostname or an address.",
+		Short:   "Show one host's checks, hardware and timeline",
+		Long:    "Show one host's checks, hardware and timeline. HOST is a MAC in any spelling, a hostname or an address.",
 		Example: "  bootd show cp0\n  bootd show 52-54-00-AA-BB-01 --json",
 		Args:    takes(1, 1),
 	}
@@ -51,8 +51,8 @@ func printIgnition(w io.Writer, e rootfs.Explanation) {
 
 func printHost(w io.Writer, d admin.Detail) {
 	rows := [][]string{
-		{"MAC", d.MAC.String()}, {"State", string(d.State)}, {"Reason", d.Reason}, {"Role", string(d.Role)},
-		{"Hostname", d.Hostname}, {"IP", ipText(d.IP)}, {"Profile", d.Profile},
+		{"MAC", d.MAC.String()}, {"State", string(d.State)}, {"Reason", d.Reason}, {"Role", string(d.Role)}, {"Group", d.Group},
+		{"Hostname", d.Hostname}, {"IP", ipText(d.IP)}, {"Profile", d.Profile}, {"Install disk", d.Disk}, {"Download", downloadText(d.Download)},
 	}
 	if d.Stuck != nil && d.Reason != d.Stuck.String() {
 		rows = append(rows, []string{"Also", d.Stuck.String()})
@@ -75,29 +75,49 @@ func printHost(w io.Writer, d admin.Detail) {
 	for _, warning := range d.Warnings {
 		rows = append(rows, []string{"Warning", warning})
 	}
-	table(w, "", withValues(rows))
+	lines := untintedRows(withValues(rows))
+	lines[1][1].tint = stateTints[d.State]
+	printLines(w, aligned("", lines)...)
+	printChecks(w, d.Checks)
 
 	if d.Inventory != nil {
 		printHardware(w, d.Inventory)
 	}
 	var timeline [][]string
 	for _, e := range d.Timeline {
-		if e.Repeats > 0 {
-			e.Text += fmt.Sprintf(" (%d times)", e.Repeats+1)
-		}
-		timeline = append(timeline, []string{localTime(e.Time), string(e.Kind), e.Text})
+		timeline = append(timeline, []string{localTime(e.Time), string(e.Kind), entryText(e)})
 	}
 	section(w, "Timeline", timeline)
+}
+
+// printChecks gives a row to each check that has something to say, and one to the rest.
+func printChecks(w io.Writer, checks []host.Result) {
+	tints := map[host.CheckStatus]tint{host.Failed: tintRed, host.Warned: tintYellow}
+	var rows []textLine
+	var passed []string
+	for _, c := range checks {
+		if c.Status == host.Passed {
+			passed = append(passed, string(c.Name))
+		} else {
+			rows = append(rows, textLine{{string(c.Status), tints[c.Status]}, {text: joinKnown([]string{string(c.Name), c.Cause, c.Cure}, ": ")}})
+		}
+	}
+	if len(passed) > 0 {
+		rows = append(rows, textLine{{string(host.Passed), tintGreen}, {text: phrases(passed...)}})
+	}
+	tintedSection(w, "Checks", rows)
 }
 
 func withValues(rows [][]string) [][]string {
 	return slices.DeleteFunc(rows, func(row []string) bool { return row[1] == "" })
 }
 
-func section(w io.Writer, title string, rows [][]string) {
+func section(w io.Writer, title string, rows [][]string) { tintedSection(w, title, untintedRows(rows)) }
+
+func tintedSection(w io.Writer, title string, rows []textLine) {
 	if len(rows) > 0 {
-		fmt.Fprintf(w, "\n%s\n", title)
-		table(w, "  ", rows)
+		printLines(w, nil, tinted(tintBold, title))
+		printLines(w, aligned("  ", rows)...)
 	}
 }
 

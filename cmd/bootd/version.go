@@ -1,10 +1,8 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"runtime"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -23,11 +21,7 @@ func versionCommand() *cobra.Command {
 	}
 	licences := cmd.Flags().Bool("licences", false, "also print the licence notice of the iPXE loaders inside")
 	cmd.Run = func(cmd *cobra.Command, _ []string) {
-		built := "unknown"
-		if info, ok := debug.ReadBuildInfo(); ok {
-			built = info.Main.Version
-		}
-		say(cmd.OutOrStdout(), "bootd %s (%s, %s)", cmp.Or(version, built), runtime.Version(), runtime.GOARCH)
+		say(cmd.OutOrStdout(), "bootd %s (%s, %s)", buildVersion(), runtime.Version(), runtime.GOARCH)
 		if *licences {
 			fmt.Fprint(cmd.OutOrStdout(), "\n", loader.Notice)
 		}

@@ -15,7 +15,7 @@ import (
 	"github.com/bootd/bootd/internal/yamlfile"
 )
 
-func findCentOS(from string) ([]source, error) {
+func findCentOS(from string, see observer) ([]source, error) {
 	src := source{paths: make([]string, len(centosFiles))}
 	var missing []string
 	for i, name := range centosFiles {
@@ -31,7 +31,7 @@ func findCentOS(from string) ([]source, error) {
 		return nil, fmt.Errorf("%q lacks %s: copy vmlinuz, initrd.img and install.img from one CentOS Stream tree, as they lie there or side by side",
 			from, strings.Join(missing, ", "))
 	}
-	if err := src.measure(); err != nil {
+	if err := src.measure(see); err != nil {
 		return nil, err
 	}
 	info, err := readTreeinfo(filepath.Join(from, ".treeinfo"))

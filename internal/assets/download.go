@@ -67,7 +67,7 @@ func (f Fetcher) takeTurn(ctx context.Context, name, dir string) (*os.File, erro
 
 func (f Fetcher) download(ctx context.Context, file remote, path string) (content, error) {
 	dir, name := filepath.Dir(path), filepath.Base(path)
-	if got, err := copyFile(io.Discard, path); err == nil && got.SHA256 == file.sha256 {
+	if got, err := copyFile(io.Discard, path, checking, unobserved); err == nil && got.SHA256 == file.sha256 {
 		f.note(name, "already downloaded")
 		return got, nil
 	}

@@ -141,7 +141,7 @@ func (o offer) isIn(assetsDir string) (bool, error) {
 	if !slices.EqualFunc(old.Files, o.sums(), func(c content, sum string) bool { return c.SHA256 == sum }) {
 		return false, otherContents(assetsDir, o.set)
 	}
-	return (&source{set: o.set, files: old.Files}).isIn(assetsDir), nil
+	return (&source{set: o.set, files: old.Files}).isIn(assetsDir, unobserved), nil
 }
 
 func (f Fetcher) fetch(ctx context.Context, assetsDir string, o offer) (Set, error) {

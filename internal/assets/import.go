@@ -20,7 +20,19 @@ import (
 	"github.com/bootd/bootd/internal/atomicfile"
 )
 
-const stagingName = ".import"
+const (
+	stagingName = ".import"
+	checking    = "checking"
+	copying     = "copying"
+)
+
+// ErrKind is a kind of image that cannot be imported.
+var ErrKind = errors.New("unknown kind of image")
+
+// observer hears how far a local file has been read. Its error ends the reading.
+type observer func(Progress) error
+
+func unobserved(Progress) error { return nil }
 
 // source is a set's files outside the assets directory.
 type source struct {
@@ -34,6 +46,22 @@ type source struct {
 // sets. All are checked before any is copied, and each appears whole or not at
 // all. A set that is already there is left alone, or restored if it is damaged.
 func Import(assetsDir string, kind Kind, from string) (Catalog, error) {
+	return ImportWithProgress(context.Background(), assetsDir, kind, from, func(Progress) {})
+}
+
+// ImportWithProgress is [Import] that tells how far it is, and stops once ctx ends.
+func ImportWithProgress(ctx context.Context, assetsDir string, kind Kind, from string, report func(Progress)) (Catalog, error) {
+	imported, err := importSets(ctx, assetsDir, kind, from, func(p Progress) error {
+		report(p)
+		return ctx.Err()
+	})
+	if err != nil && ctx.Err() != nil {
+		return nil, ctx.Err() // No file or directory is to blame.
+	}
+	return imported, err
+}
+
+func importSets(ctx context.Context, assetsDir string, kind Kind, from string, see observer) (Catalog, error) {
 	if info, err := os.Stat(from); err != nil || !info.IsDir() {
 		return nil, fmt.Errorf("%q is not a directory that bootd can read: name the directory that holds the files", from)
 	}
@@ -41,18 +69,20 @@ func Import(assetsDir string, kind Kind, from string) (Catalog, error) {
 	var err error
 	switch kind {
 	case SCOS:
-		sources, err = findSCOS(from)
+		sources, err = findSCOS(from, see)
 	case CentOS:
-		sources, err = findCentOS(from)
+		sources, err = findCentOS(from, see)
 	case SecureBoot:
-		sources, err = findSigned(from)
+		sources, err = findSigned(from, see)
 	default:
-		err = fmt.Errorf("unknown kind of image %q: use scos, centos or secure-boot", kind)
+		err = fmt.Errorf("%w %q: use scos, centos or secure-boot", ErrKind, kind)
 	}
 	if err != nil {
 		return nil, err
 	}
-	lock, err := lockDir(context.Background(), assetsDir, func() {})
+	lock, err := lockDir(ctx, assetsDir, func() {
+		_ = see(Progress{Name: string(kind), Note: "waiting for another bootd that is writing to " + assetsDir})
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -65,8 +95,8 @@ func Import(assetsDir string, kind Kind, from string) (Catalog, error) {
 	}
 	var imported []stored
 	for _, src := range sources {
-		if !src.isIn(assetsDir) {
-			if err := src.install(assetsDir); err != nil {
+		if !src.isIn(assetsDir, see) {
+			if err := src.install(assetsDir, see); err != nil {
 				return nil, err
 			}
 		}
@@ -107,11 +137,11 @@ func unwritable(err error) error {
 }
 
 // measure reads the source's files to learn their sizes and hashes.
-func (s *source) measure() error {
+func (s *source) measure(see observer) error {
 	s.files = make([]content, len(s.paths))
 	for i, path := range s.paths {
 		var err error
-		if s.files[i], err = copyFile(io.Discard, path); err != nil {
+		if s.files[i], err = copyFile(io.Discard, path, checking, see); err != nil {
 			return fmt.Errorf("%w: check that the file is readable", err)
 		}
 		if s.files[i].SizeBytes == 0 {
@@ -121,19 +151,19 @@ func (s *source) measure() error {
 	return nil
 }
 
-func (s *source) isIn(assetsDir string) bool {
+func (s *source) isIn(assetsDir string, see observer) bool {
 	if _, whole := open(assetsDir, s.set); !whole {
 		return false
 	}
 	for i, name := range s.set.files() {
-		if got, err := copyFile(io.Discard, filepath.Join(assetsDir, name)); err != nil || got != s.files[i] {
+		if got, err := copyFile(io.Discard, filepath.Join(assetsDir, name), checking, see); err != nil || got != s.files[i] {
 			return false
 		}
 	}
 	return true
 }
 
-func (s *source) install(assetsDir string) error {
+func (s *source) install(assetsDir string, see observer) error {
 	staging := filepath.Join(assetsDir, stagingName)
 	// An import that was killed leaves its part here.
 	if err := os.RemoveAll(staging); err != nil {
@@ -146,7 +176,7 @@ func (s *source) install(assetsDir string) error {
 		err := os.MkdirAll(filepath.Dir(target), 0o755)
 		if err == nil {
 			err = atomicfile.Create(target, 0o644, func(w io.Writer) (err error) {
-				copied, err = copyFile(w, s.paths[i])
+				copied, err = copyFile(w, s.paths[i], copying, see)
 				return err
 			})
 		}
@@ -186,14 +216,25 @@ func (s *source) publish(staging, assetsDir string) error {
 	return errors.Join(atomicfile.SyncDir(build), atomicfile.SyncDir(filepath.Dir(build)), atomicfile.SyncDir(assetsDir))
 }
 
-func copyFile(to io.Writer, path string) (content, error) {
+func copyFile(to io.Writer, path, action string, see observer) (content, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return content{}, err
 	}
 	defer f.Close()
-	hash := sha256.New()
-	size, err := io.Copy(io.MultiWriter(to, hash), f)
+	info, err := f.Stat()
+	if err != nil {
+		return content{}, err
+	}
+	hash, progress := sha256.New(), Progress{Name: filepath.Base(path), Action: action, Total: info.Size()}
+	size, err := io.Copy(io.MultiWriter(to, hash), readerFunc(func(p []byte) (int, error) {
+		if err := see(progress); err != nil {
+			return 0, err
+		}
+		n, err := f.Read(p)
+		progress.Done += int64(n)
+		return n, err
+	}))
 	return content{SizeBytes: size, SHA256: hex.EncodeToString(hash.Sum(nil))}, err
 }
 

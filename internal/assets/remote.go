@@ -43,6 +43,8 @@ type Fetcher struct {
 // Progress is how far a file has come, or a note about it.
 type Progress struct {
 	Name string
+	// Action is "checking" or "copying" for a local file, and empty for a download.
+	Action string
 	// Total is 0 while the size is unknown.
 	Done, Total int64
 	Verified    bool

@@ -18,7 +18,7 @@ var scosName = regexp.MustCompile(`^scos-(.+)-live-(kernel|initramfs|rootfs)[.-]
 // scosParts are in the order of [Set.files].
 var scosParts = []string{"kernel", "initramfs", "rootfs"}
 
-func findSCOS(from string) ([]source, error) {
+func findSCOS(from string, see observer) ([]source, error) {
 	entries, err := os.ReadDir(from)
 	if err != nil {
 		return nil, fmt.Errorf("%w: check that the directory is readable", err)
@@ -62,7 +62,7 @@ func findSCOS(from string) ([]source, error) {
 			from, strings.Join(missing, ", "))
 	}
 	for i := range sources {
-		if err := sources[i].measure(); err != nil {
+		if err := sources[i].measure(see); err != nil {
 			return nil, err
 		}
 	}

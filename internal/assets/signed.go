@@ -25,7 +25,7 @@ func GRUBName(arch boot.Arch) string { return "grub" + efiSuffix[arch] }
 
 // findSigned takes the names that distributions use, the likeliest first.
 // Debian's plain GRUB has no network drivers, so its "net" one comes before it.
-func findSigned(from string) ([]source, error) {
+func findSigned(from string, see observer) ([]source, error) {
 	files := signedPrograms(from)
 	first := func(arch boot.Arch, stems ...string) string {
 		for _, stem := range stems {
@@ -46,7 +46,7 @@ func findSigned(from string) ([]source, error) {
 				from, filepath.Base(shim+grub), ShimName(arch), GRUBName(arch))
 		}
 		src := source{paths: []string{shim, grub}}
-		if err := src.measure(); err != nil {
+		if err := src.measure(see); err != nil {
 			return nil, err
 		}
 		src.set = layout(SecureBoot, digest(src.files), arch)
