@@ -37,8 +37,11 @@ func (s *Server) routes() *nethttp.ServeMux {
 	mux := nethttp.NewServeMux()
 	for pattern, answer := range map[string]func(*nethttp.Request) (reply, error){
 		"GET /healthz":                     func(*nethttp.Request) (reply, error) { return text("ok\n", nil) },
-		"GET /boot.ipxe":                   func(*nethttp.Request) (reply, error) { return text(boot.ChainScript(s.URL), nil) },
-		"GET /hosts/{mac}/boot.ipxe":       s.script,
+		"GET /{$}":                         func(*nethttp.Request) (reply, error) { return text("bootd\n", nil) },
+		"GET /boot.ipxe":                   s.chain,
+		"GET /boot.ipxe.0":                 s.chain, // dnsmasq's pxe-service may add the .0
+		"GET /ipxe":                        s.labelledScript,
+		"GET /hosts/{mac}/boot.ipxe":       func(r *nethttp.Request) (reply, error) { return s.script(r, r.PathValue("mac")) },
 		"POST /hosts/{mac}/announce":       s.announce,
 		"GET /install/{secret}/live.ign":   s.liveConfig,
 		"GET /install/{secret}/config.ign": s.config,
@@ -55,14 +58,17 @@ func (s *Server) routes() *nethttp.ServeMux {
 		})
 	}
 	// Without its own route, /assets would be redirected to /assets/.
-	for _, pattern := range []string{"/discovery.ks", "/agent/{arch}", "/ipxe", "/ipxe/{name...}", "/assets", "/assets/{path...}"} {
+	for _, pattern := range []string{"/discovery.ks", "/agent/{arch}", "/ipxe/{name...}", "/assets", "/assets/{path...}"} {
 		mux.HandleFunc("GET "+pattern, s.file)
 	}
+	s.refuseMatchboxRoutes(mux)
 	return mux
 }
 
-func (s *Server) script(r *nethttp.Request) (reply, error) {
-	mac, err := macOf(r)
+func (s *Server) chain(*nethttp.Request) (reply, error) { return text(boot.ChainScript(s.URL), nil) }
+
+func (s *Server) script(r *nethttp.Request, macText string) (reply, error) {
+	mac, err := parseNIC(macText)
 	if err != nil {
 		return reply{}, err
 	}
@@ -79,7 +85,7 @@ func (s *Server) script(r *nethttp.Request) (reply, error) {
 }
 
 func (s *Server) announce(r *nethttp.Request) (reply, error) {
-	mac, err := macOf(r)
+	mac, err := parseNIC(r.PathValue("mac"))
 	if err != nil {
 		return reply{}, err
 	}
@@ -187,8 +193,8 @@ func decode[T any](r *nethttp.Request, into *T) error {
 
 func badRequest(err error) error { return &Refusal{nethttp.StatusBadRequest, err.Error()} }
 
-func macOf(r *nethttp.Request) (boot.MAC, error) {
-	mac, err := boot.ParseMAC(r.PathValue("mac"))
+func parseNIC(text string) (boot.MAC, error) {
+	mac, err := boot.ParseMAC(text)
 	if err == nil && !mac.IsUnicast() {
 		err = fmt.Errorf("%s is not the MAC of a NIC", mac)
 	}
