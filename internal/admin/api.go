@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/rs/zerolog"
 
 	"github.com/bootd/bootd/boot"
@@ -28,7 +29,9 @@ type API struct {
 	Site    *site.Watcher
 	Store   *store.Bolt
 	Version string
-	Log     zerolog.Logger
+	// Requests is counted by those who answer machines.
+	Requests *prometheus.CounterVec
+	Log      zerolog.Logger
 
 	hub  *hub
 	door atomic.Pointer[doorState]

@@ -35,13 +35,18 @@ func (a *API) audited(next http.Handler) http.Handler {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		v := &visit{}
 		next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), visitKey{}, v)))
-		if (r.Method == http.MethodGet || r.Method == http.MethodHead) && r.URL.Path != backupPath || !isAPI(r) {
+		if (r.Method == http.MethodGet || r.Method == http.MethodHead) && r.URL.Path != "/api/v1/backup" || !isAPI(r) {
 			return
 		}
-		line, message := a.Log.Info(), "request done"
-		if v.err != nil {
-			line.Discard()
-			line, message = a.Log.Warn().Int("status", statusOf(v.err)).Str("error", clip(v.err.Error())), "request refused"
+		var line *zerolog.Event
+		message := "request refused"
+		if v.err == nil {
+			line, message = a.Log.Info(), "request done"
+		} else {
+			line = a.Log.Warn().Int("status", statusOf(v.err)).Str("error", clip(v.err.Error()))
+			if statusOf(v.err) == http.StatusServiceUnavailable {
+				message = "request failed" // and may have been done in part
+			}
 		}
 		if v.body != nil {
 			line.Str("body", clip(string(v.body)))

@@ -120,6 +120,12 @@ func (h *hub) leave(batches chan []byte) {
 	}
 }
 
+func (h *hub) count() int {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return len(h.listeners)
+}
+
 func (h *hub) broadcastLocked() {
 	var batch bytes.Buffer
 	h.told.hostEvents(&batch)

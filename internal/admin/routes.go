@@ -1,6 +1,7 @@
 package admin
 
 import (
+	_ "embed"
 	"fmt"
 	"net/http"
 	"path"
@@ -9,13 +10,16 @@ import (
 	"github.com/bootd/bootd/internal/dashboard"
 )
 
-const (
-	backupPath  = "/api/v1/backup"
-	metricsPath = "/metrics"
-)
+//go:embed openapi.yaml
+var openAPI []byte
 
 func (a *API) routes() *http.ServeMux {
 	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", a.metrics())
+	mux.HandleFunc("GET /api/v1/openapi.yaml", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/yaml")
+		_, _ = w.Write(openAPI)
+	})
 	mux.Handle("GET /api/v1/status", respond(a.status))
 	mux.Handle("GET /api/v1/events", a.events())
 	mux.Handle("GET /api/v1/timeline", respond(a.timeline))
@@ -41,6 +45,7 @@ func (a *API) routes() *http.ServeMux {
 
 func (a *API) socketRoutes() http.Handler {
 	mux := a.routes()
+	mux.HandleFunc("GET /api/v1/backup", a.backup) // it holds every secret of the site
 	return strictly(mux)
 }
 
@@ -57,7 +62,7 @@ func (a *API) tcpRoutes() http.Handler {
 
 // isAPI is false for the dashboard's own files alone, which hold no data.
 func isAPI(r *http.Request) bool {
-	return r.URL.Path == metricsPath || strings.HasPrefix(r.URL.Path+"/", "/api/")
+	return r.URL.Path == "/metrics" || strings.HasPrefix(r.URL.Path+"/", "/api/")
 }
 
 // strictly answers in JSON where a mux would redirect, or refuse in plain text.

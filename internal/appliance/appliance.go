@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/rs/zerolog"
 	"golang.org/x/sync/errgroup"
 
@@ -91,9 +92,12 @@ func (a Appliance) Run(ctx context.Context) (err error) {
 		lookout.FirstRound(ctx)
 		parts.Go(func() error { return lookout.Run(ctx) })
 	}
-	watcher := &cluster.Watcher{Config: a.Config, Fleet: hosts, Now: a.Now, Log: a.Log}
-	api := &admin.API{Dir: a.Dir, Config: a.Config, Fleet: hosts, Cluster: watcher, Site: files, Store: records, Version: a.Version, Log: a.Log}
-	for _, run := range append(a.tasks(files, hosts, watcher), a.adminTask(api, access)) {
+	watcher, requests := &cluster.Watcher{Config: a.Config, Fleet: hosts, Now: a.Now, Log: a.Log}, admin.NewRequestCounter()
+	api := &admin.API{
+		Dir: a.Dir, Config: a.Config, Fleet: hosts, Cluster: watcher, Site: files, Store: records,
+		Version: a.Version, Requests: requests, Log: a.Log,
+	}
+	for _, run := range append(a.tasks(files, hosts, watcher, requests), a.adminTask(api, access)) {
 		parts.Go(func() error { return run(ctx) })
 	}
 	a.Log.Info().Str("interface", a.Config.Interface).Stringer("address", a.Config.Address).
@@ -103,14 +107,17 @@ func (a Appliance) Run(ctx context.Context) (err error) {
 	return errors.Join(err, outer.Wait())
 }
 
-func (a Appliance) tasks(files *site.Watcher, hosts *fleet.Fleet, watcher *cluster.Watcher) []task {
+func (a Appliance) tasks(files *site.Watcher, hosts *fleet.Fleet, watcher *cluster.Watcher, requests *prometheus.CounterVec) []task {
 	assetsDir := filepath.Join(a.Dir, "assets")
 	answers := &answer.Answers{
 		Config: a.Config, Fleet: hosts, AssetsDir: assetsDir, Agent: a.Agent, Log: a.Log,
 		Builtin: answer.NewBuiltin(a.Config.Discovery, assetsDir, a.Agent, a.Log),
 	}
-	httpServer := &http.Server{Backend: answer.HTTP{Answers: answers}, URL: answers.URL(), Log: a.Log}
-	tftpServer := &tftp.Server{Files: answer.TFTP{Answers: answers}, MTU: a.Sockets.Interface.MTU, MaxBlockSize: a.Config.TFTPBlockSize, Log: a.Log}
+	httpServer := &http.Server{Backend: countedHTTP{answer.HTTP{Answers: answers}, requests}, URL: answers.URL(), Log: a.Log}
+	tftpServer := &tftp.Server{
+		Files: countedTFTP{answer.TFTP{Answers: answers}, requests},
+		MTU:   a.Sockets.Interface.MTU, MaxBlockSize: a.Config.TFTPBlockSize, Log: a.Log,
+	}
 	tasks := []task{
 		answers.Builtin.Run,
 		watcher.Run,
@@ -119,9 +126,9 @@ func (a Appliance) tasks(files *site.Watcher, hosts *fleet.Fleet, watcher *clust
 		func(ctx context.Context) error { return tftpServer.Serve(ctx, a.Sockets.TFTP) },
 	}
 
-	tasks = append(tasks, a.serviceTasks(answers, watcher)...)
+	tasks = append(tasks, a.serviceTasks(answers, watcher, requests)...)
 	if a.Config.DHCP.Mode != config.ModeOff {
-		handler := answer.DHCP{Answers: answers}
+		handler := countedDHCP{answer.DHCP{Answers: answers}, requests}
 		server := &dhcp.Server{Address: a.Config.Address, Booter: handler, Log: a.Log}
 		if a.Config.DHCP.Mode == config.ModeServer {
 			server.Leases = handler

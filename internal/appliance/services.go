@@ -7,6 +7,8 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/bootd/bootd/internal/answer"
 	"github.com/bootd/bootd/internal/cluster"
 	"github.com/bootd/bootd/internal/config"
@@ -67,7 +69,7 @@ func (s *Services) close() {
 	}
 }
 
-func (a Appliance) serviceTasks(answers *answer.Answers, watcher *cluster.Watcher) (tasks []task) {
+func (a Appliance) serviceTasks(answers *answer.Answers, watcher *cluster.Watcher, requests *prometheus.CounterVec) (tasks []task) {
 	cfg, s := a.Config, a.Sockets.Services
 	if cfg.Cluster == nil {
 		return nil
@@ -75,7 +77,7 @@ func (a Appliance) serviceTasks(answers *answer.Answers, watcher *cluster.Watche
 	tasks = append(tasks, (&cluster.External{Config: cfg, Fleet: answers.Fleet}).Run)
 	if s.DNSOverTCP != nil {
 		server := &dns.Server{
-			Records: answer.Names{Answers: answers}, Zone: cfg.Cluster.Domain(), Upstreams: upstreams(cfg),
+			Records: countedNames{answer.Names{Answers: answers}, requests}, Zone: cfg.Cluster.Domain(), Upstreams: upstreams(cfg),
 			Allowed: append(answers.Networks(), netip.MustParsePrefix("127.0.0.0/8")), Log: a.Log,
 		}
 		tasks = append(tasks, func(ctx context.Context) error { return server.Serve(ctx, s.DNS, s.DNSOverTCP) })

@@ -98,6 +98,9 @@ func (f *Fleet) step(r *record, e host.Event) host.Outcome {
 	for _, entry := range out.Notes {
 		f.note(r, entry.Kind, entry.Text)
 	}
+	if out.Changed && out.GoAhead != nil {
+		f.attempts++
+	}
 	if out.Changed {
 		f.update(r, next)
 	}

@@ -92,6 +92,7 @@ type Fleet struct {
 	// downloads has the files that are on their way to each machine, oldest first.
 	downloads map[*record][]*transfer
 	steps     map[host.Kind]uint64
+	attempts  uint64
 	// feed is nil while nobody follows the fleet.
 	feed *Feed
 }

@@ -3,6 +3,7 @@ package fleet
 import (
 	"encoding/binary"
 	"maps"
+	"net/netip"
 
 	"github.com/bootd/bootd/internal/config"
 	"github.com/bootd/bootd/internal/host"
@@ -18,6 +19,8 @@ type Overview struct {
 	Pools []Pool
 	// Steps counts the timeline entries since bootd started, repeats too.
 	Steps map[host.Kind]uint64
+	// Attempts counts the go-aheads since then.
+	Attempts uint64
 }
 
 // Pool is the use of a subnet's addresses.
@@ -33,7 +36,7 @@ type Pool struct {
 func (f *Fleet) Overview() Overview {
 	f.mu.RLock()
 	defer f.mu.RUnlock()
-	o := Overview{Down: f.down, Obstacle: f.obstacle, Steps: maps.Clone(f.steps)}
+	o := Overview{Down: f.down, Obstacle: f.obstacle, Steps: maps.Clone(f.steps), Attempts: f.attempts}
 	if f.opts.Config.DHCP.Mode == config.ModeServer {
 		for _, subnet := range f.subnets {
 			o.Pools = append(o.Pools, f.pool(subnet))
@@ -42,22 +45,32 @@ func (f *Fleet) Overview() Overview {
 	return o
 }
 
-// pool visits only the addresses that someone may have, as a range can be huge.
+// pool visits only the addresses that someone has, as a range can be huge.
 func (f *Fleet) pool(subnet config.Subnet) Pool {
 	p := Pool{Subnet: subnet}
 	if r := subnet.Range; r.First.IsValid() {
 		p.Size = int(binary.BigEndian.Uint32(r.Last.AsSlice())-binary.BigEndian.Uint32(r.First.AsSlice())) + 1
 	}
-	now := f.opts.Now()
-	for address := subnet.CIDR.Addr(); subnet.CIDR.Contains(address); address = address.Next() {
-		l, _ := f.leases.At(address)
-		leased := now.Before(l.Expires)
-		if leased && l.MAC.IsUnicast() {
-			p.Leases++
-		}
-		if subnet.Range.Contains(address) && (leased || f.setAside(address)) {
-			p.Used++
+	used := map[netip.Addr]bool{}
+	use := func(address netip.Addr) {
+		if subnet.Range.Contains(address) {
+			used[address] = true
 		}
 	}
+	for l := range f.leases.Running(f.opts.Now()) {
+		if use(l.Address); l.MAC.IsUnicast() && subnet.CIDR.Contains(l.Address) {
+			p.Leases++
+		}
+	}
+	for address := range f.files.reserved {
+		use(address)
+	}
+	for address := range f.keptIPs {
+		use(address)
+	}
+	for _, taken := range f.taken {
+		use(taken.Addr)
+	}
+	p.Used = len(used)
 	return p
 }

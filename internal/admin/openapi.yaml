@@ -1,0 +1,664 @@
+openapi: 3.0.3
+info:
+  title: bootd
+  version: "1"
+  description: >-
+    The API that bootd's commands and dashboard use. It is served on the admin address, and on the
+    socket state/admin.sock, which needs no token. Fields and routes are only ever added.
+servers:
+  - url: /
+security:
+  - {}
+  - token: []
+
+paths:
+  /api/v1/status:
+    get:
+      operationId: getStatus
+      summary: "How bootd is set up, and what is wrong"
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /api/v1/hosts:
+    get:
+      operationId: listHosts
+      summary: "Every host, in the order of their MACs"
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Host"}}}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /api/v1/hosts/{host}:
+    parameters: [{$ref: "#/components/parameters/Host"}]
+    get:
+      operationId: getHost
+      summary: All that is known of a host
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Detail"}}}}
+        default: {$ref: "#/components/responses/Failure"}
+    delete:
+      operationId: forgetHost
+      summary: "Drop a host, and give it as it was. Its disks and its profile stay"
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Detail"}}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /api/v1/hosts/{host}/ignition:
+    parameters: [{$ref: "#/components/parameters/Host"}]
+    get:
+      operationId: getIgnition
+      summary: "A host's effective Ignition config, with its secrets hidden"
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Explanation"}}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /api/v1/hosts/{host}/profile:
+    parameters: [{$ref: "#/components/parameters/Host"}]
+    patch:
+      operationId: assign
+      summary: "Write a host's profile file, keeping its comments"
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Assignment"}}}}
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Detail"}}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /api/v1/hosts/{host}/order:
+    parameters: [{$ref: "#/components/parameters/Host"}]
+    post:
+      operationId: reinstall
+      summary: "Order a reinstall, which wipes the host, and restart it"
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Detail"}}}}
+        default: {$ref: "#/components/responses/Failure"}
+    delete:
+      operationId: cancelReinstall
+      summary: Withdraw the order
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Detail"}}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /api/v1/hosts/{host}/rediscovery:
+    parameters: [{$ref: "#/components/parameters/Host"}]
+    post:
+      operationId: rediscover
+      summary: "Have a host boot discovery once, and restart it"
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Detail"}}}}
+        default: {$ref: "#/components/responses/Failure"}
+    delete:
+      operationId: cancelRediscovery
+      summary: Call that off
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Detail"}}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /api/v1/hosts/{host}/reboot:
+    parameters: [{$ref: "#/components/parameters/Host"}]
+    post:
+      operationId: reboot
+      summary: Restart a machine
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Detail"}}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /api/v1/hosts/{host}/power:
+    parameters: [{$ref: "#/components/parameters/Host"}]
+    get:
+      operationId: getPower
+      summary: Ask the BMC whether the machine is on
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Power"}}}}
+        default: {$ref: "#/components/responses/Failure"}
+    put:
+      operationId: setPower
+      summary: Switch the machine on or off
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Power"}}}}
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Power"}}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /api/v1/hosts/{host}/replacement:
+    parameters: [{$ref: "#/components/parameters/Host"}]
+    post:
+      operationId: replace
+      summary: "Move a host's profile to another machine, and give that one"
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Replacement"}}}}
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Detail"}}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /api/v1/timeline:
+    get:
+      operationId: getTimeline
+      summary: "The latest timeline entries, oldest first"
+      parameters:
+        - {name: host, in: query, description: Only this host's, schema: {type: string}}
+        - {name: limit, in: query, description: How many, schema: {type: integer, minimum: 1, maximum: 10000, default: 100}}
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/HostEntry"}}}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /api/v1/events:
+    get:
+      operationId: followEvents
+      summary: Server-sent events
+      description: >-
+        First come `hosts` and `cluster`, and then the others as things change. x-events gives the
+        data of each. A listener that falls behind is dropped, and starts afresh when it reconnects.
+      x-events:
+        hosts: {type: array, items: {$ref: "#/components/schemas/Host"}}
+        host: {$ref: "#/components/schemas/Host"}
+        gone: {$ref: "#/components/schemas/Gone"}
+        entry: {$ref: "#/components/schemas/HostEntry"}
+        cluster: {$ref: "#/components/schemas/ClusterStatus"}
+      responses:
+        "200": {description: Done, content: {text/event-stream: {schema: {type: string}}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /api/v1/cluster:
+    get:
+      operationId: getCluster
+      summary: How far the cluster has come
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/ClusterStatus"}}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /api/v1/cluster/history:
+    get:
+      operationId: getClusterHistory
+      summary: Each cluster host's steps over time
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/History"}}}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /api/v1/cluster/report:
+    get:
+      operationId: getClusterReport
+      summary: Run the cluster's sanity checks
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Report"}}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /api/v1/cluster/reset:
+    get:
+      operationId: planReset
+      summary: What a reset would do
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Reset"}}}}
+        default: {$ref: "#/components/responses/Failure"}
+    post:
+      operationId: reset
+      summary: "Archive the cluster and order its hosts reinstalled. The body is the plan, unchanged"
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Reset"}}}}
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Reset"}}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /api/v1/export/{format}:
+    get:
+      operationId: export
+      summary: The site as another program's configuration
+      parameters:
+        - {name: format, in: path, required: true, schema: {type: string, enum: [dnsmasq, kea, dhcpd, bind, haproxy, ansible, csv]}}
+        - {name: mode, in: query, description: bootd's dhcp.mode beside the exported server, schema: {type: string, enum: [proxy, "off"]}}
+        - {name: range, in: query, description: "FIRST-LAST, in place of the site's pools", schema: {type: array, items: {type: string}}}
+        - {name: zone_dir, in: query, description: Where BIND finds the zone files, schema: {type: string}}
+        - {name: serial, in: query, description: The zones' serial number, schema: {type: integer, format: int64}}
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Export"}}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /api/v1/backup:
+    get:
+      operationId: backup
+      summary: "The site as one archive, with its secrets. Only on the socket"
+      parameters:
+        - {name: images, in: query, description: Whether to take the boot images too, schema: {type: boolean, default: true}}
+      responses:
+        "200": {description: Done, content: {application/octet-stream: {schema: {type: string, format: binary}}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /api/v1/openapi.yaml:
+    get:
+      operationId: getOpenAPI
+      summary: This file
+      responses:
+        "200": {description: Done, content: {application/yaml: {schema: {type: object}}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /metrics:
+    get:
+      operationId: getMetrics
+      summary: Metrics for Prometheus
+      responses:
+        "200": {description: Done, content: {text/plain: {schema: {type: string}}}}
+        default: {$ref: "#/components/responses/Failure"}
+
+components:
+  securitySchemes:
+    token: {type: http, scheme: bearer, description: Needed on the admin address whenever a token is set}
+  parameters:
+    Host: {name: host, in: path, required: true, description: "A MAC in any spelling, a hostname or an address", schema: {type: string}}
+  responses:
+    Failure:
+      description: >-
+        400 a bad request; 401 a missing or wrong token; 403 a foreign Host or Origin; 404 no such host or
+        route; 405 a wrong method; 409 refused as things stand; 503 cannot be done now.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Failure"}}}
+  schemas:
+    MAC: {type: string, pattern: "^([0-9a-f]{2}:){5}[0-9a-f]{2}$"}
+    Address: {type: string, description: "An IP address, or empty"}
+    State: {type: string, enum: [new, discovered, held, pending, installing, installed, joined, failed]}
+    Role: {type: string, enum: ["", bootstrap, control-plane, worker, discovery, ignore]}
+    NodeState: {type: string, enum: [absent, not-ready, ready]}
+    PhaseName: {type: string, enum: [inventory, bootstrap, control-plane, workers, sanity, report]}
+    Failure:
+      type: object
+      required: [error]
+      properties:
+        error: {type: string}
+        code: {type: string, description: no-host when the host is unknown}
+    Status:
+      type: object
+      required: [version, interface, address, dhcp_mode, groups, problems]
+      properties:
+        version: {type: string}
+        interface: {type: string}
+        address: {$ref: "#/components/schemas/Address"}
+        dhcp_mode: {type: string, enum: [proxy, server, "off"]}
+        cluster: {type: string, description: The cluster's domain}
+        groups: {type: array, items: {type: string}}
+        problems: {type: array, items: {$ref: "#/components/schemas/Problem"}}
+        dashboard: {type: string, description: "Its URL, while it is served"}
+    Problem:
+      type: object
+      required: [file, message]
+      properties:
+        file: {type: string, description: Relative to the site directory}
+        line: {type: integer}
+        message: {type: string}
+        warning: {type: boolean, description: True when the file is in force all the same}
+        macs: {type: array, items: {$ref: "#/components/schemas/MAC"}}
+    Host:
+      type: object
+      required: [mac, state, role, hostname, ip, reason]
+      properties:
+        mac: {$ref: "#/components/schemas/MAC"}
+        state: {$ref: "#/components/schemas/State"}
+        role: {$ref: "#/components/schemas/Role"}
+        hostname: {type: string}
+        ip: {$ref: "#/components/schemas/Address"}
+        reason: {type: string, description: "What the operator should know or do, or empty"}
+        group: {type: string}
+        stuck: {$ref: "#/components/schemas/Stuck"}
+        ordered: {type: boolean, description: An order to reinstall is open}
+        hardware: {$ref: "#/components/schemas/Hardware"}
+        switch: {$ref: "#/components/schemas/Switch"}
+        download: {$ref: "#/components/schemas/Download"}
+    Stuck:
+      type: object
+      required: [step, advice, since]
+      properties:
+        step: {type: string, description: What the troubleshooting page is keyed by}
+        advice: {type: string}
+        since: {type: string, format: date-time}
+    Hardware:
+      type: object
+      required: [vendor, product, serial, arch, threads, memory_bytes, disks, disk_bytes]
+      properties:
+        vendor: {type: string}
+        product: {type: string}
+        serial: {type: string}
+        arch: {type: string}
+        threads: {type: integer}
+        memory_bytes: {type: integer, format: int64}
+        disks: {type: integer, description: Without removable ones}
+        disk_bytes: {type: integer, format: int64, description: Their total}
+    Switch:
+      type: object
+      required: [name, port]
+      properties:
+        name: {type: string}
+        port: {type: string}
+    Download:
+      type: object
+      required: [file, sent_bytes, size_bytes]
+      properties:
+        file: {type: string}
+        sent_bytes: {type: integer, format: int64}
+        size_bytes: {type: integer, format: int64}
+    Gone:
+      type: object
+      required: [mac]
+      properties:
+        mac: {$ref: "#/components/schemas/MAC"}
+    Detail:
+      type: object
+      allOf: [{$ref: "#/components/schemas/Host"}]
+      required: [id, macs, profile, attempts, inventory, timeline]
+      properties:
+        id: {type: string}
+        macs: {type: array, items: {$ref: "#/components/schemas/MAC"}}
+        profile: {type: string, description: "Its file, or empty"}
+        problems: {type: array, items: {$ref: "#/components/schemas/Problem"}}
+        labels: {type: object, additionalProperties: {type: string}}
+        taints: {type: array, items: {type: string}}
+        checks: {type: array, items: {$ref: "#/components/schemas/HostCheck"}}
+        disk: {type: string, description: The disk that would be or was installed to}
+        warnings: {type: array, items: {type: string}}
+        drift: {type: array, items: {type: string}}
+        attempts: {type: integer, description: Go-aheads of an install that has not succeeded}
+        order: {$ref: "#/components/schemas/Order"}
+        install: {$ref: "#/components/schemas/Install"}
+        inventory: {$ref: "#/components/schemas/Inventory"}
+        timeline: {type: array, items: {$ref: "#/components/schemas/Entry"}}
+        restart: {type: string, description: "After a change, how the machine was restarted or why not"}
+    HostCheck:
+      type: object
+      required: [name, status, cause, cure]
+      properties:
+        name: {type: string}
+        status: {type: string, enum: [passed, failed, warned, waived]}
+        cause: {type: string}
+        cure: {type: string}
+    Order:
+      type: object
+      required: [placed, lapses]
+      properties:
+        placed: {type: string, format: date-time}
+        lapses: {type: string, format: date-time}
+    Install:
+      type: object
+      required: [id, cluster_id, since, adopted, foreign]
+      properties:
+        id: {type: string}
+        cluster_id: {type: string}
+        since: {type: string, format: date-time}
+        adopted: {type: boolean}
+        foreign: {type: boolean, description: It belongs to another cluster}
+    Entry:
+      type: object
+      required: [time, kind, text]
+      properties:
+        time: {type: string, format: date-time}
+        kind: {type: string}
+        text: {type: string}
+        repeats: {type: integer, description: "How often the same happened again, from first to time"}
+        first: {type: string, format: date-time}
+    HostEntry:
+      type: object
+      allOf: [{$ref: "#/components/schemas/Entry"}]
+      required: [mac, hostname]
+      properties:
+        mac: {$ref: "#/components/schemas/MAC"}
+        hostname: {type: string}
+    Assignment:
+      type: object
+      properties:
+        role: {type: string}
+        group: {type: string}
+        hostname: {type: string}
+        ip: {$ref: "#/components/schemas/Address"}
+        disk_serial: {type: string}
+        disk_path: {type: string}
+        disk_auto: {type: boolean}
+    Power:
+      type: object
+      required: ["on"]
+      properties:
+        "on": {type: boolean}
+    Replacement:
+      type: object
+      required: [by]
+      properties:
+        by: {type: string, description: The new machine}
+    Explanation:
+      type: object
+      required: [config, sources]
+      properties:
+        config: {type: object, description: "For reading, not for booting"}
+        sources: {type: array, items: {$ref: "#/components/schemas/Source"}}
+    Source:
+      type: object
+      required: [part, file]
+      properties:
+        part: {type: string}
+        file: {type: string}
+    Export:
+      type: object
+      required: [files, notes]
+      properties:
+        files: {type: array, items: {$ref: "#/components/schemas/ExportFile"}}
+        notes: {type: array, items: {type: string}}
+    ExportFile:
+      type: object
+      required: [name, text]
+      properties:
+        name: {type: string}
+        text: {type: string}
+    Reset:
+      type: object
+      required: [cluster, hosts]
+      properties:
+        cluster: {type: string}
+        hosts: {type: array, items: {$ref: "#/components/schemas/Host"}}
+        archive: {type: string, description: Where the cluster directory went}
+    ClusterStatus:
+      type: object
+      required: [cluster_id, phase, bootstrap_complete, install_complete, step, detail, phases, hosts, pending_csrs]
+      properties:
+        cluster_id: {type: string}
+        phase: {$ref: "#/components/schemas/PhaseName"}
+        bootstrap_complete: {type: boolean}
+        bootstrap_completed_at: {type: string, format: date-time}
+        install_complete: {type: boolean}
+        install_completed_at: {type: string, format: date-time}
+        step: {type: string, description: What the cluster waits for}
+        detail: {type: string}
+        phases: {type: array, items: {$ref: "#/components/schemas/Phase"}}
+        hosts: {type: array, items: {$ref: "#/components/schemas/Member"}}
+        pending_csrs: {type: array, items: {$ref: "#/components/schemas/PendingCSR"}}
+    Phase:
+      type: object
+      required: [name, state, seconds]
+      properties:
+        name: {$ref: "#/components/schemas/PhaseName"}
+        state: {type: string, enum: [waiting, active, done]}
+        started_at: {type: string, format: date-time}
+        ended_at: {type: string, format: date-time}
+        seconds: {type: integer}
+    Member:
+      type: object
+      required: [mac, hostname, role, ip, state, reason, last_step]
+      properties:
+        mac: {$ref: "#/components/schemas/MAC"}
+        hostname: {type: string}
+        role: {$ref: "#/components/schemas/Role"}
+        ip: {$ref: "#/components/schemas/Address"}
+        state: {$ref: "#/components/schemas/State"}
+        reason: {type: string}
+        node: {$ref: "#/components/schemas/NodeState"}
+        last_step: {type: string}
+        last_seen: {type: string, format: date-time}
+    PendingCSR:
+      type: object
+      required: [name, signer, requester, node, created_at, reason]
+      properties:
+        name: {type: string}
+        signer: {type: string}
+        requester: {type: string}
+        node: {type: string}
+        created_at: {type: string, format: date-time}
+        reason: {type: string}
+    History:
+      type: object
+      required: [mac, hostname, role, spans]
+      properties:
+        mac: {$ref: "#/components/schemas/MAC"}
+        hostname: {type: string}
+        role: {$ref: "#/components/schemas/Role"}
+        spans: {type: array, items: {$ref: "#/components/schemas/Span"}}
+    Span:
+      type: object
+      required: [step, from]
+      properties:
+        step: {type: string, enum: [discovery, waiting, installing, starting, joined]}
+        from: {type: string, format: date-time}
+        to: {type: string, format: date-time, description: Absent while it lasts}
+    Report:
+      type: object
+      required: [schema_version, generated_at, cluster_id, domain, version, console_url, ok, checks, nodes, phases]
+      properties:
+        schema_version: {type: integer}
+        generated_at: {type: string, format: date-time}
+        cluster_id: {type: string}
+        domain: {type: string}
+        version: {type: string}
+        console_url: {type: string}
+        ok: {type: boolean}
+        checks: {type: array, items: {$ref: "#/components/schemas/ClusterCheck"}}
+        nodes: {type: array, items: {$ref: "#/components/schemas/Node"}}
+        phases: {type: array, items: {$ref: "#/components/schemas/Phase"}}
+    ClusterCheck:
+      type: object
+      required: [name, state, detail]
+      properties:
+        name: {type: string}
+        state: {type: string, enum: [passed, failed, skipped]}
+        detail: {type: string}
+        follows: {type: string, description: The failed check that explains this one}
+        problems: {type: array, items: {type: string}}
+    Node:
+      type: object
+      required: [name, roles, addresses]
+      properties:
+        name: {type: string}
+        mac: {$ref: "#/components/schemas/MAC"}
+        role: {$ref: "#/components/schemas/Role"}
+        state: {$ref: "#/components/schemas/State"}
+        node: {$ref: "#/components/schemas/NodeState"}
+        roles: {type: array, items: {type: string}}
+        addresses: {type: array, items: {$ref: "#/components/schemas/Address"}}
+        hardware: {$ref: "#/components/schemas/NodeHardware"}
+        versions: {$ref: "#/components/schemas/Versions"}
+    NodeHardware:
+      type: object
+      required: [vendor, product, serial, cpu, threads, memory_bytes, disk_bytes]
+      properties:
+        vendor: {type: string}
+        product: {type: string}
+        serial: {type: string}
+        cpu: {type: string}
+        threads: {type: integer}
+        memory_bytes: {type: integer, format: int64}
+        disk_bytes: {type: array, items: {type: integer, format: int64}}
+    Versions:
+      type: object
+      required: [kubelet, os, kernel, runtime]
+      properties:
+        kubelet: {type: string}
+        os: {type: string}
+        kernel: {type: string}
+        runtime: {type: string}
+    Inventory:
+      type: object
+      description: The machine's own word, so any string may hold anything. Null until it has been read
+      nullable: true
+      required: [schema_version, boot_id, system, cpu, memory_bytes, interfaces, disks]
+      properties:
+        schema_version: {type: integer}
+        boot_id: {type: string}
+        system: {$ref: "#/components/schemas/System"}
+        cpu: {$ref: "#/components/schemas/CPU"}
+        memory_bytes: {type: integer, format: int64}
+        interfaces: {type: array, items: {$ref: "#/components/schemas/Interface"}, nullable: true}
+        disks: {type: array, items: {$ref: "#/components/schemas/Disk"}, nullable: true}
+        board: {$ref: "#/components/schemas/Board"}
+        firmware: {$ref: "#/components/schemas/Firmware"}
+        gpus: {type: array, items: {$ref: "#/components/schemas/GPU"}}
+        tpm: {type: string}
+        bmc_address: {type: string}
+        time: {type: string, format: date-time}
+        errors: {type: array, items: {type: string}}
+    System:
+      type: object
+      required: [vendor, product, serial, uuid]
+      properties:
+        vendor: {type: string}
+        product: {type: string}
+        serial: {type: string}
+        uuid: {type: string}
+    CPU:
+      type: object
+      required: [threads]
+      properties:
+        architecture: {type: string}
+        model: {type: string}
+        threads: {type: integer}
+        cores: {type: integer}
+        x86_64_level: {type: integer}
+    Board:
+      type: object
+      properties:
+        vendor: {type: string}
+        product: {type: string}
+        serial: {type: string}
+    Firmware:
+      type: object
+      properties:
+        vendor: {type: string}
+        version: {type: string}
+        date: {type: string}
+        mode: {type: string}
+        secure_boot: {type: boolean}
+    GPU:
+      type: object
+      required: [pci_address, id]
+      properties:
+        pci_address: {type: string}
+        id: {type: string}
+        vendor: {type: string}
+    Interface:
+      type: object
+      required: [name, mac]
+      properties:
+        name: {type: string}
+        mac: {type: string}
+        speed_mbps: {type: integer}
+        carrier: {type: boolean}
+        driver: {type: string}
+        pci_address: {type: string}
+        lldp: {$ref: "#/components/schemas/Neighbour"}
+    Neighbour:
+      type: object
+      required: [switch, port]
+      properties:
+        switch: {type: string}
+        port: {type: string}
+        port_description: {type: string}
+    Disk:
+      type: object
+      required: [name, size_bytes, serial, rotational, removable, contents]
+      properties:
+        name: {type: string}
+        size_bytes: {type: integer, format: int64}
+        model: {type: string}
+        serial: {type: string}
+        vendor: {type: string}
+        wwn: {type: string}
+        wwn_with_extension: {type: string}
+        wwn_vendor_extension: {type: string}
+        hctl: {type: string}
+        transport: {type: string}
+        rotational: {type: boolean}
+        removable: {type: boolean}
+        links: {type: array, items: {type: string}}
+        contents: {type: string, description: "empty, data, coreos or unknown"}
+        stamp: {$ref: "#/components/schemas/Stamp"}
+        filesystem: {$ref: "#/components/schemas/Filesystem"}
+        partitions: {type: array, items: {$ref: "#/components/schemas/Partition"}}
+    Partition:
+      type: object
+      required: [number, size_bytes]
+      properties:
+        number: {type: integer}
+        size_bytes: {type: integer, format: int64}
+        name: {type: string}
+        filesystem: {$ref: "#/components/schemas/Filesystem"}
+    Filesystem:
+      type: object
+      required: [type]
+      properties:
+        type: {type: string}
+        label: {type: string}
+    Stamp:
+      type: object
+      required: [install_id, role, cluster_id]
+      properties:
+        install_id: {type: string}
+        role: {type: string}
+        cluster_id: {type: string}
+        hostname: {type: string}
+        ip: {type: string}
+        issued: {type: string, format: date-time}
