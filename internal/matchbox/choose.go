@@ -50,6 +50,8 @@ groups:
 	return nil
 }
 
+func (g *group) namesMAC() bool { return g.Selector["mac"] != "" }
+
 func (g *group) secondStage() bool { return g.Selector["os"] == "installed" }
 
 // chooseGroups gives a machine for each MAC that some group selects.
@@ -103,12 +105,12 @@ func (im *importer) listUnusedGroups(machines []*machine) {
 	for _, m := range machines {
 		used[m.first], used[m.final] = true, true
 	}
-	const byHand = "let its machines boot discovery, which writes no disk, and run `bootd assign` for each; or give each a group with its MAC, and import again"
+	const byHand = "give each of its machines a group with its MAC, and import again; or let them boot discovery, which writes no disk, and `bootd assign` each, with `adopt: true` to keep its CoreOS"
 	for _, g := range im.groups {
 		switch {
 		case len(g.Selector) == 0:
 			im.leave(leftover(g.file, "is a default group, and bootd installs no machine that it was not told of", byHand))
-		case g.Selector["mac"] == "":
+		case !g.namesMAC():
 			im.leave(leftover(g.file, fmt.Sprintf("selects by %s, and bootd knows a machine by its MAC", names(g.Selector.besides())), byHand))
 		case !used[g]:
 			mac, _ := boot.ParseMAC(g.Selector["mac"])

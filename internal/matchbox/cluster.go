@@ -69,7 +69,7 @@ func (im *importer) chooseBase(peers []*machine, own []byte) *ignitionConfig {
 // can be assigned a role that no imported host has.
 func (im *importer) unnamedMembers(named []*machine) (members []*machine) {
 	for _, g := range im.groups {
-		if g.Selector["mac"] != "" {
+		if g.namesMAC() {
 			continue
 		}
 		p, fault := im.profileFor(g)

@@ -11,8 +11,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/vincent-petithory/dataurl"
-
 	"github.com/bootd/bootd/internal/assets"
 	"github.com/bootd/bootd/internal/config"
 	"github.com/bootd/bootd/internal/yamlfile"
@@ -88,7 +86,7 @@ func quote(text string) string {
 func (d *draft) metadata(keys ...string) (value, file string) {
 	for _, key := range keys {
 		for _, g := range []*group{d.final, d.first} {
-			if text, _ := g.variables()[key].(string); text != "" && g.Selector["mac"] != "" {
+			if text, _ := g.variables()[key].(string); text != "" && g.namesMAC() {
 				return text, g.file
 			}
 		}
@@ -118,18 +116,15 @@ func (d *draft) describe(n network) {
 		d.set("overwrite", "false # whatever its groups say", "")
 		d.set("boot", "once", "")
 	}
-	d.set("vars", d.vars(), d.final.file)
+	d.set("vars", d.vars(), d.ownGroup().file)
 }
 
 // configuredName gives the /etc/hostname in the host's config, which outranks any other.
 func (d *draft) configuredName() string {
 	c := cmp.Or(d.config, d.base, &ignitionConfig{})
 	for _, file := range outlineOf(c.json).Storage.Files {
-		if file.Path != "/etc/hostname" || file.Contents.Compression != "" {
-			continue
-		}
-		if url, err := dataurl.DecodeString(file.Contents.Source); err == nil {
-			return strings.TrimSpace(string(url.Data))
+		if file.Path == "/etc/hostname" {
+			return strings.TrimSpace(file.Contents.inline())
 		}
 	}
 	return ""
@@ -138,7 +133,8 @@ func (d *draft) configuredName() string {
 var identifier = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_]*$`)
 
 func (d *draft) vars() (text string) {
-	all := d.final.variables()
+	all := d.ownGroup().variables()
+	maps.Copy(all, d.final.variables())
 	delete(all, "mac")
 	var dropped []string
 	for _, name := range slices.Sorted(maps.Keys(all)) {
@@ -152,7 +148,7 @@ func (d *draft) vars() (text string) {
 		dropped = append(dropped, name)
 	}
 	if len(dropped) > 0 {
-		d.leave(leftover(d.final.file, "has metadata that `vars` cannot hold ("+names(dropped)+"), as those are single values with plain names",
+		d.leave(leftover(d.ownGroup().file, "has metadata that `vars` cannot hold ("+names(dropped)+"), as those are single values with plain names",
 			"where a config used it, its value is in the host's own file: change it there"), d.mac)
 	}
 	return text
@@ -190,14 +186,6 @@ func (d *draft) clusterHost(shared bool) *Leftover {
 	}
 	d.placeConfig(shared)
 	return nil
-}
-
-// text is the form of a config in which URLs can be read.
-func (c *ignitionConfig) text() string {
-	if c.butane != nil {
-		return string(c.butane)
-	}
-	return string(c.json)
 }
 
 var notInGroupName = regexp.MustCompile(`[^a-z0-9]+`)

@@ -43,12 +43,28 @@ func TestTheGroupIsMatchboxsChoice(t *testing.T) {
 		groups = append(groups, stem(h.Group))
 		m.is(m.host(byte(i+1)).Role, "control-plane")
 	}
-	m.is(groups, "[1-many 2-a 3-plain 4-installed masters 6-plain]")
+	m.is(groups, "[1-many 2-a 3-plain 4-installed 5 6-plain]")
 	m.is(m.host(4).Hostname+" "+m.host(5).Hostname, "cp4.okd.test cp5")
 	m.lists("groups/default.json", "default group", "groups/by-uuid.json", "selects by uuid", "groups/1-few.json", "not the group",
 		"groups/2-z.json", "not the group", "groups/1-many.json", "also selects by uuid")
 	// No imported host is a worker, and the default group's machines will be.
 	m.is(m.get("cluster/worker.ign"), pointerTo("okd", "worker", ""))
+}
+
+func TestASharedSecondStageIsOnlyForThoseThatAskForIt(t *testing.T) {
+	m := newMove(t)
+	m.okd("master", "master.ign", pointerTo("okd", "master", ""))
+	m.okd("worker", "worker.ign", pointerTo("okd", "worker", ""))
+	// Butane compresses a file this long.
+	m.put("ignition/install.yaml", butaneHead+`storage: {files: [{path: /i, contents: {inline: "`+
+		strings.Repeat("true; ", 99)+`curl http://m.test/ignition?os=installed | coreos-installer"}}]}`)
+	m.profile("install", "install.yaml", "/k", "ignition.config.url="+ignitionURL)
+	m.group("installed", "worker", 0, `"os":"installed"`, `"site":"a"`)
+	m.group("1", "master", 1, "", "")
+	m.group("2", "install", 2, "", `"rack":"r2"`)
+	m.run()
+	m.is([]any{m.host(1).Role, m.host(2).Role, m.host(2).Vars, len(m.host(2).Ignition)}, "[control-plane worker map[os:installed rack:r2 site:a] 0]")
+	m.lists("ignition/install.yaml", "config of the installer")
 }
 
 func TestKernelArgumentsBecomeSettings(t *testing.T) {

@@ -38,7 +38,7 @@ func (im *importer) study(m *machine) (fault *Leftover) {
 	installed := m.args.last("coreos.inst.ignition_url")
 	live := m.args.last("ignition.config.url", "flatcar.config.url", "coreos.config.url")
 	address := parseURL(cmp.Or(installed, live))
-	twoStage := m.final != nil
+	twoStage := m.final != nil && (m.final.namesMAC() || im.asksForSecondStage(m))
 	if !twoStage {
 		// The URL's own labels choose the config, and may choose another group.
 		m.finalLabels = m.labels
@@ -72,6 +72,20 @@ func (im *importer) study(m *machine) (fault *Leftover) {
 			"if it does more than install, put that in the host's .bu file"), m.mac)
 	}
 	return fault
+}
+
+// asksForSecondStage tells whether a group for any installed machine is this one's.
+func (im *importer) asksForSecondStage(m *machine) bool {
+	first, fault := im.serve(m.first, m.boots, m.labels, m.mac)
+	return fault == nil && first != nil && strings.Contains(first.text(), "os=installed")
+}
+
+// ownGroup is the one to show for the machine.
+func (m *machine) ownGroup() *group {
+	if m.final != nil && m.final.namesMAC() {
+		return m.final
+	}
+	return m.first
 }
 
 func (im *importer) listOtherConfigs(m *machine, p *profile) {

@@ -2,7 +2,6 @@
 package matchbox
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"net/netip"
@@ -143,7 +142,7 @@ func (im *importer) planHosts(machines []*machine) {
 		}
 	}
 	for _, m := range machines {
-		row := Host{MAC: m.mac, Result: Skipped, Group: cmp.Or(m.final, m.first).file}
+		row := Host{MAC: m.mac, Result: Skipped, Group: m.ownGroup().file}
 		if m.fault == nil {
 			m.fault = im.planHost(m, m.config != nil && users[m.config.file] > 1, &row)
 		}

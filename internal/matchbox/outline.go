@@ -1,12 +1,18 @@
 package matchbox
 
 import (
+	"bytes"
+	"compress/gzip"
 	"encoding/json"
+	"io"
 	"reflect"
 	"slices"
 	"strings"
 
+	"github.com/vincent-petithory/dataurl"
+
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/yamlfile"
 )
 
 // outline is as much of an Ignition config as tells what it is for.
@@ -27,6 +33,31 @@ type outline struct {
 }
 
 type resource struct{ Source, Compression string }
+
+// inline gives the start of what a data URL holds, or "".
+func (r resource) inline() string {
+	url, err := dataurl.DecodeString(r.Source)
+	if err != nil {
+		return ""
+	}
+	var contents io.Reader = bytes.NewReader(url.Data)
+	if r.Compression != "" {
+		if contents, err = gzip.NewReader(contents); err != nil {
+			return ""
+		}
+	}
+	data, _ := io.ReadAll(io.LimitReader(contents, yamlfile.MaxSize))
+	return string(data)
+}
+
+// text gives a config with its files unpacked, so that their URLs can be read.
+func (c *ignitionConfig) text() string {
+	parts := []string{string(c.json)}
+	for _, file := range outlineOf(c.json).Storage.Files {
+		parts = append(parts, file.Contents.inline())
+	}
+	return strings.Join(parts, "\n")
+}
 
 type unit struct{ Name string }
 

@@ -107,7 +107,7 @@ func (d *draft) checkIdentity() *Leftover {
 	ip := d.profile.IP
 	for _, claim := range []string{d.profile.Hostname, ip.String()} {
 		if owner := d.owners[claim]; owner != "" {
-			return leftover(d.final.file, fmt.Sprintf("gives %s, which %s has", claim, owner),
+			return leftover(d.ownGroup().file, fmt.Sprintf("gives %s, which %s has", claim, owner),
 				"if this is another NIC of that machine, list both under `mac` there; otherwise give it its own, and import again")
 		}
 	}
@@ -116,11 +116,11 @@ func (d *draft) checkIdentity() *Leftover {
 	}
 	for _, use := range d.cfg.Taken() {
 		if use.Addr == ip {
-			return leftover(d.final.file, fmt.Sprintf("gives %s, which is %s", ip, use.By), "change it here or in bootd.yaml, and import again")
+			return leftover(d.ownGroup().file, fmt.Sprintf("gives %s, which is %s", ip, use.By), "change it here or in bootd.yaml, and import again")
 		}
 	}
 	if subnets := d.cfg.Subnets(); subnets[0].CIDR.IsValid() && !slices.ContainsFunc(subnets, func(s config.Subnet) bool { return s.CIDR.Contains(ip) && s.IsHost(ip) }) {
-		return leftover(d.final.file, fmt.Sprintf("gives %s, which no host can have in the site's networks", ip), "add its network to `dhcp.subnets` in bootd.yaml, and import again")
+		return leftover(d.ownGroup().file, fmt.Sprintf("gives %s, which no host can have in the site's networks", ip), "add its network to `dhcp.subnets` in bootd.yaml, and import again")
 	}
 	return nil
 }
@@ -133,7 +133,7 @@ func (d *draft) checkRoom() *Leftover {
 	}
 	for _, file := range files {
 		if !d.fits(file, d.beside[file]) {
-			return leftover(d.final.file, "would use "+file+", which the site has already, with other contents", "move that away, and import again")
+			return leftover(d.ownGroup().file, "would use "+file+", which the site has already, with other contents", "move that away, and import again")
 		}
 	}
 	return nil
