@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"runtime/debug"
+	"sync"
 	"time"
 
 	"github.com/coreos/go-systemd/v22/daemon"
@@ -44,7 +45,9 @@ func (a *app) serveCommand() *cobra.Command {
 			return err
 		}
 		log := newLogger(cmd.ErrOrStderr(), *verbose)
-		defer context.AfterFunc(cmd.Context(), func() { tellSystemd(log, daemon.SdNotifyStopping) })()
+		stopping := sync.OnceFunc(func() { tellSystemd(log, daemon.SdNotifyStopping) })
+		defer stopping()
+		context.AfterFunc(cmd.Context(), stopping)
 		err = appliance.Appliance{
 			Dir: a.dir, Config: cfg, Sockets: sockets, Now: time.Now, Log: log,
 			Agent:     func(arch boot.Arch) ([]byte, error) { return agentbin.Get(string(arch)) },

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -91,7 +92,7 @@ func selfSigned(path string, subjects []string, log zerolog.Logger) (tls.Certifi
 	if err != nil {
 		return tls.Certificate{}, fmt.Errorf("cannot make a certificate for %s: %w: correct `admin.names`, or name your own in `admin.tls`", strings.Join(subjects, ", "), err)
 	}
-	if err := atomicfile.Write(path, data, 0o600); err != nil {
+	if err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o700), atomicfile.Write(path, data, 0o600)); err != nil {
 		log.Warn().Err(err).Msg("cannot keep the dashboard's certificate, so the next start makes another")
 	}
 	return tls.X509KeyPair(data, data)

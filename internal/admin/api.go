@@ -29,6 +29,8 @@ type API struct {
 	Site    *site.Watcher
 	Store   *store.Bolt
 	Version string
+	// Warnings are about what could not be started.
+	Warnings []site.Problem
 	// Requests is counted by those who answer machines.
 	Requests *prometheus.CounterVec
 	Log      zerolog.Logger

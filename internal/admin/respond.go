@@ -10,7 +10,8 @@ import (
 	"github.com/bootd/bootd/internal/fleet"
 )
 
-const maxBodyBytes = 64 << 10
+// maxBodyBytes has room for the plan of a reset, which lists every host.
+const maxBodyBytes = 16 << 20
 
 type failure struct {
 	Error string `json:"error"`

@@ -108,7 +108,7 @@ func listenTCP(address netip.AddrPort) (net.Listener, error) {
 
 func (a *API) serve(ctx context.Context, l net.Listener, routes http.Handler) error {
 	server := &http.Server{
-		Handler: a.audited(routes), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute, MaxHeaderBytes: 64 << 10,
+		Handler: a.audited(routes), ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, MaxHeaderBytes: 64 << 10,
 		ConnContext: func(ctx context.Context, c net.Conn) context.Context { return context.WithValue(ctx, connKey{}, c) },
 		ErrorLog:    log.New(a.Log, "", 0),
 	}

@@ -62,7 +62,7 @@ func (a *API) groups() []string {
 }
 
 func (a *API) problems() []site.Problem {
-	problems := []site.Problem{}
+	problems := append([]site.Problem{}, a.Warnings...)
 	warn := func(format string, args ...any) {
 		problems = append(problems, site.Problem{File: config.FileName, Message: fmt.Sprintf(format, args...), Warning: true})
 	}

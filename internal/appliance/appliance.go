@@ -62,8 +62,11 @@ func (a Appliance) Run(ctx context.Context) (err error) {
 	records := store.New(filepath.Join(a.Dir, "state"))
 	defer func() { err = errors.Join(err, records.Close()) }()
 	key, err := power.LoadKey(filepath.Join(a.Dir, "state", "ssh.key"))
+	var warnings []site.Problem
 	if err != nil {
-		a.Log.Warn().Err(err).Msg("bootd has no SSH key, so it cannot restart installed hosts by SSH")
+		const noKey = "bootd has no SSH key, so it cannot restart installed hosts by SSH"
+		a.Log.Warn().Err(err).Msg(noKey)
+		warnings = append(warnings, site.Problem{File: "state/ssh.key", Message: noKey + ": " + err.Error(), Warning: true})
 	}
 	hosts, err := fleet.New(fleet.Options{
 		Config: a.Config, Store: records, Site: files.Snapshot(), Dir: a.Dir,
@@ -95,7 +98,7 @@ func (a Appliance) Run(ctx context.Context) (err error) {
 	watcher, requests := &cluster.Watcher{Config: a.Config, Fleet: hosts, Now: a.Now, Log: a.Log}, admin.NewRequestCounter()
 	api := &admin.API{
 		Dir: a.Dir, Config: a.Config, Fleet: hosts, Cluster: watcher, Site: files, Store: records,
-		Version: a.Version, Requests: requests, Log: a.Log,
+		Version: a.Version, Warnings: warnings, Requests: requests, Log: a.Log,
 	}
 	for _, run := range append(a.tasks(files, hosts, watcher, requests), a.adminTask(api, access)) {
 		parts.Go(func() error { return run(ctx) })
@@ -145,7 +148,9 @@ func (a Appliance) adminTask(api *admin.API, access *admin.Access) task {
 	// needs its reservations all the same.
 	socket, err := admin.Listen(a.Dir)
 	if err != nil {
-		a.Log.Error().Err(err).Msg("cannot open the admin socket, so commands will not reach this bootd: mend the state directory and restart")
+		const noSocket = "cannot open the admin socket, so commands will not reach this bootd: mend the state directory and restart"
+		a.Log.Error().Err(err).Msg(noSocket)
+		api.Warnings = append(api.Warnings, site.Problem{File: "state", Message: noSocket})
 	}
 	return func(ctx context.Context) error {
 		return api.Serve(ctx, admin.Doors{Socket: socket, Access: access, TCP: a.Sockets.Admin}, a.Ready)

@@ -85,6 +85,15 @@ func (m *Machine) Get(url string) (int, string) {
 	return m.Do(http.MethodGet, url, nil)
 }
 
+// Fetch starts a download, which goes on as its body is read.
+func (m *Machine) Fetch(url string) io.ReadCloser {
+	m.site.t.Helper()
+	resp, err := m.client.Get(url)
+	m.site.must(err)
+	m.site.t.Cleanup(func() { _ = resp.Body.Close() })
+	return resp.Body
+}
+
 // Boot starts a new boot, and gives its script.
 func (m *Machine) Boot() string {
 	m.site.t.Helper()

@@ -1,0 +1,82 @@
+package admin
+
+import (
+	"net/netip"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/cluster"
+	"github.com/bootd/bootd/internal/config"
+	"github.com/bootd/bootd/internal/fleet"
+	"github.com/bootd/bootd/internal/host"
+	"github.com/bootd/bootd/internal/site"
+	"github.com/bootd/bootd/internal/store"
+)
+
+func hubOf(tb testing.TB, hosts int) *hub {
+	dir := tb.TempDir()
+	cfg := &config.Config{Address: netip.MustParseAddr("192.0.2.1")}
+	records := store.New(filepath.Join(dir, "state"))
+	tb.Cleanup(func() { _ = records.Close() })
+	f, err := fleet.New(fleet.Options{Config: cfg, Store: records, Site: site.Load(dir, cfg), Now: time.Now})
+	if err != nil {
+		tb.Fatal(err)
+	}
+	for i := range hosts {
+		mac := boot.MAC{2, 0, 0, 0, byte(i >> 8), byte(i)}
+		if _, err := f.Meet(mac, ""); err != nil {
+			tb.Fatal(err)
+		}
+		for _, kind := range []host.Kind{host.KindOffer, host.KindLoader, host.KindScript, host.KindKernel, host.KindRootfs, host.KindAnnounce} {
+			f.Note(mac, kind, "a step")
+		}
+	}
+	return newHub(f, &cluster.Watcher{Config: cfg, Fleet: f, Now: time.Now})
+}
+
+func TestASlowListenerIsDropped(t *testing.T) {
+	h := hubOf(t, 1)
+	slow, quick := h.join(), h.join()
+	for i := range backlog + 1 {
+		<-quick
+		h.fleet.Note(boot.MAC{2}, host.KindPower, string(rune('A'+i)))
+		h.broadcastLocked()
+	}
+	if _, stays := h.listeners[quick]; !stays || h.count() != 1 {
+		t.Fatalf("%d listeners are left", h.count())
+	}
+	for range backlog {
+		<-slow
+	}
+	if _, open := <-slow; open {
+		t.Error("the slow listener's stream goes on, with a gap")
+	}
+	h.leave(slow)
+	if h.leave(quick); h.told != nil {
+		t.Error("the hub works for nobody")
+	}
+}
+
+func TestAQuietFleetGivesOnlyHeartbeats(t *testing.T) {
+	h := hubOf(t, 3)
+	batches := h.join()
+	<-batches
+	h.told.clusterDue = time.Time{}
+	if h.broadcastLocked(); len(batches) > 0 {
+		t.Fatalf("nothing changed, and there came %s", <-batches)
+	}
+	h.told.spoke = time.Now().Add(-heartbeat)
+	if h.broadcastLocked(); len(batches) != 1 || (<-batches)[0] != ':' {
+		t.Error("no heartbeat came")
+	}
+}
+
+func BenchmarkOneLookAt10000Hosts(b *testing.B) {
+	h := hubOf(b, 10_000)
+	h.join()
+	for b.Loop() {
+		h.broadcastLocked()
+	}
+}
