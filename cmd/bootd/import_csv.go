@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -55,7 +56,10 @@ func (a *app) importCSVCommand() *cobra.Command {
 		if err := show(result, err); err != nil || len(plan.Problems) == 0 {
 			return err
 		}
-		return fmt.Errorf("%s: nothing was written: mend the problems above, and import again", args[0])
+		for _, problem := range plan.Problems {
+			say(cmd.ErrOrStderr(), "%s: %s", args[0], problem)
+		}
+		return errors.New("nothing was written: mend that, and import again")
 	}
 	return cmd
 }
@@ -78,13 +82,6 @@ func printCSVImport(w io.Writer, result csvImport) {
 	}
 	for _, skipped := range result.Skipped {
 		say(w, "Row %d is skipped: it %s.", skipped.Row, skipped.Message)
-	}
-	for _, problem := range result.Problems {
-		if problem.Row == 0 {
-			say(w, "%s", problem.Message)
-		} else {
-			say(w, "Row %d: %s", problem.Row, problem.Message)
-		}
 	}
 	if len(result.Problems) > 0 {
 		return

@@ -67,8 +67,8 @@ func (e *exporter) dhcpdBoot(t *text, plan dhcpPlan) {
 // dhcpdFiles ends with an empty name, so that a class does not fall back on the
 // site's loaders.
 func (e *exporter) dhcpdFiles(t *text, indent string, loaders []Loader) {
-	t.line(`%sif (exists user-class and option user-class = %q) or
-%[1]s   (exists ipxe.http and ((exists ipxe.bzimage and option client-arch = 00:00) or exists ipxe.efi)) {`, indent, loaderClass)
+	t.line(`%sif ((option user-class = %q) or
+%[1]s    (exists ipxe.http and (exists ipxe.efi or (exists ipxe.bzimage and (option client-arch = 00:00))))) {`, indent, loaderClass)
 	t.line("%s  filename %q;", indent, e.Script)
 	for _, l := range e.offered(loaders) {
 		t.line("%s} elsif option client-arch = 00:%02x {\n%[1]s  filename %[3]q;", indent, l.ArchCode, l.File)

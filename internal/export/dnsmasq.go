@@ -28,7 +28,7 @@ func (e *exporter) dnsmasq() error {
 			e.dnsmasqSubnet(t, s, fmt.Sprint("bootd-net", i+1))
 		}
 		for _, h := range s.reserved {
-			dnsmasqHost(t, h)
+			e.dnsmasqHost(t, h)
 		}
 	}
 	if plan.whole {
@@ -53,7 +53,7 @@ func (e *exporter) dnsmasqSubnet(t *text, s subnet, tag string) {
 	}
 }
 
-func dnsmasqHost(t *text, h Host) {
+func (e *exporter) dnsmasqHost(t *text, h Host) {
 	rest := h.IP.String()
 	if oddName.MatchString(h.Hostname) {
 		tag := "bootd-" + h.MACs[0].Dashes()
@@ -64,6 +64,9 @@ func dnsmasqHost(t *text, h Host) {
 	}
 	// dnsmasq refuses an address on two lines.
 	macs := h.MACs[:min(len(h.MACs), macsPerLine)]
+	if len(macs) < len(h.MACs) {
+		e.note("only %d NICs of %s have its reservation, as a line holds no more", len(macs), macs[0])
+	}
 	t.line("dhcp-host=%s,id:*,%s", join(macs, ","), rest)
 }
 

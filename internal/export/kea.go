@@ -94,6 +94,9 @@ func (e *exporter) keaSubnet(s subnet, whole bool) keaSubnet {
 	// Kea's leases name their subnet by ID, so it must outlast a change in the list.
 	k := keaSubnet{ID: binary.BigEndian.Uint32(s.CIDR.Addr().AsSlice()), Subnet: s.CIDR}
 	for _, h := range s.reserved {
+		if len(h.MACs) > 1 {
+			e.note("Kea keeps a host's address for the NIC that leased it first, so have each machine boot and run on one NIC")
+		}
 		for _, mac := range h.MACs {
 			k.Reservations = append(k.Reservations, keaReservation{mac, h.IP, h.Hostname})
 		}

@@ -66,6 +66,13 @@ type Remark struct {
 	Message string `json:"message"`
 }
 
+func (r Remark) String() string {
+	if r.Row == 0 {
+		return r.Message
+	}
+	return fmt.Sprintf("row %d: %s", r.Row, r.Message)
+}
+
 func (r *Report) pass(row int, why string)  { r.Skipped = append(r.Skipped, Remark{row, why}) }
 func (r *Report) fault(row int, why string) { r.Problems = append(r.Problems, Remark{row, why}) }
 

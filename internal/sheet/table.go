@@ -39,7 +39,7 @@ var headings = map[field][]string{
 	roleField:  strings.Fields(`role noderole hostrole okdrole clusterrole rolle rôle rol nodetype`),
 	ipField:    strings.Fields(`ip ipaddress ipaddr ipv4 ipv4address ipadresse adresseip staticip hostip nodeip address`),
 	groupField: strings.Fields(`group groupname hostgroup nodegroup gruppe groupe grupo`),
-	diskField:  strings.Fields(`diskserial diskserialnumber diskserialno disksn installdiskserial bootdiskserial rootdiskserial driveserial installdisk bootdisk`),
+	diskField:  strings.Fields(`diskserial diskserialnumber diskserialno disksn installdiskserial bootdiskserial rootdiskserial driveserial`),
 }
 
 var headingRemark = regexp.MustCompile(`\([^()]*\)$`)
