@@ -43,14 +43,15 @@ function consequence(host) {
 export function assign(host, report) {
   const disks = diskChoices(host);
   const select = (name, label, options) => el("label.field", label, el("select", { name }, options.map(([value, text]) => el("option", { value }, text))));
-  const groups = (live.status.groups ?? []).filter((group) => group !== host.group);
+  // The groups for all hosts and for a role apply without being named.
+  const groups = (live.status.groups ?? []).filter((group) => ![host.group, "all", ...Object.keys(roles)].includes(group));
 
   ask({
     title: `${host.role ? "Edit the profile of" : "Assign a role to"} ${nameOf(host)}`,
     verb: "Save profile",
     content: [
       el("p.quiet", "This writes ", el("code", host.profile || `profiles/${host.mac.replaceAll(":", "-")}.yaml`), " and keeps its comments. An empty field changes nothing."),
-      el("fieldset.choices", el("legend", "Role"), Object.entries(roles).map(([role, means]) => el("label",
+      el("fieldset.choices.accent", el("legend", "Role"), Object.entries(roles).map(([role, means]) => el("label",
         el("input", { type: "radio", name: "role", value: role, checked: role === host.role, autofocus: role === host.role }),
         el("span", el("b", role), el("small", means))))),
       el("div.pair",

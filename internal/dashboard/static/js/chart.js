@@ -25,8 +25,9 @@ function ticks(start, end) {
   const interval = intervals.find((i) => i >= least) ?? Math.ceil(least / DAY) * DAY;
   const label = interval < MINUTE ? clock : interval < DAY ? minute : day;
   const zone = new Date(start).getTimezoneOffset() * MINUTE;
+  const last = end - (end - start) / 10; // its label needs room
   const found = [];
-  for (let time = Math.ceil((start - zone) / interval) * interval + zone; time < end; time += interval) found.push({ time, text: label(time) });
+  for (let time = Math.ceil((start - zone) / interval) * interval + zone; time < last; time += interval) found.push({ time, text: label(time) });
   return found;
 }
 

@@ -8,6 +8,7 @@ import { live, on } from "./live.js";
 import { badge, card, failure, heading, nothing, notice, prose, table } from "./parts.js";
 
 const TICK_MS = 5000;
+const MAX_CLAUSES = 6;
 
 const phaseEnds = {
   inventory: "Hosts have roles",
@@ -55,7 +56,22 @@ function phase({ name, state, seconds }) {
 
 function standing({ install_complete: complete, step, detail }) {
   if (complete) return notice("green", "joined", prose(capital(detail)));
-  return notice("grey", "pending", el("b", `Step: ${step}`), el("p.detail", prose(detail)));
+  const lines = clauses(detail);
+  return notice("grey", "pending", el("b", `Step: ${step}`), el("ul.clauses",
+    lines.slice(0, MAX_CLAUSES).map((line) => el("li", prose(line))),
+    lines.length > MAX_CLAUSES && el("li", `and ${lines.length - MAX_CLAUSES} more`)));
+}
+
+// clauses splits a text at each semicolon that is not in brackets, which gives
+// each host that is behind a line of its own.
+function clauses(text) {
+  const found = [];
+  let depth = 0;
+  for (const part of text.split("; ")) {
+    found.push(depth > 0 ? `${found.pop()}; ${part}` : part);
+    depth += part.split("(").length - part.split(")").length;
+  }
+  return found;
 }
 
 function csrs(pending) {

@@ -25,14 +25,20 @@ export function ask({ title, content, verb, danger = false, submit }) {
       dialog.close();
     } catch (error) {
       patch(fault, failure(error));
+      // It may have been closed while bootd worked, and a failure must be seen.
+      if (!dialog.open) show();
       fault.scrollIntoView({ block: "nearest" });
     } finally {
       form.ariaBusy = null;
     }
   }
 
-  document.body.append(dialog);
-  dialog.showModal();
+  function show() {
+    document.body.append(dialog);
+    dialog.showModal();
+  }
+
+  show();
 }
 
 export function textField(name, label, placeholder) {

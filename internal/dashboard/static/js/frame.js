@@ -1,4 +1,4 @@
-// What surrounds every page: the connection, and faults in the site's files.
+// What surrounds every page: the connection, and the site's problems.
 
 import { el, icon, patch } from "./dom.js";
 import { clock, count, list } from "./format.js";
@@ -38,6 +38,6 @@ on("status", () => {
 
   const problems = status.problems ?? [];
   patch(byId("problems"), problems.length > 0 && notice("amber", "warning", el("details",
-    el("summary", `${count(problems.length, "problem")} in the site's files`),
+    el("summary", `${count(problems.length, "problem")} with this site`),
     el("ul", problems.map((problem) => el("li", problemText(problem)))))));
 });

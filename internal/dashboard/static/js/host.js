@@ -50,8 +50,8 @@ export function hostPage(name, signal) {
       el("div.notices", { "data-key": "notices" }, notices(host)),
       overview(host),
       el("div.columns", { "data-key": "columns" },
-        el("div.stack", checksCard(host), disksCard(host), hardwareCard(host), networkCard(host), config(host)),
-        el("div.stack", timelineCard(host.timeline))));
+        el("div.stack", timelineCard(host.timeline), hardwareCard(host)),
+        el("div.stack", checksCard(host), disksCard(host), networkCard(host), config(host))));
   }
 
   for (const event of ["host", "entry", "gone"]) on(event, ({ mac }) => (!host || host.macs.includes(mac)) && refresh(), signal);
@@ -72,7 +72,7 @@ function notices(host) {
   return [
     reason && !(stuck && reason.startsWith("stuck: ")) && notice(...reasonLook({ state: host.state }), prose(reason)),
     stuck && notice("red", "warning", el("b", `Stuck since ${moment(stuck.since)}: ${stuck.step}`), el("p", prose(capital(stuck.advice)))),
-    order && notice("amber", "again", el("b", "A reinstall is ordered. "), `It wipes this host at its next install, and lapses on ${moment(order.lapses)}.`),
+    order && notice("amber", "again", el("b", "A reinstall is ordered. "), `Its next install wipes ${host.disk || "the install disk"}. The order lapses on ${moment(order.lapses)}.`),
     host.problems?.filter((p) => untold(p.message)).map((p) => notice("amber", "warning", problemText(p))),
     host.drift?.filter(untold).map((text) => notice("amber", "info", `Drift: ${text}`)),
     host.warnings?.filter((text) => !host.checks?.some((check) => text.startsWith(`${check.name}: `))).map((text) => notice("amber", "info", prose(text))),

@@ -13,7 +13,6 @@ export const live = {
   // refusal is bootd's own word on why it would not give the stream, if any.
   refusal: "",
   hosts: new Map(),
-  cluster: null,
   status: null,
 };
 
@@ -39,7 +38,6 @@ function take({ name, data }) {
   if (name === "hosts") live.hosts = new Map(data.map((host) => [host.mac, host]));
   if (name === "host") live.hosts.set(data.mac, data);
   if (name === "gone") live.hosts.delete(data.mac);
-  if (name === "cluster") live.cluster = data;
   tell(name, data);
 }
 
@@ -48,6 +46,9 @@ let attempt = new AbortController();
 // connect follows the stream, and reconnects until a token is needed.
 export async function connect() {
   attempt.abort();
+  // A browser opens six connections to an address at most, so the streams of
+  // hidden tabs would starve the one in use.
+  if (document.hidden) return;
   const { signal } = (attempt = new AbortController());
   for (let wait = FIRST_RETRY_MS; !signal.aborted; wait = Math.min(2 * wait, LAST_RETRY_MS)) {
     let refusal;
@@ -69,12 +70,7 @@ export async function connect() {
   }
 }
 
-// A browser opens six connections to an address at most, so the streams of
-// hidden tabs would starve the one in use.
-document.addEventListener("visibilitychange", () => {
-  if (document.hidden) attempt.abort();
-  else if (live.connection !== "locked") connect();
-});
+document.addEventListener("visibilitychange", () => live.connection !== "locked" && connect());
 
 // A fault in a file may concern no host, and so comes with no event. A failure
 // here is the stream's to report.

@@ -57,11 +57,10 @@ export const none = () => el("span.none", "–");
 
 export const heading = (...content) => el("h1", { tabindex: -1 }, content);
 
-// table scrolls sideways where it must, and then takes the focus so that keys can scroll it.
 export function table(columns, rows) {
   return el("div.scroll", el("table.plain",
     el("thead", el("tr", columns.map((name) => el("th", { scope: "col" }, name)))),
-    el("tbody", rows.map((cells) => el("tr", cells.map((cell) => el("td", cell || none())))))));
+    el("tbody", rows.map((cells) => el("tr", cells.map((cell, i) => el("td", { "data-label": columns[i] }, cell || none())))))));
 }
 
 export function download({ file, sent_bytes: sent, size_bytes: size }) {

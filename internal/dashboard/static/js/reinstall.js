@@ -9,20 +9,21 @@ import { nameOf, notice } from "./parts.js";
 // losses says what an order would destroy, as far as the last inventory shows.
 function losses(host) {
   const fixed = (host.inventory?.disks ?? []).filter((disk) => !disk.removable);
-  const chosen = fixed.find((disk) => disk.name === host.disk);
-  const others = fixed.filter((disk) => disk !== chosen && (disk.stamp || disk.contents === "coreos"));
-  const items = (disks) => el("ul", disks.map((disk) => el("li", describeDisk(disk))));
-  if (!chosen) {
+  const lost = fixed.filter((disk) => disk.name === host.disk || disk.stamp || disk.contents === "coreos");
+  const others = fixed.filter((disk) => !lost.includes(disk));
+  const items = (selector, disks) => el(selector, disks.map((disk) => el("li", describeDisk(disk))));
+  if (lost.length === 0) {
     return [
       el("b", "Everything on its install disk is lost, and CoreOS on any other."),
       el("p", "bootd cannot tell yet which disk that is. The profile decides when the installer boots", fixed.length > 0 ? ", among:" : "."),
-      items(fixed),
+      items("ul", fixed),
     ];
   }
   return [
-    el("b", "Everything on this disk is lost:"),
-    items([chosen]),
-    others.length > 0 ? [el("b", "CoreOS is also wiped from:"), items(others)] : fixed.length > 1 && el("p", "Its other disks are left alone, unless they hold CoreOS."),
+    el("b", `Everything on ${lost.length > 1 ? "these disks" : "this disk"} is lost:`),
+    items("ul.lost", lost),
+    // An installed host's disk is where its install is, which the profile may no longer name.
+    others.length > 0 && [el("p", "Also lost, but only if ", el("code", host.profile), " now chooses it as the install disk:"), items("ul", others)],
   ];
 }
 

@@ -17,9 +17,9 @@ export function tokenPage() {
     connect();
   };
   const element = el("form.card.gate", { onsubmit },
-    el("div.emblem", icon("lock")),
+    el("div.emblem.accent", icon("lock")),
     heading("This bootd needs its token"),
-    el("p.quiet", "It is in the file that ", el("code", "admin.token_file"), " names in bootd.yaml. The browser keeps it until this tab closes."),
+    el("p.quiet", "It is in the file that ", el("code", "admin.token_file"), " names in bootd.yaml, or in ", el("code", "$BOOTD_ADMIN_TOKEN"), ". The browser keeps it until this tab closes."),
     el("label.field", "Token", input),
     refused && el("div", { role: "alert" }, notice("red", "warning", "bootd refused that token.")),
     el("button.primary", "Open the dashboard"));

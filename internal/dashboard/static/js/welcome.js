@@ -12,7 +12,7 @@ const modes = {
 export function welcome(status) {
   const step = (title, text) => el("li", el("b", title), el("p", prose(text)));
   return el("section.card.welcome",
-    el("div.emblem", icon("rack")),
+    el("div.emblem.accent", icon("rack")),
     el("h2", "Waiting for the first machine"),
     el("p", "bootd is listening on ", el("code", status.interface), " at ", el("code", status.address), "."),
     el("p.quiet", prose(modes[status.dhcp_mode])),

@@ -1,0 +1,2 @@
+// Package browser tests the dashboard in Chromium, against a bootd on loopback.
+package browser
