@@ -57,7 +57,7 @@ func waitFrame(title string, status cluster.Status, away bool, room screenSize) 
 	if away {
 		lines = append(lines, tinted(tintYellow, outage))
 	}
-	lines = append(lines, folded(untinted, "Step "+stepText(status), room.columns)...)
+	lines = append(lines, folded("Step "+stepText(status), room.columns)...)
 	if n := len(status.PendingCSRs); n > 0 {
 		lines = append(lines, tinted(tintYellow, amount(n, "pending CSR")+": see `bootd cluster status`"))
 	}
@@ -74,7 +74,12 @@ func waitFrame(title string, status cluster.Status, away bool, room screenSize) 
 		}
 		rows = append(rows, slices.Concat(cells(m.Hostname, string(m.Role)), stateCell(m.State), cells(since, memberStep(m))))
 	}
-	return slices.Concat(lines, aligned("", rows), rest)
+	table := aligned("", rows)
+	lines = slices.Concat(lines, table, rest)
+	for i, m := range hosts {
+		lines = append(lines, reasonInFull(m.Hostname, m.Reason, table[i+1], room.columns)...)
+	}
+	return lines
 }
 
 func memberStep(m cluster.Member) string {

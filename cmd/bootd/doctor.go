@@ -8,6 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/agentbin"
 	"github.com/bootd/bootd/internal/doctor"
 )
 
@@ -32,7 +34,10 @@ func (a *app) doctorCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		found, err := doctor.Examine(cmd.Context(), doctor.Options{Dir: dir, Interface: *iface, Service: a.service(), NoProbe: *noProbe, Now: time.Now})
+		found, err := doctor.Examine(cmd.Context(), doctor.Options{
+			Dir: dir, Interface: *iface, Service: a.service(), NoProbe: *noProbe, Now: time.Now,
+			Agent: func(arch boot.Arch) ([]byte, error) { return agentbin.Get(string(arch)) },
+		})
 		if err := show(found, err); err != nil || found.OK {
 			return err
 		}

@@ -82,22 +82,26 @@ func printHosts(w io.Writer, hosts []admin.Host) {
 	printLines(w, hostTable(hosts, math.MaxInt)...)
 }
 
-// hostTable gives a heading and a line for each host. Where it would be wider
-// than some columns, hardware shows only for hosts with nothing else to say.
-func hostTable(hosts []admin.Host, columns int) []textLine {
+// hostTable gives a heading and a line for each host. To leave room for the
+// reasons, it gives up the hardware's own column, and then the addresses.
+func hostTable(hosts []admin.Host, columns int) (table []textLine) {
+	const roomForAReason = 16
 	wide := []textLine{tinted(tintBold, "MAC", "STATE", "ROLE", "HOSTNAME", "IP", "HARDWARE", "REASON")}
-	narrow := []textLine{tinted(tintBold, "MAC", "STATE", "ROLE", "HOSTNAME", "IP", "NOTE")}
+	medium := []textLine{tinted(tintBold, "MAC", "STATE", "ROLE", "HOSTNAME", "IP", "NOTE")}
+	narrow := []textLine{tinted(tintBold, "MAC", "STATE", "ROLE", "HOSTNAME", "NOTE")}
 	for _, h := range hosts {
-		start := slices.Concat(cells(h.MAC.String()), stateCell(h.State), cells(orDash(h.Role), orDash(h.Hostname), orDash(ipText(h.IP))))
-		note, hardware := cmp.Or(h.Reason, downloadText(h.Download)), hardwareSummary(h.Hardware)
-		wide = append(wide, slices.Concat(start, cells(orDash(hardware), note)))
+		start := slices.Concat(cells(h.MAC.String()), stateCell(h.State), cells(orDash(h.Role), orDash(h.Hostname)))
+		ip, note, hardware := orDash(ipText(h.IP)), cmp.Or(h.Reason, downloadText(h.Download)), hardwareSummary(h.Hardware)
+		wide = append(wide, slices.Concat(start, cells(ip, orDash(hardware), note)))
+		medium = append(medium, slices.Concat(start, cells(ip, cmp.Or(note, hardware))))
 		narrow = append(narrow, slices.Concat(start, cells(cmp.Or(note, hardware))))
 	}
-	const roomForAReason = 30
-	if wide = aligned("", wide); wide[0].width() <= columns-roomForAReason {
-		return wide
+	for _, rows := range [][]textLine{wide, medium, narrow} {
+		if table = aligned("", rows); table[0].width() <= columns-roomForAReason {
+			break
+		}
 	}
-	return aligned("", narrow)
+	return table
 }
 
 func hardwareSummary(h *admin.Hardware) string {

@@ -157,21 +157,14 @@ func (l *liveHosts) frame(room screenSize) []textLine {
 	}
 	lines = append(lines, l.problems[:min(len(l.problems), room.rows/4)]...)
 	if len(l.hosts) == 0 {
-		return append(lines, folded(untinted, noHosts, room.columns)...)
+		return append(lines, folded(noHosts, room.columns)...)
 	}
 	all := slices.SortedFunc(maps.Values(l.hosts), func(a, b admin.Host) int { return a.MAC.Compare(b.MAC) })
 	hosts, rest := mostUrgent(all, room.rows-len(lines)-1, func(h admin.Host) int { return urgency(h.State, h.Reason) })
 	table := hostTable(hosts, room.columns)
-	return slices.Concat(lines, table, rest, reasonsInFull(hosts, table[1:], room.columns))
-}
-
-// reasonsInFull repeats those that their rows cut short. They come last, so they
-// get only the room that is left.
-func reasonsInFull(hosts []admin.Host, rows []textLine, columns int) (lines []textLine) {
+	lines = slices.Concat(lines, table, rest)
 	for i, h := range hosts {
-		if h.Reason != "" && rows[i].width() > columns {
-			lines = slices.Concat(lines, []textLine{nil}, folded(untinted, hostName(h.Hostname, h.MAC)+": "+h.Reason, columns))
-		}
+		lines = append(lines, reasonInFull(hostName(h.Hostname, h.MAC), h.Reason, table[i+1], room.columns)...)
 	}
 	return lines
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/bootd/bootd/internal/atomicfile"
 	"github.com/bootd/bootd/internal/config"
+	"github.com/bootd/bootd/internal/doctor/shellword"
 )
 
 func (a *app) initCommand() *cobra.Command {
@@ -86,7 +87,7 @@ func writeNew(path string, text []byte) error {
 func (a *app) printNextSteps(w io.Writer, path string, hasInterface bool) {
 	site := ""
 	if a.dir != defaultDir && a.dir != os.Getenv("BOOTD_DIR") {
-		site = fmt.Sprintf(" --dir %q", a.dir)
+		site = " --dir " + shellword.Quote(a.dir)
 	}
 	start := "sudo bootd serve" + site
 	if a.service() != nil {

@@ -96,9 +96,9 @@ func (s *setup) choose(ctx context.Context, links []probe.Link) error {
 }
 
 func (s *setup) fit(ctx context.Context, link probe.Link) error {
-	// The settings choose among several addresses, so they are asked.
+	// Of several addresses, take the one that serve will.
 	var own netip.Prefix
-	if cfg := (config.Config{Interface: link.Name, HTTPPort: 1}); cfg.Resolve(link.Addresses) == nil {
+	if cfg := (config.Config{Interface: link.Name, Admin: config.DefaultAdmin}); cfg.Resolve(link.Addresses) == nil {
 		own = netip.PrefixFrom(cfg.Address, cfg.Network.CIDR.Bits())
 	} else {
 		s.warn("%[1]s has no IPv4 address, and bootd needs one: give it one, as with `ip address add 192.0.2.1/24 dev %[1]s`.", link.Name)

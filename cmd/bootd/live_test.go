@@ -11,15 +11,7 @@ import (
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/admin"
 	"github.com/bootd/bootd/internal/cluster"
-	"github.com/bootd/bootd/lab/loopback"
 )
-
-// servingAlone is for tests that set the environment.
-func servingAlone(t *testing.T) (shell, *loopback.Site) {
-	site := loopback.NewSite(t)
-	site.Start()
-	return shell{T: t, dir: site.Dir}, site
-}
 
 func TestHostsHelpsANewcomer(t *testing.T) {
 	sh, site := serving(t)
@@ -30,6 +22,10 @@ func TestHostsHelpsANewcomer(t *testing.T) {
 	sh.ok("hosts", "2 CPUs, 4.0 GiB, 1 disk (480 GB)")
 	m.Drop("role: control-plane\n", boot.StateHeld)
 	awaitText(t, func() string { return sh.ok("show " + m.MAC.String()) }, `(?s)Checks\n.*failed +memory: .*passed +\w`)
+
+	if shown := sh.ok("show " + m.MAC.String()); strings.Count(shown, "clock: not reported") != 1 {
+		t.Errorf("a warning is not once in:\n%s", shown)
+	}
 
 	site.Write("profiles/broken.yaml", "role: [\n")
 	awaitText(t, func() string {
@@ -51,6 +47,9 @@ func TestWatchOnATerminal(t *testing.T) {
 	m.Hardware.Disks[0].Serial = "序列号\x1b[2J\n" + strings.Repeat("序", 60)
 	m.Discover()
 	w.await(`(?s)^Hosts: 1, 1 discovered.*\n52:54:00:aa:bb:01 +discovered .*CPUs`)
+	other := openWindow(t, 120, 10)
+	sh.start(other.tty, other.tty, "hosts")
+	other.await("give it a role: `bootd assign 52:54:00:aa:bb:01 ")
 	m.Drop("role: worker\nhostname: w0\ndisk: {serial: other}\n", boot.StateHeld)
 	w.await(`(?s)^Hosts: 1, 1 held.* w0 .*\.\.\.\n\nw0: .*序列号\\x1b`)
 
@@ -172,8 +171,7 @@ func TestColumnsAndCutsCountCells(t *testing.T) {
 
 func TestWaitOnATerminalAndElsewhere(t *testing.T) {
 	sh, site := servingAlone(t)
-	site.Write("cluster/auth/kubeconfig", `{"apiVersion":"v1","kind":"Config","current-context":"c",
-		"contexts":[{"name":"c","context":{"cluster":"c"}}],"clusters":[{"name":"c","cluster":{"server":"`+site.URL+`"}}]}`)
+	writeUselessKubeconfig(site)
 	first, second := site.NewMachine(), site.NewMachine()
 	first.Drop("role: bootstrap\nhostname: b0\n", boot.StatePending)
 	second.Drop("role: control-plane\nhostname: cp0\n", boot.StatePending)

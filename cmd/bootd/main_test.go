@@ -75,6 +75,11 @@ func (s shell) write(name, contents string) {
 
 func serving(t *testing.T) (shell, *loopback.Site) {
 	t.Parallel()
+	return servingAlone(t)
+}
+
+// servingAlone is for tests that set the environment.
+func servingAlone(t *testing.T) (shell, *loopback.Site) {
 	site := loopback.NewSite(t)
 	site.Start()
 	return shell{T: t, dir: site.Dir}, site
@@ -186,11 +191,16 @@ func TestMachineTextStaysText(t *testing.T) {
 	}
 }
 
+// writeUselessKubeconfig names a server that is no cluster's API.
+func writeUselessKubeconfig(site *loopback.Site) {
+	site.Write("cluster/auth/kubeconfig", `{"apiVersion":"v1","kind":"Config","current-context":"c",
+		"contexts":[{"name":"c","context":{"cluster":"c"}}],"clusters":[{"name":"c","cluster":{"server":"`+site.URL+`"}}]}`)
+}
+
 func TestOnlyTheAPICompletesBootstrap(t *testing.T) {
 	sh, site := serving(t)
 	sh.ok("cluster status", "prepare", "kubeconfig")
-	site.Write("cluster/auth/kubeconfig", `{"apiVersion":"v1","kind":"Config","current-context":"c",
-		"contexts":[{"name":"c","context":{"cluster":"c"}}],"clusters":[{"name":"c","cluster":{"server":"`+site.URL+`"}}]}`)
+	writeUselessKubeconfig(site)
 	site.Eventually("the step is assign", func() bool { return strings.Contains(sh.ok("cluster status --json"), `"step": "assign"`) })
 
 	first, second := site.NewMachine(), site.NewMachine()

@@ -21,7 +21,7 @@ import (
 var (
 	// stayRoot has the commands that write nothing in the site, and either
 	// need more than its owner may do or have no use for it.
-	stayRoot = []string{"backup", "doctor", "completion", "help", "manual", "version"}
+	stayRoot = []string{"doctor", "export", "completion", "help", "manual", "version"}
 	// readRootsFiles has those that take files from elsewhere, such as root's home.
 	readRootsFiles = []string{"assets", "cluster", "import", "restore"}
 )
@@ -32,9 +32,9 @@ const (
 	readCapability      = 1 << unix.CAP_DAC_READ_SEARCH
 )
 
-// actAsOwner makes root the user who owns the site, for good, before a command
-// runs. So the service can use each file as soon as it exists, and no link or
-// program that the owner has put there gets root's rights.
+// actAsOwner makes root the user who owns the site before a command runs.
+// So the service can use each file as soon as it exists, and no link or program
+// that the owner has put there gets root's rights.
 func (a *app) actAsOwner(cmd *cobra.Command, _ []string) error {
 	top := cmd
 	for top.HasParent() && top.Parent().HasParent() {
@@ -47,17 +47,23 @@ func (a *app) actAsOwner(cmd *cobra.Command, _ []string) error {
 	}
 	owner := lookUpOwner(int(site.Uid), int(site.Gid))
 
-	// The shielded view and the right to read belong to this thread alone.
+	// What is left of root's rights over files belongs to this goroutine alone.
 	runtime.LockOSThread()
-	var extra uint32
-	if slices.Contains(readRootsFiles, top.Name()) && !holdsLinks(a.dir) && shieldFromLinks(a.dir) == nil {
-		extra = readCapability
+	var err error
+	switch {
+	case top.Name() == "backup":
+		// It makes the archive's file on this goroutine, and reads the site on another.
+		err = owner.takeOtherThreads()
+	case slices.Contains(readRootsFiles, top.Name()) && !holdsLinks(a.dir) && shieldFromLinks(a.dir) == nil:
+		err = owner.become(readCapability)
+	default:
+		err = owner.become(0)
 	}
-	if err := owner.become(extra); err != nil {
+	if err != nil {
 		return fmt.Errorf("cannot act as user %s, who owns %s (%w): run this as that user", owner.name, a.dir, err)
 	}
 	if run := cmd.RunE; run != nil {
-		cmd.RunE = func(cmd *cobra.Command, args []string) error { return owner.explain(run(cmd, args), a.dir) }
+		cmd.RunE = func(cmd *cobra.Command, args []string) error { return owner.explain(run(cmd, args), args) }
 	}
 	return nil
 }
@@ -89,11 +95,15 @@ func lookUpOwner(uid, gid int) siteOwner {
 }
 
 // explain adds to a refusal, which root would not expect.
-func (o siteOwner) explain(err error, dir string) error {
-	if err == nil || !strings.Contains(err.Error(), syscall.EACCES.Error()) {
+func (o siteOwner) explain(err error, args []string) error {
+	unreachable := func(arg string) bool {
+		_, err := os.Stat(arg)
+		return strings.Contains(arg, "/") && errors.Is(err, fs.ErrPermission)
+	}
+	if err == nil || !strings.Contains(err.Error(), syscall.EACCES.Error()) && !slices.ContainsFunc(args, unreachable) {
 		return err
 	}
-	return fmt.Errorf("%w (bootd acts as user %s, who owns the site: let that user reach the file; in the site, `chown -R %[2]s %s` does)", err, o.name, dir)
+	return fmt.Errorf("%w (root acts here as user %s, who owns the site: put the file where that user can reach it, and `chown` it to that user)", err, o.name)
 }
 
 // become keeps the network's capabilities, and extra ones on the calling
@@ -120,6 +130,19 @@ func (o siteOwner) become(extra uint32) error {
 	}
 	kept[0].Effective = kept[0].Permitted
 	return unix.Capset(header, &kept[0])
+}
+
+// takeOtherThreads leaves only the calling thread root.
+func (o siteOwner) takeOtherThreads() error {
+	if err := errors.Join(syscall.Setgroups(o.groups), syscall.Setegid(o.gid), syscall.Seteuid(o.uid)); err != nil {
+		return err
+	}
+	for _, call := range []uintptr{unix.SYS_SETRESUID, unix.SYS_SETRESGID} {
+		if _, _, errno := syscall.RawSyscall(call, 0, 0, 0); errno != 0 {
+			return errno
+		}
+	}
+	return nil
 }
 
 // onAllThreads reaches only the calling one in a build with cgo, whose other

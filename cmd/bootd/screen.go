@@ -64,18 +64,27 @@ func (s *screen) draw(compose func(room screenSize) []textLine) {
 }
 
 // folded breaks a sentence into lines at its spaces.
-func folded(t tint, text string, columns int) (lines []textLine) {
+func folded(text string, columns int) (lines []textLine) {
 	var line string
 	for word := range strings.FieldsSeq(printable(text)) {
 		if line != "" && len(line)+1+len(word) > columns {
-			lines, line = append(lines, tinted(t, line)), ""
+			lines, line = append(lines, cells(line)), ""
 		}
 		line = words(line, word)
 	}
 	if line != "" {
-		lines = append(lines, tinted(t, line))
+		lines = append(lines, cells(line))
 	}
 	return lines
+}
+
+// reasonInFull repeats a host's reason if its row cuts it short. It goes last in
+// a frame, and so gets only the room that is left.
+func reasonInFull(name, reason string, row textLine, columns int) []textLine {
+	if reason == "" || row.width() <= columns {
+		return nil
+	}
+	return append([]textLine{nil}, folded(name+": "+reason, columns)...)
 }
 
 // mostUrgent gives as many items as fit in some rows, in their own order but

@@ -73,7 +73,9 @@ func printHost(w io.Writer, d admin.Detail) {
 		rows = append(rows, []string{"Problem", problem.String()})
 	}
 	for _, warning := range d.Warnings {
-		rows = append(rows, []string{"Warning", warning})
+		if !slices.ContainsFunc(d.Checks, func(c host.Result) bool { return c.Cause != "" && strings.Contains(warning, c.Cause) }) {
+			rows = append(rows, []string{"Warning", warning})
+		}
 	}
 	lines := untintedRows(withValues(rows))
 	lines[1][1].tint = stateTints[d.State]

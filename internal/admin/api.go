@@ -103,7 +103,7 @@ func (a *API) findOrName(name string) (fleet.View, error) {
 }
 
 func (a *API) detailOf(mac boot.MAC) (Detail, error) {
-	v, err := a.Fleet.Find(mac.String())
+	v, err := a.Fleet.Diagnosed(mac)
 	if err != nil {
 		return Detail{}, err
 	}

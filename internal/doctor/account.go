@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bootd/bootd/internal/config"
+	"github.com/bootd/bootd/internal/doctor/shellword"
 )
 
 const (
@@ -36,7 +37,7 @@ type account struct {
 
 func (e *exam) findAccount() account {
 	binary, _ := os.Executable()
-	setcap := "run it as root, or run `setcap cap_net_bind_service,cap_net_raw+ep " + binary + "`"
+	setcap := "run it as root, or run `setcap cap_net_bind_service,cap_net_raw+ep " + shellword.Quote(binary) + "`"
 	if a, ok := accountOf(e.pid); ok {
 		a.process, a.cure = fmt.Sprintf("the running bootd (pid %d)", e.pid), setcap
 		return a

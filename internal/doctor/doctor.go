@@ -15,8 +15,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/admin"
 	"github.com/bootd/bootd/internal/config"
+	"github.com/bootd/bootd/internal/doctor/shellword"
 	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/internal/probe"
 	"github.com/bootd/bootd/internal/site"
@@ -34,7 +36,9 @@ type Options struct {
 	Service *Service
 	// NoProbe keeps it from sending DHCP requests.
 	NoProbe bool
-	Now     func() time.Time
+	// Agent gives the agent's binary for an architecture.
+	Agent func(boot.Arch) ([]byte, error)
+	Now   func() time.Time
 }
 
 // exam is what the checks hand on to those below them.
@@ -169,7 +173,7 @@ func (e *exam) checkInterface(_ context.Context, c *Check) {
 	case e.link.Name == "":
 		c.add(Failed, fmt.Sprintf("there is no interface %q", name), choose)
 	case !e.link.Up():
-		c.add(Failed, name+" is down", "run `ip link set "+name+" up`")
+		c.add(Failed, name+" is down", "run `ip link set "+shellword.Quote(name)+" up`")
 	case !e.link.Carrier():
 		c.add(Failed, name+" has no carrier", "plug in its cable, and see that the switch port is on")
 	default:

@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bootd/bootd/internal/config"
+	"github.com/bootd/bootd/internal/doctor/shellword"
 	"github.com/bootd/bootd/inventory"
 )
 
@@ -100,20 +102,22 @@ func (e *exam) checkFiles(_ context.Context, c *Check) {
 		return
 	}
 	var r refusals
+	var admin Finding
 	err := a.do(func() {
 		if parent := nearest(dir); parent != dir {
 			r.try(parent, parent, unix.W_OK|unix.X_OK)
 		} else if r.try(dir, dir, unix.R_OK|unix.X_OK) {
 			r.walk(dir, ".")
 		}
+		admin = e.adminFiles()
 	})
 	if err != nil {
 		c.add(Warning, "this user cannot see the site as the user "+a.name+" does", "run `bootd doctor` as root")
 		return
 	}
-	chown := fmt.Sprintf("run `chown -R %s %s && chmod -R u+rwX %[2]s`", a.name, dir)
+	chown := fmt.Sprintf("run `chown -R %s %s && chmod -R u+rwX %[2]s`", shellword.Quote(a.name), shellword.Quote(dir))
 	if nearest(dir) != dir {
-		chown = fmt.Sprintf("run `install -d -o %s %s`", a.name, dir)
+		chown = fmt.Sprintf("run `install -d -o %s %s`", shellword.Quote(a.name), shellword.Quote(dir))
 	}
 	if slices.Contains(r.unreadable, dir) {
 		chown += ", and let that user enter the directories above it"
@@ -133,12 +137,34 @@ func (e *exam) checkFiles(_ context.Context, c *Check) {
 		}
 		c.add(state, "a read-only filesystem holds "+some(r.readOnly), "mount it read-write; if the kernel made it read-only, `dmesg` says why")
 	}
+	if admin.State != "" {
+		c.add(admin.State, admin.Cause, admin.Cure)
+	}
 	if c.State == Passed {
 		c.saw("the user %s can use the site", a.name)
 	}
 	if c.State != Failed {
 		e.loadSite()
 	}
+}
+
+// adminFiles gives what serve would lack for the admin address, or zero.
+func (e *exam) adminFiles() Finding {
+	if !e.cfg.Admin.IsValid() {
+		return Finding{}
+	}
+	if _, err := e.cfg.AdminToken(); err != nil && e.cfg.AdminTokenFile != "" {
+		return Finding{Failed, err.Error(), "mend that file, or the setting"}
+	} else if err != nil && !e.report.Running {
+		// The environment of serve may have a token that this one lacks.
+		return Finding{Warning, err.Error(), "mend that, unless `bootd serve` gets a token from its own environment"}
+	}
+	if files := e.cfg.AdminTLS; files.Cert != "" {
+		if _, err := tls.LoadX509KeyPair(files.Cert, files.Key); err != nil {
+			return Finding{Failed, "admin.tls: " + err.Error(), "name a certificate and its key that the user " + e.account.name + " can read"}
+		}
+	}
+	return Finding{}
 }
 
 func (e *exam) checkSpace(_ context.Context, c *Check) {

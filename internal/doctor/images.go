@@ -53,7 +53,7 @@ func (e *exam) checkDiscovery(_ context.Context, c *Check) {
 	}
 	var names []string
 	for _, arch := range arches {
-		if _, err := agent(arch); err != nil {
+		if _, err := e.Agent(arch); err != nil {
 			c.addError(Failed, err)
 		}
 		names = append(names, arch.Linux())

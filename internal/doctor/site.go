@@ -12,7 +12,6 @@ import (
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/admin"
-	"github.com/bootd/bootd/internal/agentbin"
 	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/internal/site"
 	"github.com/bootd/bootd/internal/store"
@@ -31,13 +30,11 @@ func (noStore) Load() (store.Contents, error) {
 
 func (noStore) Commit(store.Records) error { return errors.ErrUnsupported }
 
-func agent(arch boot.Arch) ([]byte, error) { return agentbin.Get(string(arch)) }
-
 // loadSite makes a fleet that never runs, and so writes nothing.
 func (e *exam) loadSite() {
 	e.snapshot = site.Load(e.Dir, e.cfg)
 	// Only a store can make this fail.
-	e.fleet, _ = fleet.New(fleet.Options{Config: e.cfg, Store: noStore{}, Site: e.snapshot, Dir: e.Dir, Agent: agent, Now: e.Now, Log: zerolog.Nop()})
+	e.fleet, _ = fleet.New(fleet.Options{Config: e.cfg, Store: noStore{}, Site: e.snapshot, Dir: e.Dir, Agent: e.Agent, Now: e.Now, Log: zerolog.Nop()})
 	for _, v := range e.fleet.Hosts() {
 		// A running bootd also knows of orders, and what each machine has said.
 		if i := slices.IndexFunc(e.hosts, func(h admin.Host) bool { return h.MAC == v.MAC() }); i >= 0 {

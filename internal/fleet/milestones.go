@@ -50,11 +50,10 @@ func (f *Fleet) Reach(ctx context.Context, cluster site.Cluster, m Milestone) er
 func (f *Fleet) SetReady(hostnames map[string]bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	before := f.ready
 	f.ready = hostnames
 	for name := range hostnames {
 		for _, r := range f.keptNames[name] {
-			if !before[name] && f.view(r).State == boot.StateJoined && !r.timeline.Joined() {
+			if !r.timeline.Joined() && f.view(r).State == boot.StateJoined {
 				f.note(r, host.KindJoined, "joined the cluster as a Ready node")
 			}
 		}

@@ -36,7 +36,7 @@ type View struct {
 	// Profile is nil for a host without one.
 	Profile  *site.Profile
 	Problems []site.Problem
-	// Stuck is nil unless the machine has stopped short. Only Hosts and Find set it.
+	// Stuck is nil unless the machine has stopped short. Host and Meet do not set it.
 	Stuck *host.Stuck
 	// Download is zero unless a file is on its way. It is set when Stuck is.
 	Download Download
@@ -120,21 +120,31 @@ func (f *Fleet) hostsWhere(wanted func(*record) bool) []View {
 			records = append(records, r)
 		}
 	}
-	views := make([]View, len(records))
-	for i, r := range records {
-		views[i] = f.diagnosed(r)
-	}
 	f.mu.RUnlock()
+	// The lock is taken for one host at a time, so that DHCP never waits for long.
+	views := make([]View, 0, len(records))
+	for _, r := range records {
+		f.mu.RLock()
+		if f.hosts[r.host.ID] == r {
+			views = append(views, f.diagnosed(r))
+		}
+		f.mu.RUnlock()
+	}
 	slices.SortFunc(views, func(a, b View) int { return a.MAC().Compare(b.MAC()) })
 	return views
 }
 
 // Host gives the host with a MAC.
-func (f *Fleet) Host(mac boot.MAC) (View, error) {
+func (f *Fleet) Host(mac boot.MAC) (View, error) { return f.one(mac, f.view) }
+
+// Diagnosed is Host, with what only an operator asks.
+func (f *Fleet) Diagnosed(mac boot.MAC) (View, error) { return f.one(mac, f.diagnosed) }
+
+func (f *Fleet) one(mac boot.MAC, view func(*record) View) (View, error) {
 	f.mu.RLock()
 	defer f.mu.RUnlock()
 	if r := f.lookup(mac); r != nil {
-		return f.view(r), nil
+		return view(r), nil
 	}
 	return View{}, noHost(mac.String())
 }

@@ -107,4 +107,6 @@ func (s *Spans) enter(stage Stage, at time.Time) {
 }
 
 // Joined reports whether the latest install is known to have joined a cluster.
-func (t Timeline) Joined() bool { return len(t.afterLast(KindInstalled).only(KindJoined)) > 0 }
+func (t Timeline) Joined() bool {
+	return slices.ContainsFunc(t.afterLast(KindInstalled), func(e Entry) bool { return e.Kind == KindJoined })
+}

@@ -117,10 +117,20 @@ func TestReinstallingNeedsTheHostname(t *testing.T) {
 	m := site.NewMachine()
 	m.Hardware.Disks = append(m.Hardware.Disks, inventory.Disk{Name: "vdb", Serial: "DATA", SizeBytes: 4e12, Contents: inventory.Data})
 	const profile = "role: worker\nhostname: w0\ndisk: {serial: DISK1}\n"
-	m.Drop(profile, boot.StatePending)
-	m.Install()
+	m.Discover()
+	m.Drop("role: worker\nhostname: w0\ndisk: {serial: DATA}\n", boot.StateHeld)
 
 	b := open(t, site, pageOf(m))
+	b.choose(action("reinstall"))
+	b.shows("dialog .lost", "vdb · 4 TB · serial DATA")
+	m.Drop(profile, boot.StatePending)
+	b.press("w0", kb.Enter)
+	b.shows("dialog [role=alert]", "Nothing was ordered", "have changed")
+	b.press(kb.Escape)
+	b.lacks("dialog")
+
+	m.Install()
+	b.shows(".title", "installed")
 	b.choose(action("reinstall"))
 	b.shows("dialog .lost", "vda · 480 GB · serial DISK1")
 	for _, wrong := range []string{"", "w", "W0", "w01"} {

@@ -82,7 +82,6 @@ func TestAChangeAmongAThousandHostsTouchesOneRow(t *testing.T) {
 	site.Start()
 	b := open(t, site, "")
 	b.shows("#total", "1,000 hosts")
-	t.Logf("on screen %.0f ms after the page was asked for", eval[float64](b, "performance.now()"))
 	shown := func() []string {
 		return eval[[]string](b, "[...document.querySelectorAll('tbody tr:not([hidden]) a')].map(a => a.textContent)")
 	}
@@ -101,7 +100,7 @@ func TestAChangeAmongAThousandHostsTouchesOneRow(t *testing.T) {
 		new MutationObserver(changes => {
 			for (const {target, addedNodes, removedNodes} of changes) {
 				const nodes = target.nodeName == 'TBODY' ? [...addedNodes, ...removedNodes] : [target];
-				for (const node of nodes) touched.add((node.closest ? node : node.parentElement)?.closest('tr')?.dataset.mac ?? 'gone');
+				for (const node of nodes) touched.add((node.closest ? node : node.parentElement)?.closest('tr')?.dataset.mac);
 			}
 		}).observe(document.querySelector('tbody'), {subtree: true, childList: true, attributes: true, characterData: true});
 		true`)
@@ -109,7 +108,7 @@ func TestAChangeAmongAThousandHostsTouchesOneRow(t *testing.T) {
 	profile(500, "ignore")
 	b.shows("tbody tr", "node500", "ignore")
 	b.shows(".tile[data-key=pending]", "999")
-	if touched := eval[[]string](b, "[...touched].filter(mac => mac != 'gone')"); !slices.Equal(touched, []string{"52:54:00:00:01:f4"}) {
+	if touched := eval[[]string](b, "[...touched].filter(Boolean)"); !slices.Equal(touched, []string{"52:54:00:00:01:f4"}) {
 		t.Errorf("one change touched %d rows: %.5v", len(touched), touched)
 	}
 	if b.sent("/api/v1/hosts") != asked || !b.focusIs("#filter") {

@@ -2,16 +2,17 @@ package firewall
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/bootd/bootd/internal/doctor/shellword"
 )
 
 // Cure gives a shell command that lets packets past the obstacle. lasts is false
 // if a restart of the box undoes it.
 func (o Obstacle) Cure(packets []Packet) (command string, lasts bool) {
-	var commands []string
+	var commands, options []string
 	add := func(command string) {
 		if !slices.Contains(commands, command) {
 			commands = append(commands, command)
@@ -27,11 +28,13 @@ func (o Obstacle) Cure(packets []Packet) (command string, lasts bool) {
 		}
 		switch {
 		case o.manager == "ufw" && p.Out:
-			add("ufw prepend allow out on " + quote(p.Interface))
+			add("ufw prepend allow out on " + shellword.Quote(p.Interface))
 		case o.manager == "ufw" && !p.Reply:
-			add(fmt.Sprintf("ufw prepend allow in on %s to any port %s proto %s", quote(p.Interface), strings.Join(ports, ","), p.Protocol))
-		case o.manager == "firewalld" && !p.Reply:
-			add("firewall-cmd --permanent --zone=" + quote(o.zone) + " --add-port=" + strings.Join(ports, "/"+p.Protocol+" --add-port=") + "/" + p.Protocol)
+			add(fmt.Sprintf("ufw prepend allow in on %s to any port %s proto %s", shellword.Quote(p.Interface), strings.Join(ports, ","), p.Protocol))
+		case o.manager == "firewalld" && !p.Out && !p.Reply:
+			if option := fmt.Sprintf("--add-port=%d/%s", p.ToPort, p.Protocol); !slices.Contains(options, option) {
+				options = append(options, option)
+			}
 		case o.table.program == "nft":
 			add(o.nftRule(p, ports))
 			lasts = false
@@ -40,8 +43,9 @@ func (o Obstacle) Cure(packets []Packet) (command string, lasts bool) {
 			lasts = false
 		}
 	}
-	if o.manager == "firewalld" && lasts {
-		add("firewall-cmd --reload")
+	if options != nil {
+		// First, as the reload would undo the others.
+		commands = slices.Insert(commands, 0, "firewall-cmd --permanent --zone="+shellword.Quote(o.zone)+" "+strings.Join(options, " "), "firewall-cmd --reload")
 	}
 	return strings.Join(commands, " && "), lasts
 }
@@ -53,24 +57,15 @@ func (o Obstacle) nftRule(p Packet, ports []string) string {
 	} else if p.Reply {
 		match = fmt.Sprintf("iifname %q ct state established", p.Interface)
 	}
-	return fmt.Sprintf("nft insert rule %s %s %s %s", o.table.family, quote(o.table.name), quote(o.chain.name), quote(match+" accept"))
+	return fmt.Sprintf("nft insert rule %s %s %s %s", o.table.family, shellword.Quote(o.table.name), shellword.Quote(o.chain.name), shellword.Quote(match+" accept"))
 }
 
 func (o Obstacle) iptablesRule(p Packet, ports []string) string {
-	match := fmt.Sprintf("-i %s -p %s -m multiport --dports %s", quote(p.Interface), p.Protocol, strings.Join(ports, ","))
+	match := fmt.Sprintf("-i %s -p %s -m multiport --dports %s", shellword.Quote(p.Interface), p.Protocol, strings.Join(ports, ","))
 	if p.Out {
-		match = "-o " + quote(p.Interface)
+		match = "-o " + shellword.Quote(p.Interface)
 	} else if p.Reply {
-		match = "-i " + quote(p.Interface) + " -m conntrack --ctstate ESTABLISHED"
+		match = "-i " + shellword.Quote(p.Interface) + " -m conntrack --ctstate ESTABLISHED"
 	}
 	return fmt.Sprintf("%s -t %s -I %s %s -j ACCEPT", o.table.program, o.table.name, o.chain.name, match)
-}
-
-var plainWord = regexp.MustCompile(`^[\w./-]+$`)
-
-func quote(word string) string {
-	if plainWord.MatchString(word) {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 }

@@ -1,0 +1,39 @@
+# The life of the package under real dpkg and systemd, inside a guest.
+deb=$(echo /srv/*.deb)
+site=/var/lib/bootd
+
+# The guest lacks ldconfig and other programs that this package does not need.
+dpkg() { command dpkg --force-bad-path "$@" 2>&1; }
+unit() { systemctl show --value --property "$1" bootd; }
+logged() { until journalctl --unit bootd --output cat | grep -q "$1"; do sleep 0.5; done; }
+
+# As on Ubuntu.
+chmod 600 /boot/vmlinuz-*
+
+dpkg --install "$deb"
+echo "installed: $(unit ActiveState) $(unit UnitFileState) $(stat -c '%U:%G %a' $site)"
+
+bootd init --interface eth0
+cat >$site/bootd.yaml <<EOF
+interface: eth0
+dhcp: {mode: server, range: 192.0.2.100-192.0.2.199}
+cluster: {name: okd, base_domain: example.com}
+EOF
+systemctl enable --now bootd
+# There is no wait here: systemctl has had bootd's word that it is ready.
+echo "healthz: $(curl --silent --output /dev/null --write-out '%{http_code}' http://192.0.2.1:8080/healthz)"
+pid=$(unit MainPID)
+echo "process: $(stat -c %U /proc/"$pid"/task) $(grep CapEff /proc/"$pid"/status)"
+grep 'open files' /proc/"$pid"/limits
+echo "hosts: $(bootd hosts --json)"
+logged 'discovery image'
+journalctl --unit bootd --output cat
+
+dpkg --install "$deb"
+[ "$(unit MainPID)" != "$pid" ]
+echo "upgraded: $(unit ActiveState) $(unit UnitFileState)"
+
+dpkg --purge bootd
+[ ! -e /usr/bin/bootd ]
+[ ! -L /etc/systemd/system/multi-user.target.wants/bootd.service ]
+echo "purged: $(unit ActiveState)" "$(ls $site/bootd.yaml)" "$(ls $site/state/bootd.db)"
