@@ -47,7 +47,7 @@ type Details struct {
 
 // Bootd makes a site on the host, with a stand-in for openshift-install's
 // files. settings is added to a bootd.yaml that already has the interface, the
-// discovery kernel and lenient checks.
+// discovery kernel if the lab has one, and lenient checks.
 func (h *Host) Bootd(settings string) (*Bootd, error) {
 	b := &Bootd{Log: h.lab.newLog("bootd serve"), host: h}
 	var err error
@@ -57,9 +57,12 @@ func (h *Host) Bootd(settings string) (*Bootd, error) {
 	if b.Dir, err = os.MkdirTemp(h.lab.dir, "site-"); err != nil {
 		return nil, err
 	}
+	discovery := "{image: kickstart}"
+	if images := h.lab.images; images.Kernel != "" {
+		discovery = fmt.Sprintf("{kernel: %q, modules: %q}", images.Kernel, images.Modules)
+	}
 	files := map[string]string{
-		"bootd.yaml": fmt.Sprintf("interface: eth0\ndiscovery: {kernel: %q, modules: %q}\ninstall: {checks: warn}\n%s\n",
-			h.lab.images.Kernel, h.lab.images.Modules, settings),
+		"bootd.yaml":            "interface: eth0\ndiscovery: " + discovery + "\ninstall: {checks: warn}\n" + settings + "\n",
 		"cluster/metadata.json": `{"clusterName":"lab","clusterID":"5f0c2a9e-7b1d-4c83-9e46-0d8a3b6f1c72","infraID":"lab-x7k2p"}`,
 	}
 	// The installed system shows /etc/motd.d, so its console tells which file it got.
@@ -118,6 +121,9 @@ func (b *Bootd) Serve(ctx context.Context) (err error) {
 		return nil
 	})
 }
+
+// Pid gives the server's process ID.
+func (b *Bootd) Pid() int { return b.server.cmd.Process.Pid }
 
 // Kill ends the server as kill -9 does.
 func (b *Bootd) Kill() { b.server.kill() }

@@ -8,7 +8,6 @@ import (
 	"os/exec"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"github.com/vishvananda/netlink"
 )
@@ -106,25 +105,6 @@ func (h *Host) configure(nic string, address netip.Prefix) error {
 		}
 		return netlink.LinkSetUp(link)
 	})
-}
-
-// Dial connects from the host to a literal address.
-func (h *Host) Dial(ctx context.Context, network, address string) (conn net.Conn, err error) {
-	dialer := net.Dialer{Timeout: 30 * time.Second}
-	err = h.ns.do(func() error {
-		conn, err = dialer.DialContext(ctx, network, address)
-		return err
-	})
-	return conn, err
-}
-
-// ListenTCP opens a port on the host.
-func (h *Host) ListenTCP(port uint16) (listener net.Listener, err error) {
-	err = h.ns.do(func() error {
-		listener, err = net.Listen("tcp", netip.AddrPortFrom(h.address, port).String())
-		return err
-	})
-	return listener, err
 }
 
 // Dnsmasq starts a DHCP server on the host's eth0 until ctx ends. It knows

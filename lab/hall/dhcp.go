@@ -1,0 +1,134 @@
+package hall
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/insomniacslk/dhcp/dhcpv4"
+	"github.com/insomniacslk/dhcp/iana"
+)
+
+// ErrRefused is a NAK.
+var ErrRefused = errors.New("DHCP: NAK")
+
+// A Stage is the program on a machine that asks for a lease.
+type Stage []dhcpv4.Modifier
+
+// The stages of a boot.
+var (
+	Firmware = Stage{
+		dhcpv4.WithOption(dhcpv4.OptClassIdentifier("PXEClient:Arch:00007:UNDI:003016")),
+		dhcpv4.WithOption(dhcpv4.OptClientArch(iana.EFI_X86_64)),
+	}
+	IPXE  = append(slices.Clip(Firmware), dhcpv4.WithOption(dhcpv4.OptUserClass("Tinkerbell")))
+	Linux = Stage{}
+)
+
+// relay sends every machine's packets from one socket, and sorts the replies.
+type relay struct {
+	conn    *net.UDPConn
+	reading sync.WaitGroup
+
+	mu      sync.Mutex
+	waiting map[dhcpv4.TransactionID]chan *dhcpv4.DHCPv4
+	slowest time.Duration
+}
+
+func newRelay(conn *net.UDPConn) (*relay, error) {
+	r := &relay{conn: conn, waiting: map[dhcpv4.TransactionID]chan *dhcpv4.DHCPv4{}}
+	r.reading.Go(r.read)
+	return r, conn.SetReadBuffer(16 << 20)
+}
+
+func (r *relay) close() {
+	r.conn.Close()
+	r.reading.Wait()
+}
+
+func (r *relay) read() {
+	buffer := make([]byte, 1500)
+	for {
+		n, err := r.conn.Read(buffer)
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
+		if reply, err := dhcpv4.FromBytes(buffer[:n]); err == nil {
+			r.mu.Lock()
+			select {
+			case r.waiting[reply.TransactionID] <- reply:
+			default:
+			}
+			r.mu.Unlock()
+		}
+	}
+}
+
+func (r *relay) takeSlowest() (slowest time.Duration) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	slowest, r.slowest = r.slowest, 0
+	return slowest
+}
+
+// exchange gives the first reply that is not a late one to an earlier message.
+func (h *Hall) exchange(ctx context.Context, request *dhcpv4.DHCPv4) (reply *dhcpv4.DHCPv4, err error) {
+	r, replies, start := h.relay, make(chan *dhcpv4.DHCPv4, 4), time.Now()
+	r.mu.Lock()
+	r.waiting[request.TransactionID] = replies
+	r.mu.Unlock()
+	defer func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		delete(r.waiting, request.TransactionID)
+		r.slowest = max(r.slowest, time.Since(start))
+	}()
+	request.GatewayIPAddr, request.HopCount = giaddr.AsSlice(), 1
+	err = h.persist(ctx, func(wait time.Duration) (bool, error) {
+		// A link that is down loses the packet, as any network may.
+		_, _ = r.conn.WriteToUDPAddrPort(request.ToBytes(), netip.AddrPortFrom(Box.Addr(), dhcpv4.ServerPort))
+		for timeout := time.After(wait); ; {
+			select {
+			case reply = <-replies:
+				if (reply.MessageType() == dhcpv4.MessageTypeOffer) == (request.MessageType() == dhcpv4.MessageTypeDiscover) {
+					return false, nil
+				}
+			case <-timeout:
+				return true, fmt.Errorf("DHCP: no reply to a %s", request.MessageType())
+			case <-ctx.Done():
+				return false, nil
+			}
+		}
+	})
+	return reply, err
+}
+
+// Lease goes from DISCOVER to ACK, sets Address, and gives the boot file, if any.
+func (m *Machine) Lease(ctx context.Context, stage Stage) (bootFile string, err error) {
+	discover, err := dhcpv4.NewDiscovery(m.MAC[:], stage...)
+	if err != nil {
+		return "", err
+	}
+	offer, err := m.hall.exchange(ctx, discover)
+	if err != nil {
+		return "", err
+	}
+	request, err := dhcpv4.NewRequestFromOffer(offer, stage...)
+	if err != nil {
+		return "", err
+	}
+	ack, err := m.hall.exchange(ctx, request)
+	if err != nil {
+		return "", err
+	}
+	if ack.MessageType() != dhcpv4.MessageTypeAck {
+		return "", ErrRefused
+	}
+	m.Address, _ = netip.AddrFromSlice(ack.YourIPAddr.To4())
+	return ack.BootFileName, nil
+}
