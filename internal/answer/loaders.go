@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"net/netip"
+	"strings"
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/dhcp"
@@ -47,8 +48,17 @@ func chooseLoader(view fleet.View, client *dhcp.Client) (string, error) {
 	return builtinLoaders[firmware], nil
 }
 
-// openLoader knows only the names that chooseLoader gives, and GRUB's.
+// openLoader also takes a name with the .0 that dnsmasq's pxe-service may add.
 func (a *Answers) openLoader(name string, client netip.Addr) (io.ReadSeekCloser, error) {
+	f, err := a.openExactLoader(name, client)
+	if bare, added := strings.CutSuffix(name, ".0"); added && errors.Is(err, fs.ErrNotExist) {
+		return a.openExactLoader(bare, client)
+	}
+	return f, err
+}
+
+// openExactLoader knows only the names that chooseLoader gives, and GRUB's.
+func (a *Answers) openExactLoader(name string, client netip.Addr) (io.ReadSeekCloser, error) {
 	if image, ok := loader.File(name); ok {
 		return inMemory(image), nil
 	}

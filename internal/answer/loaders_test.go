@@ -80,6 +80,24 @@ func TestTheOperatorsOwnLoader(t *testing.T) {
 	}
 }
 
+func TestALoadersNameMayEndAsDnsmasqEndsIt(t *testing.T) {
+	r := newRig(t)
+	r.write("assets/loaders/own.kpxe", "real mode")
+	r.write("assets/loaders/own.kpxe.0", "another")
+	r.write("assets/loaders/one.kpxe", "the only one")
+	r.crash()
+	builtin, err := r.tftp("undionly.kpxe", netip.Addr{})
+	r.must(err)
+	for name, want := range map[string]string{
+		"undionly.kpxe.0": builtin, "loaders/one.kpxe.0": "the only one", "loaders/own.kpxe.0": "another",
+		"undionly.kpxe.0.0": "", "bootd.yaml.0": "", ".0": "",
+	} {
+		if got, err := r.tftp(name, netip.Addr{}); got != want || errors.Is(err, fs.ErrNotExist) != (want == "") {
+			t.Errorf("%s gave %d bytes, %v", name, len(got), err)
+		}
+	}
+}
+
 func TestTFTPKnowsOnlyItsTable(t *testing.T) {
 	r := newRig(t)
 	r.write("assets/notes.txt", "x")
