@@ -78,5 +78,5 @@ func (h Host) customProspects(w World) (boot.State, string) {
 	case h.always(w):
 		return boot.StatePending, "gets its own script at every network boot"
 	}
-	return boot.StateHeld, fmt.Sprintf("its own script has no guard, so it waits for discovery to find all disks of a new host empty: run `bootd reinstall %s` to serve it anyway", h.MACs[0])
+	return boot.StateHeld, fmt.Sprintf("its own script has no guard, so it waits for discovery to find all disks of a new host empty: run `bootd reinstall %s` to serve it anyway, or set `role: ignore` to start from its disk", h.MACs[0])
 }

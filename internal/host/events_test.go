@@ -71,6 +71,26 @@ func TestBootAlwaysDoesNotReachAnInstallWithoutAnOrder(t *testing.T) {
 	}
 }
 
+func TestAHostWithItsOwnScriptIsAdoptedForNoClusterAndStaysSafe(t *testing.T) {
+	b := newBench(t)
+	b.edit(func(p *profiles.Profile) { p.Script, p.Adopt, p.BootAlways = "#!ipxe\n", true, true })
+	b.step(Scraped{Inventory: hardware("d", disk("sda", inventory.CoreOS))})
+	b.is(boot.StatePending, "every network boot")
+
+	b.edit(func(p *profiles.Profile) { p.BootAlways = false })
+	b.step(Review{})
+	b.is(boot.StateInstalled)
+	b.launches(false)
+	if b.world.ClusterID = "the next"; b.host.Foreign(b.world) {
+		t.Error("the next cluster advises wiping it")
+	}
+
+	b.edit(func(p *profiles.Profile) { p.BootAlways = true })
+	b.launches(false)
+	b.step(Reinstall{OrderID: "o"})
+	b.launches(true)
+}
+
 func TestRediscoverLastsUntilANewBootIsRead(t *testing.T) {
 	b := newBench(t)
 	b.step(Scraped{Inventory: hardware("first")})

@@ -85,11 +85,26 @@ func (s *stepper) settle() {
 	switch {
 	case len(found) > 0:
 		s.recognise(found)
-	case s.Installed == nil && s.Order == nil && s.w.installs() && s.w.Profile.Adopt && len(unexplained(inv)) > 0:
-		s.found(Install{Identity: s.w.fixedIdentity(), ClusterID: s.w.ClusterID, Adopted: true})
-		s.record(KindInstalled, "adopted the system that is on its disk")
+	case s.Installed == nil && s.Order == nil && len(unexplained(inv)) > 0:
+		s.adopt()
 	}
 	s.considerReuse()
+}
+
+// adopt keeps the system on the disk, if the profile says so. That install is
+// never Custom, which a later `boot: always` could write over without an order.
+func (s *stepper) adopt() {
+	install := Install{Identity: s.w.fixedIdentity(), Adopted: true}
+	switch {
+	case s.w.installs() && s.w.Profile.Adopt:
+		install.ClusterID = s.w.ClusterID
+	case s.w.custom() && s.w.Profile.Adopt && !s.w.Profile.BootAlways:
+		// It is another system, so it belongs to no cluster.
+	default:
+		return
+	}
+	s.found(install)
+	s.record(KindInstalled, "adopted the system that is on its disk")
 }
 
 func (o *Order) precedes(stamp inventory.Stamp) bool {

@@ -7,6 +7,12 @@ import (
 	"github.com/bootd/bootd/boot"
 )
 
+// States has every state, in the order of a machine's path.
+var States = []boot.State{
+	boot.StateNew, boot.StateDiscovered, boot.StateHeld, boot.StatePending,
+	boot.StateInstalling, boot.StateInstalled, boot.StateJoined, boot.StateFailed,
+}
+
 // Status is what a host is now. None of it is stored.
 type Status struct {
 	State boot.State

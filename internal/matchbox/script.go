@@ -36,7 +36,7 @@ func (d *draft) otherSystem() *Leftover {
 		d.keepConfigs()
 	default:
 		d.leave(leftover(d.boots.file, "boots another system than OKD at every network boot, and bootd serves such a script once, to a machine whose disks are empty",
-			"for any other host, run `bootd reinstall` to serve it, set `role: ignore` to boot its disk, or `boot: always` if the script writes no disk"), d.mac)
+			"a host with CoreOS is adopted; for any other, run `bootd reinstall` to serve it, set `role: ignore` to boot its disk, or `boot: always` if the script writes no disk"), d.mac)
 	}
 	if b.Kernel != "" {
 		d.beside[d.stem+".ipxe"] = literal([]byte(script))
