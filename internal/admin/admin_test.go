@@ -130,6 +130,24 @@ func TestAHostsRowAndChecks(t *testing.T) {
 	}
 }
 
+func TestARequestThatIsNotUnderstoodChangesNothing(t *testing.T) {
+	s := start(t)
+	m := s.NewMachine()
+	m.Drop(worker, boot.StatePending)
+	for _, request := range []string{"POST /api/v1/hosts/w0/order", "POST /api/v1/hosts/w0/rediscovery", "POST /api/v1/hosts/w0/reboot", "DELETE /api/v1/hosts/w0"} {
+		has(t, s.expect(400, request, `{"dry_run":true}`).body, "nothing was done")
+		s.expect(400, request, "dry_run=true")
+		s.expect(400, request+"?dry_run=true", "")
+	}
+	if m.Detail().Ordered {
+		t.Error("a reinstall was ordered")
+	}
+	s.expect(200, "POST /api/v1/hosts/w0/order", "{}")
+
+	s.expect(400, "PATCH /api/v1/hosts/02:00:00:00:00:01/profile", "{}")
+	s.expect(404, "GET /api/v1/hosts/02:00:00:00:00:01", "")
+}
+
 func TestStatus(t *testing.T) {
 	s := prepare(t, "")
 	for _, name := range []string{"gpu.yaml", "gpu.bu", "master.yml", ".gpu.yaml.swp", "files/motd"} {

@@ -73,6 +73,9 @@ func (a *API) current(r *http.Request) (fleet.View, error) {
 
 func (a *API) changing(change func(context.Context, boot.MAC) error) func(*http.Request) (Detail, error) {
 	return func(r *http.Request) (Detail, error) {
+		if err := noOptions(r); err != nil {
+			return Detail{}, err
+		}
 		v, err := a.current(r)
 		if err != nil {
 			return Detail{}, err
@@ -86,6 +89,9 @@ func (a *API) changing(change func(context.Context, boot.MAC) error) func(*http.
 
 // forget gives the host as it was.
 func (a *API) forget(r *http.Request) (Detail, error) {
+	if err := noOptions(r); err != nil {
+		return Detail{}, err
+	}
 	v, err := a.findOrName(r.PathValue("host"))
 	if err != nil {
 		return Detail{}, err

@@ -32,6 +32,9 @@ func (a *API) assign(r *http.Request) (Detail, error) {
 	if i := slices.IndexFunc(v.Problems, func(p site.Problem) bool { return !p.Warning }); i >= 0 && v.Profile == nil {
 		return Detail{}, refuse("mend or remove this file first: %s", v.Problems[i])
 	}
+	if change == (Assignment{}) && v.Profile == nil {
+		return Detail{}, badRequest{errors.New(`there is nothing to write: give a role or a group, as in {"role":"worker"}`)}
+	}
 	path, existing, err := a.profileFile(v)
 	if err != nil {
 		return Detail{}, err
@@ -43,7 +46,7 @@ func (a *API) assign(r *http.Request) (Detail, error) {
 	if err != nil {
 		return Detail{}, badRequest{err}
 	}
-	if err := save(path, edited); err != nil {
+	if err := atomicfile.Save(path, edited); err != nil {
 		return Detail{}, fmt.Errorf("cannot write the profile: %w", err)
 	}
 	a.Site.Refresh()
@@ -64,19 +67,4 @@ func (a *API) profileFile(v fleet.View) (path string, existing []byte, err error
 		}
 	}
 	return path, nil, nil
-}
-
-// save keeps a file's mode, and a link to it.
-func save(path string, data []byte) error {
-	perm := fs.FileMode(0o644)
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
-	}
-	if info, err := os.Stat(path); err == nil {
-		perm = info.Mode().Perm()
-	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		return err
-	}
-	return atomicfile.Write(path, data, perm)
 }

@@ -27,6 +27,7 @@ func (a *API) backup(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/octet-stream")
 	w.Header().Set("Trailer", failureTrailer)
 	if err := snapshot.Write(w); err != nil {
+		visitOf(r).err = err
 		w.Header().Set(failureTrailer, err.Error())
 	}
 }

@@ -143,9 +143,9 @@ func (c Client) request(ctx context.Context, method, path string, body any) (res
 	case err != nil && ctx.Err() != nil:
 		return nil, ctx.Err()
 	case errors.Is(err, fs.ErrPermission):
-		return nil, fmt.Errorf("no permission to reach bootd in %s: run this as the user that runs `bootd serve`", c.Dir)
+		return nil, fmt.Errorf("no permission to reach bootd in %s: run this with sudo, or as the user that runs `bootd serve`", c.Dir)
 	case err != nil:
-		return nil, kindError{ErrNotRunning, fmt.Sprintf("bootd is not running in %s: start it with `bootd serve`, or name its site with --dir; if state/ was removed under it, restart it", c.Dir)}
+		return nil, kindError{ErrNotRunning, fmt.Sprintf("bootd is not running in %s: start it with `bootd serve` or `systemctl start bootd`, or name its site with --dir; if state/ was removed under it, restart it", c.Dir)}
 	case resp.StatusCode == http.StatusOK:
 		return resp, nil
 	}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"time"
 
@@ -68,8 +69,12 @@ func (c Client) Events(ctx context.Context, handle func(Event) error) error {
 		return err
 	}
 	defer resp.Body.Close()
+	return c.readEvents(ctx, resp.Body, handle)
+}
+
+func (c Client) readEvents(ctx context.Context, stream io.Reader, handle func(Event) error) error {
 	var name string
-	for lines := bufio.NewReader(resp.Body); ; {
+	for lines := bufio.NewReader(stream); ; {
 		line, err := lines.ReadBytes('\n')
 		switch {
 		case ctx.Err() != nil:

@@ -32,11 +32,6 @@ var (
 	completeMetric  = describe("cluster_install_complete", "1 once the cluster is installed, else 0.")
 )
 
-var states = []boot.State{
-	boot.StateNew, boot.StateDiscovered, boot.StateHeld, boot.StatePending,
-	boot.StateInstalling, boot.StateInstalled, boot.StateJoined, boot.StateFailed,
-}
-
 func describe(name, help string, labels ...string) *prometheus.Desc {
 	return prometheus.NewDesc("bootd_"+name, help, labels, nil)
 }
@@ -94,7 +89,7 @@ func (c collector) collectHosts(m samples) {
 		orders += oneIf(v.Host.Order != nil)
 		downloads += oneIf(v.Download != Download{})
 	}
-	for _, state := range states {
+	for _, state := range host.States {
 		m.gauge(hostsMetric, inState[state], string(state))
 	}
 	m.gauge(stuckMetric, stuck)

@@ -325,6 +325,7 @@ components:
         labels: {type: object, additionalProperties: {type: string}}
         taints: {type: array, items: {type: string}}
         checks: {type: array, items: {$ref: "#/components/schemas/HostCheck"}}
+        script: {type: boolean, description: "Its profile has its own script, which no guard keeps from any disk"}
         disk: {type: string, description: The disk that would be or was installed to}
         warnings: {type: array, items: {type: string}}
         drift: {type: array, items: {type: string}}

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/atomicfile"
 	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/profiles"
 )
@@ -70,7 +71,7 @@ func (a *API) moveProfile(file string, to boot.MAC) error {
 		return refuse("mend %s first: %v", file, err)
 	}
 	if len(profiles.GuessMACs(file, nil)) == 0 {
-		return save(path, moved)
+		return atomicfile.Save(path, moved)
 	}
 
 	from, stem := strings.TrimSuffix(path, filepath.Ext(path)), filepath.Join(filepath.Dir(path), to.Dashes())
@@ -88,7 +89,7 @@ func (a *API) moveProfile(file string, to boot.MAC) error {
 			return err
 		}
 	}
-	err = save(stem+filepath.Ext(path), moved)
+	err = atomicfile.Save(stem+filepath.Ext(path), moved)
 	for _, ending := range slices.Backward(endings) {
 		if err == nil {
 			err = os.Remove(from + ending)

@@ -30,6 +30,8 @@ type statusError struct {
 // badRequest is a request that no state of bootd would accept.
 type badRequest struct{ error }
 
+func (b badRequest) Unwrap() error { return b.error }
+
 func respond[T any](answer func(*http.Request) (T, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		value, err := answer(r)
@@ -61,6 +63,15 @@ func decode[T any](r *http.Request) (body T, err error) {
 	}
 	visitOf(r).body, err = json.Marshal(body)
 	return body, err
+}
+
+// noOptions keeps a request such as {"dry_run":true} from being carried out as
+// if it had not said so.
+func noOptions(r *http.Request) error {
+	if _, err := decode[struct{}](r); err != nil && !errors.Is(err, io.EOF) || r.URL.RawQuery != "" {
+		return badRequest{errors.New("this route has no options, so nothing was done: send no body and no query")}
+	}
+	return nil
 }
 
 func statusOf(err error) int {

@@ -38,7 +38,7 @@ func (c Client) Status(ctx context.Context) (Status, error) {
 func (a *API) status(*http.Request) (Status, error) {
 	s := Status{
 		Version: a.Version, Interface: a.Config.Interface, Address: a.Config.Address, DHCPMode: a.Config.DHCP.Mode,
-		Groups: a.groups(), Problems: a.problems(),
+		Groups: Groups(a.Dir), Problems: a.problems(),
 	}
 	if a.Config.Cluster != nil {
 		s.Cluster = a.Config.Cluster.Domain()
@@ -49,9 +49,10 @@ func (a *API) status(*http.Request) (Status, error) {
 	return s, nil
 }
 
-func (a *API) groups() []string {
+// Groups gives the sorted names of a site's groups.
+func Groups(siteDir string) []string {
 	names := []string{}
-	files, _ := os.ReadDir(filepath.Join(a.Dir, "profiles", "groups"))
+	files, _ := os.ReadDir(filepath.Join(siteDir, "profiles", "groups"))
 	for _, f := range files {
 		if !strings.HasPrefix(f.Name(), ".") && slices.Contains([]string{".yaml", ".yml", ".bu", ".ign", ".ipxe"}, filepath.Ext(f.Name())) {
 			names = append(names, profiles.GroupName(f.Name()))

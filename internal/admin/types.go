@@ -66,6 +66,8 @@ type Detail struct {
 	Labels   map[string]string `json:"labels,omitempty"`
 	Taints   []string          `json:"taints,omitempty"`
 	Checks   []host.Result     `json:"checks,omitempty"`
+	// Script is true when its profile has its own, which no guard keeps from any disk.
+	Script bool `json:"script,omitempty"`
 	// Disk names the disk that would be or was installed to.
 	Disk     string   `json:"disk,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
@@ -169,7 +171,7 @@ func (a *API) detail(v fleet.View) Detail {
 		Checks: examined.Checks, Disk: examined.Disk,
 	}
 	if v.Profile != nil {
-		d.Profile, d.Labels = v.Profile.File, v.Profile.Labels
+		d.Profile, d.Labels, d.Script = v.Profile.File, v.Profile.Labels, v.Profile.Script != ""
 		for _, t := range v.Profile.Taints {
 			d.Taints = append(d.Taints, strings.TrimSuffix(t.Key+"="+t.Value, "=")+":"+t.Effect)
 		}

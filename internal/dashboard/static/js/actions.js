@@ -18,7 +18,7 @@ export function actions(current, report) {
     button("button", "rediscover", "Rediscover", rediscover),
     host.order
       ? button("button", "cancel", "Cancel order", cancelOrder)
-      : host.profile && (installs(host.role) || !host.role) && button("button.danger", "reinstall", "Reinstall", reinstall),
+      : host.profile && (installs(host.role) || !host.role || (host.script && host.role !== "ignore")) && button("button.danger", "reinstall", "Reinstall", reinstall),
   ];
 }
 

@@ -12,6 +12,9 @@ function losses(host) {
   const lost = fixed.filter((disk) => disk.name === host.disk || disk.stamp || disk.contents === "coreos");
   const others = fixed.filter((disk) => !lost.includes(disk));
   const items = (selector, disks) => el(selector, disks.map((disk) => el("li", describeDisk(disk))));
+  if (host.script) {
+    return [el("b", "It gets its own script, which has no guard and may write any of its disks."), items("ul.lost", host.inventory?.disks ?? [])];
+  }
   if (lost.length === 0) {
     return [
       el("b", "Everything on its install disk is lost, and CoreOS on any other."),
