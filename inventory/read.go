@@ -6,6 +6,7 @@ import (
 	"io"
 	"regexp"
 	"slices"
+	"time"
 )
 
 // MaxBytes is the size of the largest inventory that [Read] takes.
@@ -37,6 +38,12 @@ func Read(r io.Reader) (*Inventory, error) {
 		seen[disk.Name] = true
 		if !slices.Contains([]Contents{Empty, Data, CoreOS}, disk.Contents) {
 			inv.Disks[i].Contents = Unknown
+		}
+		// Go reads some times, such as in the zone +24:00, that it will not write.
+		if stamp := disk.Stamp; stamp != nil {
+			if _, err := stamp.Issued.MarshalJSON(); err != nil {
+				stamp.Issued = time.Time{}
+			}
 		}
 	}
 	return &inv, nil
