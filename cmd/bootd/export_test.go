@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/sheet"
 	"github.com/bootd/bootd/lab/loopback"
 )
 
@@ -107,4 +108,18 @@ func TestASheetGoesOutAndComesBack(t *testing.T) {
 		t.Errorf("status %d", status)
 	}
 	sh.fails("import csv missing.csv", "missing.csv", "cannot be read")
+}
+
+func TestASheetsImportTellsWhichDisksAGroupExposes(t *testing.T) {
+	t.Parallel()
+	site := loopback.NewSite(t)
+	site.Write("profiles/groups/scratch.yaml", "overwrite: true\n")
+	site.Write("profiles/groups/rescue.yaml", "boot: always\n")
+	site.Write("profiles/groups/rescue.ipxe", "#!ipxe\nshell\n")
+	sh := shell{T: t, dir: site.Dir, stdin: "mac,role,group\n02:00:00:00:00:01,worker,\n02:00:00:00:00:02,worker,scratch\n" +
+		"02:00:00:00:00:03,ignore,scratch\n02:00:00:00:00:04,,rescue\n"}
+	sh.ok("import csv - --dry-run", "may be lost with no further question [02:00:00:00:00:02, 02:00:00:00:00:04]")
+
+	sh.stdin += strings.Repeat(" ", sheet.MaxSize)
+	sh.fails("import csv -", "larger than 16 MiB")
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/config"
 	"github.com/bootd/bootd/internal/sheet"
 	"github.com/bootd/bootd/internal/yamlfile"
@@ -26,7 +27,7 @@ func (a *app) importCSVCommand() *cobra.Command {
 		Short: "Make profiles from a sheet of MACs, names and roles",
 		Long: "Make profiles from a sheet with a column for the MAC, and any of hostname, role, ip, group and disk serial.\n" +
 			"It checks every row before it writes, and needs no running bootd. A FILE of - is standard input.\n" +
-			"A machine that gets a role installs at its next network boot, if its disk is empty.",
+			"A machine that gets a role installs at its next network boot, if its disk is empty or a group says `overwrite: true`.",
 		Example: "  bootd import csv rack1.csv --dry-run\n  bootd import csv rack1.csv --update",
 		Args:    takes(1, 1),
 	}
@@ -67,11 +68,14 @@ func (a *app) importCSVCommand() *cobra.Command {
 func readSheet(path string, stdin io.Reader) (sheet.Sheet, error) {
 	read := func() ([]byte, error) { return yamlfile.ReadFile(path, sheet.MaxSize) }
 	if path == "-" {
-		read = func() ([]byte, error) { return io.ReadAll(stdin) }
+		read = func() ([]byte, error) { return io.ReadAll(io.LimitReader(stdin, sheet.MaxSize+1)) }
 	}
 	data, err := read()
 	if err != nil {
 		return sheet.Sheet{}, err
+	}
+	if len(data) > sheet.MaxSize {
+		return sheet.Sheet{}, fmt.Errorf("is larger than %d MiB: give a list of hosts as CSV", sheet.MaxSize>>20)
 	}
 	return sheet.Read(data)
 }
@@ -87,8 +91,12 @@ func printCSVImport(w io.Writer, result csvImport) {
 		return
 	}
 	var rows [][]string
+	var exposed []boot.MAC
 	counts := map[sheet.Action]int{}
 	for _, h := range result.Hosts {
+		if h.Overwrites {
+			exposed = append(exposed, h.MAC)
+		}
 		if counts[h.Action]++; h.Action != sheet.Same {
 			rows = append(rows, []string{string(h.Action), h.File, describeDifferences(h)})
 		}
@@ -97,6 +105,9 @@ func printCSVImport(w io.Writer, result csvImport) {
 	say(w, "New: %d. Updated: %d. The same already: %d.", counts[sheet.Create], counts[sheet.Update], counts[sheet.Same])
 	if counts[sheet.Keep] > 0 {
 		say(w, "Kept, though the sheet differs: %d. --update changes them.", counts[sheet.Keep])
+	}
+	if exposed != nil {
+		printLines(w, textLine{{"warning: ", tintYellow}, {text: "a group or the profile says `overwrite: true` or `boot: always`, so data on these machines' disks may be lost with no further question" + someMACs(exposed)}})
 	}
 	if !result.Written {
 		say(w, "This was a dry run, so nothing was written.")

@@ -48,6 +48,9 @@ type Host struct {
 	File string `json:"file"`
 	// Differences are the sheet's values that the profile did not have.
 	Differences []Difference `json:"differences"`
+	// Overwrites is true when a profile that is written lets data on a disk be
+	// destroyed without an order. No sheet can say so, but a group may.
+	Overwrites bool `json:"overwrites"`
 
 	// contents is nil for a file that stays as it is.
 	contents []byte
@@ -119,9 +122,23 @@ func (s Sheet) Plan(dir string, cfg *config.Config, update bool) (Report, error)
 	if len(report.Hosts)+len(report.Problems)+len(report.Skipped) == 0 {
 		report.fault(s.header.number, "there is no host under this header: check that the right sheet was saved")
 	}
-	p.blame(site.Load(trial, cfg).Problems, &report)
+	after := site.Load(trial, cfg)
+	p.blame(after.Problems, &report)
+	for i, h := range report.Hosts {
+		report.Hosts[i].Overwrites = h.contents != nil && overwrites(after.ByMAC[h.MAC])
+	}
 	slices.SortStableFunc(report.Problems, func(a, b Remark) int { return a.Row - b.Row })
 	return report, nil
+}
+
+func overwrites(p *site.Profile) bool {
+	switch {
+	case p == nil || p.Role == boot.RoleIgnore:
+		return false
+	case p.Script != "":
+		return p.BootAlways
+	}
+	return p.Role.Installs() && p.Overwrite
 }
 
 type planner struct {
