@@ -4,10 +4,15 @@ import (
 	"errors"
 	"io"
 	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 
+	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/assets"
+	"github.com/bootd/bootd/internal/config"
+	"github.com/bootd/bootd/internal/fleet"
+	"github.com/bootd/bootd/internal/site"
 	"github.com/bootd/bootd/inventory"
 )
 
@@ -32,6 +37,7 @@ func (a *app) importCommand() *cobra.Command {
 		if errors.Is(err, assets.ErrKind) {
 			return usageError(cmd, err)
 		}
+		a.warnIfUnused(cmd.ErrOrStderr(), imported)
 		return show(imported, err)
 	}
 	return cmd
@@ -50,6 +56,34 @@ func (a *app) listCommand() *cobra.Command {
 		return show(append(assets.Catalog{}, catalog...), err)
 	}
 	return cmd
+}
+
+// warnIfUnused speaks up when hosts would install none of the SCOS builds that
+// were just added for their architecture.
+func (a *app) warnIfUnused(w io.Writer, added assets.Catalog) {
+	cfg, err := config.Load(a.dir)
+	if err != nil {
+		return // Broken settings may name any build.
+	}
+	snap := site.Load(a.dir, cfg)
+	for _, arch := range []boot.Arch{boot.AMD64, boot.ARM64} {
+		set, isNew := added.Pick(assets.SCOS, arch, "")
+		used, missing := fleet.Image(cfg, snap, arch)
+		if !isNew || slices.ContainsFunc(added, func(s assets.Set) bool { return s.Dir == used.Dir }) {
+			continue
+		}
+		build, why, cure := used.Build, "the highest here", "To install "+set.Build+", set it as `install.build` in bootd.yaml and restart bootd."
+		if cfg.Install.Build != "" {
+			build, why = cfg.Install.Build, "which `install.build` names"
+		} else if snap.Cluster.Build != "" {
+			build, why, cure = snap.Cluster.Build, "that of the cluster's release", "Nothing uses "+set.Build+"."
+		}
+		if missing != nil {
+			say(w, "%s hosts are held until there is build %s, %s. %s", arch.Linux(), build, why, cure)
+		} else {
+			say(w, "%s hosts install build %s, %s. %s", arch.Linux(), build, why, cure)
+		}
+	}
 }
 
 func printAssets(w io.Writer, catalog assets.Catalog) {

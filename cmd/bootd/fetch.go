@@ -2,7 +2,6 @@ package main
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,8 +17,6 @@ import (
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/assets"
-	"github.com/bootd/bootd/internal/config"
-	"github.com/bootd/bootd/internal/site"
 )
 
 type fetchOptions struct {
@@ -48,7 +45,9 @@ func (a *app) fetchCommand() *cobra.Command {
 		if err != nil {
 			return usageError(cmd, err)
 		}
-		return show(a.fetch(cmd, o, kinds, arches))
+		fetched, err := a.fetch(cmd, o, kinds, arches)
+		a.warnIfUnused(cmd.ErrOrStderr(), fetched)
+		return show(fetched, err)
 	}
 	return cmd
 }
@@ -99,7 +98,6 @@ func (a *app) fetch(cmd *cobra.Command, o fetchOptions, kinds []assets.Kind, arc
 			if err != nil {
 				return nil, err
 			}
-			a.warnIfUnused(cmd.ErrOrStderr(), set)
 			fetched = append(fetched, set)
 		}
 	}
@@ -113,24 +111,6 @@ func (a *app) fetch(cmd *cobra.Command, o fetchOptions, kinds []assets.Kind, arc
 		}
 	}
 	return fetched, nil
-}
-
-// warnIfUnused speaks up when hosts would install another build than the one
-// that the installer asks for.
-func (a *app) warnIfUnused(w io.Writer, set assets.Set) {
-	// Images may be fetched before there are any settings.
-	cfg, err := config.Load(a.dir)
-	if err != nil {
-		cfg = &config.Config{}
-	}
-	build := cmp.Or(cfg.Install.Build, site.Load(a.dir, cfg).Cluster.Build)
-	if catalog, err := assets.Scan(a.assetsDir()); err == nil && build == "" {
-		newest, _ := catalog.Pick(set.Kind, set.Arch, "")
-		build = newest.Build
-	}
-	if build != "" && build != set.Build {
-		say(w, "Hosts install build %s. To install %s, set it as `install.build` in bootd.yaml and restart bootd.", build, set.Build)
-	}
 }
 
 func readStream(ctx context.Context, fetcher assets.Fetcher, from string, stdin io.Reader) ([]byte, error) {

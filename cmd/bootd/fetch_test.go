@@ -35,23 +35,29 @@ func TestFetchFindsTheStream(t *testing.T) {
 
 	s.write("stream.json", string(server.SCOS(server.URL, "/cache", "9.0.1-0")))
 	status, _, said := s.run("assets", "fetch", "scos", "--stream", filepath.Join(s.dir, "stream.json"), "--mirror", server.URL+"/cache")
-	if s.has(said, "0.1 MB, verified", "Hosts install build 10.0.1-0", "install.build"); status != 0 || strings.ContainsAny(said, "\r\x1b") {
+	if s.has(said, "0.1 MB, verified", "x86_64 hosts install build 10.0.1-0, the highest", "install.build"); status != 0 || strings.ContainsAny(said, "\r\x1b") {
 		t.Errorf("status %d: %q", status, said)
 	}
 
 	if err := os.Mkdir(filepath.Join(s.dir, "cluster"), 0o755); err != nil {
 		t.Fatal(err)
 	}
-	warning := func() string {
-		_, _, said := s.run("assets", "fetch", "scos", "--stream", "-")
-		_, warning, _ := strings.Cut(said, "Hosts install ")
-		return warning
-	}
-	s.write("cluster/build", "9.0.1-0\n")
-	s.has(warning(), "build 9.0.1-0")
-	s.write("bootd.yaml", "interface: lo\ninstall: {build: 10.0.1-0}\n")
-	if got := warning(); got != "" {
-		t.Errorf("install.build did not come before cluster/build: %s", got)
+	for _, c := range []struct{ settings, prepared, want string }{
+		{"", "", ""},
+		{"", "10.0.1-0", ""},
+		{"", "9.0.1-0", "install build 9.0.1-0, that of the cluster's release. Nothing uses 10.0.1-0."},
+		{"", "9.0.7-0", "are held until there is build 9.0.7-0, that of the cluster's release."},
+		{"install: {build: 9.0.1-0}", "10.0.1-0", "install build 9.0.1-0, which `install.build` names. To install 10.0.1-0"},
+		{"install: {build: 9.0.7-0}", "", "are held until there is build 9.0.7-0, which `install.build` names."},
+		{"install: {build: 10.0.1-0}\nmisspelt: 1", "9.0.1-0", ""},
+		{"install: {build: 10.0.1-0}", "9.0.1-0", ""},
+	} {
+		s.write("bootd.yaml", c.settings)
+		s.write("cluster/build", c.prepared)
+		status, _, said := s.run("assets", "fetch", "scos", "--stream", "-")
+		if _, got, _ := strings.Cut(said, "x86_64 hosts "); status != 0 || !strings.HasPrefix(got, c.want) || c.want == "" && got != "" {
+			t.Errorf("with %q and cluster/build %q: status %d: %s", c.settings, c.prepared, status, said)
+		}
 	}
 
 	installer := func(script string) {
