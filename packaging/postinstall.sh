@@ -16,6 +16,7 @@ if [ ! -e /var/lib/bootd/bootd.yaml ]; then
 	cat <<-EOF
 		bootd is installed, and serves nothing until you choose its interface:
 		  sudo bootd init
+		  sudo bootd doctor
 		  sudo systemctl enable --now bootd
 	EOF
 fi

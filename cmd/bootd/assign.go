@@ -26,7 +26,8 @@ func (a *app) assignCommand() *cobra.Command {
 		Use:   "assign HOST... [ROLE]",
 		Short: "Give hosts a role or a group, by writing their profiles",
 		Long: "Give hosts a role or a group, by writing their profiles. Comments in the files are kept.\n" +
-			"ROLE is bootstrap, control-plane, worker, discovery or ignore.",
+			"ROLE is bootstrap, control-plane, worker, discovery or ignore. With one of the first three, a machine installs as\n" +
+			"soon as its checks pass: to an empty disk only, unless it has an order or a file says `overwrite: true`.",
 		Example: "  bootd assign 52:54:00:aa:bb:01 control-plane --hostname cp0 --ip 192.0.2.11 --disk S4EVNF0M\n" +
 			"  bootd assign 192.0.2.104 192.0.2.105 --group gpu",
 		Args: takes(1, math.MaxInt),

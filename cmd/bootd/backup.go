@@ -77,7 +77,15 @@ func (a *app) createOutsideSite(file string, fill func(io.Writer) error) error {
 			return fmt.Errorf("%s is inside the site, and would be lost with it: name a file elsewhere", file)
 		}
 	}
-	return atomicfile.Create(file, 0o600, fill)
+	opened := false
+	err = atomicfile.Create(file, 0o600, func(w io.Writer) error {
+		opened = true
+		return fill(w)
+	})
+	if err != nil && !opened {
+		return fmt.Errorf("cannot write %s: %w: name a file in another directory", file, errors.Unwrap(err))
+	}
+	return err
 }
 
 // verifiedBackup reads the archive back as it passes.

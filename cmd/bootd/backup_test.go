@@ -29,6 +29,7 @@ func TestABackupGivesTheSameSiteElsewhere(t *testing.T) {
 	sh.fails("backup "+file, "exists")
 	sh.fails("backup "+filepath.Join(site.Dir, "profiles", "b.tar.gz"), "inside the site")
 	sh.fails("backup "+filepath.Join(file+".d", "b.tar.gz"), "a directory that exists")
+	sh.fails("backup /proc/b.tar.gz", "another directory")
 
 	other := loopback.NewSite(t)
 	there := shell{T: t, dir: other.Dir}

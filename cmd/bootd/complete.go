@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net"
-	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bootd/bootd/boot"
-	"github.com/bootd/bootd/profiles"
+	"github.com/bootd/bootd/internal/admin"
 )
 
 // completionPatience is how long Tab may hang on a bootd that does not answer.
@@ -128,15 +126,9 @@ func (a *app) hostNames(ctx context.Context) (names []string) {
 	return names
 }
 
-func (a *app) groupNames() (names []string) {
-	files, _ := os.ReadDir(filepath.Join(a.dir, "profiles", "groups"))
-	for _, file := range files {
-		// Those of all hosts and of a role apply without being named.
-		if name := profiles.GroupName(file.Name()); name != "all" && !slices.Contains(roleNames, name) {
-			names = append(names, name)
-		}
-	}
-	return slices.Compact(names)
+func (a *app) groupNames() []string {
+	// Those of all hosts and of a role apply without being named.
+	return slices.DeleteFunc(admin.Groups(a.dir), func(name string) bool { return name == "all" || slices.Contains(roleNames, name) })
 }
 
 func interfaceNames() (names []string) {

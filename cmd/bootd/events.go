@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -76,7 +75,7 @@ func (a *app) followEntries(cmd *cobra.Command, name string, limit int) error {
 	t := tail{client: a.client(), limit: limit, latest: map[boot.MAC]time.Time{}}
 	t.print = func(e admin.Entry) error {
 		if wantsJSON(cmd) {
-			return json.NewEncoder(out).Encode(e)
+			return printJSON(out, e, "")
 		}
 		printEntries(out, []admin.Entry{e})
 		return nil

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
@@ -15,15 +14,12 @@ import (
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/admin"
+	"github.com/bootd/bootd/internal/host"
 )
 
 // problemsEvery is how often a live list asks for the site's problems, which
 // are no part of the event stream.
 const problemsEvery = 2 * time.Second
-
-var statesInOrder = []boot.State{
-	boot.StateNew, boot.StateDiscovered, boot.StateHeld, boot.StatePending, boot.StateInstalling, boot.StateInstalled, boot.StateJoined, boot.StateFailed,
-}
 
 func (a *app) watchHosts(cmd *cobra.Command) error {
 	ctx, out := cmd.Context(), cmd.OutOrStdout()
@@ -82,12 +78,12 @@ func (s hostSet) apply(e admin.Event) (changes []hostChange) {
 
 func (c hostChange) encode(w io.Writer) error {
 	if c.gone {
-		return json.NewEncoder(w).Encode(struct {
+		return printJSON(w, struct {
 			MAC  boot.MAC `json:"mac"`
 			Gone bool     `json:"gone"`
-		}{c.was.MAC, true})
+		}{c.was.MAC, true}, "")
 	}
-	return json.NewEncoder(w).Encode(c.now)
+	return printJSON(w, c.now, "")
 }
 
 // log says nothing of a download's progress.
@@ -175,7 +171,7 @@ func (l *liveHosts) tally() textLine {
 		counts[h.State]++
 	}
 	line := tinted(tintBold, fmt.Sprintf("Hosts: %d", len(l.hosts)))
-	for _, state := range statesInOrder {
+	for _, state := range host.States {
 		if n := counts[state]; n > 0 {
 			line = append(line, span{text: ", "}, span{fmt.Sprintf("%d %s", n, state), stateTints[state]})
 		}

@@ -118,6 +118,26 @@ func TestAnImportedHostIsAdoptedWithoutImagesOrCluster(t *testing.T) {
 	empty.Await(boot.StateHeld, "no SCOS image")
 }
 
+func TestAnImportedHostWithItsOwnScriptIsAdopted(t *testing.T) {
+	t.Parallel()
+	site := loopback.NewSite(t)
+	sh, m := shell{T: t, dir: site.Dir}, machineHolding(site, inventory.CoreOS)
+	sh.ok("import matchbox "+matchboxDir(t, map[*loopback.Machine]string{m: "debian"}), "own script")
+	site.Start()
+	site.Settle()
+
+	m.Discover()
+	m.Await(boot.StateInstalled, "")
+	if !m.Announce().Reboot || m.Boot() != boot.DiskScript {
+		t.Error("the adopted host is not sent back to its disk")
+	}
+
+	sh.stdin = "yes\n"
+	_, _, asked := sh.run("reinstall", m.MAC.String())
+	sh.has(asked, "may write any of its disks")
+	sh.has(m.Boot(), "auto=true")
+}
+
 func TestMatchboxsURLs(t *testing.T) {
 	sh, site := serving(t)
 	m := site.NewMachine()

@@ -133,7 +133,7 @@ func (s *setup) fit(ctx context.Context, link probe.Link) error {
 		if yes {
 			s.Mode = config.ModeServer
 		} else {
-			s.warn("bootd hands out no addresses. To have it hand out %s, uncomment `dhcp`, `mode` and `range` in the file; `init --dhcp server` does that.", s.Range)
+			s.warn("bootd hands out no addresses. To have it hand out %s, uncomment `dhcp`, `mode` and `range` in the file, or remove the file and run `init --dhcp server`.", s.Range)
 		}
 	}
 	if s.Mode == config.ModeServer && s.Range.First.IsValid() {
@@ -220,7 +220,7 @@ func (q *interview) ask(ctx context.Context, question string) (string, error) {
 	lines := make(chan string, 1)
 	go func() {
 		defer close(lines)
-		if line, err := q.in.ReadString('\n'); err == nil {
+		if line, err := q.in.ReadString('\n'); err == nil || line != "" {
 			lines <- strings.TrimSpace(line)
 		}
 	}()

@@ -5,12 +5,15 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
 	"github.com/rs/zerolog"
+	"golang.org/x/sys/unix"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/admin"
 	"github.com/bootd/bootd/lab/loopback"
 )
 
@@ -109,6 +112,22 @@ func TestMistakesGetOneLine(t *testing.T) {
 	sh.fails("serve", "bootd.yaml:2", "server")
 }
 
+func TestAUserWhoMayNotEnterTheSiteIsToldOfSudo(t *testing.T) {
+	sh := shell{T: t, dir: filepath.Join(t.TempDir(), "site")}
+	if err := os.Mkdir(sh.dir, 0); err != nil {
+		t.Fatal(err)
+	}
+	// This takes root's rights over files from one thread, which ends with the test.
+	runtime.LockOSThread()
+	was, _ := unix.SetfsuidRetUid(65534)
+	defer func() { _ = unix.Setfsuid(was) }()
+	for _, command := range []string{"init", "check", "serve", "hosts", "assets list", "export csv", "import csv -", "backup -", "restore -"} {
+		sh.fails(command, "may not look into", "sudo")
+	}
+	sh.ok("version")
+	sh.ok("", "bootd init")
+}
+
 func TestInitAndCheck(t *testing.T) {
 	sh := shell{T: t, dir: filepath.Join(t.TempDir(), "site")}
 	sh.fails("check", "bootd init")
@@ -175,7 +194,7 @@ func TestAssignKeepsTheOperatorsFile(t *testing.T) {
 }
 
 func TestMachineTextStaysText(t *testing.T) {
-	const hostile = "x\x1b[2J\nrole: worker\u202e"
+	const hostile = "x\x1b[2J\nrole: worker\u202e\u009b\U000e0001"
 	sh, site := serving(t)
 	m := site.NewMachine()
 	m.Hardware.System.Serial, m.Hardware.Disks[0].Serial, m.Hardware.Disks[0].Model = hostile, hostile, hostile
@@ -184,8 +203,13 @@ func TestMachineTextStaysText(t *testing.T) {
 	var console bytes.Buffer
 	log := zerolog.New(consoleWriter(&console))
 	log.Log().Str("field", hostile).Msg(hostile)
-	for _, output := range []string{sh.ok("show " + m.MAC.String()), sh.ok("hosts"), console.String()} {
-		if strings.Contains(output, "\x1b[2J") || strings.Contains(output, "\nrole") || strings.Contains(output, "\u202e") {
+	var hosts []admin.Host
+	listed := sh.ok("hosts --json")
+	if err := json.Unmarshal([]byte(listed), &hosts); err != nil || hosts[0].Hardware.Serial != hostile {
+		t.Errorf("the JSON has lost the serial: %s, %v", listed, err)
+	}
+	for _, output := range []string{sh.ok("show " + m.MAC.String()), sh.ok("hosts"), listed, sh.ok("export csv"), sh.ok("export ansible"), console.String()} {
+		if strings.Contains(output, "\x1b[2J") || strings.Contains(output, "\nrole") || strings.ContainsAny(output, "\u202e\u009b\U000e0001") {
 			t.Errorf("control characters in %q", output)
 		}
 	}

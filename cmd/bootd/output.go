@@ -7,10 +7,12 @@ import (
 	"io"
 	"net/netip"
 	"os"
+	"reflect"
 	"strconv"
 	"strings"
 	"time"
 	"unicode"
+	"unicode/utf16"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -58,9 +60,13 @@ func ipText(ip netip.Addr) string {
 	return string(text)
 }
 
+// onReport tells the test of the promised JSON what each command prints.
+var onReport = func(*cobra.Command, reflect.Type) {}
+
 // report adds --json to a command, and gives the function that prints its
 // result one way or the other.
 func report[T any](cmd *cobra.Command, forPeople func(io.Writer, T)) func(T, error) error {
+	onReport(cmd, reflect.TypeFor[T]())
 	if cmd.Flags().Lookup("json") == nil {
 		cmd.Flags().Bool("json", false, "print JSON")
 	}
@@ -72,10 +78,30 @@ func report[T any](cmd *cobra.Command, forPeople func(io.Writer, T)) func(T, err
 			forPeople(cmd.OutOrStdout(), value)
 			return nil
 		}
-		encoder := json.NewEncoder(cmd.OutOrStdout())
-		encoder.SetIndent("", "  ")
-		return encoder.Encode(value)
+		return printJSON(cmd.OutOrStdout(), value, "  ")
 	}
+}
+
+// printJSON gives one line unless there is an indent. It also escapes what the
+// library leaves as it is and a terminal may obey, such as U+009B.
+func printJSON[T any](w io.Writer, value T, indent string) error {
+	var encoded, out strings.Builder
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetIndent("", indent)
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	for _, r := range encoded.String() {
+		if r == '\n' || unicode.IsPrint(r) {
+			out.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&out, `\u%04x`, unit)
+		}
+	}
+	_, err := io.WriteString(w, out.String())
+	return err
 }
 
 func wantsJSON(cmd *cobra.Command) bool {

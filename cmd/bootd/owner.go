@@ -21,9 +21,11 @@ import (
 var (
 	// stayRoot has the commands that write nothing in the site, and either
 	// need more than its owner may do or have no use for it.
-	stayRoot = []string{"doctor", "export", "completion", "help", "manual", "version"}
+	stayRoot = append([]string{"export"}, needNoSite...)
+	// needNoSite has those that work for a user who may not enter the site.
+	needNoSite = []string{"bootd", "doctor", "completion", "help", "manual", "version"}
 	// readRootsFiles has those that take files from elsewhere, such as root's home.
-	readRootsFiles = []string{"assets", "cluster", "import", "restore"}
+	readRootsFiles = []string{"assets", "cluster", "import", "init", "restore"}
 )
 
 const (
@@ -39,6 +41,10 @@ func (a *app) actAsOwner(cmd *cobra.Command, _ []string) error {
 	top := cmd
 	for top.HasParent() && top.Parent().HasParent() {
 		top = top.Parent()
+	}
+	// Otherwise each of its files would be reported as a fault of the site.
+	if _, err := os.Stat(a.dir + "/."); errors.Is(err, fs.ErrPermission) && !top.Hidden && !slices.Contains(needNoSite, top.Name()) {
+		return fmt.Errorf("this user may not look into the site %s: run this with sudo, or name another site with --dir", a.dir)
 	}
 	// A site that is missing is for the command to make or to report.
 	var site unix.Stat_t

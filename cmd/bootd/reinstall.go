@@ -3,8 +3,6 @@ package main
 import (
 	"bufio"
 	"errors"
-	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -49,24 +47,17 @@ func confirm(cmd *cobra.Command, d admin.Detail) error {
 	if d.Inventory != nil {
 		table(w, "  ", diskRows(d.Inventory.Disks))
 	}
+	if d.Script {
+		return ask(cmd, "It gets its own script, which has no guard and may write any of its disks.")
+	}
 	return ask(cmd, "A reinstall destroys all on its install disk, and CoreOS on any other.")
 }
 
+// ask takes its answer from a pipe too.
 func ask(cmd *cobra.Command, warning string) error {
-	fmt.Fprint(cmd.ErrOrStderr(), warning, " Go on? [y/N] ")
-
-	// A read from the terminal cannot be interrupted; it ends with the process.
-	answer := make(chan string, 1)
-	go func() {
-		line, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n')
-		answer <- strings.ToLower(strings.TrimSpace(line))
-	}()
-	select {
-	case word := <-answer:
-		if word == "y" || word == "yes" {
-			return nil
-		}
-	case <-cmd.Context().Done():
+	q := &interview{bufio.NewReader(cmd.InOrStdin()), cmd.ErrOrStderr()}
+	if yes, _ := q.confirm(cmd.Context(), warning+" Go on?"); !yes {
+		return errors.New("nothing was ordered: answer yes, or pass --yes")
 	}
-	return errors.New("nothing was ordered: answer yes, or pass --yes")
+	return nil
 }
