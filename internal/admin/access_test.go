@@ -117,7 +117,9 @@ func TestNoneOfItIsOnTheBootPort(t *testing.T) {
 	for _, route := range append(routesInSource(t), "GET /index.html") {
 		s.expect(404, route, "")
 	}
-	if body, err := io.ReadAll(s.open("GET /", "").Body); err != nil || strings.Contains(string(body), "<html") {
+	plain := s.open("GET /", "")
+	defer plain.Body.Close()
+	if body, err := io.ReadAll(plain.Body); err != nil || strings.Contains(string(body), "<html") {
 		t.Errorf("the boot port has a page: %s, %v", body, err)
 	}
 }

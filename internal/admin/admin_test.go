@@ -80,6 +80,7 @@ func (s site) open(request, body string, headers ...string) *http.Response {
 func (s site) expect(status int, request, body string, headers ...string) reply {
 	s.t.Helper()
 	resp := s.open(request, body, headers...)
+	defer resp.Body.Close()
 	answer, err := io.ReadAll(resp.Body)
 	must(s.t, err)
 	if resp.StatusCode != status {

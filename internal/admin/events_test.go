@@ -136,7 +136,7 @@ func TestListenersAreBounded(t *testing.T) {
 	s := start(t)
 	var open []*http.Response
 	for range 64 {
-		open = append(open, s.open("GET /api/v1/events", ""))
+		open = append(open, s.open("GET /api/v1/events", "")) //nolint:bodyclose // open closes it when the test ends
 	}
 	has(t, s.expect(503, "GET /api/v1/events", "").body, "64 listeners")
 	// The socket has seats of its own.
