@@ -1,5 +1,5 @@
-// Command bench times a UEFI machine from its first DHCP packet to the request
-// for its script, with bootd and with dnsmasq and the stock loader.
+// Command bench measures bootd beside the programs that it replaces, and under
+// a storm of machines. docs/performance.md has the method.
 package main
 
 import (
@@ -10,81 +10,86 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"strings"
 	"syscall"
+	"time"
 
 	"github.com/bootd/bootd/lab"
-	"github.com/bootd/bootd/lab/image"
 )
 
-// target is the most that bootd may take of the stock chain's time.
-const target = 0.5
+// A benchmark prints its own figures.
+type benchmark struct {
+	name string
+	run  func(*track) error
+}
+
+var benchmarks = []benchmark{
+	{"leases-tmpfs", leasesOnTmpfs},
+	{"leases-disk", leasesOnDisk},
+	{"image", imageToManyClients},
+	{"scripts", scripts},
+	{"loaders", loaders},
+	{"dns", dnsAnswers},
+	{"balancer", balancer},
+	{"starvation", starvation},
+	{"storm", storms},
+	{"firmware", firmware},
+	{"soak", soak},
+}
+
+// options are the command's flags.
+type options struct {
+	rounds      int
+	trial, soak time.Duration
+	machines    int
+}
 
 func main() {
-	rounds := flag.Int("rounds", 5, "boots of each chain on each kind of network")
+	var o options
+	flag.IntVar(&o.rounds, "rounds", 5, "turns that each server gets")
+	flag.DurationVar(&o.trial, "trial", 3*time.Second, "the length of one turn")
+	flag.DurationVar(&o.soak, "soak", 20*time.Minute, "the length of the soak")
+	flag.IntVar(&o.machines, "machines", 1000, "the size of the first storm; the second is ten times that")
 	flag.Parse()
-	if err := run(*rounds); err != nil {
+	if err := run(o, flag.Args()); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(1)
 	}
 }
 
-func run(rounds int) (err error) {
-	if rounds < 1 {
-		return fmt.Errorf("-rounds is %d: give 1 or more", rounds)
+func run(o options, names []string) error {
+	if o.rounds < 1 || o.trial < time.Second || o.machines < 1 || o.machines > 6000 {
+		return errors.New("give 1 round or more, a trial of 1s or more, and 1 to 6000 machines")
+	}
+	chosen, err := choose(names)
+	if err != nil {
+		return err
 	}
 	if err := lab.Enter(); err != nil {
 		return err
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	images, err := image.Build(ctx)
-	if err != nil {
-		return err
-	}
-	l, err := lab.New(images)
-	if err != nil {
-		return err
-	}
-	defer func() {
-		if err != nil {
-			err = fmt.Errorf("%w\n%s", err, l.Tails(10))
+	for _, b := range chosen {
+		if err := onNewTrack(ctx, o, b.run); err != nil {
+			return fmt.Errorf("%s: %w", b.name, err)
 		}
-		err = errors.Join(err, l.Close())
-	}()
-	t, err := newTrack(l)
-	if err != nil {
-		return err
-	}
-	defer t.close()
-
-	fmt.Printf("Seconds from the first DISCOVER to the script's request, in %d rounds; the target is a ratio of at most %.1f\n", rounds, target)
-	for _, kind := range []struct {
-		name string
-		mute bool
-	}{{"no IPv6 router", true}, {"an IPv6 router answers", false}} {
-		t.network.MuteIPv6.Store(kind.mute)
-		var stock, bootd []float64
-		for range rounds {
-			a, err := t.timeStock(ctx)
-			if err != nil {
-				return err
-			}
-			b, err := t.timeBootd(ctx)
-			if err != nil {
-				return err
-			}
-			stock, bootd = append(stock, a.Seconds()), append(bootd, b.Seconds())
-		}
-		fmt.Printf("%-24s stock %s   bootd %s   ratio %.2f\n", kind.name, spread(stock), spread(bootd), median(bootd)/median(stock))
 	}
 	return nil
 }
 
-func spread(times []float64) string {
-	return fmt.Sprintf("%5.2f (%.2f to %.2f)", median(times), slices.Min(times), slices.Max(times))
-}
-
-func median(times []float64) float64 {
-	sorted := slices.Sorted(slices.Values(times))
-	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+// choose gives the benchmarks that are named, or else all but the soak.
+func choose(names []string) (chosen []benchmark, err error) {
+	var known []string
+	for _, b := range benchmarks {
+		if known = append(known, b.name); slices.Contains(names, b.name) || len(names) == 0 && b.name != "soak" {
+			chosen = append(chosen, b)
+		}
+	}
+	for _, name := range names {
+		if !slices.Contains(known, name) {
+			return nil, fmt.Errorf("there is no benchmark %q: name any of %s", name, strings.Join(known, ", "))
+		}
+	}
+	return chosen, nil
 }

@@ -1,107 +1,164 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"net/http"
+	"fmt"
 	"net/netip"
 	"os"
 	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
 	"time"
 
-	"github.com/tinkerbell/ipxedust/binary"
-
 	"github.com/bootd/bootd/lab"
+	"github.com/bootd/bootd/lab/bmc"
+	"github.com/bootd/bootd/lab/hall"
+	"github.com/bootd/bootd/lab/image"
 )
 
-// A track is one machine on one network, where two boxes take turns to serve it.
+const (
+	boxAddress     = "192.0.2.1"
+	clientAddress  = "192.0.2.2"
+	backendAddress = "192.0.2.11"
+)
+
+// A track is one network, where servers take turns on one box.
 type track struct {
-	network  *lab.Network
-	machine  *lab.Machine
-	bootd    *lab.Bootd
-	stock    *lab.Host
-	tftpRoot string
-	close    func()
+	options
+	ctx                  context.Context
+	lab                  *lab.Lab
+	box, client, backend *lab.Host
+	hall                 *hall.Hall
+	// dir is on a real disk, which the directory for temporary files may not be.
+	dir string
 }
 
-func newTrack(l *lab.Lab) (t track, err error) {
-	if t.network, err = l.Network(); err != nil {
-		return t, err
-	}
-	t.machine, err = l.Machine(lab.Hardware{
-		Firmware: lab.UEFI, Serial: "BENCH", CPUs: 1, MemoryMiB: 1024,
-		NICs: []lab.NIC{{MAC: "52:54:00:aa:bb:01", Network: t.network}},
-	})
+func onNewTrack(ctx context.Context, o options, run func(*track) error) (err error) {
+	t := &track{options: o, ctx: ctx}
+	cache, err := os.UserCacheDir()
 	if err != nil {
-		return t, err
+		return err
 	}
-	box, err := l.Host(t.network, netip.MustParsePrefix("192.0.2.1/24"))
+	if t.dir, err = os.MkdirTemp(cache, "bootd-bench-"); err != nil {
+		return err
+	}
+	defer os.RemoveAll(t.dir)
+	if t.lab, err = lab.New(image.Set{}); err != nil {
+		return err
+	}
+	defer func() { err = closeLab(t.lab, err) }()
+	network, err := t.lab.Network()
 	if err != nil {
-		return t, err
+		return err
 	}
-	if t.bootd, err = box.Bootd("dhcp: {mode: server, range: 192.0.2.100-192.0.2.149}"); err != nil {
-		return t, err
+	for address, host := range map[string]**lab.Host{boxAddress: &t.box, clientAddress: &t.client, backendAddress: &t.backend} {
+		if *host, err = t.lab.Host(network, netip.MustParsePrefix(address+"/24")); err != nil {
+			return err
+		}
 	}
-	if t.stock, err = l.Host(t.network, netip.MustParsePrefix("192.0.2.2/24")); err != nil {
-		return t, err
+	if t.hall, err = hall.New(ctx, t.lab, network, t.box); err != nil {
+		return err
 	}
-	listener, err := t.stock.ListenTCP(80)
-	if err != nil {
-		return t, err
-	}
-	if t.tftpRoot, err = os.MkdirTemp("", "bootd-bench-"); err != nil {
-		return t, errors.Join(err, listener.Close())
-	}
-	// The clock stops at the request, so the answer does not matter.
-	web := &http.Server{Handler: http.NotFoundHandler(), ReadHeaderTimeout: time.Minute}
-	go web.Serve(listener) //nolint:errcheck // it ends when it is closed
-	t.close = func() {
-		web.Close()
-		os.RemoveAll(t.tftpRoot)
-	}
-	return t, os.WriteFile(filepath.Join(t.tftpRoot, "ipxe.efi"), binary.IpxeEFI, 0o644)
+	defer t.hall.Close()
+	return run(t)
 }
 
-func (t track) timeStock(ctx context.Context) (time.Duration, error) {
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	_, err := t.stock.Dnsmasq(ctx, netip.MustParseAddr("192.0.2.150"), netip.MustParseAddr("192.0.2.199"),
-		"enable-tftp", "tftp-root="+t.tftpRoot, "dhcp-userclass=set:ipxe,Tinkerbell",
-		"dhcp-boot=tag:!ipxe,ipxe.efi", "dhcp-boot=tag:ipxe,http://192.0.2.2/boot.ipxe")
+func closeLab(l *lab.Lab, err error) error {
 	if err != nil {
-		return 0, err
+		err = fmt.Errorf("%w\n%s", err, l.Tails(5))
 	}
-	return t.timeBoot(ctx)
+	return errors.Join(err, l.Close())
 }
 
-func (t track) timeBootd(ctx context.Context) (time.Duration, error) {
-	if err := t.bootd.Serve(ctx); err != nil {
-		return 0, err
-	}
-	took, err := t.timeBoot(ctx)
-	return took, errors.Join(err, t.bootd.Stop(ctx))
+// write saves a file on the track's disk, and gives its path.
+func (t *track) write(name, text string) (string, error) {
+	path := filepath.Join(t.dir, name)
+	return path, os.WriteFile(path, []byte(text), 0o644)
 }
 
-// timeBoot reads both moments off the wire, so that one clock judges both chains.
-func (t track) timeBoot(ctx context.Context) (time.Duration, error) {
-	capture, err := t.network.Capture()
+// daemon starts a program from a Debian package, and waits until it has a port.
+// In arguments, {} is a file that holds config.
+func (t *track) daemon(host *lab.Host, port int, program, config, arguments string) (stop func(), err error) {
+	command, err := t.command(program)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
-	defer capture.Close()
-	if err := t.machine.PowerOn(); err != nil {
-		return 0, err
-	}
-	defer t.machine.PowerOff()
-	start, err := capture.Await(ctx, holds("PXEClient:Arch"))
+	path, err := t.write(program+".conf", config)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
-	end, err := capture.Await(ctx, holds("/boot.ipxe HTTP/1.1"))
-	return end.Sub(start), err
+	// With a PID namespace, no worker outlives the program.
+	command = append([]string{"unshare", "--pid", "--kill-child"}, command...)
+	p, err := host.Start(append(command, strings.Fields(strings.ReplaceAll(arguments, "{}", path))...)...)
+	if err != nil {
+		return nil, err
+	}
+	awaitPort := func(open bool) error {
+		return t.eventually(func() error {
+			sockets, err := host.Run(t.ctx, "ss", "-Hlntu", fmt.Sprint("sport = ", port))
+			if err == nil && open != (sockets != "") {
+				err = fmt.Errorf("%s has not changed port %d", program, port)
+			}
+			return err
+		})
+	}
+	return func() {
+		_ = p.Kill()
+		_ = awaitPort(false) // the next server says so, if the port is still taken
+	}, awaitPort(true)
 }
 
-func holds(text string) func(frame []byte) bool {
-	return func(frame []byte) bool { return bytes.Contains(frame, []byte(text)) }
+// unpacked has the package and the path of each program that would start a
+// service if it were installed.
+var unpacked = map[string][2]string{
+	"kea-dhcp4": {"kea-dhcp4-server", "usr/sbin/kea-dhcp4"},
+	"perfdhcp":  {"kea-admin", "usr/sbin/perfdhcp"},
+	"nginx":     {"nginx", "usr/sbin/nginx"},
+	"haproxy":   {"haproxy", "usr/sbin/haproxy"},
+	"tftpd-hpa": {"tftpd-hpa", "usr/sbin/in.tftpd"},
+}
+
+func (t *track) command(program string) ([]string, error) {
+	from, ok := unpacked[program]
+	if !ok {
+		return []string{program}, nil
+	}
+	path, err := bmc.Program(t.ctx, from[0], from[1])
+	if err != nil || !strings.HasPrefix(from[0], "kea") {
+		return []string{path}, err
+	}
+	libraries, err := bmc.Program(t.ctx, "kea-common", "usr/lib/x86_64-linux-gnu")
+	return []string{"env", "LD_LIBRARY_PATH=" + libraries, "KEA_PIDFILE_DIR=" + t.dir, "KEA_LOCKFILE_DIR=none", path}, err
+}
+
+// load runs a client, and gives its report.
+func (t *track) load(program string, arguments ...string) (string, error) {
+	command, err := t.command(program)
+	if err != nil {
+		return "", err
+	}
+	return t.client.Run(t.ctx, append(command, arguments...)...)
+}
+
+func (t *track) seconds() string { return strconv.Itoa(int(t.trial.Seconds())) }
+
+// eventually gives check's last complaint, if it has not passed in a minute.
+func (t *track) eventually(check func() error) (err error) {
+	for start := time.Now(); time.Since(start) < time.Minute && t.ctx.Err() == nil; time.Sleep(2 * time.Millisecond) {
+		if err = check(); err == nil {
+			return nil
+		}
+	}
+	return errors.Join(err, t.ctx.Err())
+}
+
+// figure reads the number that a pattern's group matches in a report.
+func figure(report, pattern string) (float64, error) {
+	match := regexp.MustCompile(pattern).FindStringSubmatch(report)
+	if match == nil {
+		return 0, fmt.Errorf("no %q in:\n%s", pattern, report)
+	}
+	return strconv.ParseFloat(match[1], 64)
 }

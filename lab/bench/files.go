@@ -1,0 +1,177 @@
+package main
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/loader"
+	"github.com/bootd/bootd/lab"
+	"github.com/bootd/bootd/lab/hall"
+)
+
+const (
+	bootPort  = "http://" + boxAddress + ":8080"
+	imagePath = "/assets/large.img"
+)
+
+// nginx serves a directory as its guide to static content advises, with no access log.
+func (t *track) nginx(host *lab.Host, port int, root string) (func(), error) {
+	return t.daemon(host, port, "nginx", fmt.Sprintf(`daemon off; user root; pid %[1]s/nginx.pid;
+		worker_processes auto;
+		events { worker_connections 8192; }
+		http {
+			access_log off; sendfile on; tcp_nopush on; keepalive_requests 1000000;
+			client_body_temp_path %[1]s/n; proxy_temp_path %[1]s/n; fastcgi_temp_path %[1]s/n; uwsgi_temp_path %[1]s/n; scgi_temp_path %[1]s/n;
+			server { listen %d backlog=4096; root %s; }
+		}`, t.dir, port, root), "-e stderr -c {}")
+}
+
+// wrk gives requests and megabytes a second, and fails if any answer was an error.
+func (t *track) wrk(arguments ...string) (requests, megabytes float64, err error) {
+	report, err := t.load("wrk", append([]string{"--threads", "1", "--timeout", "10m", "--duration", t.seconds()}, arguments...)...)
+	if err == nil && (strings.Contains(report, "Non-2xx") || strings.Contains(report, "Socket errors")) {
+		err = fmt.Errorf("wrk saw errors:\n%s", report)
+	}
+	if err != nil {
+		return 0, 0, err
+	}
+	requests, err = figure(report, `Requests/sec:\s+([\d.]+)`)
+	for unit, size := range map[string]float64{"KB": 1 << 10, "MB": 1 << 20, "GB": 1 << 30} {
+		if n, err := figure(report, `Transfer/sec:\s+([\d.]+)`+unit); err == nil {
+			megabytes = n * size / 1e6
+		}
+	}
+	return requests, megabytes, err
+}
+
+func (t *track) requests(arguments ...string) func() (float64, error) {
+	return func() (float64, error) {
+		requests, _, err := t.wrk(arguments...)
+		return requests, err
+	}
+}
+
+func (t *track) megabytes(arguments ...string) func() (float64, error) {
+	return func() (float64, error) {
+		_, megabytes, err := t.wrk(arguments...)
+		return megabytes, err
+	}
+}
+
+// addImage puts a gigabyte at imagePath in a site. It is then in the page cache.
+func addImage(site *lab.Bootd) error {
+	if err := site.Write(imagePath, ""); err != nil {
+		return err
+	}
+	f, err := os.Create(filepath.Join(site.Dir, imagePath))
+	if err != nil {
+		return err
+	}
+	_, err = io.CopyN(f, rand.Reader, 1e9)
+	return errors.Join(err, f.Sync(), f.Close())
+}
+
+func imageToManyClients(t *track) error {
+	site, err := t.box.Bootd("")
+	if err == nil {
+		err = addImage(site)
+	}
+	if err != nil {
+		return err
+	}
+	nginx := server{"nginx", 0.95, func() (func(), error) { return t.nginx(t.box, 8080, site.Dir) }}
+	return t.race("MB/s of a 1 GB image to 50 clients", each(t.megabytes("--connections", "50", bootPort+imagePath)), t.bootd(site), nginx)
+}
+
+// scripts has each host's own install script from bootd, and one such script from nginx.
+func scripts(t *track) error {
+	site, err := t.box.Bootd("")
+	if err != nil {
+		return err
+	}
+	machines := t.hall.Machines(0, 10_000)
+	if err := hall.Furnish(t.ctx, site, 1, machines); err != nil {
+		return err
+	}
+	var own, static []string
+	for _, m := range machines {
+		own, static = append(own, boot.ScriptPath(m.MAC)), append(static, boot.ScriptPath(machines[0].MAC))
+	}
+	_, err = t.bootd(site).turn(func() (float64, error) {
+		script, err := t.load("curl", "--fail", "--silent", "--noproxy", "*", bootPort+own[0])
+		if err == nil && !strings.Contains(script, "live.ign") {
+			err = fmt.Errorf("not an install script: %s", script)
+		}
+		return 0, errors.Join(err, site.Write(own[0], script), t.settle(site))
+	})
+	if err != nil {
+		return err
+	}
+	nginx := server{"nginx", 0.6, func() (func(), error) { return t.nginx(t.box, 8080, site.Dir) }}
+	return t.race("scripts/s, of 10,000 profiles", func(s server) (float64, error) {
+		paths := map[string][]string{"bootd": own, "nginx": static}[s.name]
+		lua, err := t.write("paths.lua", `local all, at = {"`+strings.Join(paths, `","`)+`"}, 0
+			function init() for i, path in ipairs(all) do all[i] = wrk.format("GET", path) end end
+			function request() at = at % #all + 1; return all[at] end`)
+		if err != nil {
+			return 0, err
+		}
+		return s.turn(t.requests("--connections", "50", "--script", lua, bootPort))
+	}, t.bootd(site), nginx)
+}
+
+// settle waits for the last good copies that a site's first start writes behind.
+func (t *track) settle(site *lab.Bootd) error {
+	return t.eventually(func() error {
+		profiles, _ := filepath.Glob(filepath.Join(site.Dir, "profiles/*.yaml"))
+		copies, _ := filepath.Glob(filepath.Join(site.Dir, "state/last-good/profiles/*.yaml"))
+		if len(copies) < len(profiles) {
+			time.Sleep(time.Second)
+			return fmt.Errorf("%d of %d profiles have a last good copy", len(copies), len(profiles))
+		}
+		return nil
+	})
+}
+
+func loaders(t *track) error {
+	site, err := t.box.Bootd("")
+	if err != nil {
+		return err
+	}
+	file, _ := loader.File(loader.EFIAMD64)
+	if _, err := t.write(loader.EFIAMD64, string(file)); err != nil {
+		return err
+	}
+	hpa := server{"tftpd-hpa", 1, func() (func(), error) {
+		return t.daemon(t.box, 69, "tftpd-hpa", "", "--foreground --ipv4 --user root --permissive --secure "+t.dir)
+	}}
+	dnsmasq := server{"dnsmasq", 1, func() (func(), error) {
+		return t.daemon(t.box, 69, "dnsmasq", "port=0\nenable-tftp\nquiet-tftp\ntftp-max=200\ntftp-root="+t.dir+"\n", "--no-daemon --conf-file={}")
+	}}
+	return t.race("loaders/s by TFTP, 100 at once", each(func() (float64, error) {
+		var fetching errgroup.Group
+		machines, start := t.hall.Machines(0, 100), time.Now()
+		for i, m := range machines {
+			m.Address = netip.AddrFrom4([4]byte{10, 16, 1, byte(i)})
+			fetching.Go(func() error {
+				size, err := m.TFTP(t.ctx, loader.EFIAMD64)
+				if err == nil && size != len(file) {
+					err = fmt.Errorf("got %d bytes of %d", size, len(file))
+				}
+				return err
+			})
+		}
+		err := fetching.Wait()
+		return float64(len(machines)) / time.Since(start).Seconds(), err
+	}), t.bootd(site), hpa, dnsmasq)
+}

@@ -1,0 +1,151 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/tinkerbell/ipxedust/binary"
+
+	"github.com/bootd/bootd/lab"
+	"github.com/bootd/bootd/lab/image"
+)
+
+// firmware times a UEFI machine from its first DHCP packet to the request for its
+// script, with bootd and with dnsmasq and the stock loader.
+func firmware(t *track) (err error) {
+	const target = 0.5
+	images, err := image.Build(t.ctx)
+	if err != nil {
+		return err
+	}
+	l, err := lab.New(images)
+	if err != nil {
+		return err
+	}
+	defer func() { err = closeLab(l, err) }()
+	c, err := newCourse(l)
+	if err != nil {
+		return err
+	}
+	defer c.close()
+	fmt.Println("Seconds from a UEFI machine's first DISCOVER to the request for its script:")
+	for _, kind := range []struct {
+		name string
+		mute bool
+	}{{"no IPv6 router", true}, {"an IPv6 router answers", false}} {
+		c.network.MuteIPv6.Store(kind.mute)
+		var stock, bootd []float64
+		for range t.rounds {
+			a, err := c.timeStock(t.ctx)
+			if err != nil {
+				return err
+			}
+			b, err := c.timeBootd(t.ctx)
+			if err != nil {
+				return err
+			}
+			stock, bootd = append(stock, a.Seconds()), append(bootd, b.Seconds())
+		}
+		ratio := median(bootd) / median(stock)
+		fmt.Printf("  %-24s stock %s  bootd %s  ratio %.2f  at most %g: %s\n", kind.name, spread(stock), spread(bootd), ratio, target, verdict(ratio <= target))
+	}
+	return nil
+}
+
+// A course is one machine on one network, where two boxes take turns to serve it.
+type course struct {
+	network  *lab.Network
+	machine  *lab.Machine
+	bootd    *lab.Bootd
+	stock    *lab.Host
+	tftpRoot string
+	close    func()
+}
+
+func newCourse(l *lab.Lab) (c course, err error) {
+	if c.network, err = l.Network(); err != nil {
+		return c, err
+	}
+	c.machine, err = l.Machine(lab.Hardware{
+		Firmware: lab.UEFI, Serial: "BENCH", CPUs: 1, MemoryMiB: 1024,
+		NICs: []lab.NIC{{MAC: "52:54:00:aa:bb:01", Network: c.network}},
+	})
+	if err != nil {
+		return c, err
+	}
+	box, err := l.Host(c.network, netip.MustParsePrefix("192.0.2.1/24"))
+	if err != nil {
+		return c, err
+	}
+	if c.bootd, err = box.Bootd("dhcp: {mode: server, range: 192.0.2.100-192.0.2.149}"); err != nil {
+		return c, err
+	}
+	if c.stock, err = l.Host(c.network, netip.MustParsePrefix("192.0.2.2/24")); err != nil {
+		return c, err
+	}
+	listener, err := c.stock.ListenTCP(80)
+	if err != nil {
+		return c, err
+	}
+	if c.tftpRoot, err = os.MkdirTemp("", "bootd-bench-"); err != nil {
+		return c, errors.Join(err, listener.Close())
+	}
+	// The clock stops at the request, so the answer does not matter.
+	web := &http.Server{Handler: http.NotFoundHandler(), ReadHeaderTimeout: time.Minute}
+	go web.Serve(listener) //nolint:errcheck // it ends when it is closed
+	c.close = func() {
+		web.Close()
+		os.RemoveAll(c.tftpRoot)
+	}
+	return c, os.WriteFile(filepath.Join(c.tftpRoot, "ipxe.efi"), binary.IpxeEFI, 0o644)
+}
+
+func (c course) timeStock(ctx context.Context) (time.Duration, error) {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	_, err := c.stock.Dnsmasq(ctx, netip.MustParseAddr("192.0.2.150"), netip.MustParseAddr("192.0.2.199"),
+		"enable-tftp", "tftp-root="+c.tftpRoot, "dhcp-userclass=set:ipxe,Tinkerbell",
+		"dhcp-boot=tag:!ipxe,ipxe.efi", "dhcp-boot=tag:ipxe,http://192.0.2.2/boot.ipxe")
+	if err != nil {
+		return 0, err
+	}
+	return c.timeBoot(ctx)
+}
+
+func (c course) timeBootd(ctx context.Context) (time.Duration, error) {
+	if err := c.bootd.Serve(ctx); err != nil {
+		return 0, err
+	}
+	took, err := c.timeBoot(ctx)
+	return took, errors.Join(err, c.bootd.Stop(ctx))
+}
+
+// timeBoot reads both moments off the wire, so that one clock judges both chains.
+func (c course) timeBoot(ctx context.Context) (time.Duration, error) {
+	capture, err := c.network.Capture()
+	if err != nil {
+		return 0, err
+	}
+	defer capture.Close()
+	if err := c.machine.PowerOn(); err != nil {
+		return 0, err
+	}
+	defer c.machine.PowerOff()
+	start, err := capture.Await(ctx, holds("PXEClient:Arch"))
+	if err != nil {
+		return 0, err
+	}
+	end, err := capture.Await(ctx, holds("/boot.ipxe HTTP/1.1"))
+	return end.Sub(start), err
+}
+
+func holds(text string) func(frame []byte) bool {
+	return func(frame []byte) bool { return bytes.Contains(frame, []byte(text)) }
+}
