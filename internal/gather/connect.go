@@ -94,6 +94,9 @@ func (r *run) try(ctx context.Context, h Host, via *login, keys []ssh.Signer) (_
 		return nil, cmp.Or(context.Cause(ctx), err)
 	}
 	c.client = ssh.NewClient(session, channels, requests)
+	if c.key == nil {
+		return nil, errors.New("it asks for no key, so it is no node: see which device has that address")
+	}
 	return c, nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -203,8 +204,13 @@ func Address(s string) (netip.Prefix, error) {
 	return prefix, nil
 }
 
+var urlLogin = regexp.MustCompile(`(?s)://.*@`)
+
 // Show quotes a value for an error message, and cuts a long one short.
-func Show(s string) string { return strconv.Quote(clip(s, 64)) }
+// It hides the login in a URL, which may have been typed under the wrong key.
+func Show(s string) string {
+	return strconv.Quote(clip(urlLogin.ReplaceAllLiteralString(s, "://[hidden]@"), 64))
+}
 
 // Printable makes any text safe on one line of a message or a YAML comment, and
 // cuts it to about limit characters.

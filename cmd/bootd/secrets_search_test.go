@@ -1,0 +1,118 @@
+package main
+
+import (
+	"bytes"
+	"compress/gzip"
+	"crypto/ecdsa"
+	"crypto/ed25519"
+	"crypto/rsa"
+	"encoding/base64"
+	"encoding/hex"
+	"encoding/pem"
+	"errors"
+	"io"
+	"maps"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"unicode"
+
+	"golang.org/x/crypto/ssh"
+)
+
+// secrets holds each one's bytes, by its name.
+type secrets map[string][]byte
+
+// in names the secrets that data holds, in any of the spellings that readings undoes.
+func (s secrets) in(data []byte) (names []string) {
+	texts := readings(data, 4)
+	for _, name := range slices.Sorted(maps.Keys(s)) {
+		if slices.ContainsFunc(texts, func(text []byte) bool {
+			return bytes.Contains(text, s[name]) || bytes.Contains(text, hex.AppendEncode(nil, s[name]))
+		}) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+var (
+	percentEscape = regexp.MustCompile(`%[0-9A-Fa-f]{2}`)
+	// oneBase64 joins wrapped lines, and turns the alphabet of URLs into the standard one.
+	oneBase64 = strings.NewReplacer("\n", "", `\n`, "", "-", "+", "_", "/")
+)
+
+// readings gives data, and what is in it under layers of gzip, URL escapes and base64.
+func readings(data []byte, layers int) [][]byte {
+	all := [][]byte{data}
+	if layers == 0 {
+		return all
+	}
+	if at := bytes.Index(data, []byte("\x1f\x8b\x08")); at >= 0 {
+		if zipped, err := gzip.NewReader(bytes.NewReader(data[at:])); err == nil {
+			unzipped, _ := io.ReadAll(zipped) // other text may follow it
+			all = append(all, readings(unzipped, layers-1)...)
+		}
+	}
+	data = percentEscape.ReplaceAllFunc(data, func(escape []byte) []byte {
+		b, _ := hex.AppendDecode(nil, escape[1:])
+		return b
+	})
+	all = append(all, data)
+	other := func(r rune) bool {
+		return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '+' && r != '/'
+	}
+	for run := range strings.FieldsFuncSeq(oneBase64.Replace(string(data)), other) {
+		// A word before it may have joined the run.
+		for start := 0; start < 4 && len(run) >= 16; start++ {
+			decoded, _ := base64.RawStdEncoding.DecodeString(run[start:]) // it gives all that is whole
+			all = append(all, readings(decoded, layers-1)...)
+		}
+	}
+	return all
+}
+
+// privatePart gives the secret number in a PEM file's private key.
+func privatePart(t *testing.T, data []byte) (part []byte) {
+	t.Helper()
+	key, err := ssh.ParseRawPrivateKey(data[max(0, bytes.LastIndex(data, []byte("-----BEGIN"))):])
+	switch key := key.(type) {
+	case *ed25519.PrivateKey:
+		part = key.Seed()
+	case *ecdsa.PrivateKey:
+		part, err = key.Bytes()
+	case *rsa.PrivateKey:
+		part = key.D.Bytes()
+	}
+	if err != nil || len(part) == 0 {
+		t.Fatalf("cannot read a key of type %T: %v", key, err)
+	}
+	return part
+}
+
+func TestTheSearchForSecretsSeesThroughEncodings(t *testing.T) {
+	secret := []byte("the-secret:\xfb\xff\xfe/?&=")
+	s := secrets{"it": secret}
+	var zipped bytes.Buffer
+	w := gzip.NewWriter(&zipped)
+	if _, err := w.Write(bytes.Repeat(secret, 50)); errors.Join(err, w.Close()) != nil {
+		t.Fatal("cannot compress")
+	}
+	encode := base64.StdEncoding.EncodeToString
+	for _, text := range []string{
+		string(secret), url.QueryEscape(string(secret)), url.PathEscape(string(secret)), hex.EncodeToString(secret), zipped.String(),
+		"x" + encode(append([]byte("u:"), secret...)), base64.URLEncoding.EncodeToString(secret),
+		url.QueryEscape(encode(zipped.Bytes())), encode([]byte("key: " + encode(secret))),
+		strconv.Quote(string(pem.EncodeToMemory(&pem.Block{Type: "KEY", Bytes: append(make([]byte, 40), secret...)}))),
+	} {
+		if s.in([]byte("before "+text+" after")) == nil {
+			t.Errorf("missed in %q", text)
+		}
+	}
+	if s.in(secret[1:]) != nil {
+		t.Error("found where it is not")
+	}
+}
