@@ -28,10 +28,6 @@ func newCommit() *commit {
 	return &commit{Records: store.NewRecords(), undo: map[*record]host.Host{}, done: make(chan struct{})}
 }
 
-func (c *commit) empty() bool {
-	return len(c.Hosts)+len(c.Timelines)+len(c.Leases)+len(c.Retired)+len(c.Milestones) == 0
-}
-
 // change runs apply under the lock, and returns once all that it did and all
 // that it saw is on disk. A repeated request changes nothing, but its answer
 // may rest on a commit that is still under way.
@@ -42,7 +38,7 @@ func (f *Fleet) change(ctx context.Context, apply func() error) error {
 		err = apply()
 	}
 	c := f.pending
-	if c.empty() {
+	if c.Empty() {
 		c = f.writing
 	}
 	f.mu.Unlock()
@@ -114,13 +110,15 @@ func (f *Fleet) catchUp() {
 	}
 }
 
+// flush also commits nothing, which is how an idle bootd learns of damage.
 func (f *Fleet) flush() {
 	f.mu.Lock()
 	c := f.pending
-	if f.key == nil || c.empty() {
+	if f.key == nil {
 		f.mu.Unlock()
 		return
 	}
+	c.Written = f.readClock()
 	f.pending, f.writing = newCommit(), c
 	f.mu.Unlock()
 

@@ -76,6 +76,8 @@ type Fleet struct {
 	retired    map[boot.MAC]*uint32
 	milestones map[string]*time.Time
 	obstacle   host.Fault
+	// clock is the time at the last commit.
+	clock time.Time
 	// directory is nil when it is out of date.
 	directory atomic.Pointer[Directory]
 	// mirrorDue is true when the mirror may be out of date.
@@ -148,11 +150,7 @@ func (f *Fleet) reset(c store.Contents) {
 	f.keptNames, f.keptIPs = keepers[string]{}, keepers[netip.Addr]{}
 	f.pending, f.behind, f.redraft = newCommit(), map[string]struct{}{}, map[string]struct{}{}
 
-	var leases []lease.Lease
-	for _, l := range c.Leases {
-		leases = append(leases, *l)
-	}
-	f.leases = lease.NewTable(leases, f.setAside)
+	f.resumeLeases(c)
 	for id, h := range c.Hosts {
 		r := &record{host: *h, stored: true}
 		if timeline := c.Timelines[id]; timeline != nil {

@@ -29,13 +29,14 @@ func (s stamp) sameFile(other stamp) bool {
 }
 
 // settled reports whether any write after now will give another stamp. File
-// times advance in ticks, which are whole seconds on some file systems.
+// times advance in ticks, which are whole seconds on some file systems, and lie
+// ahead once the clock is set back.
 func (s stamp) settled(now time.Time) bool {
 	tick := 20 * time.Millisecond
 	if s.ctime.Nsec == 0 {
 		tick = 2 * time.Second
 	}
-	return now.Sub(time.Unix(s.ctime.Unix())) > tick
+	return now.Sub(time.Unix(s.ctime.Unix())).Abs() > tick
 }
 
 // stampAll stamps each path and all that is below it, and lists the directories.

@@ -4,11 +4,10 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/fsnotify/fsnotify"
 
 	"github.com/bootd/bootd/internal/assets"
 	"github.com/bootd/bootd/internal/atomicfile"
@@ -163,22 +162,42 @@ func TestRescanAndRefreshFindSilentWrites(t *testing.T) {
 	}
 }
 
-func TestOverflowCallsForALook(t *testing.T) {
+// The notifier is held up until the kernel's queue is full, so the edit's own
+// event is dropped, and the rescan is off.
+func TestAnEditIsFoundAfterTheQueueOverflowed(t *testing.T) {
+	f := newSite(t, fileA, worker(1), "profiles/.x", "", "profiles/.y", "")
 	n, err := newNotifier()
-	if err != nil {
-		t.Fatal(err)
-	}
+	f.must(err)
 	defer n.inotify.Close()
+	_, err = n.watch(f.loader.filter())
+	f.must(err)
+	text, err := os.ReadFile("/proc/sys/fs/inotify/max_queued_events")
+	f.must(err)
+	queue, err := strconv.Atoi(strings.TrimSpace(string(text)))
+	f.must(err)
+	// The kernel merges an event with a like one before it, and fsnotify has a buffer too.
+	for range queue/2 + 4096 {
+		f.must(os.Chmod(f.at("profiles/.x"), 0o644), os.Chmod(f.at("profiles/.y"), 0o644))
+	}
+	f.write(fileA, worker(1, "hostname: edited"))
+
 	changed := make(chan struct{}, 1)
 	go n.run(changed)
-	n.inotify.Errors <- fsnotify.ErrEventOverflow
 	select {
 	case <-changed:
-		if !n.take().all {
-			t.Error("the look would not cover the whole site")
-		}
 	case <-time.After(30 * time.Second):
 		t.Fatal("no look")
+	}
+	in := n.take()
+	if snap := f.updateLocked(func() scope { return in }); !in.all || !named("edited")(snap) {
+		t.Errorf("a look at %+v gave %+v", in, snap.Profiles[0])
+	}
+}
+
+func TestAFileSettlesThoughTheClockIsSetBack(t *testing.T) {
+	stamp := stampOf(t.TempDir())
+	if written := time.Unix(stamp.ctime.Unix()); stamp.settled(written) || !stamp.settled(written.Add(-time.Hour)) {
+		t.Error("the file would be read at every look, or too seldom")
 	}
 }
 

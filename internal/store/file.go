@@ -6,30 +6,87 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"runtime/debug"
+	"strconv"
 	"syscall"
+	"time"
 
 	"go.etcd.io/bbolt"
 )
 
+const mendDisk = "free some space, or mend the disk or the file's permissions, and bootd goes on by itself"
+
+// unwritable tells a fault of the disk from one of the file.
+func unwritable(err error) bool {
+	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, syscall.EROFS) || errors.Is(err, fs.ErrPermission)
+}
+
+// createIfMissing gives the database its name only once it is whole, so that
+// neither a crash nor a full disk leaves one that looks damaged.
+func (b *Bolt) createIfMissing() error {
+	if _, err := os.Stat(b.path()); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := os.MkdirAll(b.dir, 0o700); err != nil {
+		return err
+	}
+	// The disk that a link leads to may only be late.
+	path := b.path()
+	if target, err := os.Readlink(path); err == nil {
+		return fmt.Errorf("it is a link to %s, which is missing", target)
+	}
+	draft := filepath.Join(b.dir, "."+DatabaseFile+".new")
+	defer os.Remove(draft)
+	if err := os.WriteFile(draft, nil, 0o600); err != nil {
+		return err
+	}
+	db, err := bbolt.Open(draft, 0o600, &bbolt.Options{Timeout: time.Second})
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(db.Update(prepare), db.Close()); err != nil {
+		return err
+	}
+	return os.Rename(draft, path)
+}
+
+func prepare(tx *bbolt.Tx) error {
+	for _, name := range buckets {
+		if _, err := tx.CreateBucket([]byte(name)); err != nil {
+			return err
+		}
+	}
+	return summed(tx, func(e *edit) error {
+		return e.put(metaBucket, []byte(versionKey), []byte(strconv.Itoa(FormatVersion)))
+	})
+}
+
 // openFile is how bbolt opens the database. It keeps hold of the file, to tell
 // later whether the name still means it.
 func (b *Bolt) openFile(name string, flag int, perm fs.FileMode) (*os.File, error) {
-	f, err := os.OpenFile(name, flag, perm)
+	f, err := os.OpenFile(name, flag&^os.O_CREATE, perm)
 	if err != nil {
 		return nil, err
 	}
-	if b.opened, err = f.Stat(); err != nil {
+	if b.left, err = f.Stat(); err == nil && b.left.Size() == 0 {
+		err = errors.New("the file is empty") // bbolt would take it for a new one.
+	}
+	if err != nil {
 		return nil, errors.Join(err, f.Close())
 	}
 	b.file = f
 	return f, nil
 }
 
-// replaced reports whether the file has changed since it was opened.
-func (b *Bolt) replaced() bool {
+// changed reports whether the file is no longer as bootd left it.
+func (b *Bolt) changed() bool {
 	now, err := os.Stat(b.path())
-	return err != nil || !os.SameFile(now, b.opened) || now.Size() != b.opened.Size() || !now.ModTime().Equal(b.opened.ModTime())
+	return err != nil || !os.SameFile(now, b.left) || !sameContents(now, b.left)
+}
+
+func sameContents(a, b fs.FileInfo) bool {
+	return a.Size() == b.Size() && a.ModTime().Equal(b.ModTime())
 }
 
 // withoutPanic is needed because bbolt panics on a damaged page, and faults on

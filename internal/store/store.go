@@ -2,6 +2,7 @@
 package store
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
@@ -10,7 +11,6 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
-	"strconv"
 	"sync"
 	"time"
 
@@ -38,8 +38,13 @@ const (
 	retiredBucket   = "retired"
 	milestoneBucket = "milestones"
 	witnessBucket   = "witnesses"
-	versionKey      = "format"
+
+	versionKey = "format"
+	sumKey     = "sum"
+	writtenKey = "written"
 )
+
+var buckets = []string{metaBucket, hostBucket, timelineBucket, leaseBucket, retiredBucket, milestoneBucket, witnessBucket}
 
 // ErrNewer means that a later bootd wrote the store. It is left untouched.
 var ErrNewer = errors.New("a newer bootd wrote it")
@@ -52,6 +57,8 @@ type Records struct {
 	// Retired has the last install number of each MAC that was forgotten.
 	Retired    map[boot.MAC]*uint32
 	Milestones map[string]*time.Time
+	// Written is what the writer's clock said at the last commit.
+	Written time.Time
 }
 
 // NewRecords gives empty records that are ready to be filled.
@@ -65,10 +72,15 @@ func NewRecords() Records {
 	}
 }
 
+// Empty reports whether there is no record.
+func (r Records) Empty() bool {
+	return len(r.Hosts)+len(r.Timelines)+len(r.Leases)+len(r.Retired)+len(r.Milestones) == 0
+}
+
 // Contents is all that a store holds.
 type Contents struct {
 	Records
-	// New is true when Load has just made the database.
+	// New is true until the database has had its first commit.
 	New bool
 	// Key signs install URLs.
 	Key []byte
@@ -81,12 +93,17 @@ type Contents struct {
 type Bolt struct {
 	dir string
 
-	mu     sync.Mutex
-	db     *bbolt.DB
-	file   *os.File
-	opened fs.FileInfo
-	// damage is why bbolt gave up on the file, if it did.
+	mu   sync.Mutex
+	db   *bbolt.DB
+	file *os.File
+	// left is the file as it was after bootd last opened or wrote it.
+	left fs.FileInfo
+	// committed is the last transaction that is known to be on disk.
+	committed int
+	// damage is why the file was given up, if it was.
 	damage error
+	// strays is true when there may be witnesses without an order.
+	strays bool
 }
 
 // New gives the store in a state directory. Load opens it.
@@ -99,7 +116,8 @@ func (b *Bolt) path() string { return filepath.Join(b.dir, DatabaseFile) }
 func (b *Bolt) Load() (Contents, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.replaced() {
+	b.committed = 0
+	if b.changed() {
 		b.damage = nil
 	}
 	contents := Contents{Records: NewRecords()}
@@ -109,64 +127,49 @@ func (b *Bolt) Load() (Contents, error) {
 		return contents, nil
 	case errors.Is(err, ErrNewer):
 		err = fmt.Errorf("%s: %w: upgrade bootd, or restore a backup from this version", b.path(), err)
+	case unwritable(err):
+		err = fmt.Errorf("cannot open %s: %w: %s", b.path(), err, mendDisk)
 	default:
-		err = fmt.Errorf("cannot open %s: %w: check its permissions and free space; if it is damaged, restore it or move it away, and installed hosts are found again by their stamps", b.path(), err)
+		err = fmt.Errorf("cannot open %s: %w: if it is damaged, restore it or move it away, and bootd goes on by itself and finds installed hosts again", b.path(), err)
 	}
 	_ = b.close()
 	return Contents{}, err
 }
 
+// load writes nothing to a database until it has read all of it.
 func (b *Bolt) load(c *Contents) (err error) {
-	if err := os.MkdirAll(b.dir, 0o700); err != nil {
+	if err := b.createIfMissing(); err != nil {
 		return err
 	}
 	if b.db, err = bbolt.Open(b.path(), 0o600, &bbolt.Options{Timeout: time.Second, OpenFile: b.openFile}); err != nil {
 		return err
 	}
-	if err := b.db.View(checkVersion); err != nil {
-		return err
-	}
-	if c.Key, err = b.key(); err != nil {
-		return err
-	}
-	err = b.db.Update(func(tx *bbolt.Tx) error {
-		c.New = tx.Bucket([]byte(metaBucket)) == nil
-		if err := prepare(tx); err != nil {
+	err = b.db.View(func(tx *bbolt.Tx) error {
+		if err := b.verify(tx); err != nil {
 			return err
 		}
-		err := errors.Join(
+		written := tx.Bucket([]byte(metaBucket)).Get([]byte(writtenKey))
+		if c.New = written == nil; !c.New {
+			if err := c.Written.UnmarshalText(written); err != nil {
+				return err
+			}
+		}
+		return errors.Join(
 			read(tx, hostBucket, c.Hosts, plain),
 			read(tx, timelineBucket, c.Timelines, plain),
 			read(tx, leaseBucket, c.Leases, netip.ParseAddr),
 			read(tx, retiredBucket, c.Retired, boot.ParseMAC),
 			read(tx, milestoneBucket, c.Milestones, plain))
-		if err != nil {
-			return err
-		}
-		return b.dropRestoredOrders(tx, c)
 	})
+	if err != nil {
+		return err
+	}
+	if c.Key, err = b.key(); err != nil {
+		return err
+	}
+	b.strays = true
+	err = b.update(func(e *edit) error { return b.dropRestoredOrders(e, c) })
 	return errors.Join(err, atomicfile.SyncDir(b.dir), atomicfile.SyncDir(filepath.Dir(b.dir)))
-}
-
-func checkVersion(tx *bbolt.Tx) error {
-	meta := tx.Bucket([]byte(metaBucket))
-	if meta == nil {
-		return nil
-	}
-	version, err := strconv.Atoi(string(meta.Get([]byte(versionKey))))
-	if err == nil && version > FormatVersion {
-		return fmt.Errorf("%w (format %d, and this one reads up to %d)", ErrNewer, version, FormatVersion)
-	}
-	return err
-}
-
-func prepare(tx *bbolt.Tx) error {
-	for _, name := range []string{metaBucket, hostBucket, timelineBucket, leaseBucket, retiredBucket, milestoneBucket, witnessBucket} {
-		if _, err := tx.CreateBucketIfNotExists([]byte(name)); err != nil {
-			return err
-		}
-	}
-	return tx.Bucket([]byte(metaBucket)).Put([]byte(versionKey), []byte(strconv.Itoa(FormatVersion)))
 }
 
 // key replaces a missing or damaged key. That only ends the URLs of installs
@@ -182,31 +185,66 @@ func (b *Bolt) key() ([]byte, error) {
 	return key, atomicfile.Write(path, key, 0o600)
 }
 
-// Commit applies all of a change or none, and returns once it is on disk.
+// Commit applies all of a change or none, and returns once it is on disk. With
+// no change, it only makes sure that the file is still fit for one.
 func (b *Bolt) Commit(change Records) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if now, err := os.Stat(b.path()); err != nil || !os.SameFile(now, b.opened) {
+	now, err := os.Stat(b.path())
+	if errors.Is(err, fs.ErrNotExist) || err == nil && !os.SameFile(now, b.left) {
 		return fmt.Errorf("%s was removed or replaced while bootd ran: restart bootd", b.path())
 	}
-	err := b.withoutPanic(func() error {
-		return b.db.Update(func(tx *bbolt.Tx) error {
-			return errors.Join(
-				b.witnessOrders(tx, change.Hosts),
-				write(tx, hostBucket, change.Hosts),
-				write(tx, timelineBucket, change.Timelines),
-				write(tx, leaseBucket, change.Leases),
-				write(tx, retiredBucket, change.Retired),
-				write(tx, milestoneBucket, change.Milestones))
-		})
-	})
+	if err == nil {
+		err = b.withoutPanic(func() error { return b.commit(change, now) })
+	}
 	if b.damage != nil {
-		return fmt.Errorf("cannot write %s: %w: restore it or move it away, and restart bootd", b.path(), err)
+		return fmt.Errorf("cannot write %s: %w: restore it or move it away, and restart bootd", b.path(), b.damage)
 	}
 	if err != nil {
-		return fmt.Errorf("cannot write %s: %w: free some space or mend the disk, and bootd goes on by itself", b.path(), err)
+		return fmt.Errorf("cannot write %s: %w: %s", b.path(), err, mendDisk)
 	}
 	return nil
+}
+
+func (b *Bolt) commit(change Records, now fs.FileInfo) error {
+	if !sameContents(now, b.left) {
+		// Another program has been at the file, if only to touch it.
+		if b.damage = b.db.View(b.verify); b.damage != nil {
+			return b.damage
+		}
+		b.left = now
+	}
+	if change.Empty() {
+		return nil
+	}
+	return b.update(func(e *edit) error {
+		written, err := change.Written.UTC().MarshalText()
+		return errors.Join(err,
+			e.put(metaBucket, []byte(writtenKey), written),
+			b.witnessOrders(e, change.Hosts),
+			write(e, hostBucket, change.Hosts),
+			write(e, timelineBucket, change.Timelines),
+			write(e, leaseBucket, change.Leases),
+			write(e, retiredBucket, change.Retired),
+			write(e, milestoneBucket, change.Milestones))
+	})
+}
+
+func (b *Bolt) update(change func(*edit) error) error {
+	var id int
+	err := b.db.Update(func(tx *bbolt.Tx) error {
+		id = tx.ID()
+		return summed(tx, change)
+	})
+	left, statErr := b.file.Stat()
+	if statErr == nil {
+		b.left = left
+	}
+	if err = cmp.Or(err, statErr); err != nil {
+		return err
+	}
+	b.committed = id
+	return b.removeStrayWitnesses()
 }
 
 func plain(key string) (string, error) { return key, nil }
@@ -223,21 +261,15 @@ func read[K comparable, V any](tx *bbolt.Tx, bucket string, into map[K]*V, parse
 	})
 }
 
-func write[K comparable, V any](tx *bbolt.Tx, bucket string, from map[K]*V) error {
-	b := tx.Bucket([]byte(bucket))
+func write[K comparable, V any](e *edit, bucket string, from map[K]*V) (err error) {
 	for k, value := range from {
-		key := fmt.Append(nil, k)
-		if value == nil {
-			if err := b.Delete(key); err != nil {
+		var data []byte
+		if value != nil {
+			if data, err = json.Marshal(value); err != nil {
 				return err
 			}
-			continue
 		}
-		data, err := json.Marshal(value)
-		if err != nil {
-			return err
-		}
-		if err := b.Put(key, data); err != nil {
+		if err := e.put(bucket, fmt.Append(nil, k), data); err != nil {
 			return err
 		}
 	}

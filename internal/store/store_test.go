@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -56,7 +57,7 @@ func TestRecordsComeBackWhole(t *testing.T) {
 	want.Timelines = map[string]*host.Timeline{mac.Dashes(): {{Time: when, Kind: host.KindOffer, Text: "x"}}}
 	want.Leases = map[netip.Addr]*lease.Lease{address: {Address: address, MAC: mac, Expires: when}}
 	want.Retired = map[boot.MAC]*uint32{mac: &number}
-	want.Milestones = map[string]*time.Time{"m": &when}
+	want.Milestones, want.Written = map[string]*time.Time{"m": &when}, when
 	first := reopen(t, dir, want)
 
 	got := reopen(t, dir, Records{Leases: map[netip.Addr]*lease.Lease{address: nil}})
@@ -91,32 +92,86 @@ func TestAnOrderDoesNotSurviveARestore(t *testing.T) {
 	}
 }
 
-func TestADamagedStoreIsAnErrorAndIsKept(t *testing.T) {
-	for name, damage := range map[string]func([]byte) []byte{
-		"truncated": func(data []byte) []byte { return data[:2*os.Getpagesize()+100] },
-		"garbage":   func(data []byte) []byte { return bytes.Repeat([]byte("x"), len(data)) },
-		"bad pages": func(data []byte) []byte { clear(data[2*os.Getpagesize():]); return data },
-	} {
+func TestAnOrderOutlastsAChangeThatIsNotCommitted(t *testing.T) {
+	for name, next := range map[string]*host.Order{"spent": nil, "replaced": {ID: "p"}} {
 		t.Run(name, func(t *testing.T) {
-			dir := t.TempDir()
-			path := filepath.Join(dir, DatabaseFile)
-			reopen(t, dir, withOrder(nil))
-			good, err := os.ReadFile(path)
+			b := New(t.TempDir())
+			_, err := b.Load()
+			must(t, errors.Join(err, b.Commit(withOrder(&host.Order{ID: "o"}))))
+			change := withOrder(next)
+			change.Milestones = map[string]*time.Time{"": &when} // bbolt takes no empty key
+			if b.Commit(change) == nil {
+				t.Fatal("the commit succeeded")
+			}
+			must(t, b.Close())
+			if order := reopen(t, b.dir).Hosts[mac.Dashes()].Order; order == nil || order.ID != "o" {
+				t.Errorf("the order is %+v", order)
+			}
+		})
+	}
+}
+
+func TestAStoreIsNewUntilItsFirstCommit(t *testing.T) {
+	dir := t.TempDir()
+	must(t, os.WriteFile(filepath.Join(dir, "."+DatabaseFile+".new"), []byte("left by a crash"), 0o600))
+	got := []bool{reopen(t, dir).New, reopen(t, dir, withOrder(nil)).New, reopen(t, dir).New}
+	if !slices.Equal(got, []bool{true, true, false}) {
+		t.Errorf("got %v", got)
+	}
+}
+
+var damages = map[string]func([]byte) []byte{
+	"emptied":   func([]byte) []byte { return nil },
+	"truncated": func(data []byte) []byte { return data[:2*os.Getpagesize()+100] },
+	"garbage":   func(data []byte) []byte { return bytes.Repeat([]byte("x"), len(data)) },
+	"bad pages": func(data []byte) []byte { clear(data[2*os.Getpagesize():]); return data },
+	"still JSON": func(data []byte) []byte {
+		return bytes.ReplaceAll(data, []byte(mac.String()), []byte("02:00:00:00:00:03"))
+	},
+}
+
+func TestADamagedStoreIsAnErrorAndIsKept(t *testing.T) {
+	for name, damage := range damages {
+		t.Run(name, func(t *testing.T) {
+			b := New(t.TempDir())
+			_, err := b.Load()
+			must(t, errors.Join(err, b.Commit(withOrder(nil))))
+			good, err := os.ReadFile(b.path())
 			must(t, err)
 			damaged := damage(bytes.Clone(good))
-			must(t, os.WriteFile(path, damaged, 0o600))
+			// File times advance in ticks, which a test outruns.
+			must(t, errors.Join(os.WriteFile(b.path(), damaged, 0o600), os.Chtimes(b.path(), when, when)))
 
-			if _, err := New(dir).Load(); err == nil || !strings.Contains(err.Error(), "restore it") {
+			for _, change := range []Records{{}, withOrder(nil)} {
+				if err := b.Commit(change); err == nil || !strings.Contains(err.Error(), "restore it") {
+					t.Errorf("a commit got %v", err)
+				}
+			}
+			must(t, b.Close())
+			if _, err := New(b.dir).Load(); err == nil || !strings.Contains(err.Error(), "restore it") {
 				t.Fatalf("got %v", err)
 			}
-			if after, _ := os.ReadFile(path); !bytes.Equal(after, damaged) {
+			if after, _ := os.ReadFile(b.path()); !bytes.Equal(after, damaged) {
 				t.Error("the damaged file was changed")
 			}
-			must(t, os.WriteFile(path, good, 0o600))
-			if len(reopen(t, dir).Hosts) != 1 {
+			must(t, os.WriteFile(b.path(), good, 0o600))
+			if len(reopen(t, b.dir).Hosts) != 1 {
 				t.Error("the mended store does not open")
 			}
 		})
+	}
+}
+
+func TestAFileThatIsTouchedGoesOnAndOneThatIsRolledBackDoesNot(t *testing.T) {
+	b := New(t.TempDir())
+	_, err := b.Load()
+	must(t, err)
+	defer b.Close()
+	old, err := b.Copy()
+	must(t, errors.Join(err, os.Chtimes(b.path(), when, when), b.Commit(withOrder(nil))))
+	must(t, errors.Join(os.WriteFile(b.path(), old, 0o600), os.Chtimes(b.path(), when, when)))
+	if err := b.Commit(withOrder(nil)); err == nil || !strings.Contains(err.Error(), "restart bootd") {
+		t.Errorf("got %v", err)
 	}
 }
 

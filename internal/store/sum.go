@@ -1,0 +1,103 @@
+package store
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"strconv"
+
+	"go.etcd.io/bbolt"
+)
+
+// bbolt has checksums for its two head pages alone, and a flipped bit can leave
+// valid JSON. So the database holds the sum of a checksum of each record, which
+// a commit keeps up without reading the others.
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+func checksum(bucket string, key, value []byte) uint64 {
+	// A witness's record is checked against its file.
+	if value == nil || bucket == witnessBucket || bucket == metaBucket && string(key) == sumKey {
+		return 0
+	}
+	return uint64(crc32.Update(crc32.Checksum(key, castagnoli), castagnoli, value))
+}
+
+// An edit is a transaction that keeps the sum.
+type edit struct {
+	tx  *bbolt.Tx
+	sum uint64
+}
+
+func summed(tx *bbolt.Tx, change func(*edit) error) error {
+	e := edit{tx, storedSum(tx)}
+	if err := change(&e); err != nil {
+		return err
+	}
+	return e.put(metaBucket, []byte(sumKey), strconv.AppendUint(nil, e.sum, 10))
+}
+
+func storedSum(tx *bbolt.Tx) uint64 {
+	sum, _ := strconv.ParseUint(string(tx.Bucket([]byte(metaBucket)).Get([]byte(sumKey))), 10, 64)
+	return sum
+}
+
+func (e *edit) get(bucket string, key []byte) []byte { return e.tx.Bucket([]byte(bucket)).Get(key) }
+
+// put deletes a record when value is nil.
+func (e *edit) put(bucket string, key, value []byte) error {
+	b := e.tx.Bucket([]byte(bucket))
+	e.sum += checksum(bucket, key, value) - checksum(bucket, key, b.Get(key))
+	if value == nil {
+		return b.Delete(key)
+	}
+	return b.Put(key, value)
+}
+
+// verify reads the whole database, and says why it may not be used.
+func (b *Bolt) verify(tx *bbolt.Tx) error {
+	info, err := b.file.Stat()
+	switch {
+	case err != nil:
+		return err
+	case info.Size() < tx.Size():
+		return fmt.Errorf("the file is cut short (%d of %d bytes)", info.Size(), tx.Size())
+	case tx.ID() < b.committed:
+		return errors.New("the file has lost its last commit")
+	}
+	if err := checkVersion(tx); err != nil {
+		return err
+	}
+	var sum uint64
+	for _, name := range buckets {
+		bucket := tx.Bucket([]byte(name))
+		if bucket == nil {
+			return fmt.Errorf("the file has no %s", name)
+		}
+		cursor := bucket.Cursor()
+		for key, value := cursor.First(); key != nil; key, value = cursor.Next() {
+			// A damaged index hides a record from the next commit, and not from a walk.
+			if !bytes.Equal(bucket.Get(key), value) {
+				return fmt.Errorf("the index of its %s is damaged", name)
+			}
+			sum += checksum(name, key, value)
+		}
+	}
+	if sum != storedSum(tx) {
+		return errors.New("its records do not match their checksum")
+	}
+	return nil
+}
+
+func checkVersion(tx *bbolt.Tx) error {
+	meta := tx.Bucket([]byte(metaBucket))
+	if meta == nil {
+		return errors.New("the file is not bootd's")
+	}
+	version, err := strconv.Atoi(string(meta.Get([]byte(versionKey))))
+	if err == nil && version > FormatVersion {
+		return fmt.Errorf("%w (format %d, and this one reads up to %d)", ErrNewer, version, FormatVersion)
+	}
+	return err
+}
