@@ -40,20 +40,16 @@ func (a *app) serveCommand() *cobra.Command {
 			return err
 		}
 		cfg.Interface = cmp.Or(*iface, cfg.Interface)
-		sockets, err := appliance.Listen(cfg)
-		if err != nil {
-			return err
-		}
 		log := newLogger(cmd.ErrOrStderr(), *verbose)
 		stopping := sync.OnceFunc(func() { tellSystemd(log, daemon.SdNotifyStopping) })
 		defer stopping()
 		context.AfterFunc(cmd.Context(), stopping)
 		err = appliance.Appliance{
-			Dir: a.dir, Config: cfg, Sockets: sockets, Now: time.Now, Log: log,
+			Dir: a.dir, Config: cfg, Now: time.Now, Log: log,
 			Agent:     func(arch boot.Arch) ([]byte, error) { return agentbin.Get(string(arch)) },
 			AgentPort: inventory.AgentPort, SSHPort: sshPort,
 			Version: buildVersion(), Ready: func() { tellSystemd(log, daemon.SdNotifyReady) },
-		}.Run(cmd.Context())
+		}.Serve(cmd.Context())
 		if err == nil {
 			log.Info().Msg("stopped")
 		}

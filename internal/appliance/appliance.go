@@ -10,6 +10,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/rs/zerolog"
+	"golang.org/x/crypto/ssh"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bootd/bootd/boot"
@@ -40,7 +41,7 @@ type Appliance struct {
 	Now                func() time.Time
 	Log                zerolog.Logger
 	Version            string
-	// Ready is called once every listener is up.
+	// Ready is called each time that every listener has come up.
 	Ready func()
 }
 
@@ -61,7 +62,7 @@ func (a Appliance) Run(ctx context.Context) (err error) {
 	}
 	records := store.New(filepath.Join(a.Dir, "state"))
 	defer func() { err = errors.Join(err, records.Close()) }()
-	key, err := power.LoadKey(filepath.Join(a.Dir, "state", "ssh.key"))
+	key, err := a.sshKey()
 	var warnings []site.Problem
 	if err != nil {
 		const noKey = "bootd has no SSH key, so it cannot restart installed hosts by SSH"
@@ -144,17 +145,14 @@ func (a Appliance) tasks(files *site.Watcher, hosts *fleet.Fleet, watcher *clust
 }
 
 func (a Appliance) adminTask(api *admin.API, access *admin.Access) task {
-	// A full or read-only disk has no room for a socket, and a running cluster
-	// needs its reservations all the same.
-	socket, err := admin.Listen(a.Dir)
-	if err != nil {
-		const noSocket = "cannot open the admin socket, so commands will not reach this bootd: mend the state directory and restart"
-		a.Log.Error().Err(err).Msg(noSocket)
-		api.Warnings = append(api.Warnings, site.Problem{File: "state", Message: noSocket})
-	}
+	socket := listenForCommands(a.Dir, a.Log)
 	return func(ctx context.Context) error {
 		return api.Serve(ctx, admin.Doors{Socket: socket, Access: access, TCP: a.Sockets.Admin}, a.Ready)
 	}
+}
+
+func (a Appliance) sshKey() (ssh.Signer, error) {
+	return power.LoadKey(filepath.Join(a.Dir, "state", "ssh.key"))
 }
 
 func (a Appliance) scrape(ctx context.Context, address netip.Addr) (*inventory.Inventory, error) {

@@ -24,11 +24,7 @@ func (noStore) Commit(store.Records) error    { return errOffline }
 // bootd without its database knows them: from the profiles, the pools' numbers
 // and the list of installed hosts. It writes nothing.
 func Offline(dir string, cfg *config.Config) (*fleet.Fleet, error) {
-	iface, err := findInterface(cfg.Interface)
-	if err != nil {
-		return nil, err
-	}
-	if err := cfg.Resolve(ipv4Of(*iface)); err != nil {
+	if _, err := resolve(cfg); err != nil {
 		return nil, err
 	}
 	return fleet.New(fleet.Options{

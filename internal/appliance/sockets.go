@@ -36,15 +36,8 @@ type Sockets struct {
 
 // Listen completes the settings from their interface, and opens its ports.
 func Listen(cfg *config.Config) (Sockets, error) {
-	iface, err := findInterface(cfg.Interface)
+	iface, err := resolve(cfg)
 	if err != nil {
-		return Sockets{}, err
-	}
-	addresses := ipv4Of(*iface)
-	if len(addresses) == 0 {
-		return Sockets{}, fmt.Errorf("interface %s has no IPv4 address: give it one, as in `ip addr add 192.0.2.1/24 dev %[1]s`", iface.Name)
-	}
-	if err := cfg.Resolve(addresses); err != nil {
 		return Sockets{}, err
 	}
 	s := Sockets{Interface: *iface}
@@ -53,6 +46,19 @@ func Listen(cfg *config.Config) (Sockets, error) {
 		return Sockets{}, err
 	}
 	return s, nil
+}
+
+// resolve completes the settings from their interface.
+func resolve(cfg *config.Config) (*net.Interface, error) {
+	iface, err := findInterface(cfg.Interface)
+	if err != nil {
+		return nil, err
+	}
+	addresses := ipv4Of(*iface)
+	if len(addresses) == 0 {
+		return nil, fmt.Errorf("interface %s has no IPv4 address: give it one, as in `ip addr add 192.0.2.1/24 dev %[1]s`", iface.Name)
+	}
+	return iface, cfg.Resolve(addresses)
 }
 
 func (s *Sockets) open(cfg *config.Config) (err error) {
