@@ -1,0 +1,190 @@
+package promises
+
+import (
+	"flag"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"go.etcd.io/bbolt"
+	"golang.org/x/sys/unix"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/backup"
+	"github.com/bootd/bootd/internal/store"
+	"github.com/bootd/bootd/inventory"
+)
+
+// A frozen directory holds these three.
+const (
+	siteDir    = "site"
+	backupFile = "backup.tar.gz"
+	recordFile = "expected.json"
+)
+
+var keep = flag.Bool("freeze", false, "keep the site that TestFreeze writes, as testdata/format-N")
+
+// record is what held when a site was frozen.
+type record struct {
+	Time     time.Time           `json:"time"`
+	Machines map[string]*machine `json:"machines"`
+	Facts    object              `json:"facts"`
+}
+
+func formatDir(version int) string {
+	return filepath.Join("testdata", fmt.Sprint("format-", version))
+}
+
+// TestFreeze always runs, so that it still works when the next format needs it.
+func TestFreeze(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "today")
+	if *keep {
+		dir = formatDir(store.FormatVersion)
+	}
+	freeze(t, dir)
+	frozen(dir).opensWhole(t)
+}
+
+func TestFrozenSitesOpenWhole(t *testing.T) {
+	for version := 1; version <= store.FormatVersion; version++ {
+		t.Run(fmt.Sprint("format ", version), frozen(formatDir(version)).opensWhole)
+	}
+}
+
+// frozen is a directory that freeze wrote.
+type frozen string
+
+func (f frozen) opensWhole(t *testing.T) {
+	for name, test := range map[string]func(*server, record){
+		"upgraded in place": func(s *server, r record) {
+			f.copy(s)
+			s.renewWitness(r.Machines["ordered"])
+			f.check(s, r)
+			s.bootInstaller(r.Machines["ordered"])
+			s.write(r.Machines["ordered"])
+		},
+		"copied": func(s *server, r record) {
+			f.copy(s)
+			f.check(s, r.withoutOrder())
+			s.staysInstalled(r.Machines["ordered"])
+		},
+		"restored": func(s *server, r record) {
+			archive := strings.NewReader(readFile(s.T, string(f), backupFile))
+			_, err := backup.Target{Dir: s.dir}.Restore(s.Context(), archive, s.now())
+			s.must(err)
+			f.check(s, r.withoutOrder())
+			s.staysInstalled(r.Machines["ordered"])
+		},
+		"without its database": func(s *server, r record) {
+			f.copy(s)
+			s.must(os.Remove(filepath.Join(s.dir, "state", store.DatabaseFile)))
+			s.start()
+			for _, part := range []string{"bootstrap", "installed", "adopted", "ordered"} {
+				s.staysInstalled(r.Machines[part])
+			}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := f.record(t)
+			test(newServer(t, t.TempDir(), r.Time), r)
+		})
+	}
+}
+
+func (f frozen) record(t *testing.T) record {
+	return decode[record](t, readFile(t, string(f), recordFile))
+}
+
+func (f frozen) site() fs.FS    { return os.DirFS(filepath.Join(string(f), siteDir)) }
+func (f frozen) copy(s *server) { s.must(os.CopyFS(s.dir, f.site())) }
+
+// withoutOrder is the record of a copy, which drops open orders by design.
+func (r record) withoutOrder() record {
+	mac := r.Machines["ordered"].MAC
+	r.Facts["stored host "+mac.Dashes()].(object)["order"] = nil
+	shown := r.Facts["host "+mac.String()].(object)
+	shown["order"], shown["state"] = nil, string(boot.StateInstalled)
+	delete(shown, "ordered")
+	return r
+}
+
+// renewWitness makes a copy pass for the original, by editing format 1's
+// record of the file that witnesses a host's order.
+func (s *server) renewWitness(m *machine) {
+	db, err := bbolt.Open(filepath.Join(s.dir, "state", "bootd.db"), 0o600, nil)
+	s.must(err)
+	defer db.Close()
+	s.must(db.Update(func(tx *bbolt.Tx) error {
+		witnesses, id := tx.Bucket([]byte("witnesses")), []byte(m.MAC.Dashes())
+		name, _, _ := strings.Cut(string(witnesses.Get(id)), " ")
+		var st unix.Stat_t
+		if err := unix.Stat(filepath.Join(s.dir, "state", "orders", name), &st); err != nil {
+			return err
+		}
+		return witnesses.Put(id, fmt.Appendf(nil, "%s %d %d", name, st.Ino, st.Ctim.Nano()))
+	}))
+}
+
+func (f frozen) check(s *server, r record) {
+	for _, fault := range lost("", r.Facts, s.observe()) {
+		s.Error(fault)
+	}
+	f.checkFiles(s, r.Machines["new"])
+	for _, part := range []string{"bootstrap", "installed", "adopted"} {
+		s.staysInstalled(r.Machines[part])
+	}
+
+	writing := r.Machines["installing"]
+	if config := s.send(writing, http.StatusOK, http.MethodGet, writing.Install+"/config.ign", ""); config != writing.Config {
+		s.Errorf("the config that a go-ahead froze was\n%s\nand is\n%s", writing.Config, config)
+	}
+	s.report(writing, inventory.Result{OK: true})
+	s.is(writing, boot.StateInstalled)
+
+	booted := r.Machines["pending"]
+	s.send(booted, http.StatusOK, http.MethodGet, booted.Install+"/live.ign", "")
+	s.write(booted)
+
+	s.guard(r.Machines["failed"], http.StatusConflict)
+	s.discover(r.Machines["forgotten"])
+	s.staysInstalled(r.Machines["forgotten"])
+}
+
+// checkFiles finds the keys and all that is the operator's untouched, and the images served.
+func (f frozen) checkFiles(s *server, client *machine) {
+	s.must(fs.WalkDir(f.site(), ".", func(name string, entry fs.DirEntry, err error) error {
+		top, _, _ := strings.Cut(name, "/")
+		if err != nil || entry.IsDir() || top == "discovered" || top == "state" && filepath.Ext(name) != ".key" {
+			return err
+		}
+		was := readFile(s.T, string(f), siteDir, name)
+		if readFile(s.T, s.dir, name) != was {
+			s.Errorf("%s has changed", name)
+		}
+		if top == "assets" && entry.Name() != "set.json" && s.send(client, http.StatusOK, http.MethodGet, "/"+name, "") != was {
+			s.Errorf("/%s is served with other contents", name)
+		}
+		return nil
+	}))
+}
+
+// staysInstalled also tries the machine's old URL, with disks that look empty.
+func (s *server) staysInstalled(m *machine) {
+	s.Helper()
+	if script := s.boot(m); script != boot.DiskScript {
+		s.Errorf("%s is not left to its disk:\n%s", m.MAC, script)
+	}
+	if m.Install != "" {
+		m.Hardware.Disks[0].Contents, m.Hardware.Disks[0].Stamp = inventory.Empty, nil
+		if status, text := s.request(m.Address, http.MethodPost, s.bootPort+m.Install+"/guard", encode(s.T, m.Hardware)); status != http.StatusConflict {
+			s.Errorf("the guard of %s gets %d: %s", m.MAC, status, text)
+		}
+	}
+	s.is(m, boot.StateInstalled)
+}

@@ -1,0 +1,170 @@
+package promises
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"net"
+	"net/http"
+	"net/netip"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/dhcp"
+	"github.com/bootd/bootd/internal/answer"
+	"github.com/bootd/bootd/internal/appliance"
+	"github.com/bootd/bootd/internal/config"
+	"github.com/bootd/bootd/internal/fleet"
+	"github.com/bootd/bootd/internal/site"
+	"github.com/bootd/bootd/internal/store"
+)
+
+// A frozen site's addresses cannot change, so it has a part of 127/8 that
+// lab/loopback never takes. Only the ports are chosen afresh.
+var own = netip.MustParsePrefix("127.213.0.1/24")
+
+// server is the real appliance in server mode, on a clock that stands still.
+type server struct {
+	*testing.T
+	dir   string
+	clock atomic.Int64
+
+	// These are set while it runs.
+	bootPort, adminPort string
+	agentPort           uint16
+	stop                func()
+}
+
+func newServer(t *testing.T, dir string, now time.Time) *server {
+	s := &server{T: t, dir: dir, stop: func() {}}
+	s.clock.Store(now.UnixNano())
+	// Holding the port on one address keeps it free on the machines' addresses.
+	holder, port := s.listen()
+	s.agentPort = port.Port()
+	t.Cleanup(func() { s.stop(); _ = holder.Close() })
+	return s
+}
+
+func (s *server) must(err error) {
+	s.Helper()
+	must(s.T, err)
+}
+
+func (s *server) now() time.Time       { return time.Unix(0, s.clock.Load()).UTC() }
+func (s *server) pass(d time.Duration) { s.clock.Add(int64(d)) }
+
+func (s *server) listen() (net.Listener, netip.AddrPort) {
+	l, err := net.Listen("tcp4", netip.AddrPortFrom(own.Addr(), 0).String())
+	s.must(err)
+	return l, l.Addr().(*net.TCPAddr).AddrPort()
+}
+
+func (s *server) settings() *config.Config {
+	cfg, err := config.Load(s.dir)
+	s.must(err)
+	s.must(cfg.Resolve([]netip.Prefix{own}))
+	return cfg
+}
+
+func agentFor(arch boot.Arch) ([]byte, error) { return []byte("agent for " + arch), nil }
+
+func (s *server) start() {
+	udp := func() *net.UDPConn {
+		conn, err := net.ListenUDP("udp4", &net.UDPAddr{IP: own.Addr().AsSlice()})
+		s.must(err)
+		return conn
+	}
+	cfg, sockets := s.settings(), appliance.Sockets{DHCP: udp(), PXE: udp(), TFTP: udp()}
+	var web netip.AddrPort
+	sockets.HTTP, web = s.listen()
+	sockets.Admin, cfg.Admin = s.listen()
+	s.bootPort, s.adminPort = "http://"+web.String(), "http://"+cfg.Admin.String()
+
+	ctx, cancel := context.WithCancel(context.Background())
+	ready, done := make(chan struct{}), make(chan error, 1)
+	go func() {
+		done <- appliance.Appliance{
+			Dir: s.dir, Config: cfg, Sockets: sockets, Agent: agentFor, AgentPort: s.agentPort, SSHPort: web.Port(),
+			Now: s.now, Log: zerolog.New(s.Output()).Level(zerolog.WarnLevel), Ready: func() { close(ready) },
+		}.Run(ctx)
+	}()
+	select {
+	case <-ready:
+	case err := <-done:
+		cancel()
+		s.Fatalf("bootd did not start: %v", err)
+	}
+	s.stop = sync.OnceFunc(func() { cancel(); s.must(<-done) })
+}
+
+// behindTheWire stops the appliance and runs its fleet alone. It is for what
+// would take privileged ports or a cluster: leases and milestones.
+func (s *server) behindTheWire(do func(*fleet.Fleet, dhcp.Leases)) {
+	s.stop()
+	cfg, records := s.settings(), store.New(filepath.Join(s.dir, "state"))
+	files, err := site.Open(s.dir, cfg, s.now, zerolog.Nop())
+	s.must(err)
+	hosts, err := fleet.New(fleet.Options{Config: cfg, Store: records, Site: files.Snapshot(), Dir: s.dir, Agent: agentFor, Now: s.now, Log: zerolog.Nop()})
+	s.must(err)
+	ctx, cancel := context.WithCancel(s.Context())
+	var running sync.WaitGroup
+	running.Go(func() { _ = files.Run(ctx, func(*site.Snapshot) {}) })
+	running.Go(func() { _ = hosts.Run(ctx) })
+	defer func() { cancel(); running.Wait(); s.must(records.Close()) }()
+	do(hosts, answer.DHCP{Answers: &answer.Answers{Config: cfg, Fleet: hosts, Log: zerolog.Nop()}})
+}
+
+// request comes from an address, and gives the answer's status and body.
+func (s *server) request(from netip.Addr, method, url, body string) (int, string) {
+	s.Helper()
+	req, err := http.NewRequestWithContext(s.Context(), method, url, strings.NewReader(body))
+	s.must(err)
+	dialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: from.AsSlice()}}
+	resp, err := (&http.Transport{DialContext: dialer.DialContext, DisableKeepAlives: true}).RoundTrip(req)
+	s.must(err)
+	defer resp.Body.Close()
+	text, err := io.ReadAll(resp.Body)
+	s.must(err)
+	return resp.StatusCode, string(text)
+}
+
+// ask gives an answer of the admin address.
+func (s *server) ask(path string) string {
+	s.Helper()
+	status, text := s.request(own.Addr(), http.MethodGet, s.adminPort+path, "")
+	if status != http.StatusOK {
+		s.Fatalf("%s: %d %s", path, status, text)
+	}
+	return text
+}
+
+func (s *server) eventually(what string, holds func() bool) {
+	s.Helper()
+	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			s.Fatalf("gave up waiting until %s", what)
+		}
+	}
+}
+
+func encode[T any](t *testing.T, value T) string {
+	t.Helper()
+	data, err := json.Marshal(value)
+	must(t, err)
+	return string(data)
+}
+
+func decode[T any](t *testing.T, text string) (value T) {
+	t.Helper()
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.UseNumber()
+	must(t, decoder.Decode(&value))
+	return value
+}
