@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -110,6 +111,9 @@ func deliver(name string, data []byte, handle func(Event) error) (err error) {
 		err = json.Unmarshal(data, &e.Cluster)
 	default:
 		return nil // a later bootd's
+	}
+	if err == nil && e.Hosts == nil && e.Host == nil && e.Gone == (boot.MAC{}) && e.Entry == nil && e.Cluster == nil {
+		err = errors.New("it is empty")
 	}
 	if err != nil {
 		return fmt.Errorf("cannot read the event %s (%w): bootd may be another version than this command", name, err)

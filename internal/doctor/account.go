@@ -68,21 +68,27 @@ func (a *account) take(u *user.User) {
 
 func accountOf(pid int) (a account, ok bool) {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	for line := range strings.Lines(string(status)) {
+	a = parseStatus(string(status))
+	a.name = userName(a.uid)
+	return a, err == nil
+}
+
+func parseStatus(status string) (a account) {
+	for line := range strings.Lines(status) {
 		// Of the four IDs in a line, the second is the effective one.
-		switch key, value, _ := strings.Cut(line, ":"); key {
-		case "Uid":
-			a.uid = numbers(strings.Fields(value))[1]
-		case "Gid":
-			a.gid = numbers(strings.Fields(value))[1]
-		case "Groups":
-			a.groups = numbers(strings.Fields(value))
-		case "CapEff":
+		key, value, _ := strings.Cut(line, ":")
+		switch ids := numbers(strings.Fields(value)); {
+		case key == "Uid" && len(ids) > 1:
+			a.uid = ids[1]
+		case key == "Gid" && len(ids) > 1:
+			a.gid = ids[1]
+		case key == "Groups":
+			a.groups = ids
+		case key == "CapEff":
 			a.capabilities, _ = strconv.ParseUint(strings.TrimSpace(value), 16, 64)
 		}
 	}
-	a.name = userName(a.uid)
-	return a, err == nil
+	return a
 }
 
 func numbers(words []string) []int {
@@ -108,18 +114,23 @@ func servingPID(dir string) int {
 	if err != nil || unix.Stat(dir, &site) != nil {
 		return 0
 	}
-	for line := range strings.Lines(string(locks)) {
-		// 1: FLOCK ADVISORY WRITE pid major:minor:inode 0 EOF. On btrfs and overlays
-		// that device is not the one that stat gives.
-		f := strings.Fields(line)
-		if len(f) < 6 || f[1] != "FLOCK" || !strings.HasSuffix(f[5], fmt.Sprintf(":%d", site.Ino)) {
-			continue
-		}
-		if command, _ := os.ReadFile(filepath.Join("/proc", f[4], "cmdline")); strings.Contains(string(command), "\x00serve\x00") {
-			return numbers(f[4:5])[0]
+	for _, pid := range lockHolders(string(locks), site.Ino) {
+		if command, _ := os.ReadFile(filepath.Join("/proc", pid, "cmdline")); strings.Contains(string(command), "\x00serve\x00") {
+			return numbers([]string{pid})[0]
 		}
 	}
 	return 0
+}
+
+func lockHolders(locks string, inode uint64) (pids []string) {
+	for line := range strings.Lines(locks) {
+		// 1: FLOCK ADVISORY WRITE pid major:minor:inode 0 EOF. On btrfs and overlays
+		// that device is not the one that stat gives.
+		if f := strings.Fields(line); len(f) >= 6 && f[1] == "FLOCK" && strings.HasSuffix(f[5], fmt.Sprintf(":%d", inode)) {
+			pids = append(pids, f[4])
+		}
+	}
+	return pids
 }
 
 // do runs f with the account's rights to files, so that the kernel judges ACLs
@@ -157,10 +168,10 @@ func (e *exam) checkCapabilities(_ context.Context, c *Check) {
 		return
 	}
 	// Container runtimes often let anyone open any port.
-	setting, err := os.ReadFile("/proc/sys/net/ipv4/ip_unprivileged_port_start")
-	firstOpen := 1024
-	if err == nil {
-		firstOpen = numbers(strings.Fields(string(setting)))[0]
+	setting, _ := os.ReadFile("/proc/sys/net/ipv4/ip_unprivileged_port_start")
+	firstOpen, err := strconv.Atoi(strings.TrimSpace(string(setting)))
+	if err != nil {
+		firstOpen = 1024
 	}
 	var lacking []string
 	for _, p := range e.ports() {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"os"
+	"time"
 
 	"github.com/bootd/bootd/inventory"
 )
@@ -39,6 +40,10 @@ func decodeStamp(block []byte) *inventory.Stamp {
 	var stamp inventory.Stamp
 	if json.Unmarshal(body[:length], &stamp) != nil {
 		return nil
+	}
+	// Go reads some times, such as in the zone +24:00, that it will not write.
+	if _, err := stamp.Issued.MarshalJSON(); err != nil {
+		stamp.Issued = time.Time{}
 	}
 	return &stamp
 }

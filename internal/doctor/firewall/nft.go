@@ -199,7 +199,7 @@ func (t nftTable) values(data json.RawMessage) (values []string) {
 	}
 	if text, ok := decode[string](data); ok {
 		if elements, named := t.sets[text]; named {
-			return t.values(elements)
+			return nftTable{}.values(elements) // an element that starts with @ is a name, and no set
 		}
 		return []string{text}
 	}

@@ -112,6 +112,8 @@ func (w *walk) through(c *chain) (result fate) {
 		return known
 	}
 	w.trail = append(w.trail, c.name)
+	// The kernel refuses a loop of jumps, but a listing made during a reload may show one.
+	w.fates[c] = accepted | dropped
 	defer func() { w.fates[c] = result }()
 	for _, r := range c.rules {
 		matches := yes
@@ -130,7 +132,6 @@ func (w *walk) through(c *chain) (result fate) {
 }
 
 // apply gives the ways in which a rule ends its chain, and whether it may not.
-// The kernel refuses a loop of jumps.
 func (w *walk) apply(r rule) (ends fate, goesOn bool) {
 	switch r.action {
 	case proceed:
