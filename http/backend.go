@@ -27,6 +27,8 @@ type Backend interface {
 	Open(path string, client netip.Addr) (io.ReadSeekCloser, error)
 	// Sent tells that a client has read a file to its end.
 	Sent(path string, client netip.Addr)
+	// Expects reports whether a client is to be served even when there are too many.
+	Expects(client netip.Addr) bool
 }
 
 // Refusal is an answer that asking again will not change.

@@ -1,6 +1,7 @@
 package http
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log"
@@ -25,20 +26,26 @@ type Server struct {
 	// URL is where machines reach this server, such as http://192.0.2.1:8080.
 	URL string
 	Log zerolog.Logger
+
+	limits limits
 }
 
 // Serve answers on a listener until ctx ends, and then closes it.
 func (s *Server) Serve(ctx context.Context, l net.Listener) error {
+	s.limits = cmp.Or(s.limits, defaultLimits())
+	door := s.newDoorman(l)
+	defer door.refusing.Wait()
 	server := &nethttp.Server{
+		ConnState:         door.follow,
 		Handler:           s.handler(),
-		ReadHeaderTimeout: 10 * time.Second,
-		ReadTimeout:       time.Minute,
-		IdleTimeout:       time.Minute,
+		ReadHeaderTimeout: s.limits.header,
+		ReadTimeout:       s.limits.request,
+		IdleTimeout:       s.limits.idle,
 		MaxHeaderBytes:    maxHeaderBytes,
 		ErrorLog:          log.New(s.Log, "", 0),
 	}
 	stopped := make(chan error, 1)
-	go func() { stopped <- server.Serve(l) }()
+	go func() { stopped <- server.Serve(door) }()
 	select {
 	case err := <-stopped:
 		return errors.Join(err, server.Close())

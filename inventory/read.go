@@ -33,7 +33,7 @@ func Read(r io.Reader) (*Inventory, error) {
 	seen := map[string]bool{}
 	for i, disk := range inv.Disks {
 		if !deviceName.MatchString(disk.Name) || seen[disk.Name] {
-			return nil, fmt.Errorf("the inventory has a disk named %q: each needs its own kernel name, such as vda", disk.Name)
+			return nil, fmt.Errorf("the inventory has a disk named %.40q: each needs its own kernel name, such as vda", disk.Name)
 		}
 		seen[disk.Name] = true
 		if !slices.Contains([]Contents{Empty, Data, CoreOS}, disk.Contents) {

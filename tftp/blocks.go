@@ -27,11 +27,20 @@ type blockReader struct {
 	out      *sender
 	transfer *transfer
 
-	last    time.Time
-	fastest time.Duration
-	total   int64
-	ended   bool
-	failed  bool
+	last   time.Time
+	usual  time.Duration
+	total  int64
+	ended  bool
+	failed bool
+}
+
+// time passes over a trip with a retransmission in it, and so keeps the doubled
+// timeout (Karn's rule, RFC 6298). A busy server then sends no block twice.
+func (b *blockReader) time(trip time.Duration) {
+	if !b.out.resent {
+		b.usual = max(trip, (7*b.usual+trip)/8)
+		b.out.setTimeout(min(max(3*b.usual, minTimeout), maxTimeout))
+	}
 }
 
 func (b *blockReader) Read(block []byte) (int, error) {
@@ -40,13 +49,9 @@ func (b *blockReader) Read(block []byte) (int, error) {
 	}
 	now := time.Now()
 	if !b.last.IsZero() {
-		// The fastest trip is the one that surely had no retransmission in it.
-		if trip := now.Sub(b.last); b.fastest == 0 || trip < b.fastest {
-			b.fastest = trip
-		}
-		b.out.setTimeout(min(max(3*b.fastest, minTimeout), maxTimeout))
+		b.time(now.Sub(b.last))
 	}
-	b.last = now
+	b.last, b.out.resent = now, false
 	b.transfer.advance(now)
 
 	n, err := io.ReadFull(b.file, block)

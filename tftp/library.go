@@ -90,6 +90,8 @@ type sender struct {
 	library io.ReaderFrom
 	options map[string]string
 	timeout *time.Duration
+	// resent is set when a packet is sent again.
+	resent bool
 }
 
 func adopt(library io.ReaderFrom) *sender {
@@ -143,6 +145,7 @@ func (s *sender) send(ctx context.Context, file io.Reader, size int64, blockSize
 	retry := object.Elem().FieldByName("retry")
 	*field[func(int) time.Duration](retry, "handler") = func(int) time.Duration {
 		s.setTimeout(min(2**s.timeout, maxTimeout))
+		s.resent = true
 		return 0
 	}
 	s.library.(tftp.OutgoingTransfer).SetSize(size)

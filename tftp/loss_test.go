@@ -79,9 +79,10 @@ func TestTheTimeoutFollowsTheRoundTrip(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			timeout := firstTimeout
 			blocks := &blockReader{file: bytes.NewReader(small), out: &sender{timeout: &timeout}, transfer: &transfer{}}
-			// The last trip had a retransmission in it.
-			for _, wait := range []time.Duration{0, trip, 5 * trip} {
+			// The link has slowed since the first trip, and the last had a retransmission in it.
+			for i, wait := range []time.Duration{0, trip / 10, trip, 5 * trip} {
 				time.Sleep(wait)
+				blocks.out.resent = i == 3
 				if _, err := blocks.Read(make([]byte, 512)); err != nil {
 					t.Fatal(err)
 				}

@@ -46,6 +46,7 @@ type service struct {
 // off the transfers, and returns nil. Nothing else may close conn.
 func (s *Server) Serve(ctx context.Context, conn *net.UDPConn) error {
 	service := &service{Server: s, warnings: s.Log.Sample(&zerolog.BurstSampler{Burst: 10, Period: 10 * time.Second})}
+	service.transfers.limit = maxTransfers()
 	library := tftp.NewServer(
 		func(name string, sender io.ReaderFrom) error {
 			service.send(ctx, cleanName(name), adopt(sender))

@@ -5,16 +5,23 @@ import (
 	"errors"
 	"net/netip"
 	"sync"
+	"syscall"
 	"time"
 )
 
-const (
-	// maxTransfers bounds sockets, open files and goroutines.
-	maxTransfers = 1024
-	// stallTime is how long a transfer keeps its place without progress, when
-	// another needs it.
-	stallTime = 2 * time.Second
-)
+// stallTime is how long a transfer keeps its place without progress, when
+// another needs it.
+const stallTime = 2 * time.Second
+
+// maxTransfers leaves half of the process's descriptors to other work.
+func maxTransfers() int {
+	const most = 16384
+	var descriptors syscall.Rlimit
+	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &descriptors) != nil {
+		return most
+	}
+	return int(min(most, descriptors.Cur/2))
+}
 
 var (
 	errDuplicate = errors.New("already being sent")
@@ -56,6 +63,8 @@ func (t *transfer) stalled(now time.Time) bool {
 
 // transfers holds the running transfers, one for each client port.
 type transfers struct {
+	limit int
+
 	mu      sync.Mutex
 	running map[netip.AddrPort]*transfer
 }
@@ -70,7 +79,7 @@ func (ts *transfers) admit(t *transfer, now time.Time) error {
 	if old != nil && old.request == t.request && (!old.underway() || !old.stalled(now)) {
 		return errDuplicate
 	}
-	if old == nil && len(ts.running) >= maxTransfers {
+	if old == nil && len(ts.running) >= ts.limit {
 		if old = ts.stalledLocked(now); old == nil {
 			return errBusy
 		}
@@ -87,10 +96,15 @@ func (ts *transfers) admit(t *transfer, now time.Time) error {
 	return nil
 }
 
+// stalledLocked looks at a few transfers only, which the map picks at random.
 func (ts *transfers) stalledLocked(now time.Time) *transfer {
+	left := 64
 	for _, t := range ts.running {
 		if t.stalled(now) {
 			return t
+		}
+		if left--; left == 0 {
+			break
 		}
 	}
 	return nil

@@ -9,7 +9,7 @@ import (
 
 func TestAdmission(t *testing.T) {
 	var (
-		ts        transfers
+		ts        = transfers{limit: 100}
 		cancelled int
 		now       = time.Unix(0, 0)
 	)
@@ -36,13 +36,13 @@ func TestAdmission(t *testing.T) {
 	ts.remove(first)
 	admit(0, errDuplicate)
 
-	for port := 1; port < maxTransfers; port++ {
+	for port := 1; port < ts.limit; port++ {
 		admit(port, nil)
 	}
-	admit(maxTransfers, errBusy)
+	admit(ts.limit, errBusy)
 	now = now.Add(2 * stallTime)
-	admit(maxTransfers, nil)
-	if cancelled != 2 || len(ts.running) != maxTransfers {
+	admit(ts.limit, nil)
+	if cancelled != 2 || len(ts.running) != ts.limit {
 		t.Errorf("%d transfers were ended and %d run", cancelled, len(ts.running))
 	}
 }

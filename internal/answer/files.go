@@ -2,12 +2,14 @@ package answer
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"io/fs"
 	"net/netip"
 	"os"
 	"path"
 	"strings"
+	"syscall"
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/fleet"
@@ -46,10 +48,14 @@ func (h HTTP) Open(urlPath string, client netip.Addr) (io.ReadSeekCloser, error)
 func (a *Answers) openAsset(name string, client netip.Addr) (io.ReadSeekCloser, error) {
 	root, err := os.OpenRoot(a.AssetsDir)
 	if err != nil {
-		return nil, fs.ErrNotExist
+		return nil, err
 	}
 	defer root.Close()
 	info, err := root.Stat(name)
+	// A client gives up at "not found", and these may pass.
+	if errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) || errors.Is(err, syscall.EIO) {
+		return nil, err
+	}
 	if err != nil || !info.Mode().IsRegular() {
 		return nil, fs.ErrNotExist
 	}

@@ -187,12 +187,12 @@ func TestWhatBootdWithholdsIsTheHostsReason(t *testing.T) {
 	r := newRig(t)
 	r.bootFile(strangerMAC, &dhcp.Client{ArchCode: 6})
 	r.isStuck(strangerMAC, "no loader for its firmware (DHCP architecture 6)")
-	for i := range byte(98) {
+	for i := range byte(97) {
 		r.address(boot.MAC{4, 0, 0, 0, 0, i})
 	}
 	late := boot.MAC{4, 0, 0, 0, 1, 0}
 	if _, err := r.lease(dhcp.Request{MAC: late, Client: uefi}); err == nil {
 		t.Fatal("the pool has no end")
 	}
-	r.isStuck(late, "the pool 192.0.2.100-192.0.2.199 is exhausted")
+	r.isStuck(late, "the rest of the pool 192.0.2.100-192.0.2.199 is kept for hosts with profiles")
 }

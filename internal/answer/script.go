@@ -112,6 +112,9 @@ func (a *Answers) discovery(catalog assets.Catalog, m boot.Machine) (boot.Linux,
 	return boot.BuiltinDiscovery(m, assetPrefix+image.dir+"/"+builtinKernel, assetPrefix+image.dir+"/"+builtinInitrd), nil
 }
 
+// Expects implements http.Backend.
+func (h HTTP) Expects(client netip.Addr) bool { return h.Fleet.HasProfileAt(client) }
+
 // Announce implements http.Backend.
 func (h HTTP) Announce(mac boot.MAC, client netip.Addr, a inventory.Announcement) (inventory.Standing, error) {
 	return h.Fleet.Announce(mac, client, a)

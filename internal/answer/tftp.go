@@ -50,7 +50,7 @@ func (t TFTP) Sent(name string, client netip.Addr) {
 		kind = t.kindOf("/" + name)
 	}
 	for _, arch := range []boot.Arch{boot.AMD64, boot.ARM64} {
-		if name == assets.ShimName(arch) || name == assets.GRUBName(arch) {
+		if bare := strings.TrimSuffix(name, ".0"); bare == assets.ShimName(arch) || bare == assets.GRUBName(arch) {
 			kind = host.KindSigned
 		}
 	}

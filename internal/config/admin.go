@@ -62,7 +62,8 @@ func parseAdminName(s string) (string, error) {
 // No error shows the token, nor the file's name, which may be a pasted token.
 func (c *Config) AdminToken() (string, error) {
 	token, source := os.Getenv(tokenVariable), "$"+tokenVariable
-	if c.AdminTokenFile != "" {
+	switch {
+	case c.AdminTokenFile != "":
 		data, err := yamlfile.ReadFile(c.AdminTokenFile, yamlfile.MaxSize)
 		if pathErr, ok := errors.AsType[*os.PathError](err); ok {
 			err = pathErr.Err
@@ -71,9 +72,9 @@ func (c *Config) AdminToken() (string, error) {
 			return "", c.errorf("admin.token_file", "%v: name a file that holds the token and that bootd's user can read; %s", err, makeToken)
 		}
 		token, source = string(data), "admin.token_file"
-	} else if token == "" && (!c.Admin.IsValid() || c.Admin.Addr().IsLoopback()) {
+	case token == "" && (!c.Admin.IsValid() || c.Admin.Addr().IsLoopback()):
 		return "", nil
-	} else if token == "" {
+	case token == "":
 		return "", c.errorf("admin.listen", "%s can be reached from other machines, so it needs a token: set admin.token_file or $%s (%s), or listen on 127.0.0.1",
 			c.Admin, tokenVariable, makeToken)
 	}

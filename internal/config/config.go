@@ -2,6 +2,7 @@
 package config
 
 import (
+	"encoding/binary"
 	"net/netip"
 	"time"
 )
@@ -72,6 +73,14 @@ type DHCP struct {
 // Range is the addresses from First to Last, both included.
 type Range struct {
 	First, Last netip.Addr
+}
+
+// Size counts the addresses. The zero Range has none.
+func (r Range) Size() int {
+	if !r.First.IsValid() {
+		return 0
+	}
+	return int(binary.BigEndian.Uint32(r.Last.AsSlice())-binary.BigEndian.Uint32(r.First.AsSlice())) + 1
 }
 
 // Subnet is a network that machines boot on.

@@ -6,9 +6,8 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"sync"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/host"
@@ -17,7 +16,9 @@ import (
 )
 
 const (
-	maxScrapes = 64
+	// maxScrapes holds for hosts with profiles and again for those without, so that
+	// strangers who never end their answers keep no install waiting.
+	maxScrapes = 128
 	// rescrapeAfter lets a disk that was plugged in or wiped show up by itself.
 	rescrapeAfter = 30 * time.Second
 	// silence, after announcements every 2 s, means that the machine restarted.
@@ -43,6 +44,7 @@ type scrapeJob struct {
 	mac     boot.MAC
 	address netip.Addr
 	record  *record
+	known   bool
 }
 
 // Announce answers the discovery agent of a machine, and has it scraped if
@@ -64,7 +66,7 @@ func (f *Fleet) Announce(mac boot.MAC, from netip.Addr, a inventory.Announcement
 	state.announced = now
 	if due := r.host.FromGuard || now.Sub(state.succeeded) > rescrapeAfter || state.profile != f.files.profileOf(r); due && !state.running {
 		select {
-		case f.scrapes <- scrapeJob{mac, from, r}:
+		case f.scrapes <- scrapeJob{mac, from, r, f.files.profileOf(r) != nil}:
 			state.running, state.profile = true, f.files.profileOf(r)
 		default: // the next announcement tries again
 		}
@@ -82,14 +84,23 @@ func (f *Fleet) Announce(mac boot.MAC, from netip.Addr, a inventory.Announcement
 }
 
 func (f *Fleet) runScrapes(ctx context.Context) {
-	var g errgroup.Group
-	g.SetLimit(maxScrapes)
+	var running sync.WaitGroup
+	defer running.Wait()
+	known, strangers := make(chan struct{}, maxScrapes), make(chan struct{}, maxScrapes)
 	for {
 		select {
 		case job := <-f.scrapes:
-			g.Go(func() error { f.scrape(ctx, job); return nil })
+			slots := strangers
+			if job.known {
+				slots = known
+			}
+			// A host has one scrape at a time, which bounds those that wait here.
+			running.Go(func() {
+				slots <- struct{}{}
+				f.scrape(ctx, job)
+				<-slots
+			})
 		case <-ctx.Done():
-			_ = g.Wait()
 			return
 		}
 	}
@@ -110,7 +121,7 @@ func (f *Fleet) scrape(ctx context.Context, job scrapeJob) {
 		// The agent has gone, and this would land among the next boot's steps.
 	case err != nil:
 		r.scrape.failing = true
-		f.note(r, host.KindScrape, fmt.Sprintf("cannot read the inventory at %s: %v", job.address, err))
+		f.note(r, host.KindScrape, fmt.Sprintf("cannot read the inventory at %s: %.300v", job.address, err))
 	default:
 		r = f.join(r, inv)
 		r.scrape.succeeded = f.opts.Now()

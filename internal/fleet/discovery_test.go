@@ -4,17 +4,12 @@ import (
 	"context"
 	"errors"
 	"net/netip"
-	"os"
-	"path/filepath"
 	"slices"
 	"testing"
 	"time"
 
 	"github.com/bootd/bootd/boot"
-	"github.com/bootd/bootd/internal/config"
 	"github.com/bootd/bootd/internal/host"
-	"github.com/bootd/bootd/internal/site"
-	"github.com/bootd/bootd/internal/store"
 	"github.com/bootd/bootd/inventory"
 )
 
@@ -28,30 +23,17 @@ func TestOnlyAnAgentThatStillRunsIsUnreachable(t *testing.T) {
 		"gone silent":      {takes: time.Minute},
 	} {
 		t.Run(name, func(t *testing.T) {
-			must := func(err error) {
-				t.Helper()
-				if err != nil {
-					t.Fatal(err)
-				}
-			}
-			dir, now, mac := t.TempDir(), time.Now(), boot.MAC{2, 0, 0, 0, 0, 1}
-			must(os.WriteFile(filepath.Join(dir, "bootd.yaml"), []byte("interface: eth0\n"), 0o644))
-			cfg, err := config.Load(dir)
-			must(err)
-			must(cfg.Resolve([]netip.Prefix{netip.MustParsePrefix("192.0.2.1/24")}))
-			records := store.New(filepath.Join(dir, "state"))
-			defer records.Close()
-			f, err := New(Options{
-				Config: cfg, Store: records, Site: site.Load(dir, cfg), Dir: dir, Now: func() time.Time { return now },
+			now, mac := time.Now(), boot.MAC{2, 0, 0, 0, 0, 1}
+			f := newFleet(t, Options{
+				Now: func() time.Time { return now },
 				Scrape: func(context.Context, netip.Addr) (*inventory.Inventory, error) {
 					now = now.Add(c.takes)
 					return nil, errors.New("no answer")
 				},
-			})
-			must(err)
+			}, map[string]string{"bootd.yaml": "interface: eth0\n"})
 			announce := func() {
 				_, err := f.Announce(mac, netip.MustParseAddr("192.0.2.100"), inventory.Announcement{BootID: "one"})
-				must(err)
+				must(t, err)
 			}
 			announce()
 			f.lookup(mac).scrape.reboot = c.restart

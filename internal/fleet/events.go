@@ -66,6 +66,14 @@ func (f *Fleet) NoteAt(address netip.Addr, kind host.Kind, text string) {
 	}
 }
 
+// HasProfileAt reports whether the host at an address has a profile.
+func (f *Fleet) HasProfileAt(address netip.Addr) bool {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	r := f.at(address)
+	return r != nil && f.files.profileOf(r) != nil
+}
+
 func (f *Fleet) at(address netip.Addr) *record {
 	if l, ok := f.leases.At(address); ok && f.opts.Now().Before(l.Expires) {
 		return f.lookup(l.MAC)

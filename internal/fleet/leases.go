@@ -161,14 +161,14 @@ func (f *Fleet) saveLeases(addresses ...netip.Addr) {
 
 func (f *Fleet) client(a Applicant) (client lease.Client, hostname string) {
 	r := f.lookup(a.MAC)
-	client = lease.Client{MAC: a.MAC, Subnet: a.Subnet}
+	client = lease.Client{MAC: a.MAC, Subnet: a.Subnet, Awaited: f.awaited}
 	if r == nil {
 		return client, ""
 	}
 	kept, keeps := r.host.Kept()
 	client.Reserved, client.Siblings = kept.IP, f.macsOf(r)
 	p := f.files.profileOf(r)
-	if p == nil || p.Blocked != "" {
+	if client.Expected = p != nil; p == nil || p.Blocked != "" {
 		return client, kept.Hostname
 	}
 	// An order can be cancelled, so a running node keeps what it has.
@@ -179,6 +179,19 @@ func (f *Fleet) client(a Applicant) (client lease.Client, hostname string) {
 		client.Reserved = p.IP
 	}
 	return client, p.Hostname
+}
+
+func (f *Fleet) awaited() (count int) {
+	for _, p := range f.files.Profiles {
+		if p.IP.IsValid() || p.Role == boot.RoleIgnore {
+			continue
+		}
+		r := f.lookup(p.MACs[0])
+		if kept, _ := r.host.Kept(); !kept.IP.IsValid() && len(f.leasedTo(r)) == 0 {
+			count++
+		}
+	}
+	return count
 }
 
 // setAside reports whether an address belongs to someone outside the pools.

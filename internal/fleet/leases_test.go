@@ -2,8 +2,6 @@ package fleet
 
 import (
 	"net/netip"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -11,33 +9,16 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/bootd/bootd/boot"
-	"github.com/bootd/bootd/internal/config"
-	"github.com/bootd/bootd/internal/site"
-	"github.com/bootd/bootd/internal/store"
 )
 
 func TestWarningOfAnAddressInUseNamesOnlyAKnownMAC(t *testing.T) {
-	must := func(err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
-	dir := t.TempDir()
-	must(os.WriteFile(filepath.Join(dir, "bootd.yaml"), []byte(`
+	var log strings.Builder
+	f := newFleet(t, Options{Now: time.Now, Log: zerolog.New(&log)}, map[string]string{"bootd.yaml": `
 dhcp:
   mode: server
   range: 192.0.2.100-192.0.2.199
   subnets: [{cidr: 198.51.100.0/24, range: 198.51.100.50-198.51.100.99}]
-`), 0o644))
-	cfg, err := config.Load(dir)
-	must(err)
-	must(cfg.Resolve([]netip.Prefix{netip.MustParsePrefix("192.0.2.1/24")}))
-	records := store.New(filepath.Join(dir, "state"))
-	defer records.Close()
-	var log strings.Builder
-	f, err := New(Options{Config: cfg, Store: records, Site: site.Load(dir, cfg), Dir: dir, Now: time.Now, Log: zerolog.New(&log)})
-	must(err)
+`})
 
 	f.InUse(netip.MustParseAddr("192.0.2.100"), boot.MAC{2, 0, 0, 0, 0, 1})
 	f.InUse(netip.MustParseAddr("198.51.100.50"), boot.MAC{})

@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"encoding/binary"
 	"maps"
 	"net/netip"
 
@@ -47,10 +46,7 @@ func (f *Fleet) Overview() Overview {
 
 // pool visits only the addresses that someone has, as a range can be huge.
 func (f *Fleet) pool(subnet config.Subnet) Pool {
-	p := Pool{Subnet: subnet}
-	if r := subnet.Range; r.First.IsValid() {
-		p.Size = int(binary.BigEndian.Uint32(r.Last.AsSlice())-binary.BigEndian.Uint32(r.First.AsSlice())) + 1
-	}
+	p := Pool{Subnet: subnet, Size: subnet.Range.Size()}
 	used := map[netip.Addr]bool{}
 	use := func(address netip.Addr) {
 		if subnet.Range.Contains(address) {

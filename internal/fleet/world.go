@@ -275,7 +275,7 @@ func (f *Fleet) archOf(r *record) boot.Arch {
 			return arch
 		}
 	}
-	build := f.opts.Config.Install.Build
+	build := cmp.Or(f.opts.Config.Install.Build, f.files.Cluster.Build)
 	_, amd64 := f.files.Assets.Pick(assets.SCOS, boot.AMD64, build)
 	if _, arm64 := f.files.Assets.Pick(assets.SCOS, boot.ARM64, build); arm64 && !amd64 {
 		return boot.ARM64

@@ -5,7 +5,6 @@ package lease
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"iter"
 	"net/netip"
 	"slices"
@@ -42,6 +41,11 @@ type Client struct {
 	Reserved netip.Addr
 	// Siblings are all the MACs of that host. They share the reservation.
 	Siblings []boot.MAC
+	// Expected is true for a host with a profile.
+	Expected bool
+	// Awaited counts the expected hosts that still need an address from a pool.
+	// Other clients leave them that many. It is seldom called.
+	Awaited func() int
 }
 
 type slot struct {
@@ -62,6 +66,9 @@ type Table struct {
 	cursor   map[config.Range]netip.Addr
 	setAside func(netip.Addr) bool
 	probes   map[netip.Addr]probe
+	// squats has the address that each device was last seen to use without a lease.
+	squats map[boot.MAC]netip.Addr
+	stocks map[config.Range]*stock
 }
 
 // NewTable starts from stored leases. setAside tells which addresses no pool
@@ -74,6 +81,8 @@ func NewTable(stored []Lease, setAside func(netip.Addr) bool) *Table {
 		cursor:    map[config.Range]netip.Addr{},
 		setAside:  setAside,
 		probes:    map[netip.Addr]probe{},
+		squats:    map[boot.MAC]netip.Addr{},
+		stocks:    map[config.Range]*stock{},
 	}
 	for _, l := range stored {
 		s := &slot{Lease: l}
@@ -102,12 +111,13 @@ func (t *Table) Held(mac boot.MAC, now time.Time) netip.Addr {
 }
 
 // Offer picks the client's reservation, else the address that it had, else
-// the one it wishes for if that has been probed, else the next free one.
+// the one it wishes for if that has been probed, else the one that it uses, else
+// the next free one.
 func (t *Table) Offer(c Client, wish netip.Addr, now time.Time) (netip.Addr, error) {
 	if t.HasReservation(c, now) {
 		return c.Reserved, nil
 	}
-	var address netip.Addr
+	address := t.squats[c.MAC]
 	if t.probes[wish].known(c.MAC) {
 		address = wish
 	}
@@ -116,11 +126,16 @@ func (t *Table) Offer(c Client, wish netip.Addr, now time.Time) (netip.Addr, err
 			address = own.Address
 		}
 	}
-	if !t.poolGives(c, address, now) {
-		var err error
-		if address, err = t.nextFree(c, now); err != nil {
-			return netip.Addr{}, err
-		}
+	var err error
+	suits := t.poolGives(c, address, now)
+	if !suits || t.needsStock(address, now) {
+		err = t.draw(c, now)
+	}
+	if !suits && err == nil {
+		address, err = t.nextFree(c, now)
+	}
+	if err != nil {
+		return netip.Addr{}, err
 	}
 	s := t.claim(c.MAC, address)
 	s.offeredUntil, t.offers[c.MAC] = now.Add(offerHold), s
@@ -130,8 +145,14 @@ func (t *Table) Offer(c Client, wish netip.Addr, now time.Time) (netip.Addr, err
 // Grant leases an address until expires, and gives the addresses whose
 // records changed.
 func (t *Table) Grant(c Client, address netip.Addr, now, expires time.Time) ([]netip.Addr, error) {
-	if reserved := t.HasReservation(c, now); reserved && address != c.Reserved || !reserved && !t.poolGives(c, address, now) {
+	reserved := t.HasReservation(c, now)
+	if reserved && address != c.Reserved || !reserved && !t.poolGives(c, address, now) {
 		return nil, ErrWrongAddress
+	}
+	if !reserved && t.needsStock(address, now) {
+		if err := t.draw(c, now); err != nil {
+			return nil, err
+		}
 	}
 	changed := []netip.Addr{address}
 	if old := t.byMAC[c.MAC]; old != nil && old.Address != address {
@@ -150,6 +171,11 @@ func (t *Table) Release(mac boot.MAC, address netip.Addr, now time.Time) bool {
 	s := t.byAddress[address]
 	if s == nil || s.MAC != mac {
 		return false
+	}
+	for pool, stock := range t.stocks {
+		if pool.Contains(address) && s.busy(now) {
+			stock.free++
+		}
 	}
 	s.Expires, s.offeredUntil = now, time.Time{}
 	return true
@@ -189,26 +215,21 @@ func (t *Table) poolGives(c Client, address netip.Addr, now time.Time) bool {
 	return (!s.busy(now) || s.MAC == c.MAC) && !t.probes[address].usedByOther(c.MAC, now)
 }
 
+// needsStock is false for an address that is out of the stock already: one that
+// the client holds, has been offered, or uses without a lease.
+func (t *Table) needsStock(address netip.Addr, now time.Time) bool {
+	return !t.byAddress[address].busy(now) && !t.probes[address].used(now)
+}
+
 func (t *Table) nextFree(c Client, now time.Time) (netip.Addr, error) {
 	pool := c.Subnet.Range
-	if !pool.First.IsValid() {
-		return netip.Addr{}, fmt.Errorf("%s has no pool: set a `range` for it in bootd.yaml, or give this host an `ip`", c.Subnet.CIDR)
-	}
-	strangers := 0
 	for address := range t.ahead(pool) {
 		if t.poolGives(c, address, now) {
 			t.cursor[pool] = address
 			return address, nil
 		}
-		if t.probes[address].usedByOther(c.MAC, now) {
-			strangers++
-		}
 	}
-	note := ""
-	if strangers > 0 {
-		note = fmt.Sprintf(" (devices without a lease use %d of its addresses)", strangers)
-	}
-	return netip.Addr{}, fmt.Errorf("the pool %s is exhausted%s: widen the `range` in bootd.yaml, or shorten `dhcp.lease_time`", pool, note)
+	return netip.Addr{}, t.count(c, now).exhausted(pool)
 }
 
 // ahead goes once round a pool, in the order in which it offers.

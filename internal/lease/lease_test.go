@@ -210,3 +210,40 @@ func TestProbesStayAheadOfALargePool(t *testing.T) {
 		t.Errorf("%d addresses are due again", len(due))
 	}
 }
+
+func TestStrangersLeaveAddressesToExpectedHosts(t *testing.T) {
+	table, awaited := newTable(), 5
+	asks := func(n byte, expected bool) Client {
+		c := client(n)
+		c.Expected, c.Awaited = expected, func() int { return awaited }
+		return c
+	}
+	first := take(t, table, asks(1, false), start)
+	// Half of the four addresses are kept, however a stranger asks.
+	_, offerErr := table.Offer(asks(2, false), none, start)
+	_, grantErr := table.Grant(asks(2, false), ip(103), start, start.Add(term))
+	for _, err := range []error{offerErr, grantErr} {
+		if err == nil || !strings.Contains(err.Error(), "kept for hosts with profiles") {
+			t.Errorf("got %v", err)
+		}
+	}
+	if take(t, table, asks(1, false), start) != first {
+		t.Error("a stranger could not renew")
+	}
+	take(t, table, asks(3, true), start)
+	awaited = 0
+	take(t, table, asks(2, false), start.Add(recount))
+}
+
+func TestAFloodAtAFullPoolWalksItOnce(t *testing.T) {
+	looks := 0
+	table := NewTable(nil, func(netip.Addr) bool { looks++; return true })
+	for n := range byte(100) {
+		if _, err := table.Offer(client(n), none, start); err == nil {
+			t.Fatal("an address was offered")
+		}
+	}
+	if looks != subnet.Range.Size() {
+		t.Errorf("%d looks at %d addresses", looks, subnet.Range.Size())
+	}
+}

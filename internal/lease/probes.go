@@ -71,7 +71,10 @@ func (t *Table) Sight(address netip.Addr, mac boot.MAC, now time.Time) bool {
 	}
 	p := t.probes[address]
 	news := p.user != mac || p.seen.IsZero()
-	p.seen, p.user = now, mac
+	if t.squats[p.user] == address {
+		delete(t.squats, p.user)
+	}
+	p.seen, p.user, t.squats[mac] = now, mac, address
 	t.probes[address] = p
 	return news
 }

@@ -34,8 +34,8 @@ dhcp:
 )
 
 // newExportRig has hosts whose names, NICs, firmware and networks each need something of their own.
-func newExportRig(t *testing.T, mode string) *rig {
-	r := newRig(t, exportedSite+mode+"\n")
+func newExportRig(t *testing.T) *rig {
+	r := newRig(t, exportedSite+"off\n")
 	for file, text := range map[string]string{
 		"cp0":          "mac: [" + firstNIC + ", " + secondNIC + "]\nrole: control-plane\nhostname: cp0.example.net\nip: 192.0.2.100\n",
 		"signed":       "mac: " + signedMAC + "\nrole: bootstrap\nhostname: ignore\nip: 192.0.2.13\nsecure_boot: true\n",
@@ -138,7 +138,7 @@ func TestExportedDHCPConfigsServeEveryFirmware(t *testing.T) {
 	}
 	for _, format := range []string{"dnsmasq", "kea", "dhcpd"} {
 		t.Run(format, func(t *testing.T) {
-			r := newExportRig(t, "off")
+			r := newExportRig(t)
 			check, serve, ready := r.dhcpServer(format)
 			r.judges(r.export(format+" --mode proxy"), reservedMAC, "52:54:00:aa:bb:zz", check...)
 			config := r.export(format + " --range 192.0.2.100-192.0.2.101")
@@ -181,7 +181,7 @@ func TestALeaseThatBecameAReservationIsExported(t *testing.T) {
 }
 
 func TestExportedZonesHoldWhatBootdAnswers(t *testing.T) {
-	r := newExportRig(t, "off")
+	r := newExportRig(t)
 	dir := r.TempDir()
 	r.run(r.box, r.bootd.Command("export", "bind", "--out", dir)...)
 	r.judges(filepath.Join(dir, "named.conf.bootd"), "db.okd", "db.gone", "named-checkconf", "-z", "{}")
@@ -212,7 +212,7 @@ func TestExportedZonesHoldWhatBootdAnswers(t *testing.T) {
 }
 
 func TestExportedHAProxyReachesAWorker(t *testing.T) {
-	r := newExportRig(t, "off")
+	r := newExportRig(t)
 	haproxy, config := r.unpacked("haproxy", "usr/sbin/haproxy"), r.export("haproxy")
 	r.judges(config, "balance source", "balance sauce", haproxy, "-c", "-dW", "-f", "{}")
 
@@ -227,7 +227,7 @@ func TestExportedHAProxyReachesAWorker(t *testing.T) {
 }
 
 func TestAnsibleTakesTheInventoryAndRunsNoMachinesText(t *testing.T) {
-	r := newExportRig(t, "off")
+	r := newExportRig(t)
 	ansible := func(command string) []string {
 		return strings.Fields("env HOME=" + r.TempDir() + " LC_ALL=C.UTF-8 ANSIBLE_INVENTORY_UNPARSED_FAILED=1 ANSIBLE_INVENTORY_ENABLED=yaml /usr/bin/" + command)
 	}
