@@ -122,12 +122,12 @@ func (s *server) renewWitness(m *machine) {
 	defer db.Close()
 	s.must(db.Update(func(tx *bbolt.Tx) error {
 		witnesses, id := tx.Bucket([]byte("witnesses")), []byte(m.MAC.Dashes())
-		name, _, _ := strings.Cut(string(witnesses.Get(id)), " ")
+		order, _, _ := strings.Cut(string(witnesses.Get(id)), " ")
 		var st unix.Stat_t
-		if err := unix.Stat(filepath.Join(s.dir, "state", "orders", name), &st); err != nil {
+		if err := unix.Stat(filepath.Join(s.dir, "state", "orders", string(id)), &st); err != nil {
 			return err
 		}
-		return witnesses.Put(id, fmt.Appendf(nil, "%s %d %d", name, st.Ino, st.Ctim.Nano()))
+		return witnesses.Put(id, fmt.Appendf(nil, "%s %d %d", order, st.Ino, st.Ctim.Nano()))
 	}))
 }
 
