@@ -156,7 +156,7 @@ func loaders(t *track) error {
 		return t.daemon(t.box, 69, "tftpd-hpa", "", "--foreground --ipv4 --user root --permissive --secure "+t.dir)
 	}}
 	dnsmasq := server{"dnsmasq", 1, func() (func(), error) {
-		return t.daemon(t.box, 69, "dnsmasq", "port=0\nenable-tftp\nquiet-tftp\ntftp-max=200\ntftp-root="+t.dir+"\n", "--no-daemon --conf-file={}")
+		return t.daemon(t.box, 69, "dnsmasq", "port=0\nenable-tftp\nquiet-tftp\ntftp-max=200\ntftp-root="+t.dir+"\n", "--keep-in-foreground --user=root --pid-file= --log-facility=- --conf-file={}")
 	}}
 	return t.race("loaders/s by TFTP, 100 at once", each(func() (float64, error) {
 		var fetching errgroup.Group

@@ -129,8 +129,9 @@ func (t *track) command(program string) ([]string, error) {
 	if err != nil || !strings.HasPrefix(from[0], "kea") {
 		return []string{path}, err
 	}
+	pids, pidsErr := os.MkdirTemp(t.dir, "")
 	libraries, err := bmc.Program(t.ctx, "kea-common", "usr/lib/x86_64-linux-gnu")
-	return []string{"env", "LD_LIBRARY_PATH=" + libraries, "KEA_PIDFILE_DIR=" + t.dir, "KEA_LOCKFILE_DIR=none", path}, err
+	return []string{"env", "LD_LIBRARY_PATH=" + libraries, "KEA_PIDFILE_DIR=" + pids, "KEA_LOCKFILE_DIR=none", path}, errors.Join(err, pidsErr)
 }
 
 // load runs a client, and gives its report.

@@ -77,7 +77,8 @@ func (a admin) settings(program string) {
 
 func TestRootLeavesTheSiteToItsOwner(t *testing.T) {
 	a := newAdmin(t)
-	a.ok("init", "--interface", "eth0")
+	sh(t, `ssh-keygen -q -t ed25519 -N '' -f "$1"/key`, a.home)
+	a.ok("init", "--interface", "eth0", "--ssh-key", "key.pub")
 	a.settings("openshift-install")
 
 	sh(t, `cd "$1" && umask 077 && mkdir scos && printf 'mac,role,hostname,ip\n%s,worker,w0,192.0.2.21\n' "$2" >hosts.csv &&

@@ -91,6 +91,7 @@ func discover(t *testing.T, bootd string) *lab.Host {
 	capabilities := "-all" + strings.ToLower(strings.ReplaceAll(" "+string(granted), " CAP_", ",+"))
 
 	root := t.TempDir()
+	must(t, os.Chmod(filepath.Dir(root), 0o755))
 	site := filepath.Join(root, "var/lib/bootd")
 	sh(t, `install -d -o "$2" -g "$2" -m 750 "$1" && echo "$3" >"$1"/bootd.yaml`, site, strconv.Itoa(serviceUser),
 		"interface: eth0\ndhcp: {mode: server, range: 192.0.2.100-192.0.2.199}")

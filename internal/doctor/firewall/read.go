@@ -54,7 +54,10 @@ func readNftables(ctx context.Context) ([]*table, error) {
 		return len(t.chains) == 0 || !wanted["ip "+t.name]
 	})
 	for _, t := range tables {
-		delete(wanted, "ip "+t.name)
+		// It lists only its own chains of a table that it shares with nft.
+		if !bytes.Contains(text, []byte("Table `"+t.name+"' contains incompatible base-chains")) {
+			delete(wanted, "ip "+t.name)
+		}
 	}
 	if len(wanted) == 0 {
 		return tables, nil
@@ -64,7 +67,13 @@ func readNftables(ctx context.Context) ([]*table, error) {
 		return nil, err
 	}
 	native, err := parseNft(data)
-	return append(tables, slices.DeleteFunc(native, func(t *table) bool { return !wanted[t.family+" "+t.name] })...), err
+	native = slices.DeleteFunc(native, func(t *table) bool { return !wanted[t.family+" "+t.name] })
+	for _, t := range native {
+		if i := slices.IndexFunc(tables, func(o *table) bool { return t.family == "ip" && o.name == t.name }); i >= 0 {
+			t.chains = slices.DeleteFunc(t.chains, func(c *chain) bool { return c.hook != "" && tables[i].chain(c.name) != nil })
+		}
+	}
+	return append(tables, native...), err
 }
 
 // kernelTables gives the family and name of each nftables table that is in force.
