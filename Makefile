@@ -8,7 +8,7 @@ GO = env go
 export CGO_ENABLED = 0
 export GOFLAGS += -trimpath -buildvcs=false
 
-.PHONY: build dist test test-real lint demo demo-cluster bench clean
+.PHONY: build dist test test-real lint demo demo-cluster bench soak fuzz clean
 
 build:
 	$(NEED) go
@@ -51,7 +51,14 @@ demo-cluster: build
 
 bench: build
 	@lab/setup.sh
-	$(GO) run ./lab/bench
+	$(GO) run ./lab/bench $(BENCH)
+
+soak:
+	$(MAKE) bench BENCH=soak
+
+fuzz:
+	$(NEED) go
+	scripts/fuzz.sh
 
 clean:
 	rm -rf bin dist internal/agentbin/agent-*
