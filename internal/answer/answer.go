@@ -3,7 +3,9 @@
 package answer
 
 import (
+	"crypto/sha512"
 	"net/netip"
+	"sync"
 
 	"github.com/rs/zerolog"
 
@@ -22,6 +24,9 @@ type Answers struct {
 	// Agent gives the agent's binary for an architecture.
 	Agent func(boot.Arch) ([]byte, error)
 	Log   zerolog.Logger
+
+	mu        sync.Mutex
+	agentSums map[boot.Arch][sha512.Size]byte
 }
 
 // URL gives the base URL of the boot port.

@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"strings"
 
+	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/http"
 	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/internal/host"
@@ -55,7 +56,7 @@ func (h HTTP) LiveConfig(secret string, client netip.Addr) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	agent, err := h.Agent(c.arch())
+	sum, err := h.agentSum(c.arch())
 	if err != nil {
 		return nil, err
 	}
@@ -65,8 +66,26 @@ func (h HTTP) LiveConfig(secret string, client netip.Addr) ([]byte, error) {
 	h.Fleet.Note(c.MAC, host.KindLive, "the installer fetched its live config")
 	return rootfs.LiveConfig(rootfs.Live{
 		InstallURL: h.installURL(secret), SSHKeys: h.Config.SSHKeys,
-		AgentURL: h.URL() + agentPrefix + string(c.arch()), AgentSHA512: sha512.Sum512(agent),
+		AgentURL: h.URL() + agentPrefix + string(c.arch()), AgentSHA512: sum,
 	})
+}
+
+// agentSum hashes each agent once, as that would be most of the work of a storm.
+func (a *Answers) agentSum(arch boot.Arch) ([sha512.Size]byte, error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if sum, ok := a.agentSums[arch]; ok {
+		return sum, nil
+	}
+	agent, err := a.Agent(arch)
+	if err != nil {
+		return [sha512.Size]byte{}, err
+	}
+	if a.agentSums == nil {
+		a.agentSums = map[boot.Arch][sha512.Size]byte{}
+	}
+	a.agentSums[arch] = sha512.Sum512(agent)
+	return a.agentSums[arch], nil
 }
 
 // HostConfig implements http.Backend.

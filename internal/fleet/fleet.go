@@ -58,6 +58,7 @@ type Fleet struct {
 	taken      []config.Use
 	wakeWriter chan struct{}
 	wakeDrafts chan struct{}
+	wakeMerges chan struct{}
 	scrapes    chan scrapeJob
 	started    time.Time
 
@@ -109,6 +110,7 @@ func New(opts Options) (*Fleet, error) {
 		taken:      opts.Config.Taken(),
 		wakeWriter: make(chan struct{}, 1),
 		wakeDrafts: make(chan struct{}, 1),
+		wakeMerges: make(chan struct{}, 1),
 		scrapes:    make(chan scrapeJob, MaxHosts),
 		downloads:  map[*record][]*transfer{},
 		steps:      map[host.Kind]uint64{},
@@ -135,6 +137,7 @@ func (f *Fleet) Run(ctx context.Context) error {
 	var g errgroup.Group
 	g.Go(func() error { f.runWriter(ctx); return nil })
 	g.Go(func() error { f.runDrafts(ctx); return nil })
+	g.Go(func() error { f.runMerges(ctx); return nil })
 	g.Go(func() error { f.runRestarts(ctx); return nil })
 	g.Go(func() error { f.runScrapes(ctx); return nil })
 	return g.Wait()

@@ -168,6 +168,10 @@ func noHost(name string) error {
 // refuses to choose, since the next thing may be a reinstall.
 func (f *Fleet) Find(name string) (View, error) {
 	mac, macErr := boot.ParseMAC(name)
+	// No hostname or address has a colon, so that spelling needs no search.
+	if macErr == nil && strings.Contains(name, ":") {
+		return f.Diagnosed(mac)
+	}
 	address, _ := netip.ParseAddr(name)
 	// A view costs far more than this first sieve.
 	likely := f.hostsWhere(func(r *record) bool {

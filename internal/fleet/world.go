@@ -6,7 +6,6 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/bootd/bootd/boot"
@@ -29,8 +28,7 @@ type files struct {
 	reused   []*site.Profile
 	reserved map[netip.Addr]*site.Profile
 	problems map[boot.MAC][]site.Problem
-	// merges tells, once asked, whether a profile's Ignition parts go together.
-	merges map[*site.Profile]func() error
+	merges   map[*site.Profile]*merge
 }
 
 func (f *Fleet) index(snap *site.Snapshot) *files {
@@ -38,7 +36,6 @@ func (f *Fleet) index(snap *site.Snapshot) *files {
 		Snapshot: snap, read: snap, bootstrapped: f.milestones[milestoneKey(snap.Cluster, BootstrapComplete)] != nil,
 		reserved: make(map[netip.Addr]*site.Profile, len(snap.Profiles)),
 		problems: map[boot.MAC][]site.Problem{},
-		merges:   make(map[*site.Profile]func() error, len(snap.Profiles)),
 	}
 	if next.bootstrapped && len(snap.Successors) > 0 {
 		next.promote()
@@ -50,13 +47,8 @@ func (f *Fleet) index(snap *site.Snapshot) *files {
 		if p.IP.IsValid() {
 			next.reserved[p.IP] = p
 		}
-		if f.files != nil && f.files.merges[p] != nil {
-			next.merges[p] = f.files.merges[p]
-			continue
-		}
-		cluster := snap.Cluster
-		next.merges[p] = sync.OnceValue(func() error { return CheckIgnition(f.opts.Config, cluster, p) })
 	}
+	next.merges = f.indexMerges(next.Snapshot)
 	for _, problem := range snap.Problems {
 		for _, mac := range problem.MACs {
 			next.problems[mac] = append(next.problems[mac], problem)
@@ -96,6 +88,7 @@ func (f *Fleet) setSite(snap *site.Snapshot) {
 	}
 	f.applyProfiles()
 	wake(f.wakeWriter)
+	wake(f.wakeMerges)
 }
 
 // Site gives the snapshot that is in force.
@@ -215,7 +208,7 @@ func (f *Fleet) lacking(p *site.Profile, arch boot.Arch) string {
 	if expires := f.files.Cluster.Expires; p.Role == boot.RoleBootstrap && !expires.IsZero() && f.opts.Now().After(expires) {
 		return fmt.Sprintf("certificates in cluster/bootstrap.ign expired at %s: run `bootd cluster reset`, and prepare the cluster again", expires.UTC().Format(time.DateTime+" MST"))
 	}
-	if err := f.files.merges[p](); err != nil {
+	if err := f.files.merges[p].check(); err != nil {
 		return err.Error()
 	}
 	return ""

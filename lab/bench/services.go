@@ -27,7 +27,8 @@ func dnsAnswers(t *track) error {
 		name, address := fmt.Sprint("w", i), fmt.Sprintf("10.16.%d.%d", 1+i/250, i%250)
 		fmt.Fprintf(&hosts, "%s %s.%s\n", address, name, domain)
 		fmt.Fprintf(&questions, "%s.%s A\napi-int.%[2]s A\napp%[3]d.apps.%[2]s A\n%[4]d.%[5]d.16.10.in-addr.arpa PTR\n", name, domain, i, i%250, 1+i/250)
-		err = errors.Join(err, site.Write(m.ProfileFile(), "role: worker\nhostname: "+name+"\nip: "+address+"\n"))
+		// Workers would also have the balancer check a thousand absent backends.
+		err = errors.Join(err, site.Write(m.ProfileFile(), "role: discovery\nhostname: "+name+"\nip: "+address+"\n"))
 	}
 	hostsFile, hostsErr := t.write("hosts", hosts.String())
 	questionsFile, questionsErr := t.write("questions", questions.String())
