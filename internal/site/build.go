@@ -29,6 +29,8 @@ type host struct {
 	// uses are all the files that shape it, lowest layer first.
 	uses    []*source
 	blocked string
+	// stranded is set while the directory cannot be listed.
+	stranded string
 
 	// pool is the part of groupPool that the host needs, and seated names the keys
 	// that it has had from it.
@@ -164,7 +166,7 @@ func (b *builder) layer(s *source, settings *profiles.Settings) *host {
 		b.block(h, "group", strings.TrimPrefix(faultOf(s, err).Message, "group: "))
 	}
 	if b.unlisted != "" {
-		h.blocked = profilesDir + ": " + b.unlisted
+		h.stranded = profilesDir + ": " + b.unlisted
 	}
 	if role := b.sources[roleFiles[h.Role]]; role != nil {
 		h.uses = append(h.uses, role)
@@ -223,14 +225,15 @@ func (h *host) revisions() []uint64 {
 
 // finish gives the last profile again if nothing about it has changed.
 func (h *host) finish(last built, now time.Time) built {
+	blocked := cmp.Or(h.blocked, h.stranded)
 	next := built{last.profile, h.revisions(), h.digests, h.renderings}
 	if slices.Equal(next.revisions, last.revisions) && slices.Equal(h.digests, last.digests) && last.profile.Hostname == h.Hostname {
-		if last.profile.Blocked == h.blocked && last.profile.IP == h.IP {
+		if last.profile.Blocked == blocked && last.profile.IP == h.IP {
 			return next
 		}
 		now = last.profile.Changed
 	}
-	next.profile = &Profile{Profile: h.Profile, Hash: h.hash(), Changed: now, Blocked: h.blocked}
+	next.profile = &Profile{Profile: h.Profile, Hash: h.hash(), Changed: now, Blocked: blocked, Stranded: blocked != h.blocked}
 	return next
 }
 

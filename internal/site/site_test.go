@@ -336,7 +336,10 @@ func TestWaitsForASaveRunOut(t *testing.T) {
 	f = newSite(t, file, "role: worker")
 	f.must(os.Rename(f.at("profiles"), f.at("away")))
 	f.ready(f.Refresh(), 1)
-	f.blocked(f.later(), "profiles: cannot be listed")
+	gone := f.later()
+	if f.blocked(gone, "profiles: cannot be listed"); !gone.Profiles[0].Stranded {
+		t.Error("the profile counts as faulty itself")
+	}
 	f.must(os.Rename(f.at("away"), f.at("profiles")))
 	f.ready(f.Refresh(), 1)
 }

@@ -33,6 +33,9 @@ type Profile struct {
 	// Blocked, if set, says why this profile may not start an install and what
 	// to do, such as a hostname or address that another profile has.
 	Blocked string
+	// Stranded is true when it is blocked only because profiles/ cannot be listed.
+	// Its name and address still hold.
+	Stranded bool
 }
 
 // Cluster is what openshift-install left in the cluster directory.
