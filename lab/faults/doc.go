@@ -1,0 +1,2 @@
+// Package faults tests what bootd does when its process, disk, interface or clock fails.
+package faults
