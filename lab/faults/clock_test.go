@@ -30,8 +30,8 @@ type clockRig struct {
 	set, skipped time.Duration
 }
 
-func newClockRig(t *testing.T, settings string, profiles int) *clockRig {
-	r := &clockRig{rig: newRig(t, settings, profiles)}
+func newClockRig(t *testing.T, settings string) *clockRig {
+	r := &clockRig{rig: newRig(t, settings, 1)}
 	r.restart(0)
 	return r
 }
@@ -100,7 +100,7 @@ func TestALeaseKeepsItsTimeWhenTheClockJumps(t *testing.T) {
 	}
 	for name, history := range histories {
 		t.Run(name, func(t *testing.T) {
-			r := newClockRig(t, oneAddress, 1)
+			r := newClockRig(t, oneAddress)
 			r.offersToBoot(r.stranger())
 			history(r)
 			r.holdsForItsTime()
@@ -126,7 +126,7 @@ func (r *clockRig) installedWithAnOrder() *installer {
 func TestNoJumpOfTheClockProlongsAnOrder(t *testing.T) {
 	for name, by := range jumps {
 		t.Run(name+", while it runs", func(t *testing.T) {
-			r := newClockRig(t, hall.Settings, 1)
+			r := newClockRig(t, hall.Settings)
 			i := r.installedWithAnOrder()
 			r.jump(by)
 			r.skip(host.OrderLifetime - time.Hour)
@@ -136,7 +136,7 @@ func TestNoJumpOfTheClockProlongsAnOrder(t *testing.T) {
 			r.must(i.isRefused(r.ctx))
 		})
 		t.Run(name+", while it is down", func(t *testing.T) {
-			r := newClockRig(t, hall.Settings, 1)
+			r := newClockRig(t, hall.Settings)
 			i := r.installedWithAnOrder()
 			r.restart(by)
 			r.must(i.isRefused(r.ctx))
@@ -149,7 +149,7 @@ func TestNoJumpOfTheClockProlongsAnOrder(t *testing.T) {
 func TestAJumpOfTheClockNeitherSettlesAProfileNorMakesAMachineStuck(t *testing.T) {
 	for name, by := range jumps {
 		t.Run(name, func(t *testing.T) {
-			r := newClockRig(t, hall.Settings, 1)
+			r := newClockRig(t, hall.Settings)
 			i := r.installer(r.machines[0])
 			edited := time.Now()
 			r.must(r.site.Write(i.ProfileFile(), "role: worker\nhostname: edited\n"))
