@@ -32,11 +32,14 @@ type platform struct {
 	code, vars string
 }
 
-// Nehalem is x86-64-v2, the least that SCOS runs on.
+// CPU is x86-64-v2, the least that SCOS runs on. For an AMD, Linux leaves out its
+// defence against Meltdown, which is slow to emulate.
+const CPU = "Nehalem,vendor=AuthenticAMD"
+
 var platforms = map[Firmware]platform{
-	BIOS:       {"qemu-system-x86_64", "q35,sata=off", "Nehalem", "", ""},
-	UEFI:       {"qemu-system-x86_64", "q35,sata=off", "Nehalem", "OVMF/OVMF_CODE_4M.fd", "OVMF/OVMF_VARS_4M.fd"},
-	SecureBoot: {"qemu-system-x86_64", "q35,sata=off,smm=on", "Nehalem", "OVMF/OVMF_CODE_4M.ms.fd", "OVMF/OVMF_VARS_4M.ms.fd"},
+	BIOS:       {"qemu-system-x86_64", "q35,sata=off", CPU, "", ""},
+	UEFI:       {"qemu-system-x86_64", "q35,sata=off", CPU, "OVMF/OVMF_CODE_4M.fd", "OVMF/OVMF_VARS_4M.fd"},
+	SecureBoot: {"qemu-system-x86_64", "q35,sata=off,smm=on", CPU, "OVMF/OVMF_CODE_4M.ms.fd", "OVMF/OVMF_VARS_4M.ms.fd"},
 	// AAVMF's plain variables are not formatted, so these stand in, without their keys.
 	ARM64: {"qemu-system-aarch64", "virt", "cortex-a57", "AAVMF/AAVMF_CODE.fd", "AAVMF/AAVMF_VARS.ms.fd"},
 }

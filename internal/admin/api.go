@@ -31,6 +31,8 @@ type API struct {
 	Version string
 	// Warnings are about what could not be started.
 	Warnings []site.Problem
+	// Unreachable says why no machine reaches the interface, or gives "".
+	Unreachable func() string
 	// Requests is counted by those who answer machines.
 	Requests *prometheus.CounterVec
 	Log      zerolog.Logger

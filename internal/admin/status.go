@@ -71,6 +71,9 @@ func (a *API) problems() []site.Problem {
 	if overview.Down != nil {
 		problems = append(problems, site.Problem{File: "state", Message: "no machine gets a boot file or a new lease: " + overview.Down.Error()})
 	}
+	if why := a.Unreachable(); why != "" {
+		problems = append(problems, site.Problem{File: config.FileName, Message: "no machine reaches bootd: " + why})
+	}
 	if door := a.door.Load(); door != nil && door.err != nil {
 		warn("%v", door.err)
 	}

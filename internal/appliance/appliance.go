@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/netip"
 	"path/filepath"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -43,6 +44,9 @@ type Appliance struct {
 	Version            string
 	// Ready is called each time that every listener has come up.
 	Ready func()
+
+	// trouble is what is wrong with the interface. It is nil unless Serve watches that.
+	trouble *atomic.Pointer[string]
 }
 
 type task func(context.Context) error
@@ -99,7 +103,7 @@ func (a Appliance) Run(ctx context.Context) (err error) {
 	watcher, requests := &cluster.Watcher{Config: a.Config, Fleet: hosts, Now: a.Now, Log: a.Log}, admin.NewRequestCounter()
 	api := &admin.API{
 		Dir: a.Dir, Config: a.Config, Fleet: hosts, Cluster: watcher, Site: files, Store: records,
-		Version: a.Version, Warnings: warnings, Requests: requests, Log: a.Log,
+		Version: a.Version, Warnings: warnings, Unreachable: a.unreachable, Requests: requests, Log: a.Log,
 	}
 	for _, run := range append(a.tasks(files, hosts, watcher, requests), a.adminTask(api, access)) {
 		parts.Go(func() error { return run(ctx) })

@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/bootd/bootd/internal/config"
@@ -40,7 +41,8 @@ func (a Appliance) Serve(ctx context.Context) error {
 }
 
 func (a Appliance) listen(settings config.Config) (run Appliance, err error) {
-	a.Config = &settings
+	a.Config, a.trouble = &settings, new(atomic.Pointer[string])
+	a.trouble.Store(new(""))
 	a.Sockets, err = Listen(a.Config)
 	return a, err
 }
@@ -101,7 +103,7 @@ func (a Appliance) watchInterface(ctx context.Context, settings config.Config, a
 		default:
 			trouble = ""
 		}
-		switch trouble {
+		switch a.trouble.Store(new(trouble)); trouble {
 		case before:
 		case "":
 			a.Log.Info().Str("interface", iface.Name).Msg("the interface is back")
@@ -109,6 +111,13 @@ func (a Appliance) watchInterface(ctx context.Context, settings config.Config, a
 			a.Log.Error().Str("error", trouble).Msg("no machine reaches bootd until the interface is mended; it then goes on by itself")
 		}
 	}
+}
+
+func (a Appliance) unreachable() string {
+	if a.trouble == nil {
+		return ""
+	}
+	return *a.trouble.Load()
 }
 
 func exists(name string) bool {

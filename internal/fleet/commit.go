@@ -10,8 +10,15 @@ import (
 	"github.com/bootd/bootd/internal/store"
 )
 
-// tick is how far timelines may lag, and how soon a failed store is tried again.
-const tick = time.Second
+const (
+	// tick is how far timelines may lag, and how soon a failed store is tried again.
+	tick = time.Second
+	// repeatTicks is how far a timeline may lag in the count of a repeated entry.
+	repeatTicks = 30
+	// commitGap is the least time from one commit to the next. On a fast disk each
+	// change would otherwise pay for a commit of its own.
+	commitGap = 2 * time.Millisecond
+)
 
 var errStopped = errors.New("bootd is stopping")
 
@@ -57,17 +64,20 @@ func (f *Fleet) change(ctx context.Context, apply func() error) error {
 func (f *Fleet) runWriter(ctx context.Context) {
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
-	for {
+	for ticks := 0; ; {
 		select {
 		case <-f.wakeWriter:
+			start := time.Now()
 			f.flush()
+			time.Sleep(commitGap - time.Since(start))
 		case <-ticker.C:
+			ticks++
 			f.reload()
-			f.catchUp()
+			f.catchUp(ticks%repeatTicks == 0)
 			f.flush()
 			f.updateMirror()
 		case <-ctx.Done():
-			f.catchUp()
+			f.catchUp(true)
 			f.flush()
 			f.updateMirror()
 			f.stop()
@@ -97,7 +107,7 @@ func (f *Fleet) reload() {
 }
 
 // catchUp lapses orders, and queues the timelines that are written behind.
-func (f *Fleet) catchUp() {
+func (f *Fleet) catchUp(repeatsToo bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, r := range f.hosts {
@@ -105,8 +115,10 @@ func (f *Fleet) catchUp() {
 			f.step(r, host.Review{})
 		}
 	}
-	for id := range f.behind {
-		f.saveTimeline(f.hosts[id])
+	for id, news := range f.behind {
+		if news || repeatsToo {
+			f.saveTimeline(f.hosts[id])
+		}
 	}
 }
 

@@ -89,13 +89,14 @@ func (f *Fleet) note(r *record, kind host.Kind, text string) {
 	r.timeline = r.timeline.Add(host.Entry{Time: f.opts.Now(), Kind: kind, Text: text})
 	f.steps[kind]++
 	f.touch(r)
-	if entry := r.timeline[len(r.timeline)-1]; entry.Repeats == 0 {
+	entry := r.timeline[len(r.timeline)-1]
+	if entry.Repeats == 0 {
 		if f.feed != nil {
 			f.feed.notes = append(f.feed.notes, note{r, entry})
 		}
 		f.opts.Log.Info().Stringer("mac", r.host.MACs[0]).Str("step", string(kind)).Msg(text)
 	}
-	if f.behind[r.host.ID] = struct{}{}; !r.stored {
+	if f.behind[r.host.ID] = f.behind[r.host.ID] || entry.Repeats == 0; !r.stored {
 		f.save(r)
 	}
 }

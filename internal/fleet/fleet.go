@@ -88,8 +88,9 @@ type Fleet struct {
 	pending *commit
 	// writing is the commit that is on its way to the disk, if any.
 	writing *commit
-	// behind has the hosts whose timelines wait for the next tick.
-	behind map[string]struct{}
+	// behind has the hosts whose timelines are yet to be written: true for a
+	// new entry, and false for a repeat.
+	behind map[string]bool
 	// redraft has the hosts whose drafts may be out of date.
 	redraft map[string]struct{}
 	// downloads has the files that are on their way to each machine, oldest first.
@@ -151,7 +152,7 @@ func (f *Fleet) reset(c store.Contents) {
 	f.key, f.retired, f.milestones = c.Key, c.Retired, c.Milestones
 	f.hosts, f.byMAC, f.byAddress = map[string]*record{}, map[boot.MAC]*record{}, map[netip.Addr]*record{}
 	f.keptNames, f.keptIPs = keepers[string]{}, keepers[netip.Addr]{}
-	f.pending, f.behind, f.redraft = newCommit(), map[string]struct{}{}, map[string]struct{}{}
+	f.pending, f.behind, f.redraft = newCommit(), map[string]bool{}, map[string]struct{}{}
 
 	f.resumeLeases(c)
 	for id, h := range c.Hosts {

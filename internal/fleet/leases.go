@@ -168,7 +168,7 @@ func (f *Fleet) client(a Applicant) (client lease.Client, hostname string) {
 	kept, keeps := r.host.Kept()
 	client.Reserved, client.Siblings = kept.IP, f.macsOf(r)
 	p := f.files.profileOf(r)
-	if client.Expected = p != nil; p == nil || p.Blocked != "" {
+	if client.Expected = p != nil; p == nil || p.Blocked != "" && !p.Stranded {
 		return client, kept.Hostname
 	}
 	// An order can be cancelled, so a running node keeps what it has.

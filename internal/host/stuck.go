@@ -44,6 +44,8 @@ type Boot struct {
 func Diagnose(t Timeline, b Boot, now time.Time) *Stuck {
 	// An order or a stranger's request says nothing of the machine.
 	t = t.without(KindOrder, KindDenied, KindPower)
+	// What was stored before the clock was set back would count as recent for long.
+	t = t.tail(func(e Entry) bool { return !e.Time.After(now) })
 	if len(t) == 0 || b.Plan == boot.Ignore || b.Downloading {
 		return nil
 	}

@@ -19,7 +19,7 @@ func story(t *testing.T, words string) (timeline Timeline, now time.Time) {
 			timeline = timeline.Add(Entry{Time: now, Kind: Kind(kind), Text: word})
 			continue
 		}
-		pause, err := time.ParseDuration(word)
+		pause, err := time.ParseDuration(word[1:])
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -43,6 +43,7 @@ func TestDiagnose(t *testing.T) {
 	}{
 		{"+1h", install, none},
 		{"order +1h", install, none},
+		{visit + "+1h " + visit + "+1h " + visit + "+1h " + visit + "+-24h", disk, none},
 		{"offer +4s offer +8s offer +33s", discovery, noAddress},
 		{offered + "+44s", discovery, none},
 		{offered + "+30s " + offered + "+15s", discovery, noLoaderRequest},

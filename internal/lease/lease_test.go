@@ -197,6 +197,16 @@ func TestAnAddressInUseIsOfferedOnlyToItsUser(t *testing.T) {
 	}
 }
 
+func TestAnExpiredLeaseStaysWithAHolderThatAnswers(t *testing.T) {
+	table, later := newTable(Lease{Address: ip(100), MAC: client(1).MAC, Expires: start}), start.Add(1000*term)
+	if table.Sight(ip(100), client(1).MAC, later) {
+		t.Error("the holder counts as a stranger")
+	}
+	if other, holder := take(t, table, client(2), later), take(t, table, client(1), later); other == ip(100) || holder != ip(100) {
+		t.Errorf("another got %s, and the holder %s", other, holder)
+	}
+}
+
 func TestProbesStayAheadOfALargePool(t *testing.T) {
 	table, c := newTable(), client(1)
 	c.Subnet = config.Subnet{CIDR: netip.MustParsePrefix("198.18.0.0/16"), Range: config.Range{First: netip.MustParseAddr("198.18.0.1"), Last: netip.MustParseAddr("198.18.255.254")}}

@@ -66,11 +66,13 @@ func (t *Table) DueForProbe(pool config.Range, now time.Time) []netip.Addr {
 // of a device without a lease.
 func (t *Table) Sight(address netip.Addr, mac boot.MAC, now time.Time) bool {
 	s := t.byAddress[address]
-	if s != nil && s.MAC == mac && mac.IsUnicast() || t.setAside(address) {
+	own := s != nil && s.MAC == mac && mac.IsUnicast()
+	// A lease that has expired by a clock that was set forward still runs for its holder.
+	if own && s.busy(now) || t.setAside(address) {
 		return false
 	}
 	p := t.probes[address]
-	news := p.user != mac || p.seen.IsZero()
+	news := !own && (p.user != mac || p.seen.IsZero())
 	if t.squats[p.user] == address {
 		delete(t.squats, p.user)
 	}

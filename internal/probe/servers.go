@@ -14,7 +14,10 @@ import (
 	"github.com/insomniacslk/dhcp/dhcpv4"
 	"github.com/insomniacslk/dhcp/dhcpv4/nclient4"
 	"github.com/insomniacslk/dhcp/iana"
+	"github.com/mdlayher/packet"
+	"golang.org/x/net/bpf"
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
 )
 
 // offerWait covers servers that ping before they offer; dnsmasq takes 3 s.
@@ -66,9 +69,13 @@ func asFirmware(arch iana.Arch, class string) []dhcpv4.Modifier {
 
 // discover sends one DISCOVER for each set of modifiers.
 func discover(ctx context.Context, iface *net.Interface, guises ...[]dhcpv4.Modifier) ([]Offer, error) {
-	client, err := nclient4.New(iface.Name, nclient4.WithTimeout(offerWait), nclient4.WithRetry(1))
+	conn, err := listenAsClient(iface)
 	if err != nil {
 		return nil, err
+	}
+	client, err := nclient4.NewWithConn(conn, iface.HardwareAddr, nclient4.WithTimeout(offerWait), nclient4.WithRetry(1))
+	if err != nil {
+		return nil, errors.Join(err, conn.Close())
 	}
 	defer client.Close()
 	var (
@@ -102,6 +109,29 @@ func discover(ctx context.Context, iface *net.Interface, guises ...[]dhcpv4.Modi
 	}
 	slices.SortFunc(offers, func(a, b Offer) int { return a.Server.Compare(b.Server) })
 	return offers, nil
+}
+
+// listenAsClient has the kernel pass on only UDP to the client's port. The
+// library's own socket would copy every packet of every download.
+func listenAsClient(iface *net.Interface) (net.PacketConn, error) {
+	const protocolOffset, portOffset, whole = 9, 2, 1 << 16
+	filter, err := bpf.Assemble([]bpf.Instruction{
+		bpf.LoadAbsolute{Off: protocolOffset, Size: 1},
+		bpf.JumpIf{Cond: bpf.JumpNotEqual, Val: unix.IPPROTO_UDP, SkipTrue: 4},
+		bpf.LoadMemShift{},
+		bpf.LoadIndirect{Off: portOffset, Size: 2},
+		bpf.JumpIf{Cond: bpf.JumpNotEqual, Val: dhcpv4.ClientPort, SkipTrue: 1},
+		bpf.RetConstant{Val: whole},
+		bpf.RetConstant{},
+	})
+	if err != nil {
+		return nil, err
+	}
+	conn, err := packet.Listen(iface, packet.Datagram, unix.ETH_P_IP, &packet.Config{Filter: filter})
+	if err != nil {
+		return nil, err
+	}
+	return nclient4.NewBroadcastUDPConn(conn, &net.UDPAddr{Port: dhcpv4.ClientPort}), nil
 }
 
 func parseOffer(reply *dhcpv4.DHCPv4) Offer {

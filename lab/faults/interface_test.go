@@ -44,6 +44,8 @@ func TestTheInterfaceGoesDownAndComesBack(t *testing.T) {
 	r.serve()
 	r.ip("link set eth0 down")
 	r.says("eth0 is down" + unreachable)
+	status, err := r.status()
+	r.must(err, expect(len(status.Problems) == 1 && strings.Contains(status.Problems[0].Message, "eth0 is down"), "the status has %v", status.Problems))
 	r.ip("link set eth0 up", routeToHall)
 	r.says("the interface is back")
 	r.servesAll()

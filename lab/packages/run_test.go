@@ -26,7 +26,7 @@ func TestUnderSystemd(t *testing.T) {
 	initramfs, err := images.Box(ctx, t.TempDir(), built(t, "*.deb"), "testdata/script.sh")
 	must(t, err)
 	guest, err := host.Start("qemu-system-x86_64", "-nodefaults", "-no-user-config", "-display", "none", "-serial", "stdio",
-		"-cpu", "Nehalem", "-m", "1536", "-no-reboot", "-kernel", images.Kernel, "-initrd", initramfs, "-append", "console=ttyS0 quiet TERM=dumb")
+		"-cpu", lab.CPU, "-m", "1536", "-no-reboot", "-kernel", images.Kernel, "-initrd", initramfs, "-append", "console=ttyS0 quiet TERM=dumb")
 	must(t, err)
 	for _, line := range []string{
 		"^bootd may now read /boot/vmlinuz-",
