@@ -27,13 +27,14 @@ test:
 	$(NEED) go cc
 	CGO_ENABLED=1 $(GO) test -race ./...
 
-# Only the packages that have such tests, and one at a time, as VMs want the CPUs.
-REAL = $(sort $(dir $(shell grep -rl --include='*_test.go' '^//go:build real' .)))
+# Only the packages that have such tests. The VMs take longest and mostly wait, so
+# they start first and the others take turns beside them.
+REAL = ./lab/e2e/ $(filter-out ./lab/e2e/,$(sort $(dir $(shell grep -rl --include='*_test.go' '^//go:build real' .))))
 
 test-real: build
 	$(NEED) kube
 	@lab/setup.sh
-	$(GO) test -tags real -count=1 -p 1 -parallel 2 -timeout 35m $(REAL)
+	$(GO) test -tags real -count=1 -p 2 -parallel 2 -timeout 35m $(REAL)
 
 lint:
 	$(NEED) go lint

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"sync"
 
 	"golang.org/x/crypto/ssh"
@@ -43,6 +44,9 @@ func createKey(path string) ([]byte, error) {
 	}
 	block, err := ssh.MarshalPrivateKey(key, "bootd")
 	if err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return nil, err
 	}
 	data := pem.EncodeToMemory(block)

@@ -10,7 +10,7 @@ import (
 )
 
 func TestLoadKey(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "ssh.key")
+	path := filepath.Join(t.TempDir(), "state", "ssh.key")
 	first, err := LoadKey(path)
 	must(t, err)
 	second, err := LoadKey(path)

@@ -2,7 +2,6 @@ package prepare
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -31,11 +30,7 @@ spec:
 
 // sshKeys gives the operator's public keys, and then bootd's own.
 func (j Job) sshKeys() ([]string, error) {
-	state := filepath.Join(j.Dir, "state")
-	if err := os.MkdirAll(state, 0o700); err != nil {
-		return nil, unwritable(err)
-	}
-	key, err := power.LoadKey(filepath.Join(state, "ssh.key"))
+	key, err := power.LoadKey(filepath.Join(j.Dir, "state", "ssh.key"))
 	if err != nil {
 		return nil, err
 	}
