@@ -4,6 +4,7 @@ interface: eth1
 network:
   cidr: 192.0.2.0/24
   gateway: 192.0.2.254
+  # Your own server, which needs the cluster's records. Leave it out to use bootd's.
   dns: [192.0.2.53]
 dhcp:
   mode: server

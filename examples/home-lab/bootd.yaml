@@ -1,8 +1,9 @@
-# Three machines on a home network, where the router stays the DHCP server.
+# Three nodes and a bootstrap machine at home, where the router stays the DHCP server.
 interface: eth0
 network:
   cidr: 192.0.2.0/24
   gateway: 192.0.2.1
+  # Your own server, which needs the cluster's records. Leave it out to use bootd's.
   dns: [192.0.2.53]
 dhcp:
   mode: proxy
