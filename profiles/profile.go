@@ -70,7 +70,7 @@ type Disk struct {
 
 // Network is how the installed system is connected, beside its address.
 type Network struct {
-	// VLAN is 0 for an untagged port, and MTU for the default.
+	// VLAN is 0 for the PXE VLAN, and MTU for the default.
 	VLAN, MTU int
 	// Bond is nil without one.
 	Bond *Bond

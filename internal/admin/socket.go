@@ -25,7 +25,7 @@ func withSocketPath[T any](siteDir string, use func(path string) (T, error)) (T,
 }
 
 // Listen opens a site's admin socket, in place of one that an earlier run left.
-// Whoever may enter the state directory may use it.
+// Only bootd's user and root may use it.
 func Listen(siteDir string) (net.Listener, error) {
 	return withSocketPath(siteDir, func(path string) (net.Listener, error) {
 		if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {

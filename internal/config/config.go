@@ -113,7 +113,8 @@ type Install struct {
 	WarnOnly bool
 	// ManualReboot leaves restarting machines to the operator.
 	ManualReboot bool
-	// Build is the SCOS build to install; empty means the newest.
+	// Build is the SCOS build to install; empty means the one in cluster/build,
+	// else the highest.
 	Build string
 }
 
