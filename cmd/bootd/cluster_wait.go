@@ -59,7 +59,7 @@ func (a *app) goalCommand(g goal) *cobra.Command {
 			return errors.New("interrupted; the install goes on")
 		case !*noGather:
 			// The wait's deadline has passed, and gathering has its own.
-			if err := a.gather(cmd.Context(), cmd.OutOrStdout()); err != nil {
+			if err := a.gather(cmd.Context(), cmd.OutOrStdout(), nil); err != nil {
 				say(cmd.OutOrStdout(), "Cannot gather logs: %v", err)
 			}
 		}

@@ -32,16 +32,14 @@ func (a *app) gatherCommand() *cobra.Command {
 	}
 	keys := cmd.Flags().StringArray("key", nil, "a private SSH key `FILE` to try after bootd's own; may be repeated")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return a.gatherWith(cmd.Context(), cmd.OutOrStdout(), *keys)
+		return a.gather(cmd.Context(), cmd.OutOrStdout(), *keys)
 	}
 	return cmd
 }
 
 // gather writes a log bundle, and tells where it is and what it lacks. It has
 // deadlines of its own; ctx is for interrupts.
-func (a *app) gather(ctx context.Context, out io.Writer) error { return a.gatherWith(ctx, out, nil) }
-
-func (a *app) gatherWith(ctx context.Context, out io.Writer, keyFiles []string) error {
+func (a *app) gather(ctx context.Context, out io.Writer, keyFiles []string) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	keys, unusable, err := gather.KeySources{

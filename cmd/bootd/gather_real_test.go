@@ -67,7 +67,7 @@ func TestGatherFromRealSSHDs(t *testing.T) {
 	}
 
 	var out bytes.Buffer
-	must((&app{dir: site.Dir}).gather(t.Context(), &out))
+	must((&app{dir: site.Dir}).gather(t.Context(), &out, nil))
 	sh.has(out.String(), "Missing: cp0", "--key", "Wrote "+site.Dir+"/cluster/log-bundle-")
 	sh.fails("cluster gather --key "+named+"x", "no such file")
 
