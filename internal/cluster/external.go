@@ -33,7 +33,7 @@ type External struct {
 func (e *External) Run(ctx context.Context) error {
 	for e.Config.UsesOtherServices() {
 		if _, done := e.Fleet.Reached(e.Fleet.Site().Cluster, fleet.BootstrapComplete); !done {
-			e.Fleet.SetObstacle(e.check(ctx))
+			e.Fleet.SetObstacle(e.Check(ctx))
 		}
 		select {
 		case <-time.After(externalInterval):
@@ -44,7 +44,8 @@ func (e *External) Run(ctx context.Context) error {
 	return nil
 }
 
-func (e *External) check(ctx context.Context) host.Fault {
+// Check looks once, and gives the first fault, or zero.
+func (e *External) Check(ctx context.Context) host.Fault {
 	for _, server := range e.Config.Network.DNS {
 		if server == e.Config.Address {
 			continue
