@@ -73,19 +73,6 @@ type Backend struct {
 	Connections int
 }
 
-// Health gives the listed backends in order of address, while Serve runs.
-func (p *Pool) Health() []Backend {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	var backends []Backend
-	for _, m := range p.members {
-		if m.listed() {
-			backends = append(backends, m.Backend)
-		}
-	}
-	return backends
-}
-
 // Serve balances until ctx ends. Then it closes the listener and every
 // connection, waits for its goroutines, and returns nil.
 func (p *Pool) Serve(ctx context.Context, listener net.Listener) error {

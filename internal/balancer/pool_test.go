@@ -115,6 +115,19 @@ func (r *rig) list(backends ...netip.AddrPort) {
 	r.awaitUp(backends...)
 }
 
+// Health gives the listed backends in order of address, while Serve runs.
+func (p *Pool) Health() []Backend {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	var backends []Backend
+	for _, m := range p.members {
+		if m.listed() {
+			backends = append(backends, m.Backend)
+		}
+	}
+	return backends
+}
+
 func (r *rig) awaitUp(want ...netip.AddrPort) {
 	r.t.Helper()
 	want = slices.SortedFunc(slices.Values(want), netip.AddrPort.Compare)
