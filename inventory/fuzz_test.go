@@ -15,6 +15,7 @@ func FuzzRead(f *testing.F) {
 	f.Add(`{"schema_version":1,"disks":[{"name":"../mem"}]}`)
 	f.Add(`{"schema_version":1,"disks":[{"name":"vda"},{"name":"vda"}]}`)
 	f.Add(`{"schema_version":1,"disks":[{"name":"vda","stamp":{"issued":"2026-01-01T00:00:00+24:00"}}]}`)
+	f.Add(`{"schema_version":1,"time":"2026-01-01T00:00:00+24:00"}`)
 	f.Fuzz(func(t *testing.T, text string) {
 		inv, err := Read(strings.NewReader(text))
 		if err != nil {

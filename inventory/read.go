@@ -39,12 +39,19 @@ func Read(r io.Reader) (*Inventory, error) {
 		if !slices.Contains([]Contents{Empty, Data, CoreOS}, disk.Contents) {
 			inv.Disks[i].Contents = Unknown
 		}
-		// Go reads some times, such as in the zone +24:00, that it will not write.
-		if stamp := disk.Stamp; stamp != nil {
-			if _, err := stamp.Issued.MarshalJSON(); err != nil {
-				stamp.Issued = time.Time{}
-			}
+		if disk.Stamp != nil {
+			disk.Stamp.Issued = storable(disk.Stamp.Issued)
 		}
 	}
+	inv.Time = storable(inv.Time)
 	return &inv, nil
+}
+
+// storable drops a time that Go reads and will not write: one in the zone +24:00,
+// or one whose year has five digits or a sign in another zone.
+func storable(t time.Time) time.Time {
+	if _, err := t.MarshalJSON(); err != nil || t.Year() < 1 || t.Year() > 9998 {
+		return time.Time{}
+	}
+	return t
 }

@@ -146,6 +146,7 @@ func TestARequestThatIsNotUnderstoodChangesNothing(t *testing.T) {
 	s.expect(200, "POST /api/v1/hosts/w0/order", "{}")
 
 	s.expect(400, "PATCH /api/v1/hosts/02:00:00:00:00:01/profile", "{}")
+	has(t, s.expect(400, "PATCH /api/v1/hosts/02:00:00:00:00:01/profile", "{"+strings.Repeat(" ", 16<<20)).body, "too large")
 	s.expect(404, "GET /api/v1/hosts/02:00:00:00:00:01", "")
 }
 

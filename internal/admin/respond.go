@@ -56,7 +56,7 @@ func fail(w http.ResponseWriter, r *http.Request, err error) {
 }
 
 func decode[T any](r *http.Request) (body T, err error) {
-	decoder := json.NewDecoder(io.LimitReader(r.Body, maxBodyBytes))
+	decoder := json.NewDecoder(http.MaxBytesReader(nil, r.Body, maxBodyBytes))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&body); err != nil {
 		return body, badRequest{fmt.Errorf("the body must be JSON as in /api/v1/openapi.yaml: %w", err)}

@@ -25,7 +25,6 @@ func (d DHCP) BootFile(r dhcp.Request) string {
 	}
 	view, err := d.Fleet.Meet(r.MAC, arch)
 	if err != nil {
-		d.Log.Warn().Stringer("mac", r.MAC).Err(err).Msg("no boot file")
 		return ""
 	}
 	switch {

@@ -253,10 +253,7 @@ func TestAFullDiskStopsAllButReservations(t *testing.T) {
 		t.Error("a reserved host lost its address or got a boot file")
 	}
 
-	r.full.Store(false)
-	for deadline := time.Now().Add(time.Minute); r.Fleet.Down() != nil && time.Now().Before(deadline); {
-		time.Sleep(10 * time.Millisecond)
-	}
+	r.mend()
 	r.must(r.guard(secret))
 	r.crash()
 	if view, _ := r.Fleet.Host(reservedMAC); view.Host.Order != nil {
@@ -336,5 +333,54 @@ func TestAnOrderMovesNoRunningNode(t *testing.T) {
 	}
 	if l, _ := r.lease(dhcp.Request{MAC: reservedMAC, Client: uefi}); l.Address.Addr() != addr("192.0.2.12") || r.address(reservedMAC) != addr("192.0.2.12") {
 		t.Errorf("its firmware got %s, or its installer got another", l.Address)
+	}
+}
+
+func (r *rig) mend() {
+	r.full.Store(false)
+	for deadline := time.Now().Add(time.Minute); r.Fleet.Down() != nil && time.Now().Before(deadline); {
+		time.Sleep(10 * time.Millisecond)
+	}
+}
+
+// ordered gives the install URL's secret of an installed host with an open order.
+func (r *rig) ordered(mac boot.MAC) string {
+	secret := r.secret(mac)
+	r.must(r.guard(secret))
+	r.must(HTTP{r.Answers}.Result(r.Context(), secret, inventory.Result{OK: true}))
+	r.must(r.Fleet.Reinstall(r.Context(), mac))
+	return r.secret(mac)
+}
+
+func TestAGoAheadThatIsNotStoredSpendsNothing(t *testing.T) {
+	r := newRig(t)
+	secret := r.ordered(workerMAC)
+	r.full.Store(true)
+	inv := &inventory.Inventory{BootID: "later", Disks: []inventory.Disk{{Name: "vda", Contents: inventory.Empty}}}
+	if _, err := (HTTP{r.Answers}).Guard(t.Context(), secret, inv); !errors.Is(err, errDiskFull) {
+		t.Errorf("the guard got %v", err)
+	}
+	r.mend()
+	r.crash()
+	if view, _ := r.Fleet.Host(workerMAC); view.Host.Order == nil || view.Host.Installed == nil || len(view.Host.Attempts) > 0 {
+		t.Errorf("the host is %+v", view.Host)
+	}
+}
+
+func TestAnOrderIsCancelledOnAFullDisk(t *testing.T) {
+	r := newRig(t)
+	r.ordered(workerMAC)
+	r.ordered(reservedMAC)
+	r.full.Store(true)
+	// The first finds the disk full, and the second comes when that is known.
+	for _, mac := range []boot.MAC{workerMAC, reservedMAC} {
+		if err := r.Fleet.Cancel(t.Context(), mac); !errors.Is(err, errDiskFull) || !strings.Contains(err.Error(), "is withdrawn") {
+			t.Errorf("cancelling gave %v", err)
+		}
+	}
+	r.mend()
+	r.crash()
+	if got := r.bootFile(workerMAC, uefi) + r.bootFile(reservedMAC, uefi); got != "" {
+		t.Errorf("a cancelled order boots %q", got)
 	}
 }

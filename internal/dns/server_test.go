@@ -341,3 +341,18 @@ func TestSystemUpstreams(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestSilentTCPClientsAreBoundedAndUDPGoesOn(t *testing.T) {
+	server := start(t, nil)
+	var conn net.Conn
+	for range maxTCPClients + 1 {
+		conn = must(net.Dial("tcp", server.String()))
+		defer conn.Close()
+	}
+	if reply, _, err := new(dns.Client).ExchangeWithConn(queryFor("cp0."+zone, dns.TypeA), &dns.Conn{Conn: conn}); err == nil {
+		t.Errorf("one client too many got %v", reply)
+	}
+	if reply := ask(t, "udp", server, queryFor("cp0."+zone, dns.TypeA)); len(reply.Answer) != 1 {
+		t.Errorf("over UDP: %v", reply)
+	}
+}

@@ -29,6 +29,7 @@ func (f *Fleet) Meet(mac boot.MAC, arch boot.Arch) (View, error) {
 	defer f.mu.Unlock()
 	r := f.meet(mac)
 	if r == nil {
+		f.warnings.Warn().Stringer("mac", mac).Err(errFull).Msg("no boot file")
 		return View{}, errFull
 	}
 	if arch != "" {
@@ -94,7 +95,7 @@ func (f *Fleet) note(r *record, kind host.Kind, text string) {
 		if f.feed != nil {
 			f.feed.notes = append(f.feed.notes, note{r, entry})
 		}
-		f.opts.Log.Info().Stringer("mac", r.host.MACs[0]).Str("step", string(kind)).Msg(text)
+		f.opts.Log.Info().Stringer("mac", r.host.MACs[0]).Str("step", string(kind)).Msg(entry.Text)
 	}
 	if f.behind[r.host.ID] = f.behind[r.host.ID] || entry.Repeats == 0; !r.stored {
 		f.save(r)
@@ -180,9 +181,34 @@ func (f *Fleet) Reinstall(ctx context.Context, mac boot.MAC) error {
 	return f.send(ctx, mac, host.Reinstall{OrderID: rand.Text()})
 }
 
-// Cancel withdraws an order.
+// Cancel withdraws an order. It alone takes effect while the store does not work,
+// or the order would be carried out as soon as that is mended.
 func (f *Fleet) Cancel(ctx context.Context, mac boot.MAC) error {
-	return f.send(ctx, mac, host.Cancel{})
+	if !f.withdraw(mac) {
+		return f.send(ctx, mac, host.Cancel{})
+	}
+	if err := f.change(ctx, func() error { return nil }); err != nil {
+		return fmt.Errorf("the order is withdrawn, but comes back if bootd is restarted before that is stored: %w", err)
+	}
+	return nil
+}
+
+func (f *Fleet) withdraw(mac boot.MAC) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	r := f.lookup(mac)
+	if r == nil || r.host.Order == nil {
+		return false
+	}
+	f.step(r, host.Cancel{})
+	for _, c := range []*commit{f.pending, f.writing} {
+		if c != nil && c.undo[r].Order != nil {
+			before := c.undo[r]
+			before.Order = nil
+			c.undo[r] = before
+		}
+	}
+	return true
 }
 
 // Launch takes a fetch of a profile's own script, which spends its order.

@@ -53,6 +53,11 @@ type Options struct {
 
 // Fleet is every host and lease of a site.
 type Fleet struct {
+	// warnings is for faults that every packet would repeat.
+	warnings zerolog.Logger
+	// waiting counts the grants that wait for the disk.
+	waiting atomic.Int32
+
 	opts       Options
 	subnets    []config.Subnet
 	taken      []config.Use
@@ -106,6 +111,7 @@ type Fleet struct {
 func New(opts Options) (*Fleet, error) {
 	f := &Fleet{
 		opts:       opts,
+		warnings:   opts.Log.Sample(&zerolog.BurstSampler{Burst: 3, Period: time.Minute}),
 		started:    opts.Now(),
 		subnets:    opts.Config.Subnets(),
 		taken:      opts.Config.Taken(),

@@ -3,15 +3,19 @@ package fleet
 import (
 	"context"
 	"errors"
+	"maps"
 	"net/netip"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
 	"time"
+	"unicode/utf8"
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/config"
+	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/internal/site"
 	"github.com/bootd/bootd/internal/store"
 	"github.com/bootd/bootd/inventory"
@@ -101,5 +105,46 @@ func TestAgentsThatNeverAnswerKeepNoProfileWaiting(t *testing.T) {
 	}
 	if len(hanging) > 0 {
 		t.Errorf("%d strangers past the limit are scraped", len(hanging))
+	}
+}
+
+// The fleet does not run, so no commit ever ends.
+func TestStrangersWhoWaitForAHungDiskLeaveRoomForAProfile(t *testing.T) {
+	files := maps.Clone(oneProfile)
+	files["bootd.yaml"] += "dhcp: {mode: server, subnets: [{cidr: 10.0.0.0/16, range: 10.0.0.1-10.0.255.250}]}\n"
+	f := newFleet(t, Options{Now: time.Now}, files)
+	subnet, err := f.Subnet(netip.MustParseAddr("10.0.0.1"))
+	must(t, err)
+	lease := func(ctx context.Context, mac boot.MAC) error {
+		a := Applicant{MAC: mac, Subnet: subnet}
+		offer, err := f.Offer(a, netip.Addr{})
+		if err == nil {
+			_, err = f.Grant(ctx, a, offer.Address)
+		}
+		return err
+	}
+	var running sync.WaitGroup
+	t.Cleanup(running.Wait)
+	answered := make(chan error, maxWaitingStrangers+1)
+	for n := range cap(answered) {
+		running.Go(func() { answered <- lease(t.Context(), strangerMAC(n)) })
+	}
+	if err := <-answered; !errors.Is(err, errSlowDisk) {
+		t.Fatalf("one stranger too many got %v", err)
+	}
+	impatient, cancel := context.WithCancel(t.Context())
+	cancel()
+	if err := lease(impatient, profiled); !errors.Is(err, context.Canceled) {
+		t.Errorf("the host with a profile may not wait: %v", err)
+	}
+}
+
+func TestATimelineCutsWhatAMachineSaysAtLength(t *testing.T) {
+	f := newFleet(t, Options{Now: time.Now}, oneProfile)
+	f.Note(profiled, host.KindGuard, "a"+strings.Repeat("é", inventory.MaxBytes/2))
+	view, err := f.Host(profiled)
+	must(t, err)
+	if text := view.Timeline[0].Text; len(text) > 4100 || !utf8.ValidString(text) {
+		t.Errorf("the entry has %d bytes, and ends in %q", len(text), text[len(text)-8:])
 	}
 }

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -10,6 +11,12 @@ import (
 	"github.com/bootd/bootd/internal/config"
 	"github.com/bootd/bootd/internal/lease"
 )
+
+// These stay below the DHCP server's 2,048 queues, so that on a slow or hung disk
+// strangers leave room for hosts with profiles, and those for reservations.
+const maxWaitingStrangers, maxWaiting = 1024, 1792
+
+var errSlowDisk = errors.New("too many leases wait to be stored: if this lasts, check the disk under state/")
 
 // Applicant is a DHCP client.
 type Applicant struct {
@@ -80,12 +87,17 @@ func (f *Fleet) Grant(ctx context.Context, a Applicant, address netip.Addr) (Ass
 	}
 
 	f.mu.Lock()
-	if client, _ := f.client(a); f.leases.HasReservation(client, f.opts.Now()) {
+	client, _ := f.client(a)
+	if f.leases.HasReservation(client, f.opts.Now()) {
 		defer f.mu.Unlock()
 		err := grant()
 		return assignment, err
 	}
 	f.mu.Unlock()
+	defer f.waiting.Add(-1)
+	if waiting := f.waiting.Add(1); waiting > maxWaiting || waiting > maxWaitingStrangers && !client.Expected {
+		return assignment, errSlowDisk
+	}
 	err := f.change(ctx, grant)
 	return assignment, err
 }

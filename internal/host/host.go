@@ -208,9 +208,10 @@ func (h Host) writing() bool { return h.Write != nil && !h.Write.Ended }
 
 func (h Host) failed() bool { return len(h.Attempts) >= MaxAttempts && !h.writing() }
 
-// ordered looks both ways, so that a clock set back cannot keep an order alive.
+// ordered looks both ways, so that a clock set back cannot keep an order alive. It
+// goes by the date too, as the monotonic clock stands still while a box is suspended.
 func (h Host) ordered(w World) bool {
-	return h.Order != nil && w.Now.Sub(h.Order.Placed).Abs() < OrderLifetime
+	return h.Order != nil && max(w.Now.Sub(h.Order.Placed).Abs(), w.Now.Round(0).Sub(h.Order.Placed)) < OrderLifetime
 }
 
 // current gives the inventory, or nil if a write has outdated it.

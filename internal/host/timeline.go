@@ -11,6 +11,8 @@ const (
 	// MaxEntries is how many entries a timeline keeps.
 	MaxEntries = 200
 	maxTextLen = 500
+	// maxEntryBytes also bounds the serial numbers and IDs that an entry quotes.
+	maxEntryBytes = 4096
 )
 
 // Kind is the sort of thing that a timeline entry tells of.
@@ -72,6 +74,9 @@ type Timeline []Entry
 
 // Add gives the timeline with one more entry, and leaves t as it was.
 func (t Timeline) Add(e Entry) Timeline {
+	if len(e.Text) > maxEntryBytes {
+		e.Text = strings.ToValidUTF8(e.Text[:maxEntryBytes], "") + "…"
+	}
 	if last := len(t) - 1; last >= 0 && t[last].absorbs(e) {
 		e.Repeats, e.First, t = t[last].Repeats+1, t[last].began(), t[:last]
 	}

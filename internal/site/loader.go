@@ -166,6 +166,15 @@ func (l *loader) lookAll(now time.Time) (blinking []*source) {
 	return blinking
 }
 
+func (l *loader) hasProfiles() bool {
+	for file := range l.sources {
+		if strings.HasPrefix(file, profilesDir) {
+			return true
+		}
+	}
+	return false
+}
+
 // absent tells a name that is not there from a link that leads nowhere.
 func (l *loader) absent(name string, err error) bool {
 	if !errors.Is(err, fs.ErrNotExist) {

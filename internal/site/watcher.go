@@ -52,7 +52,14 @@ func Open(dir string, cfg *config.Config, now func() time.Time, log zerolog.Logg
 	w := &Watcher{now: now, log: log, rescan: rescan}
 	w.loader = newLoader(dir, cfg, func(file string, data []byte) { w.lastGood.save(file, data) })
 	w.lastGood = newLastGood(w.loader.path(lastGoodDir), log)
-	for _, sub := range []string{profilesDir, groupsDir, "discovered", "cluster", "assets", "state"} {
+	w.loader.numbering = postpone
+	w.loader.restore(now())
+	subs := []string{"discovered", "cluster", "assets", "state"}
+	// In place of one that has vanished, an empty profiles/ would end every profile.
+	if stampOf(w.loader.path(profilesDir)) != (stamp{}) || !w.loader.hasProfiles() {
+		subs = append(subs, profilesDir, groupsDir)
+	}
+	for _, sub := range subs {
 		perm := fs.FileMode(0o755)
 		if sub == "state" {
 			perm = 0o700
@@ -62,8 +69,6 @@ func Open(dir string, cfg *config.Config, now func() time.Time, log zerolog.Logg
 			log.Warn().Err(err).Msg("cannot create a directory of the site")
 		}
 	}
-	w.loader.numbering = postpone
-	w.loader.restore(now())
 	w.delivered = w.Refresh()
 	w.loader.numbering = record
 	w.loader.retry = w.loader.retry || len(w.loader.ledger.seats) > 0

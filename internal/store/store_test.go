@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"net/netip"
 	"os"
@@ -200,5 +201,30 @@ func TestNothingIsAcknowledgedIntoADeletedFile(t *testing.T) {
 	must(t, os.RemoveAll(dir))
 	if err := b.Commit(withOrder(nil)); err == nil {
 		t.Error("the commit succeeded")
+	}
+}
+
+func TestAPageThatIsInUseAndFreeIsDamage(t *testing.T) {
+	b := New(t.TempDir())
+	reopen(t, b.dir, withOrder(nil), withOrder(nil))
+	db, err := bbolt.Open(b.path(), 0o600, nil)
+	must(t, err)
+	var freelist, root int
+	must(t, db.View(func(tx *bbolt.Tx) error {
+		root = int(tx.Cursor().Bucket().Root())
+		for page, err := tx.Page(freelist); err == nil && page.Type != "freelist"; page, err = tx.Page(freelist) {
+			freelist++
+		}
+		return nil
+	}))
+	const pageHeader = 16
+	firstFree := freelist*db.Info().PageSize + pageHeader
+	must(t, db.Close())
+	file, err := os.ReadFile(b.path())
+	must(t, err)
+	binary.NativeEndian.PutUint64(file[firstFree:], uint64(root))
+	must(t, os.WriteFile(b.path(), file, 0o600))
+	if _, err := b.Load(); err == nil || !strings.Contains(err.Error(), "restore it") {
+		t.Errorf("got %v", err)
 	}
 }

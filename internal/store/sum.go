@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"hash/crc32"
@@ -87,7 +88,30 @@ func (b *Bolt) verify(tx *bbolt.Tx) error {
 	if sum != storedSum(tx) {
 		return errors.New("its records do not match their checksum")
 	}
-	return nil
+	return checkFreePages(tx)
+}
+
+// checkFreePages finds a page that is both in use and free, which the next commit
+// would overwrite. It comes last and looks at the pages' lengths first, because
+// bbolt's check runs where a fault cannot be caught.
+func checkFreePages(tx *bbolt.Tx) (damage error) {
+	pages := int(tx.Size()) / tx.DB().Info().PageSize
+	for id := 0; id < pages; id++ {
+		page, err := tx.Page(id)
+		if err != nil {
+			return err
+		}
+		if page.Type == "free" {
+			continue
+		}
+		if id += page.OverflowCount; id >= pages {
+			return fmt.Errorf("its page %d is longer than the file", page.ID)
+		}
+	}
+	for err := range tx.Check() {
+		damage = cmp.Or(damage, fmt.Errorf("its pages are out of order (%w)", err))
+	}
+	return damage
 }
 
 func checkVersion(tx *bbolt.Tx) error {

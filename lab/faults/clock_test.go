@@ -128,11 +128,13 @@ func TestNoJumpOfTheClockProlongsAnOrder(t *testing.T) {
 		t.Run(name+", while it runs", func(t *testing.T) {
 			r := newClockRig(t, hall.Settings)
 			i := r.installedWithAnOrder()
-			r.jump(by)
-			r.skip(host.OrderLifetime - time.Hour)
-			installs, err := i.boot(r.ctx)
-			r.must(err, expect(installs, "the order has lapsed early"))
-			r.skip(time.Hour)
+			// A jump forward is also how the end of a suspend looks.
+			if r.jump(by); by < 0 {
+				r.skip(host.OrderLifetime - time.Hour)
+				installs, err := i.boot(r.ctx)
+				r.must(err, expect(installs, "the order has lapsed early"))
+				r.skip(time.Hour)
+			}
 			r.must(i.isRefused(r.ctx))
 		})
 		t.Run(name+", while it is down", func(t *testing.T) {

@@ -17,6 +17,9 @@ func TestProfilesVanishAndReturn(t *testing.T) {
 	r.must(os.Rename(r.path("profiles"), r.path("away")))
 	r.says("profiles: cannot be listed.*put back a directory")
 	r.servesTheCluster()
+	r.kill()
+	r.serve()
+	r.servesTheCluster()
 	d := r.detail(node)
 	r.must(expect(d.State == boot.StateHeld && strings.Contains(d.Reason, "cannot be listed"), "the node is %s: %s", d.State, d.Reason))
 

@@ -85,7 +85,14 @@ func (f frozen) opensWhole(t *testing.T) {
 			s.must(os.Remove(filepath.Join(s.dir, "state", store.DatabaseFile)))
 			s.start()
 			for _, part := range []string{"bootstrap", "installed", "adopted", "ordered"} {
-				s.staysInstalled(r.Machines[part])
+				m := r.Machines[part]
+				was, is := r.Facts["host "+m.MAC.String()].(object), decode[object](s.T, s.ask("/api/v1/hosts/"+m.MAC.String()))
+				for _, key := range []string{"hostname", "ip", "role", "install"} {
+					for _, fault := range lost(part+" "+key, was[key], is[key]) {
+						s.Error(fault)
+					}
+				}
+				s.staysInstalled(m)
 			}
 		},
 	} {

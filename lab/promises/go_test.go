@@ -19,6 +19,9 @@ import (
 
 const module = "github.com/bootd/bootd/"
 
+// mayRise has the constants whose purpose is to tell a program today's value.
+var mayRise = []string{"inventory.MaxBytes", "inventory.SchemaVersion"}
+
 func TestPromisedGoNames(t *testing.T) {
 	var lines []string
 	for _, pkg := range publicPackages(t) {
@@ -70,7 +73,7 @@ func exports(pkg *types.Package) (lines []string) {
 		case *types.Const:
 			line := full + " const " + spell(object.Type())
 			// A value of several lines is a script, which firmware may force to change.
-			if value := object.Val().ExactString(); !strings.Contains(value, `\n`) {
+			if value := object.Val().ExactString(); !strings.Contains(value, `\n`) && !slices.Contains(mayRise, full) {
 				line += " = " + value
 			}
 			lines = append(lines, line)

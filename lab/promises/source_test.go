@@ -34,3 +34,8 @@ func TestPromisedAgent(t *testing.T) {
 func TestPromisedEnvironment(t *testing.T) {
 	Hold(t, "environment", inSource(t, "", `"(BOOTD_[A-Z_]+)"`, "cmd", "internal"))
 }
+
+// Other DHCP servers' settings name these.
+func TestPromisedLoaders(t *testing.T) {
+	Hold(t, "loaders", inSource(t, "", `(?m)^\t[A-Z0-9]+ += "(\w+\.(?:kpxe|efi))"`, "internal/loader"))
+}
