@@ -55,8 +55,8 @@ type Options struct {
 type Fleet struct {
 	// warnings is for faults that every packet would repeat.
 	warnings zerolog.Logger
-	// waiting counts the grants that wait for the disk.
-	waiting atomic.Int32
+	// granting counts the grants that wait for the disk.
+	granting atomic.Int32
 
 	opts       Options
 	subnets    []config.Subnet

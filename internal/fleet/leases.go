@@ -94,8 +94,8 @@ func (f *Fleet) Grant(ctx context.Context, a Applicant, address netip.Addr) (Ass
 		return assignment, err
 	}
 	f.mu.Unlock()
-	defer f.waiting.Add(-1)
-	if waiting := f.waiting.Add(1); waiting > maxWaiting || waiting > maxWaitingStrangers && !client.Expected {
+	defer f.granting.Add(-1)
+	if waiting := f.granting.Add(1); waiting > maxWaiting || waiting > maxWaitingStrangers && !client.Expected {
 		return assignment, errSlowDisk
 	}
 	err := f.change(ctx, grant)

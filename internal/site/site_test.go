@@ -368,7 +368,7 @@ func TestAnIgnitionFileOverTheLimitIsRefusedByName(t *testing.T) {
 	f := newSite(t, "cluster/master.ign", ignition)
 	f.must(os.Truncate(f.at("cluster/master.ign"), maxIgnitionSize+1))
 	snap := f.Refresh()
-	if got := fmt.Sprint(snap.Problems); !strings.Contains(got, "master.ign") || !strings.Contains(got, "64 MiB") || string(snap.Cluster.Ignition[boot.RoleControlPlane]) != ignition {
+	if got := fmt.Sprint(snap.Problems); !strings.Contains(got, "master.ign") || !strings.Contains(got, "larger than 64") || string(snap.Cluster.Ignition[boot.RoleControlPlane]) != ignition {
 		t.Errorf("got %s", got)
 	}
 }
