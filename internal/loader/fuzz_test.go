@@ -32,7 +32,8 @@ func FuzzPackedBlock(f *testing.F) {
 }
 
 func FuzzReplaceScript(f *testing.F) {
-	stock := ipxedust.SNP[bytes.Index(ipxedust.SNP, []byte(stockStart)):][:stockLength]
+	before, _, _ := bytes.Cut(ipxedust.SNP, []byte(stockStart))
+	stock := ipxedust.SNP[len(before):][:stockLength]
 	f.Add(slices.Concat([]byte("MZ"), stock, []byte("end")))
 	f.Add(stock[:stockLength-1])
 	f.Add(make([]byte, payloadOffset))
