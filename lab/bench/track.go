@@ -89,8 +89,9 @@ func (t *track) daemon(host *lab.Host, port int, program, config, arguments stri
 	if err != nil {
 		return nil, err
 	}
-	// With a PID namespace, no worker outlives the program.
-	command = append([]string{"unshare", "--pid", "--kill-child"}, command...)
+	// With a PID namespace, no worker outlives the program. Its first process only
+	// waits, since one that changes its group no longer dies with its parent.
+	command = append([]string{"unshare", "--pid", "--kill-child", "timeout", "--foreground", "0"}, command...)
 	p, err := host.Start(append(command, strings.Fields(strings.ReplaceAll(arguments, "{}", path))...)...)
 	if err != nil {
 		return nil, err
