@@ -1,9 +1,6 @@
 package boot
 
-import (
-	"fmt"
-	"strings"
-)
+import "strings"
 
 // DiskScript leaves iPXE so that the firmware tries its next boot entry. It is
 // for loaders that another DHCP server started. UEFI moves on only after a
@@ -26,12 +23,12 @@ func ChainScript(server string) string {
 // a switch port can stop forwarding after iPXE's driver resets the link.
 func (l Linux) IPXE(server string) string {
 	// UEFI kernels find the initrd only by the name in initrd=.
-	return fmt.Sprintf(`#!ipxe
+	return `#!ipxe
 set tries:int8 0
 :fetch
 imgfree
-kernel %[1]s%[2]s initrd=main %[4]s || goto again
-initrd --name main %[1]s%[3]s || goto again
+kernel ` + server + l.Kernel + " initrd=main " + strings.Join(l.Args, " ") + ` || goto again
+initrd --name main ` + server + l.Initrd + ` || goto again
 boot ||
 exit 1
 :again
@@ -39,5 +36,5 @@ inc tries
 iseq ${tries} 10 && exit 1 ||
 sleep 5
 goto fetch
-`, server, l.Kernel, l.Initrd, strings.Join(l.Args, " "))
+`
 }

@@ -74,9 +74,9 @@ func (m Machine) args() []string {
 	if m.Arch == ARM64 {
 		serial = "ttyAMA0"
 	}
-	return []string{
-		"console=tty0", "console=" + serial + ",115200n8",
+	const mostArgs = 16
+	return append(make([]string, 0, mostArgs),
+		"console=tty0", "console="+serial+",115200n8",
 		// A port without portfast forwards only after 30 to 50 seconds.
-		"rd.net.timeout.carrier=60",
-	}
+		"rd.net.timeout.carrier=60")
 }

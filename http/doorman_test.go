@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -48,8 +49,14 @@ func (i image) Close() error {
 func (r *rig) Expects(client netip.Addr) bool { return client == expected }
 func (r *rig) Sent(string, netip.Addr)        {}
 
-func (r *rig) Open(string, netip.Addr) (io.ReadSeekCloser, error) {
+// inMemory serves the file as something that sendfile cannot read.
+const inMemory = "/agent/amd64"
+
+func (r *rig) Open(path string, _ netip.Addr) (io.ReadSeekCloser, error) {
 	f, err := os.Open(r.image)
+	if path == inMemory {
+		return struct{ io.ReadSeekCloser }{f}, err
+	}
 	return image{f, r.closed}, err
 }
 
@@ -62,7 +69,7 @@ func (r *rig) must(err error) {
 
 func start(t *testing.T, change func(*limits)) *rig {
 	t.Parallel()
-	r := &rig{t: t, image: filepath.Join(t.TempDir(), "image"), closed: make(chan struct{}, 8)}
+	r := &rig{t: t, image: filepath.Join(t.TempDir(), "image"), closed: make(chan struct{}, runtime.GOMAXPROCS(0)+8)}
 	r.must(os.WriteFile(r.image, nil, 0o600))
 	r.must(os.Truncate(r.image, 64<<20))
 	l, err := net.Listen("tcp4", "127.0.0.1:0")

@@ -25,11 +25,15 @@ type Answers struct {
 	Agent func(boot.Arch) ([]byte, error)
 	Log   zerolog.Logger
 
+	spellURL sync.Once
+	url      string
+
 	mu        sync.Mutex
 	agentSums map[boot.Arch][sha512.Size]byte
 }
 
 // URL gives the base URL of the boot port.
 func (a *Answers) URL() string {
-	return "http://" + netip.AddrPortFrom(a.Config.Address, a.Config.HTTPPort).String()
+	a.spellURL.Do(func() { a.url = "http://" + netip.AddrPortFrom(a.Config.Address, a.Config.HTTPPort).String() })
+	return a.url
 }

@@ -57,10 +57,10 @@ func (a *Answers) script(mac boot.MAC, arch boot.Arch, client netip.Addr, d dial
 		a.Fleet.Note(mac, host.KindNoScript, err.Error())
 		return "", err
 	}
-	if len(view.Leased) == 0 {
+	if len(view.Leased) == 0 && view.LastAddress != client {
 		a.Fleet.Locate(mac, client)
 	}
-	a.Fleet.Note(mac, host.KindScript, fmt.Sprintf("fetched its %s script", view.Plan))
+	a.Fleet.Note(mac, host.KindScript, "fetched its "+string(view.Plan)+" script")
 	return text, nil
 }
 

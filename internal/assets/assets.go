@@ -64,16 +64,22 @@ func NoSCOS(arch boot.Arch, build string) error {
 	return fmt.Errorf("there is no SCOS image for %s: %s", arch.Linux(), cure)
 }
 
-// streamMajor finds the CentOS Stream version in an SCOS build's name. It comes
+// These find the CentOS Stream version in an SCOS build's name. It comes
 // first (9.0.20250510-0), or after OKD's own in older ones (418.9.202504300632-0).
-var streamMajor = regexp.MustCompile(`^(?:4\d\d\.)?(9|10)\.\d`)
+var (
+	stream9  = regexp.MustCompile(`^(?:4\d\d\.)?9\.\d`)
+	stream10 = regexp.MustCompile(`^(?:4\d\d\.)?10\.\d`)
+)
 
 // MinCPULevel gives the x86-64 level that an SCOS build needs. It is 0 for any
 // other set, and for a build whose name does not tell.
 func (s Set) MinCPULevel() int {
-	m := streamMajor.FindStringSubmatch(s.Build)
-	if s.Kind != SCOS || s.Arch != boot.AMD64 || m == nil {
-		return 0
+	switch {
+	case s.Kind != SCOS || s.Arch != boot.AMD64:
+	case stream9.MatchString(s.Build):
+		return 2
+	case stream10.MatchString(s.Build):
+		return 3
 	}
-	return map[string]int{"9": 2, "10": 3}[m[1]]
+	return 0
 }

@@ -25,6 +25,13 @@ func (e *RefusedError) Error() string { return e.Reason }
 
 // Meet records that a machine is booting. arch is empty if it did not say.
 func (f *Fleet) Meet(mac boot.MAC, arch boot.Arch) (View, error) {
+	// All but the first request of a boot change nothing, and can run side by side.
+	f.mu.RLock()
+	if r := f.lookup(mac); r != nil && r.stored && r.booted == mac && (arch == "" || arch == r.arch) {
+		defer f.mu.RUnlock()
+		return f.view(r), nil
+	}
+	f.mu.RUnlock()
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	r := f.meet(mac)
@@ -156,7 +163,9 @@ func (f *Fleet) Guard(ctx context.Context, mac boot.MAC, arch boot.Arch, ticket 
 	// The merge is slow, so it is done outside the lock. If it fails the host is
 	// held, and if the profile changes meanwhile it has not settled.
 	if view, err := f.Host(mac); err == nil && view.Profile != nil {
+		f.merging <- struct{}{}
 		e.Config, _ = rootfs.HostConfig(f.parts(view, mac, inv))
+		<-f.merging
 	}
 	out, err := f.apply(ctx, mac, func(r *record) *record {
 		if !r.host.Finished(ticket) { // a dead URL changes nothing

@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"net/netip"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -57,6 +58,8 @@ type Fleet struct {
 	warnings zerolog.Logger
 	// granting counts the grants that wait for the disk.
 	granting atomic.Int32
+	// merging has a token for each config that is being merged, which takes much memory.
+	merging chan struct{}
 
 	opts       Options
 	subnets    []config.Subnet
@@ -115,6 +118,7 @@ func New(opts Options) (*Fleet, error) {
 		started:    opts.Now(),
 		subnets:    opts.Config.Subnets(),
 		taken:      opts.Config.Taken(),
+		merging:    make(chan struct{}, runtime.GOMAXPROCS(0)),
 		wakeWriter: make(chan struct{}, 1),
 		wakeDrafts: make(chan struct{}, 1),
 		wakeMerges: make(chan struct{}, 1),

@@ -130,6 +130,19 @@ func scripts(t *track) error {
 	}, t.bootd(site), nginx)
 }
 
+// emptyAnswers shows how much of the scripts' ratio is net/http's.
+func emptyAnswers(t *track) error {
+	site, err := t.box.Bootd("")
+	if err == nil {
+		err = site.Write("healthz", "ok\n")
+	}
+	if err != nil {
+		return err
+	}
+	nginx := server{"nginx", 0.6, func() (func(), error) { return t.nginx(t.box, 8080, site.Dir) }}
+	return t.race("fixed answers/s, from /healthz", each(t.requests("--connections", "50", bootPort+"/healthz")), t.bootd(site), nginx)
+}
+
 // settle waits for the last good copies that a site's first start writes behind.
 func (t *track) settle(site *lab.Bootd) error {
 	return t.eventually(func() error {

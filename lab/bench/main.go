@@ -28,6 +28,7 @@ var benchmarks = []benchmark{
 	{"leases-disk", leasesOnDisk},
 	{"image", imageToManyClients},
 	{"scripts", scripts},
+	{"healthz", emptyAnswers},
 	{"loaders", loaders},
 	{"dns", dnsAnswers},
 	{"balancer", balancer},

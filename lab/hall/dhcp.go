@@ -1,7 +1,9 @@
 package hall
 
 import (
+	"cmp"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"net"
@@ -12,6 +14,7 @@ import (
 
 	"github.com/insomniacslk/dhcp/dhcpv4"
 	"github.com/insomniacslk/dhcp/iana"
+	"golang.org/x/sys/unix"
 )
 
 // ErrRefused is a NAK.
@@ -36,14 +39,25 @@ type relay struct {
 	reading sync.WaitGroup
 
 	mu      sync.Mutex
-	waiting map[dhcpv4.TransactionID]chan *dhcpv4.DHCPv4
+	waiting map[dhcpv4.TransactionID]chan arrival
 	slowest time.Duration
 }
 
+// An arrival has the kernel's time, as a busy hall is slow to read its socket.
+type arrival struct {
+	*dhcpv4.DHCPv4
+	at time.Time
+}
+
 func newRelay(conn *net.UDPConn) (*relay, error) {
-	r := &relay{conn: conn, waiting: map[dhcpv4.TransactionID]chan *dhcpv4.DHCPv4{}}
+	r := &relay{conn: conn, waiting: map[dhcpv4.TransactionID]chan arrival{}}
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return nil, err
+	}
+	controlErr := raw.Control(func(fd uintptr) { err = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_TIMESTAMPNS, 1) })
 	r.reading.Go(r.read)
-	return r, conn.SetReadBuffer(16 << 20)
+	return r, errors.Join(controlErr, err, conn.SetReadBuffer(16<<20))
 }
 
 func (r *relay) close() {
@@ -52,16 +66,18 @@ func (r *relay) close() {
 }
 
 func (r *relay) read() {
-	buffer := make([]byte, 1500)
+	var at unix.Timespec
+	buffer, control := make([]byte, 1500), make([]byte, unix.CmsgSpace(binary.Size(at)))
 	for {
-		n, err := r.conn.Read(buffer)
+		n, _, _, _, err := r.conn.ReadMsgUDPAddrPort(buffer, control)
 		if errors.Is(err, net.ErrClosed) {
 			return
 		}
 		if reply, err := dhcpv4.FromBytes(buffer[:n]); err == nil {
+			_, _ = binary.Decode(control[unix.CmsgLen(0):], binary.NativeEndian, &at)
 			r.mu.Lock()
 			select {
-			case r.waiting[reply.TransactionID] <- reply:
+			case r.waiting[reply.TransactionID] <- arrival{reply, time.Unix(at.Unix())}:
 			default:
 			}
 			r.mu.Unlock()
@@ -77,8 +93,12 @@ func (r *relay) takeSlowest() (slowest time.Duration) {
 }
 
 // exchange gives the first reply that is not a late one to an earlier message.
-func (h *Hall) exchange(ctx context.Context, request *dhcpv4.DHCPv4) (reply *dhcpv4.DHCPv4, err error) {
-	r, replies, start := h.relay, make(chan *dhcpv4.DHCPv4, 4), time.Now()
+func (h *Hall) exchange(ctx context.Context, request *dhcpv4.DHCPv4) (*dhcpv4.DHCPv4, error) {
+	var (
+		start time.Time
+		reply arrival
+	)
+	r, replies := h.relay, make(chan arrival, 4)
 	r.mu.Lock()
 	r.waiting[request.TransactionID] = replies
 	r.mu.Unlock()
@@ -86,12 +106,14 @@ func (h *Hall) exchange(ctx context.Context, request *dhcpv4.DHCPv4) (reply *dhc
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		delete(r.waiting, request.TransactionID)
-		r.slowest = max(r.slowest, time.Since(start))
+		r.slowest = max(r.slowest, reply.at.Sub(start))
 	}()
 	request.GatewayIPAddr, request.HopCount = giaddr.AsSlice(), 1
-	err = h.persist(ctx, func(wait time.Duration) (bool, error) {
+	packet := request.ToBytes()
+	err := h.persist(ctx, func(wait time.Duration) (bool, error) {
+		start = cmp.Or(start, time.Now())
 		// A link that is down loses the packet, as any network may.
-		_, _ = r.conn.WriteToUDPAddrPort(request.ToBytes(), netip.AddrPortFrom(Box.Addr(), dhcpv4.ServerPort))
+		_, _ = r.conn.WriteToUDPAddrPort(packet, netip.AddrPortFrom(Box.Addr(), dhcpv4.ServerPort))
 		for timeout := time.After(wait); ; {
 			select {
 			case reply = <-replies:
@@ -105,7 +127,7 @@ func (h *Hall) exchange(ctx context.Context, request *dhcpv4.DHCPv4) (reply *dhc
 			}
 		}
 	})
-	return reply, err
+	return reply.DHCPv4, err
 }
 
 // Lease goes from DISCOVER to ACK, sets Address, and gives the boot file, if any.
