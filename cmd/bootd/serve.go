@@ -3,8 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"io"
-	"os"
 	"runtime/debug"
 	"sync"
 	"time"
@@ -40,7 +38,8 @@ func (a *app) serveCommand() *cobra.Command {
 			return err
 		}
 		cfg.Interface = cmp.Or(*iface, cfg.Interface)
-		log := newLogger(cmd.ErrOrStderr(), *verbose)
+		log, endLog := newLogger(cmd.ErrOrStderr(), *verbose)
+		defer endLog()
 		stopping := sync.OnceFunc(func() { tellSystemd(log, daemon.SdNotifyStopping) })
 		defer stopping()
 		context.AfterFunc(cmd.Context(), stopping)
@@ -69,27 +68,5 @@ func buildVersion() string {
 func tellSystemd(log zerolog.Logger, state string) {
 	if _, err := daemon.SdNotify(false, state); err != nil {
 		log.Warn().Err(err).Str("state", state).Msg("cannot tell systemd")
-	}
-}
-
-func newLogger(w io.Writer, verbose bool) zerolog.Logger {
-	if isTerminal(w) {
-		w = consoleWriter(w)
-	}
-	level := zerolog.InfoLevel
-	if verbose {
-		level = zerolog.DebugLevel
-	}
-	return zerolog.New(zerolog.SyncWriter(w)).Level(level).With().Timestamp().Logger()
-}
-
-// consoleWriter quotes fields by itself, but would print a message as it is.
-func consoleWriter(w io.Writer) zerolog.ConsoleWriter {
-	return zerolog.ConsoleWriter{
-		Out: w, TimeFormat: time.TimeOnly, NoColor: os.Getenv("NO_COLOR") != "",
-		FormatMessage: func(message any) string {
-			text, _ := message.(string)
-			return printable(text)
-		},
 	}
 }
