@@ -213,7 +213,7 @@ func (l *loader) noteListing(listErr, siteErr error, now time.Time) {
 	case listErr == nil:
 	case len(l.sources) == 0 && siteErr == nil && stampOf(l.path(profilesDir)) == stamp{} && l.absent(profilesDir, listErr):
 		// A new site has no profiles yet.
-	case l.looks > 1 && errors.Is(listErr, fs.ErrNotExist) && l.waiting(l.lostSince, now, patience):
+	case l.looks > 1 && l.unlisted == "" && errors.Is(listErr, fs.ErrNotExist) && l.waiting(l.lostSince, now, patience):
 	default:
 		message = fmt.Sprintf("cannot be listed (%s): put back a directory that bootd's user may read; no install starts until then",
 			yamlfile.Printable(listErr.Error(), 300))

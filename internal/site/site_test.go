@@ -372,3 +372,13 @@ func TestAnIgnitionFileOverTheLimitIsRefusedByName(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestProfilesThatAreGoneAtAStartStayInForceAndStartNothing(t *testing.T) {
+	f := newSite(t, "profiles/a.yaml", worker(1, ""))
+	f.must(os.Rename(f.at("profiles"), f.at("away")))
+	for _, snap := range []*Snapshot{f.restart(), f.Refresh(), f.later(), f.restart()} {
+		if len(snap.Profiles) != 1 || !snap.Profiles[0].Stranded {
+			t.Fatalf("got %+v", snap)
+		}
+	}
+}
