@@ -163,9 +163,7 @@ func (f *Fleet) Guard(ctx context.Context, mac boot.MAC, arch boot.Arch, ticket 
 	// The merge is slow, so it is done outside the lock. If it fails the host is
 	// held, and if the profile changes meanwhile it has not settled.
 	if view, err := f.Host(mac); err == nil && view.Profile != nil {
-		f.merging <- struct{}{}
-		e.Config, _ = rootfs.HostConfig(f.parts(view, mac, inv))
-		<-f.merging
+		e.Config, _ = f.mergeInTurn(f.parts(view, mac, inv))
 	}
 	out, err := f.apply(ctx, mac, func(r *record) *record {
 		if !r.host.Finished(ticket) { // a dead URL changes nothing
@@ -178,6 +176,12 @@ func (f *Fleet) Guard(ctx context.Context, mac boot.MAC, arch boot.Arch, ticket 
 		return inventory.GoAhead{}, err
 	}
 	return *out.GoAhead, nil
+}
+
+func (f *Fleet) mergeInTurn(parts rootfs.Host) ([]byte, error) {
+	f.merging <- struct{}{}
+	defer func() { <-f.merging }()
+	return rootfs.HostConfig(parts)
 }
 
 // Report takes the result of a write.
