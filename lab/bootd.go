@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/bootd/bootd/inventory"
+	"github.com/bootd/bootd/lab/child"
 )
 
 // Bootd is the real binary and its site directory, used as an operator would.
@@ -26,7 +27,7 @@ type Bootd struct {
 
 	host   *Host
 	binary string
-	server *process
+	server *child.Process
 }
 
 // Status is a row of bootd hosts --json.
@@ -123,25 +124,25 @@ func (b *Bootd) Serve(ctx context.Context) (err error) {
 }
 
 // Pid gives the server's process ID.
-func (b *Bootd) Pid() int { return b.server.cmd.Process.Pid }
+func (b *Bootd) Pid() int { return b.server.Cmd.Process.Pid }
 
 // Kill ends the server as kill -9 does.
-func (b *Bootd) Kill() { b.server.kill() }
+func (b *Bootd) Kill() { b.server.Kill() }
 
 // Stop ends the server with SIGTERM, and fails unless it exits with status 0.
 func (b *Bootd) Stop(ctx context.Context) error {
-	if err := b.server.cmd.Process.Signal(syscall.SIGTERM); err != nil {
+	if err := b.server.Cmd.Process.Signal(syscall.SIGTERM); err != nil {
 		return err
 	}
 	return await(ctx, 20*time.Millisecond, func() error {
-		ended := b.server.ended()
+		ended := b.server.Ended()
 		switch {
 		case ended == nil:
 			return errors.New("bootd serve outlives SIGTERM")
-		case b.server.cmd.ProcessState.Success():
+		case b.server.Cmd.ProcessState.Success():
 			return nil
 		}
-		return ended
+		return hopeless{ended}
 	})
 }
 
@@ -214,8 +215,8 @@ func (b *Bootd) AwaitDraft(ctx context.Context, mac string) (string, error) {
 // await gives up early when the server has ended or a guest has failed.
 func (b *Bootd) await(ctx context.Context, check func() error) error {
 	return await(ctx, 500*time.Millisecond, func() error {
-		if err := errors.Join(b.server.ended(), b.host.lab.Fault()); err != nil {
-			return err
+		if err := errors.Join(b.server.Ended(), b.host.lab.Fault()); err != nil {
+			return hopeless{err}
 		}
 		return check()
 	})

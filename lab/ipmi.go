@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net/netip"
-	"os/exec"
 	"slices"
 	"time"
 
@@ -24,7 +23,7 @@ func (h *Host) IPMI(ctx context.Context, m *Machine, login bmc.Login) (*BMC, err
 	b := &BMC{machine: m}
 	stop, err := bmc.IPMI{
 		Login: login, Machine: b, Address: netip.AddrPortFrom(h.address, 623),
-		Launch: func(cmd *exec.Cmd) error { return h.ns.do(cmd.Start) },
+		Launch: h.ns.launch,
 	}.Start(ctx)
 	if err != nil {
 		return nil, err

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/bootd/bootd/lab/child"
 )
 
 // noise is what firmware sends to draw on a terminal.
@@ -17,7 +19,7 @@ var noise = regexp.MustCompile(`\x1b(\[[0-9;=?]*[A-Za-z]|c)|[\x00-\x08\x0b-\x1f]
 type Log struct {
 	name   string
 	start  time.Time
-	writer *process
+	writer *child.Process
 	next   int // the first line that Expect has not passed
 
 	mu      sync.Mutex
@@ -68,7 +70,7 @@ func (l *Log) snapshot() []line {
 func (l *Log) Expect(ctx context.Context, pattern string) (match []string, err error) {
 	want := regexp.MustCompile(pattern)
 	err = await(ctx, 20*time.Millisecond, func() error {
-		ended := l.writer.ended()
+		ended := l.writer.Ended()
 		for _, line := range l.snapshot()[l.next:] {
 			l.next++
 			if match = want.FindStringSubmatch(line.text); match != nil {
@@ -79,7 +81,7 @@ func (l *Log) Expect(ctx context.Context, pattern string) (match []string, err e
 			}
 		}
 		if ended != nil {
-			return ended
+			return hopeless{ended}
 		}
 		return fmt.Errorf("%s did not show %q", l.name, pattern)
 	})

@@ -11,6 +11,8 @@ import (
 	"syscall"
 
 	"github.com/vishvananda/netlink"
+
+	"github.com/bootd/bootd/lab/child"
 )
 
 // Firmware is what a machine starts with.
@@ -86,7 +88,7 @@ type Machine struct {
 	dir      string
 	cables   []*os.File
 	ns       *namespace
-	qemu     *process
+	qemu     *child.Process
 	// networkFirst is a BMC's override of the boot order.
 	networkFirst bool
 }
@@ -151,19 +153,15 @@ func (m *Machine) PowerOn() (err error) {
 }
 
 // PowerOff cuts the power, with no warning to the guest.
-func (m *Machine) PowerOff() {
-	if m.qemu != nil {
-		m.qemu.kill()
-	}
-}
+func (m *Machine) PowerOff() { m.qemu.Kill() }
 
 // Freeze holds a running machine still while f runs.
 func (m *Machine) Freeze(f func()) error {
-	if err := m.qemu.cmd.Process.Signal(syscall.SIGSTOP); err != nil {
+	if err := m.qemu.Cmd.Process.Signal(syscall.SIGSTOP); err != nil {
 		return err
 	}
 	f()
-	return m.qemu.cmd.Process.Signal(syscall.SIGCONT)
+	return m.qemu.Cmd.Process.Signal(syscall.SIGCONT)
 }
 
 func (m *Machine) arguments() []string {

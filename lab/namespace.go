@@ -4,9 +4,10 @@ import (
 	"fmt"
 	"os/exec"
 	"runtime"
-	"syscall"
 
 	"github.com/vishvananda/netns"
+
+	"github.com/bootd/bootd/lab/child"
 )
 
 // A namespace is a network namespace with a thread of its own. It has no name,
@@ -47,42 +48,16 @@ func (ns *namespace) do(f func() error) error {
 	return <-result
 }
 
-// A process is a program that runs in a namespace.
-type process struct {
-	cmd  *exec.Cmd
-	done chan struct{}
-}
+func (ns *namespace) launch(cmd *exec.Cmd) error { return ns.do(cmd.Start) }
 
-// start runs a program that writes to log, and dies with this one.
-func (l *Lab) start(ns *namespace, log *Log, cmd *exec.Cmd) (*process, error) {
-	p := &process{cmd: cmd, done: make(chan struct{})}
-	p.cmd.Stdout, p.cmd.Stderr = log, log
-	// Its own group keeps Ctrl-C from it, so that the lab ends things in order.
-	p.cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setpgid: true}
-	if err := ns.do(p.cmd.Start); err != nil {
+// start runs a program that writes to log, at most until the lab closes.
+func (l *Lab) start(ns *namespace, log *Log, cmd *exec.Cmd) (*child.Process, error) {
+	cmd.Stdout, cmd.Stderr = log, log
+	p, err := child.Start(cmd, ns.launch)
+	if err != nil {
 		return nil, fmt.Errorf("%w (has lab/setup.sh run?)", err)
 	}
 	log.writer = p
-	go func() {
-		_ = p.cmd.Wait() // ProcessState has the outcome.
-		close(p.done)
-	}()
-	l.cleanups = append(l.cleanups, p.kill)
+	l.cleanups = append(l.cleanups, p.Kill)
 	return p, nil
-}
-
-// kill does nothing to a process that has ended.
-func (p *process) kill() {
-	_ = p.cmd.Process.Kill()
-	<-p.done
-}
-
-// ended gives nil while the process runs.
-func (p *process) ended() error {
-	select {
-	case <-p.done:
-		return hopeless{fmt.Errorf("%s ended: %s", p.cmd.Args[0], p.cmd.ProcessState)}
-	default:
-		return nil
-	}
 }

@@ -24,13 +24,13 @@ func (h *Host) Start(command ...string) (*Program, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Program{log, p.cmd.Process}, nil
+	return &Program{log, p.Cmd.Process}, nil
 }
 
 // Wait gives the exit status, -1 after a signal, and the lines that the program wrote.
 func (p *Program) Wait(ctx context.Context) (status int, lines []string, err error) {
 	select {
-	case <-p.writer.done:
+	case <-p.writer.Done:
 	case <-ctx.Done():
 		return 0, nil, context.Cause(ctx)
 	case <-time.After(patience):
@@ -39,7 +39,7 @@ func (p *Program) Wait(ctx context.Context) (status int, lines []string, err err
 	for _, line := range p.snapshot() {
 		lines = append(lines, line.text)
 	}
-	return p.writer.cmd.ProcessState.ExitCode(), lines, nil
+	return p.writer.Cmd.ProcessState.ExitCode(), lines, nil
 }
 
 // Run runs a command line on the host, and gives all of its output.
@@ -49,7 +49,7 @@ func (h *Host) Run(ctx context.Context, command ...string) (string, error) {
 	var output strings.Builder
 	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
 	cmd.Stdout, cmd.Stderr = &output, &output
-	err := h.ns.do(cmd.Start)
+	err := h.ns.launch(cmd)
 	if err == nil {
 		err = cmd.Wait()
 	}

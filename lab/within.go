@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"os/exec"
 	"runtime"
 
 	"github.com/vishvananda/netns"
@@ -28,3 +29,6 @@ func (h *Host) Within(f func() error) error {
 	}()
 	return f()
 }
+
+// Launch starts a command on the host, from the caller's thread.
+func (h *Host) Launch(cmd *exec.Cmd) error { return h.Within(cmd.Start) }

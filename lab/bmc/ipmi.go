@@ -13,6 +13,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/bootd/bootd/lab/child"
 )
 
 // IPMI is OpenIPMI's ipmi_sim. It has cipher suite 3 and not 17, and tells its
@@ -24,9 +26,7 @@ type IPMI struct {
 	Machine Machine
 	// Address is an IPv4 address and a UDP port.
 	Address netip.AddrPort
-	// Launch starts the process, for example inside a network namespace. Nil
-	// means (*exec.Cmd).Start.
-	Launch func(*exec.Cmd) error
+	Launch  child.Launcher
 }
 
 const lanConfig = `name "lab"
@@ -93,17 +93,13 @@ func (s IPMI) launch(ctx context.Context, tasks *sync.WaitGroup, dir string, cmd
 	}
 	var output bytes.Buffer
 	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, &output, &output
-	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setpgid: true}
 	// The group includes a hook that waits for its answer.
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-	if s.Launch == nil {
-		s.Launch = (*exec.Cmd).Start
-	}
-	if err := s.Launch(cmd); err != nil {
+	process, err := child.Start(cmd, s.Launch)
+	if err != nil {
 		return err
 	}
-	ended := make(chan error, 1)
-	tasks.Go(func() { ended <- cmd.Wait() })
+	tasks.Go(func() { <-process.Done })
 	for {
 		// A process's own list is that of its namespace.
 		sockets, _ := os.ReadFile(fmt.Sprintf("/proc/%d/net/udp", cmd.Process.Pid))
@@ -112,8 +108,8 @@ func (s IPMI) launch(ctx context.Context, tasks *sync.WaitGroup, dir string, cmd
 			return nil
 		}
 		select {
-		case err := <-ended:
-			return errors.Join(fmt.Errorf("ipmi_sim ended (has lab/setup.sh run?): %s", &output), err)
+		case <-process.Done:
+			return fmt.Errorf("%w (has lab/setup.sh run?): %s", process.Ended(), &output)
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-time.After(10 * time.Millisecond):

@@ -8,14 +8,14 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
+
+	"github.com/bootd/bootd/lab/child"
 )
 
 // A KeyPair is a certificate and its key, in PEM.
 type KeyPair struct{ Cert, Key []byte }
 
-// A Server is etcd and an API server. Its sockets and programs are in the
-// network namespace of the thread that calls its methods.
+// A Server is etcd and an API server.
 type Server struct {
 	// Dir takes its files and logs.
 	Dir string
@@ -24,12 +24,13 @@ type Server struct {
 	Serving KeyPair
 	// These two are in PEM.
 	ClientCA, ServiceAccountKey []byte
+	Launch                      child.Launcher
 
-	port, etcdURL string
-	etcd, api     *exec.Cmd
+	port, etcdURL, peerURL string
+	etcd, api              *child.Process
 }
 
-// Open chooses the ports.
+// Open chooses ports that are free in the caller's network namespace.
 func (s *Server) Open() error {
 	var ports [3]string
 	for i := range ports {
@@ -41,10 +42,7 @@ func (s *Server) Open() error {
 		ports[i] = fmt.Sprint(l.Addr().(*net.TCPAddr).Port)
 	}
 	s.port, s.etcdURL = ports[0], "http://"+net.JoinHostPort(s.Address, ports[1])
-	peer := "http://" + net.JoinHostPort(s.Address, ports[2])
-	s.etcd = exec.Command("etcd", "--data-dir", filepath.Join(s.Dir, "etcd"), "--unsafe-no-fsync",
-		"--listen-client-urls", s.etcdURL, "--advertise-client-urls", s.etcdURL,
-		"--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer, "--initial-cluster", "default="+peer)
+	s.peerURL = "http://" + net.JoinHostPort(s.Address, ports[2])
 	return nil
 }
 
@@ -70,43 +68,45 @@ func (s *Server) Start() error {
 		// These two count on a controller manager to make accounts and lift taints.
 		"--disable-admission-plugins", "ServiceAccount,TaintNodesByCondition",
 	}
-	if s.etcd.Process == nil {
-		errs = append(errs, s.run(s.etcd))
+	err := errors.Join(errs...)
+	if err == nil && s.etcd == nil {
+		s.etcd, err = s.run("etcd", []string{
+			"--data-dir", filepath.Join(s.Dir, "etcd"), "--unsafe-no-fsync",
+			"--listen-client-urls", s.etcdURL, "--advertise-client-urls", s.etcdURL,
+			"--listen-peer-urls", s.peerURL, "--initial-advertise-peer-urls", s.peerURL, "--initial-cluster", "default=" + s.peerURL,
+		})
 	}
-	if err := errors.Join(errs...); err != nil {
-		return err
+	if err == nil {
+		s.api, err = s.run("kube-apiserver", args)
 	}
-	s.api = exec.Command("kube-apiserver", args...)
-	return s.run(s.api)
+	return err
 }
 
-func (s *Server) run(cmd *exec.Cmd) error {
-	log, err := os.Create(filepath.Join(s.Dir, cmd.Args[0]+".log"))
+func (s *Server) run(program string, args []string) (*child.Process, error) {
+	log, err := os.Create(filepath.Join(s.Dir, program+".log"))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer log.Close()
-	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = log, log, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setpgid: true}
-	if err := cmd.Start(); err != nil {
-		return fmt.Errorf("%w: `make test-real` installs it", err)
+	cmd := exec.Command(program, args...)
+	cmd.Stdout, cmd.Stderr = log, log
+	p, err := child.Start(cmd, s.Launch)
+	if err != nil {
+		return nil, fmt.Errorf("%w: `make test-real` installs it", err)
 	}
-	return nil
+	return p, nil
 }
 
+// Ended gives nil while both programs of a started server run.
+func (s *Server) Ended() error { return errors.Join(s.etcd.Ended(), s.api.Ended()) }
+
 // Stop kills the API server. etcd keeps its objects.
-func (s *Server) Stop() { kill(s.api) }
+func (s *Server) Stop() { s.api.Kill() }
 
 // Close kills the API server and etcd.
 func (s *Server) Close() {
-	kill(s.api)
-	kill(s.etcd)
-}
-
-func kill(cmd *exec.Cmd) {
-	if cmd != nil && cmd.Process != nil {
-		_ = cmd.Process.Kill()
-		_ = cmd.Wait()
-	}
+	s.api.Kill()
+	s.etcd.Kill()
 }
 
 // Tails gives the end of both programs' logs, to explain a failure.

@@ -64,7 +64,7 @@ func (b *boot) bootkube() error {
 	c.mu.Lock()
 	c.core = api
 	c.mu.Unlock()
-	if err := b.host.Within(func() error { return errors.Join(api.server.Open(), api.server.Start()) }); err != nil {
+	if err := errors.Join(b.host.Within(api.server.Open), api.server.Start()); err != nil {
 		return fault{err}
 	}
 	serving, stop := context.WithCancel(b.ctx)
@@ -113,7 +113,7 @@ func newCore(cluster *Cluster, host *lab.Host, files map[string][]byte) (*core, 
 		cluster: cluster, host: host, applied: map[string]string{},
 		signer: certificate("kubelet-signer"), configServer: certificate("machine-config-server"),
 		server: &kube.Server{
-			Dir: cluster.dir, Address: "127.0.0.1",
+			Dir: cluster.dir, Address: "127.0.0.1", Launch: host.Launch,
 			Serving:           pair("kube-apiserver-lb-server"),
 			ClientCA:          file(tlsDir + "kube-apiserver-complete-client-ca-bundle.crt"),
 			ServiceAccountKey: file(tlsDir + "service-account.key"),

@@ -49,6 +49,9 @@ func (c *Cluster) condition(kind string, holds bool, message string) string {
 func (c *core) operate() {
 	ctx := c.cluster.ctx
 	for sleep(ctx, pace) {
+		if err := c.server.Ended(); err != nil {
+			c.cluster.stop(fault{err})
+		}
 		if err := errors.Join(c.signApproved(ctx), c.reconcile(ctx)); err != nil && ctx.Err() == nil {
 			c.cluster.note("operators: %v", err)
 		}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/netip"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 
@@ -69,7 +68,7 @@ func (b *boot) sshd(name string, bootstrap bool) error {
 	node, err := sshd.Start(b.ctx, sshd.Config{
 		Address: netip.AddrPortFrom(b.lease.address, 22), AuthorizedKeys: b.system.keys, Hostname: name, Bootstrap: bootstrap,
 		Programs: map[string]string{"systemctl": `[ "$1" != reboot ] || { [ "$ELEVATED" ] && : >"$HOME/reboot"; }`},
-		Launch:   func(cmd *exec.Cmd) error { return b.host.Within(cmd.Start) },
+		Launch:   b.host.Launch,
 	})
 	if err != nil {
 		return fault{err}

@@ -15,10 +15,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"syscall"
 	"time"
 
 	"github.com/bootd/bootd/lab/bmc"
+	"github.com/bootd/bootd/lab/child"
 )
 
 // Config describes a node.
@@ -35,9 +35,7 @@ type Config struct {
 	// Programs are sh scripts for /usr/local/bin, the whole PATH, by name. They
 	// replace stand-ins of the same name.
 	Programs map[string]string
-	// Launch starts the command, say in a network namespace, and does not wait
-	// for it. The default is its Start method.
-	Launch func(*exec.Cmd) error
+	Launch   child.Launcher
 }
 
 // A Node is a running sshd.
@@ -46,9 +44,8 @@ type Node struct {
 	// Home is core's home directory, as this machine sees it.
 	Home string
 
-	root string
-	cmd  *exec.Cmd
-	done chan struct{}
+	root    string
+	process *child.Process
 }
 
 // The shell stays as the namespace's first process, since a change of user
@@ -99,7 +96,7 @@ func Start(ctx context.Context, c Config) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &Node{Address: c.Address, Home: filepath.Join(root, "home/core"), root: root, done: make(chan struct{})}
+	n := &Node{Address: c.Address, Home: filepath.Join(root, "home/core"), root: root}
 	if err := c.write(root); err != nil {
 		return nil, errors.Join(err, os.RemoveAll(root))
 	}
@@ -138,19 +135,11 @@ func (n *Node) launch(c Config, program string) error {
 		return err
 	}
 	defer log.Close()
-	n.cmd = exec.Command("unshare", "--mount", "--pid", "--kill-child", "sh", "-ec", enter, "sh", program)
-	n.cmd.Dir, n.cmd.Env, n.cmd.Stderr = n.root, []string{"PATH=/usr/sbin:/usr/bin"}, log
-	n.cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setpgid: true}
-	if c.Launch == nil {
-		c.Launch = (*exec.Cmd).Start
-	}
-	if err := c.Launch(n.cmd); err != nil {
+	cmd := exec.Command("unshare", "--mount", "--pid", "--kill-child", "sh", "-ec", enter, "sh", program)
+	cmd.Dir, cmd.Env, cmd.Stderr = n.root, []string{"PATH=/usr/sbin:/usr/bin"}, log
+	if n.process, err = child.Start(cmd, c.Launch); err != nil {
 		return fmt.Errorf("start sshd: %w", err)
 	}
-	go func() {
-		_ = n.cmd.Wait() // The log has the outcome.
-		close(n.done)
-	}()
 	return nil
 }
 
@@ -161,7 +150,7 @@ func (n *Node) await(ctx context.Context) error {
 			return nil
 		}
 		select {
-		case <-n.done:
+		case <-n.process.Done:
 			return fmt.Errorf("sshd for %s ended (it needs root and lab/setup.sh): %s", n.Address, n.Log())
 		case <-ctx.Done():
 			return context.Cause(ctx)
@@ -178,7 +167,6 @@ func (n *Node) Log() string {
 
 // Close ends the node with all its sessions, and removes its files.
 func (n *Node) Close() {
-	_ = n.cmd.Process.Kill()
-	<-n.done
+	n.process.Kill()
 	_ = os.RemoveAll(n.root)
 }
