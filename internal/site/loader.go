@@ -43,7 +43,8 @@ type loader struct {
 	dir string
 	cfg *config.Config
 	// save is told each change to what is in force; nil data ends a file.
-	save func(file string, data []byte)
+	save  func(file string, data []byte)
+	blink time.Duration
 
 	sources map[string]*source
 	catalog assets.Catalog
@@ -76,7 +77,7 @@ func newLoader(dir string, cfg *config.Config, save func(string, []byte)) *loade
 	if abs, err := filepath.Abs(dir); err == nil {
 		dir = abs
 	}
-	return &loader{dir: dir, cfg: cfg, save: save, sources: map[string]*source{}, stale: true,
+	return &loader{dir: dir, cfg: cfg, save: save, blink: blink, sources: map[string]*source{}, stale: true,
 		ledger: ledger{path: filepath.Join(dir, ledgerFile)}, kept: func() map[boot.MAC]Kept { return nil }}
 }
 
@@ -187,11 +188,13 @@ func (l *loader) absent(name string, err error) bool {
 // miss ends a file once it has been gone for long enough.
 func (l *loader) miss(s *source, now time.Time) (blinking bool) {
 	if s.missingSince.IsZero() {
-		s.missingSince = now
+		s.missingSince, s.backedUp = now, false
 	}
-	limit := blink
-	// vim and Emacs rename the file to its backup, and then write a new one.
-	if len(s.stamps) > 0 && s.stamps[0].sameFile(stampOf(l.path(s.file)+"~")) {
+	// vim and Emacs rename the file to its backup, and then write a new one. They
+	// can finish, and remove the backup, between this look's listing and here.
+	s.backedUp = s.backedUp || len(s.stamps) > 0 && s.stamps[0].sameFile(stampOf(l.path(s.file)+"~"))
+	limit := l.blink
+	if s.backedUp {
 		limit = patience
 	}
 	if !l.waiting(s.missingSince, now, limit) {
@@ -199,7 +202,7 @@ func (l *loader) miss(s *source, now time.Time) (blinking bool) {
 		delete(l.sources, s.file)
 		l.stale = true
 	}
-	return now.Sub(s.missingSince) < blink
+	return now.Sub(s.missingSince) < l.blink
 }
 
 func (l *loader) noteListing(listErr, siteErr error, now time.Time) {

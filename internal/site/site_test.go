@@ -329,7 +329,9 @@ func TestWaitsForASaveRunOut(t *testing.T) {
 
 	f = newSite(t, file, "role: worker")
 	f.must(os.Rename(f.at(file), f.at(file+"~")))
-	if f.ready(f.Refresh(), 1); len(f.later().Profiles) > 0 {
+	f.ready(f.Refresh(), 1)
+	// This is what a look sees if vim finishes during it.
+	if f.ready(f.remove(file+"~"), 1); len(f.later().Profiles) > 0 {
 		t.Error("a file renamed for good is still in force")
 	}
 

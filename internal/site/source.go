@@ -88,6 +88,8 @@ type source struct {
 	// lastLook is the last look that found the file.
 	lastLook                 uint64
 	missingSince, emptySince time.Time
+	// backedUp is true if the file was seen as its backup since it went missing.
+	backedUp bool
 }
 
 // version is a valid state of a file.

@@ -195,7 +195,7 @@ func (w *Watcher) updateLocked(changes func() scope) *Snapshot {
 	start := time.Now()
 	if blinking := w.loader.look(changes(), start); len(blinking) > 0 {
 		// Publishing now would show a renamed file as two that claim one MAC.
-		w.awaitReturn(slices.Clone(blinking), start.Add(blink))
+		w.awaitReturn(slices.Clone(blinking), start.Add(w.loader.blink))
 		again := changes()
 		for _, s := range blinking {
 			again.files = append(again.files, s.file)

@@ -106,6 +106,7 @@ func TestEveryWayToSave(t *testing.T) {
 			t.Parallel()
 			f := newSite(t, fileA, worker(1))
 			f.must(os.Rename(f.dir, f.at("../first")), os.Symlink("first", f.dir))
+			f.loader.blink = time.Second // A busy machine can stall between two steps of a save.
 			await := f.run(time.Hour, func(snap *Snapshot) {
 				if f.ready(snap, 1).Role != "worker" || len(snap.Problems) > 0 {
 					t.Fatalf("published %+v with %v", snap.Profiles[0], snap.Problems)
