@@ -34,7 +34,7 @@ export async function reinstall({ mac }, report) {
   // An edit that names another disk comes with no event, so the page may be behind.
   const read = () => call("GET", hostPath(mac));
   const host = await read().catch(report);
-  if (!host || document.querySelector("dialog")) return;
+  if (!host || document.querySelector("dialog[open]")) return;
 
   const name = nameOf(host);
   const stake = (h) => el("div", nameOf(h), losses(h)).textContent;
