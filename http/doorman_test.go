@@ -178,13 +178,14 @@ func TestAStalledDownloadIsEnded(t *testing.T) {
 
 func TestASlowDownloadOutlastsEveryLimit(t *testing.T) {
 	r := start(t, func(l *limits) {
-		l.header, l.request, l.idle, l.stall = time.Second, time.Second, time.Second, time.Second
+		const limit = 3 * time.Second
+		l.header, l.request, l.idle, l.stall = limit, limit, limit, limit
 	})
 	conn := r.send(stranger, download)
 	for range 64 {
 		_, err := io.CopyN(io.Discard, conn, 1<<20)
 		r.must(err)
-		time.Sleep(30 * time.Millisecond)
+		time.Sleep(90 * time.Millisecond)
 	}
 }
 

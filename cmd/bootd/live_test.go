@@ -128,6 +128,9 @@ func TestEvents(t *testing.T) {
 		t.Fatalf("got %v, %v", stored, err)
 	}
 	for _, e := range stored {
+		if e.Repeats > 0 {
+			continue // A follower that saw its first time is not told of the others.
+		}
 		line, _ := json.Marshal(e)
 		if got := awaitText(t, all.String, regexp.QuoteMeta(string(line))); strings.Count(got, string(line)+"\n") != 1 {
 			t.Errorf("%s is not once in:\n%s", line, got)

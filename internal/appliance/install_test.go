@@ -80,6 +80,7 @@ func TestFromUnknownToInstalled(t *testing.T) {
 		t.Fatalf("an unassigned host is rebooted, or its draft lacks the disk:\n%s", draft)
 	}
 
+	s.StopClock()
 	s.Write("profiles/"+m.MAC.Dashes()+".bu", "variant: fcos\nversion: 1.4.0\nstorage:\n  files:\n    - path: /etc/from-butane\n")
 	m.Drop(worker, boot.StatePending)
 	if !m.Announce().Reboot {
@@ -431,6 +432,7 @@ func TestTheAgentSuitsTheKernelThatBooted(t *testing.T) {
 func TestAProfilesOwnScriptIsServedOnce(t *testing.T) {
 	const script = "#!ipxe\nchain http://192.0.2.9/other\n"
 	s, m := start(t)
+	s.StopClock()
 	s.Write("profiles/"+m.MAC.Dashes()+".ipxe", script)
 	m.Drop("hostname: other\n", boot.StateHeld)
 	m.Discover()

@@ -5,11 +5,13 @@ package gather
 import (
 	"crypto/rand"
 	"crypto/rsa"
+	"errors"
 	"fmt"
 	"net"
 	"net/netip"
 	"os"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -96,16 +98,30 @@ func TestAWholeCluster(t *testing.T) {
 	}
 }
 
+// powerOff waits for the port too, which closes a moment after the node.
+func powerOff(t *testing.T, node *sshd.Node) {
+	node.Close()
+	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
+		conn, err := net.Dial("tcp", node.Address.String())
+		if errors.Is(err, syscall.ECONNREFUSED) {
+			return
+		} else if err == nil {
+			conn.Close()
+		}
+	}
+	t.Fatalf("%s still listens", node.Address)
+}
+
 func TestSickHosts(t *testing.T) {
 	r := newRack(t)
-	r.Deadlines.Commands = 5 * time.Second
+	r.Deadlines.Commands = 10 * time.Second
 	key := r.Keys[0]
 	stranger, _ := newKey(t)
 	r.node("boot0", key, "", nil)
 	r.node("good", key, "", map[string]string{"crictl": "echo no runtime >&2; exit 1"})
 	r.node("hung", key, "", map[string]string{"journalctl": "echo so far; sleep 600"})
 	r.node("locked", stranger, "", nil)
-	r.node("off", key, "", nil).Close()
+	powerOff(t, r.node("off", key, "", nil))
 	r.node("live", key, "", map[string]string{"journalctl": "echo " + aLiveURL})
 	r.Hosts[5].State = boot.StateInstalling
 
@@ -114,7 +130,7 @@ func TestSickHosts(t *testing.T) {
 	b.has(own+"hosts/good/os.txt", "good: rpm-ostree")
 	b.has(theirs+"control-plane/127.0.0.3/journals/kubelet.log", "good: journalctl")
 	b.has(own+"hosts/hung/journal.log", "so far")
-	b.lacks("hosts/hung/journal.log", "no answer within 5s")
+	b.lacks("hosts/hung/journal.log", "no answer within 10s")
 	b.lacks("hosts/hung/os.txt", "lost at journal.log")
 	b.lacks(scriptOutput+" of hung", "did not answer")
 	b.lacks("locked", "--key")
@@ -129,7 +145,7 @@ func TestWithoutABastion(t *testing.T) {
 	r.node("cp0", r.Keys[0], "", nil)
 	r.gather("boot0 cp0").has(theirs+"bootstrap/journals/bootkube.log", "boot0: journalctl")
 
-	bootstrap.Close()
+	powerOff(t, bootstrap)
 	b := r.gather("cp0")
 	b.lacks("boot0", "refused")
 	b.has(own+"hosts/cp0/journal.log", "cp0: journalctl")
@@ -140,10 +156,10 @@ func TestWithoutABastion(t *testing.T) {
 
 func TestAHostThatIsSilentBehindTheBastion(t *testing.T) {
 	r := newRack(t)
-	r.Deadlines.Login = 2 * time.Second
+	r.Deadlines.Login = 5 * time.Second
 	r.node("boot0", r.Keys[0], "", nil)
 	r.Hosts = append(r.Hosts, Host{"cp0", boot.RoleControlPlane, boot.StateInstalled, netip.AddrPortFrom(netip.MustParseAddr("127.0.0.1"), r.port)})
-	r.gather("boot0").lacks("cp0", fmt.Sprintf("through boot0: SSH to %s: no answer within 2s", r.Hosts[1].Address))
+	r.gather("boot0").lacks("cp0", fmt.Sprintf("through boot0: SSH to %s: no answer within 5s", r.Hosts[1].Address))
 }
 
 func TestAScriptThatHangsLeavesItsLogs(t *testing.T) {

@@ -169,7 +169,9 @@ func TestRebootAndRediscoverAskFirst(t *testing.T) {
 		t.Fatal("it was rebooted without a yes")
 	}
 	b.choose(action("reboot"))
-	b.choose("dialog .primary")
+	b.tabTo("dialog .primary")
+	m.Announce() // A silent agent counts as gone.
+	b.press(kb.Enter)
 	b.shows("[role=status]", "agent")
 	if !m.Announce().Reboot {
 		t.Error("it was not told to reboot")

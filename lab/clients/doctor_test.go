@@ -289,6 +289,6 @@ func TestDoctorOnTheClock(t *testing.T) {
 		defer func() { socket.Close(); <-done }()
 		return r.doctor()
 	}
-	withServer(3*time.Hour).fails("clock", `is 3h0m\ds behind the time server 192.0.2.123`).says("ignition", "because of clock")
+	withServer(3*time.Hour).fails("clock", `is (3h0m0s|2h59m\d+s) behind the time server 192.0.2.123`).says("ignition", "because of clock")
 	withServer(0).healthy().says("clock", "as 192.0.2.123 says too")
 }

@@ -49,6 +49,7 @@ type Site struct {
 	http, admin netip.AddrPort
 	agentPort   uint16
 	skew        atomic.Int64
+	stoppedAt   atomic.Pointer[time.Time]
 	machines    uint16
 	stop        func()
 
@@ -146,7 +147,7 @@ func (s *Site) Start() {
 			// bootd's own port is closed on the machines' addresses, as 22 may not be.
 			SSHPort: cfg.HTTPPort,
 			Agent:   func(arch boot.Arch) ([]byte, error) { return []byte("agent for " + arch), nil },
-			Now:     func() time.Time { return time.Now().Add(time.Duration(s.skew.Load())) },
+			Now:     s.now,
 			Log:     zerolog.New(logWriter{s}),
 			Version: "loopback", Ready: func() { close(ready) },
 		}.Run(ctx)
@@ -168,6 +169,20 @@ func (s *Site) Start() {
 
 // Stop ends bootd, if it runs.
 func (s *Site) Stop() { s.stop() }
+
+func (s *Site) now() time.Time {
+	now := time.Now()
+	if at := s.stoppedAt.Load(); at != nil {
+		now = *at
+	}
+	return now.Add(time.Duration(s.skew.Load()))
+}
+
+// StopClock leaves it to Skip to move bootd's clock.
+func (s *Site) StopClock() {
+	now := time.Now()
+	s.stoppedAt.Store(&now)
+}
 
 // Skip moves bootd's clock on.
 func (s *Site) Skip(d time.Duration) { s.skew.Add(int64(d)) }

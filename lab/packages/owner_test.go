@@ -52,7 +52,7 @@ func (a admin) ok(args ...string) string {
 
 func (a admin) checkOwner() {
 	a.Helper()
-	if foreign := sh(a.T, `find "$1" ! -uid "$2" -o ! -gid "$2"`, a.site, strconv.Itoa(serviceUser)); foreign != "" {
+	if foreign := sh(a.T, `find "$1" -ignore_readdir_race ! -uid "$2" -o ! -gid "$2"`, a.site, strconv.Itoa(serviceUser)); foreign != "" {
 		a.Errorf("these are not the service's:\n%s", foreign)
 	}
 }

@@ -3,6 +3,7 @@ package promises
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"net"
 	"net/http"
@@ -11,6 +12,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -121,12 +123,21 @@ func (s *server) behindTheWire(do func(*fleet.Fleet, dhcp.Leases)) {
 	do(hosts, answer.DHCP{Answers: &answer.Answers{Config: cfg, Fleet: hosts, Log: zerolog.Nop()}})
 }
 
+// shareThePort lets an agent listen on a port that a request has left in TIME_WAIT.
+func shareThePort(_, _ string, socket syscall.RawConn) error {
+	var refused error
+	err := socket.Control(func(fd uintptr) {
+		refused = syscall.SetsockoptInt(int(fd), syscall.SOL_SOCKET, syscall.SO_REUSEADDR, 1)
+	})
+	return errors.Join(err, refused)
+}
+
 // request comes from an address, and gives the answer's status and body.
 func (s *server) request(from netip.Addr, method, url, body string) (int, string) {
 	s.Helper()
 	req, err := http.NewRequestWithContext(s.Context(), method, url, strings.NewReader(body))
 	s.must(err)
-	dialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: from.AsSlice()}}
+	dialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: from.AsSlice()}, Control: shareThePort}
 	resp, err := (&http.Transport{DialContext: dialer.DialContext, DisableKeepAlives: true}).RoundTrip(req)
 	s.must(err)
 	defer resp.Body.Close()
