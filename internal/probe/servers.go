@@ -3,6 +3,7 @@ package probe
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"net"
 	"net/netip"
@@ -69,6 +70,9 @@ func asFirmware(arch iana.Arch, class string) []dhcpv4.Modifier {
 
 // discover sends one DISCOVER for each set of modifiers.
 func discover(ctx context.Context, iface *net.Interface, guises ...[]dhcpv4.Modifier) ([]Offer, error) {
+	// The library polls two minutes for randomness, which a new VM may not have.
+	// A read that blocks makes the kernel gather it.
+	rand.Read(make([]byte, 1))
 	conn, err := listenAsClient(iface)
 	if err != nil {
 		return nil, err

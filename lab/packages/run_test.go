@@ -32,6 +32,7 @@ func TestUnderSystemd(t *testing.T) {
 		"^bootd may now read /boot/vmlinuz-",
 		"^sudo bootd init$",
 		"^installed: inactive disabled bootd:bootd 750$",
+		"^Looking for a DHCP server on eth0",
 		"^healthz: 200$",
 		`^process: bootd CapEff:\s+` + unitCapabilities + "$",
 		`^Max open files\s+52428[78]\s`,
@@ -43,7 +44,8 @@ func TestUnderSystemd(t *testing.T) {
 		_, err := guest.Expect(ctx, line)
 		must(t, err)
 	}
-	if guest.Count(`"level":"(warn|error)"`) > 0 || guest.Count("^sudo bootd init$") != 1 {
+	// The guest has no source of randomness, which the search for DHCP servers must bear.
+	if guest.Count(`"level":"(warn|error)"|cannot look`) > 0 || guest.Count("^sudo bootd init$") != 1 {
 		t.Error("bootd has complained, or the upgrade asked for another init")
 	}
 }
