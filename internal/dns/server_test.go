@@ -2,7 +2,9 @@ package dns
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/netip"
 	"os"
@@ -12,6 +14,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/miekg/dns"
@@ -354,5 +357,20 @@ func TestSilentTCPClientsAreBoundedAndUDPGoesOn(t *testing.T) {
 	}
 	if reply := ask(t, "udp", server, queryFor("cp0."+zone, dns.TypeA)); len(reply.Answer) != 1 {
 		t.Errorf("over UDP: %v", reply)
+	}
+}
+
+func TestAnIdleTCPClientIsClosed(t *testing.T) {
+	for name, sent := range map[string]string{"silent": "", "half a length": "\x00", "half a query": "\x00\x20half"} {
+		synctest.Test(t, func(t *testing.T) {
+			near, far := net.Pipe()
+			defer near.Close()
+			go newService(&Server{Records: records{}, Zone: zone}).converse(t.Context(), far)
+			began := time.Now()
+			must(io.WriteString(near, sent))
+			if _, err := near.Read(make([]byte, 1)); !errors.Is(err, io.EOF) || time.Since(began) != 10*time.Second {
+				t.Errorf("%s: %v after %v", name, err, time.Since(began))
+			}
+		})
 	}
 }
