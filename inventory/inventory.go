@@ -125,6 +125,9 @@ type Disk struct {
 	Links    []string `json:"links,omitempty"`
 	Contents Contents `json:"contents"`
 	Stamp    *Stamp   `json:"stamp,omitempty"`
+	// TableID is the GPT's disk GUID or the MBR's disk ID, spelled as blkid's
+	// PTUUID is. It is empty if the disk has no partition table, or an ID of zero.
+	TableID string `json:"table_id,omitempty"`
 	// Filesystem is what lies on the whole disk, if it has no partitions.
 	Filesystem Filesystem  `json:"filesystem,omitzero"`
 	Partitions []Partition `json:"partitions,omitempty"`
@@ -143,6 +146,8 @@ type Filesystem struct {
 	// Type is as blkid names it, such as xfs or LVM2_member.
 	Type  string `json:"type"`
 	Label string `json:"label,omitempty"`
+	// UUID is spelled as blkid spells it. It is empty if the agent could not read one.
+	UUID string `json:"uuid,omitempty"`
 }
 
 // Path gives the disk's device node in the boot that reported it.

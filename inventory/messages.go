@@ -22,6 +22,13 @@ type GoAhead struct {
 	Stamp Stamp  `json:"stamp"`
 	// Wipe lists other disks whose old installs must go first.
 	Wipe []string `json:"wipe"`
+	// Mirrors lists the other disks of a mirrored boot disk. The agent checks,
+	// clears and stamps them as it does Disk.
+	Mirrors []string `json:"mirrors,omitempty"`
+	// Starts lists the byte offsets on Disk at which the config will make
+	// partitions. The agent clears any old superblock there, which Ignition would
+	// otherwise reuse even though no partition table points to it any more.
+	Starts []uint64 `json:"starts,omitempty"`
 }
 
 // Refusal is the body of a 409 or 503 answer to the agent.
