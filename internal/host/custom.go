@@ -29,7 +29,7 @@ func (s *stepper) considerBare(inv *inventory.Inventory) {
 		s.Order = nil
 		s.record(KindOrder, "order dropped: its disks are no longer empty")
 	case s.Order == nil && bare && s.Number == 0 && s.w.custom() && !s.w.Profile.BootAlways:
-		s.Order = &Order{ID: "bare", Placed: s.w.Now, Bare: true}
+		s.Order = &Order{ID: "bare-" + s.ID, Placed: s.w.Now, Bare: true}
 		s.record(KindOrder, "its own script is ordered, as all of its disks are empty")
 	}
 }

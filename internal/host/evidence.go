@@ -67,7 +67,7 @@ func (s *stepper) endWrite(why string) {
 
 // settle draws the conclusions that need no event: the disks outrank the store.
 func (s *stepper) settle() {
-	if s.Order != nil && !s.ordered(s.w) {
+	if s.Order != nil && !s.orderIsFresh(s.w) {
 		s.Order = nil
 		s.record(KindOrder, "order lapsed unspent after %.0f hours", OrderLifetime.Hours())
 	}

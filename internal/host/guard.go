@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/inventory"
 )
 
@@ -70,7 +71,7 @@ func (s *stepper) repeat(inv *inventory.Inventory) {
 // barred says why no disk of this host may be written in this boot.
 func (s *stepper) barred(t Ticket) string {
 	switch {
-	case s.Order == nil && s.Installed != nil:
+	case !s.ordered(s.w) && s.Installed != nil:
 		return "the host is installed already; another install needs `bootd reinstall`"
 	case !s.w.installs():
 		return "the host no longer has a role to install"
@@ -114,6 +115,10 @@ func (s *stepper) goAhead(e Guard, v verdict) {
 		answer.Wipe = append(answer.Wipe, disk.Path())
 	}
 	s.Installed, s.Dispute, s.Target = nil, nil, targetOf(v.disk)
+	s.Reusable = ""
+	if id.Role == boot.RoleBootstrap {
+		s.Reusable = e.InstallID
+	}
 	s.Attempts = append(slices.Clone(s.Attempts), e.Inventory.BootID)
 	s.Write = &Write{BootID: e.Inventory.BootID, Hash: e.Ticket.Hash, GoAhead: answer, Config: e.Config}
 	s.out.GoAhead = &answer

@@ -39,6 +39,8 @@ type Host struct {
 	Rediscover bool `json:"rediscover,omitempty"`
 	// Target is the disk of its latest install or attempt, if known.
 	Target Target `json:"target,omitzero"`
+	// Reusable is the bootstrap install that `then: worker` may order away unasked.
+	Reusable string `json:"reusable,omitempty"`
 	// ReusedInstall is the bootstrap install that `then: worker` has ordered away.
 	ReusedInstall string `json:"reused_install,omitempty"`
 	// DiscoveryBoot is the boot ID of the last inventory from discovery.
@@ -109,6 +111,9 @@ type Order struct {
 	Reuse bool `json:"reuse,omitempty"`
 	// Bare is true for discovery's order, which is for the profile's own script alone.
 	Bare bool `json:"bare,omitempty"`
+	// Unconfirmed is true when the order may be one that was withdrawn or spent
+	// after this record was written. It allows nothing until it is placed again.
+	Unconfirmed bool `json:"unconfirmed,omitempty"`
 }
 
 // Dispute records that the guard refused a host that discovery had passed, as
@@ -211,7 +216,11 @@ func (h Host) failed() bool { return len(h.Attempts) >= MaxAttempts && !h.writin
 // ordered looks both ways, so that a clock set back cannot keep an order alive. It
 // goes by the date too, as the monotonic clock stands still while a box is suspended.
 func (h Host) ordered(w World) bool {
-	return h.Order != nil && max(w.Now.Sub(h.Order.Placed).Abs(), w.Now.Round(0).Sub(h.Order.Placed)) < OrderLifetime
+	return h.Order != nil && !h.Order.Unconfirmed && h.orderIsFresh(w)
+}
+
+func (h Host) orderIsFresh(w World) bool {
+	return max(w.Now.Sub(h.Order.Placed).Abs(), w.Now.Round(0).Sub(h.Order.Placed)) < OrderLifetime
 }
 
 // current gives the inventory, or nil if a write has outdated it.

@@ -29,7 +29,8 @@ func (s *stepper) considerReuse() {
 		s.record(KindOrder, "order dropped: no disk has this cluster's bootstrap stamp")
 	case s.Order == nil && s.w.Reuse && install != nil && install.Role == boot.RoleBootstrap && install.ClusterID == s.w.ClusterID && !s.reused(install.ID):
 		s.ReusedInstall = install.ID
-		s.Order = &Order{ID: "reuse-" + install.ID, Placed: s.w.Now, Known: []string{install.ID}, Reuse: true}
+		s.Order = &Order{ID: reuseID(install.ID), Placed: s.w.Now, Known: []string{install.ID}, Reuse: true, Unconfirmed: s.Reusable != install.ID}
+		s.Reusable = ""
 		s.record(KindOrder, "bootstrap is complete, so a reinstall as a worker is ordered")
 	}
 }

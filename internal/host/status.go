@@ -30,14 +30,16 @@ type Status struct {
 func Describe(h Host, w World) Status {
 	h, _ = Step(h, Review{}, w)
 	status := describe(h, w)
-	if h.Order != nil && status.State != boot.StatePending {
+	if h.Order != nil && h.Order.Unconfirmed {
+		status.Reason = strings.TrimPrefix(status.Reason+"; an order to reinstall waits to be confirmed", "; ")
+	} else if h.Order != nil && status.State != boot.StatePending {
 		status.Reason = strings.TrimPrefix(status.Reason+"; an order to reinstall is open", "; ")
 	}
 	return status
 }
 
 func describe(h Host, w World) Status {
-	if h.Installed != nil && !h.always(w) && (h.Order == nil || !w.installs() && !w.custom()) {
+	if h.Installed != nil && !h.always(w) && (!h.ordered(w) || !w.installs() && !w.custom()) {
 		return describeInstalled(h, w)
 	}
 	status := Status{Identity: w.identity()}

@@ -1,0 +1,34 @@
+package host
+
+// A copy of the store can hold a consent that has since been withdrawn or used.
+// So the store keeps a witness of each one where no copy or rollback reaches,
+// and doubts a consent that has none.
+
+// Consents gives the IDs of the permissions to destroy an install that the host
+// holds now: its open order, and the right of a bootstrap install to the one
+// order of `then: worker`. That right and that order have the same ID.
+func (h Host) Consents() []string {
+	var ids []string
+	if h.Order != nil && !h.Order.Unconfirmed {
+		ids = append(ids, h.Order.ID)
+	}
+	if h.Reusable != "" {
+		ids = append(ids, reuseID(h.Reusable))
+	}
+	return ids
+}
+
+// Doubt gives the host with the consent of that ID waiting to be confirmed.
+func (h Host) Doubt(id string) Host {
+	if h.Order != nil && h.Order.ID == id {
+		order := *h.Order
+		order.Unconfirmed = true
+		h.Order = &order
+	}
+	if reuseID(h.Reusable) == id {
+		h.Reusable = ""
+	}
+	return h
+}
+
+func reuseID(installID string) string { return "reuse-" + installID }
