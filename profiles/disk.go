@@ -40,13 +40,24 @@ func (d *Disk) textHints() []textHint {
 	}
 }
 
+// uniqueHint gives the key of a hint that only one disk can match, or "".
+func (d Disk) uniqueHint() string {
+	for _, hint := range d.textHints() {
+		if *hint.value != "" && hint.key != "model" && hint.key != "vendor" {
+			return hint.key
+		}
+	}
+	return ""
+}
+
+// readDisk keeps the mirror apart from the hints, as each is inherited on its own.
 func (s *Settings) readDisk(n *yamlfile.Node) error {
 	d := &Disk{}
 	s.disk = d
 	var err error
 	switch text, _ := n.Text(); {
 	case n.IsMapping():
-		err = d.readHints(n)
+		err = s.readDiskKeys(n)
 	case strings.EqualFold(text, "auto"):
 		d.Auto = true
 	default:
@@ -59,8 +70,11 @@ func (s *Settings) readDisk(n *yamlfile.Node) error {
 	return err
 }
 
-func (d *Disk) readHints(n *yamlfile.Node) error {
+func (s *Settings) readDiskKeys(n *yamlfile.Node) error {
+	d := s.disk
 	keys := yamlfile.Keys{
+		"auto":        yamlfile.Into(&d.Auto, yamlfile.Bool),
+		"mirror":      yamlfile.Into(&s.mirror, parseSwitch),
 		"min_size_gb": yamlfile.Into(&d.MinSizeGiB, parseGigabytes),
 		"rotational":  yamlfile.Into(&d.Rotational, parseSwitch),
 	}
@@ -74,22 +88,42 @@ func (d *Disk) readHints(n *yamlfile.Node) error {
 	if err := n.Read(keys); err != nil {
 		return err
 	}
+	switch {
+	case *d == Disk{} && s.mirror != nil && len(n.Entries()) == 1:
+		s.disk = nil
 	// A template that left its value out must not mean "any disk".
-	if *d == (Disk{}) {
+	case *d == Disk{}:
 		return n.Errorf("names no disk: give its serial, its path or another hint, or write disk: auto")
+	case d.Auto && *d != Disk{Auto: true}:
+		return n.Errorf("is both auto and hinted: keep one of the two")
+	case d.uniqueHint() != "" && s.mirrors():
+		return n.Errorf("%s can match only one disk, and a mirror needs two: use hints that both match, such as model or min_size_gb, or remove mirror", d.uniqueHint())
 	}
 	return nil
 }
 
-// yaml writes a disk as the value of the disk key.
-func (d Disk) yaml() (string, error) {
-	if d.Auto {
-		if d != (Disk{Auto: true}) {
-			return "", errors.New("the disk is both auto and hinted: give one of the two")
-		}
+// mirrors reports whether the file itself asks for a mirror.
+func (s *Settings) mirrors() bool { return s.mirror != nil && *s.mirror }
+
+// yaml writes a disk as the value of the disk key. mirror is what the file said
+// of a mirror before, which is kept, or nil.
+func (d Disk) yaml(mirror *bool) (string, error) {
+	if d.Mirror {
+		mirror = new(true)
+	}
+	if hint := d.uniqueHint(); hint != "" && mirror != nil && *mirror {
+		return "", fmt.Errorf("the profile asks for a mirror of two disks, and a %s names only one: leave the disk as it is, or first take mirror out of the profile's file", hint)
+	}
+	if d.Auto && d != (Disk{Auto: true, Mirror: d.Mirror}) {
+		return "", errors.New("the disk is both auto and hinted: give one of the two")
+	}
+	if d.Auto && mirror == nil {
 		return "auto", nil
 	}
 	var hints []string
+	if d.Auto {
+		hints = append(hints, "auto: true")
+	}
 	for _, hint := range d.textHints() {
 		if *hint.value == "" {
 			continue
@@ -105,6 +139,9 @@ func (d Disk) yaml() (string, error) {
 	}
 	if d.Rotational != nil {
 		hints = append(hints, fmt.Sprint("rotational: ", *d.Rotational))
+	}
+	if mirror != nil {
+		hints = append(hints, fmt.Sprint("mirror: ", *mirror))
 	}
 	return "{" + strings.Join(hints, ", ") + "}", nil
 }

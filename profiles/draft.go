@@ -126,7 +126,7 @@ func choose(d inventory.Disk, all []inventory.Disk) (string, bool) {
 		}
 	}
 	for _, choice := range append(choices, Disk{Path: d.Path()}) {
-		if value, err := choice.yaml(); err == nil {
+		if value, err := choice.yaml(nil); err == nil {
 			return value, true
 		}
 	}

@@ -16,7 +16,8 @@ type Change struct {
 	Hostname string
 	IP       netip.Addr
 	Group    string
-	// Disk replaces the file's whole choice of disk.
+	// Disk replaces the file's hints. What the file says of a mirror is kept,
+	// so choosing one disk for a mirrored host is an error.
 	Disk Disk
 }
 
@@ -24,7 +25,7 @@ type Change struct {
 // comments. It fails unless the result is valid. It adds no MAC, so a new file
 // must be named for one.
 func Edit(existing []byte, change Change) ([]byte, error) {
-	entries, err := change.entries()
+	entries, err := change.entries(mirrorIn(existing))
 	if err != nil {
 		return nil, err
 	}
@@ -41,7 +42,26 @@ func (c Change) Canonical() (Change, error) {
 	if err != nil {
 		return c, err
 	}
-	return Change{Role: s.role, Hostname: s.hostname, IP: s.ip.Addr(), Group: s.group, Disk: *cmp.Or(s.disk, &Disk{})}, nil
+	disk := *cmp.Or(s.disk, &Disk{})
+	disk.Mirror = s.mirrors()
+	return Change{Role: s.role, Hostname: s.hostname, IP: s.ip.Addr(), Group: s.group, Disk: disk}, nil
+}
+
+// mirrorIn gives what a file says of a mirror, or nil. It reads no other key,
+// since the edit may be what mends a fault in one.
+func mirrorIn(data []byte) *bool {
+	root, err := yamlfile.Parse("", withoutDraftRole(data))
+	if err != nil {
+		return nil
+	}
+	mirror := cmp.Or(root.Get("disk"), root.Get("root_device_hints")).Get("mirror")
+	if mirror == nil {
+		return nil
+	}
+	text, _ := mirror.Text()
+	on, err := yamlfile.Bool(text)
+	// A value that cannot be read may have meant yes.
+	return new(on || err != nil)
 }
 
 // Move gives a host's file to the machine with this MAC, and keeps the rest. A
@@ -89,7 +109,7 @@ var metal3DiskKey = regexp.MustCompile(`(?im)^([^#\n]*[{,])?\s*["']?root[_-]?dev
 
 type entry struct{ key, value string }
 
-func (c Change) entries() ([]entry, error) {
+func (c Change) entries(mirror *bool) ([]entry, error) {
 	var entries []entry
 	if c.Role != "" {
 		role, err := parseRole(string(c.Role))
@@ -120,7 +140,7 @@ func (c Change) entries() ([]entry, error) {
 		entries = append(entries, entry{"ip", ip.Addr().String()})
 	}
 	if c.Disk != (Disk{}) {
-		disk, err := c.Disk.yaml()
+		disk, err := c.Disk.yaml(mirror)
 		if err != nil {
 			return nil, err
 		}

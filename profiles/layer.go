@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/yamlfile"
 )
 
 const everyHost = "all"
@@ -34,7 +35,7 @@ type Merged struct {
 
 // Merge lays a host's settings over its groups'. A group with no YAML file is
 // nil. If the host names a group that is not in groups, the error says so and
-// the result lacks that part.
+// the result lacks that part. Layers that contradict each other are an error too.
 func Merge(own *Settings, groups map[string]*Settings) (Merged, error) {
 	role := cmp.Or(own.role, roleOf(groups[own.group]), roleOf(groups[everyHost]), boot.RoleDiscovery)
 	m := Merged{
@@ -45,8 +46,10 @@ func Merge(own *Settings, groups map[string]*Settings) (Merged, error) {
 		m.Groups = append(m.Groups, own.group)
 	}
 	p := &m.Profile
+	var layers []*Settings
 	for _, name := range m.Groups {
 		if s := groups[name]; s != nil {
+			layers = append(layers, s)
 			p.apply(s)
 			m.Pool = Pool{cmp.Or(s.pool.Names, m.Pool.Names), cmp.Or(s.pool.Addresses, m.Pool.Addresses)}
 		}
@@ -69,7 +72,33 @@ func Merge(own *Settings, groups map[string]*Settings) (Merged, error) {
 	if _, ok := groups[own.group]; own.group != "" && !ok {
 		return m, own.fault("group", "group: there is no group %[1]q: create profiles/groups/%[1]s.yaml, or correct the name", own.group)
 	}
-	return m, nil
+	return m, p.conflict(append(layers, own))
+}
+
+// conflict gives a fault that no layer has alone, or nil. The layers are those
+// that p was made from, lowest first.
+func (p *Profile) conflict(layers []*Settings) error {
+	var hinted, mirrored, args *Settings
+	for _, s := range layers {
+		if s.disk != nil {
+			hinted = s
+		}
+		if s.mirror != nil {
+			mirrored = s
+		}
+		if len(s.kernelArgs) > 0 {
+			args = s
+		}
+	}
+	if hint := p.Disk.uniqueHint(); hint != "" && p.Disk.Mirror {
+		return hinted.fault("disk", "disk: %s can match only one disk, but %s asks for a mirror of two: use hints that both match, such as model, or set mirror: false",
+			hint, mirrored.file)
+	}
+	if length := len(strings.Join(p.KernelArgs, " ")); length > yamlfile.MaxKernelArgs {
+		return args.fault("kernel_args", "kernel_args: with the groups' these are %d characters, and the kernel's command line has room for %d: remove some",
+			length, yamlfile.MaxKernelArgs)
+	}
+	return nil
 }
 
 // AsWorker gives the settings that `then: worker` turns these into.
@@ -88,7 +117,14 @@ func roleOf(group *Settings) boot.Role {
 
 func (p *Profile) apply(s *Settings) {
 	override(&p.IPFromDHCP, s.ipFromDHCP)
+	// The hints and the mirror are inherited apart, so that a host's own hints
+	// never end its group's mirror unasked.
+	mirror := p.Disk.Mirror
+	override(&mirror, s.mirror)
 	override(&p.Disk, s.disk)
+	p.Disk.Mirror = mirror
+	override(&p.Encrypt, s.encrypt)
+	p.KernelArgs = append(p.KernelArgs, s.kernelArgs...)
 	override(&p.Overwrite, s.overwrite)
 	override(&p.Adopt, s.adopt)
 	p.ThenWorker = p.Role == boot.RoleBootstrap && (p.ThenWorker || s.then == boot.RoleWorker)

@@ -48,6 +48,10 @@ type Profile struct {
 	BootAlways bool
 	// Ignition holds the configs to merge over the role's, lowest layer first.
 	Ignition []Fragment
+	// KernelArgs are more arguments for discovery and the installer: the
+	// groups', then the host's own. The site's come before them.
+	KernelArgs []string `json:",omitzero"`
+	Encrypt    Encrypt  `json:",omitzero"`
 }
 
 // Disk says which disk to install to. Every field that is set must match. The
@@ -64,8 +68,11 @@ type Disk struct {
 	MinSizeGiB uint64
 	// Rotational is nil for either kind.
 	Rotational *bool
-	// Auto lets bootd choose among several disks. No other field is set with it.
+	// Auto lets bootd choose among several disks. No hint is set with it.
 	Auto bool
+	// Mirror installs to a RAID 1 of two disks. No hint that only one disk can
+	// match is set with it.
+	Mirror bool `json:",omitzero"`
 }
 
 // Network is how the installed system is connected, beside its address.
@@ -124,6 +131,8 @@ const (
 	CheckOldInstall   Check = "old-install"
 	CheckBalancer     Check = "balancer"
 	CheckBondLink     Check = "bond-link"
+	CheckSecureBoot   Check = "secure-boot"
+	CheckIgnitionSpec Check = "ignition-spec"
 )
 
 // Fragment is one valid Ignition config.

@@ -47,6 +47,9 @@ type Settings struct {
 	pool     Pool
 	// These are nil when the file leaves them to a lower layer.
 	ipFromDHCP, overwrite, adopt, secureBoot *bool
+	mirror                                   *bool
+	encrypt                                  *Encrypt
+	kernelArgs                               []string
 	loaders                                  []string
 	disk                                     *Disk
 	bootAlways                               *bool
@@ -143,6 +146,8 @@ func (s *Settings) read(data []byte, hostname, ip func(*yamlfile.Node) error) er
 		"vars":        s.readVars,
 		"ip_from":     yamlfile.Into(&s.ipFromDHCP, parseIPFrom),
 		"disk":        s.readDisk,
+		"encrypt":     s.readEncrypt,
+		"kernel_args": yamlfile.KernelArgs(&s.kernelArgs),
 		"overwrite":   yamlfile.Into(&s.overwrite, parseSwitch),
 		"adopt":       yamlfile.Into(&s.adopt, parseSwitch),
 		"secure_boot": yamlfile.Into(&s.secureBoot, parseSwitch),
@@ -164,6 +169,9 @@ func (s *Settings) read(data []byte, hostname, ip func(*yamlfile.Node) error) er
 	}
 	keys.Alias("root_device_hints", "disk")
 	for _, entry := range root.Entries() {
+		if strings.EqualFold(entry.Name(), "mirror") {
+			return asFault(root.ErrorAt(entry, `unknown key "mirror": put it under disk:, as in disk: {mirror: true}`))
+		}
 		if name := strings.ToLower(entry.Name()); name == "vlan" || name == "mtu" || name == "bond" {
 			return asFault(root.ErrorAt(entry, fmt.Sprintf("unknown key %q: put it under network:, as in network: {%[1]s: ...}", name)))
 		}

@@ -74,7 +74,7 @@ func parseGroupName(s string) (string, error) {
 var checks = []string{
 	string(CheckCPU), string(CheckMemory), string(CheckDisk), string(CheckArchitecture), string(CheckCPULevel), string(CheckHostname),
 	string(CheckAddress), string(CheckGateway), string(CheckDNS), string(CheckClock), string(CheckOldInstall), string(CheckBondLink),
-	string(CheckBalancer),
+	string(CheckBalancer), string(CheckSecureBoot), string(CheckIgnitionSpec),
 }
 
 func parseCheck(s string) (Check, error) {

@@ -21,6 +21,8 @@ type Config struct {
 	SecureBoot bool
 	// Loaders name files in assets/loaders to offer in place of bootd's own.
 	Loaders []string
+	// KernelArgs are more arguments for discovery and the installer, on every machine.
+	KernelArgs []string
 	// Admin is where the dashboard and the API listen. It is zero when off.
 	Admin netip.AddrPort
 	// AdminNames are more names that the admin address goes by.

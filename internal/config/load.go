@@ -79,6 +79,7 @@ func (c *Config) keys(dir string) yamlfile.Keys {
 		"tftp":        section(yamlfile.Keys{"max_block_size": yamlfile.Into(&c.TFTPBlockSize, parseBlockSize)}),
 		"secure_boot": yamlfile.Into(&c.SecureBoot, yamlfile.Bool),
 		"loader":      yamlfile.Append(&c.Loaders, boot.ParseLoaderName),
+		"kernel_args": yamlfile.KernelArgs(&c.KernelArgs),
 		"admin":       section(c.adminKeys(dir)),
 		"discovery": section(yamlfile.Keys{
 			"image":   yamlfile.Into(&c.Discovery.Image, yamlfile.Choice(ImageAuto, ImageKickstart, ImageBuiltin)),

@@ -262,7 +262,7 @@ func diskText(d profiles.Disk) string {
 	switch {
 	case d.Auto:
 		return "auto"
-	case d != profiles.Disk{}:
+	case d != profiles.Disk{Mirror: d.Mirror}:
 		return cmp.Or(d.Serial, d.Path, "other hints")
 	}
 	return ""

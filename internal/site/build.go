@@ -58,7 +58,7 @@ type builder struct {
 	rendered map[[sha256.Size]byte]*rendering
 	// rejected has the fault of each edit to a template that is not put in force.
 	rejected map[*source]*profiles.Fault
-	// noted has the index in problems of each template's fault.
+	// noted has the index in problems of each fault that noteFor has seen.
 	noted map[profiles.Fault]int
 	// hurt lists the hosts of each file that has a fault or a warning.
 	hurt map[*source][]boot.MAC
@@ -163,7 +163,9 @@ func (b *builder) layer(s *source, settings *profiles.Settings) *host {
 	merged, err := profiles.Merge(settings, b.groups)
 	h := &host{Profile: merged.Profile, source: s, pool: merged.Needs, groupPool: merged.Pool}
 	if err != nil {
-		b.block(h, "group", strings.TrimPrefix(faultOf(s, err).Message, "group: "))
+		fault := faultOf(s, err)
+		b.noteFor(h, *fault, false)
+		h.blocked = fault.Error()
 	}
 	if b.unlisted != "" {
 		h.stranded = profilesDir + ": " + b.unlisted

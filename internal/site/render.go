@@ -169,7 +169,7 @@ func (b *builder) assemble(h *host) {
 	}
 }
 
-// noteFor lists a host under a template's fault, which is reported once.
+// noteFor lists a host under a fault that other hosts may share, which is reported once.
 func (b *builder) noteFor(h *host, f profiles.Fault, warning bool) {
 	i, ok := b.noted[f]
 	if !ok {

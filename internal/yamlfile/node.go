@@ -55,6 +55,20 @@ func (n *Node) Entries() []*Node {
 	return n.children
 }
 
+// Get gives the value of a key, matched as [Node.Read] does. It gives nil if the
+// key is left out or n is nil.
+func (n *Node) Get(key string) *Node {
+	if n == nil {
+		return nil
+	}
+	for _, entry := range n.Entries() {
+		if fold(entry.name) == fold(key) && entry.kind != empty {
+			return entry
+		}
+	}
+	return nil
+}
+
 // ErrorAt gives an [*Error] on the line of an entry, without that entry's key.
 func (n *Node) ErrorAt(entry *Node, message string) error {
 	at := Node{file: n.file, line: entry.line, key: n.key}
