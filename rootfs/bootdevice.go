@@ -1,0 +1,47 @@
+package rootfs
+
+import (
+	"encoding/json"
+	"fmt"
+
+	base "github.com/coreos/butane/base/v0_3"
+	"github.com/coreos/butane/config/common"
+	fcos "github.com/coreos/butane/config/fcos/v1_3"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/profiles"
+)
+
+// bootDeviceName stands in errors where a fragment's file would.
+const bootDeviceName = "the profile's mirror and encryption"
+
+// bootDeviceLayouts has Butane's name for the partition layout of each architecture.
+var bootDeviceLayouts = map[boot.Arch]string{boot.AMD64: "x86_64", boot.ARM64: "aarch64"}
+
+// BootDevice gives the Ignition config, in spec 3.2, that moves the system at
+// its first boot to a RAID 1 of the devices in mirror, to an encrypted root
+// filesystem, or to both. Every device in mirror loses its partition table.
+// With neither, the config is valid and does nothing.
+func BootDevice(arch boot.Arch, mirror []string, encrypt profiles.Encrypt) (profiles.Fragment, error) {
+	config := fcos.Config{Config: base.Config{Variant: "fcos", Version: "1.3.0"}}
+	if len(mirror) > 0 {
+		layout, ok := bootDeviceLayouts[arch]
+		if !ok {
+			return profiles.Fragment{}, fmt.Errorf("%s: a mirror has no partition layout for the architecture %q", bootDeviceName, arch)
+		}
+		config.BootDevice.Layout = &layout
+		config.BootDevice.Mirror.Devices = mirror
+	}
+	if encrypt.TPM2 {
+		config.BootDevice.Luks.Tpm2 = new(true)
+	}
+	for _, server := range encrypt.Tang {
+		config.BootDevice.Luks.Tang = append(config.BootDevice.Luks.Tang, base.Tang{URL: server.URL, Thumbprint: &server.Thumbprint})
+	}
+	translated, report, err := config.ToIgn3_2(common.TranslateOptions{})
+	if err != nil {
+		return profiles.Fragment{}, fmt.Errorf("%s: %w", bootDeviceName, explain(report, err))
+	}
+	data, err := json.Marshal(translated)
+	return profiles.Fragment{File: bootDeviceName, JSON: data}, err
+}
