@@ -17,8 +17,8 @@ func (a *app) restoreCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "restore FILE",
 		Short: "Make a site from a backup",
-		Long: "Make a site from a backup, while bootd is stopped. Orders that were open are dropped, so a restore wipes\n" +
-			"no machine. With - as FILE the archive comes from standard input.",
+		Long: "Make a site from a backup, while bootd is stopped. No order that has been cancelled or spent since comes\n" +
+			"back into force. With - as FILE the archive comes from standard input.",
 		Example: "  bootd restore site.tar.gz\n  bootd restore site.tar.gz --replace",
 		Args:    takes(1, 1),
 	}
@@ -51,7 +51,7 @@ func (a *app) restoreCommand() *cobra.Command {
 }
 
 func printRestored(w io.Writer, r backup.Restored) {
-	say(w, "Restored the site as it was at %s. Orders that were open then are dropped.", r.Created.Local().Format(time.DateTime))
+	say(w, "Restored the site as it was at %s. An order from then waits to be confirmed, unless it is still open on this box.", r.Created.Local().Format(time.DateTime))
 	if r.Replaced != "" {
 		say(w, "What was there is in %s.", r.Replaced)
 	}

@@ -2,6 +2,7 @@
 package appliance
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/netip"
@@ -35,6 +36,8 @@ type Appliance struct {
 	Dir     string
 	Config  *config.Config
 	Sockets Sockets
+	// RuntimeDirs is where the witnesses of orders go. Nil means the usual places.
+	RuntimeDirs []string
 	// Agent gives the agent's binary for an architecture.
 	Agent func(boot.Arch) ([]byte, error)
 	// AgentPort and SSHPort are where discovery agents and installed hosts answer.
@@ -47,6 +50,9 @@ type Appliance struct {
 
 	// trouble is what is wrong with the interface. It is nil unless Serve watches that.
 	trouble *atomic.Pointer[string]
+	// records is set by Serve, so that orders outlast a restart of the parts even
+	// on a box without a runtime directory.
+	records *store.Bolt
 }
 
 type task func(context.Context) error
@@ -64,7 +70,7 @@ func (a Appliance) Run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	records := store.New(filepath.Join(a.Dir, "state"))
+	records := cmp.Or(a.records, a.newStore())
 	defer func() { err = errors.Join(err, records.Close()) }()
 	key, err := a.sshKey()
 	var warnings []site.Problem
@@ -72,6 +78,12 @@ func (a Appliance) Run(ctx context.Context) (err error) {
 		const noKey = "bootd has no SSH key, so it cannot restart installed hosts by SSH"
 		a.Log.Warn().Err(err).Msg(noKey)
 		warnings = append(warnings, site.Problem{File: "state/ssh.key", Message: noKey + ": " + err.Error(), Warning: true})
+	}
+	if err := records.CheckRuntimeDirs(); err != nil {
+		message := "bootd has no runtime directory (" + err.Error() + "), so open orders will wait to be confirmed after it restarts: " +
+			"set $RUNTIME_DIRECTORY to a directory on a tmpfs that only bootd's user can write"
+		a.Log.Warn().Msg(message)
+		warnings = append(warnings, site.Problem{File: "state", Message: message, Warning: true})
 	}
 	hosts, err := fleet.New(fleet.Options{
 		Config: a.Config, Store: records, Site: files.Snapshot(), Dir: a.Dir,
@@ -153,6 +165,10 @@ func (a Appliance) adminTask(api *admin.API, access *admin.Access) task {
 	return func(ctx context.Context) error {
 		return api.Serve(ctx, admin.Doors{Socket: socket, Access: access, TCP: a.Sockets.Admin}, a.Ready)
 	}
+}
+
+func (a Appliance) newStore() *store.Bolt {
+	return store.New(filepath.Join(a.Dir, "state"), a.RuntimeDirs...)
 }
 
 func (a Appliance) sshKey() (ssh.Signer, error) {

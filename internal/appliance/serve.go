@@ -20,6 +20,7 @@ const lookInterval = 500 * time.Millisecond
 // again, since the address is in nearly everything that they answer.
 func (a Appliance) Serve(ctx context.Context) error {
 	settings := *a.Config
+	a.records = a.newStore()
 	run, err := a.listen(settings)
 	for err == nil {
 		if err = run.runUntilOutdated(ctx, settings); err != nil || ctx.Err() != nil {

@@ -94,7 +94,6 @@ func (l *listing) leftOut(name string) bool {
 	unfinished := strings.HasPrefix(name, ".prepare-") ||
 		strings.HasPrefix(base, ".") && (dir == "assets/" || dir == "discovered/" || strings.HasPrefix(dir, "state/"))
 	return unfinished || !belongsToSite(name) || name == manifestName ||
-		name == "state/orders" || // An order without its witness is dropped.
 		!l.images && slices.Contains(imageDirs, name)
 }
 

@@ -37,14 +37,13 @@ const (
 	leaseBucket     = "leases"
 	retiredBucket   = "retired"
 	milestoneBucket = "milestones"
-	witnessBucket   = "witnesses"
 
 	versionKey = "format"
 	sumKey     = "sum"
 	writtenKey = "written"
 )
 
-var buckets = []string{metaBucket, hostBucket, timelineBucket, leaseBucket, retiredBucket, milestoneBucket, witnessBucket}
+var buckets = []string{metaBucket, hostBucket, timelineBucket, leaseBucket, retiredBucket, milestoneBucket}
 
 // ErrNewer means that a later bootd wrote the store. It is left untouched.
 var ErrNewer = errors.New("a newer bootd wrote it")
@@ -84,8 +83,8 @@ type Contents struct {
 	New bool
 	// Key signs install URLs.
 	Key []byte
-	// Restored lists the hosts whose orders came back with a copy of the store,
-	// and so were left out.
+	// Restored lists the hosts whose orders had no witness, and so from now on
+	// wait to be confirmed.
 	Restored []string
 }
 
@@ -102,17 +101,23 @@ type Bolt struct {
 	committed int
 	// damage is why the file was given up, if it was.
 	damage error
-	// strays is true when there may be witnesses without an order.
-	strays bool
+
+	witnesses witnesses
 }
 
-// New gives the store in a state directory. Load opens it.
-func New(dir string) *Bolt { return &Bolt{dir: dir} }
+// New gives the store in a state directory. Load opens it. It keeps the witnesses
+// of orders in runtimeDirs, or in [RuntimeDirs] if none is given.
+func New(dir string, runtimeDirs ...string) *Bolt {
+	if len(runtimeDirs) == 0 {
+		runtimeDirs = RuntimeDirs()
+	}
+	return &Bolt{dir: dir, witnesses: witnesses{dirs: runtimeDirs, held: map[consent]bool{}, stored: map[string][]consent{}}}
+}
 
 func (b *Bolt) path() string { return filepath.Join(b.dir, DatabaseFile) }
 
 // Load opens the store, creating what is missing, and reads all of it. After
-// an error it may be called again.
+// an error or Close it may be called again.
 func (b *Bolt) Load() (Contents, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -167,9 +172,24 @@ func (b *Bolt) load(c *Contents) (err error) {
 	if c.Key, err = b.key(); err != nil {
 		return err
 	}
-	b.strays = true
-	err = b.update(func(e *edit) error { return b.dropRestoredOrders(e, c) })
+	doubted, orders, err := b.witnesses.review(b.dir, c.Hosts)
+	if err != nil {
+		return err
+	}
+	c.Restored = orders
+	err = b.update(func(e *edit) error { return errors.Join(b.removeOldWitnesses(e), write(e, hostBucket, doubted)) })
 	return errors.Join(err, atomicfile.SyncDir(b.dir), atomicfile.SyncDir(filepath.Dir(b.dir)))
+}
+
+// removeOldWitnesses removes those that earlier releases kept in the state
+// directory, where they prove nothing.
+func (b *Bolt) removeOldWitnesses(e *edit) error {
+	_ = os.RemoveAll(filepath.Join(b.dir, "orders")) // Nothing reads what may be left.
+	bucket := []byte("witnesses")
+	if e.tx.Bucket(bucket) == nil {
+		return nil
+	}
+	return e.tx.DeleteBucket(bucket)
 }
 
 // key replaces a missing or damaged key. That only ends the URLs of installs
@@ -186,10 +206,15 @@ func (b *Bolt) key() ([]byte, error) {
 }
 
 // Commit applies all of a change or none, and returns once it is on disk. With
-// no change, it only makes sure that the file is still fit for one.
+// no change, it only makes sure that the file is still fit for one. Even if it
+// fails, no later Load brings back a consent that the change ends.
 func (b *Bolt) Commit(change Records) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	return b.witnesses.around(change.Hosts, func() error { return b.commitIfIntact(change) })
+}
+
+func (b *Bolt) commitIfIntact(change Records) error {
 	now, err := os.Stat(b.path())
 	if errors.Is(err, fs.ErrNotExist) || err == nil && !os.SameFile(now, b.left) {
 		return fmt.Errorf("%s was removed or replaced while bootd ran: restart bootd", b.path())
@@ -221,7 +246,6 @@ func (b *Bolt) commit(change Records, now fs.FileInfo) error {
 		written, err := change.Written.UTC().MarshalText()
 		return errors.Join(err,
 			e.put(metaBucket, []byte(writtenKey), written),
-			b.witnessOrders(e, change.Hosts),
 			write(e, hostBucket, change.Hosts),
 			write(e, timelineBucket, change.Timelines),
 			write(e, leaseBucket, change.Leases),
@@ -244,7 +268,7 @@ func (b *Bolt) update(change func(*edit) error) error {
 		return err
 	}
 	b.committed = id
-	return b.removeStrayWitnesses()
+	return nil
 }
 
 func plain(key string) (string, error) { return key, nil }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"net/netip"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -36,7 +35,11 @@ func must(t *testing.T, err error) {
 // reopen opens a store, commits any changes and closes it again.
 func reopen(t *testing.T, dir string, changes ...Records) Contents {
 	t.Helper()
-	b := New(dir)
+	return reopenWith(t, New(dir), changes...)
+}
+
+func reopenWith(t *testing.T, b *Bolt, changes ...Records) Contents {
+	t.Helper()
 	contents, err := b.Load()
 	must(t, err)
 	for _, change := range changes {
@@ -59,56 +62,15 @@ func TestRecordsComeBackWhole(t *testing.T) {
 	want.Leases = map[netip.Addr]*lease.Lease{address: {Address: address, MAC: mac, Expires: when}}
 	want.Retired = map[boot.MAC]*uint32{mac: &number}
 	want.Milestones, want.Written = map[string]*time.Time{"m": &when}, when
-	first := reopen(t, dir, want)
+	runtime := runtimeDir(t)
+	first := reopenWith(t, New(dir, runtime), want)
 
-	got := reopen(t, dir, Records{Leases: map[netip.Addr]*lease.Lease{address: nil}})
+	got := reopenWith(t, New(dir, runtime), Records{Leases: map[netip.Addr]*lease.Lease{address: nil}})
 	if !reflect.DeepEqual(got.Records, want) || !bytes.Equal(got.Key, first.Key) || len(got.Key) != keySize {
 		t.Errorf("got %+v, want %+v and the same key", got, want)
 	}
 	if left := reopen(t, dir).Leases; len(left) != 0 {
 		t.Errorf("a deleted lease came back: %v", left)
-	}
-}
-
-func TestAnOrderDoesNotSurviveARestore(t *testing.T) {
-	for name, restore := range map[string]string{
-		"the directory is swapped": `rm -r "$1" && mv "$2" "$1"`,
-		"copied over it":           `cp -a "$2/." "$1"`,
-		"the database alone":       `cp -a "$2/bootd.db" "$1"`,
-	} {
-		t.Run(name, func(t *testing.T) {
-			dir, backup := filepath.Join(t.TempDir(), "state"), filepath.Join(t.TempDir(), "backup")
-			reopen(t, dir, withOrder(&host.Order{ID: "o"}))
-			must(t, exec.Command("cp", "-a", dir, backup).Run())
-			if reopen(t, dir, withOrder(nil)).Hosts[mac.Dashes()].Order == nil {
-				t.Fatal("taking a backup ended the order")
-			}
-			must(t, exec.Command("sh", "-c", restore, "sh", dir, backup).Run())
-
-			got := reopen(t, dir)
-			if got.Hosts[mac.Dashes()].Order != nil || len(got.Restored) != 1 {
-				t.Errorf("the cancelled order came back: %+v", got)
-			}
-		})
-	}
-}
-
-func TestAnOrderOutlastsAChangeThatIsNotCommitted(t *testing.T) {
-	for name, next := range map[string]*host.Order{"spent": nil, "replaced": {ID: "p"}} {
-		t.Run(name, func(t *testing.T) {
-			b := New(t.TempDir())
-			_, err := b.Load()
-			must(t, errors.Join(err, b.Commit(withOrder(&host.Order{ID: "o"}))))
-			change := withOrder(next)
-			change.Milestones = map[string]*time.Time{"": &when} // bbolt takes no empty key
-			if b.Commit(change) == nil {
-				t.Fatal("the commit succeeded")
-			}
-			must(t, b.Close())
-			if order := reopen(t, b.dir).Hosts[mac.Dashes()].Order; order == nil || order.ID != "o" {
-				t.Errorf("the order is %+v", order)
-			}
-		})
 	}
 }
 

@@ -18,8 +18,7 @@ import (
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 func checksum(bucket string, key, value []byte) uint64 {
-	// A witness's record is checked against its file.
-	if value == nil || bucket == witnessBucket || bucket == metaBucket && string(key) == sumKey {
+	if value == nil || bucket == metaBucket && string(key) == sumKey {
 		return 0
 	}
 	return uint64(crc32.Update(crc32.Checksum(key, castagnoli), castagnoli, value))
@@ -43,8 +42,6 @@ func storedSum(tx *bbolt.Tx) uint64 {
 	sum, _ := strconv.ParseUint(string(tx.Bucket([]byte(metaBucket)).Get([]byte(sumKey))), 10, 64)
 	return sum
 }
-
-func (e *edit) get(bucket string, key []byte) []byte { return e.tx.Bucket([]byte(bucket)).Get(key) }
 
 // put deletes a record when value is nil.
 func (e *edit) put(bucket string, key, value []byte) error {

@@ -44,6 +44,8 @@ type Site struct {
 	// AdminURL is the dashboard and the API over TCP. It outlasts a restart, and is
 	// on a free port unless bootd.yaml sets `admin.listen`.
 	AdminURL string
+	// RuntimeDir stands for /run/bootd.
+	RuntimeDir string
 
 	t           *testing.T
 	http, admin netip.AddrPort
@@ -67,6 +69,7 @@ func NewSite(t *testing.T) *Site {
 	dir := t.TempDir()
 	address := netip.AddrFrom4([4]byte{127, byte(1 + os.Getpid()%200), byte(sites.Add(1)), 1})
 	s := &Site{Dir: dir, Admin: admin.Client{Dir: dir}, t: t, http: netip.AddrPortFrom(address, 0), stop: func() {}}
+	s.RuntimeDir = RuntimeDir(t)
 	s.Write("bootd.yaml", "interface: lo\ndhcp: {mode: off}\nnetwork: {gateway: 127.0.0.254, dns: 127.0.0.53}\ndiscovery: {image: kickstart}\n")
 	s.Write("cluster/metadata.json", `{"clusterName":"okd","clusterID":"`+ClusterID+`"}`)
 	for _, role := range []string{"bootstrap", "master", "worker"} {
@@ -88,6 +91,17 @@ func NewSite(t *testing.T) *Site {
 		}
 	})
 	return s
+}
+
+// RuntimeDir gives a private directory in memory, which lasts as long as the test.
+func RuntimeDir(t *testing.T) string {
+	t.Helper()
+	dir, err := os.MkdirTemp("/dev/shm", "bootd-test-")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	return dir
 }
 
 func (s *Site) must(err error) {
@@ -143,7 +157,7 @@ func (s *Site) Start() {
 	done := make(chan error, 1)
 	go func() {
 		done <- appliance.Appliance{
-			Dir: s.Dir, Config: cfg, Sockets: sockets, AgentPort: s.agentPort,
+			Dir: s.Dir, Config: cfg, Sockets: sockets, RuntimeDirs: []string{s.RuntimeDir}, AgentPort: s.agentPort,
 			// bootd's own port is closed on the machines' addresses, as 22 may not be.
 			SSHPort: cfg.HTTPPort,
 			Agent:   func(arch boot.Arch) ([]byte, error) { return []byte("agent for " + arch), nil },
@@ -169,6 +183,14 @@ func (s *Site) Start() {
 
 // Stop ends bootd, if it runs.
 func (s *Site) Stop() { s.stop() }
+
+// RestartBox starts bootd as after a restart of its box, which empties the runtime directory.
+func (s *Site) RestartBox() {
+	s.t.Helper()
+	s.Stop()
+	s.must(os.RemoveAll(s.RuntimeDir))
+	s.Start()
+}
 
 func (s *Site) now() time.Time {
 	now := time.Now()

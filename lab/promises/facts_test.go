@@ -30,7 +30,7 @@ func (s *server) observe() object {
 		facts[name] = value
 	}
 
-	records := store.New(filepath.Join(s.dir, "state"))
+	records := store.New(filepath.Join(s.dir, "state"), s.runtimeDir)
 	stored, err := records.Load()
 	s.must(err)
 	s.must(records.Close())

@@ -1,6 +1,7 @@
 package promises
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"io/fs"
@@ -11,10 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"go.etcd.io/bbolt"
-	"golang.org/x/sys/unix"
-
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/admin"
 	"github.com/bootd/bootd/internal/backup"
 	"github.com/bootd/bootd/internal/store"
 	"github.com/bootd/bootd/inventory"
@@ -61,24 +60,20 @@ type frozen string
 
 func (f frozen) opensWhole(t *testing.T) {
 	for name, test := range map[string]func(*server, record){
-		"upgraded in place": func(s *server, r record) {
+		"upgraded": func(s *server, r record) {
 			f.copy(s)
-			s.renewWitness(r.Machines["ordered"])
-			f.check(s, r)
-			s.bootInstaller(r.Machines["ordered"])
-			s.write(r.Machines["ordered"])
-		},
-		"copied": func(s *server, r record) {
-			f.copy(s)
-			f.check(s, r.withoutOrder())
-			s.staysInstalled(r.Machines["ordered"])
+			f.check(s, r.withOrderWaiting())
+			s.waitsToBeConfirmed(r.Machines["ordered"])
+			if _, err := os.Stat(filepath.Join(s.dir, "state", "orders")); !errors.Is(err, fs.ErrNotExist) {
+				s.Errorf("the old witnesses are still there: %v", err)
+			}
 		},
 		"restored": func(s *server, r record) {
 			archive := strings.NewReader(readFile(s.T, string(f), backupFile))
 			_, err := backup.Target{Dir: s.dir}.Restore(s.Context(), archive, s.now())
 			s.must(err)
-			f.check(s, r.withoutOrder())
-			s.staysInstalled(r.Machines["ordered"])
+			f.check(s, r.withOrderWaiting())
+			s.waitsToBeConfirmed(r.Machines["ordered"])
 		},
 		"without its database": func(s *server, r record) {
 			f.copy(s)
@@ -111,31 +106,35 @@ func (f frozen) record(t *testing.T) record {
 func (f frozen) site() fs.FS    { return os.DirFS(filepath.Join(string(f), siteDir)) }
 func (f frozen) copy(s *server) { s.must(os.CopyFS(s.dir, f.site())) }
 
-// withoutOrder is the record of a copy, which drops open orders by design.
-func (r record) withoutOrder() record {
+// withOrderWaiting is the record as it should be without the order's witness,
+// which no frozen site can hold.
+func (r record) withOrderWaiting() record {
 	mac := r.Machines["ordered"].MAC
-	r.Facts["stored host "+mac.Dashes()].(object)["order"] = nil
+	r.Facts["stored host "+mac.Dashes()].(object)["order"].(object)["unconfirmed"] = true
 	shown := r.Facts["host "+mac.String()].(object)
-	shown["order"], shown["state"] = nil, string(boot.StateInstalled)
+	shown["state"] = string(boot.StateInstalled)
 	delete(shown, "ordered")
+	// The right of a bootstrap install to its one order has a witness too.
+	for name, fact := range r.Facts {
+		if strings.HasPrefix(name, "stored host ") {
+			delete(fact.(object), "reusable")
+		}
+	}
 	return r
 }
 
-// renewWitness makes a copy pass for the original, by editing format 1's
-// record of the file that witnesses a host's order.
-func (s *server) renewWitness(m *machine) {
-	db, err := bbolt.Open(filepath.Join(s.dir, "state", "bootd.db"), 0o600, nil)
+// waitsToBeConfirmed finds that a host's order allows nothing, and then confirms
+// it and installs the host.
+func (s *server) waitsToBeConfirmed(m *machine) {
+	s.Helper()
+	if script := s.boot(m); script != boot.DiskScript {
+		s.Errorf("%s is not left to its disk:\n%s", m.MAC, script)
+	}
+	s.is(m, boot.StateInstalled)
+	_, err := admin.Client{Dir: s.dir}.Reinstall(s.Context(), m.MAC.String())
 	s.must(err)
-	defer db.Close()
-	s.must(db.Update(func(tx *bbolt.Tx) error {
-		witnesses, id := tx.Bucket([]byte("witnesses")), []byte(m.MAC.Dashes())
-		order, _, _ := strings.Cut(string(witnesses.Get(id)), " ")
-		var st unix.Stat_t
-		if err := unix.Stat(filepath.Join(s.dir, "state", "orders", string(id)), &st); err != nil {
-			return err
-		}
-		return witnesses.Put(id, fmt.Appendf(nil, "%s %d %d", order, st.Ino, st.Ctim.Nano()))
-	}))
+	s.bootInstaller(m)
+	s.write(m)
 }
 
 func (f frozen) check(s *server, r record) {

@@ -26,6 +26,7 @@ import (
 	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/internal/site"
 	"github.com/bootd/bootd/internal/store"
+	"github.com/bootd/bootd/lab/loopback"
 )
 
 // A frozen site's addresses cannot change, so it has a part of 127/8 that
@@ -35,8 +36,8 @@ var own = netip.MustParsePrefix("127.213.0.1/24")
 // server is the real appliance in server mode, on a clock that stands still.
 type server struct {
 	*testing.T
-	dir   string
-	clock atomic.Int64
+	dir, runtimeDir string
+	clock           atomic.Int64
 
 	// These are set while it runs.
 	bootPort, adminPort string
@@ -45,7 +46,7 @@ type server struct {
 }
 
 func newServer(t *testing.T, dir string, now time.Time) *server {
-	s := &server{T: t, dir: dir, stop: func() {}}
+	s := &server{T: t, dir: dir, runtimeDir: loopback.RuntimeDir(t), stop: func() {}}
 	s.clock.Store(now.UnixNano())
 	// Holding the port on one address keeps it free on the machines' addresses.
 	holder, port := s.listen()
@@ -93,7 +94,7 @@ func (s *server) start() {
 	ready, done := make(chan struct{}), make(chan error, 1)
 	go func() {
 		done <- appliance.Appliance{
-			Dir: s.dir, Config: cfg, Sockets: sockets, Agent: agentFor, AgentPort: s.agentPort, SSHPort: web.Port(),
+			Dir: s.dir, Config: cfg, Sockets: sockets, RuntimeDirs: []string{s.runtimeDir}, Agent: agentFor, AgentPort: s.agentPort, SSHPort: web.Port(),
 			Now: s.now, Log: zerolog.New(s.Output()).Level(zerolog.WarnLevel), Ready: func() { close(ready) },
 		}.Run(ctx)
 	}()
@@ -110,7 +111,7 @@ func (s *server) start() {
 // would take privileged ports or a cluster: leases and milestones.
 func (s *server) behindTheWire(do func(*fleet.Fleet, dhcp.Leases)) {
 	s.stop()
-	cfg, records := s.settings(), store.New(filepath.Join(s.dir, "state"))
+	cfg, records := s.settings(), store.New(filepath.Join(s.dir, "state"), s.runtimeDir)
 	files, err := site.Open(s.dir, cfg, s.now, zerolog.Nop())
 	s.must(err)
 	hosts, err := fleet.New(fleet.Options{Config: cfg, Store: records, Site: files.Snapshot(), Dir: s.dir, Agent: agentFor, Now: s.now, Log: zerolog.Nop()})
