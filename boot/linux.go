@@ -1,6 +1,9 @@
 package boot
 
-import "strconv"
+import (
+	"slices"
+	"strconv"
+)
 
 // InstallDevice is the disk that coreos-installer is told to write. It is a
 // symlink that only the guard creates, so without a guard there is no write.
@@ -11,6 +14,24 @@ const ServerArg = "bootd.url"
 
 // VLANArg is the kernel argument that gives the built-in image the VLAN to tag.
 const VLANArg = "bootd.vlan"
+
+// rebootOnFailure makes a dracut initramfs that fails, as when a download is cut
+// off, restart the machine for another try. It would otherwise wait at a prompt
+// for ever, and with rd.shell=0 alone it would power off. A later rd.shell=1
+// brings the prompt back.
+var rebootOnFailure = []string{"rd.shell=0", "rd.emergency=reboot"}
+
+// blacklistArg names modules that the kernel refuses to load, whoever asks.
+const blacklistArg = "module_blacklist"
+
+// noStorageStacks keeps Anaconda's system from starting what it finds on the
+// disks, since an array resyncs, and a thin pool or a cache writes its metadata.
+// The rd. arguments hold only in the initramfs. The udev rules of the system
+// that follows know no such switch, so there the drivers are withheld.
+var noStorageStacks = []string{
+	"rd.lvm=0", "rd.md=0", "rd.dm=0", "rd.luks=0",
+	blacklistArg + "=raid0,raid1,raid10,raid456,linear,dm_raid,dm_mirror,dm_thin_pool,dm_cache,dm_writecache,dm_integrity,dm_vdo,kvdo,bcache",
+}
 
 // Linux is a kernel to start. Its paths are on bootd's boot port.
 type Linux struct {
@@ -41,11 +62,9 @@ func BuiltinDiscovery(m Machine, kernel, initrd string) Linux {
 // KickstartDiscovery starts Anaconda from a CentOS Stream tree, with the
 // Kickstart that runs the agent and never returns. With ssh it runs sshd too.
 func KickstartDiscovery(m Machine, tree string, ssh bool) Linux {
-	args := append(m.args(), Network{VLAN: m.VLAN}.args(m)...)
+	args := slices.Concat(m.args(), rebootOnFailure, noStorageStacks, Network{VLAN: m.VLAN}.args(m))
 	args = append(args, ServerArg+"="+m.Server,
-		"inst.stage2="+m.Server+tree, "inst.ks="+m.Server+"/discovery.ks", "inst.text",
-		// Assembling an array or a volume group can write to its disks.
-		"rd.lvm=0", "rd.md=0", "rd.dm=0", "rd.luks=0")
+		"inst.stage2="+m.Server+tree, "inst.ks="+m.Server+"/discovery.ks", "inst.text")
 	if ssh {
 		args = append(args, "inst.sshd")
 	}
@@ -59,7 +78,7 @@ type LiveImage struct {
 
 // Installer starts SCOS live. installURL is the install's signed URL.
 func Installer(m Machine, image LiveImage, installURL string, network Network) Linux {
-	args := append(m.args(), network.args(m)...)
+	args := slices.Concat(m.args(), rebootOnFailure, network.args(m))
 	args = append(args,
 		"coreos.live.rootfs_url="+m.Server+image.Rootfs,
 		"coreos.inst.install_dev="+InstallDevice,
@@ -70,13 +89,12 @@ func Installer(m Machine, image LiveImage, installURL string, network Network) L
 }
 
 func (m Machine) args() []string {
-	serial := "ttyS0"
+	// The kernel writes to every console, but programs only to the last. An x86
+	// server nearly always has a screen, and an arm one a serial port.
+	args := []string{"console=ttyS0,115200n8", "console=tty0"}
 	if m.Arch == ARM64 {
-		serial = "ttyAMA0"
+		args = []string{"console=tty0", "console=ttyAMA0,115200n8"}
 	}
-	const mostArgs = 16
-	return append(make([]string, 0, mostArgs),
-		"console=tty0", "console="+serial+",115200n8",
-		// A port without portfast forwards only after 30 to 50 seconds.
-		"rd.net.timeout.carrier=60")
+	// A port without portfast forwards only after 30 to 50 seconds.
+	return append(args, "rd.net.timeout.carrier=60")
 }

@@ -53,6 +53,7 @@ func TestLiveConfig(t *testing.T) {
 	data, err := LiveConfig(live)
 	config := parse(t, data, err)
 	expectFile(t, config, agent.InstallURLFile, 0o600, live.InstallURL+"\n")
+	expectFile(t, config, "/etc/udev/rules.d/64-md-raid-assembly.rules", 0o644, "")
 	program := config.Storage.Files[0]
 	if *program.Contents.Source != live.AgentURL || *program.Contents.Verification.Hash != fmt.Sprintf("sha512-%x", live.AgentSHA512) {
 		t.Errorf("the agent is not fetched by its hash: %s", data)

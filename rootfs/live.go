@@ -48,6 +48,12 @@ ExecStopPost=-` + liveAgent + ` result
 TimeoutStopSec=10min
 `
 
+// assemblyRules are the udev rules that start each RAID array and volume group
+// that they find. An array would resync before the guard has looked, and would
+// hold its disks so that neither the guard nor coreos-installer could open them.
+// An empty file of the same name in /etc takes a rule's place.
+var assemblyRules = []string{"64-md-raid-assembly.rules", "65-md-incremental.rules", "69-dm-lvm.rules", "69-dm-lvm-metad.rules"}
+
 // Live describes the live system of one install.
 type Live struct {
 	// InstallURL is the install's signed URL.
@@ -70,6 +76,9 @@ func LiveConfig(live Live) ([]byte, error) {
 
 	config := newConfig(live.SSHKeys)
 	config.Storage.Files = []types.File{program, file(agent.InstallURLFile, 0o600, dataURL(live.InstallURL+"\n"))}
+	for _, name := range assemblyRules {
+		config.Storage.Files = append(config.Storage.Files, file("/etc/udev/rules.d/"+name, 0o644, dataURL("")))
+	}
 	config.Systemd.Units = []types.Unit{
 		{Name: "bootd-guard.service", Enabled: new(true), Contents: new(guardUnit)},
 		{Name: "coreos-installer.service", Dropins: []types.Dropin{{Name: "bootd-result.conf", Contents: new(resultDropin)}}},

@@ -52,8 +52,9 @@ type agent struct {
 
 // Main runs the agent and gives its exit status. args is os.Args.
 func Main(args []string) int {
+	machine := &hardware.Machine{Root: "/"}
 	a := &agent{
-		machine: &hardware.Machine{Root: "/"}, console: os.Stderr,
+		machine: machine, console: consoles{machine, os.Stderr},
 		reboot: reboot, raise: raise, raised: map[string]bool{}, sleep: sleep, installerLog: installerJournal,
 	}
 	ctx := context.Background()
@@ -69,6 +70,7 @@ func Main(args []string) int {
 	var err error
 	switch {
 	case slices.Equal(args, []string{"inventory"}):
+		a.console = os.Stderr // A person has started it, on any machine.
 		encoder := json.NewEncoder(os.Stdout)
 		encoder.SetIndent("", "  ")
 		err = encoder.Encode(a.inventory(ctx, scrapePatience))

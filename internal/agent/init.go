@@ -5,11 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/signal"
-	"slices"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -32,7 +29,6 @@ func inBuiltinImage() bool {
 func (a *agent) init(ctx context.Context) {
 	signal.Ignore(unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM)
 	err := mountKernelFilesystems()
-	a.console = consoles()
 	a.say("discovery runs in RAM and writes to no disk")
 	if err != nil {
 		a.say("%v", err)
@@ -100,19 +96,6 @@ func (a *agent) loadIPMI() {
 			a.say("%v", err)
 		}
 	}
-}
-
-// consoles adds the screen, since init's own output goes only to the last
-// console= of the kernel, which is the serial port.
-func consoles() io.Writer {
-	active, _ := os.ReadFile("/sys/class/tty/console/active")
-	names := strings.Fields(string(active))
-	if len(names) > 1 && slices.Contains(names[:len(names)-1], "tty0") {
-		if screen, err := os.OpenFile("/dev/tty0", os.O_WRONLY|unix.O_NOCTTY, 0); err == nil {
-			return io.MultiWriter(screen, os.Stderr)
-		}
-	}
-	return os.Stderr
 }
 
 func newLoader() (*kmod.Loader, error) {

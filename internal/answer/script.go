@@ -65,18 +65,33 @@ func (a *Answers) script(mac boot.MAC, arch boot.Arch, client netip.Addr, d dial
 }
 
 func (a *Answers) compose(view fleet.View, m boot.Machine, d dialect) (string, error) {
-	switch {
-	case view.Plan == boot.Discovery:
-		linux, err := a.discovery(view.Site.Assets, m)
+	if view.Plan != boot.Custom {
+		linux, err := a.linux(view, m)
 		return d.start(linux), err
-	case view.Plan == boot.Install:
-		linux, err := a.installer(view, m)
-		return d.start(linux), err
-	case !d.ownScripts:
+	}
+	if !d.ownScripts {
 		return "", errors.New("its own script is for iPXE, which Secure Boot does not start: turn Secure Boot off for this host")
 	}
 	// The order is spent whether or not the client stays for the answer.
 	return view.Profile.Script, a.Fleet.Launch(context.Background(), m.MAC, view.Ticket.Hash)
+}
+
+// linux gives discovery or the installer, with the site's kernel arguments and
+// then the profile's.
+func (a *Answers) linux(view fleet.View, m boot.Machine) (linux boot.Linux, err error) {
+	if view.Plan == boot.Install {
+		linux, err = a.installer(view, m)
+	} else {
+		linux, err = a.discovery(view.Site.Assets, m)
+	}
+	if err != nil {
+		return boot.Linux{}, err
+	}
+	extra := a.Config.KernelArgs
+	if view.Profile != nil {
+		extra = slices.Concat(extra, view.Profile.KernelArgs)
+	}
+	return linux.With(extra...)
 }
 
 func (a *Answers) installer(view fleet.View, m boot.Machine) (boot.Linux, error) {
