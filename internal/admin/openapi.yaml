@@ -637,6 +637,7 @@ components:
         links: {type: array, items: {type: string}}
         contents: {type: string, description: "empty, data, coreos or unknown"}
         stamp: {$ref: "#/components/schemas/Stamp"}
+        table_id: {type: string, description: "the GPT's disk GUID, or the MBR's disk ID"}
         filesystem: {$ref: "#/components/schemas/Filesystem"}
         partitions: {type: array, items: {$ref: "#/components/schemas/Partition"}}
     Partition:
@@ -653,6 +654,7 @@ components:
       properties:
         type: {type: string}
         label: {type: string}
+        uuid: {type: string}
     Stamp:
       type: object
       required: [install_id, role, cluster_id]
