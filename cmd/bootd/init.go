@@ -97,6 +97,7 @@ func (a *app) printNextSteps(w io.Writer, path string, hasInterface bool) {
 		{"sudo bootd doctor" + site, "finds what would stop a boot"},
 		{start, "starts bootd"},
 		{"http://" + config.DefaultAdmin.String() + "/", "is the dashboard, on this box; power a machine on, and it appears there"},
+		{"sudo bootd dashboard" + site, "prints a link that signs in, to make changes there"},
 	}
 	fmt.Fprintln(w)
 	if hasInterface {

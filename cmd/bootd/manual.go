@@ -15,7 +15,7 @@ import (
 var (
 	environment = [][]string{
 		{"BOOTD_DIR", "The site directory, unless --dir names one."},
-		{"BOOTD_ADMIN_TOKEN", "The token for the dashboard and the API, unless `admin.token_file` names a file."},
+		{"BOOTD_ADMIN_TOKEN", "The token for the dashboard and the API, unless `admin.token_file` names a file. Without either, bootd makes one."},
 		{"NO_COLOR", "Turns colour off, unless it is empty."},
 		{"TERM", "When it is `dumb`, nothing is coloured or redrawn."},
 		{"HTTPS_PROXY, HTTP_PROXY, NO_PROXY", "The proxy for downloads."},

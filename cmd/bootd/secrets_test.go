@@ -24,6 +24,7 @@ import (
 // notRun has the commands that the test leaves out, each with its reason.
 var notRun = map[string]string{
 	"bootd serve":           "the site runs the appliance, and keeps its log",
+	"bootd dashboard":       "its job is to print the token",
 	"bootd cluster gather":  "gatherFrom takes its place",
 	"bootd assets fetch":    "it reads none of the site's secrets",
 	"bootd assets import":   "it reads none of the site's secrets",
@@ -208,8 +209,8 @@ func (s *secretSite) look(hosts ...*loopback.Machine) {
 // checkCoverage fails when a new command or route has stayed outside the test.
 func (s *secretSite) checkCoverage(modes map[string]*documentedMode, archive string) {
 	for name, served := range s.served {
-		// The backup is for the socket alone.
-		if strings.HasPrefix(name, "GET ") && served == (name == "GET /api/v1/backup") {
+		// The backup and the token are for the socket alone.
+		if strings.HasPrefix(name, "GET ") && served == (name == "GET /api/v1/backup" || name == "GET /api/v1/dashboard") {
 			s.Errorf("%s: served over TCP: %v", name, served)
 		}
 	}

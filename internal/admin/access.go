@@ -34,13 +34,18 @@ const (
 // Access is who may use the admin address, and how.
 type Access struct {
 	token string
+	// openToRead is true when only changes need the token.
+	openToRead bool
+	// unsaved is the file that the token could not be saved in, or "".
+	unsaved string
 	// names are those that bootd goes by, beside loopback and its own address.
 	names []string
 	// tls is nil for plain HTTP.
 	tls *tls.Config
 }
 
-// LoadAccess reads the token and the certificate that the settings name.
+// LoadAccess reads the token and the certificate that the settings name. If they
+// name no token, bootd uses one of its own.
 func LoadAccess(dir string, cfg *config.Config, log zerolog.Logger) (*Access, error) {
 	token, err := cfg.AdminToken()
 	if err != nil {
@@ -48,6 +53,10 @@ func LoadAccess(dir string, cfg *config.Config, log zerolog.Logger) (*Access, er
 	}
 	x := &Access{token: token, names: slices.Clone(cfg.AdminNames)}
 	local := cfg.Admin.Addr().IsLoopback()
+	if token == "" {
+		x.openToRead = local
+		x.loadOwnToken(filepath.Join(dir, tokenFile), log)
+	}
 	if name, err := os.Hostname(); err == nil && !local {
 		x.names = append(x.names, strings.ToLower(name))
 	}

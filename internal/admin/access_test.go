@@ -93,6 +93,8 @@ func TestABusyPortStopsNothing(t *testing.T) {
 	must(t, err)
 	has(t, fmt.Sprint(status.Problems), other.Addr().String()+" is in use")
 	has(t, s.Log(), other.Addr().String()+" is in use")
+	_, err = s.Admin.SignIn(t.Context())
+	has(t, fmt.Sprint(err), "is in use")
 
 	must(t, other.Close())
 	s.Eventually("bootd takes the port over", func() bool {
@@ -150,13 +152,14 @@ func TestChangesAreLoggedWithTheirSender(t *testing.T) {
 
 	var lines []string
 	for line := range strings.Lines(s.Log()) {
-		if strings.Contains(line, `"request":`) {
+		if strings.Contains(line, `"request":`) && !strings.Contains(line, "GET /api/v1/dashboard") {
 			lines = append(lines, line)
 		}
 	}
 	if len(lines) != 4 {
 		t.Fatalf("four changes gave %q", lines)
 	}
+	has(t, s.Log(), `"request":"GET /api/v1/dashboard","via":"socket"`)
 	has(t, lines[0], "PATCH "+path, `worker`, `"via":"dashboard"`, `"from":"127.`, "request done")
 	has(t, lines[1], "POST "+path, `"via":"api"`, `"from":"127.`, `"status":403`, "request refused")
 	has(t, lines[2], `hosts/a\nb`, "no such host")

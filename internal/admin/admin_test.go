@@ -61,11 +61,13 @@ type reply struct {
 }
 
 // open takes a request such as "GET /metrics", and headers such as "Host: a".
+// It sends the token unless they have an Authorization of their own.
 func (s site) open(request, body string, headers ...string) *http.Response {
 	s.t.Helper()
 	method, path, _ := strings.Cut(request, " ")
 	req, err := http.NewRequestWithContext(s.t.Context(), method, s.AdminURL+path, strings.NewReader(body))
 	must(s.t, err)
+	req.Header.Set("Authorization", "Bearer "+s.Token)
 	for _, header := range headers {
 		name, value, _ := strings.Cut(header, ": ")
 		req.Header.Set(name, value)

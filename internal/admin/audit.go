@@ -13,11 +13,13 @@ import (
 // maxLogged bounds each text that a caller can put in the log.
 const maxLogged = 500
 
-// visit is what the handlers tell the log about a request.
+// visit is what the guard and the handlers have found out about a request.
 type visit struct {
 	// body is as it was understood, so it has no field that bootd does not know.
 	body []byte
 	err  error
+	// readOnly is true when the sender lacks the token, and was let in to read.
+	readOnly bool
 }
 
 type (
@@ -35,7 +37,7 @@ func (a *API) audited(next http.Handler) http.Handler {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		v := &visit{}
 		next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), visitKey{}, v)))
-		if (r.Method == http.MethodGet || r.Method == http.MethodHead) && r.URL.Path != "/api/v1/backup" || !isAPI(r) {
+		if isRead(r) && !givesSecrets(r) || !isAPI(r) {
 			return
 		}
 		var line *zerolog.Event
@@ -53,6 +55,10 @@ func (a *API) audited(next http.Handler) http.Handler {
 		}
 		line.Str("request", clip(r.Method+" "+r.URL.Path)).Func(source(r)).Msg(message)
 	})
+}
+
+func givesSecrets(r *http.Request) bool {
+	return r.URL.Path == "/api/v1/backup" || r.URL.Path == "/api/v1/dashboard"
 }
 
 // source names the sender. The dashboard is told by the Origin that a browser

@@ -13,20 +13,29 @@ import (
 	"strings"
 )
 
+var errNoToken = errors.New("the token is missing or wrong: send `Authorization: Bearer TOKEN`; `sudo bootd dashboard --json` gives the token")
+
 // guard keeps the admin address from other sites' pages in the operator's
-// browser, and from all who lack the token.
+// browser. Without the token it allows no change, and reads only if those are open.
 func (x *Access) guard(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if err := x.foreign(r); err != nil {
 			fail(w, r, statusError{err, http.StatusForbidden})
-		} else if isAPI(r) && !x.admits(r) {
-			w.Header().Set("WWW-Authenticate", `Bearer realm="bootd"`)
-			fail(w, r, statusError{errors.New("the token is missing or wrong: send `Authorization: Bearer TOKEN`"), http.StatusUnauthorized})
-		} else {
-			next.ServeHTTP(w, r)
+			return
 		}
+		if isAPI(r) && !x.hasToken(r) {
+			if !x.openToRead || !isRead(r) {
+				w.Header().Set("WWW-Authenticate", `Bearer realm="bootd"`)
+				fail(w, r, statusError{errNoToken, http.StatusUnauthorized})
+				return
+			}
+			visitOf(r).readOnly = true
+		}
+		next.ServeHTTP(w, r)
 	})
 }
+
+func isRead(r *http.Request) bool { return r.Method == http.MethodGet || r.Method == http.MethodHead }
 
 func (x *Access) foreign(r *http.Request) error {
 	if name := (&url.URL{Host: r.Host}).Hostname(); !x.known(name, r) {
@@ -62,11 +71,8 @@ func ownOrigin(r *http.Request) bool {
 	return strings.EqualFold(origin, "https://"+r.Host) || r.TLS == nil && strings.EqualFold(origin, "http://"+r.Host)
 }
 
-// admits compares digests, so that not even the token's length shows in the time.
-func (x *Access) admits(r *http.Request) bool {
-	if x.token == "" {
-		return true
-	}
+// hasToken compares digests, so that not even the token's length shows in the time.
+func (x *Access) hasToken(r *http.Request) bool {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	given, wanted := sha256.Sum256([]byte(strings.TrimSpace(token))), sha256.Sum256([]byte(x.token))
 	return subtle.ConstantTimeCompare(given[:], wanted[:]) == 1 && strings.EqualFold(scheme, "Bearer")

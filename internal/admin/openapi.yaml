@@ -200,6 +200,13 @@ paths:
       responses:
         "200": {description: Done, content: {application/octet-stream: {schema: {type: string, format: binary}}}}
         default: {$ref: "#/components/responses/Failure"}
+  /api/v1/dashboard:
+    get:
+      operationId: getSignIn
+      summary: "The admin address, its token, and a link that signs a browser in. Only on the socket"
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/SignIn"}}}}
+        default: {$ref: "#/components/responses/Failure"}
   /api/v1/openapi.yaml:
     get:
       operationId: getOpenAPI
@@ -217,7 +224,7 @@ paths:
 
 components:
   securitySchemes:
-    token: {type: http, scheme: bearer, description: Needed on the admin address whenever a token is set}
+    token: {type: http, scheme: bearer, description: "Needed on the admin address for every change. Reads need it too, unless the address is on loopback and bootd made the token itself"}
   parameters:
     Host: {name: host, in: path, required: true, description: "A MAC in any spelling, a hostname or an address", schema: {type: string}}
   responses:
@@ -251,6 +258,14 @@ components:
         groups: {type: array, items: {type: string}}
         problems: {type: array, items: {$ref: "#/components/schemas/Problem"}}
         dashboard: {type: string, description: "Its URL, while it is served"}
+        read_only: {type: boolean, description: True when the request came without the token that a change needs}
+    SignIn:
+      type: object
+      required: [url, link, token]
+      properties:
+        url: {type: string}
+        link: {type: string}
+        token: {type: string}
     Problem:
       type: object
       required: [file, message]

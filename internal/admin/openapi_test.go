@@ -161,6 +161,7 @@ func TestTheOpenAPIFileFitsTheHandlers(t *testing.T) {
 		{route: "GET /metrics"},
 		{route: "GET /api/v1/openapi.yaml"},
 		{route: "GET /api/v1/backup"},
+		{route: "GET /api/v1/dashboard", answer: hold[admin.SignIn]},
 		{route: "GET /api/v1/status", answer: hold[admin.Status]},
 		{route: "GET /api/v1/timeline", answer: hold[[]admin.Entry]},
 		{route: "GET /api/v1/export/{format}", answer: hold[export.Result]},

@@ -46,6 +46,7 @@ func (a *API) routes() *http.ServeMux {
 func (a *API) socketRoutes() http.Handler {
 	mux := a.routes()
 	mux.HandleFunc("GET /api/v1/backup", a.backup) // it holds every secret of the site
+	mux.Handle("GET /api/v1/dashboard", respond(a.signIn))
 	return strictly(mux)
 }
 

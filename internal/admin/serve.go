@@ -34,10 +34,10 @@ type Doors struct {
 	TCP net.Listener
 }
 
-// doorState is the admin address's URL, or why it has none.
+// doorState is the admin address's URL and token, or why it is not open.
 type doorState struct {
-	url string
-	err error
+	url, token string
+	err        error
 }
 
 // Serve answers until ctx ends, and then closes the doors. It calls ready once
@@ -52,6 +52,7 @@ func (a *API) Serve(ctx context.Context, doors Doors, ready func()) error {
 	if doors.Access == nil {
 		ready()
 	} else {
+		g.Go(func() error { doors.Access.saveTokenLater(ctx); return nil })
 		g.Go(func() error { return a.serveTCP(ctx, doors, sync.OnceFunc(ready)) })
 	}
 	return g.Wait()
@@ -85,8 +86,8 @@ func (a *API) serveTCP(ctx context.Context, doors Doors, ready func()) error {
 	if doors.Access.tls != nil {
 		l, url = tls.NewListener(l, doors.Access.tls), "https://"+address.String()
 	}
-	a.door.Store(&doorState{url: url})
-	a.Log.Info().Str("url", url).Bool("token", doors.Access.token != "").Msg("the dashboard is up")
+	a.door.Store(&doorState{url: url, token: doors.Access.token})
+	a.Log.Info().Str("url", url).Msg("the dashboard is up; `bootd dashboard` prints a link that signs in")
 	ready()
 	return a.serve(ctx, l, doors.Access.guard(a.tcpRoutes()))
 }

@@ -28,6 +28,8 @@ type Status struct {
 	Problems []site.Problem `json:"problems"`
 	// Dashboard is its URL, while it is served.
 	Dashboard string `json:"dashboard,omitempty"`
+	// ReadOnly is true when the request came without the token that a change needs.
+	ReadOnly bool `json:"read_only,omitempty"`
 }
 
 // Status tells how bootd is set up, and what is wrong.
@@ -35,10 +37,10 @@ func (c Client) Status(ctx context.Context) (Status, error) {
 	return call[Status](ctx, c, http.MethodGet, "/status", nil)
 }
 
-func (a *API) status(*http.Request) (Status, error) {
+func (a *API) status(r *http.Request) (Status, error) {
 	s := Status{
 		Version: a.Version, Interface: a.Config.Interface, Address: a.Config.Address, DHCPMode: a.Config.DHCP.Mode,
-		Groups: Groups(a.Dir), Problems: a.problems(),
+		Groups: Groups(a.Dir), Problems: a.problems(), ReadOnly: visitOf(r).readOnly,
 	}
 	if a.Config.Cluster != nil {
 		s.Cluster = a.Config.Cluster.Domain()

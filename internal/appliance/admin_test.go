@@ -10,10 +10,10 @@ import (
 	"github.com/bootd/bootd/internal/config"
 )
 
-func TestAnUnguardedAdminAddressStopsTheStart(t *testing.T) {
+func TestAMissingTokenFileOrCertificateStopsTheStart(t *testing.T) {
 	t.Setenv("BOOTD_ADMIN_TOKEN", "")
 	for want, cfg := range map[string]*config.Config{
-		"needs a token":      {Admin: netip.MustParseAddrPort("192.0.2.1:8081")},
+		"holds the token":    {Admin: netip.MustParseAddrPort("127.255.0.81:0"), AdminTokenFile: "/no.token"},
 		"admin.tls: open /n": {Admin: netip.MustParseAddrPort("127.255.0.81:0"), AdminTLS: config.TLS{Cert: "/no.pem", Key: "/no.pem"}},
 	} {
 		if err := (appliance.Appliance{Dir: t.TempDir(), Config: cfg}).Run(t.Context()); !strings.Contains(fmt.Sprint(err), want) {

@@ -58,7 +58,7 @@ func parseAdminName(s string) (string, error) {
 	return parseDomain(s)
 }
 
-// AdminToken reads the token for the admin address. Only loopback may have none.
+// AdminToken reads the token that the operator has set, or gives "" if there is none.
 // No error shows the token, nor the file's name, which may be a pasted token.
 func (c *Config) AdminToken() (string, error) {
 	token, source := os.Getenv(tokenVariable), "$"+tokenVariable
@@ -72,15 +72,17 @@ func (c *Config) AdminToken() (string, error) {
 			return "", c.errorf("admin.token_file", "%v: name a file that holds the token and that bootd's user can read; %s", err, makeToken)
 		}
 		token, source = string(data), "admin.token_file"
-	case token == "" && (!c.Admin.IsValid() || c.Admin.Addr().IsLoopback()):
-		return "", nil
 	case token == "":
-		return "", c.errorf("admin.listen", "%s can be reached from other machines, so it needs a token: set admin.token_file or $%s (%s), or listen on 127.0.0.1",
-			c.Admin, tokenVariable, makeToken)
+		return "", nil
 	}
 	token = strings.TrimSpace(token)
-	if len(token) < minTokenLen || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
+	if !ValidToken(token) {
 		return "", fmt.Errorf("the token in %s must be one word of at least %d ASCII characters: %s", source, minTokenLen, makeToken)
 	}
 	return token, nil
+}
+
+// ValidToken reports whether a token is long enough, and fit for an HTTP header.
+func ValidToken(token string) bool {
+	return len(token) >= minTokenLen && !strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' })
 }

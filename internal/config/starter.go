@@ -155,8 +155,8 @@ const starterRest = `
 
 # The dashboard, the API and the metrics.
 #admin:
-#  listen: 127.0.0.1:8081          # or off; any address but loopback needs a token
-#  token_file: admin.token
+#  listen: 127.0.0.1:8081          # or off
+#  token_file: admin.token         # else bootd makes a token; see "bootd dashboard"
 
 #discovery:
 #  image: auto                     # builtin, kickstart, or auto: kickstart once its assets are there

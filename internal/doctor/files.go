@@ -156,7 +156,7 @@ func (e *exam) adminFiles() Finding {
 	if _, err := e.cfg.AdminToken(); err != nil && e.cfg.AdminTokenFile != "" {
 		return Finding{Failed, err.Error(), "mend that file, or the setting"}
 	} else if err != nil && !e.report.Running {
-		// The environment of serve may have a token that this one lacks.
+		// The environment of serve may have another token than this one.
 		return Finding{Warning, err.Error(), "mend that, unless `bootd serve` gets a token from its own environment"}
 	}
 	if files := e.cfg.AdminTLS; files.Cert != "" {

@@ -9,7 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/bootd/bootd/boot"
@@ -125,29 +124,4 @@ func TestAChangeAmongAThousandHostsTouchesOneRow(t *testing.T) {
 	b.choose("a.back")
 	b.shows("#total", "11 of 1,000 hosts")
 	b.until("document.activeElement.textContent == 'node508'")
-}
-
-func TestTheTokenIsAskedForOnce(t *testing.T) {
-	const token = "a-token-of-enough-length"
-	site := loopback.NewSite(t)
-	t.Setenv("BOOTD_ADMIN_TOKEN", token)
-	site.Start()
-	m := site.NewMachine()
-	m.Discover()
-
-	b := open(t, site, pageOf(m))
-	b.expected = []string{"401"}
-	b.shows("#token:focus")
-	b.press("a-wrong-token", kb.Enter)
-	b.shows("[role=alert]", "refused that token")
-	b.press(token, kb.Enter)
-	b.shows(".title", m.MAC.String(), "discovered")
-
-	b.do(chromedp.Reload())
-	b.shows(".title", "discovered")
-	m.Drop("role: worker\nhostname: w0\n", boot.StatePending)
-	b.shows(".title", "w0", "pending")
-	if b.sent(token) > 0 || eval[bool](b, "document.cookie != '' || localStorage.length > 0") {
-		t.Error("the token is in a URL, or outlasts the tab")
-	}
 }

@@ -70,7 +70,18 @@ type tab struct {
 	expected []string
 }
 
+// open gives a tab that is signed in.
 func open(t *testing.T, site *loopback.Site, fragment string) *tab {
+	t.Helper()
+	b := openAsIs(t, site, "#token="+site.Token)
+	b.until("document.querySelector('h1')")
+	if fragment != "" {
+		b.visit(fragment)
+	}
+	return b
+}
+
+func openAsIs(t *testing.T, site *loopback.Site, fragment string) *tab {
 	t.Helper()
 	b := &tab{t: t, site: site}
 	ctx, closeTab := chromedp.NewContext(chromium, chromedp.WithListener(b.hear))

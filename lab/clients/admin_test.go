@@ -5,15 +5,14 @@ package clients
 import (
 	"net"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
 )
 
 func TestTellsSystemdAndGuardsAnOpenAdminAddress(t *testing.T) {
-	const token = "3c1f0a9e77b24d5e8a61"
 	r := newRig(t, "admin: {listen: ':8081', tls: {self_signed: true}}")
-	r.refuses(r.startUnder("env", "BOOTD_ADMIN_TOKEN="), "needs a token")
 
 	path := filepath.Join(r.bootd.Dir, "notify")
 	systemd, err := net.ListenPacket("unixgram", path)
@@ -26,9 +25,10 @@ func TestTellsSystemdAndGuardsAnOpenAdminAddress(t *testing.T) {
 		r.must(err)
 		return string(message[:n])
 	}
-	serve := r.startUnder("env", "BOOTD_ADMIN_TOKEN="+token, "NOTIFY_SOCKET="+path)
+	serve := r.startUnder("env", "BOOTD_ADMIN_TOKEN=", "NOTIFY_SOCKET="+path)
 	equal(r, "the first message", told(), "READY=1")
 
+	token := strings.TrimSpace(r.run(r.box, "cat", filepath.Join(r.bootd.Dir, "state", "admin.token")))
 	const url = "https://" + server + ":8081"
 	operator := r.host(r.network, "192.0.2.100/24")
 	curl := []string{"curl", "--disable", "--silent", "--noproxy", "*", "--cacert", filepath.Join(r.bootd.Dir, "state", "admin.pem"), url + "/api/v1/status"}

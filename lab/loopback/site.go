@@ -44,6 +44,8 @@ type Site struct {
 	// AdminURL is the dashboard and the API over TCP. It outlasts a restart, and is
 	// on a free port unless bootd.yaml sets `admin.listen`.
 	AdminURL string
+	// Token is what a change at AdminURL needs.
+	Token string
 	// RuntimeDir stands for /run/bootd.
 	RuntimeDir string
 
@@ -179,6 +181,11 @@ func (s *Site) Start() {
 	status, err := s.Admin.Status(ctx)
 	s.must(err)
 	s.AdminURL = status.Dashboard
+	if s.AdminURL != "" {
+		signIn, err := s.Admin.SignIn(ctx)
+		s.must(err)
+		s.Token = signIn.Token
+	}
 }
 
 // Stop ends bootd, if it runs.

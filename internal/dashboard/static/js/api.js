@@ -9,19 +9,26 @@ export class Refusal extends Error {
   }
 }
 
-// The token lasts as long as the tab, and is in no URL or cookie.
-export const setToken = (token) => sessionStorage.setItem(TOKEN, token);
+// The token lasts as long as the tab. It is in no cookie, which every other
+// port of the same host would get too.
+export const keepToken = (token) => sessionStorage.setItem(TOKEN, token);
 export const hasToken = () => Boolean(sessionStorage.getItem(TOKEN));
-export const dropToken = () => sessionStorage.removeItem(TOKEN);
+
+let unauthorized;
+
+// onUnauthorized names what to call when a change is refused for want of the token.
+export function onUnauthorized(listener) {
+  unauthorized = listener;
+}
 
 let skew = 0;
 
 // now is the time on bootd's box, which may differ from the browser's.
 export const now = () => Date.now() + skew;
 
-export async function request(method, path, { body, signal } = {}) {
+export async function request(method, path, { body, signal, token = sessionStorage.getItem(TOKEN) } = {}) {
   const headers = {};
-  if (hasToken()) headers.Authorization = `Bearer ${sessionStorage.getItem(TOKEN)}`;
+  if (token) headers.Authorization = `Bearer ${token}`;
   if (body) headers["Content-Type"] = "application/json";
 
   let response;
@@ -32,6 +39,11 @@ export async function request(method, path, { body, signal } = {}) {
     throw new Error(`bootd did not answer${doubt}: check that it is running`, { cause });
   }
   skew = Date.parse(response.headers.get("Date")) - Date.now() || 0;
+  if (response.status === 401 && method !== "GET") {
+    // The change is not sent again by itself, as signing in may take a long time.
+    unauthorized();
+    throw new Refusal(401, "Nothing was changed, as this tab was not signed in. Try again once it is.");
+  }
   if (!response.ok) {
     const answer = await response.json().catch(() => ({}));
     throw new Refusal(response.status, answer.error ?? `the answer was ${response.status} ${response.statusText}`);

@@ -3,18 +3,22 @@
 import { el, patch } from "./dom.js";
 import { failure } from "./parts.js";
 
+// Forms can lie on top of each other, so each has its own ID.
+let forms = 0;
+
 // ask shows a form, and calls submit with its values. What submit throws is
-// shown in the form, which stays open with all that was typed.
+// shown in the form, which stays open with all that was typed. It gives the dialog.
 export function ask({ title, content, verb, danger = false, submit }) {
+  const id = `dialog-title-${++forms}`;
   const fault = el("div", { role: "alert" });
   const form = el("form", { onsubmit },
-    el("h2", { id: "dialog-title" }, title),
+    el("h2", { id }, title),
     content,
     fault,
     el("div.actions",
       el("button", { type: "button", onclick: () => dialog.close() }, "Cancel"),
       el(danger ? "button.destroy" : "button.primary", verb)));
-  const dialog = el("dialog", { "aria-labelledby": "dialog-title", onclose: () => dialog.remove() }, form);
+  const dialog = el("dialog", { "aria-labelledby": id, onclose: () => dialog.remove() }, form);
 
   async function onsubmit(event) {
     event.preventDefault();
@@ -39,6 +43,7 @@ export function ask({ title, content, verb, danger = false, submit }) {
   }
 
   show();
+  return dialog;
 }
 
 export function textField(name, label, placeholder) {

@@ -5,7 +5,7 @@ import { clusterPage } from "./cluster.js";
 import { hostPage } from "./host.js";
 import { listPage } from "./list.js";
 import { connect, on } from "./live.js";
-import { tokenPage } from "./token.js";
+import { takeLink, tokenPage } from "./token.js";
 
 const main = document.querySelector("main");
 let visit = new AbortController();
@@ -43,5 +43,9 @@ on("connection", (connection) => {
     route();
   }
 });
-addEventListener("hashchange", () => showing === "pages" && route());
+addEventListener("hashchange", ({ oldURL }) => {
+  // A link that is opened in this tab leaves the page and its form as they are.
+  if (!takeLink(oldURL) && showing === "pages") route();
+});
+await takeLink(location.pathname);
 connect();
