@@ -70,7 +70,11 @@ func newSecretSite(t *testing.T) *secretSite {
 			"BMC password": []byte(bmcMarker), "proxy password": []byte(proxyMarker), "admin token": []byte(tokenMarker),
 		},
 	}
-	s.must(errors.Join(os.RemoveAll(s.path("cluster")), os.Remove(s.path("bootd.yaml"))))
+	// bootd makes a token of its own only while the settings name none.
+	site.Start()
+	site.Stop()
+	s.secrets["bootd's own token"] = []byte(site.Token)
+	s.must(errors.Join(os.RemoveAll(s.path("state/last-good")), os.RemoveAll(s.path("cluster")), os.Remove(s.path("bootd.yaml"))))
 	s.succeeds("init --interface nope0 --no-probe")
 	s.prepare()
 	s.pointAtFailingAPI()

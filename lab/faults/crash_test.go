@@ -201,7 +201,7 @@ func (l *load) checkStore() {
 	dir := l.TempDir()
 	_, err := l.box.Run(l.ctx, "cp", l.database(), dir)
 	l.must(err)
-	records := store.New(dir)
+	records := store.New(dir, l.runtimeDir)
 	defer records.Close()
 	stored, err := records.Load()
 	l.must(err)

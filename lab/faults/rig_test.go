@@ -21,6 +21,7 @@ import (
 	"github.com/bootd/bootd/lab"
 	"github.com/bootd/bootd/lab/hall"
 	"github.com/bootd/bootd/lab/image"
+	"github.com/bootd/bootd/lab/loopback"
 	"github.com/bootd/bootd/lab/volatile"
 )
 
@@ -38,6 +39,9 @@ type rig struct {
 	admin    admin.Client
 	machines []*hall.Machine
 
+	// runtimeDir stands for /run/bootd.
+	runtimeDir string
+
 	bootd *lab.Program
 	disk  *volatile.Disk
 	// strangers counts the machines without a profile.
@@ -46,7 +50,7 @@ type rig struct {
 
 func newRig(t *testing.T, settings string, profiles int) *rig {
 	t.Parallel()
-	r := &rig{T: t, ctx: t.Context()}
+	r := &rig{T: t, ctx: t.Context(), runtimeDir: loopback.RuntimeDir(t)}
 	var err error
 	r.lab, err = lab.New(image.Set{})
 	r.must(err)
@@ -98,7 +102,7 @@ func (r *rig) mountVolatile() {
 
 func (r *rig) start(command ...string) {
 	var err error
-	r.bootd, err = r.box.Start(command...)
+	r.bootd, err = r.box.Start(append([]string{"env", "RUNTIME_DIRECTORY=" + r.runtimeDir}, command...)...)
 	r.must(err)
 }
 

@@ -38,7 +38,14 @@ func TestUnderSystemd(t *testing.T) {
 		`^Max open files\s+52428[78]\s`,
 		`^hosts: \[\]$`,
 		"the built-in discovery image is ready",
+		"^without the token: 401$",
+		"^with the token: 200$",
+		"^runtime directory: bootd 700 1$",
+		"^order after chown and a restart: stands$",
+		"^order after kill -9: stands$",
 		"^upgraded: active enabled$",
+		"^order after the upgrade: stands$",
+		"^order after a rollback: waits$",
 		"^purged: inactive /var/lib/bootd/bootd.yaml /var/lib/bootd/state/bootd.db$",
 	} {
 		_, err := guest.Expect(ctx, line)

@@ -29,9 +29,43 @@ echo "hosts: $(bootd hosts --json)"
 logged 'discovery image'
 journalctl --unit bootd --output cat
 
+mac=52:54:00:aa:bb:01
+order() {
+	case $(bootd show $mac --json) in
+	*'to be confirmed'*) echo "order $1: waits" ;;
+	*'"order":'*) echo "order $1: stands" ;;
+	*) echo "order $1: none" ;;
+	esac
+}
+bootd assign $mac worker
+echo "without the token: $(curl --silent --output /dev/null --write-out '%{http_code}' -X POST http://127.0.0.1:8081/api/v1/hosts/$mac/order)"
+link=$(bootd dashboard)
+echo "with the token: $(curl --silent --output /dev/null --write-out '%{http_code}' --oauth2-bearer "${link#*=}" -X POST http://127.0.0.1:8081/api/v1/hosts/$mac/order)"
+echo "runtime directory: $(stat -c '%U %a' /run/bootd) $(ls /run/bootd | grep -c .)"
+
+systemctl stop bootd
+cp -a $site/state /tmp/state
+chown -R bootd: $site
+systemctl start bootd
+order "after chown and a restart"
+
+pid=$(unit MainPID)
+kill -9 "$pid"
+until [ "$(unit MainPID)" != "$pid" ] && [ "$(unit ActiveState)" = active ]; do sleep 0.5; done
+order "after kill -9"
+
+pid=$(unit MainPID)
 dpkg --install "$deb"
 [ "$(unit MainPID)" != "$pid" ]
 echo "upgraded: $(unit ActiveState) $(unit UnitFileState)"
+order "after the upgrade"
+[ "$(bootd dashboard)" = "$link" ]
+
+bootd reinstall $mac --cancel
+systemctl stop bootd
+cp -a /tmp/state/bootd.db $site/state/bootd.db
+systemctl start bootd
+order "after a rollback"
 
 dpkg --purge bootd
 [ ! -e /usr/bin/bootd ]
