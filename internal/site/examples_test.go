@@ -59,6 +59,9 @@ func TestBondedRack(t *testing.T) {
 	if text := configs(hosts[6]); !strings.Contains(text, "worker-03 (198.51.100.23) is in rack 4. Ask storage@example.com.") || !strings.Contains(text, "Drain it") {
 		t.Errorf("got %s", text)
 	}
+	if !hosts[1].Disk.Mirror || !hosts[1].Encrypt.TPM2 {
+		t.Errorf("got %+v and %+v", hosts[1].Disk, hosts[1].Encrypt)
+	}
 	if hosts[0].Network.Bond != nil || hosts[4].Network.Bond.Members != nil {
 		t.Errorf("got %+v and %+v", hosts[0].Network, hosts[4].Network)
 	}
