@@ -40,11 +40,8 @@ func Merge(own *Settings, groups map[string]*Settings) (Merged, error) {
 	role := cmp.Or(own.role, roleOf(groups[own.group]), roleOf(groups[everyHost]), boot.RoleDiscovery)
 	m := Merged{
 		Profile: Profile{File: own.file, MACs: own.macs, Role: role, Hostname: own.hostname, IP: own.ip.Addr(), Group: own.group},
-		Groups:  []string{everyHost, string(role)},
 	}
-	if own.group != "" && !slices.Contains(m.Groups, own.group) {
-		m.Groups = append(m.Groups, own.group)
-	}
+	m.Groups = m.Profile.Groups()
 	p := &m.Profile
 	var layers []*Settings
 	for _, name := range m.Groups {
@@ -73,6 +70,15 @@ func Merge(own *Settings, groups map[string]*Settings) (Merged, error) {
 		return m, own.fault("group", "group: there is no group %[1]q: create profiles/groups/%[1]s.yaml, or correct the name", own.group)
 	}
 	return m, p.conflict(append(layers, own))
+}
+
+// Groups gives the groups that apply to a host, lowest first, whether or not they exist.
+func (p *Profile) Groups() []string {
+	groups := []string{everyHost, string(p.Role)}
+	if p.Group != "" && !slices.Contains(groups, p.Group) {
+		groups = append(groups, p.Group)
+	}
+	return groups
 }
 
 // conflict gives a fault that no layer has alone, or nil. The layers are those

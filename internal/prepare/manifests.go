@@ -1,18 +1,14 @@
 package prepare
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
-	"gopkg.in/yaml.v3"
-
+	"github.com/bootd/bootd/internal/site"
 	"github.com/bootd/bootd/internal/yamlfile"
 )
 
@@ -36,43 +32,21 @@ func (j Job) readManifests() (manifests []manifest, err error) {
 		if strings.HasPrefix(name, ".") {
 			continue
 		}
-		if entry.IsDir() || !slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(name)) {
+		if entry.IsDir() || !site.IsManifest(name) {
 			j.Say("warning: manifests/%s is left out: the installer reads only files that end in .yaml, .yml or .json", name)
 			continue
 		}
-		data, err := yamlfile.ReadFile(filepath.Join(dir, name), maxFile)
-		if err == nil {
-			data = []byte(yamlfile.Decode(data))
-			err = checkManifest(data)
-		}
+		data, err := yamlfile.ReadFile(filepath.Join(dir, name), site.MaxManifestSize)
 		if err != nil {
 			return nil, fmt.Errorf("manifests/%s: %w", name, err)
 		}
-		manifests = append(manifests, manifest{name, data})
+		// A fault here would otherwise stop only the bootstrap host.
+		if err := site.CheckManifest("manifests/"+name, data); err != nil {
+			return nil, err
+		}
+		manifests = append(manifests, manifest{name, []byte(yamlfile.Decode(data))})
 	}
 	return manifests, nil
-}
-
-// checkManifest catches what would otherwise stop only the bootstrap host.
-func checkManifest(data []byte) error {
-	decoder := yaml.NewDecoder(bytes.NewReader(data))
-	for objects := 0; ; {
-		var object *struct {
-			APIVersion string `yaml:"apiVersion"`
-			Kind       string
-		}
-		err := decoder.Decode(&object)
-		switch {
-		case errors.Is(err, io.EOF) && objects > 0:
-			return nil
-		case errors.Is(err, io.EOF), errors.As(err, new(*yaml.TypeError)), object != nil && (object.APIVersion == "" || object.Kind == ""):
-			return errors.New("it is not a Kubernetes object: give each document one apiVersion and one kind, or move the file away")
-		case err != nil:
-			return fmt.Errorf("%w: correct it, or move the file away", err)
-		case object != nil:
-			objects++
-		}
-	}
 }
 
 // addManifests lets a file take the place of the installer's of the same name.

@@ -41,7 +41,7 @@ type host struct {
 	// sameInputs says that templates see what they saw in the last build.
 	sameInputs bool
 	renderings map[*version]*rendering
-	// digests are those of its Ignition configs and script.
+	// digests are those of its Ignition configs, script and MachineConfigs.
 	digests [][sha256.Size]byte
 }
 
@@ -58,7 +58,7 @@ type builder struct {
 	rendered map[[sha256.Size]byte]*rendering
 	// rejected has the fault of each edit to a template that is not put in force.
 	rejected map[*source]*profiles.Fault
-	// noted has the index in problems of each fault that noteFor has seen.
+	// noted has the index in problems of each fault that note has reported.
 	noted map[profiles.Fault]int
 	// hurt lists the hosts of each file that has a fault or a warning.
 	hurt map[*source][]boot.MAC
@@ -74,6 +74,7 @@ func (l *loader) build(now time.Time) *Snapshot {
 	})
 	hostFiles := b.sortOut(sources)
 	b.settleMACs(hostFiles)
+	b.collectMachineConfigs(sources)
 
 	hosts := make([]*host, 0, len(hostFiles))
 	for _, s := range hostFiles {
@@ -96,7 +97,8 @@ func (l *loader) build(now time.Time) *Snapshot {
 	}
 	l.renderings = b.rendered
 
-	snap := &Snapshot{ByMAC: make(map[boot.MAC]*Profile, len(hosts)), Cluster: l.cluster(), Assets: l.catalog}
+	snap := &Snapshot{ByMAC: make(map[boot.MAC]*Profile, len(hosts)), Cluster: l.cluster(), Assets: l.catalog,
+		MachineConfigs: l.machineConfigFragments()}
 	previous := l.built
 	l.built = make(map[*source]built, len(hosts))
 	for _, h := range hosts {
@@ -110,6 +112,7 @@ func (l *loader) build(now time.Time) *Snapshot {
 	b.addSuccessors(snap, hosts, now)
 	b.reportStrays(hostFiles)
 	snap.Problems = b.reportFiles(sources)
+	snap.origin = l.origin()
 	l.stale = false
 	return snap
 }
@@ -273,6 +276,11 @@ func (b *builder) reportFiles(sources []*source) []Problem {
 			for _, w := range s.latest.warnings {
 				b.problems = append(b.problems, Problem{File: w.File, Line: w.Line, Message: w.Message, Warning: true, MACs: b.hurt[s]})
 			}
+			continue
+		}
+		// A file that may hold MachineConfigs is listed already, with the hosts of their pools.
+		if i, ok := b.noted[*s.fault]; ok && s.kept == nil {
+			b.problems[i].MACs = append(b.problems[i].MACs, b.hurt[s]...)
 			continue
 		}
 		p := Problem{File: s.file, Line: s.fault.Line, Message: s.fault.Message, MACs: b.hurt[s]}

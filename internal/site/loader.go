@@ -50,8 +50,10 @@ type loader struct {
 	catalog assets.Catalog
 	// unlisted says why profiles could not be listed, and unscanned why assets.
 	unlisted, unscanned string
-	lostSince           time.Time
-	looks, revision     uint64
+	// manifestsUnlisted says why manifests/ could not be listed.
+	manifestsUnlisted string
+	lostSince         time.Time
+	looks, revision   uint64
 	// stale is true when the last snapshot no longer tells all of the above.
 	stale bool
 	// due is when waiting for some file ends, or zero.
@@ -60,6 +62,9 @@ type loader struct {
 	built, successors map[*source]built
 	// renderings are those that the last build used.
 	renderings map[[sha256.Size]byte]*rendering
+
+	// served has the MachineConfigs of the last build.
+	served map[boot.Role]served
 
 	ledger    ledger
 	numbering numbering
@@ -94,6 +99,7 @@ func (l *loader) keep(s *source, v *version) {
 		return
 	}
 	switch {
+	case s.kind == manifestFile:
 	case v == nil:
 		l.save(s.file, nil)
 	case s.kept == nil || !slices.Equal(s.kept.data, v.data):
@@ -152,6 +158,7 @@ func (l *loader) lookAll(now time.Time) (blinking []*source) {
 	for file := range clusterFiles {
 		l.lookAt(file, true, now)
 	}
+	l.lookAtManifests(now)
 	l.lookAtAssets()
 	l.lookAtRenderings()
 
@@ -192,7 +199,7 @@ func (l *loader) miss(s *source, now time.Time) (blinking bool) {
 	}
 	// vim and Emacs rename the file to its backup, and then write a new one. They
 	// can finish, and remove the backup, between this look's listing and here.
-	s.backedUp = s.backedUp || len(s.stamps) > 0 && s.stamps[0].sameFile(stampOf(l.path(s.file)+"~"))
+	s.backedUp = s.backedUp || s.reading != nil && s.reading.own.sameFile(stampOf(l.path(s.file)+"~"))
 	limit := l.blink
 	if s.backedUp {
 		limit = patience
@@ -232,9 +239,21 @@ func (l *loader) lookIn(dir string, now time.Time) error {
 		return err
 	}
 	for _, entry := range entries {
-		l.lookAt(dir+"/"+entry.Name(), entry.Type() == fs.ModeSymlink, now)
+		if isSiteFile(dir, entry) {
+			l.lookAt(dir+"/"+entry.Name(), entry.Type() == fs.ModeSymlink, now)
+		}
 	}
 	return nil
+}
+
+func (l *loader) lookAtManifests(now time.Time) {
+	message := ""
+	if err := l.lookIn(manifestsDir, now); err != nil && !l.absent(manifestsDir, err) {
+		message = fmt.Sprintf("cannot be listed (%s): make it a directory that bootd's user may read, or remove it", yamlfile.Printable(err.Error(), 300))
+	}
+	if message != l.manifestsUnlisted {
+		l.manifestsUnlisted, l.stale = message, true
+	}
 }
 
 func (l *loader) lookAtAssets() {
@@ -258,25 +277,29 @@ func (l *loader) lookAt(file string, linked bool, now time.Time) {
 		}
 	}
 	path := l.path(file)
-	own := stampOf(path)
-	below, _ := stampAll(s.locals)
-	if !s.settled || own != s.stamps[0] || !slices.Equal(below, s.stamps[1:]) {
+	if s.again || s.reading == nil || s.reading.changed(path) {
+		// The stamp comes first, so that a write during the read shows as a change.
+		read := &reading{}
+		read.settled = settle(func() []stamp {
+			read.own = stampOf(path)
+			return []stamp{read.own}
+		})
 		data, err := yamlfile.ReadFile(path, s.limit())
 		if l.absent(file, err) {
 			return
 		}
 		l.sources[file] = s
 		waiting := l.read(s, data, err, now)
-
-		s.watch = interest{}
-		below, s.watch.dirs = stampAll(s.locals)
-		s.stamps = append([]stamp{own}, below...)
-		s.settled = err == nil && !waiting && !slices.ContainsFunc(s.stamps, func(st stamp) bool { return !st.settled(now) })
+		s.again = err != nil || waiting
+		read.locals = s.locals
+		// A file that was only touched needs a new snapshot too, or the last one
+		// would stay outdated.
+		if !waiting && !read.equal(s.reading) {
+			s.reading, l.stale = read, true
+		}
+		s.watch = s.locals.interest()
 		if linked {
 			s.watch.follow(path)
-		}
-		for _, local := range s.locals {
-			s.watch.follow(local)
 		}
 	}
 	s.lastLook, s.missingSince = l.looks, time.Time{}
@@ -302,10 +325,16 @@ func (l *loader) read(s *source, data []byte, err error, now time.Time) (waiting
 	} else {
 		s.emptySince = time.Time{}
 	}
-	if err == nil && !changed && s.latest != nil && len(s.locals) == 0 {
-		return false
+	if err != nil || changed || s.latest == nil || len(s.locals.paths) > 0 {
+		l.take(s, data, err)
 	}
+	return false
+}
+
+// take parses a file's contents, or records why it could not be read.
+func (l *loader) take(s *source, data []byte, err error) {
 	var v *version
+	s.locals = localFiles{}
 	if err == nil {
 		v, err = s.parse(l.dir, data)
 	}
@@ -315,5 +344,4 @@ func (l *loader) read(s *source, data []byte, err error, now time.Time) (waiting
 	if err != nil && s.kind == hostFile {
 		s.guessed = profiles.GuessMACs(s.file, data)
 	}
-	return false
 }

@@ -59,7 +59,7 @@ type filter struct {
 
 func (l *loader) filter() *filter {
 	f := &filter{dirs: map[string]bool{}, names: map[string]bool{}}
-	all := interest{dirs: append(assets.Dirs(l.path("assets")), l.path(groupsDir))}
+	all := interest{dirs: append(assets.Dirs(l.path("assets")), l.path(groupsDir), l.path(manifestsDir))}
 	for file := range clusterFiles {
 		all.follow(l.path(file))
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"slices"
-	"time"
 
 	"github.com/bootd/bootd/profiles"
 )
@@ -18,9 +17,7 @@ type rendering struct {
 	// unrun is true when the template stopped short, as at a missing variable.
 	unrun bool
 
-	locals   []string
-	stamps   []stamp
-	settled  bool
+	locals   localFiles
 	watch    interest
 	outdated bool
 }
@@ -69,20 +66,15 @@ func (r *rendering) translate(text *profiles.Rendered, site string) (*version, e
 	if err != nil {
 		return nil, err
 	}
-	now := time.Now()
-	r.locals = config.Locals()
-	r.stamps, r.watch.dirs = stampAll(r.locals)
-	r.settled = !slices.ContainsFunc(r.stamps, func(st stamp) bool { return !st.settled(now) })
-	for _, local := range r.locals {
-		r.watch.follow(local)
-	}
+	r.locals = stampLocals(config.Locals())
+	r.watch = r.locals.interest()
 	return ignitionVersion(config.Translate())
 }
 
 // lookAtRenderings outdates those whose local files may have changed.
 func (l *loader) lookAtRenderings() {
 	for _, r := range l.renderings {
-		if stamps, _ := stampAll(r.locals); len(stamps) > 0 && (!r.settled || !slices.Equal(stamps, r.stamps)) {
+		if r.locals.changed() {
 			r.outdated, l.stale = true, true
 		}
 	}
@@ -162,20 +154,28 @@ func (b *builder) assemble(h *host) {
 			h.Script = v.script
 		} else if s.file != roleFiles[h.Role] {
 			h.Ignition = append(h.Ignition, v.fragment)
+			b.warnOverridden(h, s, v)
 		}
 	}
+	b.applyMachineConfigs(h)
 	if h.BootAlways && !slices.ContainsFunc(h.uses, func(s *source) bool { return s.kind == scriptFile }) {
 		b.block(h, "boot", "always needs a script, and there is none: create "+h.source.stem()+".ipxe, or write boot: once")
 	}
 }
 
-// noteFor lists a host under a fault that other hosts may share, which is reported once.
+// noteFor lists a host under a fault that other hosts may share.
 func (b *builder) noteFor(h *host, f profiles.Fault, warning bool) {
+	i := b.note(f, warning)
+	b.problems[i].MACs = append(b.problems[i].MACs, h.MACs...)
+}
+
+// note reports a fault once, and gives its index in problems.
+func (b *builder) note(f profiles.Fault, warning bool) int {
 	i, ok := b.noted[f]
 	if !ok {
 		i = len(b.problems)
 		b.noted[f] = i
 		b.problems = append(b.problems, Problem{File: f.File, Line: f.Line, Message: f.Message, Warning: warning})
 	}
-	b.problems[i].MACs = append(b.problems[i].MACs, h.MACs...)
+	return i
 }

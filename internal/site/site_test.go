@@ -221,8 +221,8 @@ func TestWhatMovesChangedAndHash(t *testing.T) {
 		if p := f.ready(snap, 1); !p.Changed.After(before.Changed) || (p.Hash != before.Hash) != c.hashMoves || snap.ByMAC[mac(2)] != other {
 			t.Errorf("after %q in %s: got %+v from %+v", c.text, c.file, p, before)
 		}
-		if f.edit(c.file, c.text) != snap {
-			t.Errorf("saving %s unchanged made a snapshot", c.file)
+		if !sameHosts(f.edit(c.file, c.text), snap) {
+			t.Errorf("saving %s unchanged made a new profile", c.file)
 		}
 	}
 }

@@ -18,15 +18,23 @@ type Snapshot struct {
 	// Successors has the profiles that take over when bootstrap is complete.
 	Successors map[*Profile]*Profile
 	Cluster    Cluster
-	Assets     assets.Catalog
-	Problems   []Problem
+	// MachineConfigs has, for control-plane and worker, the Ignition config of each
+	// MachineConfig that can write to a disk at the first boot: it has disks, RAID,
+	// filesystems or LUKS, or it merges another config. They are in the order in
+	// which the cluster merges them, and come from manifests/ and bootstrap.ign.
+	// A config that has not changed keeps its bytes from one snapshot to the next.
+	MachineConfigs map[boot.Role][]profiles.Fragment
+	Assets         assets.Catalog
+	Problems       []Problem
+
+	origin origin
 }
 
 // Profile is a profile in force.
 type Profile struct {
 	profiles.Profile
-	// Hash covers all that shapes the install: the effective profile and the
-	// role's Ignition file. The same files give the same hash after a restart.
+	// Hash covers all that shapes the install: the effective profile, the role's
+	// Ignition file and its MachineConfigs. The same files give the same hash after a restart.
 	Hash [sha256.Size]byte
 	// Changed is when bootd last saw any of the profile's files change.
 	Changed time.Time

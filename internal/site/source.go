@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
+	"io/fs"
 	"path"
 	"strings"
 	"time"
@@ -27,6 +28,7 @@ const (
 	metadataFile
 	kubeconfigFile
 	buildFile
+	manifestFile
 )
 
 const (
@@ -39,6 +41,9 @@ const (
 // kindOf passes over hidden files, backups and editors' leftovers.
 func kindOf(file string) kind {
 	dir, name := path.Split(file)
+	if dir == manifestsDir+"/" && IsManifest(name) {
+		return manifestFile
+	}
 	if dir != profilesDir+"/" && dir != groupsDir+"/" {
 		return clusterFiles[file]
 	}
@@ -61,6 +66,13 @@ func kindOf(file string) kind {
 	return unused
 }
 
+// isSiteFile reports whether bootd reads an entry of one of the site's directories.
+func isSiteFile(dir string, entry fs.DirEntry) bool {
+	kind := kindOf(dir + "/" + entry.Name())
+	// The installer passes over a directory with a manifest's name.
+	return kind != unused && (kind != manifestFile || !entry.IsDir())
+}
+
 // source is one file, and what bootd remembers of it.
 type source struct {
 	// file is relative to the site directory.
@@ -77,11 +89,16 @@ type source struct {
 	// revision moves with every change to the bytes, or to what is in force.
 	revision uint64
 
-	// What the last read saw. stamps has the file's own, then its local files'.
+	// sum is of the bytes that were last read, and reading says how the file was
+	// then. It is nil for a last good copy whose file has not been read yet.
 	sum     [sha256.Size]byte
-	stamps  []stamp
-	settled bool
-	locals  []string
+	reading *reading
+	// again asks for another read even if the stamps stay the same.
+	again bool
+	// locals are those of the last parse.
+	locals localFiles
+	// text is a Butane file as it was written, to find lines in.
+	text []byte
 	// watch holds what lies elsewhere: a link's target, and local files.
 	watch interest
 
@@ -107,11 +124,18 @@ type version struct {
 	digest    [sha256.Size]byte
 	clusterID string
 	expires   time.Time
+	// entries are the files and units that the config writes.
+	entries []entry
+	// machineConfigs are those in a manifest, or in bootstrap.ign.
+	machineConfigs []machineConfig
 }
 
 func (s *source) limit() int64 {
-	if s.kind == ignitionFile {
+	switch s.kind {
+	case ignitionFile:
 		return maxIgnitionSize
+	case manifestFile:
+		return MaxManifestSize
 	}
 	return yamlfile.MaxSize
 }
@@ -121,14 +145,15 @@ func (s *source) parse(site string, data []byte) (*version, error) {
 	if s.kind != butaneFile {
 		return s.parseStored(data)
 	}
-	if s.locals = nil; profiles.IsTemplate(data) {
+	s.text = data
+	if profiles.IsTemplate(data) {
 		return s.parseTemplate(data)
 	}
 	config, err := profiles.ParseButane(site, s.file, data)
 	if err != nil {
 		return nil, err
 	}
-	s.locals = config.Locals()
+	s.locals = stampLocals(config.Locals())
 	return ignitionVersion(config.Translate())
 }
 
@@ -151,7 +176,8 @@ func (s *source) parseStored(data []byte) (*version, error) {
 			return s.parseTemplate(data)
 		}
 		if err == nil && s.file == roleFiles[boot.RoleBootstrap] {
-			v.expires = firstExpiry(v.data)
+			files := filesIn(v.data)
+			v.expires, v.machineConfigs = firstExpiry(files), embeddedMachineConfigs(s.file, files)
 		}
 		return v, err
 	case scriptFile:
@@ -160,6 +186,12 @@ func (s *source) parseStored(data []byte) (*version, error) {
 			return s.parseTemplate(data)
 		}
 		return scriptVersion(script, err)
+	case manifestFile:
+		configs, err := parseManifest(s.file, data)
+		if err != nil {
+			return nil, err
+		}
+		return &version{data: data, machineConfigs: configs}, nil
 	case metadataFile:
 		return parseMetadata(s.file, data)
 	case buildFile:
@@ -193,7 +225,8 @@ func ignitionVersion(fragment profiles.Fragment, warnings []profiles.Fault, err 
 	if err := json.Compact(&compact, fragment.JSON); err != nil {
 		return nil, err
 	}
-	return &version{data: fragment.JSON, warnings: warnings, fragment: fragment, digest: sha256.Sum256(compact.Bytes())}, nil
+	return &version{data: fragment.JSON, warnings: warnings, fragment: fragment, digest: sha256.Sum256(compact.Bytes()),
+		entries: entriesOf(fragment.JSON)}, nil
 }
 
 // set records the outcome of a read, and reports whether it is news.
@@ -220,9 +253,10 @@ func faultOf(s *source, err error) *profiles.Fault {
 	return &profiles.Fault{File: s.file, Message: err.Error()}
 }
 
-// wanted is the version that the file would have in force, rivals aside.
+// wanted is the version that the file would have in force, rivals aside. A
+// manifest has no last good version, as only the file tells what the cluster gets.
 func (s *source) wanted() *version {
-	if s.latest != nil {
+	if s.latest != nil || s.kind == manifestFile {
 		return s.latest
 	}
 	return s.kept

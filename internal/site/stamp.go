@@ -28,15 +28,18 @@ func (s stamp) sameFile(other stamp) bool {
 	return s.inode != 0 && s.inode == other.inode && s.device == other.device
 }
 
+// tick is longer than the steps in which Linux advances file times.
+const tick = 20 * time.Millisecond
+
 // settled reports whether any write after now will give another stamp. File
 // times advance in ticks, which are whole seconds on some file systems, and lie
 // ahead once the clock is set back.
 func (s stamp) settled(now time.Time) bool {
-	tick := 20 * time.Millisecond
+	step := tick
 	if s.ctime.Nsec == 0 {
-		tick = 2 * time.Second
+		step = 2 * time.Second
 	}
-	return now.Sub(time.Unix(s.ctime.Unix())).Abs() > tick
+	return now.Sub(time.Unix(s.ctime.Unix())).Abs() > step
 }
 
 // stampAll stamps each path and all that is below it, and lists the directories.

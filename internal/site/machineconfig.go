@@ -1,0 +1,189 @@
+package site
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/yamlfile"
+	"github.com/bootd/bootd/profiles"
+)
+
+const roleLabel = "machineconfiguration.openshift.io/role"
+
+// poolNames has the machine config pool of each role that gets its Ignition
+// config from the cluster. A node joins any other pool only after its first boot.
+var poolNames = map[boot.Role]string{boot.RoleControlPlane: "master", boot.RoleWorker: "worker"}
+
+// machineConfig is what bootd needs to know of one MachineConfig.
+type machineConfig struct {
+	name string
+	// pool is its role label.
+	pool string
+	// storage is its disks, RAID, filesystems and LUKS in a canonical form. It is
+	// empty, and so is fragment, if the config can write to no disk.
+	storage  string
+	fragment profiles.Fragment
+	digest   [sha256.Size]byte
+	// entries are the files and units that it writes.
+	entries []entry
+	// fault is set when what it writes is not known. With no pool, it counts for every pool.
+	fault *profiles.Fault
+}
+
+// storageKeys has the parts of an Ignition config that can write to a disk. A
+// config that it merges, or is replaced by, may hold any of them.
+type storageKeys struct {
+	Ignition struct {
+		Config struct {
+			Merge   []any
+			Append  []any // Spec 2's name for merge.
+			Replace struct{ Source string }
+		}
+	}
+	Storage struct{ Disks, Raid, Filesystems, Luks []any }
+}
+
+func (k *storageKeys) isEmpty() bool {
+	s, c := k.Storage, k.Ignition.Config
+	return len(s.Disks)+len(s.Raid)+len(s.Filesystems)+len(s.Luks)+len(c.Merge)+len(c.Append) == 0 && c.Replace.Source == ""
+}
+
+func parseMachineConfig(file string, doc document, o object) machineConfig {
+	var metadata struct {
+		Name   string
+		Labels map[string]string
+	}
+	if o.Metadata == nil || json.Unmarshal(o.Metadata, &metadata) != nil {
+		return machineConfig{fault: &profiles.Fault{File: file, Line: doc.line,
+			Message: "a MachineConfig's metadata is missing or wrong: give it a name, and labels whose values are text"}}
+	}
+	config := machineConfig{name: metadata.Name, pool: metadata.Labels[roleLabel]}
+	refuse := func(message string) machineConfig {
+		config.fault = &profiles.Fault{File: file, Line: doc.line + max(0, lineOf([]byte(doc.text), config.name)-1),
+			Message: "MachineConfig " + yamlfile.Show(config.name) + ": " + message}
+		return config
+	}
+	var spec struct{ Config json.RawMessage }
+	if o.Spec != nil && json.Unmarshal(o.Spec, &spec) != nil {
+		return refuse("spec holds no keys: check the indentation")
+	}
+	if spec.Config == nil {
+		return config
+	}
+	config.entries = entriesOf(spec.Config)
+	var keys storageKeys
+	if json.Unmarshal(spec.Config, &keys) != nil {
+		return refuse("spec.config is not an Ignition config: check the indentation, and that disks, raid, filesystems and luks are lists")
+	}
+	// The cluster also takes spec 2, which bootd cannot read and here need not.
+	if keys.isEmpty() {
+		return config
+	}
+	fragment, _, err := profiles.ParseIgnition(file, spec.Config)
+	if err != nil {
+		return refuse("spec.config: " + faultOf(&source{}, err).Message)
+	}
+	storage, _ := json.Marshal(keys) // It was decoded from JSON.
+	config.storage, config.fragment, config.digest = string(storage), fragment, sha256.Sum256(fragment.JSON)
+	return config
+}
+
+// served is what the machine config server adds to a node of one role.
+type served struct {
+	// writers are the configs that can write to a disk, in the order of their merge.
+	writers []machineConfig
+	// owners has the name of the MachineConfig that writes each file and unit.
+	owners map[entry]string
+	// faults say why there may be more than bootd can see.
+	faults []profiles.Fault
+}
+
+// collectMachineConfigs finds what each role is served. bootstrap.ign has what
+// the cluster was made with, and manifests/ what the operator may since have
+// applied to it, so both count.
+func (b *builder) collectMachineConfigs(sources []*source) {
+	var all []machineConfig
+	if b.manifestsUnlisted != "" {
+		all = append(all, machineConfig{fault: &profiles.Fault{File: manifestsDir, Message: b.manifestsUnlisted}})
+	}
+	// sources has bootstrap.ign before the manifests.
+	for _, s := range sources {
+		switch {
+		case s.kind != manifestFile && s.file != roleFiles[boot.RoleBootstrap]:
+		case s.kept == nil:
+			all = append(all, machineConfig{fault: s.fault})
+		default:
+			all = append(all, s.kept.machineConfigs...)
+		}
+	}
+	for _, config := range all {
+		if config.fault != nil {
+			b.note(*config.fault, false)
+		}
+	}
+	// The machine config operator merges a pool's configs in the order of their names.
+	slices.SortStableFunc(all, func(x, y machineConfig) int { return strings.Compare(x.name, y.name) })
+	before := b.served
+	b.served = map[boot.Role]served{}
+	for role, pool := range poolNames {
+		b.served[role] = servedTo(pool, all, before[role])
+	}
+}
+
+// servedTo picks a pool's configs. Those that it had before keep their bytes,
+// since callers tell by a fragment's address that it has not changed.
+func servedTo(pool string, all []machineConfig, before served) served {
+	s := served{owners: map[entry]string{}}
+	for _, config := range all {
+		if config.fault != nil && cmp.Or(config.pool, pool) == pool {
+			s.faults = append(s.faults, *config.fault)
+		}
+		if config.pool != pool {
+			continue
+		}
+		for _, e := range config.entries {
+			s.owners[e] = config.name
+		}
+		if config.storage == "" {
+			continue
+		}
+		for _, old := range before.writers {
+			if bytes.Equal(old.fragment.JSON, config.fragment.JSON) {
+				config.fragment.JSON = old.fragment.JSON
+			}
+		}
+		// Of two that agree, the later is the one in a file that can be edited.
+		s.writers = slices.DeleteFunc(s.writers, func(other machineConfig) bool {
+			return other.name == config.name && other.storage == config.storage
+		})
+		s.writers = append(s.writers, config)
+	}
+	return s
+}
+
+// applyMachineConfigs makes them part of a host's hash, and blocks the host if
+// one cannot be read.
+func (b *builder) applyMachineConfigs(h *host) {
+	for _, config := range b.served[h.Role].writers {
+		h.digests = append(h.digests, config.digest)
+	}
+	for _, fault := range b.served[h.Role].faults {
+		b.noteFor(h, fault, false)
+		h.blocked = cmp.Or(h.blocked, fault.Error()+" (until then, bootd cannot tell which disks the cluster's MachineConfigs would write)")
+	}
+}
+
+func (l *loader) machineConfigFragments() map[boot.Role][]profiles.Fragment {
+	fragments := map[boot.Role][]profiles.Fragment{}
+	for role, s := range l.served {
+		for _, config := range s.writers {
+			fragments[role] = append(fragments[role], config.fragment)
+		}
+	}
+	return fragments
+}

@@ -1,0 +1,216 @@
+package site
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/bootd/bootd/internal/yamlfile"
+	"github.com/bootd/bootd/profiles"
+)
+
+const (
+	manifestsDir = "manifests"
+	// MaxManifestSize is the most bytes that a file in manifests/ may have.
+	MaxManifestSize = 16 << 20
+)
+
+// IsManifest reports whether openshift-install reads a file with this name.
+func IsManifest(name string) bool {
+	return !strings.HasPrefix(name, ".") &&
+		(strings.HasSuffix(name, ".yaml") || strings.HasSuffix(name, ".yml") || strings.HasSuffix(name, ".json"))
+}
+
+// CheckManifest gives the first fault for which a file in manifests/ would hold
+// hosts back, or nil. file is its path from the site directory.
+func CheckManifest(file string, data []byte) error {
+	configs, err := parseManifest(file, data)
+	if err != nil {
+		return err
+	}
+	for _, config := range configs {
+		if config.fault != nil {
+			return config.fault
+		}
+	}
+	return nil
+}
+
+// object is what bootd reads of any Kubernetes object.
+type object struct {
+	APIVersion, Kind string
+	// These are read only where the kind says what they hold.
+	Metadata, Spec, Items json.RawMessage
+}
+
+// document is one top-level object of a manifest.
+type document struct {
+	// line is the file's line on which text starts.
+	line int
+	text string
+	json []byte
+}
+
+// parseManifest gives the MachineConfigs in a file of Kubernetes objects.
+func parseManifest(file string, data []byte) ([]machineConfig, error) {
+	documents, err := splitDocuments(file, yamlfile.Decode(data))
+	if err != nil {
+		return nil, err
+	}
+	if len(documents) == 0 {
+		return nil, notAnObject(file, 0)
+	}
+	var configs []machineConfig
+	for _, doc := range documents {
+		objects, ok := flatten(doc.json, object{})
+		if !ok {
+			return nil, notAnObject(file, doc.line)
+		}
+		for _, o := range objects {
+			if o.Kind == "MachineConfig" && strings.HasPrefix(o.APIVersion, "machineconfiguration.openshift.io/") {
+				configs = append(configs, parseMachineConfig(file, doc, o))
+			}
+		}
+	}
+	return configs, nil
+}
+
+func notAnObject(file string, line int) error {
+	return &profiles.Fault{File: file, Line: line,
+		Message: "it is not a Kubernetes object: give each document one apiVersion and one kind, or move the file away"}
+}
+
+// flatten gives an object, or the objects in a list. It reports false if one
+// lacks its type. implied has the type that the items of a typed list may leave out.
+func flatten(data []byte, implied object) ([]object, bool) {
+	var o object
+	if json.Unmarshal(data, &o) != nil {
+		return nil, false
+	}
+	o.APIVersion = cmp.Or(o.APIVersion, implied.APIVersion)
+	o.Kind = cmp.Or(o.Kind, implied.Kind)
+	if o.APIVersion == "" || o.Kind == "" {
+		return nil, false
+	}
+	if o.Kind != "List" && o.Kind != "MachineConfigList" || o.Items == nil {
+		return []object{o}, true
+	}
+	var items []json.RawMessage
+	if json.Unmarshal(o.Items, &items) != nil {
+		return nil, false
+	}
+	var all []object
+	for _, item := range items {
+		objects, ok := flatten(item, object{APIVersion: o.APIVersion, Kind: strings.TrimSuffix(o.Kind, "List")})
+		if !ok {
+			return nil, false
+		}
+		all = append(all, objects...)
+	}
+	return all, true
+}
+
+var (
+	documentStart = regexp.MustCompile(`(?m)^---(\s|$)`)
+	kindKey       = regexp.MustCompile(`(?m)^kind:`)
+	yamlErrorLine = regexp.MustCompile(`line (\d+): (.*)`)
+)
+
+// splitDocuments reads a file as Kubernetes does: as a series of JSON values,
+// or else as YAML 1.1, in which a bare yes is true. It leaves out empty documents.
+func splitDocuments(file, text string) ([]document, error) {
+	if documents, ok := splitJSON(text); ok {
+		return documents, nil
+	}
+	var documents []document
+	start, line := 0, 1
+	for _, next := range append(documentStart.FindAllStringIndex(text, -1), []int{len(text)}) {
+		doc := document{line: line, text: text[start:next[0]]}
+		var err error
+		if doc.json, err = yaml.YAMLToJSON([]byte(doc.text)); err != nil {
+			return nil, doc.syntaxFault(file, err)
+		}
+		// Of two objects with no --- between them, the cluster would get only a mix.
+		if len(kindKey.FindAllStringIndex(doc.text, 2)) > 1 {
+			return nil, notAnObject(file, line)
+		}
+		if string(doc.json) != "null" {
+			documents = append(documents, doc)
+		}
+		start = next[0]
+		line += strings.Count(doc.text, "\n")
+	}
+	return documents, nil
+}
+
+func splitJSON(text string) (documents []document, ok bool) {
+	decoder := json.NewDecoder(strings.NewReader(text))
+	for {
+		var value json.RawMessage
+		if err := decoder.Decode(&value); err != nil {
+			return documents, errors.Is(err, io.EOF)
+		}
+		documents = append(documents, document{line: 1, text: text, json: value})
+	}
+}
+
+// syntaxFault repeats only a message with a position, as the library's others
+// can quote a value, and a manifest may hold secrets.
+func (d document) syntaxFault(file string, err error) error {
+	fault := &profiles.Fault{File: file, Line: d.line, Message: "is not valid YAML or JSON"}
+	if found := yamlErrorLine.FindStringSubmatch(err.Error()); found != nil {
+		line, _ := strconv.Atoi(found[1])
+		fault.Line += line - 1
+		fault.Message += " (" + yamlfile.Printable(found[2], 100) + ")"
+	}
+	fault.Message += ": correct it, or move the file away"
+	return fault
+}
+
+// lineOf gives the first line that holds word, or 0.
+func lineOf(text []byte, word string) int {
+	before, _, found := bytes.Cut(text, []byte(word))
+	if !found {
+		return 0
+	}
+	return 1 + bytes.Count(before, []byte("\n"))
+}
+
+// embeddedMachineConfigs gives those that openshift-install put in bootstrap.ign.
+func embeddedMachineConfigs(file string, files []inlineFile) (configs []machineConfig) {
+	for _, f := range files {
+		name, ok := strings.CutPrefix(f.Path, "/opt/openshift/")
+		if !ok || !strings.HasPrefix(name, "openshift/") && !strings.HasPrefix(name, "manifests/") {
+			continue
+		}
+		name = yamlfile.Printable(name, 200)
+		data, err := f.contents(MaxManifestSize)
+		// The installer's many other manifests are the cluster's to judge.
+		if err == nil && !bytes.Contains(data, []byte("MachineConfig")) {
+			continue
+		}
+		var found []machineConfig
+		if err == nil {
+			found, err = parseManifest(name, data)
+		}
+		if err != nil {
+			found = []machineConfig{{fault: faultOf(&source{file: name}, err)}}
+		}
+		for _, config := range found {
+			config.fragment.File = fmt.Sprintf("%s (%s)", file, name)
+			if config.fault != nil {
+				config.fault = &profiles.Fault{File: file, Line: 1, Message: "the manifest " + config.fault.Error() + "; then make cluster/ again"}
+			}
+			configs = append(configs, config)
+		}
+	}
+	return configs
+}

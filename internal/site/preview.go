@@ -1,0 +1,42 @@
+package site
+
+// Preview gives the snapshot that there would be if file, a path from the site
+// directory, held content. The other files are as the last look found them, and
+// a new member of a pool gets the number that it would get now. Preview writes
+// nothing and changes nothing. It may be called wherever Refresh may.
+func (w *Watcher) Preview(file string, content []byte) *Snapshot {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	l := w.loader.scratchCopy()
+	if kind := kindOf(file); kind != unused {
+		edited := &source{file: file, kind: kind}
+		if old := l.sources[file]; old != nil {
+			edited.kept = old.kept
+		}
+		l.sources[file] = edited
+		l.take(edited, content, nil)
+	}
+	return l.build(w.now())
+}
+
+// scratchCopy gives a loader whose builds record nothing and leave l as it is.
+// A build changes the sources, but replaces the loader's other maps whole.
+func (l *loader) scratchCopy() *loader {
+	c := *l
+	c.save = func(string, []byte) {}
+	c.numbering = preview
+	c.sources = make(map[string]*source, len(l.sources))
+	c.built = make(map[*source]built, len(l.built))
+	c.successors = make(map[*source]built, len(l.successors))
+	for file, s := range l.sources {
+		copied := *s
+		c.sources[file] = &copied
+		if last, ok := l.built[s]; ok {
+			c.built[&copied] = last
+		}
+		if last, ok := l.successors[s]; ok {
+			c.successors[&copied] = last
+		}
+	}
+	return &c
+}
