@@ -31,6 +31,13 @@ type Backend interface {
 	Expects(client netip.Addr) bool
 }
 
+// Previewer is a [Backend] that tells a boot from a look at a host's script.
+type Previewer interface {
+	// Preview takes the place of Script for a client that does not say it is
+	// iPXE, such as curl or a browser.
+	Preview(mac boot.MAC, arch boot.Arch, client netip.Addr) (string, error)
+}
+
 // Refusal is an answer that asking again will not change.
 type Refusal struct {
 	// Status is a 4xx code.

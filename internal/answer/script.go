@@ -18,7 +18,7 @@ import (
 	"github.com/bootd/bootd/inventory"
 )
 
-// HTTP implements http.Backend.
+// HTTP implements http.Backend and http.Previewer.
 type HTTP struct{ *Answers }
 
 // dialect is a loader's language.
@@ -31,7 +31,59 @@ type dialect struct {
 
 // Script implements http.Backend.
 func (h HTTP) Script(mac boot.MAC, arch boot.Arch, client netip.Addr) (string, error) {
-	return h.script(mac, arch, client, dialect{boot.DiskScript, func(l boot.Linux) string { return l.IPXE(h.URL()) }, true})
+	return h.script(mac, arch, client, h.ipxe())
+}
+
+func (h HTTP) ipxe() dialect {
+	return dialect{toDisk: boot.DiskScript, start: func(l boot.Linux) string { return l.IPXE(h.URL()) }, ownScripts: true}
+}
+
+// Preview implements http.Previewer. A client at the host's own address is the
+// host, with another loader than iPXE. Any other is only looking, so it spends
+// no order, does not move the host, and adds no step of a boot to the timeline.
+//
+// The address alone could not tell the two apart: unless bootd hands out the
+// addresses, the firmware may well get one that bootd has never seen.
+func (h HTTP) Preview(mac boot.MAC, arch boot.Arch, client netip.Addr) (string, error) {
+	view, err := h.Fleet.Host(mac)
+	if errors.Is(err, fleet.ErrNoHost) {
+		view, err = h.Fleet.Meet(mac, "")
+	}
+	switch {
+	case err != nil:
+		return "", err
+	case client == view.LastAddress || slices.Contains(view.Leased, client):
+		return h.Script(mac, arch, client)
+	case view.Plan == boot.Disk || view.Plan == boot.Ignore:
+		return boot.DiskScript, nil
+	case leasedElsewhere(view, client):
+		return "", h.deny(mac, client, onlyToLease)
+	case view.Plan == boot.Custom:
+		return "", h.deny(mac, client, onlyToHost)
+	}
+	return h.compose(view, h.machine(view, mac, arch), h.ipxe())
+}
+
+// What a client that is denied has asked for.
+const (
+	onlyToLease = "the install script, which goes only to the address that this host has leased"
+	onlyToHost  = "the host's own script, which spends its order and so goes only to the machine's loader: read it in profiles/ instead"
+)
+
+// leasedElsewhere reports whether the host's script would start an install, and
+// bootd has leased the host another address than the client's.
+func leasedElsewhere(view fleet.View, client netip.Addr) bool {
+	return view.Plan != boot.Discovery && len(view.Leased) > 0 && !slices.Contains(view.Leased, client)
+}
+
+func (a *Answers) deny(mac boot.MAC, client netip.Addr, what string) error {
+	reason := fmt.Sprintf("%s asked for %s", client, what)
+	a.Fleet.Note(mac, host.KindDenied, reason)
+	return &http.Refusal{Status: nethttp.StatusForbidden, Reason: reason}
+}
+
+func (a *Answers) machine(view fleet.View, mac boot.MAC, arch boot.Arch) boot.Machine {
+	return boot.Machine{MAC: mac, Arch: cmp.Or(arch, view.Arch), Server: a.URL(), VLAN: a.Config.Network.VLAN}
 }
 
 // script carries out a host's plan, so that iPXE and GRUB are under the same rules.
@@ -47,12 +99,10 @@ func (a *Answers) script(mac boot.MAC, arch boot.Arch, client netip.Addr, d dial
 	case view.Plan == boot.Ignore:
 		a.Fleet.Note(mac, host.KindIgnored, "fetched its script, and was ignored")
 		return d.toDisk, nil
-	case view.Plan != boot.Discovery && len(view.Leased) > 0 && !slices.Contains(view.Leased, client):
-		reason := fmt.Sprintf("%s asked for the install script, which goes only to the address that this host has leased", client)
-		a.Fleet.Note(mac, host.KindDenied, reason)
-		return "", &http.Refusal{Status: nethttp.StatusForbidden, Reason: reason}
+	case leasedElsewhere(view, client):
+		return "", a.deny(mac, client, onlyToLease)
 	}
-	text, err := a.compose(view, boot.Machine{MAC: mac, Arch: cmp.Or(arch, view.Arch), Server: a.URL(), VLAN: a.Config.Network.VLAN}, d)
+	text, err := a.compose(view, a.machine(view, mac, arch), d)
 	if err != nil {
 		a.Fleet.Note(mac, host.KindNoScript, err.Error())
 		return "", err

@@ -60,6 +60,11 @@ func (c countedHTTP) Script(mac boot.MAC, arch boot.Arch, client netip.Addr) (st
 	return c.HTTP.Script(mac, arch, client)
 }
 
+func (c countedHTTP) Preview(mac boot.MAC, arch boot.Arch, client netip.Addr) (string, error) {
+	c.requests.WithLabelValues("http", "script").Inc()
+	return c.HTTP.Preview(mac, arch, client)
+}
+
 func (c countedHTTP) Announce(mac boot.MAC, client netip.Addr, a inventory.Announcement) (inventory.Standing, error) {
 	c.requests.WithLabelValues("http", "announce").Inc()
 	return c.HTTP.Announce(mac, client, a)

@@ -71,6 +71,9 @@ func (m *Machine) Do(method, url string, body []byte) (int, string) {
 	m.site.t.Helper()
 	req, err := http.NewRequest(method, url, bytes.NewReader(body))
 	m.site.must(err)
+	if strings.HasSuffix(req.URL.Path, "ipxe") {
+		req.Header.Set("User-Agent", "iPXE/1.21.1+")
+	}
 	resp, err := m.client.Do(req)
 	m.site.must(err)
 	defer resp.Body.Close()
