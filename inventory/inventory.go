@@ -57,6 +57,9 @@ type Firmware struct {
 	Mode string `json:"mode,omitempty"`
 	// SecureBoot is nil when it could not be read.
 	SecureBoot *bool `json:"secure_boot,omitempty"`
+	// BootCurrent is the UEFI entry that started this boot, and so leads to
+	// bootd. It is zero when unknown.
+	BootCurrent BootEntry `json:"boot_current,omitzero"`
 }
 
 // GPU is a display controller or an accelerator.

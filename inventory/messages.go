@@ -38,7 +38,8 @@ type Refusal struct {
 
 // Result is the agent's report of a write.
 type Result struct {
-	OK    bool   `json:"ok"`
+	OK bool `json:"ok"`
+	// Error is why the write failed, or with OK what could not be done after it.
 	Error string `json:"error,omitempty"`
 	// BootID tells a late report from that of a later attempt.
 	BootID string `json:"boot_id,omitempty"`

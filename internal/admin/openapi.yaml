@@ -608,6 +608,13 @@ components:
         date: {type: string}
         mode: {type: string}
         secure_boot: {type: boolean}
+        boot_current:
+          type: object
+          description: the UEFI entry that started this boot
+          required: [number, sha256]
+          properties:
+            number: {type: string}
+            sha256: {type: string}
     GPU:
       type: object
       required: [pci_address, id]

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -19,7 +20,7 @@ func (a *agent) guard(ctx context.Context) error {
 		return err
 	}
 	// bootd would repeat its answer, and the disk may hold the install by now.
-	if _, err := a.readGoAhead(); err == nil {
+	if _, err := a.readJob(); err == nil {
 		a.say("this boot has had its go-ahead")
 		return nil
 	}
@@ -53,7 +54,7 @@ func (a *agent) guard(ctx context.Context) error {
 // prepare clears the target too, since coreos-installer replaces the first MiB
 // last: a write that was cut off would leave an old stamp on a broken disk.
 func (a *agent) prepare(ctx context.Context, goAhead inventory.GoAhead, sent inventory.Inventory) error {
-	devices := append(slices.Clone(goAhead.Wipe), goAhead.Disk)
+	devices := slices.Concat(goAhead.Wipe, goAhead.Mirrors, []string{goAhead.Disk})
 	slices.Sort(devices)
 	devices = slices.Compact(devices)
 	for _, device := range devices {
@@ -62,11 +63,16 @@ func (a *agent) prepare(ctx context.Context, goAhead inventory.GoAhead, sent inv
 		}
 	}
 	a.say("clearing %s", strings.Join(devices, ", "))
-	if err := a.clear(ctx, devices...); err != nil {
+	job := installJob{GoAhead: goAhead, Untouched: untouched(sent.Disks, devices)}
+	err := write(ctx, func() error {
+		job.OldPartitions = a.partitionGUIDs(devices)
+		return a.clear(goAhead, devices...)
+	})
+	if err != nil {
 		return fmt.Errorf("cannot clear %s: %w", strings.Join(devices, ", "), err)
 	}
 
-	data, err := json.Marshal(goAhead)
+	data, err := json.Marshal(job)
 	if err != nil {
 		return err
 	}
@@ -84,12 +90,24 @@ func (a *agent) checkDisk(ctx context.Context, device string, sent inventory.Inv
 	}
 	ctx, cancel := context.WithTimeout(ctx, guardPatience)
 	defer cancel()
-	now, err := a.machine.Describe(ctx, sent.Disks[i].Name)
-	if err != nil {
+	// A disk that could not be read then need not be readable now.
+	now, err := a.machine.Disk(ctx, sent.Disks[i].Name)
+	switch {
+	case sameDisk(sent.Disks[i], now):
+		return nil
+	case err != nil:
 		return fmt.Errorf("%s: %w", device, err)
 	}
-	if now.Serial != sent.Disks[i].Serial || now.SizeBytes != sent.Disks[i].SizeBytes {
-		return fmt.Errorf("%s has become another disk since the inventory", device)
+	return fmt.Errorf("%s has become another disk since the inventory", device)
+}
+
+// sameDisk compares what the disks hold too, since not all have a serial.
+func sameDisk(then, now inventory.Disk) bool {
+	// udev may have added links, and an inventory that grows too large lists
+	// only the first partitions.
+	then.Links, now.Links = nil, nil
+	if len(then.Partitions) < len(now.Partitions) && then.TableID != "" {
+		now.Partitions = now.Partitions[:len(then.Partitions)]
 	}
-	return nil
+	return reflect.DeepEqual(then, now)
 }

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"os"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,9 +20,18 @@ import (
 // unit's command line, systemd would show it.
 const InstallURLFile = "/etc/bootd/install-url"
 
-// goAheadFile carries the go-ahead from the guard to the result. It is in RAM,
+// goAheadFile carries an [installJob] from the guard to the result. It is in RAM,
 // so it holds for this boot only.
 const goAheadFile = "/run/bootd-go-ahead.json"
+
+// installJob is the go-ahead, with what only the guard could see.
+type installJob struct {
+	inventory.GoAhead
+	// OldPartitions are those of the disks that the guard has cleared.
+	OldPartitions []disk.GUID
+	// Untouched lists the machine's other disks.
+	Untouched []string
+}
 
 const (
 	retryInterval = 2 * time.Second
@@ -55,23 +65,28 @@ func (a *agent) redact(text string) string {
 	return strings.ReplaceAll(text, path.Base(a.installURL), "[secret]")
 }
 
-func (a *agent) readGoAhead() (goAhead inventory.GoAhead, err error) {
+func (a *agent) readJob() (job installJob, err error) {
 	data, err := os.ReadFile(a.machine.Path(goAheadFile))
 	if err == nil {
-		err = json.Unmarshal(data, &goAhead)
+		err = json.Unmarshal(data, &job)
 	}
-	return goAhead, err
+	return job, err
 }
 
-func (a *agent) clear(ctx context.Context, devices ...string) error {
-	var paths []string
+// clear clears some of the disks that a go-ahead names.
+func (a *agent) clear(goAhead inventory.GoAhead, devices ...string) error {
+	var targets []disk.Target
 	for _, device := range devices {
-		paths = append(paths, a.machine.Path(device))
+		target := disk.Target{Path: a.machine.Path(device)}
+		if device == goAhead.Disk || slices.Contains(goAhead.Mirrors, device) {
+			target.Starts = goAhead.Starts
+		}
+		targets = append(targets, target)
 	}
-	return write(ctx, func() error { return disk.Clear(paths...) })
+	return disk.Clear(targets...)
 }
 
-// write gives up on a disk that hangs. The reboot that follows ends the call.
+// write gives up on a disk or firmware that hangs. The reboot that follows ends the call.
 func write(ctx context.Context, call func() error) error {
 	ctx, cancel := context.WithTimeout(ctx, writeTime)
 	defer cancel()
@@ -81,7 +96,7 @@ func write(ctx context.Context, call func() error) error {
 	case err := <-done:
 		return err
 	case <-ctx.Done():
-		return errors.New("the disk does not answer")
+		return errors.New("the device does not answer")
 	}
 }
 

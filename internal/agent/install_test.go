@@ -11,6 +11,7 @@ import (
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/agent/disk"
+	"github.com/bootd/bootd/internal/agent/hardware"
 	"github.com/bootd/bootd/inventory"
 )
 
@@ -194,4 +195,69 @@ func TestNothingHappensOutsideAnInstall(t *testing.T) {
 	if r.reboots != 0 || r.changed() != "vdb" {
 		t.Errorf("%d reboots, changed %q", r.reboots, r.changed())
 	}
+}
+
+func TestGuardNoticesASwappedDiskWithoutASerial(t *testing.T) {
+	var r *rig
+	swapped := system[:440] + "disk" + system[444:]
+	r = newRig(t, func(w http.ResponseWriter, request *http.Request) {
+		r.put("/dev/vdb", swapped)
+		goAhead(w, request)
+	}, taken)
+	r.put("/sys/block/vdb/serial", "")
+	if err := r.guard(t.Context()); err == nil || r.target() != "" {
+		t.Errorf("error %v, target %q", err, r.target())
+	}
+	r.said("/dev/vdb has become another disk")
+	if data, _ := os.ReadFile(r.machine.Path("/dev/vdb")); string(data) != swapped {
+		t.Error("the other disk was changed")
+	}
+}
+
+func TestAMirrorIsClearedAndStampedLikeTheDisk(t *testing.T) {
+	const start = 20 << 20
+	r := newRig(t, reply(200, `{"disk":"/dev/vda","mirrors":["/dev/vdb"],"wipe":["/dev/vdc"],"starts":[20971520],"stamp":{"install_id":"i-1"}}`), taken)
+	old := system + strings.Repeat("\x00", start-len(system)) + "XFSB" + strings.Repeat("\x00", 12<<20)
+	read := func(device string) string {
+		data, err := os.ReadFile(r.machine.Path(device))
+		if err != nil {
+			t.Fatal(err)
+		}
+		return string(data)
+	}
+	left := map[string]bool{"/dev/vda": false, "/dev/vdb": false, "/dev/vdc": true}
+	for device := range left {
+		r.put(device, old)
+	}
+	if err := r.guard(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	for device, want := range left {
+		if strings.Contains(read(device), "XFSB") != want {
+			t.Errorf("%s should keep the filesystem that no table lists: %v", device, want)
+		}
+	}
+
+	r.put("/dev/vda", system)
+	if err := r.result(t.Context(), "success", "0"); err != nil || r.results()[0].Error != "" {
+		t.Fatalf("error %v, results %+v", err, r.results())
+	}
+	r.holds(inventory.Data, "i-1")
+	// The first boot gives the mirror its table.
+	r.put("/dev/vdb", system[:512]+read("/dev/vdb")[512:])
+	if _, stamp, err := disk.Inspect(r.machine.Path("/dev/vdb")); stamp == nil || stamp.InstallID != "i-1" {
+		t.Errorf("the mirror has the stamp %+v, error %v", stamp, err)
+	}
+}
+
+func TestGoodWriteWithNoBootEntry(t *testing.T) {
+	r := written(t, taken)
+	r.put(hardware.EFIVariables+"/Timeout", "")
+	if err := r.result(t.Context(), "success", "0"); err != nil || r.reboots != 0 {
+		t.Fatalf("error %v, %d reboots", err, r.reboots)
+	}
+	if got := r.results(); len(got) != 1 || !got[0].OK || !strings.Contains(got[0].Error, "no EFI system partition") {
+		t.Errorf("reported %+v", got)
+	}
+	r.holds(inventory.Data, "i-1")
 }

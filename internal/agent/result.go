@@ -23,7 +23,7 @@ func (a *agent) result(ctx context.Context, serviceResult, exitStatus string) er
 	if err := a.readInstallURL(); err != nil {
 		return err
 	}
-	goAhead, err := a.readGoAhead()
+	job, err := a.readJob()
 	if err != nil {
 		return a.fail(ctx, fmt.Errorf("coreos-installer ran without a go-ahead: %w", err))
 	}
@@ -40,21 +40,39 @@ func (a *agent) result(ctx context.Context, serviceResult, exitStatus string) er
 			cause += ": " + words
 		}
 		// An installer that was killed leaves what looks like an install.
-		if err := a.clear(ctx, goAhead.Disk); err != nil {
-			cause += fmt.Sprintf("; cannot clear %s: %v", goAhead.Disk, err)
+		if err := write(ctx, func() error { return a.clear(job.GoAhead, job.Disk) }); err != nil {
+			cause += fmt.Sprintf("; cannot clear %s: %v", job.Disk, err)
 		}
 		return a.fail(ctx, errors.New(cause))
 	}
 
-	result := inventory.Result{OK: true}
-	// An install with no stamp is still good, and bootd never wipes it unasked.
-	if err := write(ctx, func() error { return disk.WriteStamp(a.machine.Path(goAhead.Disk), goAhead.Stamp) }); err != nil {
-		result.Error = fmt.Sprintf("the disk has no stamp: %v", err)
-		a.say("%s", result.Error)
+	faults := strings.Join(a.finish(ctx, job), "; ")
+	if faults != "" {
+		a.say("%s", faults)
 	}
-	a.say("installed to %s", goAhead.Disk)
-	a.report(ctx, result)
+	a.say("installed to %s", job.Disk)
+	a.report(ctx, inventory.Result{OK: true, Error: faults})
 	return nil
+}
+
+// finish stamps the disks and makes the boot entry, and lists what it could not
+// do. The install is good without them, and bootd never wipes it unasked.
+func (a *agent) finish(ctx context.Context, job installJob) (faults []string) {
+	err := write(ctx, func() error { return disk.WriteStamp(a.machine.Path(job.Disk), job.Stamp) })
+	if err != nil {
+		faults = append(faults, fmt.Sprintf("the disk has no stamp: %v", err))
+	}
+	for _, mirror := range job.Mirrors {
+		err := write(ctx, func() error { return disk.WriteMirrorStamp(a.machine.Path(mirror), job.Stamp) })
+		if err != nil {
+			faults = append(faults, fmt.Sprintf("its mirror has no stamp: %v", err))
+		}
+	}
+	err = write(ctx, func() error { return a.addBootEntry(job) })
+	if err != nil {
+		faults = append(faults, fmt.Sprintf("the UEFI boot entry could not be set up (%v): after the first boot, check that the network is still first in the boot order", err))
+	}
+	return faults
 }
 
 // lastWords picks the installer's error and its causes, or else its last lines.

@@ -103,8 +103,13 @@ func (f *Fleet) takeDueRestarts() (due []boot.MAC) {
 }
 
 func nextBoot(v View) power.Boot {
-	inv := v.Host.Inventory
-	return power.Boot{Network: v.Plan != boot.Disk && v.Plan != boot.Ignore, UEFI: inv == nil || inv.Firmware.Mode != "bios", MAC: v.Booted}
+	next := power.Boot{Network: v.Plan != boot.Disk && v.Plan != boot.Ignore, UEFI: true, MAC: v.Booted}
+	if v.Host.Inventory != nil {
+		firmware := v.Host.Inventory.Firmware
+		next.UEFI = firmware.Mode != "bios"
+		next.Entry = firmware.BootCurrent
+	}
+	return next
 }
 
 func (f *Fleet) restartByAgent(_ context.Context, v View) (string, error) {

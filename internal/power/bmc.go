@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/inventory"
 )
 
 const (
@@ -31,6 +32,9 @@ type Boot struct {
 	UEFI bool
 	// MAC is the NIC to boot from. Only SSH can choose one.
 	MAC boot.MAC
+	// Entry is the UEFI entry that last led to bootd, or zero. SSH uses it if no
+	// entry shows the MAC.
+	Entry inventory.BootEntry
 }
 
 // BMC is a machine's management controller.

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/inventory"
 )
 
 func setBootNext(client *ssh.Client, next Boot) error {
@@ -21,6 +22,9 @@ func setBootNext(client *ssh.Client, next Boot) error {
 		return err
 	}
 	entry := pxeEntry(listing, next.MAC)
+	if entry == "" && stillHas(client, next.Entry) {
+		entry = next.Entry.Number
+	}
 	if entry == "" {
 		return fmt.Errorf("the firmware has no IPv4 PXE entry for %s", next.MAC)
 	}
@@ -28,8 +32,21 @@ func setBootNext(client *ssh.Client, next Boot) error {
 	return err
 }
 
+// stillHas reports whether the firmware has an entry unchanged. It numbers its
+// entries anew when hardware or settings change, and the number may then stand
+// for a disk.
+func stillHas(client *ssh.Client, entry inventory.BootEntry) bool {
+	// The number is a machine's own word, and goes into a command.
+	if !entryNumber.MatchString(entry.Number) {
+		return false
+	}
+	variable, err := run(client, "cat /sys/firmware/efi/efivars/Boot"+entry.Number+"-8be4df61-93ca-11d2-aa0d-00e098032b8c")
+	return err == nil && inventory.NewBootEntry(entry.Number, []byte(variable)) == entry
+}
+
 var (
-	bootEntry = regexp.MustCompile(`(?m)^boot([0-9a-f]{4})([* ]) (.*)$`)
+	entryNumber = regexp.MustCompile(`^[0-9A-F]{4}$`)
+	bootEntry   = regexp.MustCompile(`(?m)^boot([0-9a-f]{4})([* ]) (.*)$`)
 	// These go over the same NIC, and are not PXE over IPv4.
 	otherProtocol = regexp.MustCompile(`ipv6|pxev6|/uri\(|/iscsi\(`)
 )

@@ -17,6 +17,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/bootd/bootd/inventory"
 	"github.com/bootd/bootd/lab/sshd"
 )
 
@@ -37,6 +38,7 @@ func startNode(t *testing.T, systemctl, efibootmgr string) node {
 			"sudo":       "[ \"$1\" = -n ] || exit 1\nshift\nexport ELEVATED=yes\nexec \"$@\"",
 			"systemctl":  record + systemctl,
 			"efibootmgr": record + efibootmgr,
+			"cat":        record + `printf '\7\0\0\0\1\0\0\0\377NIC'`,
 		},
 	})
 	must(t, err)
@@ -103,6 +105,11 @@ func TestSSHRestart(t *testing.T) {
 		started = "read -r _\n"
 	)
 	pxe := Boot{Network: true, UEFI: true, MAC: nic(1)}
+	// No entry shows this NIC's MAC. The firmware has made its entry active since.
+	byEntry := func(number, entry string) Boot {
+		return Boot{Network: true, UEFI: true, MAC: nic(5), Entry: inventory.NewBootEntry(number, []byte("\x07\x00\x00\x00\x00\x00\x00\x00"+entry))}
+	}
+	const checked = listed + "cat /sys/firmware/efi/efivars/Boot000D-8be4df61-93ca-11d2-aa0d-00e098032b8c\n"
 	for name, c := range map[string]struct {
 		next                                 Boot
 		systemctl, efibootmgr, calls, reason string
@@ -111,6 +118,9 @@ func TestSSHRestart(t *testing.T) {
 		"network":       {next: pxe, efibootmgr: lists, calls: set},
 		"BIOS":          {next: Boot{Network: true}, reason: "only UEFI"},
 		"no entry":      {next: Boot{Network: true, UEFI: true, MAC: nic(5)}, efibootmgr: lists, calls: listed, reason: "entry for 52:54:00:aa:bb:05"},
+		"BootCurrent":   {next: byEntry("000D", "\xffNIC"), efibootmgr: lists, calls: checked + "efibootmgr --bootnext 000D\n"},
+		"renumbered":    {next: byEntry("000D", "another"), efibootmgr: lists, calls: checked, reason: "no IPv4 PXE entry"},
+		"not a number":  {next: byEntry("000D; systemctl halt", "\xffNIC"), efibootmgr: lists, calls: listed, reason: "no IPv4 PXE entry"},
 		"no efibootmgr": {next: pxe, efibootmgr: "echo not found >&2; exit 127", calls: listed, reason: "not found"},
 		"full NVRAM":    {next: pxe, efibootmgr: lists + "echo no space >&2; [ $1 = --verbose ]", calls: set, reason: "no space"},
 		"dropped":       {systemctl: started + ": >dropped"},

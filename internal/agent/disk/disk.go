@@ -31,6 +31,15 @@ type extent struct{ start, end int64 }
 
 func (e extent) overlaps(other extent) bool { return e.start < other.end && other.start < e.end }
 
+// within gives the part of e that lies in bounds, as a list of one extent or none.
+func (e extent) within(bounds extent) []extent {
+	part := extent{max(e.start, bounds.start), min(e.end, bounds.end)}
+	if part.start >= part.end {
+		return nil
+	}
+	return []extent{part}
+}
+
 // read gives the n bytes at offset, with zeros for any beyond the disk.
 func (im image) read(offset, n int64) ([]byte, error) {
 	data := make([]byte, n)
@@ -107,13 +116,26 @@ func (im image) inspect() (inventory.Contents, *inventory.Stamp, error) {
 
 // unpartitioned overlooks the partition table itself: coreos-installer keeps
 // an empty GPT on the disk while it writes, and leaves one when it fails.
+//
+// It also overlooks the stamp of a mirror's disk that Ignition has not filled
+// yet. An install that has lost its table differs in that its first partitions
+// still follow the stamp.
 func (im image) unpartitioned(t table) (inventory.Contents, error) {
-	for _, end := range []extent{im.head(), im.tail()} {
+	head, overlooked := im.head(), t.extents
+	stamp, err := im.stamp()
+	if err != nil {
+		return inventory.Unknown, err
+	}
+	if stamp != nil {
+		head.end = min(signatureSpan, im.size)
+		overlooked = append(overlooked, stampExtent)
+	}
+	for _, end := range []extent{head, im.tail()} {
 		data, err := im.read(end.start, end.end-end.start)
 		if err != nil {
 			return inventory.Unknown, err
 		}
-		for _, own := range t.extents {
+		for _, own := range overlooked {
 			if own.overlaps(end) {
 				clear(data[max(own.start, end.start)-end.start : min(own.end, end.end)-end.start])
 			}

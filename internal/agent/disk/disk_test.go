@@ -44,7 +44,9 @@ func TestContents(t *testing.T) {
 		"RAID root":                  {data: gpt(512, ext4("boot"), raid("any:md-root")), want: inventory.CoreOS},
 		"stamped":                    {data: stamped(t, coreOS(512)), want: inventory.CoreOS, stamp: true},
 		"stamped, root damaged":      {data: stamped(t, gpt(512, ext4("boot"))), want: inventory.Data, stamp: true},
-		"stamped, then zapped":       {data: stamped(t, zeroed()), want: inventory.Data},
+		"stamped, then zapped":       {data: stamped(t, with(zeroed(), edge, coreOS(512)[edge:4*edge])), want: inventory.Data},
+		"stamped, to be a mirror":    {data: stamped(t, zeroed()), want: inventory.Empty},
+		"mirrored":                   {data: stamped(t, gpt(512, ext4("boot").named("boot-2"), raid("").named("root-2"))), want: inventory.CoreOS, stamp: true},
 		"torn stamp":                 {data: with(stamped(t, coreOS(512)), stampOffset+32, []byte("X")), want: inventory.CoreOS},
 	} {
 		t.Run(name, func(t *testing.T) { expect(t, onFile(t, c.data), c.want, c.stamp) })
@@ -121,69 +123,11 @@ func TestStampNeedsTheGap(t *testing.T) {
 			t.Errorf("%s: the disk changed", want)
 		}
 	}
+	if WriteMirrorStamp(onFile(t, coreOS(512)), testStamp) == nil {
+		t.Error("a disk in use was stamped as a mirror")
+	}
 	if WriteStamp(onFile(t, coreOS(512)), inventory.Stamp{Hostname: strings.Repeat("x", stampSize)}) == nil {
 		t.Error("a stamp that cannot fit was written")
-	}
-}
-
-func TestClear(t *testing.T) {
-	install, noise := onFile(t, stamped(t, coreOS(512))), onFile(t, random(testSize+512))
-	if Clear(install, noise+"-missing") == nil {
-		t.Error("a missing disk was cleared")
-	}
-	expect(t, install, inventory.CoreOS, true)
-
-	if err := Clear(install, noise); err != nil {
-		t.Fatal(err)
-	}
-	expect(t, install, inventory.Empty, false)
-	expect(t, noise, inventory.Empty, false)
-	// The same partitions, made again, must not bring the old labels back.
-	left := readBack(t, install)
-	if bytes.Contains(left, []byte("boot")) || bytes.Contains(left, []byte("root")) {
-		t.Error("an old superblock is left")
-	}
-}
-
-// cachedDisk loses any of the writes since the last sync, in every combination.
-type cachedDisk struct {
-	synced  []byte
-	pending []extent
-	cut     func(data []byte)
-}
-
-func (d *cachedDisk) WriteAt(p []byte, offset int64) (int, error) {
-	d.pending = append(d.pending, extent{offset, offset + int64(len(p))})
-	return len(p), nil
-}
-
-func (d *cachedDisk) Sync() error {
-	var data []byte
-	for reached := range 1 << len(d.pending) {
-		data = slices.Clone(d.synced)
-		for i, e := range d.pending {
-			if reached>>i&1 == 1 {
-				clear(data[e.start:e.end])
-			}
-		}
-		d.cut(data)
-	}
-	d.synced, d.pending = data, nil
-	return nil
-}
-
-func TestPowerLossNeverLeavesAStampOnABrokenDisk(t *testing.T) {
-	whole := stamped(t, coreOS(512))
-	d := &cachedDisk{synced: whole, cut: func(data []byte) {
-		if decodeStamp(data[stampOffset:][:stampSize]) != nil && !bytes.Equal(data, whole) {
-			t.Error("a damaged disk still has its stamp")
-		}
-	}}
-	if err := inMemory(whole).clear(d); err != nil {
-		t.Fatal(err)
-	}
-	if got, _, _ := inMemory(d.synced).inspect(); got != inventory.Empty || len(d.pending) > 0 {
-		t.Errorf("got %s, with %d writes not synced", got, len(d.pending))
 	}
 }
 
@@ -213,7 +157,7 @@ func FuzzDisk(f *testing.F) {
 		if got, stamp, err := im.inspect(); err != nil || got == inventory.Unknown || got == inventory.Empty && stamp != nil {
 			t.Fatalf("a readable disk is %s, stamp %v, error %v", got, stamp, err)
 		}
-		if err := im.clear(memoryDisk(data)); err != nil {
+		if err := clearTogether(clearing{memoryDisk(data), im.clearingSteps([]uint64{uint64(size) / 2})}); err != nil {
 			t.Fatal(err)
 		}
 		if got, _, _ := im.inspect(); got != inventory.Empty {

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/bootd/bootd/inventory"
@@ -34,9 +35,11 @@ func (im image) filesystem(e extent) (inventory.Filesystem, error) {
 	case err != nil || found.Type != "":
 	case string(head[3:11]) == "NTFS    ":
 		found.Type = "ntfs"
+		found.UUID = ntfsSerial(head)
 		found.Label, err = volume.ntfsLabel(head)
 	case isFAT(head):
 		found.Type = "vfat"
+		found.UUID = fatSerial(head)
 		found.Label, err = volume.fatLabel(head)
 	}
 	found.Label = strings.ToValidUTF8(strings.TrimRight(found.Label, " "), "?")
@@ -44,35 +47,36 @@ func (im image) filesystem(e extent) (inventory.Filesystem, error) {
 }
 
 // magic gives the filesystem if data has its mark at an offset.
-func magic(data []byte, at int, mark, kind string, label []byte) inventory.Filesystem {
+func magic(data []byte, at int, mark, kind string, label []byte, uuid string) inventory.Filesystem {
 	if string(data[at:at+len(mark)]) != mark {
 		return inventory.Filesystem{}
 	}
-	return inventory.Filesystem{Type: kind, Label: cString(label)}
+	return inventory.Filesystem{Type: kind, Label: cString(label), UUID: uuid}
 }
 
 func xfsSuperblock(head []byte) inventory.Filesystem {
-	return magic(head, 0, "XFSB", "xfs", head[108:120])
+	return magic(head, 0, "XFSB", "xfs", head[108:120], uuidString(head[32:]))
 }
 
 func btrfsSuperblock(head []byte) inventory.Filesystem {
 	block := head[64<<10:]
-	return magic(block, 64, "_BHRfS_M", "btrfs", block[299:][:maxLabel])
+	return magic(block, 64, "_BHRfS_M", "btrfs", block[299:][:maxLabel], uuidString(block[32:]))
 }
 
 func isoDescriptor(head []byte) inventory.Filesystem {
 	block := head[32<<10:]
-	return magic(block, 0, "\x01CD001", "iso9660", block[40:72])
+	return magic(block, 0, "\x01CD001", "iso9660", block[40:72], "")
 }
 
 func bluestoreLabel(head []byte) inventory.Filesystem {
-	return magic(head, 0, "bluestore block device", "ceph_bluestore", nil)
+	return magic(head, 0, "bluestore block device", "ceph_bluestore", nil, "")
 }
 
 func luksHeader(head []byte) inventory.Filesystem {
+	uuid := printable(head[168:208])
 	return cmp.Or(
-		magic(head, 0, "LUKS\xba\xbe\x00\x01", "crypto_LUKS", nil),
-		magic(head, 0, "LUKS\xba\xbe\x00\x02", "crypto_LUKS", head[24:72]))
+		magic(head, 0, "LUKS\xba\xbe\x00\x01", "crypto_LUKS", nil, uuid),
+		magic(head, 0, "LUKS\xba\xbe\x00\x02", "crypto_LUKS", head[24:72], uuid))
 }
 
 // extSuperblock gives the oldest of the three that knows all its features.
@@ -87,13 +91,13 @@ func extSuperblock(head []byte) inventory.Filesystem {
 	case compatible&journal != 0:
 		kind = "ext3"
 	}
-	return magic(block, 56, "\x53\xef", kind, block[120:136])
+	return magic(block, 56, "\x53\xef", kind, block[120:136], uuidString(block[104:]))
 }
 
 // swapHeader tries each page size, since the mark ends the first page.
 func swapHeader(head []byte) (found inventory.Filesystem) {
 	for page := 4 << 10; page <= 64<<10; page *= 2 {
-		found = cmp.Or(found, magic(head, page-10, "SWAPSPACE2", "swap", head[1052:1068]))
+		found = cmp.Or(found, magic(head, page-10, "SWAPSPACE2", "swap", head[1052:1068], uuidString(head[1036:])))
 	}
 	return found
 }
@@ -101,7 +105,7 @@ func swapHeader(head []byte) (found inventory.Filesystem) {
 func lvmLabel(head []byte) (found inventory.Filesystem) {
 	for sector := range slices.Chunk(head[:4*512], 512) {
 		if string(sector[:8]) == "LABELONE" {
-			return magic(sector, 24, "LVM2 001", "LVM2_member", nil)
+			return magic(sector, 24, "LVM2 001", "LVM2_member", nil, lvmID(sector[32:64]))
 		}
 	}
 	return found
@@ -111,7 +115,7 @@ const mdMagic, mdMember = "\xfc\x4e\x2b\xa9", "linux_raid_member"
 
 // mdSuperblock reads metadata 1.x, which has the array's name.
 func mdSuperblock(block []byte) inventory.Filesystem {
-	return magic(block, 0, mdMagic, mdMember, block[32:64])
+	return magic(block, 0, mdMagic, mdMember, block[32:64], uuidString(block[16:]))
 }
 
 // raidMember looks where metadata 1.1, 1.2, 1.0 and 0.90 lie.
@@ -127,7 +131,7 @@ func (im image) raidMember(head []byte) (inventory.Filesystem, error) {
 	if err != nil {
 		return inventory.Filesystem{}, err
 	}
-	return cmp.Or(mdSuperblock(block), magic(old, 0, mdMagic, mdMember, nil)), nil
+	return cmp.Or(mdSuperblock(block), magic(old, 0, mdMagic, mdMember, nil, oldRAIDUUID(old))), nil
 }
 
 // zfsLabel reads the first vdev label's list of pairs, which is in XDR. Each
@@ -151,7 +155,11 @@ func zfsLabel(head []byte) (found inventory.Filesystem) {
 		return found
 	}
 	pool, _ := xdrString(pairs["name"])
-	return inventory.Filesystem{Type: "zfs_member", Label: pool}
+	found = inventory.Filesystem{Type: "zfs_member", Label: pool}
+	if len(pairs["pool_guid"]) >= 8 {
+		found.UUID = strconv.FormatUint(be.Uint64(pairs["pool_guid"]), 10)
+	}
+	return found
 }
 
 func xdrString(data []byte) (text string, rest []byte) {

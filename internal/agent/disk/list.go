@@ -12,6 +12,7 @@ import (
 // Layout is how a disk is divided. It is for people to read: only [Inspect]
 // says whether a disk is empty.
 type Layout struct {
+	TableID string
 	// Filesystem is zero on a disk that has partitions.
 	Filesystem inventory.Filesystem
 	Partitions []inventory.Partition
@@ -29,10 +30,18 @@ func List(path string) (Layout, error) {
 }
 
 func (im image) list() (Layout, error) {
+	t, err := im.table()
+	if err != nil {
+		return Layout{}, err
+	}
 	var layout Layout
-	entries, failure := im.entries()
+	entries, failure := im.entries(t)
 	if len(entries) == 0 && failure == nil {
 		layout.Filesystem, failure = im.filesystem(extent{0, im.size})
+	}
+	// The boot sector of FAT or NTFS can pass for an MBR with no partitions.
+	if layout.Filesystem.Type == "" {
+		layout.TableID = t.id()
 	}
 	for _, e := range entries {
 		filesystem, err := im.filesystem(e.extent)
@@ -45,14 +54,9 @@ func (im image) list() (Layout, error) {
 	return layout, failure
 }
 
-// entries gives the partitions of the one table that is in force. A GPT that
-// an MBR has replaced may have left its backup behind.
-func (im image) entries() ([]entry, error) {
-	t, err := im.table()
-	if err != nil {
-		return nil, err
-	}
-	if t.gpt != nil && (t.protected || len(t.mbr) == 0) {
+// entries gives the partitions of the one table that is in force.
+func (im image) entries(t table) ([]entry, error) {
+	if t.usesGPT() {
 		return t.gpt, nil
 	}
 	i := slices.IndexFunc(t.mbr, entry.extended)
@@ -60,7 +64,7 @@ func (im image) entries() ([]entry, error) {
 		return t.mbr, nil
 	}
 	logical, err := im.logicalPartitions(t.mbr[i].start)
-	return append(slices.Delete(t.mbr, i, i+1), logical...), err
+	return append(slices.Delete(slices.Clone(t.mbr), i, i+1), logical...), err
 }
 
 // logicalPartitions follows the chain of an extended partition, which may loop.

@@ -15,6 +15,7 @@ func handMade() map[string]map[int64][]byte {
 	const size = 400 << 20
 	md := func(at int64) map[int64][]byte {
 		block := with(with(make([]byte, 512), 0, []byte(mdMagic+"\x01")), 32, []byte("box:md0"))
+		copy(block[16:32], random(16))
 		le.PutUint64(block[144:], uint64(at/512))
 		return map[int64][]byte{at: block}
 	}
@@ -25,7 +26,7 @@ func handMade() map[string]map[int64][]byte {
 		zfs[(128+i)<<10] = le.AppendUint64(nil, 0xbab10c)
 	}
 	return map[string]map[int64][]byte{
-		"md 1.2": md(4096), "md 1.1": md(0), "md 1.0": md(size - 8<<10), "md 0.90": {size - 64<<10: []byte(mdMagic)},
+		"md 1.2": md(4096), "md 1.1": md(0), "md 1.0": md(size - 8<<10), "md 0.90": {size - 64<<10: with(with(random(64), 32, zeros[:4]), 0, []byte(mdMagic+"\x00\x00\x00\x00\x5a\x00\x00\x00"))},
 		"LVM": {512: lvm}, "ZFS": zfs, "Ceph": {0: []byte("bluestore block device\n")},
 		"ISO": {32 << 10: with(with(make([]byte, 2048), 0, []byte("\x01CD001\x01")), 40, []byte("LIVE"+strings.Repeat(" ", 28)))},
 	}
@@ -63,8 +64,13 @@ func TestFilesystemsAsBlkidNamesThem(t *testing.T) {
 				}
 			}
 			want := shell(t, path, `printf %s:%s "$(blkid -p -o value -s TYPE disk)" "$(blkid -p -o value -s LABEL disk)"`)
-			if got, err := List(path); err != nil || got.String() != want || got.Filesystem.Type == "" {
+			got, err := List(path)
+			if err != nil || got.String() != want || got.Filesystem.Type == "" {
 				t.Errorf("got %q, error %v; blkid says %q", got, err, want)
+			}
+			uuid := strings.TrimSpace(shell(t, path, "blkid -p -o value -s UUID disk"))
+			if got.Filesystem.UUID != uuid || got.TableID != "" {
+				t.Errorf("got the UUID %q and the table %q; blkid says %q", got.Filesystem.UUID, got.TableID, uuid)
 			}
 		})
 	}
@@ -82,8 +88,13 @@ mkfs.ext4 -q -L six -E offset=31457280 disk 32M`,
 	} {
 		path := onFile(t, nil)
 		shell(t, path, script)
-		if got, err := List(path); err != nil || got.String() != want {
+		got, err := List(path)
+		if err != nil || got.String() != want {
 			t.Errorf("got %q, error %v; want %q", got, err, want)
+		}
+		id := strings.TrimSpace(shell(t, path, "blkid -p -o value -s PTUUID disk"))
+		if got.TableID != id {
+			t.Errorf("%s: got the table ID %q; blkid says %q", want, got.TableID, id)
 		}
 	}
 }

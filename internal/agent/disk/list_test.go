@@ -67,6 +67,7 @@ func zfsPairs(pool string) []byte {
 	}
 	add("version", 8, be.AppendUint64(nil, 5000))
 	add("name", 9, text(pool))
+	add("pool_guid", 8, be.AppendUint64(nil, 1<<63+9))
 	add("guid", 8, be.AppendUint64(nil, 7))
 	return list
 }

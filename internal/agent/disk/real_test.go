@@ -3,6 +3,8 @@
 package disk
 
 import (
+	"errors"
+	"fmt"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -29,7 +31,7 @@ func shell(t *testing.T, path, script string) string {
 	cmd.Dir = filepath.Dir(path)
 	out, err := cmd.CombinedOutput()
 	if err != nil {
-		t.Fatalf("%v (this test needs gdisk, fdisk, e2fsprogs, xfsprogs, btrfs-progs, dosfstools, ntfs-3g and cryptsetup-bin)\n%s", err, out)
+		t.Fatalf("%v (this test needs gdisk, fdisk, e2fsprogs, xfsprogs, btrfs-progs, dosfstools, mtools, ntfs-3g and cryptsetup-bin)\n%s", err, out)
 	}
 	return string(out)
 }
@@ -73,10 +75,49 @@ func TestStampAndClearAsRealToolsSeeThem(t *testing.T) {
 	if out := shell(t, path, probe); strings.Count(out, "\n") != 3 {
 		t.Fatalf("blkid should see a table and two filesystems:\n%s", out)
 	}
-	if err := Clear(path); err != nil {
+	if err := Clear(Target{Path: path}); err != nil {
 		t.Fatal(err)
 	}
 	if out := shell(t, path, probe); out != "" {
 		t.Errorf("blkid still sees:\n%s", out)
+	}
+}
+
+// The first boot does what Butane's boot_device asks of Ignition: it zaps the
+// table of each disk, and makes the same four partitions on both.
+func TestAMirrorKeepsItsStamps(t *testing.T) {
+	const repartition = `sgdisk --zap-all disk
+sgdisk -n0:0:+1M -c0:bios-$n -n0:0:+8M -c0:esp-$n -n0:0:+32M -c0:boot-$n -n0:0:0 -c0:root-$n disk
+mkfs.ext4 -qF -L boot -E offset=10485760 disk 31M
+`
+	first, second := onFile(t, nil), onFile(t, nil)
+	shell(t, first, layout+xfsRoot+copyRoot)
+	shell(t, second, "")
+	if err := errors.Join(WriteStamp(first, testStamp), WriteMirrorStamp(second, testStamp)); err != nil {
+		t.Fatal(err)
+	}
+	expect(t, second, inventory.Empty, false)
+	for i, path := range []string{first, second} {
+		shell(t, path, fmt.Sprintf("n=%d\n", i+1)+repartition)
+		expect(t, path, inventory.CoreOS, true)
+	}
+}
+
+func TestClearLeavesNoVarForIgnitionToReuse(t *testing.T) {
+	const start = 100 << 20
+	const makeVar = "sgdisk -n5:100M:0 -c5:var disk; mkfs.ext4 -q -L var -E offset=104857600 disk 200M\n"
+	for script, starts := range map[string][]uint64{makeVar: nil, makeVar + "wipefs -af disk": {start}} {
+		path := onFile(t, nil)
+		shell(t, path, script)
+		probe := fmt.Sprintf("blkid -p -O %d disk || test $? = 2", start)
+		if shell(t, path, probe) == "" {
+			t.Fatal("blkid should see the old filesystem")
+		}
+		if err := Clear(Target{path, starts}); err != nil {
+			t.Fatal(err)
+		}
+		if out := shell(t, path, probe); out != "" {
+			t.Errorf("after %q, blkid still sees %s", script, out)
+		}
 	}
 }

@@ -67,6 +67,17 @@ func encodeStamp(stamp inventory.Stamp) ([]byte, error) {
 // WriteStamp marks a newly written disk, and syncs it. It writes nothing
 // unless the stamp's place is free.
 func WriteStamp(path string, stamp inventory.Stamp) error {
+	return writeStamp(path, stamp, image.checkGap)
+}
+
+// WriteMirrorStamp marks an empty disk that the first boot will make part of a
+// mirror. Ignition's new partition table leaves the stamp's place alone, and the
+// stamp counts only once that table is there.
+func WriteMirrorStamp(path string, stamp inventory.Stamp) error {
+	return writeStamp(path, stamp, image.checkEmpty)
+}
+
+func writeStamp(path string, stamp inventory.Stamp, checkPlace func(image) error) error {
 	block, err := encodeStamp(stamp)
 	if err != nil {
 		return err
@@ -76,7 +87,7 @@ func WriteStamp(path string, stamp inventory.Stamp) error {
 		return err
 	}
 	defer f.Close()
-	if err := im.checkGap(); err != nil {
+	if err := checkPlace(im); err != nil {
 		return fmt.Errorf("%s has no place for the stamp: %w", path, err)
 	}
 	// The stamp vouches for the install, so it must not reach the disk first.
@@ -87,6 +98,17 @@ func WriteStamp(path string, stamp inventory.Stamp) error {
 		return err
 	}
 	return f.Sync()
+}
+
+func (im image) checkEmpty() error {
+	contents, _, err := im.inspect()
+	if err != nil {
+		return err
+	}
+	if contents != inventory.Empty || im.size < stampExtent.end {
+		return errors.New("it is not an empty disk")
+	}
+	return nil
 }
 
 func (im image) checkGap() error {

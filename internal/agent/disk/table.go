@@ -3,6 +3,7 @@ package disk
 import (
 	"bytes"
 	"encoding/binary"
+	"fmt"
 	"hash/crc32"
 	"slices"
 	"unicode/utf16"
@@ -21,6 +22,8 @@ type entry struct {
 	number int
 	// kind is its type in an MBR.
 	kind byte
+	// guid and typeGUID are zero in an MBR.
+	guid, typeGUID GUID
 }
 
 func (e entry) extended() bool { return e.kind == 0x05 || e.kind == 0x0f || e.kind == 0x85 }
@@ -32,6 +35,9 @@ type table struct {
 	extents []extent
 	// gpt is nil without a sound GPT, and else holds the first that was found.
 	gpt, mbr []entry
+	// gptID and mbrID are the disk's IDs in those two tables.
+	gptID GUID
+	mbrID uint32
 	// protected is whether the MBR says that there is a GPT.
 	protected bool
 }
@@ -51,6 +57,21 @@ func (im image) table() (table, error) {
 	return t, err
 }
 
+// usesGPT reports whether the GPT is the table in force. A GPT that an MBR has
+// replaced may have left its backup behind.
+func (t table) usesGPT() bool { return t.gpt != nil && (t.protected || len(t.mbr) == 0) }
+
+// id gives the ID of the table in force, as blkid spells it, or "".
+func (t table) id() string {
+	switch {
+	case t.usesGPT():
+		return t.gptID.String()
+	case t.mbrID != 0:
+		return fmt.Sprintf("%08x", t.mbrID)
+	}
+	return ""
+}
+
 func (t *table) add(p partition) {
 	if !slices.Contains(t.partitions, p) {
 		t.partitions = append(t.partitions, p)
@@ -66,6 +87,7 @@ func (im image) readMBR(t *table) error {
 		return err
 	}
 	t.extents = append(t.extents, extent{0, 512})
+	t.mbrID = le.Uint32(mbr[440:])
 	for _, e := range im.mbrEntries(mbr) {
 		if e.kind == protective {
 			t.protected = true
@@ -77,7 +99,7 @@ func (im image) readMBR(t *table) error {
 	// The boot sector of FAT or NTFS has the same signature, and text where
 	// the entries would be. Linux tells them apart by the entries' flags.
 	if (mbr[446]|mbr[462]|mbr[478]|mbr[494])&^active != 0 {
-		t.mbr = nil
+		t.mbr, t.mbrID = nil, 0
 	}
 	return nil
 }
@@ -87,7 +109,7 @@ func (im image) mbrEntries(record []byte) []entry {
 	for i := range 4 {
 		field := record[446+16*i:]
 		if start, length := int64(le.Uint32(field[8:])), int64(le.Uint32(field[12:])); length != 0 {
-			found = append(found, entry{partition{extent: extent{start * im.sector, (start + length) * im.sector}}, i + 1, field[4]})
+			found = append(found, entry{partition: partition{extent: extent{start * im.sector, (start + length) * im.sector}}, number: i + 1, kind: field[4]})
 		}
 	}
 	return found
@@ -120,11 +142,11 @@ func (im image) readGPT(t *table, sector, lba int64) error {
 		if field := entries[i*int(entrySize):]; !bytes.Equal(field[:16], zeros[:16]) {
 			p := partition{extent{offset(le.Uint64(field[32:])), offset(le.Uint64(field[40:])) + sector}, utf16String(field[56:128])}
 			t.add(p)
-			found = append(found, entry{partition: p, number: i + 1})
+			found = append(found, entry{partition: p, number: i + 1, typeGUID: GUID(field), guid: GUID(field[16:])})
 		}
 	}
 	if t.gpt == nil {
-		t.gpt = found
+		t.gpt, t.gptID = found, GUID(header[56:])
 	}
 	return nil
 }

@@ -39,14 +39,15 @@ func (m *Machine) disks(ctx context.Context, names []string) ([]inventory.Disk, 
 	disks, errs := make([]inventory.Disk, len(names)), make([]error, len(names))
 	var readers sync.WaitGroup
 	for i, name := range names {
-		readers.Go(func() { disks[i], errs[i] = m.disk(ctx, name) })
+		readers.Go(func() { disks[i], errs[i] = m.Disk(ctx, name) })
 	}
 	readers.Wait()
 	return disks, errs
 }
 
-func (m *Machine) disk(ctx context.Context, name string) (inventory.Disk, error) {
-	d, err := m.Describe(ctx, name)
+// Disk reads one disk afresh. With an error it gives as much as could be read.
+func (m *Machine) Disk(ctx context.Context, name string) (inventory.Disk, error) {
+	d, err := m.device(ctx, name)
 	if err != nil {
 		return d, err
 	}
@@ -61,7 +62,7 @@ func (m *Machine) disk(ctx context.Context, name string) (inventory.Disk, error)
 	}
 	// The listing reads more of the disk, and a fault there leaves the verdict.
 	layout, err := await(ctx, &m.reads, "list "+name, func() (disk.Layout, error) { return disk.List(path) })
-	d.Filesystem, d.Partitions = layout.Filesystem, layout.Partitions
+	d.TableID, d.Filesystem, d.Partitions = layout.TableID, layout.Filesystem, layout.Partitions
 	return d, err
 }
 
@@ -86,8 +87,8 @@ func fit(inv *inventory.Inventory) {
 	}
 }
 
-// Describe says which disk has this name now, but not what it holds.
-func (m *Machine) Describe(ctx context.Context, name string) (inventory.Disk, error) {
+// device says which disk has this name now, but not what it holds.
+func (m *Machine) device(ctx context.Context, name string) (inventory.Disk, error) {
 	// Even this can hang: virtio asks the device for its serial.
 	d, err := await(ctx, &m.reads, "describe "+name, func() (inventory.Disk, error) { return m.describe(name) })
 	d.Name, d.Contents = name, inventory.Unknown

@@ -12,6 +12,7 @@ import (
 	"github.com/jaypipes/ghw/pkg/product"
 	"github.com/jaypipes/ghw/pkg/util"
 
+	"github.com/bootd/bootd/internal/agent/uefi"
 	"github.com/bootd/bootd/inventory"
 )
 
@@ -53,6 +54,8 @@ func (m *Machine) firmware(ctx context.Context) (f inventory.Firmware, err error
 	case exists(m.Path("/sys/firmware/efi")):
 		f.Mode = "uefi"
 		f.SecureBoot, err = await(ctx, &m.reads, "secure boot", m.secureBoot)
+		// Without it, a restart by SSH has only the entries' MACs to go by.
+		f.BootCurrent, _ = await(ctx, &m.reads, "boot entry", uefi.Variables(m.Path(EFIVariables)).Current)
 	case !exists(m.Path("/sys/firmware")):
 		err = errors.New("the kernel does not say how it was started")
 	case !exists(m.Path(deviceTree)):
