@@ -21,7 +21,10 @@ func linkOf(t *testing.T, site *loopback.Site) string {
 	return signIn.Link
 }
 
-func fragmentOf(link string) string { return link[strings.Index(link, "#"):] }
+func fragmentOf(link string) string {
+	_, fragment, _ := strings.Cut(link, "#")
+	return "#" + fragment
+}
 
 // hidesTheToken looks at the address bar, the tab's history, and all that outlasts the tab.
 func (b *tab) hidesTheToken() {
