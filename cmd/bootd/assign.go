@@ -27,7 +27,8 @@ func (a *app) assignCommand() *cobra.Command {
 		Short: "Give hosts a role or a group, by writing their profiles",
 		Long: "Give hosts a role or a group, by writing their profiles. Comments in the files are kept.\n" +
 			"ROLE is bootstrap, control-plane, worker, discovery or ignore. With one of the first three, a machine installs as\n" +
-			"soon as its checks pass: to an empty disk only, unless it has an order or a file says `overwrite: true`.",
+			"soon as its checks pass: to an empty disk only, unless it has an order or a file says `overwrite: true`.\n" +
+			"On a terminal, an assignment that would destroy data shows its plan and asks first.",
 		Example: "  bootd assign 52:54:00:aa:bb:01 control-plane --hostname cp0 --ip 192.0.2.11 --disk S4EVNF0M\n" +
 			"  bootd assign 192.0.2.104 192.0.2.105 --group gpu",
 		Args: takes(1, math.MaxInt),
@@ -38,6 +39,7 @@ func (a *app) assignCommand() *cobra.Command {
 	cmd.Flags().StringVar(&f.hostname, "hostname", "", "the host's name")
 	cmd.Flags().StringVar(&f.ip, "ip", "", "the host's fixed address")
 	cmd.Flags().StringVar(&f.disk, "disk", "", "the disk to install to: a serial number, a /dev path or auto")
+	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask")
 	show := report(cmd, func(w io.Writer, hosts []admin.Detail) {
 		for _, d := range hosts {
 			say(w, "Wrote %s.", d.Profile)
@@ -60,8 +62,16 @@ func (a *app) assignCommand() *cobra.Command {
 			}
 			names[i] = d.MAC.String()
 		}
+		var agreed map[string]string
+		if !*yes && isTerminal(cmd.InOrStdin()) {
+			agreed, err = a.confirmAssignment(cmd, names, change)
+			if err != nil {
+				return err
+			}
+		}
 		done := []admin.Detail{}
 		for _, name := range names {
+			change.Plan = agreed[name]
 			d, err := a.client().Assign(cmd.Context(), name, change)
 			if err != nil {
 				return errors.Join(show(done, nil), fmt.Errorf("%s: %w", name, err))
@@ -71,6 +81,38 @@ func (a *app) assignCommand() *cobra.Command {
 		return show(done, nil)
 	}
 	return cmd
+}
+
+// confirmAssignment asks once about all the hosts that would lose data, and gives
+// the ID of each plan that was agreed to, by the host's name.
+func (a *app) confirmAssignment(cmd *cobra.Command, names []string, change admin.Assignment) (map[string]string, error) {
+	agreed := map[string]string{}
+	for _, name := range names {
+		plan, err := a.client().Preview(cmd.Context(), name, change)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+		if plan.Confirm {
+			agreed[name] = plan.ID
+			printEndangered(cmd.ErrOrStderr(), plan)
+		}
+	}
+	if len(agreed) > 0 && !ask(cmd, "That data is lost as soon as the machine starts, with no order.") {
+		return nil, errors.New("nothing was saved: answer yes, or pass --yes")
+	}
+	return agreed, nil
+}
+
+func printEndangered(w io.Writer, plan admin.Plan) {
+	switch {
+	case plan.Blind && plan.Script:
+		say(w, "%s would get its own script at every boot, and bootd has not read its disks. The script may write any of them.", planTitle(plan))
+	case plan.Blind:
+		say(w, "%s would have `overwrite: true`, and bootd has not read its disks. Those that its profile chooses are erased.", planTitle(plan))
+	default:
+		say(w, "With this profile, %s would do this:", planTitle(plan))
+		printChanges(w, plan.Plan)
+	}
 }
 
 func (f assignFlags) read(args []string) (names []string, change admin.Assignment, err error) {

@@ -57,7 +57,7 @@ func TestARestoreRevivesNoOrder(t *testing.T) {
 	site.Stop()
 	sh.ok("restore - --replace")
 	site.Start()
-	sh.ok("show w0", "installed", "order dropped")
+	sh.ok("show w0", "installed", "waits to be confirmed")
 	if script := m.Boot(); strings.Contains(script, "kernel") {
 		t.Errorf("after the restore it boots:\n%s", script)
 	}

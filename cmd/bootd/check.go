@@ -72,7 +72,7 @@ func check(dir string) checkResult {
 		if !p.Role.Installs() || p.Blocked != "" {
 			continue
 		}
-		if err := fleet.CheckIgnition(cfg, snap.Cluster, p); err != nil {
+		if err := fleet.CheckIgnition(cfg, snap, p); err != nil {
 			problems = append(problems, site.Problem{File: p.File, Message: err.Error(), MACs: p.MACs})
 		}
 	}

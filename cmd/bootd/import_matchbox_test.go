@@ -134,7 +134,8 @@ func TestAnImportedHostWithItsOwnScriptIsAdopted(t *testing.T) {
 
 	sh.stdin = "yes\n"
 	_, _, asked := sh.run("reinstall", m.MAC.String())
-	sh.has(asked, "may write any of its disks")
+	sh.has(asked, "may be written by the profile's own script")
+	m.Discover()
 	sh.has(m.Boot(), "auto=true")
 }
 
@@ -172,6 +173,7 @@ func TestMatchboxsURLs(t *testing.T) {
 	site.Write("profiles/"+m.MAC.Dashes()+".ipxe", "#!ipxe\nshell\n")
 	m.Await(boot.StateHeld, "no guard")
 	sh.ok("reinstall --yes " + m.MAC.String())
+	m.Discover()
 	site.Settle()
 	url := site.URL + "/ipxe?mac=" + m.MAC.Dashes()
 	m.Do(http.MethodHead, url, nil)

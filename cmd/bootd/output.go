@@ -109,7 +109,8 @@ func wantsJSON(cmd *cobra.Command) bool {
 	return asJSON
 }
 
-func isTerminal(w io.Writer) bool {
-	f, ok := w.(*os.File)
+// isTerminal takes an input or an output.
+func isTerminal(stream any) bool {
+	f, ok := stream.(*os.File)
 	return ok && term.IsTerminal(int(f.Fd()))
 }

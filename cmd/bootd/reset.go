@@ -19,6 +19,9 @@ func (a *app) resetCommand() *cobra.Command {
 	}
 	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask")
 	show := report(cmd, func(w io.Writer, done admin.Reset) {
+		if *yes {
+			printResetPlans(w, done.Plans)
+		}
 		say(w, "The old files are in %s. Reinstalls ordered: %d. Next, run `bootd cluster prepare`.", done.Archive, len(done.Hosts))
 	})
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -27,14 +30,19 @@ func (a *app) resetCommand() *cobra.Command {
 			return err
 		}
 		if !*yes {
-			if len(plan.Hosts) > 0 {
-				printHosts(cmd.ErrOrStderr(), plan.Hosts)
-			}
-			if err := ask(cmd, "A reset ends this cluster, and destroys all on the install disks of its hosts."); err != nil {
-				return err
+			printResetPlans(cmd.ErrOrStderr(), plan.Plans)
+			if !ask(cmd, "A reset ends this cluster, and gives up what is on these disks.") {
+				return errNotOrdered
 			}
 		}
 		return show(a.client().Reset(cmd.Context(), plan))
 	}
 	return cmd
+}
+
+func printResetPlans(w io.Writer, plans []admin.Plan) {
+	for _, plan := range plans {
+		say(w, "%s:", planTitle(plan))
+		printChanges(w, plan.Plan)
+	}
 }

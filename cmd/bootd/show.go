@@ -60,7 +60,9 @@ func printHost(w io.Writer, d admin.Detail) {
 	if d.Install != nil {
 		rows = append(rows, []string{"Installed", localTime(d.Install.Since)})
 	}
-	if d.Order != nil {
+	if d.Order != nil && d.Order.Unconfirmed {
+		rows = append(rows, []string{"Order", "waits to be confirmed, until " + localTime(d.Order.Lapses)})
+	} else if d.Order != nil {
 		rows = append(rows, []string{"Order", "reinstall, until " + localTime(d.Order.Lapses)})
 	}
 	for _, key := range slices.Sorted(maps.Keys(d.Labels)) {
@@ -80,6 +82,10 @@ func printHost(w io.Writer, d admin.Detail) {
 	lines := untintedRows(withValues(rows))
 	lines[1][1].tint = stateTints[d.State]
 	printLines(w, aligned("", lines)...)
+	if d.Order != nil {
+		printLines(w, nil, tinted(tintBold, "The order covers"))
+		printChanges(w, d.Order.Plan)
+	}
 	printChecks(w, d.Checks)
 
 	if d.Inventory != nil {

@@ -1,6 +1,8 @@
 package admin
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -9,62 +11,104 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/atomicfile"
 	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/internal/site"
 	"github.com/bootd/bootd/profiles"
 )
 
+// Preview gives the plan that a host would have after an assignment.
+func (c Client) Preview(ctx context.Context, name string, a Assignment) (Plan, error) {
+	return callHost[Plan](ctx, c, http.MethodPost, name, "/plan", a)
+}
+
+// edit is a profile file as an assignment would leave it.
+type edit struct {
+	view fleet.View
+	// file is relative to the site directory.
+	file    string
+	content []byte
+	// agreed is the ID of the plan that the operator was shown, if any.
+	agreed string
+}
+
 // assign writes the profile file, so that files stay the only truth.
 func (a *API) assign(r *http.Request) (Detail, error) {
-	change, err := decode[Assignment](r)
+	a.editing.Lock()
+	defer a.editing.Unlock()
+	e, err := a.edit(r)
 	if err != nil {
 		return Detail{}, err
 	}
+	if e.agreed != "" && e.agreed != a.planAfter(e).ID {
+		return Detail{}, refuse("nothing was saved, as the plan of %s has changed since it was shown: look at it again", e.view.MAC())
+	}
+	if err := atomicfile.Save(filepath.Join(a.Dir, e.file), e.content); err != nil {
+		return Detail{}, fmt.Errorf("cannot write the profile: %w", err)
+	}
+	a.Site.Refresh()
+	return a.detailOf(e.view.MAC())
+}
 
-	a.editing.Lock()
-	defer a.editing.Unlock()
+func (a *API) preview(r *http.Request) (Plan, error) {
+	e, err := a.edit(r)
+	if err != nil {
+		return Plan{}, err
+	}
+	return a.planAfter(e), nil
+}
+
+func (a *API) planAfter(e edit) Plan {
+	plan, endangered := a.Fleet.Preview(a.Site.Preview(e.file, e.content), e.view)
+	shown := shownPlan(e.view, plan)
+	shown.State, shown.Confirm = cmp.Or(shown.State, boot.StateNew), endangered
+	return shown
+}
+
+func (a *API) edit(r *http.Request) (edit, error) {
+	change, err := decode[Assignment](r)
+	if err != nil {
+		return edit{}, err
+	}
 	a.Site.Refresh()
 	v, err := a.findOrName(r.PathValue("host"))
 	if err != nil {
-		return Detail{}, err
+		return edit{}, err
 	}
 	if i := slices.IndexFunc(v.Problems, func(p site.Problem) bool { return !p.Warning }); i >= 0 && v.Profile == nil {
-		return Detail{}, refuse("mend or remove this file first: %s", v.Problems[i])
+		return edit{}, refuse("mend or remove this file first: %s", v.Problems[i])
 	}
-	if change == (Assignment{}) && v.Profile == nil {
-		return Detail{}, badRequest{errors.New(`there is nothing to write: give a role or a group, as in {"role":"worker"}`)}
+	if change == (Assignment{Plan: change.Plan}) && v.Profile == nil {
+		return edit{}, badRequest{errors.New(`there is nothing to write: give a role or a group, as in {"role":"worker"}`)}
 	}
-	path, existing, err := a.profileFile(v)
+	file, existing, err := a.profileFile(v)
 	if err != nil {
-		return Detail{}, err
+		return edit{}, err
 	}
 	edited, err := profiles.Edit(existing, profiles.Change{
 		Role: change.Role, Hostname: change.Hostname, IP: change.IP, Group: change.Group,
 		Disk: profiles.Disk{Serial: change.DiskSerial, Path: change.DiskPath, Auto: change.DiskAuto},
 	})
 	if err != nil {
-		return Detail{}, badRequest{err}
+		return edit{}, badRequest{err}
 	}
-	if err := atomicfile.Save(path, edited); err != nil {
-		return Detail{}, fmt.Errorf("cannot write the profile: %w", err)
-	}
-	a.Site.Refresh()
-	return a.detailOf(v.MAC())
+	return edit{v, file, edited, change.Plan}, nil
 }
 
 // profileFile gives where a host's profile goes and what to start it from:
 // the file that is there, else the host's draft, else nothing.
-func (a *API) profileFile(v fleet.View) (path string, existing []byte, err error) {
+func (a *API) profileFile(v fleet.View) (file string, existing []byte, err error) {
 	name := v.MAC().Dashes() + ".yaml"
-	path = filepath.Join(a.Dir, "profiles", name)
+	file = filepath.Join("profiles", name)
 	if v.Profile != nil {
-		path = filepath.Join(a.Dir, v.Profile.File)
+		file = v.Profile.File
 	}
-	for _, source := range []string{path, filepath.Join(a.Dir, "discovered", name)} {
-		if existing, err = os.ReadFile(source); !errors.Is(err, fs.ErrNotExist) {
-			return path, existing, err
+	for _, source := range []string{file, filepath.Join("discovered", name)} {
+		existing, err = os.ReadFile(filepath.Join(a.Dir, source))
+		if !errors.Is(err, fs.ErrNotExist) {
+			return file, existing, err
 		}
 	}
-	return path, nil, nil
+	return file, nil, nil
 }

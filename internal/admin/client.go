@@ -86,11 +86,6 @@ func (c Client) Switch(ctx context.Context, name string, on bool) (Power, error)
 	return callHost[Power](ctx, c, http.MethodPut, name, "/power", Power{On: on})
 }
 
-// Reinstall places an order.
-func (c Client) Reinstall(ctx context.Context, name string) (Detail, error) {
-	return c.host(ctx, http.MethodPost, name, "/order", nil)
-}
-
 // Cancel withdraws an order.
 func (c Client) Cancel(ctx context.Context, name string) (Detail, error) {
 	return c.host(ctx, http.MethodDelete, name, "/order", nil)

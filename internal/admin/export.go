@@ -78,7 +78,7 @@ func exportedHosts(answers *answer.Answers) []export.Host {
 		id, keeps := v.Host.Kept()
 		// An address goes to this cluster's install, then another's, then a profile.
 		switch {
-		case !keeps || id.Hostname == "" && v.Host.Order != nil:
+		case !keeps || id.Hostname == "" && v.Host.Ordered():
 			id = v.Identity
 		case v.Foreign:
 			ranks[i] = 1

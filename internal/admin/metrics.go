@@ -86,7 +86,7 @@ func (c collector) collectHosts(m samples) {
 	for _, v := range c.Fleet.Hosts() {
 		inState[v.State]++
 		stuck += oneIf(v.Stuck != nil)
-		orders += oneIf(v.Host.Order != nil)
+		orders += oneIf(v.Host.Ordered())
 		downloads += oneIf(v.Download != Download{})
 	}
 	for _, state := range host.States {

@@ -48,6 +48,28 @@ paths:
       responses:
         "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Explanation"}}}}
         default: {$ref: "#/components/responses/Failure"}
+  /api/v1/plans:
+    get:
+      operationId: listPlans
+      summary: The plan of each host that has a role to install or its own script
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/HostPlan"}}}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /api/v1/hosts/{host}/plan:
+    parameters: [{$ref: "#/components/parameters/Host"}]
+    get:
+      operationId: getPlan
+      summary: What a host's next install would do to its disks
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/HostPlan"}}}}
+        default: {$ref: "#/components/responses/Failure"}
+    post:
+      operationId: previewAssignment
+      summary: "The plan that a host would have after an assignment. It saves nothing"
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Assignment"}}}}
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/HostPlan"}}}}
+        default: {$ref: "#/components/responses/Failure"}
   /api/v1/hosts/{host}/profile:
     parameters: [{$ref: "#/components/parameters/Host"}]
     patch:
@@ -61,7 +83,8 @@ paths:
     parameters: [{$ref: "#/components/parameters/Host"}]
     post:
       operationId: reinstall
-      summary: "Order a reinstall, which wipes the host, and restart it"
+      summary: "Order a reinstall, and restart the host. The answer's order has the plan that was agreed to"
+      requestBody: {required: false, content: {application/json: {schema: {$ref: "#/components/schemas/Agreement"}}}}
       responses:
         "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Detail"}}}}
         default: {$ref: "#/components/responses/Failure"}
@@ -360,10 +383,61 @@ components:
         cure: {type: string}
     Order:
       type: object
-      required: [placed, lapses]
+      required: [placed, lapses, plan]
       properties:
         placed: {type: string, format: date-time}
         lapses: {type: string, format: date-time}
+        plan: {$ref: "#/components/schemas/Plan"}
+        unconfirmed: {type: boolean, description: It allows nothing until it is placed again}
+    Agreement:
+      type: object
+      properties:
+        plan: {type: string, description: "The ID of the plan that was shown. If that is no longer the plan, the answer is 409. Without it, the order is for the plan as it stands"}
+    Plan:
+      type: object
+      required: [machine, disks]
+      properties:
+        machine: {$ref: "#/components/schemas/Machine"}
+        blind: {type: boolean, description: "bootd has no inventory, so an order covers only the host's own stamped install and empty disks"}
+        script: {type: boolean, description: "The profile has its own script, which may write any disk"}
+        disks: {type: array, description: Every disk that would be changed, items: {$ref: "#/components/schemas/DiskChange"}}
+        obstacle: {type: string, description: "Why it cannot be carried out, and what to do"}
+        warnings: {type: array, items: {type: string}}
+    HostPlan:
+      type: object
+      allOf: [{$ref: "#/components/schemas/Plan"}]
+      required: [id, mac, hostname, state, reason]
+      properties:
+        id: {type: string, description: Stands for this very plan in an order or an assignment}
+        mac: {$ref: "#/components/schemas/MAC"}
+        hostname: {type: string}
+        state: {$ref: "#/components/schemas/State"}
+        reason: {type: string}
+        confirm: {type: boolean, description: "In the preview of an assignment: saving it destroys data with no order"}
+    Machine:
+      type: object
+      description: "What SMBIOS says, without placeholders"
+      properties:
+        product: {type: string}
+        serial: {type: string}
+        board_serial: {type: string}
+        uuid: {type: string}
+    DiskChange:
+      type: object
+      required: [serial, size_bytes, name, holds, contents, action, effect, destroys]
+      properties:
+        serial: {type: string}
+        size_bytes: {type: integer, format: int64}
+        wwn: {type: string}
+        ports: {type: array, items: {type: string}, description: "Where it is plugged in, if its serial does not tell it from others"}
+        name: {type: string, description: "The kernel's, at the last inventory"}
+        model: {type: string}
+        holds: {type: string, description: "What is on it, in words"}
+        contents: {type: string, enum: [empty, data, coreos, unknown]}
+        contents_id: {type: string, description: "The IDs of its install, or of its partition table and filesystems"}
+        action: {type: string, enum: [install, mirror, wipe, write, risk]}
+        effect: {type: string, description: "What happens to it, in words"}
+        destroys: {type: boolean, description: False only for an empty disk}
     Install:
       type: object
       required: [id, cluster_id, since, adopted, foreign]
@@ -399,6 +473,7 @@ components:
         disk_serial: {type: string}
         disk_path: {type: string}
         disk_auto: {type: boolean}
+        plan: {type: string, description: "The ID of the preview that was shown. If that is no longer the plan, nothing is saved and the answer is 409"}
     Power:
       type: object
       required: ["on"]
@@ -439,6 +514,7 @@ components:
       properties:
         cluster: {type: string}
         hosts: {type: array, items: {$ref: "#/components/schemas/Host"}}
+        plans: {type: array, description: "What each host's order covers. Left out of a request, they are agreed to as they stand", items: {$ref: "#/components/schemas/HostPlan"}}
         archive: {type: string, description: Where the cluster directory went}
     ClusterStatus:
       type: object

@@ -8,29 +8,31 @@ import (
 	"github.com/bootd/bootd/boot"
 )
 
-// restarting makes a change that takes a network boot. The change stands even
-// if the machine cannot be restarted.
-func (a *API) restarting(change func(context.Context, boot.MAC) error) func(*http.Request) (Detail, error) {
-	return func(r *http.Request) (Detail, error) {
-		d, err := a.changing(change)(r)
-		if err != nil {
-			return d, err
-		}
-		view, err := a.Fleet.Host(d.MAC)
-		switch {
-		case err != nil:
-			return d, err
-		case a.Config.Install.ManualReboot:
-			d.Restart = "not restarted, as `install.reboot` is manual"
-		case view.State == boot.StateHeld && !view.Host.Rediscover:
-			d.Restart = "is restarted once it is no longer held"
-		default:
-			if d.Restart, err = a.Fleet.Restart(r.Context(), d.MAC); err != nil {
-				d.Restart = err.Error()
-			}
-		}
-		return d, nil
+func (a *API) rediscover(r *http.Request) (Detail, error) {
+	d, err := a.changing(a.Fleet.Rediscover)(r)
+	if err != nil {
+		return d, err
 	}
+	return a.restart(r.Context(), d)
+}
+
+// restart follows a change that takes a network boot. The change stands even if
+// the machine cannot be restarted.
+func (a *API) restart(ctx context.Context, d Detail) (Detail, error) {
+	view, err := a.Fleet.Host(d.MAC)
+	switch {
+	case err != nil:
+		return d, err
+	case a.Config.Install.ManualReboot:
+		d.Restart = "not restarted, as `install.reboot` is manual"
+	case view.State == boot.StateHeld && !view.Host.Rediscover:
+		d.Restart = "is restarted once it is no longer held"
+	default:
+		if d.Restart, err = a.Fleet.Restart(ctx, d.MAC); err != nil {
+			d.Restart = err.Error()
+		}
+	}
+	return d, nil
 }
 
 func (a *API) reboot(r *http.Request) (Detail, error) {

@@ -21,6 +21,9 @@ type Reset struct {
 	Cluster string `json:"cluster"`
 	// Hosts get an order to reinstall.
 	Hosts []Host `json:"hosts"`
+	// Plans say what each host's order covers. A request that leaves them out
+	// agrees to them as they stand.
+	Plans []Plan `json:"plans,omitempty"`
 	// Archive is where the cluster directory went, from the site directory.
 	Archive string `json:"archive,omitempty"`
 }
@@ -42,9 +45,14 @@ func (a *API) planReset(*http.Request) (Reset, error) {
 	}
 	plan := Reset{Cluster: files.Key(), Hosts: []Host{}}
 	for _, v := range a.Fleet.Hosts() {
-		if belongs(v, files.ID) {
-			plan.Hosts = append(plan.Hosts, summary(v))
+		if !belongs(v, files.ID) {
+			continue
 		}
+		disks, err := a.planOf(v)
+		if err != nil {
+			return Reset{}, err
+		}
+		plan.Hosts, plan.Plans = append(plan.Hosts, summary(v)), append(plan.Plans, disks)
 	}
 	return plan, nil
 }
@@ -73,8 +81,10 @@ func (a *API) reset(r *http.Request) (Reset, error) {
 	if err = cmp.Or(err, a.Fleet.Down()); err != nil {
 		return Reset{}, err
 	}
-	if plan.Cluster != confirmed.Cluster || !slices.EqualFunc(plan.Hosts, confirmed.Hosts, func(a, b Host) bool { return a.MAC == b.MAC }) {
-		return Reset{}, refuse("the cluster or its hosts changed meanwhile, so nothing was done: run it again")
+	sameHosts := slices.EqualFunc(plan.Hosts, confirmed.Hosts, func(a, b Host) bool { return a.MAC == b.MAC })
+	samePlans := confirmed.Plans == nil || slices.EqualFunc(plan.Plans, confirmed.Plans, func(a, b Plan) bool { return a.ID == b.ID })
+	if plan.Cluster != confirmed.Cluster || !sameHosts || !samePlans {
+		return Reset{}, refuse("the cluster, its hosts or their disks changed meanwhile, so nothing was done: run it again")
 	}
 	if plan.Archive, err = a.archive(); err != nil {
 		return Reset{}, fmt.Errorf("cannot archive cluster/, so nothing was ordered: %w", err)
@@ -82,8 +92,8 @@ func (a *API) reset(r *http.Request) (Reset, error) {
 	if len(a.Site.Refresh().Cluster.Ignition) > 0 {
 		return Reset{}, fmt.Errorf("cluster/ went to %s and has Ignition files again, so nothing was ordered: use `bootd reinstall`", plan.Archive)
 	}
-	for _, h := range plan.Hosts {
-		if err := a.Fleet.Reinstall(context.WithoutCancel(r.Context()), h.MAC); err != nil {
+	for _, h := range plan.Plans {
+		if err := a.Fleet.Reinstall(context.WithoutCancel(r.Context()), h.MAC, h.Plan); err != nil {
 			return Reset{}, fmt.Errorf("cluster/ went to %s, but %s and the hosts after it got no order (%w): use `bootd reinstall`", plan.Archive, h.MAC, err)
 		}
 	}

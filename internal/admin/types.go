@@ -87,6 +87,10 @@ type Detail struct {
 type Order struct {
 	Placed time.Time `json:"placed"`
 	Lapses time.Time `json:"lapses"`
+	// Plan is the one that was agreed to.
+	Plan host.Plan `json:"plan"`
+	// Unconfirmed is true while it allows nothing until it is placed again.
+	Unconfirmed bool `json:"unconfirmed,omitempty"`
 }
 
 // Install is the system on a host's disk.
@@ -108,6 +112,8 @@ type Assignment struct {
 	DiskSerial string     `json:"disk_serial,omitempty"`
 	DiskPath   string     `json:"disk_path,omitempty"`
 	DiskAuto   bool       `json:"disk_auto,omitempty"`
+	// Plan is the ID of the preview that the operator has agreed to, if any.
+	Plan string `json:"plan,omitempty"`
 }
 
 // Power is whether a machine is on.
@@ -123,7 +129,7 @@ type Replacement struct {
 func summary(v fleet.View) Host {
 	h := Host{
 		MAC: v.MAC(), State: v.State, Role: v.Role, Hostname: v.Hostname, IP: v.Address, Reason: v.Reason,
-		Stuck: v.Stuck, Ordered: v.Host.Order != nil,
+		Stuck: v.Stuck, Ordered: v.Host.Ordered(),
 	}
 	if v.Profile != nil {
 		h.Group = v.Profile.Group
@@ -177,7 +183,9 @@ func (a *API) detail(v fleet.View) Detail {
 		}
 	}
 	if o := v.Host.Order; o != nil {
-		d.Order = &Order{Placed: o.Placed, Lapses: o.Placed.Add(host.OrderLifetime)}
+		d.Order = &Order{Placed: o.Placed, Lapses: o.Placed.Add(host.OrderLifetime), Plan: o.Plan, Unconfirmed: o.Unconfirmed}
+		// An order from before there were plans has none.
+		d.Order.Plan.Disks = append([]host.DiskChange{}, o.Plan.Disks...)
 	}
 	if i := v.Host.Installed; i != nil {
 		d.Install = &Install{ID: i.ID, ClusterID: i.ClusterID, Since: i.Since, Adopted: i.Adopted, Foreign: v.Foreign}

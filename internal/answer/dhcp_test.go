@@ -20,6 +20,7 @@ import (
 	"github.com/bootd/bootd/internal/assets"
 	"github.com/bootd/bootd/internal/config"
 	"github.com/bootd/bootd/internal/fleet"
+	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/internal/site"
 	"github.com/bootd/bootd/internal/store"
 	"github.com/bootd/bootd/inventory"
@@ -240,7 +241,7 @@ func TestAFullDiskStopsAllButReservations(t *testing.T) {
 	r := newRig(t)
 	secret := r.secret(workerMAC)
 	r.full.Store(true)
-	if err := r.Fleet.Reinstall(t.Context(), reservedMAC); !errors.Is(err, errDiskFull) {
+	if err := r.Fleet.Reinstall(t.Context(), reservedMAC, host.Plan{Blind: true}); !errors.Is(err, errDiskFull) {
 		t.Errorf("an order gave %v", err)
 	}
 	if _, err := r.lease(dhcp.Request{MAC: strangerMAC}); !errors.Is(err, errDiskFull) {
@@ -327,7 +328,7 @@ func TestAnOrderMovesNoRunningNode(t *testing.T) {
 	r.install(reservedMAC)
 	r.write("profiles/02-00-00-00-00-01.yaml", "role: worker\nip: 192.0.2.12\n")
 	r.crash()
-	r.must(r.Fleet.Reinstall(t.Context(), reservedMAC))
+	r.must(r.Fleet.Reinstall(t.Context(), reservedMAC, host.Plan{Blind: true}))
 	if got := r.address(reservedMAC); got != addr("192.0.2.101") {
 		t.Errorf("the running node got %s", got)
 	}
@@ -348,7 +349,7 @@ func (r *rig) ordered(mac boot.MAC) string {
 	secret := r.secret(mac)
 	r.must(r.guard(secret))
 	r.must(HTTP{r.Answers}.Result(r.Context(), secret, inventory.Result{OK: true}))
-	r.must(r.Fleet.Reinstall(r.Context(), mac))
+	r.must(r.Fleet.Reinstall(r.Context(), mac, host.Plan{Blind: true}))
 	return r.secret(mac)
 }
 

@@ -123,7 +123,7 @@ func (a *Answers) compose(view fleet.View, m boot.Machine, d dialect) (string, e
 		return "", errors.New("its own script is for iPXE, which Secure Boot does not start: turn Secure Boot off for this host")
 	}
 	// The order is spent whether or not the client stays for the answer.
-	return view.Profile.Script, a.Fleet.Launch(context.Background(), m.MAC, view.Ticket.Hash)
+	return view.Profile.Script, a.Fleet.Launch(context.Background(), view)
 }
 
 // linux gives discovery or the installer, with the site's kernel arguments and

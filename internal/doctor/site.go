@@ -59,7 +59,7 @@ func (e *exam) checkProfiles(_ context.Context, c *Check) {
 		if v.Profile.Blocked != "" {
 			continue
 		}
-		if err := fleet.CheckIgnition(e.cfg, e.snapshot.Cluster, v.Profile); err != nil {
+		if err := fleet.CheckIgnition(e.cfg, e.snapshot, v.Profile); err != nil {
 			problems = append(problems, site.Problem{File: v.Profile.File, Message: err.Error()})
 		}
 	}

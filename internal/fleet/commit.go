@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/bootd/bootd/internal/host"
@@ -27,8 +28,10 @@ type commit struct {
 	store.Records
 	// undo has each host as it was before a step that somebody waits for.
 	undo map[*record]host.Host
-	done chan struct{}
-	err  error
+	// forgotten has what it would take to undo each Forget.
+	forgotten []forgotten
+	done      chan struct{}
+	err       error
 }
 
 func newCommit() *commit {
@@ -157,6 +160,9 @@ func (f *Fleet) takeBack(failed *commit) {
 		Leases:     overlay(failed.Leases, later.Leases),
 		Retired:    overlay(failed.Retired, later.Retired),
 		Milestones: overlay(failed.Milestones, later.Milestones),
+	}
+	for _, lost := range slices.Backward(slices.Concat(failed.forgotten, later.forgotten)) {
+		f.remember(lost)
 	}
 	for r, before := range overlay(later.undo, failed.undo) {
 		if f.hosts[r.host.ID] == r {

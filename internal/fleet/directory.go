@@ -42,7 +42,7 @@ func (f *Fleet) Directory() *Directory {
 	}
 	for _, p := range f.files.Profiles {
 		r := f.lookup(p.MACs[0])
-		if _, keeps := r.host.Kept(); !keeps || r.host.Order != nil {
+		if _, keeps := r.host.Kept(); !keeps || r.host.Ordered() {
 			d.add(f.located(r, host.Identity{Role: p.Role, Hostname: p.Hostname, IP: p.IP}), !keeps)
 		}
 	}

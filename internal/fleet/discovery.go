@@ -36,9 +36,19 @@ type scrapeState struct {
 	profile *site.Profile
 	// reboot is the operator's wish to restart this boot.
 	reboot bool
+	// reset is how far a restart of this boot by the machine's BMC has come.
+	reset resetState
 	// leaving is true if the last announcement was answered with a restart.
 	leaving bool
 }
+
+type resetState int
+
+const (
+	resetUnneeded resetState = iota
+	resetDue
+	resetTried
+)
 
 type scrapeJob struct {
 	mac     boot.MAC
@@ -61,10 +71,13 @@ func (f *Fleet) Announce(mac boot.MAC, from netip.Addr, a inventory.Announcement
 	now, state := f.opts.Now(), &r.scrape
 	if state.bootID != a.BootID || now.Sub(state.announced) > silence {
 		state.bootID, state.succeeded, state.reboot = a.BootID, time.Time{}, false
+		state.reset = resetUnneeded
 		f.note(r, host.KindAnnounce, "discovery is running at "+from.String())
 	}
 	state.announced = now
-	if due := r.host.FromGuard || now.Sub(state.succeeded) > rescrapeAfter || state.profile != f.files.profileOf(r); due && !state.running {
+	v := f.view(r)
+	outdated := r.host.FromGuard || now.Sub(state.succeeded) > rescrapeAfter || state.profile != f.files.profileOf(r)
+	if (outdated || v.Inspect) && !state.running {
 		select {
 		case f.scrapes <- scrapeJob{mac, from, r, f.files.profileOf(r) != nil}:
 			state.running, state.profile = true, f.files.profileOf(r)
@@ -72,8 +85,13 @@ func (f *Fleet) Announce(mac boot.MAC, from netip.Addr, a inventory.Announcement
 		}
 	}
 
-	v := f.view(r)
-	reboot := state.reboot || !f.opts.Config.Install.ManualReboot && v.Plan != boot.Discovery && v.Plan != boot.Ignore
+	done := !f.opts.Config.Install.ManualReboot && v.Plan != boot.Discovery && v.Plan != boot.Ignore
+	// The disk may come first, and this boot has used up the BMC's one from the network.
+	byBMC := v.Plan == boot.Custom && v.Host.Ordered() && !v.Host.Order.Bare && v.Profile.BMC.Address != ""
+	if done && byBMC && state.reset == resetUnneeded {
+		state.reset = resetDue
+	}
+	reboot := state.reboot || done && !byBMC
 	// An agent without a boot ID cannot be told from the one after its restart.
 	state.reboot = state.reboot && a.BootID != ""
 	state.leaving = reboot

@@ -10,7 +10,6 @@ import (
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/inventory"
-	"github.com/bootd/bootd/rootfs"
 )
 
 // ErrNoHost means that bootd knows no such host.
@@ -159,12 +158,7 @@ func (f *Fleet) send(ctx context.Context, mac boot.MAC, e host.Event) error {
 // Guard decides whether the machine that booted from mac may write a disk. An
 // error other than [RefusedError] or [ErrNoHost] may pass.
 func (f *Fleet) Guard(ctx context.Context, mac boot.MAC, arch boot.Arch, ticket host.Ticket, inv *inventory.Inventory) (inventory.GoAhead, error) {
-	e := host.Guard{Ticket: ticket, Inventory: inv, InstallID: rand.Text()}
-	// The merge is slow, so it is done outside the lock. If it fails the host is
-	// held, and if the profile changes meanwhile it has not settled.
-	if view, err := f.Host(mac); err == nil && view.Profile != nil {
-		e.Config, _ = f.mergeInTurn(f.parts(view, mac, inv))
-	}
+	e := host.Guard{Ticket: ticket, Inventory: inv, InstallID: rand.Text(), Config: f.configFor(mac, arch, inv)}
 	out, err := f.apply(ctx, mac, func(r *record) *record {
 		if !r.host.Finished(ticket) { // a dead URL changes nothing
 			r = f.join(r, inv)
@@ -178,20 +172,9 @@ func (f *Fleet) Guard(ctx context.Context, mac boot.MAC, arch boot.Arch, ticket 
 	return *out.GoAhead, nil
 }
 
-func (f *Fleet) mergeInTurn(parts rootfs.Host) ([]byte, error) {
-	f.merging <- struct{}{}
-	defer func() { <-f.merging }()
-	return rootfs.HostConfig(parts)
-}
-
 // Report takes the result of a write.
 func (f *Fleet) Report(ctx context.Context, mac boot.MAC, ticket host.Ticket, result inventory.Result) error {
 	return f.send(ctx, mac, host.Report{Ticket: ticket, Result: result})
-}
-
-// Reinstall places an order.
-func (f *Fleet) Reinstall(ctx context.Context, mac boot.MAC) error {
-	return f.send(ctx, mac, host.Reinstall{OrderID: rand.Text()})
 }
 
 // Cancel withdraws an order. It alone takes effect while the store does not work,
@@ -224,9 +207,9 @@ func (f *Fleet) withdraw(mac boot.MAC) bool {
 	return true
 }
 
-// Launch takes a fetch of a profile's own script, which spends its order.
-func (f *Fleet) Launch(ctx context.Context, mac boot.MAC, hash host.Hash) error {
-	return f.send(ctx, mac, host.Launch{Hash: hash})
+// Launch takes a fetch of the script that a view's profile has, which spends its order.
+func (f *Fleet) Launch(ctx context.Context, v View) error {
+	return f.send(ctx, v.MAC(), host.Launch{Hash: v.Ticket.Hash, Outdated: v.Site.Outdated(v.Profile)})
 }
 
 // Rediscover has a host boot discovery once.
@@ -247,30 +230,4 @@ func (f *Fleet) Replaced(ctx context.Context, mac, by boot.MAC) error {
 		return r
 	}, host.Replaced{By: by})
 	return err
-}
-
-// Forget drops a host with its order, timeline and leases, or the lease of a
-// MAC that is no host. It touches neither the machine nor its profile.
-func (f *Fleet) Forget(ctx context.Context, mac boot.MAC) error {
-	return f.change(ctx, func() error {
-		macs := []boot.MAC{mac}
-		r := f.lookup(mac)
-		if r == nil && !f.leases.Held(mac, f.opts.Now()).IsValid() {
-			return noHost(mac.String())
-		}
-		if r != nil {
-			macs = f.macsOf(r)
-			f.drop(r)
-		}
-		f.endLeases(macs)
-		for _, mac := range macs {
-			if r != nil && r.host.Number > 0 {
-				number := r.host.Number
-				f.retired[mac], f.pending.Retired[mac] = &number, &number
-			}
-		}
-		f.applyProfiles()
-		f.opts.Log.Info().Stringer("mac", mac).Msg("forgotten")
-		return nil
-	})
 }

@@ -177,7 +177,7 @@ func (f *Fleet) reset(c store.Contents) {
 		f.recall()
 	}
 	for _, id := range c.Restored {
-		f.note(f.hosts[id], host.KindOrder, "order dropped: the state directory was restored or copied; order again if it still holds")
+		f.note(f.hosts[id], host.KindOrder, "the order waits to be confirmed: this box has restarted, or its files were restored or copied")
 	}
 	f.setSite(f.files.read)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/coreos/ignition/v2/config/util"
 	"golang.org/x/crypto/ssh"
 
 	"github.com/bootd/bootd/boot"
@@ -13,6 +14,7 @@ import (
 	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/internal/site"
 	"github.com/bootd/bootd/inventory"
+	"github.com/bootd/bootd/profiles"
 	"github.com/bootd/bootd/rootfs"
 )
 
@@ -40,27 +42,106 @@ func onAnotherVLAN(cfg *config.Config, p *site.Profile) bool {
 	return p.Network.VLAN != 0 && p.Network.VLAN != cfg.Network.VLAN
 }
 
-// partsOf has one stand-in member for a bond that only the guard's inventory will
-// fill, so that its other settings can be checked and shown.
-func partsOf(cfg *config.Config, cluster site.Cluster, p *site.Profile, booted boot.MAC, inv *inventory.Inventory) rootfs.Host {
-	network := Network(cfg, p, booted, inv)
-	if bond := network.Bond; bond != nil && (len(bond.Members) == 0 || slices.ContainsFunc(bond.Members, func(p boot.Port) bool { return !p.MAC.IsUnicast() })) {
-		bond.Members = []boot.Port{{MAC: booted}}
-	}
-	return rootfs.Host{Role: cluster.Ignition[p.Role], Fragments: p.Ignition, Hostname: p.Hostname, MAC: booted, Network: network, SSHKeys: cfg.SSHKeys}
+// machine is what a host's config depends on beside its profile.
+type machine struct {
+	booted boot.MAC
+	arch   boot.Arch
+	// inv may be nil.
+	inv *inventory.Inventory
+	// mirror has the two disks of `mirror: true`, once they are chosen.
+	mirror []string
 }
 
-func (f *Fleet) parts(v View, booted boot.MAC, inv *inventory.Inventory) rootfs.Host {
-	parts := partsOf(f.opts.Config, v.Site.Cluster, v.Profile, booted, inv)
+// partsOf has stand-ins for what only the guard's inventory will tell, a bond's
+// members and a mirror's disks, so that the rest can be checked and shown.
+func partsOf(cfg *config.Config, cluster site.Cluster, p *site.Profile, m machine) (rootfs.Host, error) {
+	network := Network(cfg, p, m.booted, m.inv)
+	if bond := network.Bond; bond != nil && (len(bond.Members) == 0 || slices.ContainsFunc(bond.Members, func(p boot.Port) bool { return !p.MAC.IsUnicast() })) {
+		bond.Members = []boot.Port{{MAC: m.booted}}
+	}
+	parts := rootfs.Host{Role: cluster.Ignition[p.Role], Fragments: p.Ignition, Hostname: p.Hostname, MAC: m.booted, Network: network, SSHKeys: cfg.SSHKeys}
+	if !p.Disk.Mirror && !p.Encrypt.On() {
+		return parts, nil
+	}
+	if p.Disk.Mirror && m.mirror == nil {
+		m.mirror = host.MirrorDevices
+	}
+	bootDevice, err := rootfs.BootDevice(m.arch, m.mirror, p.Encrypt)
+	parts.Fragments = append([]profiles.Fragment{bootDevice}, p.Ignition...)
+	return parts, err
+}
+
+func (f *Fleet) parts(v View, m machine) (rootfs.Host, error) {
+	parts, err := partsOf(f.opts.Config, v.Site.Cluster, v.Profile, m)
 	if key := f.opts.SSHKey; key != nil {
 		parts.SSHKeys = append(slices.Clip(parts.SSHKeys), strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key.PublicKey())))+" bootd")
 	}
-	return parts
+	return parts, err
+}
+
+// configFor makes the config that a go-ahead would freeze. It takes no lock while
+// it merges, which is slow.
+func (f *Fleet) configFor(mac boot.MAC, arch boot.Arch, inv *inventory.Inventory) host.Config {
+	v, err := f.Host(mac)
+	if err != nil || v.Profile == nil {
+		return host.Config{}
+	}
+	config := host.Config{Hash: v.Ticket.Hash}
+	if v.Profile.Disk.Mirror {
+		config.Mirror = f.mirrorPaths(mac, inv)
+	}
+	parts, err := f.parts(v, machine{mac, arch, inv, config.Mirror})
+	if err == nil {
+		config.JSON, err = f.mergeInTurn(parts)
+	}
+	// The files are looked at last, as an edit may come during the merge.
+	config.Err, config.Outdated = err, v.Site.Outdated(v.Profile)
+	return config
+}
+
+// mirrorPaths gives nil until the host has two disks for its mirror.
+func (f *Fleet) mirrorPaths(mac boot.MAC, inv *inventory.Inventory) []string {
+	h, w, err := f.planning(mac)
+	if err != nil {
+		return nil
+	}
+	return host.MirrorPaths(h, inv, w)
+}
+
+func (f *Fleet) mergeInTurn(parts rootfs.Host) ([]byte, error) {
+	f.merging <- struct{}{}
+	defer func() { <-f.merging }()
+	return rootfs.HostConfig(parts)
+}
+
+// merged is what the lifecycle needs to know of a profile's config.
+type merged struct {
+	storage host.Storage
+	// minor is the x of its spec 3.x.
+	minor int
+}
+
+func mergeProfile(cfg *config.Config, snap *site.Snapshot, p *site.Profile) (merged, error) {
+	// The architectures differ only in one small partition of a mirror.
+	parts, err := partsOf(cfg, snap.Cluster, p, machine{booted: p.MACs[0], arch: boot.AMD64})
+	if err != nil {
+		return merged{}, err
+	}
+	config, err := rootfs.HostConfig(parts)
+	if err != nil {
+		return merged{}, err
+	}
+	version, _, err := util.GetConfigVersion(config)
+	if err != nil {
+		return merged{}, err
+	}
+	storage, unread, err := rootfs.Storage(config, snap.MachineConfigs[p.Role])
+	return merged{host.Storage{Storage: storage, Unread: unread}, int(version.Minor)}, err
 }
 
 // CheckIgnition says whether a profile's Ignition parts go together.
-func CheckIgnition(cfg *config.Config, cluster site.Cluster, p *site.Profile) error {
-	_, err := rootfs.HostConfig(partsOf(cfg, cluster, p, p.MACs[0], nil))
+func CheckIgnition(cfg *config.Config, snap *site.Snapshot, p *site.Profile) error {
+	_, err := mergeProfile(cfg, snap, p)
 	return err
 }
 
@@ -70,5 +151,13 @@ func (f *Fleet) Explain(v View) (rootfs.Explanation, error) {
 	if v.Profile == nil || !v.Profile.Role.Installs() {
 		return rootfs.Explanation{}, &RefusedError{v.MAC().String() + " has no role to install, and so no Ignition config: see `bootd assign`"}
 	}
-	return rootfs.Explain(f.parts(v, v.Booted, v.Host.Inventory), "cluster/"+roleFile(v.Profile.Role))
+	m := machine{booted: v.Booted, arch: v.Arch, inv: v.Host.Inventory}
+	if m.inv != nil {
+		m.mirror = f.mirrorPaths(v.MAC(), m.inv)
+	}
+	parts, err := f.parts(v, m)
+	if err != nil {
+		return rootfs.Explanation{}, err
+	}
+	return rootfs.Explain(parts, "cluster/"+roleFile(v.Profile.Role))
 }

@@ -153,13 +153,18 @@ func (f *Fleet) InUse(address netip.Addr, mac boot.MAC) {
 	warning.Msg("a device without a lease uses an address in the pool, so it is not offered: move the device, or narrow the range")
 }
 
-func (f *Fleet) endLeases(macs []boot.MAC) {
+// endLeases gives the leases that it has ended, as they were.
+func (f *Fleet) endLeases(macs []boot.MAC) (ended []lease.Lease) {
 	now := f.opts.Now()
 	for _, mac := range macs {
-		if address := f.leases.Held(mac, now); f.leases.Release(mac, address, now) {
+		address := f.leases.Held(mac, now)
+		l, _ := f.leases.At(address)
+		if f.leases.Release(mac, address, now) {
 			f.saveLeases(address)
+			ended = append(ended, l)
 		}
 	}
+	return ended
 }
 
 func (f *Fleet) saveLeases(addresses ...netip.Addr) {
@@ -184,7 +189,7 @@ func (f *Fleet) client(a Applicant) (client lease.Client, hostname string) {
 		return client, kept.Hostname
 	}
 	// An order can be cancelled, so a running node keeps what it has.
-	if keeps && (r.host.Order == nil || !a.Booting && f.leases.Held(a.MAC, f.opts.Now()) != p.IP) {
+	if keeps && (!r.host.Ordered() || !a.Booting && f.leases.Held(a.MAC, f.opts.Now()) != p.IP) {
 		return client, kept.Hostname
 	}
 	if p.IP.IsValid() && f.keptIPs.other(p.IP, r) == nil {

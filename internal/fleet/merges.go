@@ -5,17 +5,18 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/netip"
+	"slices"
 	"sync"
 
 	"github.com/bootd/bootd/internal/site"
 )
 
-// A merge tells, once asked, whether a profile's Ignition parts go together.
-// That takes milliseconds, so profiles that differ only in name, address and MAC
+// A merge tells, once asked, whether a profile's Ignition parts go together, and
+// what they do to disks. That takes milliseconds, so profiles that differ only in name, address and MAC
 // share one.
 type merge struct {
-	key   mergeKey
-	check func() error
+	key    mergeKey
+	result func() (merged, error)
 }
 
 type mergeKey struct {
@@ -24,6 +25,7 @@ type mergeKey struct {
 	parts, network string
 	subnet         netip.Prefix
 	ipFromDHCP     bool
+	bootDevice     string
 }
 
 // indexMerges keeps the merges of the profiles that have not changed.
@@ -39,28 +41,27 @@ func (f *Fleet) indexMerges(snap *site.Snapshot) map[*site.Profile]*merge {
 			shared[last.key] = last
 		}
 	}
-	cluster := snap.Cluster
 	for _, p := range snap.Profiles {
 		if merges[p] != nil {
 			continue
 		}
-		key := f.mergeKey(cluster, p)
+		key := f.mergeKey(snap, p)
 		if shared[key] == nil {
-			shared[key] = &merge{key, sync.OnceValue(func() error { return CheckIgnition(f.opts.Config, cluster, p) })}
+			shared[key] = &merge{key, sync.OnceValues(func() (merged, error) { return mergeProfile(f.opts.Config, snap, p) })}
 		}
 		merges[p] = shared[key]
 	}
 	return merges
 }
 
-func (f *Fleet) mergeKey(cluster site.Cluster, p *site.Profile) mergeKey {
-	parts := fmt.Appendf(nil, "%p", cluster.Ignition[p.Role])
-	for _, fragment := range p.Ignition {
+func (f *Fleet) mergeKey(snap *site.Snapshot, p *site.Profile) mergeKey {
+	parts := fmt.Appendf(nil, "%p", snap.Cluster.Ignition[p.Role])
+	for _, fragment := range slices.Concat(p.Ignition, snap.MachineConfigs[p.Role]) {
 		parts = fmt.Appendf(parts, " %q %p", fragment.File, fragment.JSON)
 	}
 	network, _ := json.Marshal(p.Network)
 	subnet, _ := subnetOf(f.subnets, p.IP)
-	return mergeKey{string(parts), string(network), subnet.CIDR, p.IPFromDHCP}
+	return mergeKey{string(parts), string(network), subnet.CIDR, p.IPFromDHCP, fmt.Sprint(p.Disk.Mirror, p.Encrypt)}
 }
 
 // runMerges does each merge before a machine asks, which would be under the lock.
@@ -76,7 +77,7 @@ func (f *Fleet) runMerges(ctx context.Context) {
 		f.mu.RUnlock()
 		for p, m := range merges {
 			if p.Role.Installs() && ctx.Err() == nil {
-				_ = m.check()
+				_, _ = m.result()
 			}
 		}
 	}

@@ -37,7 +37,7 @@ func (f *Fleet) founders() string {
 		r := f.lookup(p.MACs[0])
 		status := host.Describe(r.host, f.ownWorld(r))
 		switch {
-		case r.host.Order == nil && (r.host.Write != nil || status.State == boot.StateInstalled && !status.Foreign && status.Role == p.Role):
+		case !r.host.Ordered() && (r.host.Write != nil || status.State == boot.StateInstalled && !status.Foreign && status.Role == p.Role):
 			return ""
 		case status.State != boot.StatePending:
 			held = append(held, fmt.Sprintf("%s is %s", p.Hostname, status.State))

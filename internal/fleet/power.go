@@ -87,15 +87,19 @@ func (f *Fleet) takeDueRestarts() (due []boot.MAC) {
 	defer f.mu.Unlock()
 	now := f.opts.Now()
 	for _, r := range f.hosts {
+		if r.scrape.reset == resetDue {
+			r.scrape.reset, due = resetTried, append(due, r.host.MACs[0])
+			continue
+		}
 		// Whoever has just given an order restarts the machine, and so does its agent.
 		order := r.host.Order
-		if order == nil || order == r.restartedFor || now.Sub(order.Placed) < 2*tick || now.Sub(r.scrape.announced) < silence {
+		if !r.host.Ordered() || order == r.restartedFor || now.Sub(order.Placed) < 2*tick || now.Sub(r.scrape.announced) < silence {
 			continue
 		}
 		stirred := slices.ContainsFunc(r.timeline, func(e host.Entry) bool {
 			return e.Time.After(order.Placed) && slices.Contains([]host.Kind{host.KindReboot, host.KindPower, host.KindOff, host.KindOffer, host.KindScript}, e.Kind)
 		})
-		if plan := f.view(r).Plan; !stirred && (plan == boot.Install || plan == boot.Custom) {
+		if v := f.view(r); !stirred && (v.Plan == boot.Install || v.Plan == boot.Custom || v.Inspect) {
 			r.restartedFor, due = order, append(due, r.host.MACs[0])
 		}
 	}

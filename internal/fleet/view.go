@@ -64,7 +64,7 @@ func (f *Fleet) view(r *record) View {
 	}
 	v.LastAddress = cmp.Or(w.Leased, r.address)
 	v.Address = cmp.Or(v.IP, v.LastAddress)
-	facts := boot.Facts{State: v.State, StoreDown: f.down != nil, Rediscover: r.host.Rediscover}
+	facts := boot.Facts{State: v.State, StoreDown: f.down != nil, Rediscover: r.host.Rediscover || v.Inspect}
 	v.SecureBoot, v.Loaders = f.opts.Config.SecureBoot, f.opts.Config.Loaders
 	if p := v.Profile; p != nil {
 		facts.Role, facts.OwnScript = p.Role, p.Script != ""
@@ -151,13 +151,11 @@ func (f *Fleet) one(mac boot.MAC, view func(*record) View) (View, error) {
 
 // Examine gives the checks of the host with a MAC.
 func (f *Fleet) Examine(mac boot.MAC) host.Examination {
-	f.mu.RLock()
-	defer f.mu.RUnlock()
-	r := f.lookup(mac)
-	if r == nil || f.files.profileOf(r) == nil {
+	h, w, err := f.planning(mac)
+	if err != nil {
 		return host.Examination{}
 	}
-	return host.Examine(r.host, f.forInstall(f.world(r), r, f.files.profileOf(r)))
+	return host.Examine(h, w)
 }
 
 func noHost(name string) error {

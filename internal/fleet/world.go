@@ -145,7 +145,7 @@ func (f *Fleet) macsOf(r *record) []boot.MAC {
 // world gathers what a host's lifecycle depends on.
 func (f *Fleet) world(r *record) host.World {
 	w := f.ownWorld(r)
-	if p := f.files.profileOf(r); p != nil && p.Role.Installs() && (r.host.Installed == nil || r.host.Order != nil) {
+	if p := f.files.profileOf(r); p != nil && p.Role.Installs() && (r.host.Installed == nil || r.host.Ordered()) {
 		w.Waiting = f.waiting(p)
 	}
 	return w
@@ -167,7 +167,7 @@ func (f *Fleet) ownWorld(r *record) host.World {
 		w.Leased = netip.Addr{} // it is not on the installed system's network
 	}
 	w.Blocked, w.Reuse = cmp.Or(p.Blocked, f.twoProfiles(r, p)), slices.Contains(f.files.reused, p)
-	if p.Script != "" || !p.Role.Installs() || r.host.Installed != nil && r.host.Order == nil {
+	if p.Script != "" || !p.Role.Installs() || r.host.Installed != nil && !r.host.Ordered() {
 		return w
 	}
 	return f.forInstall(w, r, p)
@@ -179,6 +179,11 @@ func (f *Fleet) forInstall(w host.World, r *record, p *site.Profile) host.World 
 	w.Clashes, w.Network, w.Image.Arch = f.clashes(r, p), Network(cfg, p, w.Booted, nil), f.archOf(r)
 	set, missing := Image(cfg, f.files.Snapshot, w.Image.Arch)
 	w.Image.CPULevel, w.Offline = set.MinCPULevel(), cfg.Cluster != nil && cfg.Cluster.Offline()
+	w.Image.MaxIgnitionMinor, w.Image.FailsSecureBoot = set.MaxIgnitionMinor(), set.FailsSecureBoot()
+	w.SecureBoot = *cmp.Or(p.SecureBoot, &cfg.SecureBoot)
+	// lacking tells of a merge that has failed.
+	merged, _ := f.files.merges[p].result()
+	w.Storage, w.IgnitionMinor = merged.storage, merged.minor
 	if w.Blocked == "" && missing != nil {
 		w.Blocked = fmt.Sprintf("%s: %v", profiles.CheckArchitecture, missing)
 	} else if w.Blocked == "" {
@@ -208,7 +213,7 @@ func (f *Fleet) lacking(p *site.Profile, arch boot.Arch) string {
 	if expires := f.files.Cluster.Expires; p.Role == boot.RoleBootstrap && !expires.IsZero() && f.opts.Now().After(expires) {
 		return fmt.Sprintf("certificates in cluster/bootstrap.ign expired at %s: run `bootd cluster reset`, and prepare the cluster again", expires.UTC().Format(time.DateTime+" MST"))
 	}
-	if err := f.files.merges[p].check(); err != nil {
+	if _, err := f.files.merges[p].result(); err != nil {
 		return err.Error()
 	}
 	return ""
@@ -235,7 +240,7 @@ func (f *Fleet) twoProfiles(r *record, p *site.Profile) string {
 func (f *Fleet) clashes(r *record, p *site.Profile) (faults []host.Fault) {
 	taken := func(check profiles.Check, by boot.MAC, how string) {
 		cure := fmt.Sprintf("change it in %s, or run `bootd forget %s` if that machine is gone", p.File, by)
-		if other := f.lookup(by); other != nil && other.host.Order != nil {
+		if other := f.lookup(by); other != nil && other.host.Ordered() {
 			// Two hosts that swap names would wait for each other for ever.
 			cure = fmt.Sprintf("wait for its reinstall; or switch it off, and run `bootd forget %[1]s` and `bootd reinstall %[1]s`", by)
 		}

@@ -83,7 +83,7 @@ func TestAReinstallKeepsToItsDisk(t *testing.T) {
 	b := newBench(t)
 	b.edit(func(p *profiles.Profile) { p.Disk.Auto = true })
 	stamp, _ := b.install()
-	b.step(Reinstall{OrderID: "o"})
+	b.order()
 	b.refused(b.boot(sized("sdb", 4000, full)), `(serial "SN-sda") is gone`)
 	if got := b.goAhead(b.boot(sized("sdc", 240), stamped("sda", stamp))).Disk; got != "/dev/sda" {
 		t.Errorf("chose %s", got)
@@ -106,6 +106,10 @@ func TestEachCheckHoldsAndCanBeWaived(t *testing.T) {
 		profiles.CheckBondLink:     func(_ *World, inv *inventory.Inventory) { inv.Interfaces[1].Carrier = new(false) },
 		profiles.CheckOldInstall: func(_ *World, inv *inventory.Inventory) {
 			inv.Disks = append(inv.Disks, disk("sdb", inventory.CoreOS))
+		},
+		profiles.CheckIgnitionSpec: func(w *World, _ *inventory.Inventory) { w.IgnitionMinor, w.Image.MaxIgnitionMinor = 6, 5 },
+		profiles.CheckSecureBoot: func(w *World, inv *inventory.Inventory) {
+			w.Image.FailsSecureBoot, inv.Firmware.SecureBoot = true, new(true)
 		},
 		"none": func(*World, *inventory.Inventory) {},
 	} {
@@ -142,7 +146,7 @@ func TestAWaiverNeverReachesTheChosenDisk(t *testing.T) {
 		p.Disk.Serial, p.Overwrite, p.Waived = "SN-sda", true, []profiles.Check{profiles.CheckOldInstall}
 	})
 	b.refused(b.boot(disk("sda", inventory.CoreOS)), "bootd reinstall")
-	b.step(Reinstall{OrderID: "o"})
+	b.order()
 	if wipe := b.goAhead(b.boot(disk("sda", inventory.CoreOS), disk("sdb", inventory.CoreOS))).Wipe; len(wipe) > 0 {
 		t.Errorf("wipes %v", wipe)
 	}
@@ -191,6 +195,6 @@ func TestAnOrderAfterFailuresKeepsToItsDiskToo(t *testing.T) {
 	anonymous := func(d *inventory.Disk) { d.Serial = "" }
 	data := sized("sdb", 4000, full, anonymous)
 	b.goAhead(b.boot(sized("sda", 240, anonymous), data))
-	b.step(Reinstall{OrderID: "o"})
+	b.order()
 	b.refused(b.boot(data), "is gone")
 }

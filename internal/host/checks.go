@@ -25,6 +25,14 @@ type Fault struct {
 	Cause, Cure string
 }
 
+// String gives "cause: cure", or "" for the zero fault.
+func (f Fault) String() string {
+	if f.Cause == "" {
+		return ""
+	}
+	return f.Cause + ": " + f.Cure
+}
+
 // checker gathers the results of the host checks.
 type checker struct {
 	World
@@ -137,4 +145,35 @@ func (c *checker) hardware(inv *inventory.Inventory, skew time.Duration) {
 func (c *checker) disk(d inventory.Disk) {
 	c.judge(d.SizeBytes > 0, largeEnough(d), Fault{profiles.CheckDisk,
 		fmt.Sprintf("is %s, and needs %s", describeDisk(d), inventory.DiskSize(minDisk)), "name or fit a larger one"})
+}
+
+// plan checks the disks that the system goes on, and passes on the plan's warnings.
+func (c *checker) plan(p planned) {
+	for _, d := range p.chosen {
+		c.disk(d)
+	}
+	for _, warning := range p.Warnings {
+		c.warn(profiles.CheckDisk, warning)
+	}
+	if kept := filter(p.disksFor(""), holdsCoreOS); len(kept) > 0 && c.waived(profiles.CheckOldInstall) {
+		c.warn(profiles.CheckOldInstall, "CoreOS stays on "+listDisks(kept)+", and may stop the first boot (waived)")
+	}
+}
+
+// image finds what the SCOS build would fail at only after the disk is written.
+// inv may be nil.
+func (c *checker) image(inv *inventory.Inventory) {
+	if most := c.Image.MaxIgnitionMinor; most > 0 {
+		c.judge(true, c.IgnitionMinor <= most, Fault{profiles.CheckIgnitionSpec,
+			fmt.Sprintf("the host's config has Ignition spec 3.%d, and the SCOS build reads none after 3.%d", c.IgnitionMinor, most),
+			"lower the `version` of its Butane or Ignition file, or use a newer build"})
+	}
+	secure := c.SecureBoot
+	if inv != nil && inv.Firmware.SecureBoot != nil {
+		secure = *inv.Firmware.SecureBoot
+	}
+	if secure {
+		c.judge(true, !c.Image.FailsSecureBoot, Fault{profiles.CheckSecureBoot,
+			"the machine uses Secure Boot, under which this SCOS build is known not to start", "turn Secure Boot off in the firmware, or use another build"})
+	}
 }

@@ -3,13 +3,19 @@ package host
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/inventory"
 )
 
-// A profile's own script has no guard, so it is served only on an order, and
-// the fetch spends that order.
+// A profile's own script has no guard, so discovery stands in for one: the script
+// is served only to a machine whose disks discovery has found covered by an
+// order, and the fetch spends that order.
+
+// inspectionLifetime is how long a machine has from discovery to its script. A
+// large server's firmware can take a quarter of an hour to restart.
+const inspectionLifetime = 30 * time.Minute
 
 func (w World) custom() bool {
 	return w.Profile != nil && w.Profile.Script != "" && w.Profile.Role != boot.RoleIgnore
@@ -20,17 +26,54 @@ func (h Host) always(w World) bool {
 	return w.custom() && w.Profile.BootAlways && (h.Installed == nil || h.Installed.Custom)
 }
 
-// considerBare lets discovery give the order, and take it back. Only a fresh
-// inventory does, since a stored one may be months old.
-func (s *stepper) considerBare(inv *inventory.Inventory) {
-	bare := len(inv.Disks) > 0 && len(filter(inv.Disks, isEmpty)) == len(inv.Disks)
+// standingStamps leaves out those of the installs that were given up to a script
+// with `boot: always`.
+func (h Host) standingStamps(w World) []inventory.Stamp {
+	return slices.DeleteFunc(stamps(h.current()), func(stamp inventory.Stamp) bool {
+		return h.always(w) && slices.Contains(h.GivenUp, stamp.InstallID)
+	})
+}
+
+// inTheWay gives the disks that keep a script with `boot: always` from a host. Once
+// an order has let the script run, CoreOS with no stamp may be its own work.
+func (h Host) inTheWay() []inventory.Disk {
+	if h.Installed != nil {
+		return nil
+	}
+	return unexplained(h.current())
+}
+
+// awaitsInspection reports whether discovery must read the machine before its
+// own script is served.
+func (h Host) awaitsInspection(w World) bool {
+	if w.custom() && h.Ordered() {
+		return age(h.Order.Inspected, w.Now) >= inspectionLifetime
+	}
+	return h.always(w) && !h.Unguarded
+}
+
+// inspect lets the inventory that discovery has just sent allow the host's own
+// script, or take that back. A stored inventory never does: it may be months old.
+func (s *stepper) inspect() {
+	if unguarded := s.always(s.w) && len(s.inTheWay()) == 0; unguarded != s.Unguarded {
+		s.Unguarded, s.out.Changed = unguarded, true
+	}
+	if !s.w.custom() {
+		return
+	}
+	p := s.plan(s.w)
+	bare := len(p.Disks) > 0 && !p.Destroys()
 	switch {
 	case s.Order != nil && s.Order.Bare && !bare:
 		s.Order = nil
 		s.record(KindOrder, "order dropped: its disks are no longer empty")
-	case s.Order == nil && bare && s.Number == 0 && s.w.custom() && !s.w.Profile.BootAlways:
-		s.Order = &Order{ID: "bare-" + s.ID, Placed: s.w.Now, Bare: true}
+	case s.Order == nil && bare && s.Number == 0 && !s.w.Profile.BootAlways:
+		s.Order = &Order{ID: "bare-" + s.ID, Placed: s.w.Now, Plan: p.Plan, Bare: true, Inspected: s.w.Now}
 		s.record(KindOrder, "its own script is ordered, as all of its disks are empty")
+	case s.Ordered() && age(s.Order.Inspected, s.w.Now) >= time.Minute && s.beyondOrder(p).Cause == "":
+		order := *s.Order
+		order.Inspected = s.w.Now
+		s.Order, s.out.Changed = &order, true
 	}
 }
 
@@ -38,23 +81,30 @@ func (s *stepper) considerBare(inv *inventory.Inventory) {
 type Launch struct {
 	// Hash is that of the profile whose script is about to be served.
 	Hash Hash
+	// Outdated is true when the files on disk are no longer those that bootd has read.
+	Outdated bool
 }
 
 func (e Launch) apply(s *stepper) {
+	state, _ := s.customProspects(s.w)
 	switch {
-	case !s.w.custom() || s.w.Blocked != "" || e.Hash != s.w.Hash || s.Order == nil && !s.always(s.w):
+	case !s.w.custom() || e.Hash != s.w.Hash || state != boot.StatePending || s.awaitsInspection(s.w):
 		s.out.Refusal, s.out.Retry = "its own script is no longer due", true
-	case s.Order == nil:
-	case !s.w.settled():
+	case !s.w.settled() || e.Outdated:
 		s.out.Refusal, s.out.Retry = unsettled, true
-	default:
-		s.Order = nil
+	case s.Ordered():
+		givenUp := slices.Clone(s.GivenUp)
+		for _, stamp := range stamps(s.current()) {
+			givenUp = append(givenUp, stamp.InstallID)
+		}
+		s.Order, s.Reusable = nil, ""
 		s.Number++
 		s.record(KindOrder, "order spent")
-		if s.Inventory != nil {
-			s.Inventory = afterScript(*s.Inventory)
-		}
+		s.Inventory = afterScript(*s.Inventory)
 		s.finish(Install{Identity: s.w.fixedIdentity(), ClusterID: s.w.ClusterID, Custom: true})
+		if s.w.Profile.BootAlways {
+			s.Unguarded, s.GivenUp = true, givenUp
+		}
 		s.record(KindInstalled, "got its own script, and counts as installed")
 	}
 }
@@ -73,10 +123,22 @@ func (h Host) customProspects(w World) (boot.State, string) {
 	switch {
 	case w.Blocked != "":
 		return boot.StateHeld, w.Blocked
-	case h.Order != nil:
-		return boot.StatePending, "gets its own script at the next network boot, once"
+	case h.Ordered():
+		if beyond := h.beyondOrder(h.plan(w)); beyond.Cause != "" {
+			return boot.StateHeld, beyond.String()
+		}
+		return boot.StatePending, "gets its own script once, " + h.whenLaunched(w)
+	case h.always(w) && len(h.inTheWay()) > 0:
+		return boot.StateHeld, "its own script has no guard, and " + h.oldInstall(h.inTheWay()[0], w).String()
 	case h.always(w):
-		return boot.StatePending, "gets its own script at every network boot"
+		return boot.StatePending, "gets its own script at every network boot, starting " + h.whenLaunched(w)
 	}
 	return boot.StateHeld, fmt.Sprintf("its own script has no guard, so it waits for discovery to find all disks of a new host empty: run `bootd reinstall %s` to serve it anyway, or set `role: ignore` to start from its disk", h.MACs[0])
+}
+
+func (h Host) whenLaunched(w World) string {
+	if h.awaitsInspection(w) {
+		return "after discovery has checked its disks"
+	}
+	return "at the next network boot"
 }

@@ -10,27 +10,120 @@ import (
 	"github.com/bootd/bootd/profiles"
 )
 
-// chooseDisk gives the one disk that the profile means, or a reason. It picks
-// among several only for `disk: auto`.
-func chooseDisk(disks []inventory.Disk, w World, ordered bool) (inventory.Disk, string) {
-	hints := w.Profile.Disk
+// chooseDisks gives the disk that the profile means, or both disks of a mirror,
+// or else why it cannot. It picks among several only for `disk: auto`.
+func (h Host) chooseDisks(disks []inventory.Disk, profile *profiles.Profile) ([]inventory.Disk, Fault) {
+	hints := profile.Disk
+	wanted := 1
+	if hints.Mirror {
+		wanted = 2
+	}
 	fixed := filter(disks, func(d inventory.Disk) bool { return !d.Removable })
 	matching := filter(fixed, func(d inventory.Disk) bool { return matches(hints, d) })
-	if large := filter(matching, largeEnough); !hinted(hints) && len(large) > 0 {
-		matching = large
+	chosen := h.ownDisks(matching, wanted)
+	others := filter(matching, func(d inventory.Disk) bool {
+		return !slices.ContainsFunc(chosen, func(own inventory.Disk) bool { return own.Name == d.Name })
+	})
+	missing := wanted - len(chosen)
+	if large := filter(others, largeEnough); !hinted(hints) && len(large) >= missing {
+		others = large
 	}
-	if hints.Auto {
-		matching = narrow(matching, ordered)
+	if empty := bestEmpty(others); hints.Auto && len(empty) >= missing {
+		others = empty[:missing]
 	}
+	switch {
+	case missing == 0:
+		return chosen, Fault{}
+	case len(others) != missing:
+		return nil, undecided(append(chosen, others...), fixed, profile)
+	}
+	for _, d := range others {
+		if h.strays(d, disks, hints) {
+			return nil, h.strayFault(d, disks, profile)
+		}
+	}
+	return append(chosen, others...), Fault{}
+}
 
+// ownDisks gives up to most disks that the host is installed on, or was being
+// installed on. A reinstall stays there.
+func (h Host) ownDisks(disks []inventory.Disk, most int) []inventory.Disk {
+	own := filter(disks, h.hasInstall)
+	if len(own) == 0 || len(own) > most {
+		notData := filter(disks, func(d inventory.Disk) bool { return !holdsData(d) })
+		own = slices.Concat(filter(notData, h.Target.is), filter(notData, h.Mirror.is))
+		if h.Mirror.known() && len(own) > most {
+			own = own[:most]
+		}
+	}
+	if len(own) > most {
+		return nil
+	}
+	return own
+}
+
+// hasInstall reports whether the host's install is on a disk.
+func (h Host) hasInstall(d inventory.Disk) bool {
+	if h.Installed == nil {
+		return false
+	}
+	if d.Stamp != nil {
+		return d.Stamp.InstallID == h.Installed.ID
+	}
+	return h.Installed.Adopted && d.Contents == inventory.CoreOS
+}
+
+// strays reports whether a host that has been written before would now fall on
+// a data disk by chance: because it is what is left, or has taken another's name.
+func (h Host) strays(d inventory.Disk, all []inventory.Disk, hints profiles.Disk) bool {
+	if !holdsData(d) || h.Target.is(d) || h.Mirror.is(d) || namesOneDisk(hints, d) {
+		return false
+	}
+	if !h.Target.known() {
+		return h.Installed != nil && !h.Installed.Custom && !slices.ContainsFunc(all, h.hasInstall)
+	}
+	gone := !slices.ContainsFunc(all, h.Target.is) || h.Mirror.known() && !slices.ContainsFunc(all, h.Mirror.is)
+	return gone || hints.Path != ""
+}
+
+func (h Host) strayFault(d inventory.Disk, all []inventory.Disk, profile *profiles.Profile) Fault {
+	what := "a disk that it was installed on is gone"
+	switch {
+	case !h.Target.known():
+	case !slices.ContainsFunc(all, h.Target.is):
+		what = fmt.Sprintf("the disk that it was installed on (serial %q) is gone", h.Target.Serial)
+	case !profile.Disk.Mirror:
+		what = fmt.Sprintf("%s is not the disk that it was installed on (serial %q)", profile.Disk.Path, h.Target.Serial)
+	}
+	cure := fmt.Sprintf("to destroy that, write `%s` in %s; or name the disk that you mean", naming(d, all), profile.File)
+	if profile.Disk.Mirror {
+		cure = fmt.Sprintf("fit an empty disk; or to use this one, run `bootd forget %s` and start over", h.MACs[0])
+	}
+	return diskFault(fmt.Sprintf("%s, and %s holds data (%s)", what, describeDisk(d), describeContents(d)), cure)
+}
+
+// namesOneDisk reports whether hints mean this very disk, and could not come to
+// mean another. A kernel name counts only for a disk that has no other.
+func namesOneDisk(hints profiles.Disk, d inventory.Disk) bool {
+	if hints.Path != "" && (strings.HasPrefix(hints.Path, "/dev/disk/") || d.Serial == "" && len(d.Links) == 0) {
+		return true
+	}
+	return hints.Serial+hints.WWN+hints.WWNWithExtension != ""
+}
+
+// undecided says why the candidates are too few or too many.
+func undecided(candidates, fixed []inventory.Disk, profile *profiles.Profile) Fault {
+	hints := profile.Disk
 	var problem string
 	switch {
-	case len(matching) == 1:
-		return matching[0], ""
 	case len(fixed) == 0:
-		return inventory.Disk{}, "no fixed disk was found, and bootd never installs to a removable one: fit a disk, or check the controller's mode and driver"
-	case len(matching) == 0:
-		problem, matching = "no fixed disk matches the profile", fixed
+		return diskFault("no fixed disk was found, and bootd never installs to a removable one", "fit a disk, or check the controller's mode and driver")
+	case hints.Mirror && len(candidates) < 2:
+		return diskFault("a mirror needs a second disk, and these qualify: "+listDisks(candidates), "fit one, or change `disk:` in "+profile.File)
+	case hints.Mirror:
+		return diskFault("a mirror takes two disks, and these qualify: "+listDisks(candidates), "add hints that only two match, such as `model`, to `disk:` in "+profile.File)
+	case len(candidates) == 0:
+		problem, candidates = "no fixed disk matches the profile", fixed
 	case hints.Auto:
 		problem = "several disks qualify and none is empty"
 	case !hinted(hints):
@@ -38,30 +131,28 @@ func chooseDisk(disks []inventory.Disk, w World, ordered bool) (inventory.Disk, 
 	default:
 		problem = "several disks match the profile"
 	}
-	return inventory.Disk{}, fmt.Sprintf("%s: %s: name one in %s, such as `%s`",
-		problem, listDisks(matching), w.Profile.File, suggest(matching, disks))
+	return diskFault(problem+": "+listDisks(candidates), fmt.Sprintf("name one in %s, such as `%s`", profile.File, naming(safest(candidates), fixed)))
 }
 
-func hinted(d profiles.Disk) bool { return d != profiles.Disk{Auto: d.Auto} }
+// safest gives the disk to suggest, since people paste it: one that has a stamp,
+// else one that is empty.
+func safest(candidates []inventory.Disk) inventory.Disk {
+	stamped := filter(candidates, func(d inventory.Disk) bool { return d.Stamp != nil })
+	return slices.Concat(stamped, filter(candidates, isEmpty), candidates)[0]
+}
 
-// narrow makes auto's choice: a reinstall stays on its disk, and otherwise it is
-// the smallest empty SSD, then the smallest empty spinning disk. It never
-// chooses among disks that hold data.
-func narrow(disks []inventory.Disk, ordered bool) []inventory.Disk {
-	if stamped := filter(disks, func(d inventory.Disk) bool { return d.Stamp != nil }); ordered && len(stamped) == 1 {
-		return stamped
-	}
+func hinted(d profiles.Disk) bool { return d != profiles.Disk{Auto: d.Auto, Mirror: d.Mirror} }
+
+// bestEmpty gives the empty disks in the order in which `disk: auto` takes them:
+// SSDs before spinning disks, and the smallest first.
+func bestEmpty(disks []inventory.Disk) []inventory.Disk {
 	empty := filter(disks, isEmpty)
-	if solid := filter(empty, func(d inventory.Disk) bool { return !d.Rotational }); len(solid) > 0 {
-		empty = solid
-	}
-	if len(empty) == 0 {
-		return disks
-	}
 	// Twins go by serial, as their names change from boot to boot.
-	return []inventory.Disk{slices.MinFunc(empty, func(a, b inventory.Disk) int {
+	slices.SortFunc(empty, func(a, b inventory.Disk) int {
 		return cmp.Or(cmp.Compare(a.SizeBytes, b.SizeBytes), cmp.Compare(a.Serial, b.Serial), slices.Compare(a.Links, b.Links))
-	})}
+	})
+	solid := filter(empty, func(d inventory.Disk) bool { return !d.Rotational })
+	return append(solid, filter(empty, func(d inventory.Disk) bool { return d.Rotational })...)
 }
 
 // matches follows Metal3: model and vendor match in part, and the rest exactly.
@@ -86,22 +177,13 @@ func bareWWN(wwn string) string {
 // plainWords lets udev's "Samsung_SSD" match sysfs's "Samsung SSD".
 func plainWords(s string) string { return strings.ToLower(strings.ReplaceAll(s, "_", " ")) }
 
-func isEmpty(d inventory.Disk) bool { return d.Contents == inventory.Empty && d.Stamp == nil }
-
-// suggest gives a profile line that names one of the candidates alone, an
-// empty one if there is one, since people paste it.
-func suggest(candidates, all []inventory.Disk) string {
-	disk := candidates[max(0, slices.IndexFunc(candidates, isEmpty))]
+// naming gives a profile line that names one disk alone.
+func naming(disk inventory.Disk, all []inventory.Disk) string {
 	twins := filter(all, func(d inventory.Disk) bool { return d.Serial == disk.Serial })
 	if disk.Serial != "" && len(twins) == 1 {
 		return fmt.Sprintf("disk: {serial: %q}", disk.Serial)
 	}
-	for _, link := range disk.Links {
-		if strings.HasPrefix(link, "/dev/disk/by-path/") {
-			return fmt.Sprintf("disk: %q", link)
-		}
-	}
-	return fmt.Sprintf("disk: %q", disk.Path())
+	return fmt.Sprintf("disk: %q", portsOf(disk)[0])
 }
 
 func describeDisk(d inventory.Disk) string {
@@ -109,6 +191,10 @@ func describeDisk(d inventory.Disk) string {
 		return fmt.Sprintf("%s (%s)", d.Name, inventory.DiskSize(d.SizeBytes))
 	}
 	return fmt.Sprintf("%s (%s, serial %q)", d.Name, inventory.DiskSize(d.SizeBytes), d.Serial)
+}
+
+func (c DiskChange) describe() string {
+	return describeDisk(inventory.Disk{Name: c.Name, SizeBytes: c.SizeBytes, Serial: c.Serial})
 }
 
 func listDisks(disks []inventory.Disk) string {

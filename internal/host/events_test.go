@@ -13,6 +13,8 @@ import (
 
 func withScript(p *profiles.Profile) { p.Script = "#!ipxe\n" }
 
+func always(p *profiles.Profile) { p.Script, p.BootAlways = "#!ipxe\n", true }
+
 func (b *bench) launches(want bool) {
 	b.Helper()
 	if out := b.step(Launch{Hash: b.world.Hash}); (out.Refusal == "") != want {
@@ -37,7 +39,9 @@ func TestOwnScriptNeedsAnOrderThatOnlyABareMachineGets(t *testing.T) {
 	b.launches(false)
 	b.step(Scraped{Inventory: hardware("again", empty)})
 	b.launches(false)
-	b.step(Reinstall{OrderID: "o"})
+	b.order()
+	b.launches(false)
+	b.discover(empty)
 	b.launches(true)
 	b.launches(false)
 }
@@ -60,25 +64,68 @@ func TestDiscoverysOrderIsForThatScriptAndThoseDisksAlone(t *testing.T) {
 
 func TestBootAlwaysDoesNotReachAnInstallWithoutAnOrder(t *testing.T) {
 	b := newBench(t)
-	b.install()
-	b.edit(func(p *profiles.Profile) { p.Script, p.BootAlways = "#!ipxe\n", true })
+	stamp, _ := b.install()
+	b.edit(always)
 	b.is(boot.StateInstalled)
 	b.launches(false)
-	b.step(Reinstall{OrderID: "o"})
+	b.order()
+	b.discover(stamped("sda", stamp))
 	for range 3 {
 		b.launches(true)
 		b.is(boot.StatePending, "every network boot")
 	}
+
+	// The box restarts, and the script has left the old install where it was.
+	b.host = rolledBack(b.host, Host{})
+	b.launches(false)
+	b.discover(stamped("sda", stamp))
+	b.launches(true)
+}
+
+func TestBootAlwaysLooksAtAMachineThatItDoesNotKnow(t *testing.T) {
+	for name, c := range map[string]struct {
+		disks []inventory.Disk
+		state boot.State
+	}{
+		"no disk":         {nil, boot.StatePending},
+		"data":            {[]inventory.Disk{disk("sda", inventory.Data)}, boot.StatePending},
+		"a stamp":         {[]inventory.Disk{stamped("sda", inventory.Stamp{InstallID: "i", ClusterID: "ours"})}, boot.StateInstalled},
+		"CoreOS":          {[]inventory.Disk{disk("sda", inventory.CoreOS)}, boot.StateHeld},
+		"a disk not read": {[]inventory.Disk{disk("sda", inventory.Unknown)}, boot.StateHeld},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBench(t)
+			b.edit(always)
+			if !b.is(boot.StatePending).Inspect {
+				t.Error("it is not sent to discovery")
+			}
+			b.launches(false)
+			b.discover(c.disks...)
+			b.is(c.state)
+			b.launches(c.state == boot.StatePending)
+		})
+	}
+}
+
+func TestAScriptsOrderIsForTheDisksThatDiscoveryHasJustSeen(t *testing.T) {
+	b, data := newBench(t), disk("sda", inventory.Data)
+	b.edit(withScript)
+	b.discover(data)
+	b.order()
+	b.discover(data, disk("sdb", inventory.Data))
+	b.is(boot.StateHeld, "sdb", "the order does not list it")
+	b.launches(false)
+	b.discover(data)
+	b.world.Now = b.world.Now.Add(inspectionLifetime)
+	b.launches(false)
+	b.discover(data)
+	b.launches(true)
 }
 
 func TestAHostWithItsOwnScriptIsAdoptedForNoClusterAndStaysSafe(t *testing.T) {
 	b := newBench(t)
-	b.edit(func(p *profiles.Profile) { p.Script, p.Adopt, p.BootAlways = "#!ipxe\n", true, true })
-	b.step(Scraped{Inventory: hardware("d", disk("sda", inventory.CoreOS))})
-	b.is(boot.StatePending, "every network boot")
-
-	b.edit(func(p *profiles.Profile) { p.BootAlways = false })
-	b.step(Review{})
+	b.edit(func(p *profiles.Profile) { p.Script, p.Adopt = "#!ipxe\n", true })
+	b.discover(disk("sda", inventory.CoreOS))
 	b.is(boot.StateInstalled)
 	b.launches(false)
 	if b.world.ClusterID = "the next"; b.host.Foreign(b.world) {
@@ -87,7 +134,8 @@ func TestAHostWithItsOwnScriptIsAdoptedForNoClusterAndStaysSafe(t *testing.T) {
 
 	b.edit(func(p *profiles.Profile) { p.BootAlways = true })
 	b.launches(false)
-	b.step(Reinstall{OrderID: "o"})
+	b.order()
+	b.discover(disk("sda", inventory.CoreOS))
 	b.launches(true)
 }
 
@@ -144,7 +192,7 @@ func TestAFailureIsNotUndoneByALaterSuccess(t *testing.T) {
 func TestAReinstallThatLeftTheOldInstallSaysSo(t *testing.T) {
 	b := newBench(t)
 	stamp, _ := b.install()
-	b.step(Reinstall{OrderID: "o"})
+	b.order()
 	g := b.boot(stamped("sda", stamp))
 	b.goAhead(g)
 	b.step(Report{Ticket: g.Ticket, Result: inventory.Result{Error: "the disk is busy"}})
@@ -166,19 +214,13 @@ func TestAMissingClusterIDMakesNoStranger(t *testing.T) {
 func TestAnOpenOrderIsAlwaysInTheReason(t *testing.T) {
 	b := newBench(t)
 	b.install()
-	b.step(Reinstall{OrderID: "o"})
+	b.order()
 	b.world.Blocked = "no image"
 	b.is(boot.StateHeld, "order to reinstall is open")
 	b.world.Profile = nil
 	if reason := b.is(boot.StateInstalled).Reason; !strings.HasPrefix(reason, "an order") {
 		t.Errorf("got %q", reason)
 	}
-}
-
-func TestAnOrderGivenBlindTakesOneBoot(t *testing.T) {
-	b := newBench(t)
-	b.step(Reinstall{OrderID: "o"})
-	b.goAhead(b.boot(stamped("sda", inventory.Stamp{InstallID: "old", Issued: epoch.Add(-time.Hour)})))
 }
 
 func TestTheSwitchPortOutlastsTheInstall(t *testing.T) {

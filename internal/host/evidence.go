@@ -67,7 +67,7 @@ func (s *stepper) endWrite(why string) {
 
 // settle draws the conclusions that need no event: the disks outrank the store.
 func (s *stepper) settle() {
-	if s.Order != nil && !s.orderIsFresh(s.w) {
+	if s.Order != nil && s.Order.lapsed(s.w.Now) {
 		s.Order = nil
 		s.record(KindOrder, "order lapsed unspent after %.0f hours", OrderLifetime.Hours())
 	}
@@ -75,8 +75,12 @@ func (s *stepper) settle() {
 		s.Order = nil
 		s.record(KindOrder, "order dropped: it was for a script that is gone")
 	}
+	if s.Order != nil && s.Order.Bare && s.Order.Unconfirmed {
+		s.Order = nil
+		s.record(KindOrder, "order dropped: discovery must find its disks empty again")
+	}
 	inv := s.current()
-	found := stamps(inv)
+	found := s.standingStamps(s.w)
 	// A store that was rolled back can hold an order that has been carried out.
 	if s.Order != nil && slices.ContainsFunc(found, s.Order.precedes) {
 		s.Order = nil
@@ -85,7 +89,7 @@ func (s *stepper) settle() {
 	switch {
 	case len(found) > 0:
 		s.recognise(found)
-	case s.Installed == nil && s.Order == nil && len(unexplained(inv)) > 0:
+	case s.Installed == nil && !s.Ordered() && len(unexplained(inv)) > 0:
 		s.adopt()
 	}
 	s.considerReuse()
@@ -98,17 +102,13 @@ func (s *stepper) adopt() {
 	switch {
 	case s.w.installs() && s.w.Profile.Adopt:
 		install.ClusterID = s.w.ClusterID
-	case s.w.custom() && s.w.Profile.Adopt && !s.w.Profile.BootAlways:
+	case s.w.custom() && s.w.Profile.Adopt:
 		// It is another system, so it belongs to no cluster.
 	default:
 		return
 	}
 	s.found(install)
 	s.record(KindInstalled, "adopted the system that is on its disk")
-}
-
-func (o *Order) precedes(stamp inventory.Stamp) bool {
-	return !slices.Contains(o.Known, stamp.InstallID) && !stamp.Issued.Before(o.Placed)
 }
 
 func (s *stepper) recognise(found []inventory.Stamp) {
@@ -139,7 +139,7 @@ func (s *stepper) recognise(found []inventory.Stamp) {
 
 // found records an install that no result announced, and retires its ticket.
 func (s *stepper) found(install Install) {
-	if s.Write == nil && s.Installed == nil && s.Order == nil {
+	if s.Write == nil && s.Installed == nil && !s.Ordered() {
 		s.Number++
 	}
 	s.finish(install)
@@ -147,12 +147,19 @@ func (s *stepper) found(install Install) {
 
 func (s *stepper) finish(install Install) {
 	install.Since = cmp.Or(install.Since, s.w.Now)
-	for _, d := range disksOf(s.Inventory) {
-		if d.Stamp != nil && d.Stamp.InstallID == install.ID {
-			s.Target = targetOf(d)
-		}
-	}
 	s.Installed, s.Write, s.Attempts, s.Dispute = &install, nil, nil, nil
+	s.Unguarded, s.GivenUp = false, nil
+	s.locateInstall()
+}
+
+// locateInstall remembers which disks the install is on. Among several copies of
+// it, those that it was written to stay the ones.
+func (s *stepper) locateInstall() {
+	all := distinctDisks(disksOf(s.Inventory), s.hasInstall)
+	own := filter(all, s.hasInstall)
+	if len(own) == 1 && !s.Target.is(own[0]) && !s.Mirror.is(own[0]) {
+		s.Target, s.Mirror = identify(own[0], all), DiskID{}
+	}
 }
 
 var safeHostname = regexp.MustCompile(`^[a-z0-9][a-z0-9.-]{0,252}$`)
@@ -184,9 +191,8 @@ func stamps(inv *inventory.Inventory) []inventory.Stamp {
 
 // unexplained gives the disks that hold an install, or may.
 func unexplained(inv *inventory.Inventory) []inventory.Disk {
-	return filter(disksOf(inv), func(d inventory.Disk) bool {
-		return d.Contents != inventory.Empty && d.Contents != inventory.Data
-	})
+	readable := func(d inventory.Disk) bool { return d.Contents != inventory.Unknown }
+	return filter(distinctDisks(disksOf(inv), readable), mayHoldInstall)
 }
 
 func disksOf(inv *inventory.Inventory) []inventory.Disk {

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -48,11 +49,12 @@ func Examine(h Host, w World) Examination {
 	var results []Result
 	c := checker{World: w, results: &results}
 	// Once the write has begun, what is on the disks is no obstacle.
-	ahead := h.Order != nil || h.Installed == nil && !h.writing()
+	ahead := h.Ordered() || h.Installed == nil && !h.writing()
 	if ahead && w.Blocked != "" {
 		c.bar(checkSite, w.Blocked)
 	}
 	c.settings()
+	c.image(h.Inventory)
 	if impossible := c.bond(h.Inventory, h.FromGuard); impossible != "" {
 		c.bar(profiles.CheckBondLink, impossible)
 	}
@@ -60,43 +62,41 @@ func Examine(h Host, w World) Examination {
 		return Examination{Checks: results}
 	}
 	c.hardware(h.Inventory, h.ClockSkew)
-	disk, known := h.written()
 	if ahead {
-		disk, known = h.examineDisks(&c)
+		disk := h.examineDisks(&c)
+		return Examination{Checks: results, Disk: disk}
 	}
+	disk, known := h.written()
 	if known {
 		c.disk(disk)
 	}
 	return Examination{Checks: results, Disk: disk.Name}
 }
 
-func (h Host) examineDisks(c *checker) (disk inventory.Disk, known bool) {
-	old := h.uncovered(c.World)
+// examineDisks gives the name of the install disk, or "".
+func (h Host) examineDisks(c *checker) string {
+	old := h.strangeInstalls(c.World)
 	switch {
 	case len(old) == 0:
 		c.pass(profiles.CheckOldInstall)
 	case c.waived(profiles.CheckOldInstall):
 		c.record(Result{profiles.CheckOldInstall, Waived, "an old install may be on " + listDisks(old), ""})
 	default:
-		c.bar(profiles.CheckOldInstall, h.explainOld(old[0], c.World))
+		c.refuse(h.oldInstall(old[0], c.World))
 	}
-	disk, undecided := chooseDisk(h.Inventory.Disks, c.World, h.ordered(c.World))
-	if undecided != "" {
-		c.bar(profiles.CheckDisk, undecided)
-		return disk, false
+	p := h.plan(c.World)
+	c.plan(p)
+	c.refuse(cmp.Or(p.obstacle, h.unconsented(p, c.World)))
+	if len(p.chosen) == 0 {
+		return ""
 	}
-	if v := h.assess(c.World); v.disk.Name != "" {
-		if endangered := h.protect(v, c.World); endangered != "" {
-			c.bar(profiles.CheckDisk, endangered)
-		}
-	}
-	return disk, true
+	return p.chosen[0].Name
 }
 
 // written gives the disk that is being written, or has the host's install.
 func (h Host) written() (inventory.Disk, bool) {
 	for _, d := range h.Inventory.Disks {
-		if h.writing() && d.Name == path.Base(h.Write.GoAhead.Disk) || h.Installed != nil && d.Stamp != nil && d.Stamp.InstallID == h.Installed.ID {
+		if h.writing() && d.Name == path.Base(h.Write.GoAhead.Disk) || h.hasInstall(d) {
 			return d, true
 		}
 	}
@@ -104,6 +104,14 @@ func (h Host) written() (inventory.Disk, bool) {
 }
 
 func (c *checker) pass(check profiles.Check) { c.record(Result{Name: check, Status: Passed}) }
+
+// refuse records a fault that nothing waives, unless it is zero or recorded.
+func (c *checker) refuse(f Fault) {
+	result := Result{f.Check, Failed, f.Cause, f.Cure}
+	if f.Cause != "" && !slices.Contains(*c.results, result) {
+		c.record(result)
+	}
+}
 
 // bar records a hold that is worded as "cause: cure". A colon in backquotes is
 // part of a setting.

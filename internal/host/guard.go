@@ -2,6 +2,7 @@ package host
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/bootd/bootd/boot"
@@ -14,7 +15,31 @@ type Guard struct {
 	Inventory *inventory.Inventory
 	// InstallID and Config are used if the answer is a go-ahead.
 	InstallID string
-	Config    []byte
+	Config    Config
+}
+
+// Config is a host's Ignition config. Merging it is slow, so that is done ahead
+// of the step, which makes sure that it is still the right one.
+type Config struct {
+	JSON []byte
+	// Err says why there is none.
+	Err error
+	// Hash is that of the profile that it was made from, and Mirror has the
+	// devices that [MirrorPaths] gave.
+	Hash   Hash
+	Mirror []string
+	// Outdated is true when the files on disk are no longer those that bootd has read.
+	Outdated bool
+}
+
+// MirrorPaths gives the two devices that the config of a host with `mirror: true`
+// must name if the guard sends inv, or nil.
+func MirrorPaths(h Host, inv *inventory.Inventory, w World) []string {
+	s := stepper{Host: h, w: w}
+	s.take(inv, true)
+	s.settle()
+	p := s.plan(w)
+	return p.mirrorPaths()
 }
 
 func (e Guard) apply(s *stepper) {
@@ -28,6 +53,8 @@ func (e Guard) apply(s *stepper) {
 		return
 	case e.Ticket.Number == s.Number && slices.Contains(s.Attempts, bootID):
 		s.out.Refusal = "this boot has had its go-ahead; the next boot asks again"
+		return
+	case s.turnAwayStranger(e.Inventory):
 		return
 	}
 
@@ -44,10 +71,14 @@ func (e Guard) apply(s *stepper) {
 		s.dispute(before, verdict.hold)
 		s.out.Refusal = verdict.hold
 		s.note(KindGuard, "refused: %s", verdict.hold)
-	case !s.w.settled():
+	case !s.w.settled() || e.Config.Outdated || e.Config.Hash != s.w.Hash || !slices.Equal(e.Config.Mirror, verdict.plan.mirrorPaths()):
 		s.out.Refusal, s.out.Retry = unsettled, true
+	case e.Config.Err != nil:
+		s.out.Refusal = fmt.Sprintf("its Ignition config cannot be made: %s: mend that, or try again with `bootd reinstall %s`", oneLine(e.Config.Err.Error()), s.MACs[0])
+		s.Dispute = &Dispute{Reason: s.out.Refusal, Hash: s.w.Hash, Unmerged: true}
+		s.record(KindGuard, "refused: %s", s.out.Refusal)
 	default:
-		s.goAhead(e, verdict)
+		s.goAhead(e, verdict.plan)
 	}
 }
 
@@ -56,10 +87,8 @@ func (e Guard) apply(s *stepper) {
 func (s *stepper) repeat(inv *inventory.Inventory) {
 	answer := &s.Write.GoAhead
 	for _, judged := range s.Inventory.Disks {
-		same := func(d inventory.Disk) bool {
-			return d.Name == judged.Name && d.Serial == judged.Serial && d.SizeBytes == judged.SizeBytes
-		}
-		if (judged.Path() == answer.Disk || slices.Contains(answer.Wipe, judged.Path())) && !slices.ContainsFunc(inv.Disks, same) {
+		same := func(d inventory.Disk) bool { return d.Name == judged.Name && identify(judged, nil).is(d) }
+		if slices.Contains(erasedBy(*answer), judged.Path()) && !slices.ContainsFunc(inv.Disks, same) {
 			s.endWrite(judged.Path() + " is no longer the disk that the go-ahead was for")
 			s.out.Refusal = s.Write.Error
 			return
@@ -68,14 +97,18 @@ func (s *stepper) repeat(inv *inventory.Inventory) {
 	s.out.GoAhead = answer
 }
 
+func erasedBy(answer inventory.GoAhead) []string {
+	return slices.Concat([]string{answer.Disk}, answer.Mirrors, answer.Wipe)
+}
+
 // barred says why no disk of this host may be written in this boot.
 func (s *stepper) barred(t Ticket) string {
 	switch {
-	case !s.ordered(s.w) && s.Installed != nil:
+	case !s.Ordered() && s.Installed != nil:
 		return "the host is installed already; another install needs `bootd reinstall`"
 	case !s.w.installs():
 		return "the host no longer has a role to install"
-	case s.Order == nil && s.failed():
+	case !s.Ordered() && s.failed():
 		return s.failure()
 	case t != s.NextTicket(s.w):
 		return "the profile or the order changed after this boot began; the next boot uses the new one"
@@ -94,14 +127,14 @@ func (s *stepper) dispute(before Host, reason string) {
 	s.Dispute = &next
 }
 
-func (s *stepper) goAhead(e Guard, v verdict) {
+func (s *stepper) goAhead(e Guard, p planned) {
 	if e.Ticket.Number != s.Number {
 		s.Number, s.Attempts = e.Ticket.Number, nil
 	}
-	if s.Order != nil {
-		s.Order = nil
+	if s.Ordered() {
 		s.record(KindOrder, "order spent")
 	}
+	s.Order, s.Unguarded = nil, false
 	id := s.w.fixedIdentity()
 	stamp := inventory.Stamp{
 		InstallID: e.InstallID, Role: string(id.Role), ClusterID: s.w.ClusterID,
@@ -110,22 +143,32 @@ func (s *stepper) goAhead(e Guard, v verdict) {
 	if id.IP.IsValid() {
 		stamp.IP = id.IP.String()
 	}
-	answer := inventory.GoAhead{Disk: v.disk.Path(), Stamp: stamp, Wipe: []string{}}
-	for _, disk := range v.wipe {
-		answer.Wipe = append(answer.Wipe, disk.Path())
+	disk, mirrors := p.chosen[0], p.disksFor(ActionMirror)
+	answer := inventory.GoAhead{Disk: disk.Path(), Stamp: stamp, Wipe: paths(p.disksFor(ActionWipe)), Mirrors: paths(mirrors), Starts: p.starts}
+	s.Installed, s.Dispute = nil, nil
+	s.Target, s.Mirror = identify(disk, p.disks), DiskID{}
+	if len(mirrors) > 0 {
+		s.Mirror = identify(mirrors[0], p.disks)
 	}
-	s.Installed, s.Dispute, s.Target = nil, nil, targetOf(v.disk)
 	s.Reusable = ""
 	if id.Role == boot.RoleBootstrap {
 		s.Reusable = e.InstallID
 	}
 	s.Attempts = append(slices.Clone(s.Attempts), e.Inventory.BootID)
-	s.Write = &Write{BootID: e.Inventory.BootID, Hash: e.Ticket.Hash, GoAhead: answer, Config: e.Config}
+	s.Write = &Write{BootID: e.Inventory.BootID, Hash: e.Ticket.Hash, GoAhead: answer, Written: p.written, Config: e.Config.JSON}
 	s.out.GoAhead = &answer
-	s.record(KindGoAhead, "attempt %d of %d may write %s", len(s.Attempts), MaxAttempts, describeDisk(v.disk))
-	if len(v.wipe) > 0 {
-		s.note(KindGoAhead, "and wipes the old install on %s", listDisks(v.wipe))
+	s.record(KindGoAhead, "attempt %d of %d may write %s", len(s.Attempts), MaxAttempts, describeDisk(disk))
+	for _, change := range p.Disks[1:] {
+		s.note(KindGoAhead, "and %s, which holds %s: %s", change.describe(), change.Holds, change.Effect)
 	}
+}
+
+func paths(disks []inventory.Disk) []string {
+	all := []string{}
+	for _, d := range disks {
+		all = append(all, d.Path())
+	}
+	return all
 }
 
 // Report is the result of a write.
@@ -156,20 +199,33 @@ func (e Report) apply(s *stepper) {
 func (s *stepper) succeed() {
 	answer := s.Write.GoAhead
 	if s.current() == nil {
-		s.Inventory = afterWrite(*s.Inventory, answer)
+		s.Inventory = afterWrite(*s.Inventory, *s.Write)
 	}
 	s.finish(Install{Identity: stampedIdentity(answer.Stamp), ID: answer.Stamp.InstallID, ClusterID: answer.Stamp.ClusterID})
 	s.record(KindInstalled, "installed to %s", answer.Disk)
 }
 
-// afterWrite gives the guard's inventory as the write has left the disks.
-func afterWrite(inv inventory.Inventory, answer inventory.GoAhead) *inventory.Inventory {
-	inv.Disks = slices.Clone(inv.Disks)
+// afterWrite gives the guard's inventory as the write and the first boot leave
+// the disks, so that the plan of a later reinstall says what is there by then.
+func afterWrite(inv inventory.Inventory, write Write) *inventory.Inventory {
+	judged, answer := inv.Disks, write.GoAhead
+	inv.Disks = slices.Clone(judged)
 	for i := range inv.Disks {
-		switch disk := &inv.Disks[i]; {
-		case disk.Path() == answer.Disk:
+		disk := &inv.Disks[i]
+		// named reports whether a path is the disk's, or another of its LUN's.
+		named := func(path string) bool {
+			return slices.ContainsFunc(judged, func(d inventory.Disk) bool {
+				return d.Path() == path && (d.Name == disk.Name || sameLUN(d, judged[i]))
+			})
+		}
+		written := slices.IndexFunc(write.Written, func(d inventory.Disk) bool { return named(d.Path()) })
+		switch {
+		case named(answer.Disk) || slices.ContainsFunc(answer.Mirrors, named):
 			rewrite(disk, inventory.CoreOS, &answer.Stamp)
-		case slices.Contains(answer.Wipe, disk.Path()):
+		case written >= 0:
+			rewrite(disk, inventory.Data, nil)
+			disk.Partitions, disk.Filesystem = write.Written[written].Partitions, write.Written[written].Filesystem
+		case slices.ContainsFunc(answer.Wipe, named):
 			rewrite(disk, inventory.Empty, nil)
 		}
 	}
@@ -177,5 +233,6 @@ func afterWrite(inv inventory.Inventory, answer inventory.GoAhead) *inventory.In
 }
 
 func rewrite(d *inventory.Disk, contents inventory.Contents, stamp *inventory.Stamp) {
-	d.Contents, d.Stamp, d.Partitions, d.Filesystem = contents, stamp, nil, inventory.Filesystem{}
+	d.Contents, d.Stamp = contents, stamp
+	d.TableID, d.Partitions, d.Filesystem = "", nil, inventory.Filesystem{}
 }

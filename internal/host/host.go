@@ -14,8 +14,6 @@ import (
 const (
 	// MaxAttempts is how many go-aheads one install gets.
 	MaxAttempts = 3
-	// OrderLifetime is how long an unspent order stands.
-	OrderLifetime = 24 * time.Hour
 	// SettleTime is how long a profile must be unchanged before a go-ahead. A
 	// half-saved file can be valid and name another disk.
 	SettleTime = 5 * time.Second
@@ -37,8 +35,16 @@ type Host struct {
 	ClockSkew time.Duration `json:"clock_skew,omitempty"`
 	// Rediscover sends the host to discovery until a new boot has been read.
 	Rediscover bool `json:"rediscover,omitempty"`
-	// Target is the disk of its latest install or attempt, if known.
-	Target Target `json:"target,omitzero"`
+	// Target is the disk of its latest install or attempt, if known, and Mirror
+	// that disk's mirror.
+	Target DiskID `json:"target,omitzero"`
+	Mirror DiskID `json:"mirror,omitzero"`
+	// Unguarded is true while a script with `boot: always` may be served: discovery
+	// has found no install on the machine, or an order has given that up.
+	Unguarded bool `json:"unguarded,omitempty"`
+	// GivenUp has the IDs of the installs that an order gave up to such a script,
+	// which may leave them on the disk.
+	GivenUp []string `json:"given_up,omitempty"`
 	// Reusable is the bootstrap install that `then: worker` may order away unasked.
 	Reusable string `json:"reusable,omitempty"`
 	// ReusedInstall is the bootstrap install that `then: worker` has ordered away.
@@ -55,20 +61,13 @@ type Host struct {
 	Dispute   *Dispute `json:"dispute,omitempty"`
 }
 
-// Target tells a disk from others in a later boot. Virtual disks often have no
-// serial.
-type Target struct {
-	Serial    string `json:"serial"`
-	SizeBytes uint64 `json:"size_bytes"`
-}
-
-func targetOf(d inventory.Disk) Target { return Target{d.Serial, d.SizeBytes} }
-
 // Write is the latest go-ahead of an install that has not succeeded.
 type Write struct {
 	BootID  string            `json:"boot_id"`
 	Hash    Hash              `json:"hash"`
 	GoAhead inventory.GoAhead `json:"go_ahead"`
+	// Written has the other disks that the first boot changes, as it leaves them.
+	Written []inventory.Disk `json:"written,omitempty"`
 	// Config is the host's Ignition config, frozen. It is dropped at the end.
 	Config []byte `json:"config,omitempty"`
 	// Ended is true once the write failed or the machine started again.
@@ -101,21 +100,6 @@ type Identity struct {
 	IP       netip.Addr `json:"ip"`
 }
 
-// Order is leave for one more install.
-type Order struct {
-	ID     string    `json:"id"`
-	Placed time.Time `json:"placed"`
-	// Known has the IDs of the installs that bootd knew of at that time.
-	Known []string `json:"known,omitempty"`
-	// Reuse is true for the order of `then: worker`.
-	Reuse bool `json:"reuse,omitempty"`
-	// Bare is true for discovery's order, which is for the profile's own script alone.
-	Bare bool `json:"bare,omitempty"`
-	// Unconfirmed is true when the order may be one that was withdrawn or spent
-	// after this record was written. It allows nothing until it is placed again.
-	Unconfirmed bool `json:"unconfirmed,omitempty"`
-}
-
 // Dispute records that the guard refused a host that discovery had passed, as
 // when only one of their kernels has a driver for some disk.
 type Dispute struct {
@@ -124,6 +108,8 @@ type Dispute struct {
 	Hash   Hash   `json:"hash"`
 	// Disks sums up the disks that discovery saw.
 	Disks string `json:"disks"`
+	// Unmerged is true when the reason is that the host's config could not be made.
+	Unmerged bool `json:"unmerged,omitempty"`
 }
 
 // World is all that a decision depends on beside the host itself.
@@ -143,6 +129,12 @@ type World struct {
 	// Clashes are the failed checks that depend on more than this host.
 	Clashes []Fault
 	Image   Image
+	// Storage is what the host's config and its MachineConfigs do to disks.
+	Storage Storage
+	// IgnitionMinor is the x of the config's spec 3.x.
+	IgnitionMinor int
+	// SecureBoot is true when the settings say that the machine uses it.
+	SecureBoot bool
 	// Network has the static address that the installed system would get, if any.
 	Network boot.Network
 	// Offline is true when a proxy or a mirror stands in for a gateway.
@@ -161,6 +153,10 @@ type Image struct {
 	Arch boot.Arch
 	// CPULevel is the least x86-64 level, or 0 for any.
 	CPULevel int
+	// MaxIgnitionMinor is the x of the newest spec 3.x that it reads, or 0 if unknown.
+	MaxIgnitionMinor int
+	// FailsSecureBoot is true for a build that is known not to start under it.
+	FailsSecureBoot bool
 }
 
 // Hash is the start of an effective profile's hash.
@@ -212,16 +208,6 @@ func (h Host) Kept() (Identity, bool) {
 func (h Host) writing() bool { return h.Write != nil && !h.Write.Ended }
 
 func (h Host) failed() bool { return len(h.Attempts) >= MaxAttempts && !h.writing() }
-
-// ordered looks both ways, so that a clock set back cannot keep an order alive. It
-// goes by the date too, as the monotonic clock stands still while a box is suspended.
-func (h Host) ordered(w World) bool {
-	return h.Order != nil && !h.Order.Unconfirmed && h.orderIsFresh(w)
-}
-
-func (h Host) orderIsFresh(w World) bool {
-	return max(w.Now.Sub(h.Order.Placed).Abs(), w.Now.Round(0).Sub(h.Order.Placed)) < OrderLifetime
-}
 
 // current gives the inventory, or nil if a write has outdated it.
 func (h Host) current() *inventory.Inventory {

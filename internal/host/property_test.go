@@ -14,22 +14,27 @@ import (
 	"github.com/bootd/bootd/profiles"
 )
 
-// TestNoDiskIsLostAndNoHostLoops runs one machine, its operator and bootd
-// through random histories. The simulation keeps its own account of what the
-// operator allowed, and checks every write against that and not the store.
+// TestNoDiskIsLostAndNoHostLoops runs two machines, their operator and bootd
+// through random histories. NICs and disks move between the machines, disks are
+// renamed, cloned and lost, and profiles change under open orders.
 func TestNoDiskIsLostAndNoHostLoops(t *testing.T) {
 	reached := map[string]int{}
-	for seed := range uint64(1500) {
+	for seed := range uint64(600) {
 		s := newSimulation(t, seed, reached)
-		for range 150 {
+		for range 250 {
 			s.anything()
 		}
-		s.comeToRest()
+		for _, m := range s.machines {
+			s.comeToRest(m)
+		}
 	}
 	for _, situation := range []string{
-		"first install", "write over an install", "write over data", "wipe of another disk",
+		"write to an empty disk", "mirror", "order with no inventory", "script at every boot",
+		"ordered write by the installer", "ordered write by the guard", "ordered write by Ignition", "ordered write by a script",
+		"overwrite by the installer", "overwrite by Ignition",
+		"NIC moved under an order", "disk moved under an order", "disk cloned under an order", "disk lost under an order", "edit under an order",
 		"failed write after an order", "power lost in mid-write", "power lost before the stamp",
-		"restore with an order open", "rollback with an order open", "lost state with an install",
+		"rollback to an order that has ended", "lost state with an install",
 		"rest: installed", "rest: held", "rest: failed", "rest: disputed",
 	} {
 		if reached[situation] < 5 {
@@ -38,58 +43,90 @@ func TestNoDiskIsLostAndNoHostLoops(t *testing.T) {
 	}
 }
 
+const placeholder = "To be filled by O.E.M."
+
 type simulation struct {
 	t       *testing.T
 	seed    uint64
 	rand    *rand.Rand
 	reached map[string]int
-	story   []string
+	story   []func() string
 	serial  int
 
-	machine simMachine
-	world   World
-	// stored changes only when a step says so, as the real store does.
-	stored  Host
-	backups []Host
+	machines []*simMachine
+	hosts    []*simHost
+	now      time.Time
+	blocked  string
+	backups  [][]Host
 	// key stands for the key that signs install URLs.
 	key  int
 	sent []message
 
-	// The account of what the operator allowed.
-	orderPlaced time.Time
-	// revived is true while the order is one that a rollback brought back.
-	revived bool
-	leave   map[string]leave
-	// confused is true once bootd has had reason to believe outdated things.
-	confused bool
+	// readings are by boot ID, and leave by install ID.
+	readings map[string]reading
+	leave    map[string]leave
 }
 
-// leave is what stood when a go-ahead was given.
-type leave struct {
-	ordered   time.Time
-	revived   bool
-	overwrite bool
-	serial    string
+// simHost is all that goes with one NIC.
+type simHost struct {
+	name string
+	mac  boot.MAC
+	// stored changes only when a step says so, as the real store does.
+	stored  Host
+	profile *profiles.Profile
+	hash    Hash
+	changed time.Time
+	// formats is the device that its config formats, if any.
+	formats string
+	// order is the one that the operator has given and not ended.
+	order *simOrder
+	// rebuilt is true if its machine was worked on since discovery last saw it.
+	rebuilt bool
 }
 
 type message struct {
+	host  *simHost
 	key   int
 	event Event
 }
 
 func newSimulation(t *testing.T, seed uint64, reached map[string]int) *simulation {
 	s := &simulation{
-		t: t, seed: seed, rand: rand.New(rand.NewPCG(seed, 0)), reached: reached,
-		stored: New(testMAC), leave: map[string]leave{}, world: World{Now: epoch, ClusterID: "ours"},
+		t: t, seed: seed, rand: rand.New(rand.NewPCG(seed, 0)), reached: reached, now: epoch,
+		readings: map[string]reading{}, leave: map[string]leave{},
 	}
-	for i := range 1 + s.rand.IntN(3) {
-		d := &simDisk{serial: fmt.Sprint("S", i), contents: inventory.Empty, needsDriver: s.chance(12)}
-		if s.chance(35) {
-			s.fill(d)
+	for i, name := range []string{"A", "B"} {
+		mac := boot.MAC{2, 0, 0, 0, 0, byte(i)}
+		h := &simHost{name: strings.ToLower(name), mac: mac, stored: New(mac)}
+		m := &simMachine{name: name, serial: pick(s, name, name, placeholder), host: h}
+		for range pick(s, 1, 2, 2, 3) {
+			m.disks = append(m.disks, s.newDisk())
 		}
-		s.machine.disks = append(s.machine.disks, d)
+		s.hosts, s.machines = append(s.hosts, h), append(s.machines, m)
+		s.editProfile(m)
 	}
 	return s
+}
+
+func (s *simulation) newDisk() *simDisk {
+	d := &simDisk{load: nothing, needsDriver: s.chance(10)}
+	if s.chance(80) {
+		d.serial = s.unique("S")
+	}
+	if s.chance(40) {
+		s.fill(d)
+	}
+	return d
+}
+
+// fill puts on a disk what someone other than bootd might.
+func (s *simulation) fill(d *simDisk) {
+	d.load = load{id: s.unique("found"), format: "ntfs"}
+	d.contents = pick(s, inventory.Data, inventory.Data, inventory.Data, inventory.CoreOS, inventory.Unknown, inventory.Empty)
+	if d.contents == inventory.CoreOS && s.chance(50) {
+		d.stamp = &inventory.Stamp{InstallID: d.id, Role: "worker", ClusterID: "theirs"}
+	}
+	s.tell("%q now holds %s %s (stamp %v)", d.serial, d.contents, d.id, d.stamp)
 }
 
 func (s *simulation) chance(percent int) bool { return s.rand.IntN(100) < percent }
@@ -101,63 +138,134 @@ func (s *simulation) unique(prefix string) string {
 	return fmt.Sprint(prefix, s.serial)
 }
 
+// tell adds to the story, which is worded only if the history fails.
 func (s *simulation) tell(format string, args ...any) {
-	s.story = append(s.story, fmt.Sprintf(format, args...))
+	s.story = append(s.story, func() string { return fmt.Sprintf(format, args...) })
 }
 
 func (s *simulation) fail(format string, args ...any) {
 	s.t.Helper()
-	s.t.Fatalf("seed %d: %s, after:\n%s", s.seed, fmt.Sprintf(format, args...), strings.Join(s.story, "\n"))
+	var story strings.Builder
+	for _, line := range s.story {
+		fmt.Fprintln(&story, line())
+	}
+	s.t.Fatalf("seed %d: %s, after:\n%s", s.seed, fmt.Sprintf(format, args...), &story)
 }
 
 func (s *simulation) anything() {
-	s.world.Now = s.world.Now.Add(time.Second)
+	s.now = s.now.Add(time.Second)
+	m := pick(s, s.machines...)
 	switch n := s.rand.IntN(100); {
-	case n < 66:
-		s.advance(faults{lostRequests: 10, lostReplies: 10, failedWrites: 30})
-	case n < 72:
-		s.powerCycle()
+	case n < 68:
+		s.advance(m, faults{lostRequests: 10, lostReplies: 10, failedWrites: 20})
+	case n < 74:
+		s.powerCycle(m)
 	case n < 78:
-		s.editProfile()
-	case n < 79:
-		s.tell("profile deleted")
-		s.world.Profile = nil
-	case n < 80:
-		s.world.Blocked = pick(s, "", "", "no image")
-		s.tell("blocked: %q", s.world.Blocked)
+		s.editProfile(m)
 	case n < 85:
-		s.order()
-	case n < 86:
-		s.tell("order cancelled")
-		s.step(Cancel{})
-		s.orderPlaced = time.Time{}
-	case n < 87:
+		s.order(m.host)
+	case n < 89:
+		s.workOnHardware(m)
+	case n < 94:
+		s.operate(m.host)
+	default:
+		s.upset()
+	}
+}
+
+// operate is the operator's rarer doings.
+func (s *simulation) operate(h *simHost) {
+	switch s.rand.IntN(7) {
+	case 0:
+		s.tell("the profile of %s is deleted", h.name)
+		h.profile = nil
+	case 1:
+		s.blocked = pick(s, "", "", "", "no image")
+		s.tell("blocked: %q", s.blocked)
+	case 2, 3:
+		s.tell("the order of %s is cancelled", h.name)
+		s.step(h, Cancel{})
+		h.order = nil
+	case 4:
+		s.tell("%s is forgotten", h.name)
+		h.stored, h.order = Host{ID: h.stored.ID, MACs: h.stored.MACs, Number: h.stored.Number}, nil
+	default:
+		s.tell("%s is to be rediscovered", h.name)
+		s.step(h, Rediscover{})
+	}
+}
+
+// upset is what befalls bootd and its network.
+func (s *simulation) upset() {
+	switch n := s.rand.IntN(12); {
+	case n == 0:
 		s.tell("a day passes")
-		s.world.Now = s.world.Now.Add(OrderLifetime)
-	case n < 88 && s.machine.stage != stageWrite:
-		s.powerCycle()
-		s.fill(pick(s, s.machine.disks...))
-		s.confused = true
-	case n < 91 && len(s.sent) > 0:
-		m := pick(s, s.sent...)
-		s.tell("a late %T arrives", m.event)
-		s.confused = true
-		s.deliver(m)
-	case n < 93:
-		s.tell("bootd crashes")
-		s.stored = s.throughStore(s.stored)
-	case n < 96:
-		s.tell("backup %d taken", len(s.backups))
-		s.backups = append(s.backups, s.throughStore(s.stored))
-	case n < 99 && len(s.backups) > 0:
-		s.restore(s.rand.IntN(len(s.backups)), s.chance(50))
-	case n == 99:
-		s.tell("state lost")
-		if s.stored.Installed != nil {
-			s.reached["lost state with an install"]++
+		s.now = s.now.Add(OrderLifetime)
+	case n < 4 && len(s.sent) > 0:
+		s.deliverLate(pick(s, s.sent...))
+	case n < 8:
+		s.tell("bootd restarts, and backup %d is taken", len(s.backups))
+		var backup []Host
+		for _, h := range s.hosts {
+			h.stored = s.throughStore(h.stored)
+			backup = append(backup, h.stored)
 		}
-		s.stored, s.orderPlaced, s.backups = New(testMAC), time.Time{}, nil
+		s.backups = append(s.backups, backup)
+	case n < 11 && len(s.backups) > 0:
+		s.rollBack(s.rand.IntN(len(s.backups)))
+	case n == 11:
+		s.tell("state lost")
+		for _, h := range s.hosts {
+			if h.stored.Installed != nil {
+				s.reached["lost state with an install"]++
+			}
+			h.stored, h.order = New(h.mac), nil
+		}
+		s.backups = nil
 		s.key++
+	}
+}
+
+// deliverLate spares a host with its own script an old inventory: bootd fetches
+// each one itself, and gives up on it long before the script could be served.
+func (s *simulation) deliverLate(m message) {
+	if _, scraped := m.event.(Scraped); scraped && m.host.profile != nil && m.host.profile.Script != "" {
+		return
+	}
+	if _, launch := m.event.(Launch); !launch {
+		s.tell("a late %T for %s arrives", m.event, m.host.name)
+		s.deliver(m)
+	}
+}
+
+// workOnHardware switches both machines off, and takes half an hour.
+func (s *simulation) workOnHardware(m *simMachine) {
+	other := s.machines[1-slices.Index(s.machines, m)]
+	s.now = s.now.Add(30 * time.Minute)
+	for _, machine := range s.machines {
+		s.powerCycle(machine)
+		machine.host.rebuilt = true
+	}
+	i, j := s.rand.IntN(len(m.disks)), s.rand.IntN(len(other.disks))
+	work := pick(s, "NIC moved", "disk moved", "disk cloned", "disk lost", "disk filled")
+	if m.host.order != nil {
+		s.reached[work+" under an order"]++
+	}
+	s.tell("%s: bay %d of %s, bay %d of %s", work, i, m.name, j, other.name)
+	switch work {
+	case "NIC moved":
+		m.host, other.host = other.host, m.host
+	case "disk moved":
+		m.disks[i], other.disks[j] = other.disks[j], m.disks[i]
+	case "disk cloned":
+		pick(s, slices.Concat(m.disks, other.disks)...).load = m.disks[i].load
+	case "disk lost":
+		m.disks = slices.Delete(m.disks, i, i+1)
+		if len(m.disks) == 0 || s.chance(30) {
+			m.disks = append(m.disks, s.newDisk())
+		}
+	default:
+		s.fill(m.disks[i])
 	}
 }
 
@@ -172,126 +280,131 @@ func (s *simulation) throughStore(h Host) (back Host) {
 	return back
 }
 
-// restore brings back an older store. The store package drops the orders of a
-// copy, but cannot tell when the whole filesystem was rolled back.
-func (s *simulation) restore(backup int, rollback bool) {
-	s.tell("backup %d restored (rollback: %v)", backup, rollback)
-	s.stored, s.orderPlaced, s.confused = s.backups[backup], time.Time{}, true
-	switch {
-	case s.stored.Order == nil:
-	case rollback:
-		s.reached["rollback with an order open"]++
-		s.orderPlaced, s.revived = s.stored.Order.Placed, true
-	default:
-		s.reached["restore with an order open"]++
-		s.stored.Order = nil
+// rollBack brings back an older store. The operator's open order lasts only if
+// that store has it too.
+func (s *simulation) rollBack(backup int) {
+	s.tell("rolled back to backup %d", backup)
+	for i, h := range s.hosts {
+		old := s.backups[backup][i]
+		same := old.Order != nil && h.stored.Order != nil && old.Order.ID == h.stored.Order.ID
+		if !same {
+			h.order = nil
+		}
+		if !same && old.Order != nil {
+			s.reached["rollback to an order that has ended"]++
+		}
+		h.stored = rolledBack(old, h.stored)
 	}
 }
 
-func (s *simulation) editProfile() {
+func (s *simulation) editProfile(m *simMachine) {
+	h := m.host
 	p := &profiles.Profile{
-		File: "profiles/x.yaml", Hostname: pick(s, "a", "b"), Overwrite: s.chance(25), Adopt: s.chance(10),
-		Role: pick(s, boot.RoleWorker, boot.RoleWorker, boot.RoleControlPlane, boot.RoleBootstrap, boot.RoleDiscovery),
+		File: "profiles/x.yaml", Hostname: h.name + pick(s, "0", "1"), Overwrite: s.chance(35), Adopt: s.chance(10),
+		Role: pick(s, boot.RoleWorker, boot.RoleWorker, boot.RoleWorker, boot.RoleControlPlane, boot.RoleBootstrap, boot.RoleDiscovery),
 	}
-	if s.chance(75) {
-		p.Disk.Serial = pick(s, s.machine.disks...).serial
-	} else {
-		p.Disk.Auto = s.chance(70)
-	}
-	if s.chance(15) {
+	bay := s.rand.IntN(len(m.disks))
+	p.Disk = pick(s,
+		profiles.Disk{}, profiles.Disk{Auto: true}, profiles.Disk{MinSizeGiB: 100}, profiles.Disk{Mirror: true}, profiles.Disk{Path: "/dev/sda"},
+		profiles.Disk{Path: portLink(bay)}, profiles.Disk{Serial: m.disks[bay].serial}, profiles.Disk{Serial: m.disks[bay].serial})
+	if s.chance(10) {
 		p.Waived = []profiles.Check{profiles.CheckOldInstall}
 	}
-	s.tell("profile: %+v", *p)
-	s.world.Profile, s.world.Changed, s.world.Hash = p, s.world.Now, hashOf(p)
+	h.formats = ""
+	switch n := s.rand.IntN(100); {
+	case n < 15:
+		p.Script, p.BootAlways = "#!ipxe\n", s.chance(50)
+	case n < 45 && !p.Disk.Mirror:
+		h.formats = pick(s, append(m.links((bay+1)%len(m.disks)), "/dev/sdb")...)
+		p.Ignition = []profiles.Fragment{{File: h.formats}}
+	}
+	if h.order != nil {
+		s.reached["edit under an order"]++
+	}
+	s.tell("profile of %s: disk %+v, role %s, overwrite %v, adopt %v, waived %v, script %q, always %v, formats %q",
+		h.name, p.Disk, p.Role, p.Overwrite, p.Adopt, p.Waived, p.Script, p.BootAlways, h.formats)
+	h.profile, h.changed, h.hash = p, s.now, hashOf(p)
 }
 
-func (s *simulation) order() {
-	if s.step(Reinstall{OrderID: s.unique("order")}).Refusal == "" {
-		s.tell("order placed")
-		s.orderPlaced, s.revived = s.world.Now, false
-	}
-}
-
-func (s *simulation) step(e Event) Outcome {
-	next, out := Step(s.stored, e, s.world)
-	if out.Changed {
-		s.stored = next
-	}
-	if answer := out.GoAhead; answer != nil {
-		s.account(*answer, e.(Guard))
-	}
-	if s.stored.Installed != nil && !s.confused && !slices.ContainsFunc(s.machine.disks, (*simDisk).mayBoot) {
-		s.fail("the host is installed and no disk can boot")
-	}
-	return out
-}
-
-func (s *simulation) account(answer inventory.GoAhead, asked Guard) {
-	if _, repeated := s.leave[answer.Stamp.InstallID]; repeated {
+func (s *simulation) order(h *simHost) {
+	event, lost, blind := s.prompt(h)
+	if s.step(h, event).Refusal != "" {
 		return
 	}
-	if s.world.Now.Sub(s.world.Changed) < SettleTime || asked.Ticket.Hash != s.world.Hash {
-		s.fail("a go-ahead under a profile that is not the settled one of this boot")
+	o := &simOrder{placed: s.now, blind: blind, hostname: h.profile.Hostname}
+	if inv := h.stored.Inventory; inv != nil {
+		read := s.readings[inv.BootID]
+		o.boot, o.machine = inv.BootID, read.machine
+		for _, d := range filter(inv.Disks, func(d inventory.Disk) bool { return slices.Contains(lost, d.Name) }) {
+			seen := read.disks[d.Name]
+			// After a script, the operator is told that the contents are unknown.
+			if d.Contents == inventory.Unknown {
+				seen.contents = inventory.Unknown
+			}
+			o.lost = append(o.lost, seen)
+		}
 	}
-	l := leave{overwrite: s.world.Profile.Overwrite, serial: s.world.Profile.Disk.Serial, revived: s.revived}
-	if s.world.Now.Sub(s.orderPlaced) < OrderLifetime {
-		l.ordered = s.orderPlaced
+	if h.stored.Installed != nil {
+		o.own = append(o.own, h.stored.Installed.ID)
 	}
-	s.leave[answer.Stamp.InstallID], s.orderPlaced = l, time.Time{}
+	if h.stored.Write != nil {
+		o.own = append(o.own, h.stored.Write.GoAhead.Stamp.InstallID)
+	}
+	s.tell("%s is ordered, to lose %v of %s (blind: %v)", h.name, lost, o.boot, blind)
+	h.order = o
 }
 
-// destroy is the first property.
-func (s *simulation) destroy(d *simDisk, answer inventory.GoAhead, target bool) {
-	l := s.leave[answer.Stamp.InstallID]
-	ordered, install := !l.ordered.IsZero(), d.stamp != nil || d.contents == inventory.CoreOS
-	s.tell("%s (%s, stamp %v) is cleared", d.serial, d.contents, d.stamp)
-	switch {
-	case target && l.serial != "" && l.serial != d.serial:
-		s.fail("a write to %s, when the profile named %s", d.serial, l.serial)
-	case !target && !install:
-		s.fail("a wipe of another disk that holds no install")
-	case (install || d.contents == inventory.Unknown) && !ordered:
-		s.fail("an install was destroyed without an order")
-	case d.stamp != nil && l.revived && d.stamp.Issued.After(l.ordered):
-		s.fail("an order from a rollback destroyed an install that was made after it")
-	case d.contents == inventory.Data && !ordered && !l.overwrite:
-		s.fail("data was destroyed without an order or overwrite")
-	case !target:
-		s.reached["wipe of another disk"]++
-	case install:
-		s.reached["write over an install"]++
-	case d.contents == inventory.Data:
-		s.reached["write over data"]++
-	default:
-		s.reached["first install"]++
+func (s *simulation) step(h *simHost, e Event) Outcome {
+	var allowed leave
+	asked, guard := e.(Guard)
+	if guard {
+		allowed = s.leaveNow(h, asked.Inventory.BootID)
 	}
-	d.contents, d.stamp = inventory.Empty, nil
+	next, out := Step(h.stored, e, s.worldOf(h))
+	if out.Changed {
+		h.stored = next
+	}
+	// However bootd has ended an order, it is over.
+	if h.stored.Order == nil || h.stored.Order.Bare {
+		h.order = nil
+	}
+	if out.GoAhead == nil {
+		return out
+	}
+	if _, repeated := s.leave[out.GoAhead.Stamp.InstallID]; repeated {
+		return out
+	}
+	if s.now.Sub(h.changed) < SettleTime || asked.Ticket.Hash != h.hash {
+		s.fail("a go-ahead under a profile that is not the settled one of this boot")
+	}
+	s.leave[out.GoAhead.Stamp.InstallID], h.order = allowed, nil
+	return out
 }
 
 func (s *simulation) deliver(m message) (Outcome, bool) {
 	if _, open := m.event.(Scraped); !open && m.key != s.key {
 		return Outcome{Refusal: "bad signature"}, true
 	}
-	out := s.step(m.event)
+	out := s.step(m.host, m.event)
 	return out, !out.Retry
 }
 
-// comeToRest is the second property: left alone, and however its writes go,
-// the machine soon stops rebooting.
-func (s *simulation) comeToRest() {
+// comeToRest is the second property: left alone, and however its writes go, a
+// machine soon stops rebooting.
+func (s *simulation) comeToRest(m *simMachine) {
 	f := pick(s, faults{}, faults{failedWrites: 100}, faults{powerCuts: 100})
-	s.tell("left alone with %+v", f)
-	s.powerCycle()
-	limit := s.machine.boots + 2*(MaxAttempts+maxDisputes) + 2
-	for steps := 0; s.advance(f); steps++ {
-		s.world.Now = s.world.Now.Add(time.Second)
-		if s.machine.boots > limit || steps > 200 {
+	s.tell("%s is left alone with %+v", m.name, f)
+	s.powerCycle(m)
+	limit := m.boots + 2*(MaxAttempts+maxDisputes) + 3
+	for steps := 0; s.advance(m, f); steps++ {
+		s.now = s.now.Add(time.Second)
+		if m.boots > limit || steps > 200 {
 			s.fail("the machine loops")
 		}
 	}
-	status := Describe(s.stored, s.world)
+	status := Describe(m.host.stored, s.worldOf(m.host))
 	s.reached["rest: "+string(status.State)]++
-	if status.State == boot.StateHeld && s.stored.Dispute != nil {
+	if status.State == boot.StateHeld && m.host.stored.Dispute != nil {
 		s.reached["rest: disputed"]++
 	}
 	if (status.State == boot.StateHeld || status.State == boot.StateFailed) && status.Reason == "" {

@@ -14,11 +14,6 @@ func (w World) isBootstrap(d inventory.Disk) bool {
 	return d.Stamp != nil && d.Stamp.Role == string(boot.RoleBootstrap) && d.Stamp.ClusterID == w.ClusterID
 }
 
-// covers reports whether the host's order lets a disk be overwritten.
-func (h Host) covers(d inventory.Disk, w World) bool {
-	return h.ordered(w) && (!h.Order.Reuse || w.isBootstrap(d))
-}
-
 func (s *stepper) considerReuse() {
 	switch install := s.Installed; {
 	case s.Order != nil && s.Order.Reuse && !s.w.Reuse && s.w.Profile != nil && s.w.Blocked == "":
@@ -29,7 +24,11 @@ func (s *stepper) considerReuse() {
 		s.record(KindOrder, "order dropped: no disk has this cluster's bootstrap stamp")
 	case s.Order == nil && s.w.Reuse && install != nil && install.Role == boot.RoleBootstrap && install.ClusterID == s.w.ClusterID && !s.reused(install.ID):
 		s.ReusedInstall = install.ID
-		s.Order = &Order{ID: reuseID(install.ID), Placed: s.w.Now, Known: []string{install.ID}, Reuse: true, Unconfirmed: s.Reusable != install.ID}
+		s.Order = &Order{
+			ID: reuseID(install.ID), Placed: s.w.Now, Known: []string{install.ID}, Reuse: true,
+			Plan:        Plan{Machine: machineOf(s.Inventory), Blind: true, Disks: []DiskChange{}},
+			Unconfirmed: s.Reusable != install.ID,
+		}
 		s.Reusable = ""
 		s.record(KindOrder, "bootstrap is complete, so a reinstall as a worker is ordered")
 	}

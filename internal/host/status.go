@@ -24,22 +24,27 @@ type Status struct {
 	Drift []string
 	// Foreign is true for an install that belongs to another cluster.
 	Foreign bool
+	// Inspect is true for a pending host that must pass through discovery first.
+	Inspect bool
 }
 
 // Describe derives a host's status.
 func Describe(h Host, w World) Status {
 	h, _ = Step(h, Review{}, w)
 	status := describe(h, w)
-	if h.Order != nil && h.Order.Unconfirmed {
-		status.Reason = strings.TrimPrefix(status.Reason+"; an order to reinstall waits to be confirmed", "; ")
-	} else if h.Order != nil && status.State != boot.StatePending {
+	status.Inspect = status.State == boot.StatePending && h.awaitsInspection(w)
+	switch {
+	case h.Order == nil:
+	case h.Order.Unconfirmed:
+		status.Reason = strings.TrimSuffix(h.describeUnconfirmed()+"; "+status.Reason, "; ")
+	case status.State != boot.StatePending:
 		status.Reason = strings.TrimPrefix(status.Reason+"; an order to reinstall is open", "; ")
 	}
 	return status
 }
 
 func describe(h Host, w World) Status {
-	if h.Installed != nil && !h.always(w) && (!h.ordered(w) || !w.installs() && !w.custom()) {
+	if h.Installed != nil && !h.always(w) && (!h.Ordered() || !w.installs() && !w.custom()) {
 		return describeInstalled(h, w)
 	}
 	status := Status{Identity: w.identity()}
@@ -51,9 +56,9 @@ func describe(h Host, w World) Status {
 		status.State = boot.StateNew
 	case !w.installs():
 		status.State = boot.StateDiscovered
-	case h.Order == nil && h.failed():
+	case !h.Ordered() && h.failed():
 		status.State, status.Reason = boot.StateFailed, h.failure()
-	case h.Order == nil && h.writing() && w.Blocked == "":
+	case !h.Ordered() && h.writing() && w.Blocked == "":
 		status.State, status.Identity = boot.StateInstalling, kept
 	default:
 		status.State, status.Reason, status.Warnings = h.prospects(w)
@@ -69,15 +74,33 @@ func (h Host) prospects(w World) (state boot.State, reason string, warnings []st
 	switch {
 	case v.hold != "":
 		return boot.StateHeld, v.hold, v.warnings
+	case h.unmerged(w):
+		return boot.StateHeld, h.Dispute.Reason, v.warnings
 	case h.Dispute != nil && h.Dispute.Count >= maxDisputes && h.Dispute.Hash == w.Hash:
 		return boot.StateHeld, fmt.Sprintf("the installer sees other hardware than discovery does (once that is mended, `bootd forget %s` starts over): %s",
 			h.MACs[0], h.Dispute.Reason), v.warnings
-	case h.Order != nil:
+	case h.Ordered():
 		return boot.StatePending, "a reinstall is ordered, and starts at the next network boot", v.warnings
 	case h.Write != nil:
 		return boot.StateInstalling, fmt.Sprintf("attempt %d of %d failed: %s", len(h.Attempts), MaxAttempts, h.Write.Error), v.warnings
 	}
 	return boot.StatePending, "", v.warnings
+}
+
+func (h Host) unmerged(w World) bool {
+	return h.Dispute != nil && h.Dispute.Unmerged && h.Dispute.Hash == w.Hash
+}
+
+// installGone reports whether the disks, when they were last read, no longer had
+// the host's install.
+func (h Host) installGone() bool {
+	if h.Inventory == nil {
+		return false
+	}
+	if h.Installed.Custom {
+		return len(filter(h.Inventory.Disks, isEmpty)) == len(h.Inventory.Disks)
+	}
+	return len(unexplained(h.Inventory)) == 0
 }
 
 func (h Host) failure() string {
@@ -91,7 +114,12 @@ func describeInstalled(h Host, w World) Status {
 		status.Reason = fmt.Sprintf("replaced, and its disk still has the old name and address: keep it off the network, or assign it a role and run `bootd reinstall %s`", h.MACs[0])
 		return status
 	}
-	if status.Foreign = h.Foreign(w); status.Foreign {
+	status.Foreign = h.Foreign(w)
+	if h.installGone() {
+		status.Reason = fmt.Sprintf("its install is gone, as no disk held it when they were last read: `bootd reinstall %[1]s` installs it again; if a disk was only missing, `bootd rediscover %[1]s` looks again", h.MACs[0])
+		return status
+	}
+	if status.Foreign {
 		status.Reason = fmt.Sprintf("installed for another cluster (%q), so it is no member of this one: `bootd reinstall %s` wipes it",
 			h.Installed.ClusterID, h.MACs[0])
 		return status

@@ -2,7 +2,6 @@ package host
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/inventory"
@@ -66,53 +65,20 @@ func (e Scraped) apply(s *stepper) {
 	if s.writing() && e.Inventory.BootID == s.DiscoveryBoot {
 		return // late word from the boot before the write
 	}
-	if s.Dispute != nil && s.Dispute.Disks != sumUpDisks(e.Inventory) {
+	if s.Dispute != nil && !s.Dispute.Unmerged && s.Dispute.Disks != sumUpDisks(e.Inventory) {
 		s.Dispute = nil
 	}
+	rediscovering := s.Rediscover
 	if s.Rediscover && e.Inventory.BootID != s.DiscoveryBoot {
 		s.Rediscover = false
 	}
+	if s.awaitsInspection(s.w) && !rediscovering && s.turnAwayStranger(e.Inventory) {
+		return
+	}
 	s.take(e.Inventory, false)
-	s.considerBare(e.Inventory)
+	s.settle()
+	s.inspect()
 	s.DiscoveryBoot = e.Inventory.BootID
-}
-
-// Reinstall places an order, in place of any that is open.
-type Reinstall struct {
-	OrderID string
-}
-
-func (e Reinstall) apply(s *stepper) {
-	if !s.w.installs() && !s.w.custom() {
-		s.out.Refusal = fmt.Sprintf("%[1]s has no role to install: give it one with `bootd assign %[1]s ROLE`", s.MACs[0])
-		return
-	}
-	order := &Order{ID: e.OrderID, Placed: s.w.Now}
-	if s.Installed != nil {
-		order.Known = append(order.Known, s.Installed.ID)
-	}
-	if s.Write != nil {
-		order.Known = append(order.Known, s.Write.GoAhead.Stamp.InstallID)
-	}
-	for _, stamp := range stamps(s.Inventory) {
-		order.Known = append(order.Known, stamp.InstallID)
-	}
-	slices.Sort(order.Known)
-	order.Known = slices.Compact(order.Known)
-	s.Order, s.Dispute = order, nil
-	s.record(KindOrder, "reinstall ordered")
-}
-
-// Cancel withdraws the open order.
-type Cancel struct{}
-
-func (Cancel) apply(s *stepper) {
-	if s.Order == nil {
-		s.out.Refusal = fmt.Sprintf("%s has no open order: it was spent, has lapsed or was never placed", s.MACs[0])
-		return
-	}
-	s.Order = nil
-	s.record(KindOrder, "order cancelled")
 }
 
 // Rediscover sends the host to discovery once, or with Cancel calls that off.

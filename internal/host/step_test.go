@@ -70,7 +70,22 @@ func (b *bench) boot(disks ...inventory.Disk) Guard {
 	b.boots++
 	b.world.Now = b.world.Now.Add(time.Minute)
 	id := fmt.Sprint("boot", b.boots)
-	return Guard{Ticket: b.host.NextTicket(b.world), Inventory: hardware(id, disks...), InstallID: "install-" + id, Config: []byte(id)}
+	inv := hardware(id, disks...)
+	config := Config{JSON: []byte(id), Hash: b.world.Hash, Mirror: MirrorPaths(b.host, inv, b.world)}
+	return Guard{Ticket: b.host.NextTicket(b.world), Inventory: inv, InstallID: "install-" + id, Config: config}
+}
+
+// discover has a new boot of discovery show some disks.
+func (b *bench) discover(disks ...inventory.Disk) {
+	b.boots++
+	b.step(Scraped{Inventory: hardware(fmt.Sprint("discovery", b.boots), disks...)})
+}
+
+// order agrees to the plan as it stands.
+func (b *bench) order() Plan {
+	plan := MakePlan(b.host, b.world)
+	b.step(Reinstall{OrderID: "o", Plan: plan})
+	return plan
 }
 
 func (b *bench) goAhead(g Guard) inventory.GoAhead {
@@ -89,9 +104,10 @@ func (b *bench) refused(g Guard, reason string) {
 	}
 }
 
-func (b *bench) install() (inventory.Stamp, Ticket) {
+// install puts the host on sda, beside some other disks.
+func (b *bench) install(others ...inventory.Disk) (inventory.Stamp, Ticket) {
 	b.Helper()
-	g := b.boot(disk("sda", inventory.Empty))
+	g := b.boot(append([]inventory.Disk{disk("sda", inventory.Empty)}, others...)...)
 	answer := b.goAhead(g)
 	b.step(Report{Ticket: g.Ticket, Result: inventory.Result{OK: true}})
 	b.is(boot.StateInstalled)
@@ -178,7 +194,7 @@ func TestAGoAheadIsForOneBootAndFreezesTheConfig(t *testing.T) {
 	}
 	first := b.goAhead(g)
 	b.edit(func(p *profiles.Profile) { p.Hostname = "other" })
-	g.InstallID, g.Config = "again", []byte("newer")
+	g.InstallID, g.Config.JSON = "again", []byte("newer")
 	if again := b.goAhead(g); !reflect.DeepEqual(again, first) || len(b.host.Attempts) != 1 || string(b.host.Config(g.Ticket)) != "boot1" {
 		t.Errorf("asking again gave %+v, %d attempts and config %q", again, len(b.host.Attempts), b.host.Config(g.Ticket))
 	}
@@ -210,7 +226,7 @@ func TestThreeAttemptsThenAnOrder(t *testing.T) {
 	}
 	b.is(boot.StateFailed, "bad [2Jsector", "bootd reinstall")
 	b.refused(b.boot(disk("sda", inventory.Empty)), "3 attempts failed")
-	b.step(Reinstall{OrderID: "o"})
+	b.order()
 	b.is(boot.StatePending)
 	b.install()
 }
@@ -219,8 +235,10 @@ func TestAnOrderIsSpentOnce(t *testing.T) {
 	b := newBench(t)
 	b.edit(func(p *profiles.Profile) { p.Disk.Serial = "SN-sda" })
 	stamp, _ := b.install()
-	b.step(Reinstall{OrderID: "o"})
-	answer := b.goAhead(b.boot(stamped("sda", stamp), disk("sdb", inventory.CoreOS), disk("sdc", inventory.Data), disk("sdd", inventory.Unknown)))
+	disks := []inventory.Disk{stamped("sda", stamp), disk("sdb", inventory.CoreOS), disk("sdc", inventory.Data), disk("sdd", inventory.Unknown)}
+	b.discover(disks...)
+	b.order()
+	answer := b.goAhead(b.boot(disks...))
 	if answer.Disk != "/dev/sda" || !slices.Equal(answer.Wipe, []string{"/dev/sdb"}) {
 		t.Errorf("got %+v", answer)
 	}
@@ -238,7 +256,7 @@ func TestAnOrderEnds(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			b := newBench(t)
 			stamp, _ := b.install()
-			b.step(Reinstall{OrderID: "o"})
+			b.order()
 			g := b.boot(stamped("sda", stamp))
 			end(b)
 			b.is(boot.StateInstalled)
@@ -250,7 +268,7 @@ func TestAnOrderEnds(t *testing.T) {
 func TestARolledBackOrderSparesTheInstallItMade(t *testing.T) {
 	b := newBench(t)
 	b.install()
-	b.step(Reinstall{OrderID: "o"})
+	b.order()
 	backup := b.host
 	stamp, _ := b.install()
 	b.host = backup
@@ -267,7 +285,7 @@ func TestAStampFromTheFutureYieldsToAnOrderGivenKnowingIt(t *testing.T) {
 	if name := b.is(boot.StateInstalled).Hostname; name != "w0" {
 		t.Errorf("took the hostname %q from a stamp", name)
 	}
-	b.step(Reinstall{OrderID: "o"})
+	b.order()
 	b.goAhead(b.boot(future))
 }
 
@@ -275,7 +293,7 @@ func TestAnOrderWipesNoRemovableDisk(t *testing.T) {
 	b := newBench(t)
 	stick := disk("sdb", inventory.CoreOS)
 	stick.Removable = true
-	b.step(Reinstall{OrderID: "o"})
+	b.order()
 	b.refused(b.boot(disk("sda", inventory.Empty), stick), "unplug it")
 }
 

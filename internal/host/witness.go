@@ -5,15 +5,19 @@ package host
 // and doubts a consent that has none.
 
 // Consents gives the IDs of the permissions to destroy an install that the host
-// holds now: its open order, and the right of a bootstrap install to the one
-// order of `then: worker`. That right and that order have the same ID.
+// holds now: its open order, its right to a script with `boot: always`, and the
+// right of a bootstrap install to the one order of `then: worker`. That last
+// right and its order have the same ID.
 func (h Host) Consents() []string {
 	var ids []string
-	if h.Order != nil && !h.Order.Unconfirmed {
+	if h.Ordered() {
 		ids = append(ids, h.Order.ID)
 	}
 	if h.Reusable != "" {
 		ids = append(ids, reuseID(h.Reusable))
+	}
+	if h.Unguarded {
+		ids = append(ids, h.unguardedID())
 	}
 	return ids
 }
@@ -28,7 +32,12 @@ func (h Host) Doubt(id string) Host {
 	if reuseID(h.Reusable) == id {
 		h.Reusable = ""
 	}
+	if h.unguardedID() == id {
+		h.Unguarded = false
+	}
 	return h
 }
+
+func (h Host) unguardedID() string { return "always-" + h.ID }
 
 func reuseID(installID string) string { return "reuse-" + installID }

@@ -181,6 +181,15 @@ func (t *Table) Release(mac boot.MAC, address netip.Addr, now time.Time) bool {
 	return true
 }
 
+// Restore undoes the Release of a lease, unless its address or its MAC has had
+// another since.
+func (t *Table) Restore(l Lease) {
+	if s := t.byAddress[l.Address]; s != nil && t.byMAC[l.MAC] == s {
+		s.Expires = l.Expires
+		clear(t.stocks)
+	}
+}
+
 // Decline takes an address that its holder found in use out of the pool.
 func (t *Table) Decline(mac boot.MAC, address netip.Addr, now time.Time) bool {
 	if !t.Release(mac, address, now) {

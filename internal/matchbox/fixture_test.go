@@ -144,7 +144,7 @@ func (m *move) run() {
 	}
 	for _, p := range m.site.Profiles {
 		if slices.Contains(m.report.Files, p.File) {
-			m.must(fleet.CheckIgnition(cfg, m.site.Cluster, p))
+			m.must(fleet.CheckIgnition(cfg, m.site, p))
 			if p.Overwrite || p.BootAlways || !p.Adopt || p.Blocked != "" {
 				m.Errorf("not safe and ready: %+v", p)
 			}

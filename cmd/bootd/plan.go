@@ -1,0 +1,124 @@
+package main
+
+import (
+	"io"
+	"math"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/admin"
+	"github.com/bootd/bootd/internal/host"
+	"github.com/bootd/bootd/inventory"
+)
+
+func (a *app) planCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "plan [HOST...]",
+		Short: "Show what the files as they stand would do to each disk",
+		Long: "Show what the files as they stand would do to each disk, and change nothing. With no HOST it shows every host\n" +
+			"that is to be installed. For an installed HOST it shows what `bootd reinstall` would do.",
+		Example: "  bootd plan\n  bootd plan worker-3 --json",
+		Args:    takes(0, math.MaxInt),
+	}
+	show := report(cmd, func(w io.Writer, plans []admin.Plan) { printPlans(w, plans, cmd.Flags().NArg() > 0) })
+	cmd.RunE = func(cmd *cobra.Command, names []string) error {
+		if len(names) == 0 {
+			return show(a.client().Plans(cmd.Context()))
+		}
+		var plans []admin.Plan
+		for _, name := range names {
+			plan, err := a.client().Plan(cmd.Context(), name)
+			if err != nil {
+				return err
+			}
+			plans = append(plans, plan)
+		}
+		return show(plans, nil)
+	}
+	return cmd
+}
+
+// printPlans only counts the hosts that stay as they are, unless they were named.
+func printPlans(w io.Writer, plans []admin.Plan, named bool) {
+	shown := plans
+	if !named {
+		shown = slices.DeleteFunc(slices.Clone(plans), needsOrder)
+	}
+	for i, plan := range shown {
+		if i > 0 {
+			say(w, "")
+		}
+		if needsOrder(plan) {
+			say(w, "%s is %s, and stays as it is. `bootd reinstall` would do this:", planTitle(plan), plan.State)
+		} else {
+			say(w, "%s is %s. Its install would do this:", planTitle(plan), plan.State)
+		}
+		printChanges(w, plan.Plan)
+		if plan.State == boot.StateHeld && plan.Obstacle == "" {
+			say(w, "  It is held: %s", plan.Reason)
+		}
+	}
+	if len(shown) == 0 {
+		say(w, "No host is to be installed, so no disk would be changed.")
+	}
+	if rest := len(plans) - len(shown); rest > 0 {
+		say(w, "Left alone until `bootd reinstall`: %s.", amount(rest, "host"))
+	}
+}
+
+func needsOrder(plan admin.Plan) bool {
+	return plan.State == boot.StateInstalled || plan.State == boot.StateJoined || plan.State == boot.StateFailed
+}
+
+func planTitle(plan admin.Plan) string {
+	if plan.Hostname == "" {
+		return plan.MAC.String()
+	}
+	return plan.Hostname + " (" + plan.MAC.String() + ")"
+}
+
+// printChanges is how every command shows a plan.
+func printChanges(w io.Writer, plan host.Plan) {
+	if machine := phrases(plan.Machine.Product, labelled("serial", plan.Machine.Serial)); machine != "" {
+		say(w, "  Machine: %s", machine)
+	}
+	for _, change := range plan.Disks {
+		say(w, "  %s: %s", change.Name, phrases(inventory.DiskSize(change.SizeBytes), change.Model, labelled("serial", change.Serial)))
+		holds := textLine{{text: "holds"}, {text: change.Holds}}
+		if change.Destroys {
+			holds[1].tint = tintRed
+		}
+		printLines(w, aligned("    ", []textLine{holds, cells("plan", change.Effect)})...)
+	}
+	switch {
+	case plan.Blind:
+		say(w, "  bootd has not read its disks. An order covers only its own stamped install and empty disks.")
+	case plan.Obstacle == "":
+		say(w, "  No other disk is changed.")
+	}
+	for _, warning := range plan.Warnings {
+		say(w, "  Warning: %s", warning)
+	}
+	if plan.Obstacle != "" {
+		say(w, "  It cannot start yet: %s", plan.Obstacle)
+	}
+}
+
+// losses words the question's warning for a plan that has just been printed.
+func losses(plan host.Plan) string {
+	var names []string
+	for _, change := range plan.Disks {
+		if change.Destroys {
+			names = append(names, change.Name)
+		}
+	}
+	switch {
+	case plan.Blind:
+		return "Its own install is lost."
+	case len(names) == 0:
+		return "No data is lost."
+	}
+	return "What is on " + phrases(names...) + " is given up."
+}

@@ -1,0 +1,113 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/fleet"
+	"github.com/bootd/bootd/internal/host"
+)
+
+// Plan is what a host's next install would do to its disks.
+type Plan struct {
+	// ID stands for this very plan in an order or an assignment.
+	ID       string     `json:"id"`
+	MAC      boot.MAC   `json:"mac"`
+	Hostname string     `json:"hostname"`
+	State    boot.State `json:"state"`
+	Reason   string     `json:"reason"`
+	// Confirm, in the preview of an assignment, is true when saving it destroys
+	// data with no order.
+	Confirm bool `json:"confirm,omitempty"`
+	host.Plan
+}
+
+// Agreement is the body of an order. Without one, the order is for the plan as it stands.
+type Agreement struct {
+	// Plan is the ID of the plan that the operator was shown.
+	Plan string `json:"plan,omitempty"`
+}
+
+// Plans gives the plan of each host that has a role to install or its own script.
+func (c Client) Plans(ctx context.Context) ([]Plan, error) {
+	return call[[]Plan](ctx, c, http.MethodGet, "/plans", nil)
+}
+
+// Plan gives one host's plan.
+func (c Client) Plan(ctx context.Context, name string) (Plan, error) {
+	return callHost[Plan](ctx, c, http.MethodGet, name, "/plan", nil)
+}
+
+// Reinstall places an order for the plan as it stands.
+func (c Client) Reinstall(ctx context.Context, name string) (Detail, error) {
+	return c.host(ctx, http.MethodPost, name, "/order", nil)
+}
+
+// Agree places an order for a plan, unless the host's plan has changed since.
+func (c Client) Agree(ctx context.Context, plan Plan) (Detail, error) {
+	return c.host(ctx, http.MethodPost, plan.MAC.String(), "/order", Agreement{plan.ID})
+}
+
+func shownPlan(v fleet.View, plan host.Plan) Plan {
+	return Plan{ID: plan.ID(), MAC: v.MAC(), Hostname: v.Hostname, State: v.State, Reason: v.Reason, Plan: plan}
+}
+
+func (a *API) planOf(v fleet.View) (Plan, error) {
+	plan, err := a.Fleet.Plan(v.MAC())
+	return shownPlan(v, plan), err
+}
+
+func installable(v fleet.View) bool {
+	return v.Profile != nil && (v.Profile.Role.Installs() || v.Profile.Script != "" && v.Profile.Role != boot.RoleIgnore)
+}
+
+func (a *API) plans(*http.Request) ([]Plan, error) {
+	a.Site.Refresh()
+	plans := []Plan{}
+	for _, v := range a.Fleet.HostsWithRoles() {
+		plan, err := a.planOf(v)
+		// The only error is that of a host which has just been forgotten.
+		if err == nil && installable(v) {
+			plans = append(plans, plan)
+		}
+	}
+	return plans, nil
+}
+
+func (a *API) plan(r *http.Request) (Plan, error) {
+	v, err := a.current(r)
+	if err != nil {
+		return Plan{}, err
+	}
+	if !installable(v) {
+		return Plan{}, refuse("%[1]s has no role to install, so no disk of it would be changed: give it one with `bootd assign %[1]s ROLE`", v.MAC())
+	}
+	return a.planOf(v)
+}
+
+// order stores the very plan that it has compared, so that an edit at that
+// moment cannot widen it.
+func (a *API) order(r *http.Request) (Detail, error) {
+	agreed, err := decode[Agreement](r)
+	if err != nil && !errors.Is(err, io.EOF) || r.URL.RawQuery != "" {
+		return Detail{}, badRequest{errors.New(`nothing was done: send no query, and as the body nothing or {"plan":"ID"}`)}
+	}
+	plan, err := a.plan(r)
+	if err != nil {
+		return Detail{}, err
+	}
+	if agreed.Plan != "" && agreed.Plan != plan.ID {
+		return Detail{}, refuse("nothing was ordered, as the plan of %s has changed since it was shown: look at it again", plan.MAC)
+	}
+	if err := a.Fleet.Reinstall(r.Context(), plan.MAC, plan.Plan); err != nil {
+		return Detail{}, err
+	}
+	d, err := a.detailOf(plan.MAC)
+	if err != nil {
+		return Detail{}, err
+	}
+	return a.restart(r.Context(), d)
+}

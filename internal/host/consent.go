@@ -1,0 +1,121 @@
+package host
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/bootd/bootd/inventory"
+	"github.com/bootd/bootd/profiles"
+)
+
+// unconsented says what a plan would destroy that nobody has agreed to, or
+// gives the zero fault. Nothing waives it. While an order is open it alone
+// counts: `overwrite: true` does not add to what the operator was shown.
+func (h Host) unconsented(p planned, w World) Fault {
+	if h.ordered(w) {
+		return h.beyondOrder(p)
+	}
+	for _, change := range p.Disks {
+		d := p.diskOf(change)
+		switch {
+		case !change.Destroys:
+		case !holdsData(d):
+			return h.oldInstall(d, w)
+		case change.Action == ActionRisk:
+			return diskFault(fmt.Sprintf("%s holds data (%s), and %s", describeDisk(d), change.Holds, change.Effect),
+				fmt.Sprintf("correct the config, or run `bootd reinstall %s` to take that risk", h.MACs[0]))
+		case w.Profile.Overwrite:
+		case change.Action == ActionInstall:
+			return diskFault(fmt.Sprintf("%s holds data (%s)", describeDisk(d), change.Holds),
+				fmt.Sprintf("to destroy it, add `overwrite: true` to %s; or name another disk", w.Profile.File))
+		default:
+			return diskFault(fmt.Sprintf("%s holds data (%s), and the host's config writes it (%s)", describeDisk(d), change.Holds, change.Effect),
+				fmt.Sprintf("to destroy it, add `overwrite: true` to %s; or correct the config", w.Profile.File))
+		}
+	}
+	return Fault{}
+}
+
+func (p *planned) diskOf(change DiskChange) inventory.Disk {
+	return p.disks[slices.IndexFunc(p.disks, func(d inventory.Disk) bool { return d.Name == change.Name })]
+}
+
+func (h Host) oldInstall(d inventory.Disk, w World) Fault {
+	found := "could not be read and may hold an install"
+	if holdsCoreOS(d) {
+		found = "holds a CoreOS install"
+	}
+	return Fault{profiles.CheckOldInstall, describeDisk(d) + " " + found,
+		fmt.Sprintf("run `bootd reinstall %s` to wipe it, or add `adopt: true` to %s to keep it", h.MACs[0], w.Profile.File)}
+}
+
+// beyondOrder says how a plan goes further than the one that was agreed to.
+func (h Host) beyondOrder(p planned) Fault {
+	agreed := h.Order.Plan
+	cure := fmt.Sprintf("run `bootd reinstall %s` to see the plan as it is now, or add --cancel to withdraw the order", h.MACs[0])
+	if how := agreed.Machine.differs(p.Machine); how != "" {
+		return diskFault("the order is for another machine, as "+how, cure)
+	}
+	for _, change := range p.Disks {
+		d := p.diskOf(change)
+		if !change.Destroys {
+			continue
+		}
+		if agreed.Blind && h.isOwnInstall(d, p.disks) {
+			continue
+		}
+		if news := agreed.news(change, d); news != "" {
+			return diskFault(fmt.Sprintf("%s holds %s, and %s (now: %s)", describeDisk(d), change.Holds, news, change.Effect), cure)
+		}
+	}
+	return Fault{}
+}
+
+// news says what an agreed plan does not tell of a change to a disk, or gives "".
+func (p Plan) news(change DiskChange, d inventory.Disk) string {
+	i := slices.IndexFunc(p.Disks, func(shown DiskChange) bool { return shown.is(d) })
+	switch {
+	case p.Blind:
+		return "the order covers only the host's own install and empty disks"
+	case i < 0:
+		return "the order does not list it"
+	}
+	shown := p.Disks[i]
+	switch {
+	case shown.Contents == inventory.Unknown && d.Stamp == nil:
+		// It was given up whatever it held.
+	case shown.Holds != change.Holds:
+		return "it held " + shown.Holds + " when the order was given"
+	case shown.ContentsID != "" && shown.ContentsID != change.ContentsID:
+		return "that is not the one that it held when the order was given"
+	}
+	if !shown.Action.erases() && shown.Effect != change.Effect {
+		return "the order was for less (" + shown.Effect + ")"
+	}
+	return ""
+}
+
+// isOwnInstall reports whether a disk has the install that an order given without
+// an inventory is for. A copy of that disk beside it is not.
+func (h Host) isOwnInstall(d inventory.Disk, all []inventory.Disk) bool {
+	if d.Stamp == nil || !h.Order.owns(*d.Stamp) {
+		return false
+	}
+	copies := filter(all, func(other inventory.Disk) bool { return contentsID(other) == contentsID(d) })
+	return len(copies) == 1 || h.Target.is(d) || h.Mirror.is(d)
+}
+
+// Endangered reports whether the files alone, with no order, let a host's next
+// install destroy data. Saving such files needs the operator's word as an order does.
+func Endangered(h Host, w World) bool {
+	h, _ = Step(h, Review{}, w)
+	if h.ordered(w) {
+		return false
+	}
+	p := h.plan(w)
+	mayDestroy := p.Blind || p.Destroys()
+	if w.custom() {
+		return mayDestroy && h.always(w)
+	}
+	return mayDestroy && w.installs() && w.Profile.Overwrite && h.Installed == nil && h.unconsented(p, w).Cause == ""
+}

@@ -1,0 +1,241 @@
+package host
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/coreos/ignition/v2/config/util"
+	"github.com/coreos/ignition/v2/config/v3_6/types"
+
+	"github.com/bootd/bootd/inventory"
+)
+
+// Storage is what a host's merged Ignition config asks of its disks.
+type Storage struct {
+	types.Storage
+	// Unread names the configs that Ignition will fetch from elsewhere and merge.
+	Unread []string
+}
+
+// MirrorDevices stand in a [Storage] for the two disks of `mirror: true`, which
+// only the plan chooses.
+var MirrorDevices = []string{"/dev/disk/by-id/bootd-mirror-1", "/dev/disk/by-id/bootd-mirror-2"}
+
+// firstBoot plays Ignition's disks stage on a model of the machine, in the order
+// of internal/exec/stages/disks in coreos/ignition: partitions, RAID, LUKS and
+// filesystems.
+type firstBoot struct {
+	*planned
+	drives []*drive
+	// volumes has the RAID arrays and LUKS volumes, by each of their paths.
+	volumes map[string]*device
+}
+
+// drive is one disk of the model.
+type drive struct {
+	before inventory.Disk
+	// after is the disk as it stands at this point of the first boot.
+	after inventory.Disk
+	// erased is true once nothing of before is left to lose.
+	erased bool
+	// effects say what Ignition does to it.
+	effects []string
+	// risk says why Ignition may write it by chance.
+	risk string
+	// usedMiB is at least how much its partitions take, counted from its start.
+	usedMiB int
+}
+
+// imageRootStartMiB is where CoreOS's image has its root partition.
+const imageRootStartMiB = 513
+
+// imagePartitions gives the partitions that coreos-installer writes.
+func imagePartitions() []inventory.Partition {
+	return []inventory.Partition{
+		{Number: 1, Name: "BIOS-BOOT"},
+		{Number: 2, Name: "EFI-SYSTEM", Filesystem: inventory.Filesystem{Type: "vfat", Label: "EFI-SYSTEM"}},
+		{Number: 3, Name: "boot", Filesystem: inventory.Filesystem{Type: "ext4", Label: "boot"}},
+		{Number: 4, Name: "root", Filesystem: inventory.Filesystem{Type: "xfs", Label: "root"}},
+	}
+}
+
+// addFirstBoot adds to the plan what the config does once the image is written.
+func (p *planned) addFirstBoot(storage Storage, tpm string) {
+	b := firstBoot{planned: p, volumes: map[string]*device{}}
+	for _, disk := range p.disks {
+		d := &drive{before: disk, after: disk}
+		d.after.Partitions = slices.Clone(disk.Partitions)
+		if p.actionOn(disk).erases() {
+			d.erase()
+		}
+		if p.actionOn(disk) == ActionInstall {
+			d.after.Partitions = imagePartitions()
+		}
+		b.drives = append(b.drives, d)
+	}
+	for _, disk := range storage.Disks {
+		b.partition(disk)
+	}
+	for _, raid := range storage.Raid {
+		b.assemble(raid)
+	}
+	for _, luks := range storage.Luks {
+		b.encrypt(luks, tpm)
+	}
+	for _, fs := range storage.Filesystems {
+		b.format(fs)
+	}
+	b.checkBootable()
+	for _, d := range b.drives {
+		if len(storage.Unread) > 0 {
+			d.risk = fmt.Sprintf("may be written by the config at %s, which bootd cannot read", storage.Unread[0])
+		}
+		b.record(d)
+	}
+}
+
+func (d *drive) erase() {
+	rewrite(&d.after, inventory.Empty, nil)
+	d.erased, d.usedMiB = true, 0
+}
+
+func (d *drive) change(format string, args ...any) {
+	d.effects = append(d.effects, fmt.Sprintf(format, args...))
+}
+
+// record puts what has happened to a drive into the plan.
+func (b *firstBoot) record(d *drive) {
+	action := b.actionOn(d.before)
+	switch {
+	case action == ActionInstall:
+	case b.carriesBoot(d) && d.erased:
+		b.add(d.before, ActionMirror, "erased, and becomes a mirror of the install disk")
+	case action == ActionWipe && len(d.effects) == 0:
+	case len(d.effects) > 0:
+		effect := strings.Join(d.effects, ", ")
+		if action == ActionWipe {
+			b.add(d.before, ActionWipe, "erased, then "+effect)
+		} else if d.risk != "" && !d.erased {
+			b.add(d.before, ActionRisk, effect+"; and "+d.risk)
+		} else {
+			b.add(d.before, ActionWrite, effect)
+		}
+		d.after.Contents, d.after.TableID = inventory.Data, ""
+		b.written = append(b.written, d.after)
+	case d.risk != "":
+		b.add(d.before, ActionRisk, d.risk)
+	}
+}
+
+func (b *firstBoot) assemble(raid types.Raid) {
+	array := &device{}
+	for _, path := range raid.Devices {
+		for _, member := range b.find(string(path)) {
+			member.write(inventory.Filesystem{Type: raidType}, fmt.Sprintf("made a member of the RAID array %q", raid.Name))
+			array.members = append(array.members, member)
+		}
+	}
+	// Ignition passes a name that is a path on to mdadm as it is.
+	b.volumes["/dev/md/"+raid.Name] = array
+	b.volumes[raid.Name] = array
+}
+
+func (b *firstBoot) encrypt(luks types.Luks, tpm string) {
+	clevis := luks.Clevis
+	if util.IsTrue(clevis.Tpm2) && tpm != "2.0" {
+		b.obstruct(diskFault(fmt.Sprintf("the volume %q is to be encrypted with a TPM 2.0, and the machine has none", luks.Name),
+			"turn the TPM on in the firmware, fit one, or encrypt with Tang alone"))
+	}
+	volume := &device{members: b.find(valueOf(luks.Device))}
+	for _, member := range volume.members {
+		b.makeOrReuse(member, inventory.Filesystem{Type: luksType, Label: valueOf(luks.Label)}, util.IsTrue(luks.WipeVolume))
+	}
+	b.volumes["/dev/mapper/"+luks.Name] = volume
+	b.volumes["/dev/disk/by-id/dm-name-"+luks.Name] = volume
+}
+
+func (b *firstBoot) format(fs types.Filesystem) {
+	if fs.Format == nil {
+		return
+	}
+	wanted := inventory.Filesystem{Type: *fs.Format, Label: valueOf(fs.Label)}
+	if wanted.Type == "none" {
+		wanted = inventory.Filesystem{}
+	}
+	for _, target := range b.find(fs.Device) {
+		b.makeOrReuse(target, wanted, util.IsTrue(fs.WipeFilesystem))
+	}
+}
+
+// makeOrReuse does as Ignition does without a wipe: it keeps a filesystem of the
+// wanted type and label, fails on any other, and formats a device that has none.
+func (b *firstBoot) makeOrReuse(target *device, wanted inventory.Filesystem, wipe bool) {
+	found := *target.filesystem()
+	switch {
+	case wipe:
+		target.write(wanted, "formatted as "+cmp.Or(describeFilesystem(wanted), "nothing"))
+	case target.drive == nil:
+		// The volume is new, which its members show, or it is reused with all it holds.
+		target.held = wanted
+	case reusable(found, wanted):
+		if wanted.Type != "" && !target.drive.erased {
+			b.warnOfReuse(target.drive, found, "is")
+		}
+	case found.Type != "":
+		b.obstruct(diskFault(fmt.Sprintf("%s holds %s where the config wants %s, so Ignition would stop the first boot",
+			describeDisk(target.drive.before), describeFilesystem(found), cmp.Or(describeFilesystem(wanted), "nothing")),
+			"correct the config; `wipe_filesystem: true` or `wipe_volume: true` destroys what is there"))
+	default:
+		target.write(wanted, "formatted as "+describeFilesystem(wanted))
+		// A new table leaves the old filesystems where they lay.
+		old := filesystemsOf(target.drive.before)
+		i := slices.IndexFunc(old, func(fs inventory.Filesystem) bool { return reusable(fs, wanted) })
+		if i >= 0 && target.number != 0 && target.drive.erased && !b.actionOn(target.drive.before).erases() {
+			b.warnOfReuse(target.drive, old[i], "may be")
+		}
+	}
+}
+
+func reusable(found, wanted inventory.Filesystem) bool {
+	return found.Type == wanted.Type && (wanted.Label == "" || found.Label == wanted.Label)
+}
+
+func (b *firstBoot) warnOfReuse(d *drive, fs inventory.Filesystem, certainty string) {
+	b.Warnings = append(b.Warnings, fmt.Sprintf("%s on %s %s used again with all that it holds; `wipe_filesystem: true` would start it empty",
+		describeFilesystem(fs), describeDisk(d.before), certainty))
+}
+
+// checkBootable holds the layout to what CoreOS's initramfs needs: a filesystem
+// labelled root, and exactly one labelled boot.
+func (b *firstBoot) checkBootable() {
+	// An old CoreOS is still there only under a waiver, which comes with a warning.
+	boots := slices.DeleteFunc(b.labelled("boot"), (*device).onOldCoreOS)
+	roots := slices.DeleteFunc(b.labelled("root"), (*device).onOldCoreOS)
+	switch {
+	case len(boots) == 0 || len(roots) == 0:
+		b.obstruct(diskFault(fmt.Sprintf("the config overwrites the system on %s, and does not make filesystems labelled boot and root again, so it could not boot",
+			describeDisk(b.chosen[0])), "point the config at another disk, or name another in the profile's `disk:`"))
+	case len(boots) > 1:
+		var disks []inventory.Disk
+		for _, d := range b.drives {
+			if b.carriesBoot(d) {
+				disks = append(disks, d.before)
+			}
+		}
+		b.obstruct(diskFault(fmt.Sprintf("more than one filesystem would be labelled boot, on %s, which stops the first boot", listDisks(disks)),
+			"install to one of the disks that the config mirrors, or relabel the filesystem that is not CoreOS's"))
+	}
+}
+
+func (b *firstBoot) carriesBoot(d *drive) bool {
+	return slices.ContainsFunc(b.labelled("boot"), func(v *device) bool { return slices.Contains(v.drives(), d) })
+}
+
+func valueOf[T any](p *T) (value T) {
+	if p != nil {
+		value = *p
+	}
+	return value
+}

@@ -1,0 +1,154 @@
+package host
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/bootd/bootd/inventory"
+)
+
+// Machine tells one computer from another by what SMBIOS says. A field is empty
+// where the firmware gives nothing, or only a placeholder.
+type Machine struct {
+	Product     string `json:"product,omitempty"`
+	Serial      string `json:"serial,omitempty"`
+	BoardSerial string `json:"board_serial,omitempty"`
+	UUID        string `json:"uuid,omitempty"`
+}
+
+func machineOf(inv *inventory.Inventory) Machine {
+	if inv == nil {
+		return Machine{}
+	}
+	return Machine{
+		Product:     meaningful(inv.System.Product),
+		Serial:      meaningful(inv.System.Serial),
+		BoardSerial: meaningful(inv.Board.Serial),
+		UUID:        meaningful(strings.ToLower(inv.System.UUID)),
+	}
+}
+
+// placeholders are what vendors leave in SMBIOS fields that they never fill.
+var placeholders = []string{
+	"to be filled by o.e.m.", "default string", "not specified", "not applicable", "none", "n/a", "unknown",
+	"system serial number", "system product name", "base board serial number", "0123456789", "123456789",
+	"03000200-0400-0500-0006-000700080009",
+}
+
+func meaningful(value string) string {
+	lower := strings.ToLower(strings.TrimSpace(value))
+	if slices.Contains(placeholders, lower) || strings.Trim(lower, "0-") == "" || strings.Trim(lower, "f-") == "" {
+		return ""
+	}
+	return oneLine(value)
+}
+
+// differs says how another machine shows that it is not this one, or gives "".
+func (m Machine) differs(other Machine) string {
+	for _, field := range []struct{ name, was, is string }{
+		{"serial", m.Serial, other.Serial},
+		{"UUID", m.UUID, other.UUID},
+		{"board's serial", m.BoardSerial, other.BoardSerial},
+		{"product", m.Product, other.Product},
+	} {
+		if field.was != "" && field.is != "" && field.was != field.is {
+			return fmt.Sprintf("its %s is %q, not %q", field.name, field.is, field.was)
+		}
+	}
+	return ""
+}
+
+// DiskID finds a disk again in a later boot, when its kernel name may have changed.
+type DiskID struct {
+	Serial    string `json:"serial"`
+	SizeBytes uint64 `json:"size_bytes"`
+	WWN       string `json:"wwn,omitempty"`
+	// Ports says where the disk is plugged in. It is set only when the fields
+	// above are not enough: virtual disks often have no serial, and some cheap
+	// ones share theirs.
+	Ports []string `json:"ports,omitempty"`
+}
+
+// identify gives the ID of one of a machine's disks.
+func identify(d inventory.Disk, all []inventory.Disk) DiskID {
+	id := DiskID{Serial: d.Serial, SizeBytes: d.SizeBytes, WWN: wwnOf(d)}
+	if id.Serial+id.WWN == "" || len(filter(all, id.is)) > 1 {
+		id.Ports = portsOf(d)
+	}
+	return id
+}
+
+func (id DiskID) known() bool { return id.SizeBytes > 0 }
+
+func (id DiskID) is(d inventory.Disk) bool {
+	if id.Serial != d.Serial || id.SizeBytes != d.SizeBytes {
+		return false
+	}
+	if id.WWN != "" && id.WWN != wwnOf(d) {
+		return false
+	}
+	return len(id.Ports) == 0 || slices.ContainsFunc(portsOf(d), func(port string) bool { return slices.Contains(id.Ports, port) })
+}
+
+func wwnOf(d inventory.Disk) string { return cmp.Or(d.WWNWithExtension, d.WWN) }
+
+func portsOf(d inventory.Disk) []string {
+	var ports []string
+	for _, link := range d.Links {
+		if strings.HasPrefix(link, "/dev/disk/by-path/") {
+			ports = append(ports, link)
+		}
+	}
+	if len(ports) == 0 {
+		return []string{d.Path()}
+	}
+	return ports
+}
+
+// stablePath names a disk by a link that no other has and that outlasts a
+// reboot, if it has one. A WWN comes first, as every udev spells it alike.
+func stablePath(d inventory.Disk, all []inventory.Disk) string {
+	for _, prefix := range []string{"by-id/wwn-", "by-id/nvme-eui.", "by-id/", "by-path/"} {
+		for _, link := range d.Links {
+			owners := filter(all, func(other inventory.Disk) bool { return slices.Contains(other.Links, link) })
+			if strings.HasPrefix(link, "/dev/disk/"+prefix) && len(owners) == 1 {
+				return link
+			}
+		}
+	}
+	return d.Path()
+}
+
+// distinctDisks gives one disk for all the paths of a multipath LUN, with the
+// names of the other paths among its links. A path that can be read stands for
+// the LUN, and of those one that preferred accepts.
+func distinctDisks(paths []inventory.Disk, preferred func(inventory.Disk) bool) []inventory.Disk {
+	var disks []inventory.Disk
+	for _, path := range paths {
+		i := slices.IndexFunc(disks, func(d inventory.Disk) bool { return sameLUN(d, path) })
+		if i < 0 {
+			disks = append(disks, path)
+			continue
+		}
+		kept, other := disks[i], path
+		if kept.Contents == inventory.Unknown || other.Contents != inventory.Unknown && !preferred(kept) && preferred(other) {
+			kept, other = other, kept
+		}
+		kept.Links = slices.Concat(kept.Links, other.Links, []string{other.Path()})
+		disks[i] = kept
+	}
+	return disks
+}
+
+// sameLUN does not trust a WWN alone: cheap SATA and USB disks, which have only
+// one path, may all report the same one.
+func sameLUN(a, b inventory.Disk) bool {
+	if wwnOf(a) == "" || wwnOf(a) != wwnOf(b) || slices.Contains([]string{"sata", "ata", "usb"}, a.Transport) {
+		return false
+	}
+	// A standby path of a LUN refuses reads.
+	unread := a.Contents == inventory.Unknown || b.Contents == inventory.Unknown
+	return a.Serial == b.Serial && a.SizeBytes == b.SizeBytes && (unread || contentsID(a) == contentsID(b))
+}

@@ -1,0 +1,146 @@
+package host
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/bootd/bootd/inventory"
+)
+
+// OrderLifetime is how long an unspent order stands.
+const OrderLifetime = 24 * time.Hour
+
+// Order is the operator's consent to one plan on one machine.
+type Order struct {
+	ID     string    `json:"id"`
+	Placed time.Time `json:"placed"`
+	// Plan is what was agreed to. A blind one covers the host's own install.
+	Plan Plan `json:"plan"`
+	// Known has the IDs of the installs that bootd knew of at that time.
+	Known []string `json:"known,omitempty"`
+	// Hostname and ClusterID say which stamp is the host's own if Known is empty.
+	Hostname  string `json:"hostname,omitempty"`
+	ClusterID string `json:"cluster_id,omitempty"`
+	// Reuse is true for the order of `then: worker`.
+	Reuse bool `json:"reuse,omitempty"`
+	// Bare is true for discovery's order, which is for the profile's own script alone.
+	Bare bool `json:"bare,omitempty"`
+	// Inspected is when discovery last showed a machine that the plan covers. A
+	// profile's own script has no other guard.
+	Inspected time.Time `json:"inspected,omitzero"`
+	// Unconfirmed is true when the order allows nothing until it is placed again.
+	// Stranger then says which other machine came for it; without that, the order
+	// has lost its witness.
+	Unconfirmed bool   `json:"unconfirmed,omitempty"`
+	Stranger    string `json:"stranger,omitempty"`
+}
+
+// Ordered reports whether the host has an order that is in force.
+func (h Host) Ordered() bool { return h.Order != nil && !h.Order.Unconfirmed }
+
+// ordered is Ordered for a host that no step may have looked at since its order lapsed.
+func (h Host) ordered(w World) bool { return h.Ordered() && !h.Order.lapsed(w.Now) }
+
+func (o *Order) lapsed(now time.Time) bool { return age(o.Placed, now) >= OrderLifetime }
+
+// age looks both ways, so that a clock set back keeps nothing young. It goes by
+// the date too, as the monotonic clock stands still while a box is suspended.
+func age(then, now time.Time) time.Duration {
+	return max(now.Sub(then).Abs(), now.Round(0).Sub(then))
+}
+
+func (o *Order) precedes(stamp inventory.Stamp) bool {
+	return !slices.Contains(o.Known, stamp.InstallID) && !stamp.Issued.Before(o.Placed)
+}
+
+func (o *Order) owns(stamp inventory.Stamp) bool {
+	if len(o.Known) > 0 {
+		return slices.Contains(o.Known, stamp.InstallID)
+	}
+	return o.Hostname != "" && stamp.Hostname == o.Hostname && stamp.ClusterID == o.ClusterID
+}
+
+// Reinstall places an order, in place of any that is open.
+type Reinstall struct {
+	OrderID string
+	// Plan is the one that the operator has agreed to.
+	Plan Plan
+}
+
+func (e Reinstall) apply(s *stepper) {
+	if !s.w.installs() && !s.w.custom() {
+		s.out.Refusal = fmt.Sprintf("%[1]s has no role to install: give it one with `bootd assign %[1]s ROLE`", s.MACs[0])
+		return
+	}
+	order := &Order{ID: e.OrderID, Placed: s.w.Now, Plan: e.Plan, Hostname: s.w.Profile.Hostname, ClusterID: s.w.ClusterID}
+	if s.Installed != nil {
+		order.Known = append(order.Known, s.Installed.ID)
+	}
+	if s.Write != nil {
+		order.Known = append(order.Known, s.Write.GoAhead.Stamp.InstallID)
+	}
+	for _, stamp := range stamps(s.current()) {
+		order.Known = append(order.Known, stamp.InstallID)
+	}
+	slices.Sort(order.Known)
+	order.Known = slices.Compact(order.Known)
+	s.Order, s.Dispute = order, nil
+	s.record(KindOrder, "reinstall ordered")
+	for _, change := range e.Plan.Disks {
+		if change.Destroys {
+			s.note(KindOrder, "agreed to lose %s on %s", change.Holds, change.describe())
+		}
+	}
+}
+
+// Cancel withdraws the open order.
+type Cancel struct{}
+
+func (Cancel) apply(s *stepper) {
+	if s.Order == nil {
+		s.out.Refusal = fmt.Sprintf("%s has no open order: it was spent, has lapsed or was never placed", s.MACs[0])
+		return
+	}
+	s.Order = nil
+	s.record(KindOrder, "order cancelled")
+}
+
+// describeUnconfirmed words an order that waits to be confirmed.
+func (h Host) describeUnconfirmed() string {
+	why := "it may be out of date (this box has restarted, or its files were restored or copied)"
+	if h.Order.Stranger != "" {
+		why = h.Order.Stranger
+	}
+	return fmt.Sprintf("an order to reinstall waits to be confirmed, as %s: run `bootd reinstall %s` to confirm it, or add --cancel", why, h.MACs[0])
+}
+
+// turnAwayStranger handles another installed machine that boots with this host's
+// MAC, as when a NIC has moved. The order is suspended, so that the machine goes
+// back to its own disk. Its inventory is not taken for this host's: the next
+// order would then agree to wipe it.
+func (s *stepper) turnAwayStranger(inv *inventory.Inventory) bool {
+	found := stamps(inv)
+	if !s.Ordered() || s.Installed == nil || s.Inventory == nil || len(found) == 0 || slices.ContainsFunc(found, s.Order.owns) {
+		return false
+	}
+	how := machineOf(s.Inventory).differs(machineOf(inv))
+	if how == "" && !shareADisk(s.Inventory.Disks, inv.Disks) {
+		how = "it has none of this host's disks"
+	}
+	if how == "" {
+		return false
+	}
+	order := *s.Order
+	order.Unconfirmed = true
+	order.Stranger = fmt.Sprintf("another machine, installed as %q, booted with this host's MAC (%s; if it is this host now, run `bootd rediscover %s` first)",
+		stampedIdentity(found[0]).Hostname, how, s.MACs[0])
+	s.Order, s.Unguarded = &order, false
+	s.out.Refusal = order.Stranger
+	s.record(KindGuard, "refused: %s", order.Stranger)
+	return true
+}
+
+func shareADisk(these, those []inventory.Disk) bool {
+	return slices.ContainsFunc(these, func(d inventory.Disk) bool { return slices.ContainsFunc(those, identify(d, nil).is) })
+}

@@ -1,0 +1,189 @@
+package host
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/bootd/bootd/inventory"
+	"github.com/bootd/bootd/profiles"
+)
+
+// Plan is every disk that an install would change. The operator is shown it, an
+// order stores it, and the guard makes it again from what the disks hold then.
+type Plan struct {
+	Machine Machine `json:"machine"`
+	// Blind is true when bootd has no inventory, and so Disks is empty.
+	Blind bool `json:"blind,omitempty"`
+	// Script is true for a profile's own script, which may write any disk.
+	Script bool         `json:"script,omitempty"`
+	Disks  []DiskChange `json:"disks"`
+	// Obstacle says why the plan cannot be carried out, and what to do. Disks
+	// may then lack some that a mended plan will have.
+	Obstacle string   `json:"obstacle,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// Action is what happens to a disk.
+type Action string
+
+// The actions. The guard erases the whole disk for the first three.
+const (
+	ActionInstall Action = "install"
+	ActionMirror  Action = "mirror"
+	// ActionWipe removes an old CoreOS, which would stop the new one's first boot.
+	ActionWipe Action = "wipe"
+	// ActionWrite is what Ignition does to a disk at the first boot.
+	ActionWrite Action = "write"
+	// ActionRisk is for a disk that may be written, and bootd cannot tell whether.
+	ActionRisk Action = "risk"
+)
+
+func (a Action) erases() bool { return a == ActionInstall || a == ActionMirror || a == ActionWipe }
+
+// DiskChange is one disk of a plan.
+type DiskChange struct {
+	DiskID
+	// Name is the kernel's, in the boot that the inventory is from.
+	Name  string `json:"name"`
+	Model string `json:"model,omitempty"`
+	// Holds says in words what is on the disk, and ContentsID which one of that kind.
+	Holds      string             `json:"holds"`
+	Contents   inventory.Contents `json:"contents"`
+	ContentsID string             `json:"contents_id,omitempty"`
+	// Effect is the Action in words, with its details.
+	Action Action `json:"action"`
+	Effect string `json:"effect"`
+	// Destroys is false only for a disk that is empty.
+	Destroys bool `json:"destroys"`
+}
+
+// ID is the same for two plans only if they say the same.
+func (p Plan) ID() string {
+	data, _ := json.Marshal(p) // a plan holds only text and numbers
+	sum := sha256.Sum256(data)
+	return fmt.Sprintf("%x", sum[:12])
+}
+
+// Destroys reports whether the plan changes a disk that is not empty.
+func (p Plan) Destroys() bool {
+	return slices.ContainsFunc(p.Disks, func(c DiskChange) bool { return c.Destroys })
+}
+
+// planned is a plan with what only the guard's answer needs.
+type planned struct {
+	Plan
+	// obstacle is Plan.Obstacle in its parts.
+	obstacle Fault
+	// disks are the machine's, with one for each multipath LUN.
+	disks []inventory.Disk
+	// chosen has the install disk, and then the other one of `mirror: true`. It
+	// is empty when the profile does not settle which they are.
+	chosen []inventory.Disk
+	// starts are the byte offsets of the partitions that Ignition adds to the install disk.
+	starts []uint64
+	// written has the disks of ActionWrite as the first boot will leave them.
+	written []inventory.Disk
+}
+
+// MakePlan gives what the next install of a host would do to its disks, whether
+// or not anyone has agreed to it. It is empty for a host with no role to install.
+func MakePlan(h Host, w World) Plan {
+	h, _ = Step(h, Review{}, w)
+	plan := h.plan(w).Plan
+	plan.Obstacle = cmp.Or(plan.Obstacle, w.Blocked)
+	return plan
+}
+
+func (h Host) plan(w World) planned {
+	p := planned{Plan: Plan{Machine: machineOf(h.Inventory), Script: w.custom(), Disks: []DiskChange{}}}
+	if !w.installs() && !w.custom() {
+		return p
+	}
+	inv := h.current()
+	if inv == nil {
+		p.Blind = true
+		return p
+	}
+	p.disks = distinctDisks(inv.Disks, func(d inventory.Disk) bool { return matches(w.Profile.Disk, d) })
+	if p.Script {
+		for _, d := range p.disks {
+			p.add(d, ActionRisk, "may be written by the profile's own script, which has no guard")
+		}
+		return p
+	}
+
+	chosen, undecided := h.chooseDisks(p.disks, w.Profile)
+	p.chosen = chosen
+	p.obstruct(undecided)
+	if len(chosen) > 0 {
+		p.add(chosen[0], ActionInstall, "erased, and CoreOS is installed on it")
+	}
+	p.wipeOldInstalls(w.Profile)
+	if len(chosen) > 0 {
+		p.addFirstBoot(w.Storage, inv.TPM)
+	}
+	return p
+}
+
+func (p *planned) add(d inventory.Disk, action Action, effect string) {
+	change := DiskChange{
+		DiskID: identify(d, p.disks), Name: d.Name, Model: d.Model,
+		Holds: describeContents(d), Contents: d.Contents, ContentsID: contentsID(d),
+		Action: action, Effect: effect, Destroys: !isEmpty(d),
+	}
+	i := slices.IndexFunc(p.Disks, func(c DiskChange) bool { return c.Name == d.Name })
+	if i < 0 {
+		p.Disks = append(p.Disks, change)
+	} else {
+		p.Disks[i] = change
+	}
+}
+
+// obstruct keeps the first fault, as later ones often follow from it.
+func (p *planned) obstruct(f Fault) {
+	if p.Obstacle == "" && f.Cause != "" {
+		p.obstacle, p.Obstacle = f, f.String()
+	}
+}
+
+// actionOn gives "" for a disk that the plan leaves alone.
+func (p *planned) actionOn(d inventory.Disk) Action {
+	for _, c := range p.Disks {
+		if c.Name == d.Name {
+			return c.Action
+		}
+	}
+	return ""
+}
+
+func (p *planned) disksFor(action Action) []inventory.Disk {
+	return filter(p.disks, func(d inventory.Disk) bool { return p.actionOn(d) == action })
+}
+
+// wipeOldInstalls plans for CoreOS on other disks: a second filesystem labelled
+// boot stops the new system's first boot.
+func (p *planned) wipeOldInstalls(profile *profiles.Profile) {
+	if slices.Contains(profile.Waived, profiles.CheckOldInstall) {
+		return
+	}
+	for _, d := range filter(p.disksFor(""), holdsCoreOS) {
+		if d.Removable {
+			p.obstruct(diskFault(fmt.Sprintf("the removable disk %s holds CoreOS, which would stop the first boot", describeDisk(d)), "unplug it"))
+			continue
+		}
+		p.add(d, ActionWipe, "erased, as a second CoreOS would stop the first boot")
+	}
+}
+
+func diskFault(cause, cure string) Fault { return Fault{profiles.CheckDisk, cause, cure} }
+
+// mirrorPaths gives the devices that the config of `mirror: true` must name.
+func (p *planned) mirrorPaths() []string {
+	if len(p.chosen) < 2 {
+		return nil
+	}
+	return []string{stablePath(p.chosen[0], p.disks), stablePath(p.chosen[1], p.disks)}
+}

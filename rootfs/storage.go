@@ -1,0 +1,115 @@
+package rootfs
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/url"
+	"strings"
+
+	"github.com/coreos/ignition/v2/config/v3_6"
+	"github.com/coreos/ignition/v2/config/v3_6/types"
+	"github.com/vincent-petithory/dataurl"
+
+	"github.com/bootd/bootd/profiles"
+)
+
+// maxInlineBytes bounds all the configs that one config holds inline, unpacked.
+const maxInlineBytes = 256 << 20
+
+// Storage gives the disks, RAID arrays, LUKS volumes and filesystems that
+// Ignition sets up for a host's config, once it has merged the configs that
+// this one names. machineConfigs stand for what the machine config server
+// sends. unread has the address of each other config that Ignition will fetch.
+func Storage(config []byte, machineConfigs []profiles.Fragment) (storage types.Storage, unread []string, err error) {
+	r := storageReader{room: maxInlineBytes}
+	var served types.Config
+	for _, fragment := range machineConfigs {
+		part, err := r.read(fragment.JSON)
+		if err != nil {
+			return storage, nil, fmt.Errorf("%s: %w", fragment.File, err)
+		}
+		served = v3_6.Merge(served, part)
+	}
+	own, err := r.read(config)
+	if err != nil {
+		return storage, nil, fmt.Errorf("a config under ignition.config.merge cannot be read: %w: correct it in the host's Butane or Ignition file", err)
+	}
+	return v3_6.Merge(own, served).Storage, r.unread, nil
+}
+
+type storageReader struct {
+	room   int64
+	unread []string
+}
+
+// read gives a config's storage without its files. Every spec 3.x is a subset of
+// the newest, so one type reads them all.
+func (r *storageReader) read(data []byte) (types.Config, error) {
+	var parsed struct {
+		Ignition types.Ignition
+		Storage  struct {
+			Disks       []types.Disk
+			Raid        []types.Raid
+			Luks        []types.Luks
+			Filesystems []types.Filesystem
+		}
+	}
+	if err := json.Unmarshal(data, &parsed); err != nil {
+		return types.Config{}, err
+	}
+	s := parsed.Storage
+	config := types.Config{Storage: types.Storage{Disks: s.Disks, Raid: s.Raid, Luks: s.Luks, Filesystems: s.Filesystems}}
+	for _, child := range append(parsed.Ignition.Config.Merge, parsed.Ignition.Config.Replace) {
+		part, err := r.readChild(child)
+		if err != nil {
+			return types.Config{}, err
+		}
+		config = v3_6.Merge(config, part)
+	}
+	return config, nil
+}
+
+func (r *storageReader) readChild(child types.Resource) (types.Config, error) {
+	if child.Source == nil {
+		return types.Config{}, nil
+	}
+	source, err := url.Parse(*child.Source)
+	switch {
+	case err != nil:
+		return types.Config{}, errors.New("its source is no URL")
+	case source.Port() == "22623" && strings.HasPrefix(source.Path, "/config/"):
+		return types.Config{}, nil
+	case source.Scheme != "data":
+		// The rest of a URL may hold a password or a token.
+		r.unread = append(r.unread, source.Scheme+"://"+source.Host)
+		return types.Config{}, nil
+	}
+	data, err := r.unpack(child)
+	if err != nil {
+		return types.Config{}, err
+	}
+	return r.read(data)
+}
+
+func (r *storageReader) unpack(inline types.Resource) ([]byte, error) {
+	decoded, err := dataurl.DecodeString(*inline.Source)
+	if err != nil {
+		return nil, errors.New("its data URL is malformed")
+	}
+	var content io.Reader = bytes.NewReader(decoded.Data)
+	if inline.Compression != nil && *inline.Compression == "gzip" {
+		if content, err = gzip.NewReader(content); err != nil {
+			return nil, err
+		}
+	}
+	data, err := io.ReadAll(io.LimitReader(content, r.room+1))
+	r.room -= int64(len(data))
+	if r.room < 0 {
+		return nil, fmt.Errorf("the inline configs are over %d MiB", maxInlineBytes>>20)
+	}
+	return data, err
+}
