@@ -29,6 +29,10 @@ func Edit(existing []byte, change Change) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	// A draft's own role would hide the role of the group that is chosen.
+	if change.Group != "" && change.Role == "" {
+		existing = bytes.Replace(existing, []byte(draftRoleHint+draftRole), []byte(draftRoleHint), 1)
+	}
 	return set(existing, entries)
 }
 

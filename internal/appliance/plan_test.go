@@ -109,6 +109,10 @@ func TestAPreviewSavesNothingAndBindsTheSave(t *testing.T) {
 	s.Write("profiles/groups/scratch.yaml", "role: worker\noverwrite: true\n")
 	m.Hardware.Disks[0].Contents = inventory.Data
 	m.Discover()
+	s.Eventually("the draft is there", func() bool {
+		_, err := os.Stat(filepath.Join(s.Dir, "discovered", m.MAC.Dashes()+".yaml"))
+		return err == nil
+	})
 	name, change := m.MAC.String(), admin.Assignment{Group: "scratch"}
 	if safe, err := s.Admin.Preview(t.Context(), name, admin.Assignment{Role: boot.RoleWorker}); err != nil || safe.Confirm {
 		t.Errorf("with no overwrite: %+v, %v", safe, err)
@@ -143,6 +147,7 @@ func TestAScriptAtEveryBootNeverReachesAnInstallThatBootdHasLost(t *testing.T) {
 			m.Install()
 			s.Write("profiles/groups/all.ipxe", "#!ipxe\nshell\n")
 			s.Write("profiles/groups/all.yaml", "boot: always\n")
+			s.Start()
 			lose(t, s)
 			s.Settle()
 			m.Discover()
