@@ -11,6 +11,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"strconv"
 	"sync"
 	"time"
 
@@ -24,7 +25,7 @@ import (
 
 const (
 	// FormatVersion is the layout of the database that this build writes.
-	FormatVersion = 1
+	FormatVersion = 2
 	// DatabaseFile is the store's name in the state directory.
 	DatabaseFile = "bootd.db"
 
@@ -177,19 +178,22 @@ func (b *Bolt) load(c *Contents) (err error) {
 		return err
 	}
 	c.Restored = orders
-	err = b.update(func(e *edit) error { return errors.Join(b.removeOldWitnesses(e), write(e, hostBucket, doubted)) })
+	err = b.update(func(e *edit) error { return errors.Join(b.upgrade(e), write(e, hostBucket, doubted)) })
 	return errors.Join(err, atomicfile.SyncDir(b.dir), atomicfile.SyncDir(filepath.Dir(b.dir)))
 }
 
-// removeOldWitnesses removes those that earlier releases kept in the state
-// directory, where they prove nothing.
-func (b *Bolt) removeOldWitnesses(e *edit) error {
-	_ = os.RemoveAll(filepath.Join(b.dir, "orders")) // Nothing reads what may be left.
-	bucket := []byte("witnesses")
-	if e.tx.Bucket(bucket) == nil {
+// upgrade converts a database of format 1. That kept the witnesses of orders in
+// the state directory, where they prove nothing. Its orders have no plan, and
+// have just been doubted.
+func (b *Bolt) upgrade(e *edit) error {
+	if string(e.tx.Bucket([]byte(metaBucket)).Get([]byte(versionKey))) != "1" {
 		return nil
 	}
-	return e.tx.DeleteBucket(bucket)
+	_ = os.RemoveAll(filepath.Join(b.dir, "orders")) // Nothing reads what may be left.
+	if err := e.tx.DeleteBucket([]byte("witnesses")); err != nil {
+		return err
+	}
+	return e.put(metaBucket, []byte(versionKey), []byte(strconv.Itoa(FormatVersion)))
 }
 
 // key replaces a missing or damaged key. That only ends the URLs of installs

@@ -1,0 +1,3 @@
+mac: 52:54:00:aa:bb:09
+role: worker
+adopt: true

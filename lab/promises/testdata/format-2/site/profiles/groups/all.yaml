@@ -1,0 +1,2 @@
+labels: {site: frozen}
+vars: {rack: r1}

@@ -1,0 +1,3 @@
+mac: 52:54:00:aa:bb:03
+role: worker
+overwrite: true

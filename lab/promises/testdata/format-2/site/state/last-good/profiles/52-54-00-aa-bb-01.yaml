@@ -1,0 +1,2 @@
+role: bootstrap
+ip: 127.213.0.10
