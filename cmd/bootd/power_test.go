@@ -4,6 +4,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -108,4 +109,18 @@ func TestPowerThroughRedfish(t *testing.T) {
 	if strings.Contains(output+site.Log(), password) {
 		t.Error("the password came out")
 	}
+
+	// A script's order takes two boots from the network, and the disk may come first.
+	site.Write("profiles/"+m.MAC.Dashes()+".ipxe", "#!ipxe\nshell\n")
+	sh.ok("reinstall w0 --yes", "from the network once")
+	before := len(chassis.Events())
+	m.Discover()
+	site.Eventually("the BMC starts it from the network again", func() bool {
+		if m.Announce().Reboot {
+			t.Fatal("the agent is told to restart, which would start the disk")
+		}
+		return slices.Contains(chassis.Events()[before:], "network")
+	})
+	site.Settle()
+	sh.has(m.Boot(), "shell")
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -260,6 +261,28 @@ func TestAFullDiskStopsAllButReservations(t *testing.T) {
 	if view, _ := r.Fleet.Host(reservedMAC); view.Host.Order != nil {
 		t.Error("an order that was reported as failed stands")
 	}
+}
+
+func TestAForgetThatFailsHasNotHappened(t *testing.T) {
+	r := newRig(t)
+	address, secret := r.address(workerMAC), r.secret(workerMAC)
+	r.must(r.guard(secret))
+	r.must(HTTP{r.Answers}.Result(t.Context(), secret, inventory.Result{OK: true}))
+	kept := func() {
+		t.Helper()
+		view, err := r.Fleet.Host(workerMAC)
+		if err != nil || view.State != boot.StateInstalled || !slices.Contains(view.Leased, address) {
+			t.Fatalf("the host is %s at %v (%v)", view.State, view.Leased, err)
+		}
+	}
+	r.full.Store(true)
+	if err := r.Fleet.Forget(t.Context(), workerMAC); !errors.Is(err, errDiskFull) {
+		t.Fatalf("forget gave %v", err)
+	}
+	kept()
+	r.mend()
+	r.crash()
+	kept()
 }
 
 func TestAnInstallTurnsItsLeaseIntoAReservation(t *testing.T) {

@@ -55,6 +55,11 @@ func (f *Fleet) change(ctx context.Context, apply func() error) error {
 	if err != nil || c == nil {
 		return err
 	}
+	return f.await(ctx, c)
+}
+
+// await returns once a commit is on disk or has failed.
+func (f *Fleet) await(ctx context.Context, c *commit) error {
 	wake(f.wakeWriter)
 	select {
 	case <-c.done:

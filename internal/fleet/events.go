@@ -178,23 +178,26 @@ func (f *Fleet) Report(ctx context.Context, mac boot.MAC, ticket host.Ticket, re
 }
 
 // Cancel withdraws an order. It alone takes effect while the store does not work,
-// or the order would be carried out as soon as that is mended.
+// or the order would be carried out as soon as that is mended. Even a commit that
+// fails removes the order's witness, so Cancel waits for one.
 func (f *Fleet) Cancel(ctx context.Context, mac boot.MAC) error {
-	if !f.withdraw(mac) {
+	c := f.withdraw(mac)
+	if c == nil {
 		return f.send(ctx, mac, host.Cancel{})
 	}
-	if err := f.change(ctx, func() error { return nil }); err != nil {
-		return fmt.Errorf("the order is withdrawn, but comes back if bootd is restarted before that is stored: %w", err)
+	if err := f.await(ctx, c); err != nil {
+		return fmt.Errorf("the order is withdrawn, but if bootd is restarted before that is stored, it shows again as waiting to be confirmed: %w", err)
 	}
 	return nil
 }
 
-func (f *Fleet) withdraw(mac boot.MAC) bool {
+// withdraw gives the commit that has the cancelled order, or nil if there was none.
+func (f *Fleet) withdraw(mac boot.MAC) *commit {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	r := f.lookup(mac)
 	if r == nil || r.host.Order == nil {
-		return false
+		return nil
 	}
 	f.step(r, host.Cancel{})
 	for _, c := range []*commit{f.pending, f.writing} {
@@ -204,7 +207,7 @@ func (f *Fleet) withdraw(mac boot.MAC) bool {
 			c.undo[r] = before
 		}
 	}
-	return true
+	return f.pending
 }
 
 // Launch takes a fetch of the script that a view's profile has, which spends its order.

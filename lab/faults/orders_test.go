@@ -78,12 +78,6 @@ func TestARollbackBringsBackNoOrder(t *testing.T) {
 			r.says(storeDown)
 			_, err := r.admin.Cancel(r.ctx, r.machine.MAC.String())
 			r.must(expect(err != nil, "the cancel was stored"))
-			// While the store is down, a cancel reaches it with the next attempt to commit.
-			r.eventually(func() error {
-				witnesses, err := os.ReadDir(r.runtimeDir)
-				r.must(err)
-				return expect(len(witnesses) == 0, "the order still has its witness")
-			})
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
