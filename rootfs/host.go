@@ -41,6 +41,7 @@ var specs = map[int64]func([]profiles.Fragment) ([]byte, error){
 
 // HostConfig gives a host's Ignition config as one file: the role's, then the
 // hostname, keys and network, then each fragment, with later parts winning.
+// At the first boot, what the machine config server sends wins over all of them.
 // Its spec is the newest among the parts and at least 3.2, since an image
 // finds out that a spec is too new only after its disk was written.
 func HostConfig(host Host) ([]byte, error) {
