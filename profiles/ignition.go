@@ -72,8 +72,11 @@ func lineAt(text []byte, offset int) int {
 	return 1 + strings.Count(string(text[:max(0, min(offset, len(text)))]), "\n")
 }
 
+// wrongType matches the JSON library's message, which speaks of Go's types.
+var wrongType = regexp.MustCompile(`^json: cannot unmarshal (.+) into Go struct field \w*\.(\S+) of type (?:\w+\.)?(\S+)$`)
+
 func entryFault(file string, e report.Entry, cure string) *Fault {
-	f := &Fault{File: file, Message: redact(e.Message) + ": " + cure}
+	f := &Fault{File: file, Message: redact(wrongType.ReplaceAllString(e.Message, "$2 has a value of the wrong type ($1, not $3)")) + ": " + cure}
 	if e.Context.Len() > 0 {
 		f.Message = yamlfile.Printable(strings.TrimPrefix(e.Context.String(), "$."), 100) + ": " + f.Message
 	}

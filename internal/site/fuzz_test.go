@@ -2,7 +2,10 @@ package site
 
 import (
 	"encoding/json"
+	"strings"
 	"testing"
+
+	"github.com/bootd/bootd/profiles"
 )
 
 func FuzzClusterFiles(f *testing.F) {
@@ -22,6 +25,25 @@ func FuzzClusterFiles(f *testing.F) {
 		}
 		if !firstExpiry(filesIn(data)).IsZero() && !json.Valid(data) {
 			t.Error("found a certificate in what is no config")
+		}
+	})
+}
+
+func FuzzManifest(f *testing.F) {
+	f.Add([]byte(wipes("98-var", "worker", "/dev/vdb") + "---\n" + writesMOTD("50-motd")))
+	f.Add([]byte(`{"apiVersion":"v1","kind":"List","items":[{"apiVersion":"machineconfiguration.openshift.io/v1","kind":"MachineConfig"}]}`))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		configs, err := parseManifest(varManifest, data)
+		if err != nil && !strings.HasPrefix(err.Error(), varManifest) {
+			t.Errorf("%v names no file", err)
+		}
+		for _, config := range configs {
+			if config.storage == "" {
+				continue
+			}
+			if _, _, err := profiles.ParseIgnition(varManifest, config.fragment.JSON); err != nil {
+				t.Errorf("gave a config that is not valid: %v", err)
+			}
 		}
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 
@@ -22,6 +23,7 @@ var poolNames = map[boot.Role]string{boot.RoleControlPlane: "master", boot.RoleW
 // machineConfig is what bootd needs to know of one MachineConfig.
 type machineConfig struct {
 	name string
+	line int
 	// pool is its role label.
 	pool string
 	// storage is its disks, RAID, filesystems and LUKS in a canonical form. It is
@@ -63,8 +65,9 @@ func parseMachineConfig(file string, doc document, o object) machineConfig {
 			Message: "a MachineConfig's metadata is missing or wrong: give it a name, and labels whose values are text"}}
 	}
 	config := machineConfig{name: metadata.Name, pool: metadata.Labels[roleLabel]}
+	config.line = doc.line + max(0, lineOf([]byte(doc.text), config.name)-1)
 	refuse := func(message string) machineConfig {
-		config.fault = &profiles.Fault{File: file, Line: doc.line + max(0, lineOf([]byte(doc.text), config.name)-1),
+		config.fault = &profiles.Fault{File: file, Line: config.line,
 			Message: "MachineConfig " + yamlfile.Show(config.name) + ": " + message}
 		return config
 	}
@@ -91,6 +94,17 @@ func parseMachineConfig(file string, doc document, o object) machineConfig {
 	storage, _ := json.Marshal(keys) // It was decoded from JSON.
 	config.storage, config.fragment, config.digest = string(storage), fragment, sha256.Sum256(fragment.JSON)
 	return config
+}
+
+// warnUnserved warns of storage that no node would get, as after a typo in a label.
+func warnUnserved(file string, configs []machineConfig) (warnings []profiles.Fault) {
+	for _, config := range configs {
+		if config.storage != "" && !slices.Contains(slices.Collect(maps.Values(poolNames)), config.pool) {
+			warnings = append(warnings, profiles.Fault{File: file, Line: config.line, Message: "MachineConfig " + yamlfile.Show(config.name) +
+				": no node gets its storage, which is set up only at the first boot: set the label " + roleLabel + " to master or worker"})
+		}
+	}
+	return warnings
 }
 
 // served is what the machine config server adds to a node of one role.

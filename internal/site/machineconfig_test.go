@@ -70,7 +70,7 @@ func TestEveryFormOfManifest(t *testing.T) {
 	}
 	asJSON := string(data)
 	const namespace = `{"apiVersion":"v1","kind":"Namespace"}`
-	untyped := one[strings.Index(one, "metadata:"):]
+	_, untyped, _ := strings.Cut(one, "kind: MachineConfig\n")
 	for name, text := range map[string]string{
 		"plain":      one,
 		"windows":    "\ufeff" + strings.ReplaceAll(one, "\n", "\r\n"),
@@ -91,11 +91,16 @@ func TestEveryFormOfManifest(t *testing.T) {
 
 func TestMachineConfigsGoByNameAndPool(t *testing.T) {
 	f := newSite(t, "manifests/a.yaml", wipes("99-z", "worker", "/dev/vdb"), "manifests/b.yml", wipes("10-a", "worker", "/dev/vdc"),
-		"manifests/c.yaml", wipes("50-m", "master", "/dev/vdd"), "manifests/d.yaml", wipes("50-i", "infra", "/dev/vde"),
+		"manifests/c.yaml", wipes("50-m", "master", "/dev/vdd"),
 		"manifests/e.bu", "[", "manifests/.f.yaml", "[", "manifests/g.yaml/h.yaml", "[",
 		"manifests/old.yaml", strings.Replace(writesMOTD("50-old"), "3.2.0", "2.2.0", 1))
 	f.wiped(f.Snapshot(), boot.RoleWorker, "manifests/b.yml /dev/vdc", "manifests/a.yaml /dev/vdb")
 	f.wiped(f.Snapshot(), boot.RoleControlPlane, "manifests/c.yaml /dev/vdd")
+	snap := f.edit("manifests/d.yaml", wipes("50-i", "Worker", "/dev/vde"))
+	f.problem(snap, `manifests/d.yaml:4: MachineConfig "50-i": no node gets its storage`)
+	if !snap.Problems[0].Warning || len(snap.MachineConfigs[boot.RoleWorker]) != 2 {
+		t.Errorf("got %+v", snap)
+	}
 }
 
 func TestMachineConfigsInBootstrapCountToo(t *testing.T) {
@@ -114,6 +119,9 @@ func TestUnreadableMachineConfigsBlockTheirPools(t *testing.T) {
 		hosts            []int
 	}{
 		{varManifest, good + "---\na: b\n c: d\n", varManifest + ":13: is not valid YAML", []int{1, 2}},
+		{varManifest, strings.Replace(good, "MachineConfig", "machineconfig", 1), varManifest + ":1: the cluster would not take this", []int{1, 2}},
+		{varManifest, "```yaml\n" + good + "```\n", varManifest + ":1: a Markdown code fence", []int{1, 2}},
+		{varManifest, strings.Replace(good, "yes", "'yes'", 1), varManifest + `:4: MachineConfig "98-var": spec.config: storage.disks.wipeTable has a value of the wrong type (string, not bool)`, []int{1}},
 		{varManifest, good + good, varManifest + ":1: it is not a Kubernetes object", []int{1, 2}},
 		{varManifest, wipes("98-var", "worker", "vdb"), varManifest + `:4: MachineConfig "98-var": spec.config: storage.disks.0.device`, []int{1}},
 		{varManifest, strings.Replace(good, "3.2.0", "2.2.0", 1), varManifest + `:4: MachineConfig "98-var": spec.config: ignition.version`, []int{1}},

@@ -18,7 +18,8 @@ import (
 )
 
 const (
-	manifestsDir = "manifests"
+	manifestsDir         = "manifests"
+	machineConfigVersion = "machineconfiguration.openshift.io/v1"
 	// MaxManifestSize is the most bytes that a file in manifests/ may have.
 	MaxManifestSize = 16 << 20
 )
@@ -51,6 +52,11 @@ type object struct {
 	Metadata, Spec, Items json.RawMessage
 }
 
+func (o object) holdsIgnition() bool {
+	var spec struct{ Config struct{ Ignition any } }
+	return json.Unmarshal(o.Spec, &spec) == nil && spec.Config.Ignition != nil
+}
+
 // document is one top-level object of a manifest.
 type document struct {
 	// line is the file's line on which text starts.
@@ -75,8 +81,13 @@ func parseManifest(file string, data []byte) ([]machineConfig, error) {
 			return nil, notAnObject(file, doc.line)
 		}
 		for _, o := range objects {
-			if o.Kind == "MachineConfig" && strings.HasPrefix(o.APIVersion, "machineconfiguration.openshift.io/") {
+			rightKind, rightVersion := o.Kind == "MachineConfig", o.APIVersion == machineConfigVersion
+			switch {
+			case rightKind && rightVersion:
 				configs = append(configs, parseMachineConfig(file, doc, o))
+			case (rightKind || rightVersion) && o.holdsIgnition():
+				return nil, &profiles.Fault{File: file, Line: doc.line,
+					Message: "the cluster would not take this for a MachineConfig: write exactly apiVersion: " + machineConfigVersion + " and kind: MachineConfig"}
 			}
 		}
 	}
@@ -166,7 +177,17 @@ func splitJSON(text string) (documents []document, ok bool) {
 // can quote a value, and a manifest may hold secrets.
 func (d document) syntaxFault(file string, err error) error {
 	fault := &profiles.Fault{File: file, Line: d.line, Message: "is not valid YAML or JSON"}
-	if found := yamlErrorLine.FindStringSubmatch(err.Error()); found != nil {
+	for _, pasted := range []struct{ mark, message string }{
+		{"```", "a Markdown code fence was pasted with the text: remove the lines of backticks"},
+		{"\u00a0", "is not valid YAML, and has a no-break space, as text from a web page does: use plain spaces"},
+	} {
+		line := lineOf([]byte(d.text), pasted.mark)
+		if line > 0 {
+			return &profiles.Fault{File: file, Line: d.line + line - 1, Message: pasted.message}
+		}
+	}
+	found := yamlErrorLine.FindStringSubmatch(err.Error())
+	if found != nil {
 		line, _ := strconv.Atoi(found[1])
 		fault.Line += line - 1
 		fault.Message += " (" + yamlfile.Printable(found[2], 100) + ")"

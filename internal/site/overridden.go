@@ -14,10 +14,9 @@ import (
 // A unit and a drop-in count as their files.
 type entry string
 
-const (
-	corePassword entry = "the password of core"
-	unitDir            = "/etc/systemd/system/"
-)
+const corePassword entry = "the password of core"
+
+const unitDir = "/etc/systemd/system/"
 
 // entriesOf lists what a config writes. It passes over what it cannot read.
 func entriesOf(config []byte) (entries []entry) {
@@ -137,7 +136,8 @@ func (s *source) lineOf(e entry) int {
 		text = s.kept.data
 	}
 	for _, word := range words {
-		if line := lineOf(text, word); line > 0 {
+		line := lineOf(text, word)
+		if line > 0 {
 			return line
 		}
 	}

@@ -191,7 +191,7 @@ func (s *source) parseStored(data []byte) (*version, error) {
 		if err != nil {
 			return nil, err
 		}
-		return &version{data: data, machineConfigs: configs}, nil
+		return &version{data: data, machineConfigs: configs, warnings: warnUnserved(s.file, configs)}, nil
 	case metadataFile:
 		return parseMetadata(s.file, data)
 	case buildFile:
