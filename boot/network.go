@@ -79,6 +79,21 @@ func (n Network) args(m Machine) []string {
 	return append(args, n.nameservers()...)
 }
 
+// InitramfsArgs gives the kernel arguments that bring the whole of this network
+// up in the installed system's initramfs, or none if plain DHCP does. It gives
+// false for a network that the installer does not use: the first boot gets the
+// installer's arguments too, and the two sets would clash.
+func (n Network) InitramfsArgs(m Machine) (args []string, ok bool) {
+	switch {
+	case n.Bond != nil && n.Bond.Early:
+	case n.Bond != nil || n.VLAN != m.VLAN:
+		return nil, false
+	case n.VLAN == 0 && !n.Address.IsValid():
+		return nil, true
+	}
+	return n.args(m), true
+}
+
 // bondedArgs has no BOOTIF, which would give that NIC a profile of its own.
 func (n Network) bondedArgs(booted MAC) []string {
 	mtu := ""

@@ -2,11 +2,13 @@ package rootfs
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 
 	base "github.com/coreos/butane/base/v0_3"
 	"github.com/coreos/butane/config/common"
 	fcos "github.com/coreos/butane/config/fcos/v1_3"
+	"github.com/coreos/ignition/v2/config/v3_3/types"
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/profiles"
@@ -43,5 +45,24 @@ func BootDevice(arch boot.Arch, mirror []string, encrypt profiles.Encrypt) (prof
 		return profiles.Fragment{}, fmt.Errorf("%s: %w", bootDeviceName, explain(report, err))
 	}
 	data, err := json.Marshal(translated)
+	return profiles.Fragment{File: bootDeviceName, JSON: data}, err
+}
+
+// TangNetwork gives the Ignition config that lets every boot reach a Tang server.
+// The root filesystem is unlocked in the initramfs, which knows only DHCP unless
+// kernel arguments say more. Its JSON is nil if DHCP is enough.
+func TangNetwork(m boot.Machine, network boot.Network) (profiles.Fragment, error) {
+	args, ok := network.InitramfsArgs(m)
+	if !ok {
+		return profiles.Fragment{}, errors.New("`encrypt` with Tang needs the host's network before its disk is unlocked, and its bond or VLAN comes up only after that: set `early: true` under `bond`, or use `encrypt: tpm2`")
+	}
+	if len(args) == 0 {
+		return profiles.Fragment{}, nil
+	}
+	config := types.Config{Ignition: types.Ignition{Version: types.MaxVersion.String()}}
+	for _, arg := range args {
+		config.KernelArguments.ShouldExist = append(config.KernelArguments.ShouldExist, types.KernelArgument(arg))
+	}
+	data, err := json.Marshal(config)
 	return profiles.Fragment{File: bootDeviceName, JSON: data}, err
 }

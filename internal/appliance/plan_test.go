@@ -77,6 +77,19 @@ func TestAMirrorsConfigNamesTheDisksThatTheGuardJudged(t *testing.T) {
 	}
 }
 
+func TestATangHostReachesItsServerAtEveryBoot(t *testing.T) {
+	const tang = worker + "ip: 127.0.0.11\nencrypt: {tang: [{url: 'http://127.0.0.5', thumbprint: PLjNyRdGw03zlRoGjQYMahSZGu9}]}\n"
+	_, m := start(t)
+	m.Drop(tang+"network: {vlan: 7}\n", boot.StateHeld)
+	m.Await(boot.StateHeld, "comes up only after that")
+	m.Drop(tang, boot.StatePending)
+	url := m.BootInstaller()
+	m.Write(url)
+	if config := get(t, m, url+"/config.ign", http.StatusOK); !strings.Contains(config, `"ip=127.0.0.11::127.0.0.254:255.0.0.0:w0::none"`) {
+		t.Errorf("the initramfs gets no address:\n%s", config)
+	}
+}
+
 func TestAnOrderIsForThePlanThatWasShown(t *testing.T) {
 	s, m := start(t)
 	addDisk(m, "ntfs")

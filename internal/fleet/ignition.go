@@ -68,6 +68,13 @@ func partsOf(cfg *config.Config, cluster site.Cluster, p *site.Profile, m machin
 	}
 	bootDevice, err := rootfs.BootDevice(m.arch, m.mirror, p.Encrypt)
 	parts.Fragments = append([]profiles.Fragment{bootDevice}, p.Ignition...)
+	if err != nil || len(p.Encrypt.Tang) == 0 {
+		return parts, err
+	}
+	unlocking, err := rootfs.TangNetwork(boot.Machine{MAC: m.booted, VLAN: cfg.Network.VLAN}, network)
+	if unlocking.JSON != nil {
+		parts.Fragments = append([]profiles.Fragment{unlocking}, parts.Fragments...)
+	}
 	return parts, err
 }
 
