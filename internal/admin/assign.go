@@ -41,14 +41,29 @@ func (a *API) assign(r *http.Request) (Detail, error) {
 	if err != nil {
 		return Detail{}, err
 	}
-	if e.agreed != "" && e.agreed != a.planAfter(e).ID {
-		return Detail{}, refuse("nothing was saved, as the plan of %s has changed since it was shown: look at it again", e.view.MAC())
+	if err := a.confirm(r.Context(), e); err != nil {
+		return Detail{}, err
 	}
 	if err := atomicfile.Save(filepath.Join(a.Dir, e.file), e.content); err != nil {
 		return Detail{}, fmt.Errorf("cannot write the profile: %w", err)
 	}
 	a.Site.Refresh()
 	return a.detailOf(e.view.MAC())
+}
+
+// confirm checks and records the plan that the operator was shown, if any.
+func (a *API) confirm(ctx context.Context, e edit) error {
+	if e.agreed == "" {
+		return nil
+	}
+	plan := a.planAfter(e)
+	if plan.ID != e.agreed {
+		return refuse("nothing was saved, as the plan of %s has changed since it was shown: look at it again", plan.MAC)
+	}
+	if !plan.Confirm || plan.Blind || plan.Script {
+		return nil
+	}
+	return a.Fleet.Confirm(ctx, plan.MAC, plan.Plan)
 }
 
 func (a *API) preview(r *http.Request) (Plan, error) {

@@ -140,6 +140,15 @@ func TestAPreviewSavesNothingAndBindsTheSave(t *testing.T) {
 	if _, err := s.Admin.Assign(t.Context(), name, change); !errors.Is(err, admin.ErrRefused) || m.Detail().Profile != "" {
 		t.Errorf("it was saved for another disk: %v", err)
 	}
+
+	m.Hardware.Disks[0].Serial = "DISK1"
+	m.Discover()
+	_, err = s.Admin.Assign(t.Context(), name, change)
+	must(t, err)
+	m.Hardware.Disks[0].Serial = "ANOTHER"
+	s.Settle()
+	guard(t, m, m.BootInstaller(), http.StatusConflict)
+	m.Await(boot.StateHeld, "not what was confirmed")
 }
 
 func TestAScriptAtEveryBootNeverReachesAnInstallThatBootdHasLost(t *testing.T) {

@@ -42,20 +42,28 @@ func newCommit() *commit {
 // that it saw is on disk. A repeated request changes nothing, but its answer
 // may rest on a commit that is still under way.
 func (f *Fleet) change(ctx context.Context, apply func() error) error {
-	f.mu.Lock()
-	err := f.down
-	if err == nil {
-		err = apply()
-	}
-	c := f.pending
-	if c.Empty() {
-		c = f.writing
-	}
-	f.mu.Unlock()
+	c, err := f.queue(apply)
 	if err != nil || c == nil {
 		return err
 	}
 	return f.await(ctx, c)
+}
+
+// queue runs apply, and gives the commit to wait for, or nil. It releases the
+// lock on a panic too, from which the HTTP servers recover.
+func (f *Fleet) queue(apply func() error) (*commit, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.down != nil {
+		return nil, f.down
+	}
+	if err := apply(); err != nil {
+		return nil, err
+	}
+	if f.pending.Empty() {
+		return f.writing, nil
+	}
+	return f.pending, nil
 }
 
 // await returns once a commit is on disk or has failed.

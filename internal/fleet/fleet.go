@@ -176,7 +176,7 @@ func (f *Fleet) reset(c store.Contents) {
 	if c.New || c.Key == nil {
 		f.recall()
 	}
-	for _, id := range c.Restored {
+	for _, id := range c.Doubted {
 		f.note(f.hosts[id], host.KindOrder, "the order waits to be confirmed: this box has restarted, or its files were restored or copied")
 	}
 	f.setSite(f.files.read)

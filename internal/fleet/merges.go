@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/site"
 )
 
@@ -62,6 +63,19 @@ func (f *Fleet) mergeKey(snap *site.Snapshot, p *site.Profile) mergeKey {
 	network, _ := json.Marshal(p.Network)
 	subnet, _ := subnetOf(f.subnets, p.IP)
 	return mergeKey{string(parts), string(network), subnet.CIDR, p.IPFromDHCP, fmt.Sprint(p.Disk.Mirror, p.Encrypt)}
+}
+
+// awaitMerge has a host's merge done, so that nobody waits for it under the lock.
+func (f *Fleet) awaitMerge(mac boot.MAC) {
+	var m *merge
+	f.mu.RLock()
+	if r := f.lookup(mac); r != nil {
+		m = f.files.merges[f.files.profileOf(r)]
+	}
+	f.mu.RUnlock()
+	if m != nil {
+		_, _ = m.result()
+	}
 }
 
 // runMerges does each merge before a machine asks, which would be under the lock.

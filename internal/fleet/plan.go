@@ -21,6 +21,7 @@ func (f *Fleet) Plan(mac boot.MAC) (host.Plan, error) {
 // planning gives a host and all that its next install depends on, even while no
 // install is due.
 func (f *Fleet) planning(mac boot.MAC) (host.Host, host.World, error) {
+	f.awaitMerge(mac)
 	f.mu.RLock()
 	defer f.mu.RUnlock()
 	r := f.lookup(mac)
@@ -43,9 +44,11 @@ func (f *Fleet) Preview(snap *site.Snapshot, v View) (plan host.Plan, endangered
 	}
 	w := host.World{Now: f.opts.Now(), ClusterID: snap.Cluster.ID}
 	if p := snap.ByMAC[v.MAC()]; p != nil {
-		// A config that cannot be merged holds the host, and so destroys nothing.
-		merged, _ := mergeProfile(f.opts.Config, snap, p)
-		w.Profile, w.Storage = &p.Profile, merged.storage
+		merged, err := mergeProfile(f.opts.Config, snap, p)
+		w.Profile, w.Storage, w.Blocked = &p.Profile, merged.storage, p.Blocked
+		if err != nil {
+			w.Blocked = err.Error()
+		}
 	}
 	return host.MakePlan(h, w), host.Endangered(h, w)
 }
@@ -53,4 +56,9 @@ func (f *Fleet) Preview(snap *site.Snapshot, v View) (plan host.Plan, endangered
 // Reinstall places an order for a plan that the operator has agreed to.
 func (f *Fleet) Reinstall(ctx context.Context, mac boot.MAC, plan host.Plan) error {
 	return f.send(ctx, mac, host.Reinstall{OrderID: rand.Text(), Plan: plan})
+}
+
+// Confirm holds `overwrite: true` to the plan that was shown when it was saved.
+func (f *Fleet) Confirm(ctx context.Context, mac boot.MAC, plan host.Plan) error {
+	return f.send(ctx, mac, host.Confirm{Plan: plan})
 }

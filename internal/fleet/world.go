@@ -98,7 +98,7 @@ func (f *Fleet) Site() *site.Snapshot {
 	return f.files.Snapshot
 }
 
-// applyProfiles gives each profile a host, and lets hosts follow `adopt` and `then`.
+// applyProfiles gives each profile a host, and lets hosts follow `adopt`, `then` and `boot`.
 func (f *Fleet) applyProfiles() {
 	f.outdateDirectory()
 	var following []*record
@@ -106,7 +106,7 @@ func (f *Fleet) applyProfiles() {
 		switch p := f.files.profileOf(r); {
 		case !r.stored && (p == nil || p.MACs[0] != r.host.MACs[0]):
 			f.drop(r)
-		case p != nil && (p.Adopt || slices.Contains(f.files.reused, p)):
+		case r.host.Unguarded || p != nil && (p.Adopt || slices.Contains(f.files.reused, p)):
 			following = append(following, r)
 		}
 	}

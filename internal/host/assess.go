@@ -41,9 +41,9 @@ func (h Host) assess(w World) verdict {
 }
 
 // strangeInstalls gives the disks that may hold an install which nobody has
-// given up. Under an operator's order, the plan decides about each disk.
+// given up. Under an order, the plan decides about each disk.
 func (h Host) strangeInstalls(w World) []inventory.Disk {
-	if h.ordered(w) {
+	if h.orderStands(w) {
 		return nil
 	}
 	return unexplained(h.current())

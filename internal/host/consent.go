@@ -3,6 +3,7 @@ package host
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/bootd/bootd/inventory"
 	"github.com/bootd/bootd/profiles"
@@ -12,7 +13,7 @@ import (
 // gives the zero fault. Nothing waives it. While an order is open it alone
 // counts: `overwrite: true` does not add to what the operator was shown.
 func (h Host) unconsented(p planned, w World) Fault {
-	if h.ordered(w) {
+	if h.orderStands(w) {
 		return h.beyondOrder(p)
 	}
 	for _, change := range p.Disks {
@@ -25,6 +26,9 @@ func (h Host) unconsented(p planned, w World) Fault {
 			return diskFault(fmt.Sprintf("%s holds data (%s), and %s", describeDisk(d), change.Holds, change.Effect),
 				fmt.Sprintf("correct the config, or run `bootd reinstall %s` to take that risk", h.MACs[0]))
 		case w.Profile.Overwrite:
+			if doubt := h.beyondOverwrite(p, change, w); doubt.Cause != "" {
+				return doubt
+			}
 		case change.Action == ActionInstall:
 			return diskFault(fmt.Sprintf("%s holds data (%s)", describeDisk(d), change.Holds),
 				fmt.Sprintf("to destroy it, add `overwrite: true` to %s; or name another disk", w.Profile.File))
@@ -34,6 +38,43 @@ func (h Host) unconsented(p planned, w World) Fault {
 		}
 	}
 	return Fault{}
+}
+
+// beyondOverwrite says why `overwrite: true` may not mean a disk that it has
+// fallen on, or gives the zero fault.
+func (h Host) beyondOverwrite(p planned, change DiskChange, w World) Fault {
+	d := p.diskOf(change)
+	found := fmt.Sprintf("%s holds data (%s)", describeDisk(d), change.Holds)
+	kind := probeOrderName.FindString(w.Profile.Disk.Path)
+	rivals := filter(p.disks, func(other inventory.Disk) bool { return strings.HasPrefix(other.Path(), kind) })
+	if change.Action == ActionInstall && kind != "" && len(rivals) > 1 {
+		return diskFault(fmt.Sprintf("%s, and %s can be another disk at any boot", found, w.Profile.Disk.Path),
+			fmt.Sprintf("to destroy that, write `%s` in %s; or name the disk that you mean", naming(d, p.disks), w.Profile.File))
+	}
+	if h.Confirmed != nil && h.Confirmed.Machine.differs(p.Machine)+h.Confirmed.omission(change, d) != "" {
+		return diskFault(found+", which is not what was confirmed when the profile was saved",
+			fmt.Sprintf("run `bootd reinstall %s` to see the plan as it is now", h.MACs[0]))
+	}
+	return Fault{}
+}
+
+// Confirm records the plan that the operator has agreed to on saving a profile.
+type Confirm struct {
+	Plan Plan
+}
+
+func (e Confirm) apply(s *stepper) {
+	s.Confirmed = &e.Plan
+	s.out.Changed = true
+	s.noteLosses(e.Plan)
+}
+
+func (s *stepper) noteLosses(agreed Plan) {
+	for _, change := range agreed.Disks {
+		if change.Destroys {
+			s.note(KindOrder, "agreed to lose %s on %s", change.Holds, change.describe())
+		}
+	}
 }
 
 func (p *planned) diskOf(change DiskChange) inventory.Disk {
@@ -64,15 +105,15 @@ func (h Host) beyondOrder(p planned) Fault {
 		if agreed.Blind && h.isOwnInstall(d, p.disks) {
 			continue
 		}
-		if news := agreed.news(change, d); news != "" {
-			return diskFault(fmt.Sprintf("%s holds %s, and %s (now: %s)", describeDisk(d), change.Holds, news, change.Effect), cure)
+		if omission := agreed.omission(change, d); omission != "" {
+			return diskFault(fmt.Sprintf("%s holds %s, and %s (now: %s)", describeDisk(d), change.Holds, omission, change.Effect), cure)
 		}
 	}
 	return Fault{}
 }
 
-// news says what an agreed plan does not tell of a change to a disk, or gives "".
-func (p Plan) news(change DiskChange, d inventory.Disk) string {
+// omission says what an agreed plan does not tell of a change to a disk, or gives "".
+func (p Plan) omission(change DiskChange, d inventory.Disk) string {
 	i := slices.IndexFunc(p.Disks, func(shown DiskChange) bool { return shown.is(d) })
 	switch {
 	case p.Blind:
@@ -109,9 +150,8 @@ func (h Host) isOwnInstall(d inventory.Disk, all []inventory.Disk) bool {
 // install destroy data. Saving such files needs the operator's word as an order does.
 func Endangered(h Host, w World) bool {
 	h, _ = Step(h, Review{}, w)
-	if h.ordered(w) {
-		return false
-	}
+	// An order may be cancelled or lapse, and what was confirmed is about to be replaced.
+	h.Order, h.Confirmed = nil, nil
 	p := h.plan(w)
 	mayDestroy := p.Blind || p.Destroys()
 	if w.custom() {

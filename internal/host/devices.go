@@ -125,6 +125,9 @@ func (b *firstBoot) names(name string, v *device) bool {
 		return v.filesystem().Label == unescapeUdev(base)
 	case "/dev/disk/by-uuid/":
 		return strings.EqualFold(v.filesystem().UUID, base)
+	case "/dev/disk/by-partuuid/":
+		named, ok := b.guids[strings.ToLower(base)]
+		return ok && named.drive == v.drive && named.number == v.number
 	case "/dev/disk/by-partlabel/":
 		return v.drive != nil && slices.ContainsFunc(v.drive.after.Partitions, func(p inventory.Partition) bool {
 			return p.Number == v.number && p.Name == unescapeUdev(base)

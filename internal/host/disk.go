@@ -38,7 +38,7 @@ func (h Host) chooseDisks(disks []inventory.Disk, profile *profiles.Profile) ([]
 		return nil, undecided(append(chosen, others...), fixed, profile)
 	}
 	for _, d := range others {
-		if h.strays(d, disks, hints) {
+		if h.fallsOnDataDisk(d, disks, hints) {
 			return nil, h.strayFault(d, disks, profile)
 		}
 	}
@@ -73,9 +73,9 @@ func (h Host) hasInstall(d inventory.Disk) bool {
 	return h.Installed.Adopted && d.Contents == inventory.CoreOS
 }
 
-// strays reports whether a host that has been written before would now fall on
+// fallsOnDataDisk reports whether a host that has been written before would now fall on
 // a data disk by chance: because it is what is left, or has taken another's name.
-func (h Host) strays(d inventory.Disk, all []inventory.Disk, hints profiles.Disk) bool {
+func (h Host) fallsOnDataDisk(d inventory.Disk, all []inventory.Disk, hints profiles.Disk) bool {
 	if !holdsData(d) || h.Target.is(d) || h.Mirror.is(d) || namesOneDisk(hints, d) {
 		return false
 	}

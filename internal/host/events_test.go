@@ -107,6 +107,16 @@ func TestBootAlwaysLooksAtAMachineThatItDoesNotKnow(t *testing.T) {
 	}
 }
 
+func TestBootAlwaysLooksAgainAfterASpellWithoutIt(t *testing.T) {
+	b := newBench(t)
+	b.edit(always)
+	b.discover()
+	b.edit(func(p *profiles.Profile) { p.Role = boot.RoleIgnore })
+	b.step(Review{})
+	b.edit(func(p *profiles.Profile) { p.Role = boot.RoleWorker })
+	b.launches(false)
+}
+
 func TestAScriptsOrderIsForTheDisksThatDiscoveryHasJustSeen(t *testing.T) {
 	b, data := newBench(t), disk("sda", inventory.Data)
 	b.edit(withScript)

@@ -79,6 +79,9 @@ func (s *stepper) settle() {
 		s.Order = nil
 		s.record(KindOrder, "order dropped: discovery must find its disks empty again")
 	}
+	if s.Unguarded && !s.always(s.w) {
+		s.Unguarded, s.out.Changed = false, true
+	}
 	inv := s.current()
 	found := s.standingStamps(s.w)
 	// A store that was rolled back can hold an order that has been carried out.
@@ -148,7 +151,7 @@ func (s *stepper) found(install Install) {
 func (s *stepper) finish(install Install) {
 	install.Since = cmp.Or(install.Since, s.w.Now)
 	s.Installed, s.Write, s.Attempts, s.Dispute = &install, nil, nil, nil
-	s.Unguarded, s.GivenUp = false, nil
+	s.Unguarded, s.GivenUp, s.Confirmed = false, nil, nil
 	s.locateInstall()
 }
 

@@ -31,6 +31,8 @@ type firstBoot struct {
 	drives []*drive
 	// volumes has the RAID arrays and LUKS volumes, by each of their paths.
 	volumes map[string]*device
+	// guids has the partitions that the config gives a GUID, in lower case.
+	guids map[string]device
 }
 
 // drive is one disk of the model.
@@ -42,6 +44,8 @@ type drive struct {
 	erased bool
 	// effects say what Ignition does to it.
 	effects []string
+	// carriesBoot is set at the end, if a filesystem labelled boot lies on it.
+	carriesBoot bool
 	// risk says why Ignition may write it by chance.
 	risk string
 	// usedMiB is at least how much its partitions take, counted from its start.
@@ -63,10 +67,10 @@ func imagePartitions() []inventory.Partition {
 
 // addFirstBoot adds to the plan what the config does once the image is written.
 func (p *planned) addFirstBoot(storage Storage, tpm string) {
-	b := firstBoot{planned: p, volumes: map[string]*device{}}
+	b := firstBoot{planned: p, volumes: map[string]*device{}, guids: map[string]device{}}
 	for _, disk := range p.disks {
 		d := &drive{before: disk, after: disk}
-		d.after.Partitions = slices.Clone(disk.Partitions)
+		d.after.Partitions, d.usedMiB = slices.Clone(disk.Partitions), usedMiB(disk)
 		if p.actionOn(disk).erases() {
 			d.erase()
 		}
@@ -110,23 +114,32 @@ func (b *firstBoot) record(d *drive) {
 	action := b.actionOn(d.before)
 	switch {
 	case action == ActionInstall:
-	case b.carriesBoot(d) && d.erased:
+	case d.carriesBoot && d.erased:
 		b.add(d.before, ActionMirror, "erased, and becomes a mirror of the install disk")
 	case action == ActionWipe && len(d.effects) == 0:
 	case len(d.effects) > 0:
-		effect := strings.Join(d.effects, ", ")
-		if action == ActionWipe {
-			b.add(d.before, ActionWipe, "erased, then "+effect)
-		} else if d.risk != "" && !d.erased {
-			b.add(d.before, ActionRisk, effect+"; and "+d.risk)
-		} else {
-			b.add(d.before, ActionWrite, effect)
-		}
-		d.after.Contents, d.after.TableID = inventory.Data, ""
-		b.written = append(b.written, d.after)
+		b.recordWrite(d)
 	case d.risk != "":
 		b.add(d.before, ActionRisk, d.risk)
 	}
+}
+
+func (b *firstBoot) recordWrite(d *drive) {
+	effect := strings.Join(d.effects, ", ")
+	switch {
+	case b.actionOn(d.before) == ActionWipe:
+		b.add(d.before, ActionWipe, "erased, then "+effect)
+	case d.risk != "" && !d.erased:
+		b.add(d.before, ActionRisk, effect+"; and "+d.risk)
+	default:
+		b.add(d.before, ActionWrite, effect)
+	}
+	// Some of its IDs will be new, and a part of them would match no later inventory.
+	d.after.Filesystem.UUID = ""
+	for i := range d.after.Partitions {
+		d.after.Partitions[i].Filesystem.UUID = ""
+	}
+	b.written = append(b.written, d.after)
 }
 
 func (b *firstBoot) assemble(raid types.Raid) {
@@ -150,6 +163,12 @@ func (b *firstBoot) encrypt(luks types.Luks, tpm string) {
 	}
 	volume := &device{members: b.find(valueOf(luks.Device))}
 	for _, member := range volume.members {
+		// Ignition opens an old volume only with a key file, and never one that Clevis binds.
+		opens := luks.KeyFile.Source != nil && !clevis.IsPresent()
+		if member.drive != nil && member.filesystem().Type == luksType && !util.IsTrue(luks.WipeVolume) && !opens {
+			b.stop(member.drive, "holds a LUKS volume that the config cannot open", "`wipe_volume: true` destroys it")
+			continue
+		}
 		b.makeOrReuse(member, inventory.Filesystem{Type: luksType, Label: valueOf(luks.Label)}, util.IsTrue(luks.WipeVolume))
 	}
 	b.volumes["/dev/mapper/"+luks.Name] = volume
@@ -160,7 +179,7 @@ func (b *firstBoot) format(fs types.Filesystem) {
 	if fs.Format == nil {
 		return
 	}
-	wanted := inventory.Filesystem{Type: *fs.Format, Label: valueOf(fs.Label)}
+	wanted := inventory.Filesystem{Type: *fs.Format, Label: valueOf(fs.Label), UUID: valueOf(fs.UUID)}
 	if wanted.Type == "none" {
 		wanted = inventory.Filesystem{}
 	}
@@ -184,9 +203,8 @@ func (b *firstBoot) makeOrReuse(target *device, wanted inventory.Filesystem, wip
 			b.warnOfReuse(target.drive, found, "is")
 		}
 	case found.Type != "":
-		b.obstruct(diskFault(fmt.Sprintf("%s holds %s where the config wants %s, so Ignition would stop the first boot",
-			describeDisk(target.drive.before), describeFilesystem(found), cmp.Or(describeFilesystem(wanted), "nothing")),
-			"correct the config; `wipe_filesystem: true` or `wipe_volume: true` destroys what is there"))
+		b.stop(target.drive, fmt.Sprintf("holds %s where the config wants %s", describeFilesystem(found), cmp.Or(describeFilesystem(wanted), "nothing")),
+			"correct the type, label or UUID in the config; `wipe_filesystem: true` or `wipe_volume: true` destroys what is there")
 	default:
 		target.write(wanted, "formatted as "+describeFilesystem(wanted))
 		// A new table leaves the old filesystems where they lay.
@@ -199,7 +217,13 @@ func (b *firstBoot) makeOrReuse(target *device, wanted inventory.Filesystem, wip
 }
 
 func reusable(found, wanted inventory.Filesystem) bool {
-	return found.Type == wanted.Type && (wanted.Label == "" || found.Label == wanted.Label)
+	otherUUID := wanted.UUID != "" && found.UUID != "" && !strings.EqualFold(strings.ReplaceAll(found.UUID, "-", ""), strings.ReplaceAll(wanted.UUID, "-", ""))
+	return found.Type == wanted.Type && (wanted.Label == "" || found.Label == wanted.Label) && !otherUUID
+}
+
+// stop records a fault of a drive at which Ignition would give up.
+func (b *firstBoot) stop(d *drive, fault, cure string) {
+	b.obstruct(diskFault(fmt.Sprintf("%s %s, so Ignition would stop the first boot", describeDisk(d.before), fault), cure))
 }
 
 func (b *firstBoot) warnOfReuse(d *drive, fs inventory.Filesystem, certainty string) {
@@ -210,6 +234,11 @@ func (b *firstBoot) warnOfReuse(d *drive, fs inventory.Filesystem, certainty str
 // checkBootable holds the layout to what CoreOS's initramfs needs: a filesystem
 // labelled root, and exactly one labelled boot.
 func (b *firstBoot) checkBootable() {
+	for _, boot := range b.labelled("boot") {
+		for _, d := range boot.drives() {
+			d.carriesBoot = true
+		}
+	}
 	// An old CoreOS is still there only under a waiver, which comes with a warning.
 	boots := slices.DeleteFunc(b.labelled("boot"), (*device).onOldCoreOS)
 	roots := slices.DeleteFunc(b.labelled("root"), (*device).onOldCoreOS)
@@ -220,17 +249,13 @@ func (b *firstBoot) checkBootable() {
 	case len(boots) > 1:
 		var disks []inventory.Disk
 		for _, d := range b.drives {
-			if b.carriesBoot(d) {
+			if d.carriesBoot {
 				disks = append(disks, d.before)
 			}
 		}
 		b.obstruct(diskFault(fmt.Sprintf("more than one filesystem would be labelled boot, on %s, which stops the first boot", listDisks(disks)),
 			"install to one of the disks that the config mirrors, or relabel the filesystem that is not CoreOS's"))
 	}
-}
-
-func (b *firstBoot) carriesBoot(d *drive) bool {
-	return slices.ContainsFunc(b.labelled("boot"), func(v *device) bool { return slices.Contains(v.drives(), d) })
 }
 
 func valueOf[T any](p *T) (value T) {

@@ -51,7 +51,7 @@ func (e Guard) apply(s *stepper) {
 	case s.writing() && s.Write.BootID == bootID && e.Ticket == (Ticket{s.Number, s.Write.Hash}):
 		s.repeat(e.Inventory)
 		return
-	case e.Ticket.Number == s.Number && slices.Contains(s.Attempts, bootID):
+	case slices.Contains(s.Attempts, bootID):
 		s.out.Refusal = "this boot has had its go-ahead; the next boot asks again"
 		return
 	case s.turnAwayStranger(e.Inventory):

@@ -57,6 +57,9 @@ type Host struct {
 	Attempts  []string `json:"attempts,omitempty"`
 	Write     *Write   `json:"write,omitempty"`
 	Installed *Install `json:"installed,omitempty"`
+	// Confirmed is the plan that the operator was shown on saving a profile with
+	// `overwrite: true`. Until the host is installed, that key reaches no further.
+	Confirmed *Plan    `json:"confirmed,omitempty"`
 	Order     *Order   `json:"order,omitempty"`
 	Dispute   *Dispute `json:"dispute,omitempty"`
 }
@@ -175,7 +178,7 @@ func New(mac boot.MAC) Host {
 
 // NextTicket gives the ticket for a boot into the installer.
 func (h Host) NextTicket(w World) Ticket {
-	if h.Write != nil && !h.ordered(w) {
+	if h.Write != nil && !h.orderStands(w) {
 		return Ticket{h.Number, w.Hash}
 	}
 	return Ticket{h.Number + 1, w.Hash}

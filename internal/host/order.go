@@ -39,8 +39,8 @@ type Order struct {
 // Ordered reports whether the host has an order that is in force.
 func (h Host) Ordered() bool { return h.Order != nil && !h.Order.Unconfirmed }
 
-// ordered is Ordered for a host that no step may have looked at since its order lapsed.
-func (h Host) ordered(w World) bool { return h.Ordered() && !h.Order.lapsed(w.Now) }
+// orderStands is Ordered for a host that no step may have looked at since its order lapsed.
+func (h Host) orderStands(w World) bool { return h.Ordered() && !h.Order.lapsed(w.Now) }
 
 func (o *Order) lapsed(now time.Time) bool { return age(o.Placed, now) >= OrderLifetime }
 
@@ -87,11 +87,7 @@ func (e Reinstall) apply(s *stepper) {
 	order.Known = slices.Compact(order.Known)
 	s.Order, s.Dispute = order, nil
 	s.record(KindOrder, "reinstall ordered")
-	for _, change := range e.Plan.Disks {
-		if change.Destroys {
-			s.note(KindOrder, "agreed to lose %s on %s", change.Holds, change.describe())
-		}
-	}
+	s.noteLosses(e.Plan)
 }
 
 // Cancel withdraws the open order.
@@ -121,7 +117,7 @@ func (h Host) describeUnconfirmed() string {
 // order would then agree to wipe it.
 func (s *stepper) turnAwayStranger(inv *inventory.Inventory) bool {
 	found := stamps(inv)
-	if !s.Ordered() || s.Installed == nil || s.Inventory == nil || len(found) == 0 || slices.ContainsFunc(found, s.Order.owns) {
+	if s.Order == nil || s.Installed == nil || s.Inventory == nil || len(found) == 0 || slices.ContainsFunc(found, s.Order.owns) {
 		return false
 	}
 	how := machineOf(s.Inventory).differs(machineOf(inv))
@@ -135,9 +131,11 @@ func (s *stepper) turnAwayStranger(inv *inventory.Inventory) bool {
 	order.Unconfirmed = true
 	order.Stranger = fmt.Sprintf("another machine, installed as %q, booted with this host's MAC (%s; if it is this host now, run `bootd rediscover %s` first)",
 		stampedIdentity(found[0]).Hostname, how, s.MACs[0])
-	s.Order, s.Unguarded = &order, false
 	s.out.Refusal = order.Stranger
-	s.record(KindGuard, "refused: %s", order.Stranger)
+	if order.Stranger != s.Order.Stranger || s.Unguarded {
+		s.Order, s.Unguarded = &order, false
+		s.record(KindGuard, "refused: %s", order.Stranger)
+	}
 	return true
 }
 

@@ -296,3 +296,52 @@ func TestAnInstallThatIsStillThereIsNotCalledGone(t *testing.T) {
 		t.Errorf("got %q", reason)
 	}
 }
+
+func TestOverwriteDoesNotGoByANameThatCanSwap(t *testing.T) {
+	b, ceph := newBench(t), formatted("sda", "ceph_bluestore", "")
+	b.edit(func(p *profiles.Profile) { p.Disk.Path, p.Overwrite = "/dev/sda", true })
+	b.refused(b.boot(ceph, disk("sdb", inventory.Empty)), "can be another disk at any boot")
+	b.goAhead(b.boot(ceph))
+}
+
+func TestAConfirmedSaveReachesOnlyWhatItShowed(t *testing.T) {
+	b, shown := newBench(t), formatted("sda", "xfs", "")
+	b.discover(shown)
+	b.edit(func(p *profiles.Profile) { p.Overwrite = true })
+	b.step(Confirm{MakePlan(b.host, b.world)})
+	b.refused(b.boot(formatted("sdb", "ntfs", "")), "not what was confirmed")
+	b.goAhead(b.boot(shown))
+}
+
+func TestAnOpenOrderDoesNotHideWhatASaveWouldDestroy(t *testing.T) {
+	b := newBench(t)
+	b.edit(func(p *profiles.Profile) { p.Disk.Serial = "SN-sda" })
+	b.discover(disk("sda", inventory.Data), disk("sdb", inventory.Data))
+	b.order()
+	b.edit(func(p *profiles.Profile) { p.Disk.Serial, p.Overwrite = "SN-sdb", true })
+	if !Endangered(b.host, b.world) {
+		t.Error("the save would not ask, and sdb is lost once the order ends")
+	}
+}
+
+func TestAnotherMachineIsTurnedAwayInDiscoveryToo(t *testing.T) {
+	b := newBench(t)
+	b.install()
+	b.order()
+	b.world.Blocked = "no Ignition files"
+	for range 2 {
+		b.discover(stamped("sdx", inventory.Stamp{InstallID: "b", Hostname: "b1", ClusterID: "ours"}))
+		if status := b.is(boot.StateInstalled, "another machine"); status.Hostname != "w0" {
+			t.Errorf("the host has become %s", status.Hostname)
+		}
+	}
+}
+
+func TestABootHasOneGoAheadWhateverIsOrderedMeanwhile(t *testing.T) {
+	b := newBench(t)
+	g := b.boot(disk("sda", inventory.Empty))
+	b.goAhead(g)
+	b.order()
+	g.Ticket = b.host.NextTicket(b.world)
+	b.refused(g, "has had its go-ahead")
+}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/coreos/ignition/v2/config/util"
 	"github.com/coreos/ignition/v2/config/v3_6/types"
@@ -34,27 +35,61 @@ func (b *firstBoot) partition(disk types.Disk) {
 	}
 }
 
+// setPartition finds an old partition by its number alone, as Ignition does.
 func (b *firstBoot) setPartition(d *drive, part types.Partition) {
 	i := slices.IndexFunc(d.after.Partitions, func(p inventory.Partition) bool { return p.Number == part.Number })
 	wanted := part.ShouldExist == nil || *part.ShouldExist
-	switch {
-	case i < 0 && wanted:
-		b.addPartition(d, part)
-	case i < 0:
+	if i < 0 {
+		if wanted {
+			b.addPartition(d, part)
+		}
+		return
+	}
+	existing := &d.after.Partitions[i]
+	b.nameByGUID(d, part, existing.Number)
+	isRoot := b.actionOn(d.before) == ActionInstall && existing.Name == "root"
+	size := valueOf(part.SizeMiB)
+	otherSize := size > 0 && (isRoot || existing.SizeBytes > 0 && existing.SizeBytes>>20 != uint64(size))
+	otherLabel := part.Label != nil && *part.Label != existing.Name
+	switch replace := util.IsTrue(part.WipePartitionEntry); {
+	case !replace && (!wanted || otherLabel || otherSize && !util.IsTrue(part.Resize)):
+		b.stop(d, fmt.Sprintf("has a partition %d that is not as the config describes it", part.Number),
+			"correct the config; `resize: true` or `wipe_partition_entry: true` lets it be changed")
 	case !wanted:
-		d.after.Partitions = slices.Delete(d.after.Partitions, i, i+1)
+		d.after.Partitions, d.usedMiB = slices.Delete(d.after.Partitions, i, i+1), 0
 		d.change("partition %d deleted", part.Number)
-	case util.IsTrue(part.WipePartitionEntry) || util.IsTrue(part.Resize):
-		existing := &d.after.Partitions[i]
-		existing.Name = cmp.Or(valueOf(part.Label), existing.Name)
+	case replace || util.IsTrue(part.Resize):
+		existing.Name, existing.SizeBytes, d.usedMiB = cmp.Or(valueOf(part.Label), existing.Name), 0, 0
 		d.change("partition %d resized or replaced", part.Number)
-		if b.actionOn(d.before) == ActionInstall && existing.Name == "root" && valueOf(part.SizeMiB) > 0 {
-			b.claimSpace(d, imageRootStartMiB, *part.SizeMiB)
+		if isRoot && size > 0 {
+			b.claimSpace(d, imageRootStartMiB, size)
 		}
 	}
 }
 
+func (b *firstBoot) nameByGUID(d *drive, part types.Partition, number int) {
+	if part.GUID != nil {
+		b.guids[strings.ToLower(*part.GUID)] = device{drive: d, number: number}
+	}
+}
+
+// usedMiB gives how much of a disk its partitions take, with the MiB at each end
+// that is left to the table.
+func usedMiB(d inventory.Disk) int {
+	used := uint64(2 << 20)
+	for _, p := range d.Partitions {
+		used += p.SizeBytes
+	}
+	return int(used >> 20)
+}
+
 func (b *firstBoot) addPartition(d *drive, part types.Partition) {
+	named := func(p inventory.Partition) bool { return part.Label != nil && p.Name == *part.Label }
+	if i := slices.IndexFunc(d.after.Partitions, named); i >= 0 && part.Number == 0 && !d.erased {
+		b.stop(d, fmt.Sprintf("has a partition labelled %q already, and the config would add a second", *part.Label),
+			fmt.Sprintf("give it `number: %d` to keep it, or give the disk `wipe_table: true` to destroy it", d.after.Partitions[i].Number))
+		return
+	}
 	number := part.Number
 	for free := 1; number == 0; free++ {
 		if !slices.ContainsFunc(d.after.Partitions, func(p inventory.Partition) bool { return p.Number == free }) {
@@ -62,6 +97,7 @@ func (b *firstBoot) addPartition(d *drive, part types.Partition) {
 		}
 	}
 	d.after.Partitions = append(d.after.Partitions, inventory.Partition{Number: number, Name: valueOf(part.Label)})
+	b.nameByGUID(d, part, number)
 	if !d.erased {
 		d.change("partition %d added", number)
 	}
@@ -77,8 +113,8 @@ func (b *firstBoot) addPartition(d *drive, part types.Partition) {
 func (b *firstBoot) claimSpace(d *drive, startMiB, sizeMiB int) {
 	diskMiB := int(d.before.SizeBytes >> 20)
 	if startMiB+max(sizeMiB, 1) > diskMiB {
-		b.obstruct(diskFault(fmt.Sprintf("the config's partitions do not fit on %s, so Ignition would stop the first boot", describeDisk(d.before)),
-			"make them smaller, and give a size to each but the last; `mirror: true` leaves no room on its disks"))
+		b.stop(d, "has too little room, as the config's partitions do not fit",
+			"make them smaller, and give a size to each but the last; `mirror: true` leaves no room on its disks")
 	}
 	switch {
 	case sizeMiB > 0:

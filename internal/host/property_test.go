@@ -16,7 +16,8 @@ import (
 
 // TestNoDiskIsLostAndNoHostLoops runs two machines, their operator and bootd
 // through random histories. NICs and disks move between the machines, disks are
-// renamed, cloned and lost, and profiles change under open orders.
+// renamed, cloned and lost, and profiles change under open orders. rule_test.go
+// has the rule that each write is held to.
 func TestNoDiskIsLostAndNoHostLoops(t *testing.T) {
 	reached := map[string]int{}
 	for seed := range uint64(600) {

@@ -131,6 +131,8 @@ func (s *simulation) checkOverwrite(m *simMachine, d *simDisk, l leave, by write
 		s.fail("%s destroyed data without an order or overwrite", by)
 	case by == byInstaller && diedBefore && !named:
 		s.fail("the install disk died, and overwrite reached the data disk that was left")
+	case by == byInstaller && l.profile.Disk.Path == "/dev/sda" && len(s.readings[l.boot].disks) > 1:
+		s.fail("overwrite went by a name that any of several disks may have")
 	case by == byIgnition && strings.HasPrefix(l.formats, "/dev/sd") && s.readings[l.boot].disks[l.formats[len("/dev/"):]].label != m.label(d):
 		s.fail("overwrite reached a disk that took another's name")
 	}

@@ -72,7 +72,7 @@ func (e Scraped) apply(s *stepper) {
 	if s.Rediscover && e.Inventory.BootID != s.DiscoveryBoot {
 		s.Rediscover = false
 	}
-	if s.awaitsInspection(s.w) && !rediscovering && s.turnAwayStranger(e.Inventory) {
+	if !rediscovering && s.turnAwayStranger(e.Inventory) {
 		return
 	}
 	s.take(e.Inventory, false)

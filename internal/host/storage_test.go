@@ -64,6 +64,8 @@ const separateVar = `storage:
 
 func TestThePlanReadsTheConfig(t *testing.T) {
 	xfs, oldVar := formatted("vdb", "xfs", ""), partitioned("vdb", "var", "xfs")
+	full := partitioned("vdb", "var", "xfs")
+	full.Partitions[0].SizeBytes = full.SizeBytes - 2<<20
 	for name, c := range map[string]struct {
 		config        string
 		others        []inventory.Disk
@@ -103,9 +105,19 @@ func TestThePlanReadsTheConfig(t *testing.T) {
 			config: "storage: {raid: [{name: data, level: raid1, devices: [/dev/vdb, /dev/vdc]}], filesystems: [{device: /dev/md/data, format: xfs}]}",
 			others: []inventory.Disk{disk("vdc", inventory.Empty), xfs}, plan: "vda install, vdc write, vdb write", hold: "RAID array",
 		},
-		"LUKS": {config: "storage: {luks: [{name: data, device: /dev/vdb, wipe_volume: true}]}", others: []inventory.Disk{xfs}, plan: "vda install, vdb write", hold: "formatted as LUKS"},
+		"LUKS":                              {config: "storage: {luks: [{name: data, device: /dev/vdb, wipe_volume: true}]}", others: []inventory.Disk{xfs}, plan: "vda install, vdb write", hold: "formatted as LUKS"},
+		"a LUKS volume with no key":         {config: "storage: {luks: [{name: data, device: /dev/vdb}]}", others: []inventory.Disk{formatted("vdb", luksType, "")}, plan: "vda install", hold: "cannot open"},
+		"a partition with no number, again": {config: "storage: {disks: [{device: /dev/vdb, partitions: [{label: var}]}]}", others: []inventory.Disk{oldVar}, plan: "vda install", hold: "`number: 1`"},
+		"a partition with another label":    {config: "storage: {disks: [{device: /dev/vdb, partitions: [{label: log, number: 1}]}]}", others: []inventory.Disk{oldVar}, plan: "vda install", hold: "not as the config describes"},
+		"a partition more on a full disk":   {config: "storage: {disks: [{device: /dev/vdb, partitions: [{label: log}]}]}", others: []inventory.Disk{full}, plan: "vda install, vdb write", hold: "do not fit"},
+		"a root size without resize":        {config: "storage: {disks: [{device: /dev/vda, partitions: [{label: root, number: 4, size_mib: 9000}]}]}", plan: "vda install", hold: "`resize: true`"},
+		"a filesystem with another UUID":    {config: "storage: {filesystems: [{device: /dev/vdb, format: xfs, uuid: 1234}]}", others: []inventory.Disk{xfs}, plan: "vda install", hold: "label or UUID"},
+		"by a GUID that the config sets": {
+			config: "storage: {disks: [{device: /dev/vdb, partitions: [{label: a, guid: 0FC63DAF-8483-4772-8E79-3D69D8477DE4}]}], filesystems: [{device: /dev/disk/by-partuuid/0fc63daf-8483-4772-8e79-3d69d8477de4, format: xfs}]}",
+			others: []inventory.Disk{disk("vdb", inventory.Empty)}, plan: "vda install, vdb write",
+		},
 		"a wipe inside a reused LUKS volume": {
-			config: "storage: {luks: [{name: data, device: /dev/vdb}], filesystems: [{device: /dev/mapper/data, format: xfs, wipe_filesystem: true}]}",
+			config: "storage: {luks: [{name: data, device: /dev/vdb, key_file: {inline: key}}], filesystems: [{device: /dev/mapper/data, format: xfs, wipe_filesystem: true}]}",
 			others: []inventory.Disk{formatted("vdb", luksType, "")}, plan: "vda install, vdb write", hold: "a volume on it formatted", warning: "LUKS on vdb",
 		},
 		"an encrypted root with no TPM": {config: "boot_device: {luks: {tpm2: true}}", plan: "vda install", hold: "TPM 2.0"},
@@ -188,6 +200,18 @@ func TestAReinstallsPlanKnowsWhatTheFirstBootMade(t *testing.T) {
 		t.Errorf("got %+v", second)
 	}
 	b.goAhead(b.boot(stamped("sda", stamp), partitioned("sdb", "var", "xfs")))
+}
+
+func TestADiskThatWasPartlyWrittenIsKnownAgain(t *testing.T) {
+	b := newBench(t)
+	b.world.Storage = butane("storage: {filesystems: [{device: /dev/disk/by-id/SN-sdb-part1, format: xfs, label: var, wipe_filesystem: true}]}")
+	b.edit(func(p *profiles.Profile) { p.Disk.Serial, p.Overwrite = "SN-sda", true })
+	second := partitioned("sdb", "var", "xfs")
+	second.TableID = "table"
+	second.Partitions = append(second.Partitions, inventory.Partition{Number: 2, Filesystem: inventory.Filesystem{Type: "ext4", UUID: "kept"}})
+	stamp, _ := b.install(second)
+	b.order()
+	b.goAhead(b.boot(stamped("sda", stamp), second))
 }
 
 func TestAMirror(t *testing.T) {

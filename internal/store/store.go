@@ -84,9 +84,9 @@ type Contents struct {
 	New bool
 	// Key signs install URLs.
 	Key []byte
-	// Restored lists the hosts whose orders had no witness, and so from now on
+	// Doubted lists the hosts whose orders had no witness, and so from now on
 	// wait to be confirmed.
-	Restored []string
+	Doubted []string
 }
 
 // Bolt is a store in one bbolt file.
@@ -177,7 +177,7 @@ func (b *Bolt) load(c *Contents) (err error) {
 	if err != nil {
 		return err
 	}
-	c.Restored = orders
+	c.Doubted = orders
 	err = b.update(func(e *edit) error { return errors.Join(b.upgrade(e), write(e, hostBucket, doubted)) })
 	return errors.Join(err, atomicfile.SyncDir(b.dir), atomicfile.SyncDir(filepath.Dir(b.dir)))
 }

@@ -65,8 +65,8 @@ func (b box) sh(script string) {
 func (b box) stands(s *Bolt) {
 	b.Helper()
 	got := reopenWith(b.T, s)
-	if order := got.Hosts[mac.Dashes()].Order; order == nil || order.ID != "o" || order.Unconfirmed || got.Restored != nil {
-		b.Errorf("the order should stand, and is %+v; restored: %v", order, got.Restored)
+	if order := got.Hosts[mac.Dashes()].Order; order == nil || order.ID != "o" || order.Unconfirmed || got.Doubted != nil {
+		b.Errorf("the order should stand, and is %+v; restored: %v", order, got.Doubted)
 	}
 }
 
@@ -75,8 +75,8 @@ func (b box) waits(s *Bolt) {
 	b.Helper()
 	for _, restored := range [][]string{{mac.Dashes()}, nil} {
 		got := reopenWith(b.T, s)
-		if order := got.Hosts[mac.Dashes()].Order; order == nil || !order.Unconfirmed || !slices.Equal(got.Restored, restored) {
-			b.Errorf("the order should wait, and is %+v; restored: %v", order, got.Restored)
+		if order := got.Hosts[mac.Dashes()].Order; order == nil || !order.Unconfirmed || !slices.Equal(got.Doubted, restored) {
+			b.Errorf("the order should wait, and is %+v; restored: %v", order, got.Doubted)
 		}
 	}
 }
@@ -171,8 +171,8 @@ func TestABootstrapsRightToAnOrderEndsWithThatOrder(t *testing.T) {
 		t.Error("a restart ended the right")
 	}
 	b.sh(rollbacks["in the same inode"])
-	if got := reopenWith(t, b.store()); len(got.Hosts[mac.Dashes()].Consents()) != 0 || got.Restored != nil {
-		t.Errorf("got %+v; restored: %v", got.Hosts[mac.Dashes()], got.Restored)
+	if got := reopenWith(t, b.store()); len(got.Hosts[mac.Dashes()].Consents()) != 0 || got.Doubted != nil {
+		t.Errorf("got %+v; restored: %v", got.Hosts[mac.Dashes()], got.Doubted)
 	}
 }
 
