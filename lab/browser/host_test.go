@@ -14,8 +14,23 @@ import (
 	"github.com/bootd/bootd/inventory"
 )
 
+// markup is what a hostile machine reports for a field.
+func markup(field string) string {
+	return `"></td><img src=/x onerror=alert(1)><u>` + field + `</u>&amp;`
+}
+
+// asText waits until an element shows the markup of each field as it was sent.
+func (b *tab) asText(selector string, fields ...string) {
+	b.t.Helper()
+	for _, field := range fields {
+		b.shows(selector, markup(field))
+	}
+	if eval[bool](b, "document.querySelector('u, [onerror]') != null") || b.sent("/x") > 0 {
+		b.t.Fatalf("markup in %s was parsed", selector)
+	}
+}
+
 func TestAMachinesWordsStayText(t *testing.T) {
-	markup := func(field string) string { return `"></td><img src=/x onerror=alert(1)><u>` + field + `</u>&amp;` }
 	site := started(t)
 	m := site.NewMachine()
 	hw := &m.Hardware
@@ -26,32 +41,19 @@ func TestAMachinesWordsStayText(t *testing.T) {
 	m.Discover()
 
 	b := open(t, site, "")
-	asText := func(selector string, fields ...string) {
-		t.Helper()
-		for _, field := range fields {
-			b.shows(selector, markup(field))
-		}
-		if eval[bool](b, "document.querySelector('u, [onerror]') != null") || b.sent("/x") > 0 {
-			t.Fatalf("markup in %s was parsed", selector)
-		}
-	}
-	asText(rowOf(m), "vendor", "product", "serial", "switch", "port")
+	b.asText(rowOf(m), "vendor", "product", "serial", "switch", "port")
 
 	m.Drop("role: worker\n", boot.StatePending)
 	url := m.BootInstaller()
 	m.Write(url)
 	m.Report(url, inventory.Result{Error: markup("result")})
-	asText(rowOf(m)+" .reason", "result")
+	b.asText(rowOf(m)+" .reason", "result")
 
 	b.choose(rowOf(m) + " a")
-	asText("main", "vendor", "product", "serial", "cpu", "error", "switch", "port", "model", "disk")
-	asText(".timeline", "result")
-	for _, name := range []string{"assign", "reinstall"} {
-		b.choose(action(name))
-		asText("dialog", "model", "disk")
-		b.press(kb.Escape)
-		b.lacks("dialog")
-	}
+	b.asText("main", "vendor", "product", "serial", "cpu", "error", "switch", "port", "model", "disk")
+	b.asText(".timeline", "result")
+	b.choose(action("assign"))
+	b.asText("dialog", "model", "disk")
 
 	// Should a script ever try, the browser refuses.
 	b.expected = []string{"TrustedHTML"}
@@ -109,49 +111,6 @@ func TestAssigningByKeyboardKeepsComments(t *testing.T) {
 	b.shows(".config tr", "/etc/gpu", "profiles/groups/gpu.bu")
 	if !b.focusIs(action("assign")) {
 		t.Error("the focus did not return to the button")
-	}
-}
-
-func TestReinstallingNeedsTheHostname(t *testing.T) {
-	site := started(t)
-	m := site.NewMachine()
-	m.Hardware.Disks = append(m.Hardware.Disks, inventory.Disk{Name: "vdb", Serial: "DATA", SizeBytes: 4e12, Contents: inventory.Data})
-	const profile = "role: worker\nhostname: w0\ndisk: {serial: DISK1}\n"
-	m.Discover()
-	m.Drop("role: worker\nhostname: w0\ndisk: {serial: DATA}\n", boot.StateHeld)
-
-	b := open(t, site, pageOf(m))
-	b.choose(action("reinstall"))
-	b.shows("dialog .lost", "vdb · 4 TB · serial DATA")
-	m.Drop(profile, boot.StatePending)
-	b.press("w0", kb.Enter)
-	b.shows("dialog [role=alert]", "Nothing was ordered", "have changed")
-	b.press(kb.Escape)
-	b.lacks("dialog")
-
-	m.Install()
-	b.shows(".title", "installed")
-	b.choose(action("reinstall"))
-	b.shows("dialog .lost", "vda · 480 GB · serial DISK1")
-	for _, wrong := range []string{"", "w", "W0", "w01"} {
-		eval[bool](b, "!document.querySelector('dialog [role=alert]').replaceChildren()")
-		b.retype(wrong + kb.Enter)
-		b.shows("dialog [role=alert]", "Nothing was ordered")
-	}
-	if m.Detail().Order != nil || b.sent("POST") > 0 {
-		t.Fatal("a wrong name placed an order")
-	}
-
-	b.retype("w0" + kb.Enter)
-	b.shows("main .notice", "A reinstall is ordered", "vda")
-	b.lacks("dialog")
-	if m.Detail().Order == nil {
-		t.Fatal("the right name placed no order")
-	}
-	b.choose(action("cancel"))
-	b.shows(".title", "installed")
-	if m.Detail().Order != nil {
-		t.Error("the order is still open")
 	}
 }
 

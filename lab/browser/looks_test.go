@@ -27,6 +27,7 @@ const survey = `(() => {
 	};
 	const behind = e => e ? [...behind(e.parentElement), getComputedStyle(e).backgroundColor] : [];
 	const faults = document.documentElement.scrollWidth > innerWidth ? ['it scrolls sideways'] : [];
+	if ([...document.querySelectorAll('dialog')].some(e => e.scrollWidth > e.clientWidth)) faults.push('a form scrolls sideways');
 	for (const e of document.querySelectorAll('body *')) {
 		if (!e.checkVisibility() || ![...e.childNodes].some(n => n.data?.trim())) continue;
 		const pair = [luminance(...behind(e)) + 0.05, luminance(getComputedStyle(e).color) + 0.05];
@@ -97,7 +98,7 @@ func (b *tab) look(name, pictured string) {
 	}
 	if *screenshots != "" && name != "" {
 		b.prefer(pictured)
-		b.resize(1360, eval[int64](b, "Math.ceil(document.body.offsetHeight)"))
+		b.resize(1360, eval[int64](b, "document.querySelector('dialog') ? innerHeight : Math.ceil(document.body.offsetHeight)"))
 		picture, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
 		must(b.t, err)
 		must(b.t, os.WriteFile(filepath.Join(*screenshots, name), picture, 0o644))

@@ -12,19 +12,28 @@ import { reinstall } from "./reinstall.js";
 export function actions(current, report) {
   const host = current();
   const button = (selector, key, label, act) => el(selector, { "data-key": key, onclick: () => act(current(), report) }, label);
+  const ordering = orderLabel(host);
   return [
     button(host.role ? "button" : "button.primary", "assign", host.role ? "Edit profile" : "Assign role", assign),
     button("button", "reboot", "Reboot", reboot),
     button("button", "rediscover", "Rediscover", rediscover),
-    host.order
-      ? button("button", "cancel", "Cancel order", cancelOrder)
-      : host.profile && (installs(host.role) || !host.role || (host.script && host.role !== "ignore")) && button("button.danger", "reinstall", "Reinstall", reinstall),
+    host.order && button("button", "cancel", "Cancel order", cancelOrder),
+    ordering && button("button.danger", "reinstall", ordering, reinstall),
   ];
+}
+
+// orderLabel names the button that opens the Reinstall form, if the host has one.
+function orderLabel(host) {
+  const installable = host.profile && (installs(host.role) || !host.role || (host.script && host.role !== "ignore"));
+  if (!installable) return null;
+  if (!host.order) return "Reinstall";
+  if (host.order.unconfirmed) return "Confirm order";
+  return host.state === "held" ? "Order again" : null;
 }
 
 function interruption(host) {
   if (host.state === "installing") return el("p", el("b", "Its install is under way, and a restart cuts it short."));
-  if (host.order) return el("p", el("b", "A reinstall is ordered, so its next install wipes it."));
+  if (host.ordered) return el("p", el("b", "A reinstall is ordered, so its next install wipes what the order covers."));
   return isInstalled(host) && el("p", el("b", "Whatever runs on it stops, and bootd does not drain the node first."));
 }
 

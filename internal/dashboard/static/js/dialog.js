@@ -6,9 +6,12 @@ import { failure } from "./parts.js";
 // Forms can lie on top of each other, so each has its own ID.
 let forms = 0;
 
+export const STAY_OPEN = Symbol("stay open");
+
 // ask shows a form, and calls submit with its values. What submit throws is
-// shown in the form, which stays open with all that was typed. It gives the dialog.
-export function ask({ title, content, verb, danger = false, submit }) {
+// shown in the form, which stays open with all that was typed. It also stays open
+// if submit gives STAY_OPEN. ask gives the dialog.
+export function ask({ title, content, verb, dismiss = "Cancel", danger = false, submit }) {
   const id = `dialog-title-${++forms}`;
   const fault = el("div", { role: "alert" });
   const form = el("form", { onsubmit },
@@ -16,7 +19,7 @@ export function ask({ title, content, verb, danger = false, submit }) {
     content,
     fault,
     el("div.actions",
-      el("button", { type: "button", onclick: () => dialog.close() }, "Cancel"),
+      el("button", { type: "button", onclick: () => dialog.close() }, dismiss),
       el(danger ? "button.destroy" : "button.primary", verb)));
   const dialog = el("dialog", { "aria-labelledby": id, onclose: () => dialog.remove() }, form);
 
@@ -25,8 +28,9 @@ export function ask({ title, content, verb, danger = false, submit }) {
     if (form.ariaBusy) return;
     form.ariaBusy = "true";
     try {
-      await submit(Object.fromEntries([...new FormData(form)].map(([name, value]) => [name, value.trim()])));
-      dialog.close();
+      const outcome = await submit(Object.fromEntries([...new FormData(form)].map(([name, value]) => [name, value.trim()])));
+      patch(fault);
+      if (outcome !== STAY_OPEN) dialog.close();
     } catch (error) {
       patch(fault, failure(error));
       // It may have been closed while bootd worked, and a failure must be seen.

@@ -7,6 +7,7 @@ import { el, icon, patch } from "./dom.js";
 import { capital, list, moment } from "./format.js";
 import { checksCard, disksCard, hardwareCard, networkCard } from "./hardware.js";
 import { on } from "./live.js";
+import { orderNotice, outlook, readPlan } from "./outlook.js";
 import { badges, download, failure, heading, nameOf, none, notice, problemText, prose, reasonLook } from "./parts.js";
 import { timelineCard } from "./timeline.js";
 
@@ -14,6 +15,7 @@ export function hostPage(name, signal) {
   // host is the latest detail. Once it is known the page goes by its MAC, since
   // a name can move to another machine.
   let host;
+  let plan;
   const title = heading(name);
   const marks = el("span.marks");
   const buttons = el("div.actions");
@@ -25,6 +27,7 @@ export function hostPage(name, signal) {
   const refresh = refresher(async () => {
     try {
       host = await call("GET", hostPath(host?.mac ?? name));
+      plan = await readPlan(host);
       patch(fault);
       if (!signal.aborted) draw();
     } catch (error) {
@@ -49,6 +52,7 @@ export function hostPage(name, signal) {
     patch(body,
       el("div.notices", { "data-key": "notices" }, notices(host)),
       overview(host),
+      outlook(host, plan),
       el("div.columns", { "data-key": "columns" },
         el("div.stack", timelineCard(host.timeline), hardwareCard(host)),
         el("div.stack", checksCard(host), disksCard(host), networkCard(host), config(host))));
@@ -56,6 +60,8 @@ export function hostPage(name, signal) {
 
   for (const event of ["host", "entry", "gone"]) on(event, ({ mac }) => (!host || host.macs.includes(mac)) && refresh(), signal);
   on("hosts", refresh, signal);
+  // An edit can change the plan and nothing in the host's row, and then comes with no event.
+  on("status", () => plan && refresh(), signal);
   refresh();
 
   const element = el("div",
@@ -66,13 +72,13 @@ export function hostPage(name, signal) {
 }
 
 function notices(host) {
-  const { stuck, order, reason } = host;
+  const { stuck, reason } = host;
   // The reason often is one of the others.
   const untold = (text) => !reason.includes(text);
   return [
     reason && !(stuck && reason.startsWith("stuck: ")) && notice(...reasonLook({ state: host.state }), prose(reason)),
     stuck && notice("red", "warning", el("b", `Stuck since ${moment(stuck.since)}: ${stuck.step}`), el("p", prose(capital(stuck.advice)))),
-    order && notice("amber", "again", el("b", "A reinstall is ordered. "), `Its next install wipes ${host.disk || "the install disk"}. The order lapses on ${moment(order.lapses)}.`),
+    orderNotice(host),
     host.problems?.filter((p) => untold(p.message)).map((p) => notice("amber", "warning", problemText(p))),
     host.drift?.filter(untold).map((text) => notice("amber", "info", `Drift: ${text}`)),
     host.warnings?.filter((text) => !host.checks?.some((check) => text.startsWith(`${check.name}: `))).map((text) => notice("amber", "info", prose(text))),

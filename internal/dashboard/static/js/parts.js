@@ -29,6 +29,7 @@ export function badges(host) {
     badge(tone, host.state, host.state, means),
     host.stuck && badge("red", "warning", "stuck"),
     host.ordered && badge("amber", "again", "ordered", "A reinstall is ordered"),
+    host.order?.unconfirmed && badge("amber", "again", "order unconfirmed", "An order waits to be confirmed"),
   ];
 }
 

@@ -1,0 +1,154 @@
+//go:build real
+
+package browser
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/chromedp/kb"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/inventory"
+	"github.com/bootd/bootd/lab/loopback"
+)
+
+// question is the form that lies on top of the profile's.
+const question = "dialog:has([name=confirm])"
+
+func profileText(t *testing.T, site *loopback.Site, m *loopback.Machine) string {
+	t.Helper()
+	data, err := os.ReadFile(filepath.Join(site.Dir, m.Detail().Profile))
+	must(t, err)
+	return string(data)
+}
+
+// withGroup starts a site whose one group is called scratch.
+func withGroup(t *testing.T, group string) *loopback.Site {
+	t.Helper()
+	site := loopback.NewSite(t)
+	site.Write("profiles/groups/scratch.yaml", group)
+	site.Start()
+	return site
+}
+
+// chooseLast picks the last option of a list in the profile's form.
+func (b *tab) chooseLast(name string) {
+	b.t.Helper()
+	b.tabTo("[name=" + name + "]")
+	b.press(kb.End)
+}
+
+func TestASaveThatDestroysDataAsksFirst(t *testing.T) {
+	site := withGroup(t, "overwrite: true\n")
+	m := withHostileDisk(site)
+	m.Drop(onDataDisk, boot.StateHeld)
+	before := profileText(t, site, m)
+	unwritten := func() {
+		t.Helper()
+		if now := profileText(t, site, m); now != before {
+			t.Fatalf("the profile was written:\n%s", now)
+		}
+	}
+
+	b := open(t, site, pageOf(m))
+	b.choose(action("assign"))
+	b.tabTo("[name=hostname]")
+	b.press("typed")
+	b.chooseLast("group")
+	b.choose("dialog .primary")
+	b.losesHostileDisk(question)
+	b.shows(question, "What is on vdb is given up", "with no order")
+	b.look("", "")
+	b.press("typed", kb.Enter)
+	b.shows(formFault, "Nothing was saved", "type w0 exactly")
+	b.shows(question+" [type=button]", "Back")
+	b.choose(question + " [type=button]")
+	b.lacks(question)
+	unwritten()
+
+	// The form is sent as it was left, and the disk gets other data under the question.
+	b.choose("dialog .primary")
+	b.losesHostileDisk(question)
+	m.Hardware.Disks[1].Filesystem = inventory.Filesystem{Type: "xfs", Label: "payroll"}
+	m.Discover()
+	b.expected = []string{"409"}
+	b.press("w0", kb.Enter)
+	b.shows(formFault, "Nothing was saved", "the plan has changed")
+	b.shows(question+" .lost", `XFS "payroll"`)
+	b.press(kb.Enter)
+	b.shows(formFault, "type w0 exactly")
+	unwritten()
+
+	b.press("w0", kb.Enter)
+	b.shows(".title", "typed", "pending")
+	b.lacks("dialog")
+	if saved := profileText(t, site, m); !strings.Contains(saved, "group: scratch") {
+		t.Errorf("the profile is:\n%s", saved)
+	}
+	if !b.focusIs(action("assign")) {
+		t.Error("the focus did not return to the button")
+	}
+}
+
+func TestASaveOverEmptyDisksDoesNotAsk(t *testing.T) {
+	site := withGroup(t, "role: worker\noverwrite: true\n")
+	m := site.NewMachine()
+	m.Discover()
+	b := open(t, site, pageOf(m))
+	b.choose(action("assign"))
+	b.chooseLast("group")
+	b.choose("dialog .primary")
+	b.shows(".title", "pending")
+	b.lacks("dialog")
+}
+
+func TestASaveOverUnreadDisksAsksFirst(t *testing.T) {
+	for name, c := range map[string]struct{ group, script, says string }{
+		"overwrite": {"role: worker\noverwrite: true\n", "", "With overwrite: true, the disks that its profile chooses are erased"},
+		"script":    {"role: worker\nboot: always\n", ownScript, "The script takes whatever is there"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			site := withGroup(t, c.group)
+			if c.script != "" {
+				site.Write("profiles/groups/scratch.ipxe", c.script)
+			}
+			m := site.NewMachine()
+			m.Boot()
+			b := open(t, site, pageOf(m))
+			b.choose(action("assign"))
+			b.chooseLast("group")
+			b.choose("dialog .primary")
+			b.shows(question, "bootd has not read its disks", c.says)
+			b.look("", "")
+			if m.Detail().Profile != "" || b.sent("PATCH") > 0 {
+				t.Fatal("the profile was saved before the answer")
+			}
+			b.press(m.MAC.String(), kb.Enter)
+			b.shows(".title", "pending")
+		})
+	}
+}
+
+// The order holds the host for now, but the profile outlasts it.
+func TestASaveUnderAnOpenOrderAsksFirst(t *testing.T) {
+	site := withGroup(t, "overwrite: true\n")
+	m := withHostileDisk(site)
+	m.Drop(onFirstDisk, boot.StatePending)
+	_, err := site.Admin.Reinstall(t.Context(), "w0")
+	must(t, err)
+
+	b := open(t, site, pageOf(m))
+	b.choose(action("assign"))
+	b.chooseLast("group")
+	b.chooseLast("disk")
+	b.choose("dialog .primary")
+	b.losesHostileDisk(question)
+	b.shows(question, "once it is cancelled or has lapsed")
+	b.press("w0", kb.Enter)
+	b.shows(".title", "held")
+	b.choose(action("cancel"))
+	b.shows(".title", "pending")
+}
