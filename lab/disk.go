@@ -1,13 +1,18 @@
 package lab
 
 import (
+	"bytes"
 	"crypto/rand"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // A Bus is how a disk is attached. The zero value is virtio.
@@ -31,6 +36,8 @@ type Disk struct {
 	First bool
 	// Random fills the disk with random bytes instead of zeros.
 	Random bool
+	// XFS gives the disk a filesystem, which needs 300 MiB.
+	XFS bool
 	// BadOnce makes the first write to the disk's 16th MiB after power-on fail.
 	BadOnce bool
 }
@@ -43,7 +50,13 @@ func (d Disk) create(path string) error {
 	if d.Random {
 		_, err = io.CopyN(file, rand.Reader, d.SizeBytes)
 	}
-	return errors.Join(err, file.Truncate(d.SizeBytes), file.Close())
+	if err := errors.Join(err, file.Truncate(d.SizeBytes), file.Close()); err != nil || !d.XFS {
+		return err
+	}
+	if out, err := exec.Command("mkfs.xfs", "-q", "-L", "data", path).CombinedOutput(); err != nil {
+		return fmt.Errorf("mkfs.xfs: %w (has lab/setup.sh run?): %s", err, out)
+	}
+	return nil
 }
 
 // drive gives QEMU's -drive option.
@@ -93,14 +106,31 @@ func (m *Machine) diskArguments() (args []string) {
 
 func (m *Machine) diskPath(serial string) string { return filepath.Join(m.dir, serial+".raw") }
 
-// DiskSum gives the SHA-256 of every byte of a disk.
+// DiskSum gives a hash that changes when any byte of a disk does. It leaves out
+// each MiB of zeros, so that a large disk that is mostly holes is quick to read.
 func (m *Machine) DiskSum(serial string) (string, error) {
 	file, err := os.Open(m.diskPath(serial))
 	if err != nil {
 		return "", err
 	}
 	defer file.Close()
-	hash := sha256.New()
-	_, err = io.Copy(hash, file)
-	return fmt.Sprintf("%x", hash.Sum(nil)), err
+	const mib = 1 << 20
+	hash, block, zeros := sha256.New(), make([]byte, mib), make([]byte, mib)
+	for offset := int64(0); ; offset += mib {
+		offset, err = file.Seek(offset, unix.SEEK_DATA)
+		if errors.Is(err, syscall.ENXIO) {
+			return fmt.Sprintf("%x", hash.Sum(nil)), nil
+		} else if err != nil {
+			return "", err
+		}
+		offset -= offset % mib
+		n, err := file.ReadAt(block, offset)
+		if err != nil && !errors.Is(err, io.EOF) {
+			return "", err
+		}
+		if !bytes.Equal(block[:n], zeros[:n]) {
+			fmt.Fprintln(hash, offset)
+			hash.Write(block[:n])
+		}
+	}
 }

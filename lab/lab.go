@@ -17,7 +17,7 @@ import (
 )
 
 // patience bounds every wait. It is long because emulation on a busy machine is slow.
-const patience = 6 * time.Minute
+const patience = 10 * time.Minute
 
 // A Lab owns networks, hosts, machines and their files. It is for one goroutine.
 type Lab struct {

@@ -38,6 +38,10 @@ type platform struct {
 // defence against Meltdown, which is slow to emulate.
 const CPU = "Nehalem,vendor=AuthenticAMD"
 
+// FastKernel is a line for bootd.yaml. It turns off the kernel's defences and
+// self-tests, which are slow to emulate.
+const FastKernel = "kernel_args: [mitigations=off, init_on_alloc=0, cryptomgr.notests]\n"
+
 var platforms = map[Firmware]platform{
 	BIOS:       {"qemu-system-x86_64", "q35,sata=off", CPU, "", ""},
 	UEFI:       {"qemu-system-x86_64", "q35,sata=off", CPU, "OVMF/OVMF_CODE_4M.fd", "OVMF/OVMF_VARS_4M.fd"},
@@ -71,7 +75,7 @@ type Hardware struct {
 type NIC struct {
 	MAC     string
 	Network *Network
-	// NoBoot leaves the NIC out of a UEFI machine's boot order.
+	// NoBoot leaves the NIC out of the boot order.
 	NoBoot bool
 	// VLAN, unless 0, is the only tag that the port carries. UEFI firmware is set to boot on it.
 	VLAN uint16
@@ -188,7 +192,7 @@ func (m *Machine) arguments() []string {
 	}
 	for i, nic := range h.NICs {
 		device := fmt.Sprintf("virtio-net-pci,netdev=nic%d,mac=%s,addr=%x", i, nic.MAC, firstNICSlot+i)
-		if h.Firmware == BIOS {
+		if h.Firmware == BIOS && !nic.NoBoot {
 			device += fmt.Sprintf(",bootindex=%d", 1+i)
 		} else {
 			device += ",romfile="

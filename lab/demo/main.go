@@ -39,7 +39,7 @@ func run() error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 
-	say("Preparing a small stand-in for the SCOS live image. The first time takes a minute.")
+	say("Building a stand-in for the SCOS live image, with dracut and Ignition. The first time takes a minute.")
 	images, err := image.Build(ctx)
 	if err != nil {
 		return err
@@ -110,7 +110,7 @@ func build(l *lab.Lab) (*lab.Bootd, *lab.Machine, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	bootd, err := host.Bootd(settings)
+	bootd, err := host.Bootd(lab.FastKernel + settings)
 	if err != nil {
 		return nil, nil, err
 	}

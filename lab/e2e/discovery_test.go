@@ -83,6 +83,9 @@ func (r *rig) checkDiscovery() {
 		equal(r, "the contents of "+want.Serial, got.Disks[i].Contents, contents)
 
 		size := fmt.Sprintf("%d MiB", want.SizeBytes/mib)
+		if want.SizeBytes >= 1<<30 {
+			size = fmt.Sprintf("%d GiB", want.SizeBytes>>30)
+		}
 		if !slices.ContainsFunc(strings.Split(draft, "\n"), func(line string) bool {
 			return strings.Contains(line, want.Serial) && strings.Contains(line, size)
 		}) {

@@ -15,7 +15,8 @@ import (
 
 var (
 	dataDisk   = lab.Disk{Serial: "DATA-7Q2X", SizeBytes: 192 * mib, Random: true}
-	targetDisk = lab.Disk{Serial: "TARGET-4K9M", SizeBytes: 512 * mib, Boot: true}
+	xfsDisk    = lab.Disk{Serial: "DATA-2H6D", SizeBytes: 32 << 30, XFS: true}
+	targetDisk = lab.Disk{Serial: "TARGET-4K9M", SizeBytes: 32 << 30, Boot: true}
 )
 
 // writing is the installer's own line; the agent quotes it after a failure.
@@ -33,6 +34,31 @@ storage:
   files:
     - path: /etc/motd.d/20-rack
       contents: {inline: %s}
+`
+
+// separateVar continues [butane] with OpenShift's recipe. It does not ask
+// Ignition to wipe the filesystem, so Ignition keeps one that it finds there.
+const separateVar = `  disks:
+    - device: /dev/disk/by-id/coreos-boot-disk
+      partitions:
+        - {label: var, number: 5, start_mib: 25000, size_mib: 0}
+  filesystems:
+    - device: /dev/disk/by-partlabel/var
+      path: /var
+      format: xfs
+      mount_options: [defaults, prjquota]
+      with_mount_unit: true
+`
+
+const mirroredBootDisk = `variant: fcos
+version: 1.4.0
+boot_device:
+  layout: x86_64
+  mirror: {devices: [/dev/vda, /dev/vdb]}
+`
+
+const earlyBond = `network:
+  bond: {members: ["` + mac + `", "` + secondMAC + `"], mode: active-backup, early: true}
 `
 
 func lifeAsDHCPServer(t *testing.T) {
@@ -60,7 +86,7 @@ func live(r *rig) {
 	equal(r, "the empty disk after discovery", r.diskSum(targetDisk.Serial), empty)
 
 	r.Log("A dropped profile restarts the machine and installs it")
-	r.must(r.bootd.Write(profile+".bu", fmt.Sprintf(butane, "rack 7")))
+	r.must(r.bootd.Write(profile+".bu", butaneFor("rack 7")+separateVar))
 	r.must(r.bootd.Write(profile+".yaml", workerProfile))
 	equal(r, "the live system's address", r.console(`live system: address=(\S+)`)[0], "192.0.2.11/24")
 	first := r.write("/dev/vdb")
@@ -80,19 +106,21 @@ func live(r *rig) {
 
 	r.Log("The next two boots come from the disk")
 	equal(r, "the first boot's address", r.console(`first boot: address=(\S+)`)[0], "192.0.2.11/24")
+	r.hasOwnVar(first)
 	r.bootsFromDisk(first, "rack 7")
-	r.must(r.machine.PowerOn())
+	r.powerOnToNetwork()
+	r.hasOwnVar(first)
 	r.bootsFromDisk(first, "rack 7")
 	equal(r, "boots of the live system", r.machine.Console.Count("live system:"), 1)
 	r.checkInstalled()
 
-	r.Log("Deleting state/ wipes nothing")
+	r.Log("After two boots from its disk it still asks the network first, and deleting state/ wipes nothing")
 	r.machine.PowerOff()
 	r.must(r.bootd.Stop(ctx))
 	r.must(os.RemoveAll(filepath.Join(r.bootd.Dir, "state")))
 	installed := r.diskSum(targetDisk.Serial)
 	r.must(r.bootd.Serve(ctx))
-	r.must(r.machine.PowerOn())
+	r.powerOnToNetwork()
 	r.await("installed")
 	r.must(r.machine.Freeze(func() {
 		equal(r, "the installed disk after state/ was lost", r.diskSum(targetDisk.Serial), installed)
@@ -101,28 +129,64 @@ func live(r *rig) {
 	equal(r, "writes", r.machine.Console.Count(writing), 1)
 	r.checkInstalled()
 
-	r.Log("reinstall installs exactly once more")
-	r.must(r.bootd.Write(profile+".bu", fmt.Sprintf(butane, "rack 8")))
+	r.Log("reinstall installs exactly once more, and brings back nothing of the old /var")
+	r.must(r.bootd.Write(profile+".bu", butaneFor("rack 8")+separateVar))
 	r.run("reinstall", "w0", "--yes")
-	r.must(r.machine.PowerOn())
-	r.bootsFromDisk(r.write("/dev/vdb"), "rack 8")
+	r.powerOnToNetwork()
+	second := r.write("/dev/vdb")
+	r.hasOwnVar(second)
+	r.bootsFromDisk(second, "rack 8")
 	equal(r, "writes", r.machine.Console.Count(writing), 2)
 	r.checkInstalled()
 	equal(r, "the data disk at the end", r.diskSum(dataDisk.Serial), data)
 }
 
-func failedWriteIsTriedAgain(t *testing.T) {
+// installAgainstTheOdds takes one machine through three setbacks, as each boot is slow.
+// Its initramfs reaches bootd through a bond.
+func installAgainstTheOdds(t *testing.T) {
 	disk := targetDisk
 	disk.BadOnce = true
-	r := newRig(t, serverMode+gateway, lab.Hardware{Firmware: lab.BIOS, Disks: []lab.Disk{disk}})
+	r := newNetwork(t, images)
+	r.serve(serverMode + gateway)
+	r.addMachine(lab.Hardware{Firmware: lab.BIOS, Disks: []lab.Disk{disk, xfsDisk}, NICs: []lab.NIC{
+		{MAC: mac, Network: r.network},
+		{MAC: secondMAC, Network: r.network, NoBoot: true},
+	}})
+	empty, data := r.diskSum(disk.Serial), r.diskSum(xfsDisk.Serial)
 	r.run("assets", "import", "scos", images.SCOS)
-	r.must(r.bootd.Write(profile+".bu", fmt.Sprintf(butane, "rack 7")))
-	r.must(r.bootd.Write(profile+".yaml", workerProfile))
-	r.must(r.machine.PowerOn())
+	r.must(r.bootd.Write(profile+".bu", mirroredBootDisk))
+	r.must(r.bootd.Write(profile+".yaml", workerProfile+earlyBond))
 
+	r.Log("bootd is killed in the middle of the rootfs download, and the machine starts again by itself")
+	r.must(r.host.Firewall(r.stallRootfs()))
+	r.must(r.machine.PowerOn())
+	equal(r, "the live system's address", r.console(`live system: address=(.*)`)[0], "192.0.2.11/24 on bond0")
+	r.console("the rootfs is arriving")
+	r.bootd.Kill()
+	r.must(r.host.Firewall())
+	r.must(r.bootd.Serve(ctx))
+	r.console("the initramfs failed in coreos-live-rootfs.service")
+	equal(r, "what follows the failure", r.console(`Entering emergency mode|(SeaBIOS)`)[0], "SeaBIOS")
+
+	r.Log("The guard refuses a mirror onto a disk that has data")
+	r.console("the rootfs is arriving")
+	reason := r.await("held").Reason
+	r.Log(reason)
+	if !strings.Contains(reason, xfsDisk.Serial) || !strings.Contains(strings.ToUpper(reason), "XFS") {
+		r.Fatalf("the reason does not name the second disk and what it holds: %s", reason)
+	}
+	r.must(r.machine.Freeze(func() {
+		equal(r, "the data disk after the refusal", r.diskSum(xfsDisk.Serial), data)
+		equal(r, "the empty disk after the refusal", r.diskSum(disk.Serial), empty)
+	}))
+
+	r.Log("Without the mirror it installs, and a write that fails is tried again")
+	r.must(r.bootd.Write(profile+".bu", butaneFor("rack 7")))
 	r.write("/dev/vda")
 	r.console("install failed: .*input/output error")
-	r.bootsFromDisk(r.write("/dev/vda"), "rack 7")
+	second := r.write("/dev/vda")
+	equal(r, "the first boot's address", r.console(`first boot: address=(.*)`)[0], "192.0.2.11/24 on bond0")
+	r.bootsFromDisk(second, "rack 7")
 	equal(r, "writes", r.machine.Console.Count(writing), 2)
 	r.checkInstalled()
 	var steps []string
@@ -135,6 +199,23 @@ func failedWriteIsTriedAgain(t *testing.T) {
 		}
 	}
 	equal(r, "the timeline", strings.Join(steps, ", "), "go-ahead, I/O error, go-ahead, installed")
+	equal(r, "the data disk at the end", r.diskSum(xfsDisk.Serial), data)
+}
+
+// stallRootfs gives a firewall rule under which the initramfs can be downloaded,
+// and the larger rootfs only in part. It drops the machine's acknowledgements.
+func (r *rig) stallRootfs() string {
+	r.Helper()
+	var total int64
+	for _, part := range []string{"initramfs", "rootfs"} {
+		paths, err := filepath.Glob(filepath.Join(images.SCOS, "*-"+part+".*"))
+		r.must(err)
+		equal(r, "files for the "+part, len(paths), 1)
+		info, err := os.Stat(paths[0])
+		r.must(err)
+		total += info.Size()
+	}
+	return fmt.Sprintf("tcp dport 8080 ct reply bytes > %d drop", total/2)
 }
 
 // write waits for the installer to start on a device, and gives the write's ID.
@@ -143,6 +224,23 @@ func (r *rig) write(device string) string {
 	got := r.console(writing)
 	equal(r, "the disk written", got[0], device)
 	return got[1]
+}
+
+// powerOnToNetwork restarts the machine, whose firmware must try the network before any disk.
+func (r *rig) powerOnToNetwork() {
+	r.Helper()
+	r.must(r.machine.PowerOn())
+	tried := r.console(`Start PXE over IPv4|` + askingTheNetwork + `|(BdsDxe: starting .*HD\(.*|Booting from Hard Disk)`)
+	equal(r, "what the firmware started before the network", tried[0], "")
+}
+
+// hasOwnVar waits for the installed system, whose /var must be the separate
+// partition and hold only what this write has put there.
+func (r *rig) hasOwnVar(write string) {
+	r.Helper()
+	got := r.console(`/var is on (.*) and has the data of (.*)`)
+	equal(r, "the device of /var", got[0], "/dev/vdb5")
+	equal(r, "the installs whose data is in /var", got[1], write)
 }
 
 // bootsFromDisk waits for the installed system, which shows the write that

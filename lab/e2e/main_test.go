@@ -49,11 +49,11 @@ func TestMachines(t *testing.T) {
 		run  func(*testing.T)
 	}{
 		{"UEFILifeAsDHCPServer", lifeAsDHCPServer},
+		{"BIOSLifeAsProxy", lifeAsProxyBesideDnsmasq},
+		{"InstallAgainstTheOdds", installAgainstTheOdds},
 		{"SecureBoot", secureBoot},
 		{"ServerWithABMC", serverWithABMC},
 		{"RelayAndFirewall", relayAndFirewall},
-		{"BIOSLifeAsProxy", lifeAsProxyBesideDnsmasq},
-		{"FailedWriteIsTriedAgain", failedWriteIsTriedAgain},
 		{"KickstartDiscovery", kickstartDiscovery},
 		{"SecureBootAsProxy", secureBootAsProxy},
 		{"TaggedPort", taggedPort},
@@ -77,6 +77,7 @@ func TestMachines(t *testing.T) {
 
 const (
 	mac        = "52:54:00:aa:bb:01"
+	secondMAC  = "52:54:00:aa:bb:02"
 	profile    = "profiles/52-54-00-aa-bb-01"
 	serverMode = "dhcp: {mode: server, range: 192.0.2.100-192.0.2.199}\n"
 	gateway    = "network: {gateway: 192.0.2.254, dns: [192.0.2.53]}\n"
@@ -126,7 +127,7 @@ func newNetwork(t *testing.T, images image.Set) *rig {
 
 func (r *rig) serve(settings string) {
 	var err error
-	r.bootd, err = r.host.Bootd(settings)
+	r.bootd, err = r.host.Bootd(lab.FastKernel + settings)
 	r.must(err)
 	r.must(r.bootd.Serve(ctx))
 }

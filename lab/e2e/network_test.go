@@ -60,26 +60,27 @@ func relayAndFirewall(t *testing.T) {
 }
 
 func secondNICAsProxy(t *testing.T) {
-	const second = "52:54:00:aa:bb:02"
 	r := newNetwork(t, images)
 	r.serve(proxyMode)
 	r.dnsmasq()
 	r.addMachine(lab.Hardware{Firmware: lab.UEFI, NICs: []lab.NIC{
 		{MAC: mac, Network: r.network, NoBoot: true},
-		{MAC: second, Network: r.network},
+		{MAC: secondMAC, Network: r.network},
 	}})
 	r.must(r.machine.PowerOn())
 	r.console("Start PXE over IPv4")
 	// The first NIC's MAC finds the host only once the inventory has joined them.
 	host := r.discovered("fetched ipxe.efi by TFTP")
-	equal(r, "the NIC that booted", host.MAC, second)
+	equal(r, "the NIC that booted", host.MAC, secondMAC)
 	equal(r, "NICs", len(host.Inventory.Interfaces), 2)
 }
 
 func taggedPort(t *testing.T) {
 	r := newNetwork(t, images)
 	r.serve(serverMode + "network: {vlan: 300}\n")
-	r.addMachine(lab.Hardware{Firmware: lab.UEFI, NICs: []lab.NIC{{MAC: mac, Network: r.network, VLAN: 300}}})
+	r.addMachine(lab.Hardware{
+		Firmware: lab.UEFI, NICs: []lab.NIC{{MAC: mac, Network: r.network, VLAN: 300}}, Disks: []lab.Disk{targetDisk},
+	})
 	r.must(r.machine.PowerOn())
 	r.console("Start PXE over IPv4")
 	r.console(bootdsLoader)
@@ -88,6 +89,12 @@ func taggedPort(t *testing.T) {
 	host := r.discovered("fetched ipxe.efi by TFTP")
 	equal(r, "NICs", len(host.Inventory.Interfaces), 1)
 	equal(r, "the NIC", host.Inventory.Interfaces[0].Name, "eth0")
+
+	r.Log("The live system tags its frames too")
+	r.run("assets", "import", "scos", images.SCOS)
+	r.must(r.bootd.Write(profile+".yaml", workerProfile))
+	equal(r, "the live system's address", r.console(`live system: address=(.*)`)[0], "192.0.2.11/24 on vlan300")
+	r.console("the rootfs is arriving")
 }
 
 func uefiWithDHCPOff(t *testing.T) {

@@ -11,10 +11,7 @@ import (
 	"strings"
 )
 
-const (
-	kickstartPath = "/etc/ks.cfg"
-	dracutRetries = 3
-)
+const kickstartPath = "/etc/ks.cfg"
 
 var mainImage = regexp.MustCompile(`(?m)^\[stage2\]\n(?:[^\[].*\n)*?mainimage *= *(\S+)`)
 
@@ -32,7 +29,7 @@ func anacondaInit() error {
 	if !args.has("inst.ks") || !args.has("inst.stage2") {
 		return errors.New("without inst.ks and inst.stage2, Anaconda waits for a person")
 	}
-	if err := curlFile(args.get("inst.ks"), dracutRetries, kickstartPath, io.Discard); err != nil {
+	if err := curlFile(args.get("inst.ks"), kickstartPath); err != nil {
 		return err
 	}
 	if err := fetchStage2(strings.TrimSuffix(args.get("inst.stage2"), "/")); err != nil {
@@ -54,17 +51,17 @@ cp "$1" /etc/resolv.conf /sysroot/etc`, kickstartPath); err != nil {
 func fetchStage2(tree string) error {
 	image := "images/install.img"
 	var treeinfo strings.Builder
-	if curl(http.MethodGet, tree+"/.treeinfo", dracutRetries, &treeinfo) == nil {
+	if curl(tree+"/.treeinfo", &treeinfo) == nil {
 		if match := mainImage.FindStringSubmatch(treeinfo.String()); match != nil {
 			image = match[1]
 		}
 	}
-	if err := curlFile(tree+"/"+image, dracutRetries, "/install.img", io.Discard); err != nil {
+	if err := curlFile(tree+"/"+image, "/install.img"); err != nil {
 		return err
 	}
 	// Anaconda would unpack these over itself, and a 503 would delay it.
 	for _, extra := range []string{"/images/updates.img", "/images/product.img"} {
-		if err := request(http.MethodGet, tree+extra, io.Discard); !errors.Is(err, statusError(http.StatusNotFound)) {
+		if err := request(tree+extra, io.Discard); !errors.Is(err, statusError(http.StatusNotFound)) {
 			return errors.Join(fmt.Errorf("%s must be answered with 404", extra), err)
 		}
 	}

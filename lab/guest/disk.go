@@ -2,82 +2,22 @@ package main
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 	"syscall"
-	"time"
 )
 
-// diskInit is the installed system. It applies its config on the first boot,
-// and on every boot says who it is and shows /etc/motd.d.
-func diskInit() error {
-	if _, err := startInit("crc32c_generic", "ext4"); err != nil {
-		return err
-	}
-	if err := mountOnly("root", "/sysroot"); err != nil {
-		return err
-	}
-	if err := mountOnly("boot", "/sysroot/boot"); err != nil {
-		return err
-	}
-	if err := firstBoot(); err != nil {
-		return err
-	}
-	notes, err := filepath.Glob("/sysroot/etc/motd.d/*")
-	if err != nil {
-		return err
-	}
-	for i, note := range notes {
-		notes[i] = readLine(note)
-	}
-	// The lab may cut the power as soon as it has seen the line.
-	syscall.Sync()
-	say("booted from disk: hostname=%s write=%s motd=%q",
-		readLine("/sysroot/etc/hostname"), readLine("/sysroot/boot/write-id"), strings.Join(notes, "; "))
-	return nil
-}
-
-func firstBoot() error {
-	const flag = "/sysroot/boot/ignition.firstboot"
-	args, err := os.ReadFile(flag)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	address, err := startNetwork(strings.Fields(string(args)))
-	if err != nil {
-		return err
-	}
-	say("first boot: address=%s", address)
-	if err := shell("mkdir /usr/lib/ignition; cp /sysroot/boot/ignition/config.ign /usr/lib/ignition/user.ign"); err != nil {
-		return err
-	}
-	if err := runIgnition("metal"); err != nil {
-		return err
-	}
-	return errors.Join(os.RemoveAll("/sysroot/boot/ignition"), os.Remove(flag))
-}
-
-// mountOnly fails when two filesystems have the label, as SCOS's first boot does.
-func mountOnly(label, dir string) error {
-	devices := labelled(label, "*")
-	// NVMe, SATA and USB disks appear some time after their driver has loaded.
-	for try := 0; len(devices) == 0 && try < 300; try++ {
-		time.Sleep(200 * time.Millisecond)
-		if err := loadDrivers(); err != nil {
-			return err
-		}
-		devices = labelled(label, "*")
-	}
+// mountBoot mounts the one filesystem labelled boot on the disks that match a pattern.
+func mountBoot(disks string) error {
+	devices := labelled("boot", disks)
 	if len(devices) != 1 {
-		return fmt.Errorf("want one filesystem labelled %s, found %v", label, devices)
+		return fmt.Errorf("want one filesystem labelled boot, found %v", devices)
 	}
-	return syscall.Mount(devices[0], dir, "ext4", 0, "")
+	if err := syscall.Mount(devices[0], "/boot", "ext4", 0, ""); err != nil {
+		return fmt.Errorf("mount %s: %w", devices[0], err)
+	}
+	return nil
 }
 
 // labelled gives the ext4 partitions with a label, on the disks that match a pattern.
@@ -104,10 +44,4 @@ func ext4Label(device string) string {
 		return ""
 	}
 	return string(bytes.TrimRight(super[0x78:0x88], "\x00"))
-}
-
-// readLine gives "" for a missing file, which is then what the console shows.
-func readLine(path string) string {
-	data, _ := os.ReadFile(path)
-	return strings.TrimSpace(string(data))
 }

@@ -21,8 +21,8 @@ func (s statusError) transient() bool {
 }
 
 // request makes one request on a connection of its own, as curl does.
-func request(method, url string, body io.Writer) error {
-	req, err := http.NewRequest(method, url, nil)
+func request(url string, body io.Writer) error {
+	req, err := http.NewRequest(http.MethodGet, url, nil)
 	if err != nil {
 		return err
 	}
@@ -39,25 +39,26 @@ func request(method, url string, body io.Writer) error {
 	return err
 }
 
-// curl acts as curl --fail --retry N, which gives up on a refused connection.
-func curl(method, url string, retries int, body io.Writer) error {
+// curl acts as curl --fail --retry 3, which gives up on a refused connection.
+func curl(url string, body io.Writer) error {
+	const retries = 3
 	for try := 0; ; try++ {
-		err := request(method, url, body)
+		err := request(url, body)
 		if err == nil {
 			return nil
 		}
 		if status, ok := errors.AsType[statusError](err); !ok || !status.transient() || try == retries {
-			return fmt.Errorf("%s %s: %w", method, url, err)
+			return fmt.Errorf("GET %s: %w", url, err)
 		}
 		time.Sleep(time.Second << try)
 	}
 }
 
-// curlFile saves a download, and copies it to also.
-func curlFile(url string, retries int, path string, also io.Writer) error {
+// curlFile saves a download.
+func curlFile(url, path string) error {
 	file, err := os.Create(path)
 	if err != nil {
 		return err
 	}
-	return errors.Join(curl(http.MethodGet, url, retries, io.MultiWriter(file, also)), file.Close())
+	return errors.Join(curl(url, file), file.Close())
 }

@@ -48,6 +48,12 @@ func startInit(filesystems ...string) (kargs, error) {
 			return nil, fmt.Errorf("mount %s: %w", dir, err)
 		}
 	}
+	// The lab reads the serial port, whichever console the kernel was given last.
+	serial, err := os.OpenFile("/dev/ttyS0", os.O_WRONLY|syscall.O_NOCTTY, 0)
+	if err != nil {
+		return nil, err
+	}
+	os.Stdout = serial
 	// The kernel's chatter is slow to emulate, and would break into the lines that tests read.
 	if err := os.WriteFile("/proc/sys/kernel/printk", []byte("4"), 0); err != nil {
 		return nil, err

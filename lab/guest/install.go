@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -62,7 +61,7 @@ func fetchConfig(url string) ([]byte, error) {
 	}
 	for delay := time.Second; ; delay = min(2*delay, 10*time.Minute) {
 		var config bytes.Buffer
-		err := request(http.MethodGet, url, &config)
+		err := request(url, &config)
 		status, answered := errors.AsType[statusError](err)
 		switch {
 		case err == nil && json.Valid(config.Bytes()):
@@ -121,21 +120,22 @@ func writeDisk(disk *os.File, id string, config []byte, args kargs) error {
 }
 
 func writeBootFiles(disk, id string, config []byte, args kargs) error {
-	boot := labelled("boot", disk)
-	if len(boot) != 1 {
-		return fmt.Errorf("%s has %d filesystems labelled boot", disk, len(boot))
-	}
-	if err := syscall.Mount(boot[0], "/boot", "ext4", 0, ""); err != nil {
-		return fmt.Errorf("mount %s: %w", boot[0], err)
+	if err := mountBoot(disk); err != nil {
+		return err
 	}
 	firstBoot := slices.DeleteFunc(slices.Clone(args), func(arg string) bool {
 		name, _, _ := strings.Cut(arg, "=")
 		return !slices.Contains(forwarded, name)
 	})
+	// The installed GRUB reads this file as a script.
+	script := ""
+	if len(firstBoot) > 0 {
+		script = fmt.Sprintf("set ignition_network_kcmdline=\"rd.neednet=1 %s\"\n", strings.Join(firstBoot, " "))
+	}
 	return errors.Join(
 		os.Mkdir("/boot/ignition", 0o700),
 		os.WriteFile("/boot/ignition/config.ign", config, 0o600),
-		os.WriteFile("/boot/ignition.firstboot", []byte(strings.Join(firstBoot, " ")), 0o644),
+		os.WriteFile("/boot/ignition.firstboot", []byte(script), 0o644),
 		os.WriteFile("/boot/write-id", []byte(id), 0o644),
 		syscall.Unmount("/boot", 0))
 }

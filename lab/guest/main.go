@@ -11,9 +11,8 @@ import (
 )
 
 var commands = map[string]func() error{
-	"live-init":        liveInit,
 	"coreos-installer": install,
-	"disk-init":        diskInit,
+	"report":           report,
 	"anaconda-init":    anacondaInit,
 	"anaconda":         anaconda,
 	"sshpw":            sshpw,

@@ -36,7 +36,7 @@ mainimage = images/install.img
 func (b *builder) centos(dir string) {
 	const kernel, initrd, stage2 = "images/pxeboot/vmlinuz", "images/pxeboot/initrd.img", "images/install.img"
 	b.write(filepath.Join(dir, kernel), b.read(b.kernel()), 0o644)
-	b.initramfs("anaconda-init", "loop squashfs overlay").packInitramfs(filepath.Join(dir, initrd))
+	b.anacondaInitramfs().packInitramfs(filepath.Join(dir, initrd))
 
 	root := b.system("anaconda-root")
 	root.overlay("anaconda")
@@ -51,4 +51,16 @@ func (b *builder) centos(dir string) {
 		info = fmt.Appendf(info, "%s = sha256:%x\n", name, sha256.Sum256(b.read(filepath.Join(dir, name))))
 	}
 	b.write(filepath.Join(dir, ".treeinfo"), info, 0o644)
+}
+
+// anacondaInitramfs starts an initramfs whose init is the guest program.
+func (b *builder) anacondaInitramfs() tree {
+	t := b.newTree("anaconda-init")
+	t.guestProgram()
+	t.file("/init", "#!/usr/bin/lab-guest anaconda-init\n", 0o755)
+	t.take("/usr/bin", "busybox")
+	t.overlay("anaconda-init")
+	t.modules(drivers + " loop squashfs overlay")
+	t.mkdir("/sysroot")
+	return t
 }

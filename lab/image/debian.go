@@ -9,12 +9,13 @@ import (
 
 // packages are unpacked with all that they depend on.
 var packages = []string{
-	"bash", "busybox-static", "coreutils", "curl", "grep", "ignition", "iproute2", "mount",
-	"openssh-server", "passwd", "sed", "systemd", "udev", "util-linux",
+	"base-files", "bash", "busybox-static", "coreutils", "curl", "dash", "dbus", "dosfstools", "dracut-core",
+	"dracut-network", "fdisk", "findutils", "gdisk", "grep", "gzip", "ignition", "iproute2", "libc-bin", "mawk", "mount",
+	"network-manager", "openssh-server", "passwd", "procps", "sed", "systemd", "systemd-sysv", "udev", "util-linux",
 }
 
-// barePackages are unpacked alone, as their dependencies only serve to install them.
-const barePackages = "grub-efi-amd64-bin syslinux-common"
+// barePackages are unpacked alone, as the lab uses nothing that needs their other dependencies.
+const barePackages = "grub-common grub-efi-amd64-signed grub-pc-bin libinih1 liburcu8 shim-helpers-amd64-signed shim-signed xfsprogs"
 
 // unpackDebian fills dir with the packages' files, /usr merged, and runs none
 // of their scripts. An empty status file makes apt fetch every dependency.

@@ -7,6 +7,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"embed"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -40,7 +41,7 @@ func Build(ctx context.Context) (Set, error) {
 	}
 	defer lock.Close()
 
-	debian, err := cached(cache, "debian", []byte(strings.Join(packages, " ")), func(dir string) error {
+	debian, err := cached(cache, "debian", []byte(strings.Join(packages, " ")+barePackages), func(dir string) error {
 		return unpackDebian(ctx, dir, packages)
 	})
 	if err != nil {
@@ -50,6 +51,13 @@ func Build(ctx context.Context) (Set, error) {
 	if b.release, err = kernelRelease(debian); err != nil {
 		return Set{}, err
 	}
+	// dracut is slow, so what it makes outlasts a change to the guest program.
+	recipe := b.sources("dracut.go", "system.go", "tree.go", "files/console", "files/dracut", "files/dracut-host")
+	initramfs, err := cached(cache, "dracut", recipe, b.dracut)
+	if err != nil {
+		return Set{}, err
+	}
+	b.initramfs = filepath.Join(initramfs, dracutImage)
 	inputs, err := b.inputs()
 	if err != nil {
 		return Set{}, err
@@ -66,12 +74,13 @@ func Build(ctx context.Context) (Set, error) {
 // A builder keeps its first error and does nothing after it, so that a recipe
 // reads as a list of steps.
 type builder struct {
-	ctx     context.Context
-	debian  string // the unpacked packages
-	release string // the kernel's
-	guest   string // lab/guest, compiled
-	scratch string
-	err     error
+	ctx       context.Context
+	debian    string // the unpacked packages
+	release   string // the kernel's
+	guest     string // lab/guest, compiled
+	initramfs string // what dracut made
+	scratch   string
+	err       error
 }
 
 func (b *builder) kernel() string { return filepath.Join(b.debian, "boot", "vmlinuz-"+b.release) }
@@ -80,16 +89,24 @@ func (b *builder) kernel() string { return filepath.Join(b.debian, "boot", "vmli
 func (b *builder) inputs() ([]byte, error) {
 	b.run("env", "CGO_ENABLED=0", "GOOS=linux", "GOARCH=amd64", "go", "build", "-trimpath", "-buildvcs=false",
 		"-ldflags=-s -w", "-o", b.guest, "github.com/bootd/bootd/lab/guest")
-	inputs := append(b.read(b.guest), b.debian+b.release...)
-	b.try(fs.WalkDir(source, ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
-			return err
-		}
-		data, err := source.ReadFile(name)
-		inputs = append(append(inputs, name...), data...)
-		return err
-	}))
+	inputs := append(b.read(b.guest), b.sources(".")...)
 	return inputs, b.err
+}
+
+// sources gives a cache key for the unpacked packages and for some of this package's files and directories.
+func (b *builder) sources(roots ...string) []byte {
+	key := []byte(b.debian + b.release)
+	for _, root := range roots {
+		b.try(fs.WalkDir(source, root, func(name string, entry fs.DirEntry, err error) error {
+			if err != nil || entry.IsDir() {
+				return err
+			}
+			data, err := source.ReadFile(name)
+			key = append(append(key, name...), data...)
+			return err
+		}))
+	}
+	return key
 }
 
 func (b *builder) buildAll(dir string) error {
@@ -128,6 +145,15 @@ func (b *builder) write(path string, data []byte, perm fs.FileMode) {
 		b.try(os.MkdirAll(filepath.Dir(path), 0o755))
 		b.try(os.WriteFile(path, data, perm))
 	}
+}
+
+func (b *builder) writeAt(path string, data []byte, offset int64) {
+	file, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err == nil {
+		_, err = file.WriteAt(data, offset)
+		err = errors.Join(err, file.Close())
+	}
+	b.try(err)
 }
 
 func run(ctx context.Context, name string, args ...string) error {

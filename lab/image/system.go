@@ -8,18 +8,6 @@ import (
 // drivers are for the devices that a lab machine can have.
 const drivers = "virtio_pci virtio_net virtio_blk virtio-rng nvme ahci sd_mod xhci-pci usb-storage"
 
-// initramfs starts an initramfs whose init is one of the guest program's commands.
-func (b *builder) initramfs(command, filesystems string) tree {
-	t := b.newTree(command)
-	t.guestProgram()
-	t.file("/init", "#!/usr/bin/lab-guest "+command+"\n", 0o755)
-	t.take("/usr/bin", "busybox")
-	t.overlay("initramfs")
-	t.modules(drivers + " " + filesystems)
-	t.mkdir("/sysroot")
-	return t
-}
-
 func (t tree) packInitramfs(to string) {
 	t.try(os.MkdirAll(filepath.Dir(to), 0o755))
 	t.shell(`cd "$1" && find . | cpio --quiet --create --format newc --owner 0:0 | zstd --quiet -o "$2"`, t.dir, to)
@@ -31,6 +19,7 @@ func (b *builder) system(name string) tree {
 	t := b.newTree(name)
 	t.guestProgram()
 	t.overlay("system")
+	t.overlay("console")
 	t.take("/usr/bin", `bash cat chmod chown cp curl cut date dd echo env false grep head id ip journalctl ln ls lsblk
 		mkdir mktemp mount mv readlink rm sed sha256sum sleep sync systemctl systemd-run tail tee test touch tr true
 		udevadm umount uname`)
@@ -48,4 +37,10 @@ func (b *builder) system(name string) tree {
 
 func (t tree) enable(target, unit string) {
 	t.link("/usr/lib/systemd/system/"+target+".wants/"+unit, "../"+unit)
+}
+
+func (t tree) require(target string, units ...string) {
+	for _, unit := range units {
+		t.link("/usr/lib/systemd/system/"+target+".requires/"+unit, "../"+unit)
+	}
 }
