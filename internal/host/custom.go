@@ -26,21 +26,14 @@ func (h Host) always(w World) bool {
 	return w.custom() && w.Profile.BootAlways && (h.Installed == nil || h.Installed.Custom)
 }
 
-// standingStamps leaves out those of the installs that were given up to a script
-// with `boot: always`.
-func (h Host) standingStamps(w World) []inventory.Stamp {
-	return slices.DeleteFunc(stamps(h.current()), func(stamp inventory.Stamp) bool {
-		return h.always(w) && slices.Contains(h.GivenUp, stamp.InstallID)
+// standingInstalls gives the disks that may hold an install, less those that an
+// order gave up to a script with `boot: always` and that hold the same still.
+func (h Host) standingInstalls(w World) []inventory.Disk {
+	return filter(unexplained(h.current()), func(d inventory.Disk) bool {
+		return !h.always(w) || !slices.ContainsFunc(h.GivenUp, func(old DiskChange) bool {
+			return old.is(d) && old.Holds == describeContents(d) && old.ContentsID == contentsID(d)
+		})
 	})
-}
-
-// inTheWay gives the disks that keep a script with `boot: always` from a host. Once
-// an order has let the script run, CoreOS with no stamp may be its own work.
-func (h Host) inTheWay() []inventory.Disk {
-	if h.Installed != nil {
-		return nil
-	}
-	return unexplained(h.current())
 }
 
 // awaitsInspection reports whether discovery must read the machine before its
@@ -55,7 +48,7 @@ func (h Host) awaitsInspection(w World) bool {
 // inspect lets the inventory that discovery has just sent allow the host's own
 // script, or take that back. A stored inventory never does: it may be months old.
 func (s *stepper) inspect() {
-	if unguarded := s.always(s.w) && len(s.inTheWay()) == 0; unguarded != s.Unguarded {
+	if unguarded := s.always(s.w) && len(s.standingInstalls(s.w)) == 0; unguarded != s.Unguarded {
 		s.Unguarded, s.out.Changed = unguarded, true
 	}
 	if !s.w.custom() {
@@ -93,10 +86,7 @@ func (e Launch) apply(s *stepper) {
 	case !s.w.settled() || e.Outdated:
 		s.out.Refusal, s.out.Retry = unsettled, true
 	case s.Ordered():
-		givenUp := slices.Clone(s.GivenUp)
-		for _, stamp := range stamps(s.current()) {
-			givenUp = append(givenUp, stamp.InstallID)
-		}
+		givenUp := s.plan(s.w).Disks
 		s.Order, s.Reusable = nil, ""
 		s.Number++
 		s.record(KindOrder, "order spent")
@@ -128,8 +118,8 @@ func (h Host) customProspects(w World) (boot.State, string) {
 			return boot.StateHeld, beyond.String()
 		}
 		return boot.StatePending, "gets its own script once, " + h.whenLaunched(w)
-	case h.always(w) && len(h.inTheWay()) > 0:
-		return boot.StateHeld, "its own script has no guard, and " + h.oldInstall(h.inTheWay()[0], w).String()
+	case h.always(w) && len(h.standingInstalls(w)) > 0:
+		return boot.StateHeld, "its own script has no guard, and " + h.oldInstall(h.standingInstalls(w)[0], w).String()
 	case h.always(w):
 		return boot.StatePending, "gets its own script at every network boot, starting " + h.whenLaunched(w)
 	}

@@ -82,8 +82,8 @@ func (s *stepper) settle() {
 	if s.Unguarded && !s.always(s.w) {
 		s.Unguarded, s.out.Changed = false, true
 	}
-	inv := s.current()
-	found := s.standingStamps(s.w)
+	installs := s.standingInstalls(s.w)
+	found := stamps(installs)
 	// A store that was rolled back can hold an order that has been carried out.
 	if s.Order != nil && slices.ContainsFunc(found, s.Order.precedes) {
 		s.Order = nil
@@ -92,7 +92,7 @@ func (s *stepper) settle() {
 	switch {
 	case len(found) > 0:
 		s.recognise(found)
-	case s.Installed == nil && !s.Ordered() && len(unexplained(inv)) > 0:
+	case s.Installed == nil && !s.Ordered() && len(installs) > 0:
 		s.adopt()
 	}
 	s.considerReuse()
@@ -182,9 +182,9 @@ func stampedIdentity(stamp inventory.Stamp) Identity {
 	return id
 }
 
-func stamps(inv *inventory.Inventory) []inventory.Stamp {
+func stamps(disks []inventory.Disk) []inventory.Stamp {
 	var found []inventory.Stamp
-	for _, disk := range disksOf(inv) {
+	for _, disk := range disks {
 		if disk.Stamp != nil {
 			found = append(found, *disk.Stamp)
 		}

@@ -42,9 +42,9 @@ type Host struct {
 	// Unguarded is true while a script with `boot: always` may be served: discovery
 	// has found no install on the machine, or an order has given that up.
 	Unguarded bool `json:"unguarded,omitempty"`
-	// GivenUp has the IDs of the installs that an order gave up to such a script,
-	// which may leave them on the disk.
-	GivenUp []string `json:"given_up,omitempty"`
+	// GivenUp has the disks that an order gave up to such a script, which may
+	// leave an install on them.
+	GivenUp []DiskChange `json:"given_up,omitempty"`
 	// Reusable is the bootstrap install that `then: worker` may order away unasked.
 	Reusable string `json:"reusable,omitempty"`
 	// ReusedInstall is the bootstrap install that `then: worker` has ordered away.

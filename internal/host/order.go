@@ -80,7 +80,7 @@ func (e Reinstall) apply(s *stepper) {
 	if s.Write != nil {
 		order.Known = append(order.Known, s.Write.GoAhead.Stamp.InstallID)
 	}
-	for _, stamp := range stamps(s.current()) {
+	for _, stamp := range stamps(disksOf(s.current())) {
 		order.Known = append(order.Known, stamp.InstallID)
 	}
 	slices.Sort(order.Known)
@@ -116,7 +116,7 @@ func (h Host) describeUnconfirmed() string {
 // back to its own disk. Its inventory is not taken for this host's: the next
 // order would then agree to wipe it.
 func (s *stepper) turnAwayStranger(inv *inventory.Inventory) bool {
-	found := stamps(inv)
+	found := stamps(inv.Disks)
 	if s.Order == nil || s.Installed == nil || s.Inventory == nil || len(found) == 0 || slices.ContainsFunc(found, s.Order.owns) {
 		return false
 	}
