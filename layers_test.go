@@ -14,7 +14,8 @@ const module = "github.com/bootd/bootd/"
 var layers = [][]string{
 	{"boot", "inventory", "internal/yamlfile", "internal/loader", "internal/agentbin", "internal/atomicfile", "internal/dashboard"},
 	{"dhcp", "tftp", "http", "profiles", "internal/config", "internal/assets", "internal/agent", "internal/probe", "internal/dns", "internal/balancer", "internal/sntp", "internal/power"},
-	{"rootfs", "internal/host", "internal/lease"},
+	{"rootfs"},
+	{"internal/host", "internal/lease"},
 	{"internal/site", "internal/store"},
 	{"internal/fleet"},
 	{"internal/answer", "internal/cluster", "internal/prepare", "internal/gather", "internal/export", "internal/sheet", "internal/matchbox", "internal/backup"},

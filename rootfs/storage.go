@@ -20,25 +20,33 @@ import (
 // maxInlineBytes bounds all the configs that one config holds inline, unpacked.
 const maxInlineBytes = 256 << 20
 
-// Storage gives the disks, RAID arrays, LUKS volumes and filesystems that
-// Ignition sets up for a host's config, once it has merged the configs that
-// this one names. machineConfigs stand for what the machine config server
-// sends. unread has the address of each other config that Ignition will fetch.
-func Storage(config []byte, machineConfigs []profiles.Fragment) (storage types.Storage, unread []string, err error) {
+// Storage is all that a host's config does to disks.
+type Storage struct {
+	// Storage has the disks, RAID arrays, LUKS volumes and filesystems that Ignition sets up.
+	types.Storage
+	Commands []DiskCommand
+	// Unread has the address of each config that Ignition will fetch and merge.
+	Unread []string
+}
+
+// ReadStorage merges the configs that a host's config holds inline, as Ignition
+// does. machineConfigs stand for what the machine config server sends.
+func ReadStorage(config []byte, machineConfigs []profiles.Fragment) (Storage, error) {
 	r := storageReader{room: maxInlineBytes}
 	var served types.Config
 	for _, fragment := range machineConfigs {
 		part, err := r.read(fragment.JSON)
 		if err != nil {
-			return storage, nil, fmt.Errorf("%s: %w", fragment.File, err)
+			return Storage{}, fmt.Errorf("%s: %w", fragment.File, err)
 		}
 		served = v3_6.Merge(served, part)
 	}
 	own, err := r.read(config)
 	if err != nil {
-		return storage, nil, fmt.Errorf("a config under ignition.config.merge cannot be read: %w: correct it in the host's Butane or Ignition file", err)
+		return Storage{}, fmt.Errorf("a config under ignition.config.merge cannot be read: %w: correct it in the host's Butane or Ignition file", err)
 	}
-	return v3_6.Merge(own, served).Storage, r.unread, nil
+	all := v3_6.Merge(own, served)
+	return Storage{all.Storage, DiskCommands(all.Systemd.Units), r.unread}, nil
 }
 
 type storageReader struct {
@@ -46,11 +54,12 @@ type storageReader struct {
 	unread []string
 }
 
-// read gives a config's storage without its files. Every spec 3.x is a subset of
+// read gives a config's units, and its storage without the files. Every spec 3.x is a subset of
 // the newest, so one type reads them all.
 func (r *storageReader) read(data []byte) (types.Config, error) {
 	var parsed struct {
 		Ignition types.Ignition
+		Systemd  types.Systemd
 		Storage  struct {
 			Disks       []types.Disk
 			Raid        []types.Raid
@@ -62,7 +71,7 @@ func (r *storageReader) read(data []byte) (types.Config, error) {
 		return types.Config{}, err
 	}
 	s := parsed.Storage
-	config := types.Config{Storage: types.Storage{Disks: s.Disks, Raid: s.Raid, Luks: s.Luks, Filesystems: s.Filesystems}}
+	config := types.Config{Systemd: parsed.Systemd, Storage: types.Storage{Disks: s.Disks, Raid: s.Raid, Luks: s.Luks, Filesystems: s.Filesystems}}
 	for _, child := range append(parsed.Ignition.Config.Merge, parsed.Ignition.Config.Replace) {
 		part, err := r.readChild(child)
 		if err != nil {

@@ -62,12 +62,11 @@ func (a *app) assignCommand() *cobra.Command {
 			}
 			names[i] = d.MAC.String()
 		}
-		var agreed map[string]string
-		if !*yes && isTerminal(cmd.InOrStdin()) {
-			agreed, err = a.confirmAssignment(cmd, names, change)
-			if err != nil {
-				return err
-			}
+		agreed, err := confirmSaves(cmd, *yes, names, func(name string) (admin.Plan, error) {
+			return a.client().Preview(cmd.Context(), name, change)
+		})
+		if err != nil {
+			return err
 		}
 		done := []admin.Detail{}
 		for _, name := range names {
@@ -81,38 +80,6 @@ func (a *app) assignCommand() *cobra.Command {
 		return show(done, nil)
 	}
 	return cmd
-}
-
-// confirmAssignment asks once about all the hosts that would lose data, and gives
-// the ID of each plan that was agreed to, by the host's name.
-func (a *app) confirmAssignment(cmd *cobra.Command, names []string, change admin.Assignment) (map[string]string, error) {
-	agreed := map[string]string{}
-	for _, name := range names {
-		plan, err := a.client().Preview(cmd.Context(), name, change)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", name, err)
-		}
-		if plan.Confirm {
-			agreed[name] = plan.ID
-			printEndangered(cmd.ErrOrStderr(), plan)
-		}
-	}
-	if len(agreed) > 0 && !ask(cmd, "That data is lost as soon as the machine starts, with no order.") {
-		return nil, errors.New("nothing was saved: answer yes, or pass --yes")
-	}
-	return agreed, nil
-}
-
-func printEndangered(w io.Writer, plan admin.Plan) {
-	switch {
-	case plan.Blind && plan.Script:
-		say(w, "%s would get its own script at every boot, and bootd has not read its disks. The script may write any of them.", planTitle(plan))
-	case plan.Blind:
-		say(w, "%s would have `overwrite: true`, and bootd has not read its disks. Those that its profile chooses are erased.", planTitle(plan))
-	default:
-		say(w, "With this profile, %s would do this:", planTitle(plan))
-		printChanges(w, plan.Plan)
-	}
 }
 
 func (f assignFlags) read(args []string) (names []string, change admin.Assignment, err error) {
@@ -160,9 +127,17 @@ func (a *app) replaceCommand() *cobra.Command {
 		Example: "  bootd replace worker-3 52:54:00:aa:bb:09",
 		Args:    takes(2, 2),
 	}
+	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask")
 	show := report(cmd, printState)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return show(a.client().Replace(cmd.Context(), args[0], args[1]))
+		old, next := args[0], args[1]
+		agreed, err := confirmSaves(cmd, *yes, []string{next}, func(string) (admin.Plan, error) {
+			return a.client().PreviewReplacement(cmd.Context(), old, next)
+		})
+		if err != nil {
+			return err
+		}
+		return show(a.client().Replace(cmd.Context(), old, admin.Replacement{By: next, Plan: agreed[next]}))
 	}
 	return cmd
 }

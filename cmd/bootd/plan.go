@@ -1,6 +1,8 @@
 package main
 
 import (
+	"errors"
+	"fmt"
 	"io"
 	"math"
 	"slices"
@@ -96,7 +98,7 @@ func printChanges(w io.Writer, plan host.Plan) {
 	case plan.Blind:
 		say(w, "  bootd has not read its disks. An order covers only its own stamped install and empty disks.")
 	case plan.Obstacle == "":
-		say(w, "  No other disk is changed.")
+		say(w, "  The install changes no other disk.")
 	}
 	for _, warning := range plan.Warnings {
 		say(w, "  Warning: %s", warning)
@@ -121,4 +123,39 @@ func losses(plan host.Plan) string {
 		return "No data is lost."
 	}
 	return "What is on " + phrases(names...) + " is given up."
+}
+
+// confirmSaves asks, on a terminal, about all the hosts that would lose data by a
+// change to their profiles. It gives the ID of each plan that was agreed to.
+func confirmSaves(cmd *cobra.Command, yes bool, names []string, preview func(name string) (admin.Plan, error)) (map[string]admin.PlanID, error) {
+	agreed := map[string]admin.PlanID{}
+	if yes || !isTerminal(cmd.InOrStdin()) {
+		return agreed, nil
+	}
+	for _, name := range names {
+		plan, err := preview(name)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+		if plan.Confirm {
+			agreed[name] = plan.ID
+			printEndangered(cmd.ErrOrStderr(), plan)
+		}
+	}
+	if len(agreed) > 0 && !ask(cmd, "This profile lets the machine destroy data when it starts, and needs no order for that.") {
+		return nil, errors.New("nothing was saved: answer yes, or pass --yes")
+	}
+	return agreed, nil
+}
+
+func printEndangered(w io.Writer, plan admin.Plan) {
+	switch {
+	case plan.Blind && plan.Script:
+		say(w, "%s would get its own script at every boot, and bootd has not read its disks. The script may write any of them.", planTitle(plan))
+	case plan.Blind:
+		say(w, "%s would have `overwrite: true`, and bootd has not read its disks. Those that its profile chooses are erased.", planTitle(plan))
+	default:
+		say(w, "With this profile, %s would do this:", planTitle(plan))
+		printChanges(w, plan.Plan)
+	}
 }

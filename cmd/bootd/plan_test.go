@@ -35,7 +35,7 @@ func TestPlanAndThePromptShowTheSameDisks(t *testing.T) {
 	sh.ok("plan w0", "stays as it is", "CoreOS, installed as worker w0")
 }
 
-func TestAssignOnATerminalAsksBeforeDataIsLost(t *testing.T) {
+func TestAssignAndReplaceOnATerminalAskBeforeDataIsLost(t *testing.T) {
 	site := loopback.NewSite(t)
 	sh := shell{T: t, dir: site.Dir}
 	site.Start()
@@ -43,22 +43,28 @@ func TestAssignOnATerminalAsksBeforeDataIsLost(t *testing.T) {
 	m := site.NewMachine()
 	m.Hardware.Disks[0].Contents, m.Hardware.Disks[0].Filesystem.Type = inventory.Data, "xfs"
 	m.Discover()
-	assign := func(answer string, args ...string) string {
+	run := func(answer string, args ...string) string {
 		window := openWindow(t, 200, 50)
 		fmt.Fprintln(window.keyboard, answer)
 		var output strings.Builder
 		root := newRoot()
-		root.SetArgs(append([]string{"assign", m.MAC.String(), "--dir", sh.dir}, args...))
+		root.SetArgs(append(args, "--dir", sh.dir))
 		root.SetIn(window.tty)
 		root.SetOut(&output)
 		root.SetErr(&output)
 		execute(t.Context(), root)
 		return output.String()
 	}
-	sh.has(assign("no", "--group", "scratch"), "XFS", "nothing was saved")
+	sh.has(run("no", "assign", m.MAC.String(), "--group", "scratch"), "XFS", "nothing was saved")
 	if file := m.Detail().Profile; file != "" {
 		t.Fatalf("%s was written", file)
 	}
-	sh.has(assign("no", "worker"), "Wrote", "is held")
-	sh.has(assign("yes", "--group", "scratch"), "XFS", "Wrote", "is pending")
+	sh.has(run("no", "assign", m.MAC.String(), "worker"), "Wrote", "is held")
+	sh.has(run("yes", "assign", m.MAC.String(), "--group", "scratch"), "XFS", "Wrote", "is pending")
+
+	next := site.NewMachine()
+	next.Hardware.Disks[0].Contents, next.Hardware.Disks[0].Filesystem.Type = inventory.Data, "ntfs"
+	next.Discover()
+	sh.has(run("no", "replace", m.MAC.String(), next.MAC.String()), "NTFS", "nothing was saved")
+	sh.has(run("yes", "replace", m.MAC.String(), next.MAC.String()), "NTFS", "is pending")
 }

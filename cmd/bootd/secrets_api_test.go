@@ -93,6 +93,7 @@ func (s *secretSite) walk(reading bool, hosts ...*loopback.Machine) {
 		"PUT /api/v1/hosts/{host}/power":        `{"on":true}`,
 		"POST /api/v1/hosts/{host}/replacement": `{"by":"02:00:00:00:00:09"}`,
 	}
+	queries := map[string]string{"GET /api/v1/hosts/{host}/replacement": "?by=02:00:00:00:00:08"}
 	for _, op := range s.operations() {
 		if (op.method == http.MethodGet) != reading {
 			continue
@@ -100,7 +101,7 @@ func (s *secretSite) walk(reading bool, hosts ...*loopback.Machine) {
 		var routes []string
 		for _, route := range op.urls {
 			for _, m := range hosts {
-				routes = append(routes, strings.Replace(route, "{host}", m.MAC.String(), 1))
+				routes = append(routes, strings.Replace(route, "{host}", m.MAC.String(), 1)+queries[op.name])
 			}
 		}
 		for _, route := range slices.Compact(routes) {

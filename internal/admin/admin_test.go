@@ -142,6 +142,8 @@ func TestARequestThatIsNotUnderstoodChangesNothing(t *testing.T) {
 		s.expect(400, request, "dry_run=true")
 		s.expect(400, request+"?dry_run=true", "")
 	}
+	s.expect(400, "POST /api/v1/hosts/w0/order", `{"plan":null}`)
+	s.expect(400, "POST /api/v1/hosts/w0/order", `{"plan":""}`)
 	if m.Detail().Ordered {
 		t.Error("a reinstall was ordered")
 	}
@@ -204,7 +206,7 @@ func TestErrorsHaveKinds(t *testing.T) {
 	m := s.NewMachine()
 	m.Boot()
 	_, noHost := s.Admin.Host(t.Context(), "nobody")
-	_, refused := s.Admin.Replace(t.Context(), m.MAC.String(), "02:00:00:00:00:01")
+	_, refused := s.Admin.Replace(t.Context(), m.MAC.String(), admin.Replacement{By: "02:00:00:00:00:01"})
 	s.Stop()
 	_, stopped := s.Admin.Hosts(t.Context())
 	kinds := []error{admin.ErrNoHost, admin.ErrRefused, admin.ErrNotRunning}

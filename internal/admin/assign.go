@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,7 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/atomicfile"
 	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/internal/site"
@@ -30,7 +28,7 @@ type edit struct {
 	file    string
 	content []byte
 	// agreed is the ID of the plan that the operator was shown, if any.
-	agreed string
+	agreed PlanID
 }
 
 // assign writes the profile file, so that files stay the only truth.
@@ -41,7 +39,7 @@ func (a *API) assign(r *http.Request) (Detail, error) {
 	if err != nil {
 		return Detail{}, err
 	}
-	if err := a.confirm(r.Context(), e); err != nil {
+	if err := a.confirm(r.Context(), e.agreed, func() Plan { return a.planAfter(e) }); err != nil {
 		return Detail{}, err
 	}
 	if err := atomicfile.Save(filepath.Join(a.Dir, e.file), e.content); err != nil {
@@ -49,21 +47,6 @@ func (a *API) assign(r *http.Request) (Detail, error) {
 	}
 	a.Site.Refresh()
 	return a.detailOf(e.view.MAC())
-}
-
-// confirm checks and records the plan that the operator was shown, if any.
-func (a *API) confirm(ctx context.Context, e edit) error {
-	if e.agreed == "" {
-		return nil
-	}
-	plan := a.planAfter(e)
-	if plan.ID != e.agreed {
-		return refuse("nothing was saved, as the plan of %s has changed since it was shown: look at it again", plan.MAC)
-	}
-	if !plan.Confirm || plan.Blind || plan.Script {
-		return nil
-	}
-	return a.Fleet.Confirm(ctx, plan.MAC, plan.Plan)
 }
 
 func (a *API) preview(r *http.Request) (Plan, error) {
@@ -75,10 +58,8 @@ func (a *API) preview(r *http.Request) (Plan, error) {
 }
 
 func (a *API) planAfter(e edit) Plan {
-	plan, endangered := a.Fleet.Preview(a.Site.Preview(e.file, e.content), e.view)
-	shown := shownPlan(e.view, plan)
-	shown.State, shown.Confirm = cmp.Or(shown.State, boot.StateNew), endangered
-	return shown
+	snap := a.Site.Preview(e.file, e.content)
+	return a.planUnder(snap, snap.ByMAC[e.view.MAC()], e.view)
 }
 
 func (a *API) edit(r *http.Request) (edit, error) {

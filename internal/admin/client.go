@@ -57,8 +57,8 @@ func (c Client) Assign(ctx context.Context, name string, a Assignment) (Detail, 
 }
 
 // Replace moves a host's profile to another machine, and gives that one.
-func (c Client) Replace(ctx context.Context, name, by string) (Detail, error) {
-	return c.host(ctx, http.MethodPost, name, "/replacement", Replacement{By: by})
+func (c Client) Replace(ctx context.Context, name string, r Replacement) (Detail, error) {
+	return c.host(ctx, http.MethodPost, name, "/replacement", r)
 }
 
 // Rediscover has a host boot discovery once.

@@ -133,6 +133,14 @@ paths:
         default: {$ref: "#/components/responses/Failure"}
   /api/v1/hosts/{host}/replacement:
     parameters: [{$ref: "#/components/parameters/Host"}]
+    get:
+      operationId: previewReplacement
+      summary: The plan that another machine would have with a host's profile
+      parameters:
+        - {name: by, in: query, required: true, description: The new machine, schema: {type: string}}
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/HostPlan"}}}}
+        default: {$ref: "#/components/responses/Failure"}
     post:
       operationId: replace
       summary: "Move a host's profile to another machine, and give that one"
@@ -484,6 +492,7 @@ components:
       required: [by]
       properties:
         by: {type: string, description: The new machine}
+        plan: {type: string, description: "The ID of the preview that was shown, as in an assignment"}
     Explanation:
       type: object
       required: [config, sources]

@@ -156,7 +156,7 @@ func TestTheOpenAPIFileFitsTheHandlers(t *testing.T) {
 	for _, c := range []struct {
 		route           string
 		answer, request holder
-		body            string
+		query, body     string
 	}{
 		{route: "GET /metrics"},
 		{route: "GET /api/v1/openapi.yaml"},
@@ -168,23 +168,24 @@ func TestTheOpenAPIFileFitsTheHandlers(t *testing.T) {
 		{route: "GET /api/v1/hosts", answer: hold[[]admin.Host]},
 		{route: "GET /api/v1/hosts/{host}", answer: detail},
 		{route: "GET /api/v1/hosts/{host}/ignition", answer: hold[rootfs.Explanation]},
-		{"POST /api/v1/hosts/{host}/plan", hold[admin.Plan], hold[admin.Assignment], `{"disk_auto":true}`},
-		{"PATCH /api/v1/hosts/{host}/profile", detail, hold[admin.Assignment], `{"disk_auto":true}`},
-		{"PUT /api/v1/hosts/{host}/power", hold[admin.Power], hold[admin.Power], `{"on":true}`},
+		{route: "POST /api/v1/hosts/{host}/plan", answer: hold[admin.Plan], request: hold[admin.Assignment], body: `{"disk_auto":true}`},
+		{route: "PATCH /api/v1/hosts/{host}/profile", answer: detail, request: hold[admin.Assignment], body: `{"disk_auto":true}`},
+		{route: "PUT /api/v1/hosts/{host}/power", answer: hold[admin.Power], request: hold[admin.Power], body: `{"on":true}`},
 		{route: "GET /api/v1/hosts/{host}/power", answer: hold[admin.Power]},
 		{route: "POST /api/v1/hosts/{host}/reboot", answer: detail},
 		{route: "POST /api/v1/hosts/{host}/rediscovery", answer: detail},
 		{route: "DELETE /api/v1/hosts/{host}/rediscovery", answer: detail},
 		{route: "GET /api/v1/plans", answer: hold[[]admin.Plan]},
 		{route: "GET /api/v1/hosts/{host}/plan", answer: hold[admin.Plan]},
-		{"POST /api/v1/hosts/{host}/order", detail, hold[admin.Agreement], `{}`},
+		{route: "POST /api/v1/hosts/{host}/order", answer: detail, request: hold[admin.Agreement], body: `{}`},
 		{route: "DELETE /api/v1/hosts/{host}/order", answer: detail},
 		{route: "GET /api/v1/cluster", answer: hold[cluster.Status]},
 		{route: "GET /api/v1/cluster/history", answer: hold[[]cluster.History]},
 		{route: "GET /api/v1/cluster/report", answer: hold[cluster.Report]},
 		{route: "GET /api/v1/cluster/reset", answer: hold[admin.Reset]},
-		{"POST /api/v1/cluster/reset", hold[admin.Reset], hold[admin.Reset], plan},
-		{"POST /api/v1/hosts/{host}/replacement", detail, hold[admin.Replacement], `{"by":"02:00:00:00:00:01"}`},
+		{route: "POST /api/v1/cluster/reset", answer: hold[admin.Reset], request: hold[admin.Reset], body: plan},
+		{route: "GET /api/v1/hosts/{host}/replacement", answer: hold[admin.Plan], query: "?by=02:00:00:00:00:01"},
+		{route: "POST /api/v1/hosts/{host}/replacement", answer: detail, request: hold[admin.Replacement], body: `{"by":"02:00:00:00:00:01"}`},
 		{route: "DELETE /api/v1/hosts/{host}", answer: detail},
 	} {
 		operation := operations[c.route]
@@ -194,7 +195,7 @@ func TestTheOpenAPIFileFitsTheHandlers(t *testing.T) {
 		} else if c.request != nil {
 			c.request(t, c.route+" body", operation.RequestBody.Value.Content.Get("application/json").Schema.Value, c.body)
 		}
-		r := s.expect(200, strings.NewReplacer("{host}", m.MAC.String(), "{format}", "csv").Replace(c.route), c.body)
+		r := s.expect(200, strings.NewReplacer("{host}", m.MAC.String(), "{format}", "csv").Replace(c.route)+c.query, c.body)
 		if content := operation.Responses.Status(200).Value.Content.Get(r.header.Get("Content-Type")); content == nil {
 			t.Errorf("%s answers with %s", c.route, r.header.Get("Content-Type"))
 		} else if c.answer != nil {

@@ -1,7 +1,9 @@
 package admin
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
 	"net/http"
@@ -9,12 +11,13 @@ import (
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/internal/host"
+	"github.com/bootd/bootd/internal/site"
 )
 
 // Plan is what a host's next install would do to its disks.
 type Plan struct {
 	// ID stands for this very plan in an order or an assignment.
-	ID       string     `json:"id"`
+	ID       PlanID     `json:"id"`
 	MAC      boot.MAC   `json:"mac"`
 	Hostname string     `json:"hostname"`
 	State    boot.State `json:"state"`
@@ -28,7 +31,19 @@ type Plan struct {
 // Agreement is the body of an order. Without one, the order is for the plan as it stands.
 type Agreement struct {
 	// Plan is the ID of the plan that the operator was shown.
-	Plan string `json:"plan,omitempty"`
+	Plan PlanID `json:"plan,omitempty"`
+}
+
+// PlanID stands for one plan.
+type PlanID string
+
+// UnmarshalJSON refuses null and "". A script sends those when it has failed to
+// read the plan, and they must not pass for agreeing to any.
+func (id *PlanID) UnmarshalJSON(data []byte) error {
+	if err := json.Unmarshal(data, (*string)(id)); err != nil || *id == "" {
+		return errors.New("plan must be the id of a plan")
+	}
+	return nil
 }
 
 // Plans gives the plan of each host that has a role to install or its own script.
@@ -52,7 +67,7 @@ func (c Client) Agree(ctx context.Context, plan Plan) (Detail, error) {
 }
 
 func shownPlan(v fleet.View, plan host.Plan) Plan {
-	return Plan{ID: plan.ID(), MAC: v.MAC(), Hostname: v.Hostname, State: v.State, Reason: v.Reason, Plan: plan}
+	return Plan{ID: PlanID(plan.ID()), MAC: v.MAC(), Hostname: v.Hostname, State: v.State, Reason: v.Reason, Plan: plan}
 }
 
 func (a *API) planOf(v fleet.View) (Plan, error) {
@@ -110,4 +125,32 @@ func (a *API) order(r *http.Request) (Detail, error) {
 		return Detail{}, err
 	}
 	return a.restart(r.Context(), d)
+}
+
+// planUnder gives the plan that a machine would have with a profile, which may be nil.
+func (a *API) planUnder(snap *site.Snapshot, p *site.Profile, v fleet.View) Plan {
+	plan, endangered := a.Fleet.Preview(snap, p, v)
+	shown := shownPlan(v, plan)
+	shown.State, shown.Confirm = cmp.Or(shown.State, boot.StateNew), endangered
+	if endangered {
+		// The same disks with no such danger are another plan to agree to.
+		shown.ID += "-confirm"
+	}
+	return shown
+}
+
+// confirm checks and records the plan that the operator was shown before a
+// change to the files, if there was one.
+func (a *API) confirm(ctx context.Context, agreed PlanID, preview func() Plan) error {
+	if agreed == "" {
+		return nil
+	}
+	plan := preview()
+	if plan.ID != agreed {
+		return refuse("nothing was saved, as the plan of %s has changed since it was shown: look at it again", plan.MAC)
+	}
+	if !plan.Confirm || plan.Blind || plan.Script {
+		return nil
+	}
+	return a.Fleet.Confirm(ctx, plan.MAC, plan.Plan)
 }

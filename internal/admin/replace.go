@@ -1,10 +1,12 @@
 package admin
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -25,20 +27,12 @@ func (a *API) replace(r *http.Request) (Detail, error) {
 	}
 	a.editing.Lock()
 	defer a.editing.Unlock()
-	old, err := a.current(r)
+	old, next, err := a.replacement(r, body.By)
 	if err != nil {
 		return Detail{}, err
 	}
-	next, err := a.findOrName(body.By)
-	switch {
-	case err != nil:
+	if err := a.confirm(r.Context(), body.Plan, func() Plan { return a.planUnder(old.Site, old.Profile, next) }); err != nil {
 		return Detail{}, err
-	case old.Profile == nil:
-		return Detail{}, refuse("%s has no profile to move: use `bootd assign`", old.MAC())
-	case next.Profile != nil:
-		return Detail{}, refuse("%s has a profile already: remove %s first", next.MAC(), next.Profile.File)
-	case next.Host.Order != nil:
-		return Detail{}, refuse("%[1]s has an open order: withdraw it first, with `bootd reinstall %[1]s --cancel`", next.MAC())
 	}
 	if err := a.Site.PassNumber(old.MAC(), next.MAC()); err != nil {
 		return Detail{}, err
@@ -52,6 +46,38 @@ func (a *API) replace(r *http.Request) (Detail, error) {
 		return Detail{}, fmt.Errorf("the profile has moved, but: %w", err)
 	}
 	return a.detailOf(next.MAC())
+}
+
+// PreviewReplacement gives the plan that a machine would have with a host's profile.
+func (c Client) PreviewReplacement(ctx context.Context, name, by string) (Plan, error) {
+	return callHost[Plan](ctx, c, http.MethodGet, name, "/replacement?by="+url.QueryEscape(by), nil)
+}
+
+func (a *API) previewReplacement(r *http.Request) (Plan, error) {
+	old, next, err := a.replacement(r, r.URL.Query().Get("by"))
+	if err != nil {
+		return Plan{}, err
+	}
+	return a.planUnder(old.Site, old.Profile, next), nil
+}
+
+// replacement finds the request's host and the machine that is to take its place.
+func (a *API) replacement(r *http.Request, by string) (old, next fleet.View, err error) {
+	old, err = a.current(r)
+	if err != nil {
+		return old, next, err
+	}
+	next, err = a.findOrName(by)
+	switch {
+	case err != nil:
+	case old.Profile == nil:
+		err = refuse("%s has no profile to move: use `bootd assign`", old.MAC())
+	case next.Profile != nil:
+		err = refuse("%s has a profile already: remove %s first", next.MAC(), next.Profile.File)
+	case next.Host.Order != nil:
+		err = refuse("%[1]s has an open order: withdraw it first, with `bootd reinstall %[1]s --cancel`", next.MAC())
+	}
+	return old, next, err
 }
 
 func refuse(format string, args ...any) error {

@@ -40,6 +40,7 @@ func (a *API) routes() *http.ServeMux {
 	mux.Handle("POST /api/v1/hosts/{host}/reboot", respond(a.reboot))
 	mux.Handle("GET /api/v1/hosts/{host}/power", respond(a.power))
 	mux.Handle("PUT /api/v1/hosts/{host}/power", respond(a.power))
+	mux.Handle("GET /api/v1/hosts/{host}/replacement", respond(a.previewReplacement))
 	mux.Handle("POST /api/v1/hosts/{host}/replacement", respond(a.replace))
 	a.clusterRoutes(mux)
 	a.exportRoutes(mux)

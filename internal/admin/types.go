@@ -113,7 +113,7 @@ type Assignment struct {
 	DiskPath   string     `json:"disk_path,omitempty"`
 	DiskAuto   bool       `json:"disk_auto,omitempty"`
 	// Plan is the ID of the preview that the operator has agreed to, if any.
-	Plan string `json:"plan,omitempty"`
+	Plan PlanID `json:"plan,omitempty"`
 }
 
 // Power is whether a machine is on.
@@ -124,6 +124,8 @@ type Power struct {
 // Replacement names the machine that takes over a profile.
 type Replacement struct {
 	By string `json:"by"`
+	// Plan is the ID of the preview that the operator has agreed to, if any.
+	Plan PlanID `json:"plan,omitempty"`
 }
 
 func summary(v fleet.View) Host {

@@ -36,6 +36,11 @@ kind: MachineConfig
 metadata: {name: 98-var, labels: {machineconfiguration.openshift.io/role: worker}}
 spec: {config: {ignition: {version: 3.2.0}, storage: {disks: [{device: /dev/vdb, wipeTable: true}]}}}
 `,
+		"manifests/etcd.yaml": `apiVersion: machineconfiguration.openshift.io/v1
+kind: MachineConfig
+metadata: {name: 98-etcd, labels: {machineconfiguration.openshift.io/role: worker}}
+spec: {config: {ignition: {version: 3.2.0}, systemd: {units: [{name: a.service, contents: "[Service]\nExecStart=/usr/sbin/mkfs.xfs -f /dev/vdb"}]}}}
+`,
 	} {
 		t.Run(file, func(t *testing.T) {
 			s, m := start(t)
@@ -107,7 +112,7 @@ func TestAnOrderIsForThePlanThatWasShown(t *testing.T) {
 	_, err = s.Admin.Assign(t.Context(), "w0", admin.Assignment{DiskSerial: "DISK1"})
 	must(t, err)
 	d, err := s.Admin.Agree(t.Context(), shown)
-	if must(t, err); d.Order.Plan.ID() != shown.ID {
+	if must(t, err); d.Order.Plan.ID() != string(shown.ID) {
 		t.Errorf("the order has the plan %+v", d.Order.Plan)
 	}
 

@@ -123,7 +123,7 @@ func (f *Fleet) mergeInTurn(parts rootfs.Host) ([]byte, error) {
 
 // merged is what the lifecycle needs to know of a profile's config.
 type merged struct {
-	storage host.Storage
+	storage rootfs.Storage
 	// minor is the x of its spec 3.x.
 	minor int
 }
@@ -142,8 +142,8 @@ func mergeProfile(cfg *config.Config, snap *site.Snapshot, p *site.Profile) (mer
 	if err != nil {
 		return merged{}, err
 	}
-	storage, unread, err := rootfs.Storage(config, snap.MachineConfigs[p.Role])
-	return merged{host.Storage{Storage: storage, Unread: unread}, int(version.Minor)}, err
+	storage, err := rootfs.ReadStorage(config, snap.MachineConfigs[p.Role])
+	return merged{storage, int(version.Minor)}, err
 }
 
 // CheckIgnition says whether a profile's Ignition parts go together.

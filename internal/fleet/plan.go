@@ -35,15 +35,15 @@ func (f *Fleet) planning(mac boot.MAC) (host.Host, host.World, error) {
 	return r.host, w, nil
 }
 
-// Preview gives the plan that a machine would have under a snapshot that is not
-// in force, and whether that snapshot would destroy data with no order.
-func (f *Fleet) Preview(snap *site.Snapshot, v View) (plan host.Plan, endangered bool) {
+// Preview gives the plan that a machine would have with a profile of a snapshot,
+// and whether that would destroy data with no order. p may be nil.
+func (f *Fleet) Preview(snap *site.Snapshot, p *site.Profile, v View) (plan host.Plan, endangered bool) {
 	h := v.Host
 	if h.ID == "" {
 		h = host.New(v.MAC())
 	}
 	w := host.World{Now: f.opts.Now(), ClusterID: snap.Cluster.ID}
-	if p := snap.ByMAC[v.MAC()]; p != nil {
+	if p != nil {
 		merged, err := mergeProfile(f.opts.Config, snap, p)
 		w.Profile, w.Storage, w.Blocked = &p.Profile, merged.storage, p.Blocked
 		if err != nil {

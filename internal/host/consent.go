@@ -150,12 +150,14 @@ func (h Host) isOwnInstall(d inventory.Disk, all []inventory.Disk) bool {
 // install destroy data. Saving such files needs the operator's word as an order does.
 func Endangered(h Host, w World) bool {
 	h, _ = Step(h, Review{}, w)
-	// An order may be cancelled or lapse, and what was confirmed is about to be replaced.
-	h.Order, h.Confirmed = nil, nil
+	// An open order may be cancelled, or lapse.
+	h.Order = nil
 	p := h.plan(w)
-	mayDestroy := p.Blind || p.Destroys()
 	if w.custom() {
-		return mayDestroy && h.always(w)
+		return h.always(w) && (p.Blind || p.Destroys())
 	}
-	return mayDestroy && w.installs() && w.Profile.Overwrite && h.Installed == nil && h.unconsented(p, w).Cause == ""
+	// A plan that is held up now may come to take any disk, once it is mended.
+	undecided := p.Obstacle != "" && slices.ContainsFunc(p.disks, holdsData)
+	destroysData := slices.ContainsFunc(p.Disks, func(c DiskChange) bool { return holdsData(p.diskOf(c)) })
+	return w.installs() && w.Profile.Overwrite && h.Installed == nil && (p.Blind || undecided || destroysData)
 }

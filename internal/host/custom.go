@@ -93,7 +93,8 @@ func (e Launch) apply(s *stepper) {
 		s.Inventory = afterScript(*s.Inventory)
 		s.finish(Install{Identity: s.w.fixedIdentity(), ClusterID: s.w.ClusterID, Custom: true})
 		if s.w.Profile.BootAlways {
-			s.Unguarded, s.GivenUp = true, givenUp
+			// The disks are given up as they were, and as unknown, which they now count as.
+			s.Unguarded, s.GivenUp = true, append(givenUp, s.plan(s.w).Disks...)
 		}
 		s.record(KindInstalled, "got its own script, and counts as installed")
 	}
@@ -117,7 +118,7 @@ func (h Host) customProspects(w World) (boot.State, string) {
 		if beyond := h.beyondOrder(h.plan(w)); beyond.Cause != "" {
 			return boot.StateHeld, beyond.String()
 		}
-		return boot.StatePending, "gets its own script once, " + h.whenLaunched(w)
+		return boot.StatePending, "its order lets it get its own script once, " + h.whenLaunched(w)
 	case h.always(w) && len(h.standingInstalls(w)) > 0:
 		return boot.StateHeld, "its own script has no guard, and " + h.oldInstall(h.standingInstalls(w)[0], w).String()
 	case h.always(w):

@@ -97,14 +97,33 @@ func (b *firstBoot) labelled(label string) []*device {
 // first, and gives their kind.
 var probeOrderName = regexp.MustCompile(`^/dev/(sd|nvme)`)
 
-// find gives each device that a path may name: udev gives a link that several
-// devices claim to any one of them. A path that names none is an obstacle.
+// find gives the device that a path in the config names. It is an obstacle if
+// there is none, or more than one: udev gives a link to any device that claims it.
 func (b *firstBoot) find(name string) []*device {
-	name = path.Clean(name)
-	found := slices.DeleteFunc(b.all(), func(v *device) bool { return !b.names(name, v) })
+	found := b.lookup(name)
 	if len(found) == 0 {
 		b.obstruct(diskFault(fmt.Sprintf("the config writes %q, which matches no disk of this machine", name),
 			"correct it in the Butane file or MachineConfig; `bootd show` lists the disks"))
+	}
+	if len(found) > 1 {
+		var disks []inventory.Disk
+		for _, v := range found {
+			for _, d := range v.drives() {
+				disks = append(disks, d.before)
+			}
+		}
+		b.obstruct(diskFault(fmt.Sprintf("the first boot writes %q, which could be on any of %s", name, listDisks(disks)),
+			"rename the old partition or filesystem, or unplug its disk; or use another label in the config"))
+	}
+	return found
+}
+
+// lookup gives each device that has a path, and puts at risk those that may have
+// it by the first boot.
+func (b *firstBoot) lookup(name string) []*device {
+	name = path.Clean(name)
+	found := slices.DeleteFunc(b.all(), func(v *device) bool { return !b.names(name, v) })
+	if len(found) == 0 {
 		return nil
 	}
 	kind := probeOrderName.FindString(name)

@@ -6,14 +6,17 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/coreos/ignition/v2/config/v3_6/types"
+
 	"github.com/bootd/bootd/inventory"
 	"github.com/bootd/bootd/profiles"
+	"github.com/bootd/bootd/rootfs"
 )
 
 // chooseDisks gives the disk that the profile means, or both disks of a mirror,
 // or else why it cannot. It picks among several only for `disk: auto`.
-func (h Host) chooseDisks(disks []inventory.Disk, profile *profiles.Profile) ([]inventory.Disk, Fault) {
-	hints := profile.Disk
+func (h Host) chooseDisks(disks []inventory.Disk, w World) ([]inventory.Disk, Fault) {
+	profile, hints := w.Profile, w.Profile.Disk
 	wanted := 1
 	if hints.Mirror {
 		wanted = 2
@@ -28,7 +31,7 @@ func (h Host) chooseDisks(disks []inventory.Disk, profile *profiles.Profile) ([]
 	if large := filter(others, largeEnough); !hinted(hints) && len(large) >= missing {
 		others = large
 	}
-	if empty := bestEmpty(others); hints.Auto && len(empty) >= missing {
+	if empty := bestEmpty(others, w.Storage); hints.Auto && len(empty) >= missing {
 		others = empty[:missing]
 	}
 	switch {
@@ -144,15 +147,46 @@ func safest(candidates []inventory.Disk) inventory.Disk {
 func hinted(d profiles.Disk) bool { return d != profiles.Disk{Auto: d.Auto, Mirror: d.Mirror} }
 
 // bestEmpty gives the empty disks in the order in which `disk: auto` takes them:
-// SSDs before spinning disks, and the smallest first.
-func bestEmpty(disks []inventory.Disk) []inventory.Disk {
+// those that suit the config first, then SSDs before spinning disks, then the smallest.
+func bestEmpty(disks []inventory.Disk, storage rootfs.Storage) []inventory.Disk {
 	empty := filter(disks, isEmpty)
 	// Twins go by serial, as their names change from boot to boot.
 	slices.SortFunc(empty, func(a, b inventory.Disk) int {
 		return cmp.Or(cmp.Compare(a.SizeBytes, b.SizeBytes), cmp.Compare(a.Serial, b.Serial), slices.Compare(a.Links, b.Links))
 	})
-	solid := filter(empty, func(d inventory.Disk) bool { return !d.Rotational })
-	return append(solid, filter(empty, func(d inventory.Disk) bool { return d.Rotational })...)
+	empty = first(empty, func(d inventory.Disk) bool { return !d.Rotational })
+	// A config that makes the boot filesystem again names the disks of its mirror.
+	// Any other names disks for data.
+	mirrors := slices.ContainsFunc(storage.Filesystems, func(fs types.Filesystem) bool { return valueOf(fs.Label) == "boot" })
+	return first(empty, func(d inventory.Disk) bool { return isNamedIn(storage, d) == mirrors })
+}
+
+// first moves the disks that are preferred to the front.
+func first(disks []inventory.Disk, preferred func(inventory.Disk) bool) []inventory.Disk {
+	return append(filter(disks, preferred), slices.DeleteFunc(disks, preferred)...)
+}
+
+// isNamedIn reports whether a config takes the whole of a disk for something.
+func isNamedIn(storage rootfs.Storage, d inventory.Disk) bool {
+	var named []string
+	for _, disk := range storage.Disks {
+		named = append(named, disk.Device)
+	}
+	for _, fs := range storage.Filesystems {
+		named = append(named, fs.Device)
+	}
+	for _, luks := range storage.Luks {
+		named = append(named, valueOf(luks.Device))
+	}
+	for _, raid := range storage.Raid {
+		for _, device := range raid.Devices {
+			named = append(named, string(device))
+		}
+	}
+	for _, command := range storage.Commands {
+		named = append(named, command.Devices...)
+	}
+	return slices.ContainsFunc(named, func(path string) bool { return path == d.Path() || slices.Contains(d.Links, path) })
 }
 
 // matches follows Metal3: model and vendor match in part, and the rest exactly.

@@ -195,7 +195,10 @@ func stamps(disks []inventory.Disk) []inventory.Stamp {
 // unexplained gives the disks that hold an install, or may.
 func unexplained(inv *inventory.Inventory) []inventory.Disk {
 	readable := func(d inventory.Disk) bool { return d.Contents != inventory.Unknown }
-	return filter(distinctDisks(disksOf(inv), readable), mayHoldInstall)
+	// A card reader or virtual drive that cannot be read is no reason to hold a host.
+	return filter(distinctDisks(disksOf(inv), readable), func(d inventory.Disk) bool {
+		return mayHoldInstall(d) && (readable(d) || !d.Removable)
+	})
 }
 
 func disksOf(inv *inventory.Inventory) []inventory.Disk {

@@ -10,16 +10,10 @@ import (
 	"github.com/coreos/ignition/v2/config/v3_6/types"
 
 	"github.com/bootd/bootd/inventory"
+	"github.com/bootd/bootd/rootfs"
 )
 
-// Storage is what a host's merged Ignition config asks of its disks.
-type Storage struct {
-	types.Storage
-	// Unread names the configs that Ignition will fetch from elsewhere and merge.
-	Unread []string
-}
-
-// MirrorDevices stand in a [Storage] for the two disks of `mirror: true`, which
+// MirrorDevices stand in a [rootfs.Storage] for the two disks of `mirror: true`, which
 // only the plan chooses.
 var MirrorDevices = []string{"/dev/disk/by-id/bootd-mirror-1", "/dev/disk/by-id/bootd-mirror-2"}
 
@@ -44,6 +38,8 @@ type drive struct {
 	erased bool
 	// effects say what Ignition does to it.
 	effects []string
+	// commanded is true if a unit's command names it, and so its contents are not known.
+	commanded bool
 	// carriesBoot is set at the end, if a filesystem labelled boot lies on it.
 	carriesBoot bool
 	// risk says why Ignition may write it by chance.
@@ -66,7 +62,7 @@ func imagePartitions() []inventory.Partition {
 }
 
 // addFirstBoot adds to the plan what the config does once the image is written.
-func (p *planned) addFirstBoot(storage Storage, tpm string) {
+func (p *planned) addFirstBoot(storage rootfs.Storage, tpm string) {
 	b := firstBoot{planned: p, volumes: map[string]*device{}, guids: map[string]device{}}
 	for _, disk := range p.disks {
 		d := &drive{before: disk, after: disk}
@@ -91,6 +87,9 @@ func (p *planned) addFirstBoot(storage Storage, tpm string) {
 	for _, fs := range storage.Filesystems {
 		b.format(fs)
 	}
+	for _, command := range storage.Commands {
+		b.run(command)
+	}
 	b.checkBootable()
 	for _, d := range b.drives {
 		if len(storage.Unread) > 0 {
@@ -114,14 +113,25 @@ func (b *firstBoot) record(d *drive) {
 	action := b.actionOn(d.before)
 	switch {
 	case action == ActionInstall:
+		return
 	case d.carriesBoot && d.erased:
 		b.add(d.before, ActionMirror, "erased, and becomes a mirror of the install disk")
+		return
 	case action == ActionWipe && len(d.effects) == 0:
 	case len(d.effects) > 0:
 		b.recordWrite(d)
 	case d.risk != "":
 		b.add(d.before, ActionRisk, d.risk)
 	}
+	switch {
+	case d.commanded:
+		rewrite(&d.after, inventory.Unknown, nil)
+	case len(d.effects) > 0:
+		d.forgetIDs()
+	default:
+		return
+	}
+	b.written = append(b.written, d.after)
 }
 
 func (b *firstBoot) recordWrite(d *drive) {
@@ -134,12 +144,32 @@ func (b *firstBoot) recordWrite(d *drive) {
 	default:
 		b.add(d.before, ActionWrite, effect)
 	}
-	// Some of its IDs will be new, and a part of them would match no later inventory.
-	d.after.Filesystem.UUID = ""
+}
+
+// forgetIDs is for a drive that is written: some of its IDs will be new, and the
+// rest alone would match no later inventory.
+func (d *drive) forgetIDs() {
+	d.after.Contents, d.after.Filesystem.UUID = inventory.Data, ""
 	for i := range d.after.Partitions {
 		d.after.Partitions[i].Filesystem.UUID = ""
 	}
-	b.written = append(b.written, d.after)
+}
+
+// run puts the drives that a unit's command names at risk, or all of them if it
+// names none that bootd can find.
+func (b *firstBoot) run(command rootfs.DiskCommand) {
+	var named []*drive
+	for _, path := range command.Devices {
+		for _, v := range b.lookup(path) {
+			named = append(named, v.drives()...)
+		}
+	}
+	for _, d := range b.drives {
+		if len(named) == 0 || slices.Contains(named, d) {
+			d.risk = fmt.Sprintf("may be overwritten by the unit %q", command.Unit)
+			d.commanded = d.commanded || len(named) > 0
+		}
+	}
 }
 
 func (b *firstBoot) assemble(raid types.Raid) {

@@ -223,7 +223,7 @@ func afterWrite(inv inventory.Inventory, write Write) *inventory.Inventory {
 		case named(answer.Disk) || slices.ContainsFunc(answer.Mirrors, named):
 			rewrite(disk, inventory.CoreOS, &answer.Stamp)
 		case written >= 0:
-			rewrite(disk, inventory.Data, nil)
+			rewrite(disk, write.Written[written].Contents, nil)
 			disk.Partitions, disk.Filesystem = write.Written[written].Partitions, write.Written[written].Filesystem
 		case slices.ContainsFunc(answer.Wipe, named):
 			rewrite(disk, inventory.Empty, nil)

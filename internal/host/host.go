@@ -9,6 +9,7 @@ import (
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/inventory"
 	"github.com/bootd/bootd/profiles"
+	"github.com/bootd/bootd/rootfs"
 )
 
 const (
@@ -133,7 +134,7 @@ type World struct {
 	Clashes []Fault
 	Image   Image
 	// Storage is what the host's config and its MachineConfigs do to disks.
-	Storage Storage
+	Storage rootfs.Storage
 	// IgnitionMinor is the x of the config's spec 3.x.
 	IgnitionMinor int
 	// SecureBoot is true when the settings say that the machine uses it.

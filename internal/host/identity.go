@@ -83,7 +83,8 @@ func identify(d inventory.Disk, all []inventory.Disk) DiskID {
 func (id DiskID) known() bool { return id.SizeBytes > 0 }
 
 func (id DiskID) is(d inventory.Disk) bool {
-	if id.Serial != d.Serial || id.SizeBytes != d.SizeBytes {
+	// A virtual disk can grow, so the size counts only where nothing else does.
+	if id.Serial != d.Serial || id.Serial+id.WWN == "" && id.SizeBytes != d.SizeBytes {
 		return false
 	}
 	if id.WWN != "" && id.WWN != wwnOf(d) {

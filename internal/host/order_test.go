@@ -271,6 +271,7 @@ func TestWhichFilesDestroyDataUnasked(t *testing.T) {
 		"overwrite, never seen":      {overwrite, "", true},
 		"overwrite on an empty disk": {overwrite, inventory.Empty, false},
 		"overwrite on CoreOS":        {overwrite, inventory.CoreOS, false},
+		"overwrite, disks undecided": {func(p *profiles.Profile) { p.Overwrite, p.Disk.Mirror = true, true }, inventory.Data, true},
 		"no overwrite":               {func(*profiles.Profile) {}, inventory.Data, false},
 		"a script at every boot":     {always, inventory.Data, true},
 		"a script on an order":       {withScript, inventory.Data, false},

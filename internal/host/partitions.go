@@ -114,7 +114,7 @@ func (b *firstBoot) claimSpace(d *drive, startMiB, sizeMiB int) {
 	diskMiB := int(d.before.SizeBytes >> 20)
 	if startMiB+max(sizeMiB, 1) > diskMiB {
 		b.stop(d, "has too little room, as the config's partitions do not fit",
-			"make them smaller, and give a size to each but the last; `mirror: true` leaves no room on its disks")
+			"make them smaller, and give a size to each but the last; `mirror: true` fills its disks, so use Butane's `boot_device.mirror` for more partitions there")
 	}
 	switch {
 	case sizeMiB > 0:

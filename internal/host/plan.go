@@ -84,7 +84,7 @@ type planned struct {
 	chosen []inventory.Disk
 	// starts are the byte offsets of the partitions that Ignition adds to the install disk.
 	starts []uint64
-	// written has the disks of ActionWrite as the first boot will leave them.
+	// written has the other disks that are written, as the first boot will leave them.
 	written []inventory.Disk
 }
 
@@ -115,7 +115,7 @@ func (h Host) plan(w World) planned {
 		return p
 	}
 
-	chosen, undecided := h.chooseDisks(p.disks, w.Profile)
+	chosen, undecided := h.chooseDisks(p.disks, w)
 	p.chosen = chosen
 	p.obstruct(undecided)
 	if len(chosen) > 0 {

@@ -301,7 +301,7 @@ func (s *simulation) rollBack(backup int) {
 func (s *simulation) editProfile(m *simMachine) {
 	h := m.host
 	p := &profiles.Profile{
-		File: "profiles/x.yaml", Hostname: h.name + pick(s, "0", "1"), Overwrite: s.chance(35), Adopt: s.chance(10),
+		File: "profiles/x.yaml", Hostname: h.name + pick(s, "0", "1"), Overwrite: s.chance(45), Adopt: s.chance(10),
 		Role: pick(s, boot.RoleWorker, boot.RoleWorker, boot.RoleWorker, boot.RoleControlPlane, boot.RoleBootstrap, boot.RoleDiscovery),
 	}
 	bay := s.rand.IntN(len(m.disks))
@@ -315,7 +315,7 @@ func (s *simulation) editProfile(m *simMachine) {
 	switch n := s.rand.IntN(100); {
 	case n < 15:
 		p.Script, p.BootAlways = "#!ipxe\n", s.chance(50)
-	case n < 45 && !p.Disk.Mirror:
+	case n < 55 && !p.Disk.Mirror:
 		h.formats = pick(s, append(m.links((bay+1)%len(m.disks)), "/dev/sdb")...)
 		p.Ignition = []profiles.Fragment{{File: h.formats}}
 	}

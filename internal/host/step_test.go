@@ -146,6 +146,7 @@ func TestWhatDisksMeanWithoutAnOrder(t *testing.T) {
 		"CoreOS, overwrite":          {disks: []inventory.Disk{disk("sda", inventory.CoreOS)}, overwrite: true, state: boot.StateHeld, reason: "bootd reinstall"},
 		"CoreOS on a second disk":    {disks: []inventory.Disk{empty, disk("sdb", inventory.CoreOS)}, state: boot.StateHeld, reason: "adopt: true"},
 		"an unreadable second disk":  {disks: []inventory.Disk{empty, disk("sdb", inventory.Unknown)}, state: boot.StateHeld, reason: "could not be read"},
+		"an unreadable card reader":  {disks: []inventory.Disk{empty, {Name: "sdb", Removable: true, Contents: inventory.Unknown}}, adopt: true, state: boot.StatePending},
 		"CoreOS, adopt":              {disks: []inventory.Disk{disk("sda", inventory.CoreOS)}, adopt: true, state: boot.StateInstalled},
 		"a stamp on a second disk":   {disks: []inventory.Disk{empty, stamped("sdb", ours)}, overwrite: true, state: boot.StateInstalled},
 		"another cluster's stamp":    {disks: []inventory.Disk{stamped("sda", theirs)}, state: boot.StateInstalled, reason: "another cluster"},

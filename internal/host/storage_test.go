@@ -15,20 +15,24 @@ import (
 )
 
 // butane gives the storage of a Butane file, which must be valid.
-func butane(body string) Storage {
+func butane(body string) rootfs.Storage {
 	ignition, _, err := config.TranslateBytes([]byte("variant: fcos\nversion: 1.5.0\n"+body), common.TranslateBytesOptions{})
 	if err != nil {
 		panic(err)
 	}
-	storage, unread, err := rootfs.Storage(ignition, nil)
+	storage, err := rootfs.ReadStorage(ignition, nil)
 	if err != nil {
 		panic(err)
 	}
-	return Storage{storage, unread}
+	return storage
 }
 
-func mirrorOn(devices ...string) Storage {
+func mirrorOn(devices ...string) rootfs.Storage {
 	return butane("boot_device: {mirror: {devices: [" + strings.Join(devices, ", ") + "]}}")
+}
+
+func unit(command string) string {
+	return `systemd: {units: [{name: etcd-disk.service, contents: "[Service]\nExecStart=` + command + `\n"}]}`
 }
 
 // linked gives a disk its link under /dev/disk/by-id.
@@ -94,7 +98,7 @@ func TestThePlanReadsTheConfig(t *testing.T) {
 			config: "storage: {filesystems: [{device: /dev/vdb, format: xfs}]}", others: []inventory.Disk{oldVar}, plan: "vda install, vdb write", hold: "formatted as XFS",
 		},
 		"a partition label that another disk has too": {
-			config: strings.Replace(separateVar, "format: xfs", "format: xfs, wipe_filesystem: true", 1), others: []inventory.Disk{oldVar}, plan: "vda install, vdb write", hold: "holds data",
+			config: strings.Replace(separateVar, "format: xfs", "format: xfs, wipe_filesystem: true", 1), others: []inventory.Disk{oldVar}, plan: "vda install, vdb write", hold: "could be on any of vda",
 		},
 		"a filesystem that is reused": {
 			config: "storage: {disks: [{device: /dev/vdb, partitions: [{label: var, number: 1}]}], filesystems: [{device: /dev/disk/by-id/SN-vdb-part1, format: xfs}]}",
@@ -130,6 +134,13 @@ func TestThePlanReadsTheConfig(t *testing.T) {
 			config: "storage: {filesystems: [{device: /dev/sda, format: xfs}]}", others: []inventory.Disk{linked(disk("sda", inventory.Empty)), formatted("sdb", "ceph_bluestore", "")},
 			plan: "vda install, sda write, sdb risk", hold: "should say /dev/disk/by-id/SN-sda",
 		},
+		"a unit that formats a disk": {
+			config: unit("/usr/sbin/mkfs.xfs -f /dev/vdb 2>/dev/null"), others: []inventory.Disk{xfs, formatted("vdc", "xfs", "")}, plan: "vda install, vdb risk", hold: `by the unit "etcd-disk.service"`,
+		},
+		"a unit that formats some disk": {
+			config: unit("/bin/sh -c 'wipefs -a $DISK'"), others: []inventory.Disk{xfs, formatted("vdc", "xfs", "")}, plan: "vda install, vdb risk, vdc risk", hold: "by the unit",
+		},
+		"a unit that formats only what is blank": {config: unit("/usr/lib/systemd/systemd-makefs xfs /dev/vdb"), others: []inventory.Disk{xfs}, plan: "vda install"},
 		"a config inside the config": {
 			config: `ignition: {config: {merge: [{inline: '{"ignition":{"version":"3.2.0"},"storage":{"disks":[{"device":"/dev/vdb","wipeTable":true}]}}` + strings.Repeat(" ", 500) + `'}]}}`,
 			others: []inventory.Disk{xfs}, plan: "vda install, vdb write", hold: "holds data",
@@ -212,6 +223,19 @@ func TestADiskThatWasPartlyWrittenIsKnownAgain(t *testing.T) {
 	stamp, _ := b.install(second)
 	b.order()
 	b.goAhead(b.boot(stamped("sda", stamp), second))
+}
+
+func TestAutoLeavesTheConfigItsDisksAndAReinstallTakesOneOrder(t *testing.T) {
+	b := newBench(t)
+	b.world.Storage = butane(unit("mkfs.xfs -f /dev/disk/by-id/SN-sdb"))
+	b.edit(func(p *profiles.Profile) { p.Disk.Auto = true })
+	stamp, _ := b.install(linked(sized("sdb", 120)))
+	b.order()
+	grown := stamped("sda", stamp)
+	grown.SizeBytes *= 2
+	if got := b.goAhead(b.boot(grown, formatted("sdb", "xfs", ""))).Disk; got != "/dev/sda" {
+		t.Errorf("chose %s", got)
+	}
 }
 
 func TestAMirror(t *testing.T) {

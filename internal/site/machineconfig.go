@@ -9,9 +9,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/coreos/ignition/v2/config/v3_6/types"
+
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/yamlfile"
 	"github.com/bootd/bootd/profiles"
+	"github.com/bootd/bootd/rootfs"
 )
 
 const roleLabel = "machineconfiguration.openshift.io/role"
@@ -48,11 +51,13 @@ type storageKeys struct {
 		}
 	}
 	Storage struct{ Disks, Raid, Filesystems, Luks []any }
+	// Commands is worked out from the config's units.
+	Commands []rootfs.DiskCommand
 }
 
 func (k *storageKeys) isEmpty() bool {
 	s, c := k.Storage, k.Ignition.Config
-	return len(s.Disks)+len(s.Raid)+len(s.Filesystems)+len(s.Luks)+len(c.Merge)+len(c.Append) == 0 && c.Replace.Source == ""
+	return len(s.Disks)+len(s.Raid)+len(s.Filesystems)+len(s.Luks)+len(c.Merge)+len(c.Append)+len(k.Commands) == 0 && c.Replace.Source == ""
 }
 
 func parseMachineConfig(file string, doc document, o object) machineConfig {
@@ -83,6 +88,11 @@ func parseMachineConfig(file string, doc document, o object) machineConfig {
 	if json.Unmarshal(spec.Config, &keys) != nil {
 		return refuse("spec.config is not an Ignition config: check the indentation, and that disks, raid, filesystems and luks are lists")
 	}
+	var units struct{ Systemd types.Systemd }
+	if json.Unmarshal(spec.Config, &units) != nil {
+		return refuse("spec.config is not an Ignition config: check the indentation, and that systemd's units are a list")
+	}
+	keys.Commands = rootfs.DiskCommands(units.Systemd.Units)
 	// The cluster also takes spec 2, which bootd cannot read and here need not.
 	if keys.isEmpty() {
 		return config

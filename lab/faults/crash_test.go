@@ -214,5 +214,5 @@ func (l *load) checkStore() {
 		l.must(expect(h != nil && h.Installed != nil && h.Installed.ID == m.Stamp.InstallID && h.Number == l.installs[m.MAC] && h.Order == nil,
 			"%s was installed %d times, and is stored as %+v", m.MAC, l.installs[m.MAC], h))
 	}
-	l.must(expect(len(stored.Restored) == 0, "%v have an order that nobody placed", stored.Restored))
+	l.must(expect(len(stored.Doubted) == 0, "%v have an order that nobody placed", stored.Doubted))
 }
