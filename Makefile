@@ -12,8 +12,8 @@ export GOFLAGS += -trimpath -buildvcs=false
 
 build:
 	$(NEED) go
-	GOOS=linux GOARCH=amd64 $(GO) build -ldflags '-s -w' -o internal/agentbin/agent-amd64 ./inventory-agent
-	GOOS=linux GOARCH=arm64 $(GO) build -ldflags '-s -w' -o internal/agentbin/agent-arm64 ./inventory-agent
+	GOOS=linux GOARCH=amd64 $(GO) build -ldflags '-s -w' -o internal/agent/agentbin/agent-amd64 ./inventory-agent
+	GOOS=linux GOARCH=arm64 $(GO) build -ldflags '-s -w' -o internal/agent/agentbin/agent-arm64 ./inventory-agent
 	$(GO) build -tags agents -ldflags '-s -w -X main.version=$(VERSION)' -o bin/bootd ./cmd/bootd
 
 ARCHES = amd64 arm64
@@ -62,4 +62,4 @@ fuzz:
 	scripts/fuzz.sh
 
 clean:
-	rm -rf bin dist internal/agentbin/agent-*
+	rm -rf bin dist internal/agent/agentbin/agent-*

@@ -9,32 +9,34 @@ import (
 
 const module = "github.com/bootd/bootd/"
 
-// layers lists the packages from the bottom up. A package's subpackages are
-// part of it.
+// layers lists the packages from the bottom up, without "internal/". A
+// subpackage that is not listed is part of its parent.
 var layers = [][]string{
-	{"boot", "inventory", "internal/yamlfile", "internal/loader", "internal/agentbin", "internal/atomicfile", "internal/dashboard"},
-	{"dhcp", "tftp", "http", "profiles", "internal/config", "internal/assets", "internal/agent", "internal/probe", "internal/dns", "internal/balancer", "internal/sntp", "internal/power"},
-	{"rootfs"},
-	{"internal/host", "internal/lease"},
-	{"internal/site", "internal/store"},
-	{"internal/fleet"},
-	{"internal/answer", "internal/cluster", "internal/prepare", "internal/gather", "internal/export", "internal/sheet", "internal/matchbox", "internal/backup"},
-	{"internal/admin"},
-	{"internal/appliance"},
-	{"internal/doctor"},
+	{"boot", "inventory", "site/yamlfile", "loader", "agent/agentbin", "atomicfile", "admin/dashboard"},
+	{"dhcp", "tftp", "http", "profiles", "site/config", "site/assets", "agent", "ipam/probe", "services", "power"},
+	{"rootfs", "timeline"},
+	{"host", "ipam/lease"},
+	{"site", "store"},
+	{"fleet"},
+	{"answer", "cluster", "convert", "backup"},
+	{"admin"},
+	{"appliance"},
+	{"doctor"},
 	{"cmd/bootd", "inventory-agent"},
 	{"lab"},
 }
 
+// place gives the longest name in layers that pkg is, or is below.
 func place(pkg string) (name string, layer int) {
-	for layer, names := range layers {
-		for _, name := range names {
-			if strings.HasPrefix(pkg+"/", module+name+"/") {
-				return name, layer
+	path := strings.TrimPrefix(strings.TrimPrefix(pkg, module), "internal/") + "/"
+	for i, names := range layers {
+		for _, candidate := range names {
+			if strings.HasPrefix(pkg, module) && strings.HasPrefix(path, candidate+"/") && len(candidate) > len(name) {
+				name, layer = candidate, i
 			}
 		}
 	}
-	return "", 0
+	return name, layer
 }
 
 func TestPackagesImportOnlyLowerLayers(t *testing.T) {

@@ -15,7 +15,7 @@ import (
 	"github.com/coreos/butane/config/common"
 	"gopkg.in/yaml.v3"
 
-	"github.com/bootd/bootd/internal/yamlfile"
+	"github.com/bootd/bootd/internal/site/yamlfile"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"regexp"
 
 	"github.com/bootd/bootd/boot"
-	"github.com/bootd/bootd/internal/yamlfile"
+	"github.com/bootd/bootd/internal/site/yamlfile"
 )
 
 // Change is what to set in a host's file. Zero fields are left as they are.

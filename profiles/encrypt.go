@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bootd/bootd/internal/yamlfile"
+	"github.com/bootd/bootd/internal/site/yamlfile"
 )
 
 // Encrypt says what unlocks an encrypted root filesystem. Any one of the TPM

@@ -12,7 +12,7 @@ import (
 	ignutil "github.com/coreos/ignition/v2/config/util"
 	"github.com/coreos/vcontext/report"
 
-	"github.com/bootd/bootd/internal/yamlfile"
+	"github.com/bootd/bootd/internal/site/yamlfile"
 )
 
 // newestMinor is the newest 3.x spec that the Ignition in SCOS 4.19 takes.

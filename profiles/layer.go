@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/bootd/bootd/boot"
-	"github.com/bootd/bootd/internal/yamlfile"
+	"github.com/bootd/bootd/internal/site/yamlfile"
 )
 
 const everyHost = "all"

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/bootd/bootd/boot"
-	"github.com/bootd/bootd/internal/yamlfile"
+	"github.com/bootd/bootd/internal/site/yamlfile"
 )
 
 // Fault is an error or a warning about a file. Every error that this package

@@ -14,7 +14,7 @@ import (
 	"text/template"
 	tree "text/template/parse"
 
-	"github.com/bootd/bootd/internal/yamlfile"
+	"github.com/bootd/bootd/internal/site/yamlfile"
 )
 
 const (

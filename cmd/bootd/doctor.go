@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bootd/bootd/boot"
-	"github.com/bootd/bootd/internal/agentbin"
+	"github.com/bootd/bootd/internal/agent/agentbin"
 	"github.com/bootd/bootd/internal/doctor"
 )
 

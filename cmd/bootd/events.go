@@ -12,7 +12,7 @@ import (
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/admin"
-	"github.com/bootd/bootd/internal/host"
+	"github.com/bootd/bootd/internal/timeline"
 )
 
 // mostEvents is as many as the API gives at once.
@@ -63,7 +63,7 @@ func entryRow(e admin.Entry) textLine {
 	return textLine{{text: localTime(e.Time)}, {fmt.Sprintf("%-17s", who), tintBold}, {fmt.Sprintf("%-13s", e.Kind), tintCyan}, {text: entryText(e.Entry)}}
 }
 
-func entryText(e host.Entry) string {
+func entryText(e timeline.Entry) string {
 	if e.Repeats > 0 {
 		return fmt.Sprintf("%s (%d times)", e.Text, e.Repeats+1)
 	}

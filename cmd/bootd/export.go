@@ -14,8 +14,8 @@ import (
 	"github.com/bootd/bootd/internal/admin"
 	"github.com/bootd/bootd/internal/appliance"
 	"github.com/bootd/bootd/internal/atomicfile"
-	"github.com/bootd/bootd/internal/config"
-	"github.com/bootd/bootd/internal/export"
+	"github.com/bootd/bootd/internal/convert/export"
+	"github.com/bootd/bootd/internal/site/config"
 )
 
 const exportDHCPHelp = `.

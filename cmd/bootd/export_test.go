@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/bootd/bootd/boot"
-	"github.com/bootd/bootd/internal/sheet"
+	"github.com/bootd/bootd/internal/convert/sheet"
 	"github.com/bootd/bootd/lab/loopback"
 )
 

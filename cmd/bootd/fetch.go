@@ -16,7 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bootd/bootd/boot"
-	"github.com/bootd/bootd/internal/assets"
+	"github.com/bootd/bootd/internal/site/assets"
 )
 
 type fetchOptions struct {

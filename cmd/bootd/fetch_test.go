@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bootd/bootd/internal/assets"
+	"github.com/bootd/bootd/internal/site/assets"
 	"github.com/bootd/bootd/lab/mirror"
 )
 

@@ -14,7 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bootd/bootd/internal/gather"
+	"github.com/bootd/bootd/internal/cluster/gather"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bootd/bootd/boot"
-	"github.com/bootd/bootd/internal/matchbox"
+	"github.com/bootd/bootd/internal/convert/matchbox"
 	"github.com/bootd/bootd/inventory"
 )
 

@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bootd/bootd/internal/atomicfile"
-	"github.com/bootd/bootd/internal/config"
 	"github.com/bootd/bootd/internal/doctor/shellword"
+	"github.com/bootd/bootd/internal/site/config"
 )
 
 func (a *app) initCommand() *cobra.Command {

@@ -17,8 +17,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bootd/bootd/internal/config"
-	"github.com/bootd/bootd/internal/probe"
+	"github.com/bootd/bootd/internal/ipam/probe"
+	"github.com/bootd/bootd/internal/site/config"
 )
 
 // setup completes a proposal from the network and from the operator.

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bootd/bootd/internal/config"
-	"github.com/bootd/bootd/internal/prepare"
+	"github.com/bootd/bootd/internal/cluster/prepare"
+	"github.com/bootd/bootd/internal/site/config"
 )
 
 func (a *app) prepareCommand() *cobra.Command {

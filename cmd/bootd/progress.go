@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/bootd/bootd/internal/assets"
+	"github.com/bootd/bootd/internal/site/assets"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/bootd/bootd/boot"
-	"github.com/bootd/bootd/internal/host"
+	"github.com/bootd/bootd/internal/timeline"
 	"github.com/bootd/bootd/inventory"
 )
 
@@ -38,7 +38,7 @@ func TestResetAsksArchivesAndOrdersThisClustersHostsAlone(t *testing.T) {
 	site.Write("cluster/worker.ign", string(config))
 	site.Skip(time.Minute)
 	site.Eventually("bootd tries to restart it", func() bool {
-		return slices.ContainsFunc(ours.Detail().Timeline, func(e host.Entry) bool { return e.Kind == host.KindPower })
+		return slices.ContainsFunc(ours.Detail().Timeline, func(e timeline.Entry) bool { return e.Kind == timeline.KindPower })
 	})
 	ours.Install()
 	if id := ours.Detail().Install.ClusterID; id != "next" {

@@ -21,7 +21,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
-	"github.com/bootd/bootd/internal/gather"
+	"github.com/bootd/bootd/internal/cluster/gather"
 	"github.com/bootd/bootd/lab/installer"
 	"github.com/bootd/bootd/lab/loopback"
 	"github.com/bootd/bootd/lab/mirror"

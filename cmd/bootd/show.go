@@ -91,11 +91,11 @@ func printHost(w io.Writer, d admin.Detail) {
 	if d.Inventory != nil {
 		printHardware(w, d.Inventory)
 	}
-	var timeline [][]string
+	var entries [][]string
 	for _, e := range d.Timeline {
-		timeline = append(timeline, []string{localTime(e.Time), string(e.Kind), entryText(e)})
+		entries = append(entries, []string{localTime(e.Time), string(e.Kind), entryText(e)})
 	}
-	section(w, "Timeline", timeline)
+	section(w, "Timeline", entries)
 }
 
 // printChecks gives a row to each check that has something to say, and one to the rest.

@@ -16,6 +16,7 @@ import (
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/admin"
 	"github.com/bootd/bootd/internal/host"
+	"github.com/bootd/bootd/internal/timeline"
 	"github.com/bootd/bootd/inventory"
 	"github.com/bootd/bootd/lab/loopback"
 )
@@ -186,7 +187,7 @@ func TestTimelineOverAllHosts(t *testing.T) {
 		t.Errorf("the latest two: %+v, %v", entries, err)
 	}
 	entries, err = s.Admin.Timeline(t.Context(), macs[3].Dashes(), 0)
-	if err != nil || len(entries) != 1 || entries[0].MAC != macs[3] || entries[0].Kind != host.KindScript {
+	if err != nil || len(entries) != 1 || entries[0].MAC != macs[3] || entries[0].Kind != timeline.KindScript {
 		t.Errorf("one host's: %+v, %v", entries, err)
 	}
 	for _, limit := range []string{"0", "-1", "x", "10001"} {

@@ -15,7 +15,7 @@ import (
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/admin"
 	"github.com/bootd/bootd/internal/cluster"
-	"github.com/bootd/bootd/internal/host"
+	"github.com/bootd/bootd/internal/timeline"
 	"github.com/bootd/bootd/inventory"
 )
 
@@ -59,7 +59,7 @@ func TestEventsFollowAHost(t *testing.T) {
 	await("it is in the cluster", func(e admin.Event) bool { return e.Cluster != nil && len(e.Cluster.Hosts) == 1 })
 	m.Boot()
 	await("it has its script", func(e admin.Event) bool {
-		return e.Entry != nil && e.Entry.Kind == host.KindScript && e.Entry.Hostname == "w0" && e.Entry.MAC == m.MAC
+		return e.Entry != nil && e.Entry.Kind == timeline.KindScript && e.Entry.Hostname == "w0" && e.Entry.MAC == m.MAC
 	})
 	s.Skip(10 * time.Minute)
 	await("it is stuck, by time alone", func(e admin.Event) bool { return e.Host != nil && e.Host.Stuck != nil })

@@ -15,9 +15,9 @@ import (
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/dhcp"
 	"github.com/bootd/bootd/internal/answer"
-	"github.com/bootd/bootd/internal/config"
-	"github.com/bootd/bootd/internal/export"
+	"github.com/bootd/bootd/internal/convert/export"
 	"github.com/bootd/bootd/internal/fleet"
+	"github.com/bootd/bootd/internal/site/config"
 )
 
 func (a *API) exportRoutes(mux *http.ServeMux) {

@@ -8,11 +8,11 @@ import (
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/cluster"
-	"github.com/bootd/bootd/internal/config"
 	"github.com/bootd/bootd/internal/fleet"
-	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/internal/site"
+	"github.com/bootd/bootd/internal/site/config"
 	"github.com/bootd/bootd/internal/store"
+	"github.com/bootd/bootd/internal/timeline"
 )
 
 func hubOf(tb testing.TB, hosts int) *hub {
@@ -29,7 +29,7 @@ func hubOf(tb testing.TB, hosts int) *hub {
 		if _, err := f.Meet(mac, ""); err != nil {
 			tb.Fatal(err)
 		}
-		for _, kind := range []host.Kind{host.KindOffer, host.KindLoader, host.KindScript, host.KindKernel, host.KindRootfs, host.KindAnnounce} {
+		for _, kind := range []timeline.Kind{timeline.KindOffer, timeline.KindLoader, timeline.KindScript, timeline.KindKernel, timeline.KindRootfs, timeline.KindAnnounce} {
 			f.Note(mac, kind, "a step")
 		}
 	}
@@ -41,7 +41,7 @@ func TestASlowListenerIsDropped(t *testing.T) {
 	slow, quick := h.join(), h.join()
 	for i := range backlog + 1 {
 		<-quick
-		h.fleet.Note(boot.MAC{2}, host.KindPower, string(rune('A'+i)))
+		h.fleet.Note(boot.MAC{2}, timeline.KindPower, string(rune('A'+i)))
 		h.broadcastLocked()
 	}
 	if _, stays := h.listeners[quick]; !stays || h.count() != 1 {

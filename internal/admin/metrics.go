@@ -10,6 +10,7 @@ import (
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/cluster"
 	"github.com/bootd/bootd/internal/host"
+	"github.com/bootd/bootd/internal/timeline"
 )
 
 // No label names a host: anyone on the VLAN can make more of those.
@@ -71,7 +72,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		m.counter(stepsMetric, n, string(kind))
 	}
 	m.counter(attemptsMetric, overview.Attempts)
-	m.counter(installsMetric, overview.Steps[host.KindInstalled])
+	m.counter(installsMetric, overview.Steps[timeline.KindInstalled])
 
 	status := c.Cluster.Status()
 	for _, phase := range status.Phases {

@@ -21,7 +21,7 @@ import (
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/admin"
 	"github.com/bootd/bootd/internal/cluster"
-	"github.com/bootd/bootd/internal/export"
+	"github.com/bootd/bootd/internal/convert/export"
 	"github.com/bootd/bootd/lab/bmc"
 	"github.com/bootd/bootd/rootfs"
 )

@@ -7,7 +7,7 @@ import (
 	"path"
 	"strings"
 
-	"github.com/bootd/bootd/internal/dashboard"
+	"github.com/bootd/bootd/internal/admin/dashboard"
 )
 
 //go:embed openapi.yaml

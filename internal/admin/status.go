@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bootd/bootd/internal/config"
 	"github.com/bootd/bootd/internal/site"
+	"github.com/bootd/bootd/internal/site/config"
 	"github.com/bootd/bootd/profiles"
 )
 

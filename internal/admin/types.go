@@ -11,19 +11,20 @@ import (
 	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/internal/site"
+	"github.com/bootd/bootd/internal/timeline"
 	"github.com/bootd/bootd/inventory"
 )
 
 // Host is a line of the host list.
 type Host struct {
-	MAC      boot.MAC    `json:"mac"`
-	State    boot.State  `json:"state"`
-	Role     boot.Role   `json:"role"`
-	Hostname string      `json:"hostname"`
-	IP       netip.Addr  `json:"ip"`
-	Reason   string      `json:"reason"`
-	Group    string      `json:"group,omitempty"`
-	Stuck    *host.Stuck `json:"stuck,omitempty"`
+	MAC      boot.MAC        `json:"mac"`
+	State    boot.State      `json:"state"`
+	Role     boot.Role       `json:"role"`
+	Hostname string          `json:"hostname"`
+	IP       netip.Addr      `json:"ip"`
+	Reason   string          `json:"reason"`
+	Group    string          `json:"group,omitempty"`
+	Stuck    *timeline.Stuck `json:"stuck,omitempty"`
 	// Ordered is true while an order to reinstall is open.
 	Ordered  bool      `json:"ordered,omitempty"`
 	Hardware *Hardware `json:"hardware,omitempty"`
@@ -77,7 +78,7 @@ type Detail struct {
 	Order     *Order               `json:"order,omitempty"`
 	Install   *Install             `json:"install,omitempty"`
 	Inventory *inventory.Inventory `json:"inventory"`
-	Timeline  host.Timeline        `json:"timeline"`
+	Timeline  timeline.Entries     `json:"timeline"`
 	// Restart, in the answer to a change, says how the machine was restarted or
 	// why it was not.
 	Restart string `json:"restart,omitempty"`
@@ -175,7 +176,7 @@ func (a *API) detail(v fleet.View) Detail {
 	examined := a.Fleet.Examine(v.MAC())
 	d := Detail{
 		Host: summary(v), ID: v.Host.ID, MACs: v.MACs, Problems: v.Problems, Warnings: v.Warnings, Drift: v.Drift,
-		Attempts: len(v.Host.Attempts), Inventory: v.Host.Inventory, Timeline: append(host.Timeline{}, v.Timeline...),
+		Attempts: len(v.Host.Attempts), Inventory: v.Host.Inventory, Timeline: append(timeline.Entries{}, v.Timeline...),
 		Checks: examined.Checks, Disk: examined.Disk,
 	}
 	if v.Profile != nil {

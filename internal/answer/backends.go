@@ -5,8 +5,8 @@ import (
 	"net/netip"
 
 	"github.com/bootd/bootd/boot"
-	"github.com/bootd/bootd/internal/balancer"
-	"github.com/bootd/bootd/internal/config"
+	"github.com/bootd/bootd/internal/services/balancer"
+	"github.com/bootd/bootd/internal/site/config"
 )
 
 // Networks gives the site's own networks.

@@ -14,7 +14,7 @@ import (
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/atomicfile"
-	"github.com/bootd/bootd/internal/config"
+	"github.com/bootd/bootd/internal/site/config"
 	"github.com/bootd/bootd/rootfs"
 )
 

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/bootd/bootd/boot"
-	"github.com/bootd/bootd/internal/config"
 	"github.com/bootd/bootd/internal/fleet"
+	"github.com/bootd/bootd/internal/site/config"
 	"github.com/bootd/bootd/inventory"
 )
 

@@ -8,10 +8,10 @@ import (
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/dhcp"
-	"github.com/bootd/bootd/internal/config"
 	"github.com/bootd/bootd/internal/fleet"
-	"github.com/bootd/bootd/internal/host"
-	"github.com/bootd/bootd/internal/lease"
+	"github.com/bootd/bootd/internal/ipam/lease"
+	"github.com/bootd/bootd/internal/site/config"
+	"github.com/bootd/bootd/internal/timeline"
 )
 
 // DHCP implements dhcp.Leases and dhcp.Booter.
@@ -29,11 +29,11 @@ func (d DHCP) BootFile(r dhcp.Request) string {
 	}
 	switch {
 	case view.Plan == boot.Disk:
-		d.Fleet.Note(r.MAC, host.KindToDisk, fmt.Sprintf("%s firmware asked on %s, and was left to its disk", r.Client.Firmware, r.MAC))
+		d.Fleet.Note(r.MAC, timeline.KindToDisk, fmt.Sprintf("%s firmware asked on %s, and was left to its disk", r.Client.Firmware, r.MAC))
 	case view.Plan == boot.Ignore:
-		d.Fleet.Note(r.MAC, host.KindIgnored, "asked to boot, and was ignored")
+		d.Fleet.Note(r.MAC, timeline.KindIgnored, "asked to boot, and was ignored")
 	case r.Client.RunsScripts:
-		d.Fleet.Note(r.MAC, host.KindIPXE, "iPXE asked, and was offered its script")
+		d.Fleet.Note(r.MAC, timeline.KindIPXE, "iPXE asked, and was offered its script")
 		return d.URL() + boot.ScriptPath(r.MAC)
 	default:
 		return d.offerLoader(view, r)
@@ -44,10 +44,10 @@ func (d DHCP) BootFile(r dhcp.Request) string {
 func (d DHCP) offerLoader(view fleet.View, r dhcp.Request) string {
 	name, err := chooseLoader(view, r.Client)
 	if err != nil {
-		d.Fleet.Note(r.MAC, host.KindNoLoader, err.Error())
+		d.Fleet.Note(r.MAC, timeline.KindNoLoader, err.Error())
 		return ""
 	}
-	d.Fleet.Note(r.MAC, host.KindOffer, fmt.Sprintf("%s firmware asked, and was offered %s", r.Client.Firmware, name))
+	d.Fleet.Note(r.MAC, timeline.KindOffer, fmt.Sprintf("%s firmware asked, and was offered %s", r.Client.Firmware, name))
 	if r.Client.HTTP {
 		return d.URL() + loaderPrefix + name
 	}
@@ -58,7 +58,7 @@ func (d DHCP) offerLoader(view fleet.View, r dhcp.Request) string {
 // right timeline.
 func (d DHCP) Located(r dhcp.Request) {
 	d.Fleet.Locate(r.MAC, r.Address)
-	d.Fleet.Note(r.MAC, host.KindLease, "took "+r.Address.String())
+	d.Fleet.Note(r.MAC, timeline.KindLease, "took "+r.Address.String())
 }
 
 // Offer implements dhcp.Leases.
@@ -72,7 +72,7 @@ func (d DHCP) Offer(r dhcp.Request) (dhcp.Lease, error) {
 		if r.Client != nil {
 			_, _ = d.Fleet.Meet(r.MAC, "") // without room for a host, the log alone tells
 		}
-		d.Fleet.Note(r.MAC, host.KindNoLease, err.Error())
+		d.Fleet.Note(r.MAC, timeline.KindNoLease, err.Error())
 	}
 	return d.lease(assignment), err
 }
@@ -88,7 +88,7 @@ func (d DHCP) Grant(ctx context.Context, r dhcp.Request) (dhcp.Lease, error) {
 		err = dhcp.ErrWrongAddress
 	}
 	if err == nil && r.Client == nil {
-		d.Fleet.Note(r.MAC, host.KindSystem, "a running system took "+r.Address.String())
+		d.Fleet.Note(r.MAC, timeline.KindSystem, "a running system took "+r.Address.String())
 	}
 	return d.lease(assignment), err
 }

@@ -18,11 +18,11 @@ import (
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/dhcp"
 	"github.com/bootd/bootd/http"
-	"github.com/bootd/bootd/internal/assets"
-	"github.com/bootd/bootd/internal/config"
 	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/internal/site"
+	"github.com/bootd/bootd/internal/site/assets"
+	"github.com/bootd/bootd/internal/site/config"
 	"github.com/bootd/bootd/internal/store"
 	"github.com/bootd/bootd/inventory"
 )

@@ -13,7 +13,7 @@ import (
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/fleet"
-	"github.com/bootd/bootd/internal/host"
+	"github.com/bootd/bootd/internal/timeline"
 	"github.com/bootd/bootd/rootfs"
 )
 
@@ -88,28 +88,28 @@ func (h HTTP) Sent(urlPath string, client netip.Addr) {
 }
 
 // kindOf gives the step of a boot that a file belongs to, if any.
-func (a *Answers) kindOf(urlPath string) host.Kind {
+func (a *Answers) kindOf(urlPath string) timeline.Kind {
 	name, asset := strings.CutPrefix(urlPath, assetPrefix)
 	switch {
 	case urlPath == kickstartPath:
-		return host.KindKickstart
+		return timeline.KindKickstart
 	case strings.HasPrefix(urlPath, loaderPrefix):
-		return host.KindLoader
+		return timeline.KindLoader
 	case !asset:
-		return host.KindAgent
+		return timeline.KindAgent
 	case path.Dir(path.Dir(name)) == builtinDir && path.Base(name) == builtinKernel:
-		return host.KindKernel
+		return timeline.KindKernel
 	case path.Dir(path.Dir(name)) == builtinDir:
-		return host.KindRootfs // that initrd is the whole system
+		return timeline.KindRootfs // that initrd is the whole system
 	}
 	for _, set := range a.Fleet.Site().Assets {
 		switch name {
 		case set.Kernel:
-			return host.KindKernel
+			return timeline.KindKernel
 		case set.Initrd:
-			return host.KindInitrd
+			return timeline.KindInitrd
 		case set.Rootfs:
-			return host.KindRootfs
+			return timeline.KindRootfs
 		}
 	}
 	return ""

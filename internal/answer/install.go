@@ -11,7 +11,7 @@ import (
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/http"
 	"github.com/bootd/bootd/internal/fleet"
-	"github.com/bootd/bootd/internal/host"
+	"github.com/bootd/bootd/internal/timeline"
 	"github.com/bootd/bootd/inventory"
 	"github.com/bootd/bootd/rootfs"
 )
@@ -63,7 +63,7 @@ func (h HTTP) LiveConfig(secret string, client netip.Addr) ([]byte, error) {
 	if len(view.Leased) == 0 {
 		h.Fleet.Locate(c.MAC, client)
 	}
-	h.Fleet.Note(c.MAC, host.KindLive, "the installer fetched its live config")
+	h.Fleet.Note(c.MAC, timeline.KindLive, "the installer fetched its live config")
 	return rootfs.LiveConfig(rootfs.Live{
 		InstallURL: h.installURL(secret), SSHKeys: h.Config.SSHKeys,
 		AgentURL: h.URL() + agentPrefix + string(c.arch()), AgentSHA512: sum,
@@ -98,7 +98,7 @@ func (h HTTP) HostConfig(secret string) ([]byte, error) {
 	if config == nil {
 		return nil, errNoGoAhead
 	}
-	h.Fleet.Note(c.MAC, host.KindConfig, "the installer fetched the host's Ignition config")
+	h.Fleet.Note(c.MAC, timeline.KindConfig, "the installer fetched the host's Ignition config")
 	return config, nil
 }
 

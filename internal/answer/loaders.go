@@ -10,9 +10,9 @@ import (
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/dhcp"
-	"github.com/bootd/bootd/internal/assets"
 	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/internal/loader"
+	"github.com/bootd/bootd/internal/site/assets"
 )
 
 var builtinLoaders = map[boot.Firmware]string{

@@ -14,7 +14,7 @@ import (
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/dhcp"
-	"github.com/bootd/bootd/internal/assets"
+	"github.com/bootd/bootd/internal/site/assets"
 	"github.com/bootd/bootd/inventory"
 )
 

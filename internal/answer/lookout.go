@@ -9,7 +9,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/bootd/bootd/internal/fleet"
-	"github.com/bootd/bootd/internal/probe"
+	"github.com/bootd/bootd/internal/ipam/probe"
 )
 
 const (

@@ -11,10 +11,10 @@ import (
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/http"
-	"github.com/bootd/bootd/internal/assets"
-	"github.com/bootd/bootd/internal/config"
 	"github.com/bootd/bootd/internal/fleet"
-	"github.com/bootd/bootd/internal/host"
+	"github.com/bootd/bootd/internal/site/assets"
+	"github.com/bootd/bootd/internal/site/config"
+	"github.com/bootd/bootd/internal/timeline"
 	"github.com/bootd/bootd/inventory"
 )
 
@@ -78,7 +78,7 @@ func leasedElsewhere(view fleet.View, client netip.Addr) bool {
 
 func (a *Answers) deny(mac boot.MAC, client netip.Addr, what string) error {
 	reason := fmt.Sprintf("%s asked for %s", client, what)
-	a.Fleet.Note(mac, host.KindDenied, reason)
+	a.Fleet.Note(mac, timeline.KindDenied, reason)
 	return &http.Refusal{Status: nethttp.StatusForbidden, Reason: reason}
 }
 
@@ -94,23 +94,23 @@ func (a *Answers) script(mac boot.MAC, arch boot.Arch, client netip.Addr, d dial
 	}
 	switch {
 	case view.Plan == boot.Disk:
-		a.Fleet.Note(mac, host.KindToDisk, "fetched its script, and was left to its disk")
+		a.Fleet.Note(mac, timeline.KindToDisk, "fetched its script, and was left to its disk")
 		return d.toDisk, nil
 	case view.Plan == boot.Ignore:
-		a.Fleet.Note(mac, host.KindIgnored, "fetched its script, and was ignored")
+		a.Fleet.Note(mac, timeline.KindIgnored, "fetched its script, and was ignored")
 		return d.toDisk, nil
 	case leasedElsewhere(view, client):
 		return "", a.deny(mac, client, onlyToLease)
 	}
 	text, err := a.compose(view, a.machine(view, mac, arch), d)
 	if err != nil {
-		a.Fleet.Note(mac, host.KindNoScript, err.Error())
+		a.Fleet.Note(mac, timeline.KindNoScript, err.Error())
 		return "", err
 	}
 	if len(view.Leased) == 0 && view.LastAddress != client {
 		a.Fleet.Locate(mac, client)
 	}
-	a.Fleet.Note(mac, host.KindScript, "fetched its "+string(view.Plan)+" script")
+	a.Fleet.Note(mac, timeline.KindScript, "fetched its "+string(view.Plan)+" script")
 	return text, nil
 }
 

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/bootd/bootd/boot"
-	"github.com/bootd/bootd/internal/assets"
-	"github.com/bootd/bootd/internal/host"
+	"github.com/bootd/bootd/internal/site/assets"
+	"github.com/bootd/bootd/internal/timeline"
 )
 
 // grubConfig matches where [boot.GRUBChain] leads.
@@ -45,13 +45,13 @@ func (t TFTP) openGRUBConfig(macText, cpu string, client netip.Addr) (io.ReadSee
 
 // Sent implements tftp.Files.
 func (t TFTP) Sent(name string, client netip.Addr) {
-	kind := host.KindLoader
+	kind := timeline.KindLoader
 	if strings.HasPrefix("/"+name, assetPrefix) {
 		kind = t.kindOf("/" + name)
 	}
 	for _, arch := range []boot.Arch{boot.AMD64, boot.ARM64} {
 		if bare := strings.TrimSuffix(name, ".0"); bare == assets.ShimName(arch) || bare == assets.GRUBName(arch) {
-			kind = host.KindSigned
+			kind = timeline.KindSigned
 		}
 	}
 	// A host's config is noted when it is made, as an iPXE script is.

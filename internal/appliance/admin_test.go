@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/bootd/bootd/internal/appliance"
-	"github.com/bootd/bootd/internal/config"
+	"github.com/bootd/bootd/internal/site/config"
 )
 
 func TestAMissingTokenFileOrCertificateStopsTheStart(t *testing.T) {

@@ -15,8 +15,9 @@ import (
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/admin"
-	"github.com/bootd/bootd/internal/assets"
 	"github.com/bootd/bootd/internal/host"
+	"github.com/bootd/bootd/internal/site/assets"
+	"github.com/bootd/bootd/internal/timeline"
 	"github.com/bootd/bootd/inventory"
 	"github.com/bootd/bootd/lab/loopback"
 )
@@ -125,8 +126,8 @@ func TestFromUnknownToInstalled(t *testing.T) {
 	get(t, m, url+"/live.ign", http.StatusGone)
 	get(t, m, url+"/config.ign", http.StatusGone)
 	guard(t, m, url, http.StatusConflict)
-	for _, kind := range []host.Kind{host.KindScript, host.KindKernel, host.KindInitrd, host.KindRootfs, host.KindLive, host.KindGoAhead, host.KindConfig, host.KindInstalled} {
-		if !slices.ContainsFunc(d.Timeline, func(e host.Entry) bool { return e.Kind == kind }) {
+	for _, kind := range []timeline.Kind{timeline.KindScript, timeline.KindKernel, timeline.KindInitrd, timeline.KindRootfs, timeline.KindLive, timeline.KindGoAhead, timeline.KindConfig, timeline.KindInstalled} {
+		if !slices.ContainsFunc(d.Timeline, func(e timeline.Entry) bool { return e.Kind == kind }) {
 			t.Errorf("the timeline has no %s", kind)
 		}
 	}

@@ -11,8 +11,8 @@ import (
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/admin"
-	"github.com/bootd/bootd/internal/assets"
 	"github.com/bootd/bootd/internal/host"
+	"github.com/bootd/bootd/internal/site/assets"
 	"github.com/bootd/bootd/inventory"
 	"github.com/bootd/bootd/lab/loopback"
 )

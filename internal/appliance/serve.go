@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/bootd/bootd/internal/config"
+	"github.com/bootd/bootd/internal/site/config"
 )
 
 // lookInterval is how often what bootd stands on is looked at.

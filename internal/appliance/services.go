@@ -11,9 +11,9 @@ import (
 
 	"github.com/bootd/bootd/internal/answer"
 	"github.com/bootd/bootd/internal/cluster"
-	"github.com/bootd/bootd/internal/config"
-	"github.com/bootd/bootd/internal/dns"
-	"github.com/bootd/bootd/internal/sntp"
+	"github.com/bootd/bootd/internal/services/dns"
+	"github.com/bootd/bootd/internal/services/sntp"
+	"github.com/bootd/bootd/internal/site/config"
 )
 
 const ntpPort = 123

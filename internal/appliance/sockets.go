@@ -10,8 +10,8 @@ import (
 	"syscall"
 
 	"github.com/bootd/bootd/dhcp"
-	"github.com/bootd/bootd/internal/config"
-	"github.com/bootd/bootd/internal/probe"
+	"github.com/bootd/bootd/internal/ipam/probe"
+	"github.com/bootd/bootd/internal/site/config"
 )
 
 const (

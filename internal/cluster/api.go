@@ -20,7 +20,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/bootd/bootd/internal/config"
+	"github.com/bootd/bootd/internal/site/config"
 )
 
 const (

@@ -11,10 +11,10 @@ import (
 	"time"
 
 	"github.com/bootd/bootd/boot"
-	"github.com/bootd/bootd/internal/config"
-	"github.com/bootd/bootd/internal/dns"
 	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/internal/host"
+	"github.com/bootd/bootd/internal/services/dns"
+	"github.com/bootd/bootd/internal/site/config"
 	"github.com/bootd/bootd/profiles"
 )
 

@@ -13,9 +13,9 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/bootd/bootd/boot"
-	"github.com/bootd/bootd/internal/config"
 	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/internal/site"
+	"github.com/bootd/bootd/internal/site/config"
 )
 
 // filesInterval is how often Run looks at the site's snapshot, in memory.

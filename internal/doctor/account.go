@@ -13,8 +13,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/bootd/bootd/internal/config"
 	"github.com/bootd/bootd/internal/doctor/shellword"
+	"github.com/bootd/bootd/internal/site/config"
 )
 
 const (

@@ -17,11 +17,11 @@ import (
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/admin"
-	"github.com/bootd/bootd/internal/config"
 	"github.com/bootd/bootd/internal/doctor/shellword"
 	"github.com/bootd/bootd/internal/fleet"
-	"github.com/bootd/bootd/internal/probe"
+	"github.com/bootd/bootd/internal/ipam/probe"
 	"github.com/bootd/bootd/internal/site"
+	"github.com/bootd/bootd/internal/site/config"
 )
 
 // patience bounds the wait for bootd, or for a time server, to answer.

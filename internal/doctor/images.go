@@ -11,9 +11,9 @@ import (
 	"strings"
 
 	"github.com/bootd/bootd/boot"
-	"github.com/bootd/bootd/internal/assets"
-	"github.com/bootd/bootd/internal/config"
 	"github.com/bootd/bootd/internal/fleet"
+	"github.com/bootd/bootd/internal/site/assets"
+	"github.com/bootd/bootd/internal/site/config"
 	"github.com/bootd/bootd/profiles"
 	"github.com/bootd/bootd/rootfs"
 )

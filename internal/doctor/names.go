@@ -8,8 +8,8 @@ import (
 	"sync"
 
 	"github.com/bootd/bootd/internal/cluster"
-	"github.com/bootd/bootd/internal/config"
-	"github.com/bootd/bootd/internal/dns"
+	"github.com/bootd/bootd/internal/services/dns"
+	"github.com/bootd/bootd/internal/site/config"
 	"github.com/bootd/bootd/profiles"
 )
 

@@ -16,8 +16,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bootd/bootd/dhcp"
-	"github.com/bootd/bootd/internal/config"
-	"github.com/bootd/bootd/internal/dns"
+	"github.com/bootd/bootd/internal/services/dns"
+	"github.com/bootd/bootd/internal/site/config"
 )
 
 const (

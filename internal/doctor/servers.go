@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bootd/bootd/internal/config"
-	"github.com/bootd/bootd/internal/probe"
+	"github.com/bootd/bootd/internal/ipam/probe"
+	"github.com/bootd/bootd/internal/site/config"
 )
 
 // otherOffers leaves out bootd's own, which a switch may send back.

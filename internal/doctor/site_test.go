@@ -16,8 +16,8 @@ import (
 	"time"
 
 	"github.com/bootd/bootd/boot"
-	"github.com/bootd/bootd/internal/assets"
 	"github.com/bootd/bootd/internal/doctor"
+	"github.com/bootd/bootd/internal/site/assets"
 	"github.com/bootd/bootd/lab/loopback"
 )
 

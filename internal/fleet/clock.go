@@ -3,7 +3,7 @@ package fleet
 import (
 	"time"
 
-	"github.com/bootd/bootd/internal/lease"
+	"github.com/bootd/bootd/internal/ipam/lease"
 	"github.com/bootd/bootd/internal/store"
 )
 

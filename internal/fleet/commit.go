@@ -9,6 +9,7 @@ import (
 
 	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/internal/store"
+	"github.com/bootd/bootd/internal/timeline"
 )
 
 const (
@@ -181,7 +182,7 @@ func (f *Fleet) takeBack(failed *commit) {
 		if f.hosts[r.host.ID] == r {
 			before.MACs = r.host.MACs
 			f.update(r, before)
-			f.note(r, host.KindOrder, "the last change was taken back, as it could not be stored")
+			f.note(r, timeline.KindOrder, "the last change was taken back, as it could not be stored")
 		}
 	}
 	later.err = failed.err

@@ -12,6 +12,7 @@ import (
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/internal/site"
+	"github.com/bootd/bootd/internal/timeline"
 	"github.com/bootd/bootd/inventory"
 )
 
@@ -72,7 +73,7 @@ func (f *Fleet) Announce(mac boot.MAC, from netip.Addr, a inventory.Announcement
 	if state.bootID != a.BootID || now.Sub(state.announced) > silence {
 		state.bootID, state.succeeded, state.reboot = a.BootID, time.Time{}, false
 		state.reset = resetUnneeded
-		f.note(r, host.KindAnnounce, "discovery is running at "+from.String())
+		f.note(r, timeline.KindAnnounce, "discovery is running at "+from.String())
 	}
 	state.announced = now
 	v := f.view(r)
@@ -96,7 +97,7 @@ func (f *Fleet) Announce(mac boot.MAC, from netip.Addr, a inventory.Announcement
 	state.reboot = state.reboot && a.BootID != ""
 	state.leaving = reboot
 	if reboot {
-		f.note(r, host.KindReboot, fmt.Sprintf("told to restart, being %s", v.State))
+		f.note(r, timeline.KindReboot, fmt.Sprintf("told to restart, being %s", v.State))
 	}
 	return inventory.Standing{State: string(v.State), Reason: v.Reason, Reboot: reboot}, nil
 }
@@ -139,12 +140,12 @@ func (f *Fleet) scrape(ctx context.Context, job scrapeJob) {
 		// The agent has gone, and this would land among the next boot's steps.
 	case err != nil:
 		r.scrape.failing = true
-		f.note(r, host.KindScrape, fmt.Sprintf("cannot read the inventory at %s: %.300v", job.address, err))
+		f.note(r, timeline.KindScrape, fmt.Sprintf("cannot read the inventory at %s: %.300v", job.address, err))
 	default:
 		r = f.join(r, inv)
 		r.scrape.succeeded = f.opts.Now()
 		if out := f.step(r, host.Scraped{Inventory: inv}); r.scrape.failing && len(out.Notes) == 0 {
-			f.note(r, host.KindInventory, "read again, and unchanged")
+			f.note(r, timeline.KindInventory, "read again, and unchanged")
 		}
 		r.scrape.failing = false
 		wake(f.wakeWriter)

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/bootd/bootd/boot"
-	"github.com/bootd/bootd/internal/host"
+	"github.com/bootd/bootd/internal/timeline"
 	"github.com/bootd/bootd/inventory"
 )
 
@@ -40,9 +40,9 @@ func TestOnlyAnAgentThatStillRunsIsUnreachable(t *testing.T) {
 			announce()
 			f.scrape(t.Context(), <-f.scrapes)
 
-			timeline := f.lookup(mac).timeline
-			if noted := slices.ContainsFunc(timeline, func(e host.Entry) bool { return e.Kind == host.KindScrape }); noted != c.noted {
-				t.Errorf("the failure is noted: %v, want %v in %+v", noted, c.noted, timeline)
+			entries := f.lookup(mac).timeline
+			if noted := slices.ContainsFunc(entries, func(e timeline.Entry) bool { return e.Kind == timeline.KindScrape }); noted != c.noted {
+				t.Errorf("the failure is noted: %v, want %v in %+v", noted, c.noted, entries)
 			}
 		})
 	}

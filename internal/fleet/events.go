@@ -9,6 +9,7 @@ import (
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/host"
+	"github.com/bootd/bootd/internal/timeline"
 	"github.com/bootd/bootd/inventory"
 )
 
@@ -56,7 +57,7 @@ func (f *Fleet) Locate(mac boot.MAC, address netip.Addr) {
 }
 
 // Note adds to the timeline of the host with a MAC.
-func (f *Fleet) Note(mac boot.MAC, kind host.Kind, text string) {
+func (f *Fleet) Note(mac boot.MAC, kind timeline.Kind, text string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if r := f.lookup(mac); r != nil {
@@ -65,7 +66,7 @@ func (f *Fleet) Note(mac boot.MAC, kind host.Kind, text string) {
 }
 
 // NoteAt adds to the timeline of the host at an address.
-func (f *Fleet) NoteAt(address netip.Addr, kind host.Kind, text string) {
+func (f *Fleet) NoteAt(address netip.Addr, kind timeline.Kind, text string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if r := f.at(address); r != nil {
@@ -92,8 +93,8 @@ func (f *Fleet) at(address netip.Addr) *record {
 	return f.byAddress[address]
 }
 
-func (f *Fleet) note(r *record, kind host.Kind, text string) {
-	r.timeline = r.timeline.Add(host.Entry{Time: f.opts.Now(), Kind: kind, Text: text})
+func (f *Fleet) note(r *record, kind timeline.Kind, text string) {
+	r.timeline = r.timeline.Add(timeline.Entry{Time: f.opts.Now(), Kind: kind, Text: text})
 	f.steps[kind]++
 	f.touch(r)
 	entry := r.timeline[len(r.timeline)-1]

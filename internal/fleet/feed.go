@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/bootd/bootd/boot"
-	"github.com/bootd/bootd/internal/host"
+	"github.com/bootd/bootd/internal/timeline"
 )
 
 // sweepSize is how many untouched hosts one call of Next looks at, for the
@@ -29,7 +29,7 @@ type Feed struct {
 
 type note struct {
 	record *record
-	entry  host.Entry
+	entry  timeline.Entry
 }
 
 // Changes is what has happened since the last look.
@@ -45,7 +45,7 @@ type Changes struct {
 type HostEntry struct {
 	MAC      boot.MAC `json:"mac"`
 	Hostname string   `json:"hostname"`
-	host.Entry
+	timeline.Entry
 }
 
 // Follow starts the feed. Its first changes have every host.

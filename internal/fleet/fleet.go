@@ -19,11 +19,12 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bootd/bootd/boot"
-	"github.com/bootd/bootd/internal/config"
 	"github.com/bootd/bootd/internal/host"
-	"github.com/bootd/bootd/internal/lease"
+	"github.com/bootd/bootd/internal/ipam/lease"
 	"github.com/bootd/bootd/internal/site"
+	"github.com/bootd/bootd/internal/site/config"
 	"github.com/bootd/bootd/internal/store"
+	"github.com/bootd/bootd/internal/timeline"
 	"github.com/bootd/bootd/inventory"
 	"github.com/bootd/bootd/profiles"
 )
@@ -103,7 +104,7 @@ type Fleet struct {
 	redraft map[string]struct{}
 	// downloads has the files that are on their way to each machine, oldest first.
 	downloads map[*record][]*transfer
-	steps     map[host.Kind]uint64
+	steps     map[timeline.Kind]uint64
 	attempts  uint64
 	// feed is nil while nobody follows the fleet.
 	feed *Feed
@@ -124,7 +125,7 @@ func New(opts Options) (*Fleet, error) {
 		wakeMerges: make(chan struct{}, 1),
 		scrapes:    make(chan scrapeJob, MaxHosts),
 		downloads:  map[*record][]*transfer{},
-		steps:      map[host.Kind]uint64{},
+		steps:      map[timeline.Kind]uint64{},
 	}
 	f.files = f.index(opts.Site)
 	if opts.Config.UsesOtherServices() {
@@ -177,7 +178,7 @@ func (f *Fleet) reset(c store.Contents) {
 		f.recall()
 	}
 	for _, id := range c.Doubted {
-		f.note(f.hosts[id], host.KindOrder, "the order waits to be confirmed: this box has restarted, or its files were restored or copied")
+		f.note(f.hosts[id], timeline.KindOrder, "the order waits to be confirmed: this box has restarted, or its files were restored or copied")
 	}
 	f.setSite(f.files.read)
 }

@@ -14,10 +14,10 @@ import (
 	"unicode/utf8"
 
 	"github.com/bootd/bootd/boot"
-	"github.com/bootd/bootd/internal/config"
-	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/internal/site"
+	"github.com/bootd/bootd/internal/site/config"
 	"github.com/bootd/bootd/internal/store"
+	"github.com/bootd/bootd/internal/timeline"
 	"github.com/bootd/bootd/inventory"
 )
 
@@ -141,7 +141,7 @@ func TestStrangersWhoWaitForAHungDiskLeaveRoomForAProfile(t *testing.T) {
 
 func TestATimelineCutsWhatAMachineSaysAtLength(t *testing.T) {
 	f := newFleet(t, Options{Now: time.Now}, oneProfile)
-	f.Note(profiled, host.KindGuard, "a"+strings.Repeat("é", inventory.MaxBytes/2))
+	f.Note(profiled, timeline.KindGuard, "a"+strings.Repeat("é", inventory.MaxBytes/2))
 	view, err := f.Host(profiled)
 	must(t, err)
 	if text := view.Timeline[0].Text; len(text) > 4100 || !utf8.ValidString(text) {

@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"github.com/bootd/bootd/boot"
-	"github.com/bootd/bootd/internal/host"
-	"github.com/bootd/bootd/internal/lease"
+	"github.com/bootd/bootd/internal/ipam/lease"
+	"github.com/bootd/bootd/internal/timeline"
 )
 
 // Forget drops a host with its order, timeline and leases, or the lease of a
@@ -57,6 +57,6 @@ func (f *Fleet) remember(lost forgotten) {
 		}
 	}
 	f.update(r, r.host)
-	f.note(r, host.KindOrder, "not forgotten, as that could not be stored")
+	f.note(r, timeline.KindOrder, "not forgotten, as that could not be stored")
 	f.applyProfiles()
 }

@@ -10,9 +10,9 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/bootd/bootd/boot"
-	"github.com/bootd/bootd/internal/config"
 	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/internal/site"
+	"github.com/bootd/bootd/internal/site/config"
 	"github.com/bootd/bootd/inventory"
 	"github.com/bootd/bootd/profiles"
 	"github.com/bootd/bootd/rootfs"

@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"github.com/bootd/bootd/boot"
-	"github.com/bootd/bootd/internal/config"
-	"github.com/bootd/bootd/internal/lease"
+	"github.com/bootd/bootd/internal/ipam/lease"
+	"github.com/bootd/bootd/internal/site/config"
 )
 
 // These stay below the DHCP server's 2,048 queues, so that on a slow or hung disk

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/bootd/bootd/boot"
-	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/internal/site"
+	"github.com/bootd/bootd/internal/timeline"
 )
 
 // Milestone is something that holds of a cluster for good, once it has held.
@@ -54,7 +54,7 @@ func (f *Fleet) SetReady(hostnames map[string]bool) {
 	for name := range hostnames {
 		for _, r := range f.keptNames[name] {
 			if !r.timeline.Joined() && f.view(r).State == boot.StateJoined {
-				f.note(r, host.KindJoined, "joined the cluster as a Ready node")
+				f.note(r, timeline.KindJoined, "joined the cluster as a Ready node")
 			}
 		}
 	}

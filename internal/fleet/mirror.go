@@ -10,6 +10,7 @@ import (
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/atomicfile"
 	"github.com/bootd/bootd/internal/host"
+	"github.com/bootd/bootd/internal/timeline"
 )
 
 // mirror is what a running cluster needs even when the database is damaged or
@@ -46,7 +47,7 @@ func (f *Fleet) recall() {
 		// `then: worker` may have had its one order.
 		r.host.ReusedInstall = known.Install.ID
 		f.add(r)
-		f.note(r, host.KindInstalled, "known as installed from state/installed.json, the database being lost")
+		f.note(r, timeline.KindInstalled, "known as installed from state/installed.json, the database being lost")
 	}
 }
 

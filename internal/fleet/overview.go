@@ -4,8 +4,9 @@ import (
 	"maps"
 	"net/netip"
 
-	"github.com/bootd/bootd/internal/config"
 	"github.com/bootd/bootd/internal/host"
+	"github.com/bootd/bootd/internal/site/config"
+	"github.com/bootd/bootd/internal/timeline"
 )
 
 // Overview is what holds of the fleet as a whole.
@@ -17,7 +18,7 @@ type Overview struct {
 	// Pools has one entry for each subnet, in server mode.
 	Pools []Pool
 	// Steps counts the timeline entries since bootd started, repeats too.
-	Steps map[host.Kind]uint64
+	Steps map[timeline.Kind]uint64
 	// Attempts counts the go-aheads since then.
 	Attempts uint64
 }

@@ -8,11 +8,12 @@ import (
 	"time"
 
 	"github.com/bootd/bootd/boot"
-	"github.com/bootd/bootd/internal/config"
 	"github.com/bootd/bootd/internal/host"
-	"github.com/bootd/bootd/internal/lease"
+	"github.com/bootd/bootd/internal/ipam/lease"
 	"github.com/bootd/bootd/internal/site"
+	"github.com/bootd/bootd/internal/site/config"
 	"github.com/bootd/bootd/internal/store"
+	"github.com/bootd/bootd/internal/timeline"
 )
 
 // holding gives a fleet that has read some records, with a pool of ten addresses.
@@ -61,7 +62,7 @@ func TestJoiningIsNotedOnce(t *testing.T) {
 		f.SetReady(map[string]bool{"w0": true, "stranger": true})
 		f.SetReady(nil)
 	}
-	if got := f.Hosts()[0].Timeline; len(got) != 1 || got[0].Kind != host.KindJoined || got[0].Repeats > 0 {
+	if got := f.Hosts()[0].Timeline; len(got) != 1 || got[0].Kind != timeline.KindJoined || got[0].Repeats > 0 {
 		t.Errorf("got %+v", got)
 	}
 }

@@ -14,8 +14,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bootd/bootd/boot"
-	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/internal/power"
+	"github.com/bootd/bootd/internal/timeline"
 )
 
 const (
@@ -46,7 +46,7 @@ func (f *Fleet) Restart(ctx context.Context, mac boot.MAC) (string, error) {
 	for _, way := range ways {
 		how, err := way(ctx, v)
 		if err == nil {
-			f.Note(mac, host.KindReboot, strings.Join(append([]string{how}, failures...), "; before that, "))
+			f.Note(mac, timeline.KindReboot, strings.Join(append([]string{how}, failures...), "; before that, "))
 			return how, nil
 		}
 		if !errors.Is(err, errNoWay) {
@@ -57,7 +57,7 @@ func (f *Fleet) Restart(ctx context.Context, mac boot.MAC) (string, error) {
 		failures = []string{"it is not in discovery, runs no install that bootd can reach, and has no `bmc` in its profile: restart it yourself"}
 	}
 	reason := "cannot restart the machine: " + strings.Join(failures, "; ")
-	f.Note(mac, host.KindPower, reason)
+	f.Note(mac, timeline.KindPower, reason)
 	return "", &RefusedError{reason}
 }
 
@@ -96,8 +96,8 @@ func (f *Fleet) takeDueRestarts() (due []boot.MAC) {
 		if !r.host.Ordered() || order == r.restartedFor || now.Sub(order.Placed) < 2*tick || now.Sub(r.scrape.announced) < silence {
 			continue
 		}
-		stirred := slices.ContainsFunc(r.timeline, func(e host.Entry) bool {
-			return e.Time.After(order.Placed) && slices.Contains([]host.Kind{host.KindReboot, host.KindPower, host.KindOff, host.KindOffer, host.KindScript}, e.Kind)
+		stirred := slices.ContainsFunc(r.timeline, func(e timeline.Entry) bool {
+			return e.Time.After(order.Placed) && slices.Contains([]timeline.Kind{timeline.KindReboot, timeline.KindPower, timeline.KindOff, timeline.KindOffer, timeline.KindScript}, e.Kind)
 		})
 		if v := f.view(r); !stirred && (v.Plan == boot.Install || v.Plan == boot.Custom || v.Inspect) {
 			r.restartedFor, due = order, append(due, r.host.MACs[0])
@@ -208,12 +208,12 @@ func (f *Fleet) Switch(ctx context.Context, mac boot.MAC, on bool) error {
 	}
 	if !on {
 		if err = bmc.Off(ctx); err == nil {
-			f.Note(mac, host.KindOff, "switched off by its BMC")
+			f.Note(mac, timeline.KindOff, "switched off by its BMC")
 		}
 		return err
 	}
 	if err = bmc.Restart(ctx, nextBoot(v)); err == nil {
-		f.Note(mac, host.KindReboot, "switched on by its BMC")
+		f.Note(mac, timeline.KindReboot, "switched on by its BMC")
 	}
 	return err
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/host"
+	"github.com/bootd/bootd/internal/timeline"
 	"github.com/bootd/bootd/inventory"
 )
 
@@ -20,7 +21,7 @@ const (
 // record is a host, and what is known of it only in memory.
 type record struct {
 	host     host.Host
-	timeline host.Timeline
+	timeline timeline.Entries
 	// stored is false for a host that only a profile tells of.
 	stored bool
 	// address is where the machine was last heard from.
@@ -205,8 +206,8 @@ func (f *Fleet) merge(into, from *record) {
 		h.Order = from.host.Order
 	}
 	entries := slices.Concat(into.timeline, from.timeline)
-	slices.SortStableFunc(entries, func(a, b host.Entry) int { return a.Time.Compare(b.Time) })
-	into.timeline = entries[max(0, len(entries)-host.MaxEntries):]
+	slices.SortStableFunc(entries, func(a, b timeline.Entry) int { return a.Time.Compare(b.Time) })
+	into.timeline = entries[max(0, len(entries)-timeline.MaxEntries):]
 	address := from.address
 	f.drop(from)
 	if !into.address.IsValid() {

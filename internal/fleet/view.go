@@ -10,6 +10,7 @@ import (
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/internal/site"
+	"github.com/bootd/bootd/internal/timeline"
 )
 
 // View is one host at one moment. Nothing in it changes later.
@@ -18,7 +19,7 @@ type View struct {
 	host.Status
 	// MACs has the host's own and those that its profile adds.
 	MACs     []boot.MAC
-	Timeline host.Timeline
+	Timeline timeline.Entries
 	Plan     boot.Plan
 	Ticket   host.Ticket
 	Arch     boot.Arch
@@ -37,7 +38,7 @@ type View struct {
 	Profile  *site.Profile
 	Problems []site.Problem
 	// Stuck is nil unless the machine has stopped short. Host and Meet do not set it.
-	Stuck *host.Stuck
+	Stuck *timeline.Stuck
 	// Download is zero unless a file is on its way. It is set when Stuck is.
 	Download Download
 	// Site is the snapshot that all of this was derived from.
@@ -93,11 +94,11 @@ func (f *Fleet) view(r *record) View {
 func (f *Fleet) diagnosed(r *record) View {
 	v := f.view(r)
 	v.Download = f.downloadOf(r)
-	b := host.Boot{Plan: v.Plan, Downloading: v.Download != Download{}}
+	b := timeline.Boot{Plan: v.Plan, Downloading: v.Download != Download{}}
 	if !r.host.FromGuard {
 		b.Announced = cmp.Or(r.scrape.announced, f.started)
 	}
-	v.Stuck = host.Diagnose(r.timeline, b, f.opts.Now())
+	v.Stuck = timeline.Diagnose(r.timeline, b, f.opts.Now())
 	if v.Stuck != nil && v.State != boot.StateHeld && v.State != boot.StateFailed {
 		v.Reason = v.Stuck.String()
 	}

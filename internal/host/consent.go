@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bootd/bootd/internal/timeline"
 	"github.com/bootd/bootd/inventory"
 	"github.com/bootd/bootd/profiles"
 )
@@ -72,7 +73,7 @@ func (e Confirm) apply(s *stepper) {
 func (s *stepper) noteLosses(agreed Plan) {
 	for _, change := range agreed.Disks {
 		if change.Destroys {
-			s.note(KindOrder, "agreed to lose %s on %s", change.Holds, change.describe())
+			s.note(timeline.KindOrder, "agreed to lose %s on %s", change.Holds, change.describe())
 		}
 	}
 }

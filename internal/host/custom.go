@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/timeline"
 	"github.com/bootd/bootd/inventory"
 )
 
@@ -59,10 +60,10 @@ func (s *stepper) inspect() {
 	switch {
 	case s.Order != nil && s.Order.Bare && !bare:
 		s.Order = nil
-		s.record(KindOrder, "order dropped: its disks are no longer empty")
+		s.record(timeline.KindOrder, "order dropped: its disks are no longer empty")
 	case s.Order == nil && bare && s.Number == 0 && !s.w.Profile.BootAlways:
 		s.Order = &Order{ID: "bare-" + s.ID, Placed: s.w.Now, Plan: p.Plan, Bare: true, Inspected: s.w.Now}
-		s.record(KindOrder, "its own script is ordered, as all of its disks are empty")
+		s.record(timeline.KindOrder, "its own script is ordered, as all of its disks are empty")
 	case s.Ordered() && age(s.Order.Inspected, s.w.Now) >= time.Minute && s.beyondOrder(p).Cause == "":
 		order := *s.Order
 		order.Inspected = s.w.Now
@@ -89,14 +90,14 @@ func (e Launch) apply(s *stepper) {
 		givenUp := s.plan(s.w).Disks
 		s.Order, s.Reusable = nil, ""
 		s.Number++
-		s.record(KindOrder, "order spent")
+		s.record(timeline.KindOrder, "order spent")
 		s.Inventory = afterScript(*s.Inventory)
 		s.finish(Install{Identity: s.w.fixedIdentity(), ClusterID: s.w.ClusterID, Custom: true})
 		if s.w.Profile.BootAlways {
 			// The disks are given up as they were, and as unknown, which they now count as.
-			s.Unguarded, s.GivenUp = true, append(givenUp, s.plan(s.w).Disks...)
+			s.Unguarded, s.GivenUp = true, slices.Concat(givenUp, s.plan(s.w).Disks)
 		}
-		s.record(KindInstalled, "got its own script, and counts as installed")
+		s.record(timeline.KindInstalled, "got its own script, and counts as installed")
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/timeline"
 	"github.com/bootd/bootd/inventory"
 	"github.com/bootd/bootd/profiles"
 )
@@ -163,7 +164,7 @@ func TestRediscoverLastsUntilANewBootIsRead(t *testing.T) {
 
 func TestHardwareChangesAreNotedAndTheClockIsNot(t *testing.T) {
 	b := newBench(t)
-	scrape := func(memory uint64, disks ...inventory.Disk) []Entry {
+	scrape := func(memory uint64, disks ...inventory.Disk) []timeline.Entry {
 		b.world.Now = b.world.Now.Add(30 * time.Second)
 		inv := hardware("d", disks...)
 		inv.MemoryBytes, inv.Time = memory, b.world.Now
@@ -175,7 +176,7 @@ func TestHardwareChangesAreNotedAndTheClockIsNot(t *testing.T) {
 	}
 	notes := scrape(16<<30, disk("sdb", inventory.Empty))
 	want := `hardware changed: memory from 32.0 GiB to 16.0 GiB; the 480 GB disk "SN-sda" is gone; the 480 GB disk "SN-sdb" is new`
-	if !slices.ContainsFunc(notes, func(e Entry) bool { return e.Text == want }) {
+	if !slices.ContainsFunc(notes, func(e timeline.Entry) bool { return e.Text == want }) {
 		t.Errorf("got %v", notes)
 	}
 }

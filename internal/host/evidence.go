@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/timeline"
 	"github.com/bootd/bootd/inventory"
 )
 
@@ -32,13 +33,13 @@ func (s *stepper) take(inv *inventory.Inventory, fromGuard bool) {
 		return
 	}
 	s.Inventory, s.FromGuard, s.ClockSkew = inv, fromGuard, skew
-	s.record(KindInventory, "%s, %s of memory, disks: %s",
+	s.record(timeline.KindInventory, "%s, %s of memory, disks: %s",
 		countThreads(inv.CPU.Threads), inventory.MemorySize(inv.MemoryBytes), oneLine(listDisks(inv.Disks)))
 	if before == nil {
 		return
 	}
 	if changes := hardwareChanges(before, inv); changes != "" {
-		s.note(KindHardware, "hardware changed: %s", changes)
+		s.note(timeline.KindHardware, "hardware changed: %s", changes)
 	}
 }
 
@@ -62,22 +63,22 @@ func (s *stepper) endWrite(why string) {
 	write := *s.Write
 	write.Ended, write.Error, write.Config = true, why, nil
 	s.Write = &write
-	s.record(KindResult, "attempt %d of %d failed: %s", len(s.Attempts), MaxAttempts, why)
+	s.record(timeline.KindResult, "attempt %d of %d failed: %s", len(s.Attempts), MaxAttempts, why)
 }
 
 // settle draws the conclusions that need no event: the disks outrank the store.
 func (s *stepper) settle() {
 	if s.Order != nil && s.Order.lapsed(s.w.Now) {
 		s.Order = nil
-		s.record(KindOrder, "order lapsed unspent after %.0f hours", OrderLifetime.Hours())
+		s.record(timeline.KindOrder, "order lapsed unspent after %.0f hours", OrderLifetime.Hours())
 	}
 	if s.Order != nil && s.Order.Bare && !s.w.custom() {
 		s.Order = nil
-		s.record(KindOrder, "order dropped: it was for a script that is gone")
+		s.record(timeline.KindOrder, "order dropped: it was for a script that is gone")
 	}
 	if s.Order != nil && s.Order.Bare && s.Order.Unconfirmed {
 		s.Order = nil
-		s.record(KindOrder, "order dropped: discovery must find its disks empty again")
+		s.record(timeline.KindOrder, "order dropped: discovery must find its disks empty again")
 	}
 	if s.Unguarded && !s.always(s.w) {
 		s.Unguarded, s.out.Changed = false, true
@@ -87,7 +88,7 @@ func (s *stepper) settle() {
 	// A store that was rolled back can hold an order that has been carried out.
 	if s.Order != nil && slices.ContainsFunc(found, s.Order.precedes) {
 		s.Order = nil
-		s.record(KindOrder, "order dropped: a disk holds an install that was made after it")
+		s.record(timeline.KindOrder, "order dropped: a disk holds an install that was made after it")
 	}
 	switch {
 	case len(found) > 0:
@@ -111,7 +112,7 @@ func (s *stepper) adopt() {
 		return
 	}
 	s.found(install)
-	s.record(KindInstalled, "adopted the system that is on its disk")
+	s.record(timeline.KindInstalled, "adopted the system that is on its disk")
 }
 
 func (s *stepper) recognise(found []inventory.Stamp) {
@@ -137,7 +138,7 @@ func (s *stepper) recognise(found []inventory.Stamp) {
 		install.Survived = s.Write.Error
 	}
 	s.found(install)
-	s.record(KindInstalled, "found the stamp of install %q on its disk", stamp.InstallID)
+	s.record(timeline.KindInstalled, "found the stamp of install %q on its disk", stamp.InstallID)
 }
 
 // found records an install that no result announced, and retires its ticket.

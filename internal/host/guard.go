@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/timeline"
 	"github.com/bootd/bootd/inventory"
 )
 
@@ -62,7 +63,7 @@ func (e Guard) apply(s *stepper) {
 	s.take(e.Inventory, true)
 	s.settle()
 	if s.out.Refusal = s.barred(e.Ticket); s.out.Refusal != "" {
-		s.note(KindGuard, "refused: %s", s.out.Refusal)
+		s.note(timeline.KindGuard, "refused: %s", s.out.Refusal)
 		return
 	}
 	verdict := s.assess(s.w)
@@ -70,13 +71,13 @@ func (e Guard) apply(s *stepper) {
 	case verdict.hold != "":
 		s.dispute(before, verdict.hold)
 		s.out.Refusal = verdict.hold
-		s.note(KindGuard, "refused: %s", verdict.hold)
+		s.note(timeline.KindGuard, "refused: %s", verdict.hold)
 	case !s.w.settled() || e.Config.Outdated || e.Config.Hash != s.w.Hash || !slices.Equal(e.Config.Mirror, verdict.plan.mirrorPaths()):
 		s.out.Refusal, s.out.Retry = unsettled, true
 	case e.Config.Err != nil:
 		s.out.Refusal = fmt.Sprintf("its Ignition config cannot be made: %s: mend that, or try again with `bootd reinstall %s`", oneLine(e.Config.Err.Error()), s.MACs[0])
 		s.Dispute = &Dispute{Reason: s.out.Refusal, Hash: s.w.Hash, Unmerged: true}
-		s.record(KindGuard, "refused: %s", s.out.Refusal)
+		s.record(timeline.KindGuard, "refused: %s", s.out.Refusal)
 	default:
 		s.goAhead(e, verdict.plan)
 	}
@@ -132,7 +133,7 @@ func (s *stepper) goAhead(e Guard, p planned) {
 		s.Number, s.Attempts = e.Ticket.Number, nil
 	}
 	if s.Ordered() {
-		s.record(KindOrder, "order spent")
+		s.record(timeline.KindOrder, "order spent")
 	}
 	s.Order, s.Unguarded = nil, false
 	id := s.w.fixedIdentity()
@@ -157,9 +158,9 @@ func (s *stepper) goAhead(e Guard, p planned) {
 	s.Attempts = append(slices.Clone(s.Attempts), e.Inventory.BootID)
 	s.Write = &Write{BootID: e.Inventory.BootID, Hash: e.Ticket.Hash, GoAhead: answer, Written: p.written, Config: e.Config.JSON}
 	s.out.GoAhead = &answer
-	s.record(KindGoAhead, "attempt %d of %d may write %s", len(s.Attempts), MaxAttempts, describeDisk(disk))
+	s.record(timeline.KindGoAhead, "attempt %d of %d may write %s", len(s.Attempts), MaxAttempts, describeDisk(disk))
 	for _, change := range p.Disks[1:] {
-		s.note(KindGoAhead, "and %s, which holds %s: %s", change.describe(), change.Holds, change.Effect)
+		s.note(timeline.KindGoAhead, "and %s, which holds %s: %s", change.describe(), change.Holds, change.Effect)
 	}
 }
 
@@ -188,7 +189,7 @@ func (e Report) apply(s *stepper) {
 	case e.Result.OK:
 		s.succeed()
 		if e.Result.Error != "" {
-			s.note(KindResult, "but %s", oneLine(e.Result.Error))
+			s.note(timeline.KindResult, "but %s", oneLine(e.Result.Error))
 		}
 	case s.writing():
 		s.endWrite(cmp.Or(oneLine(e.Result.Error), "the installer gave no reason"))
@@ -202,7 +203,7 @@ func (s *stepper) succeed() {
 		s.Inventory = afterWrite(*s.Inventory, *s.Write)
 	}
 	s.finish(Install{Identity: stampedIdentity(answer.Stamp), ID: answer.Stamp.InstallID, ClusterID: answer.Stamp.ClusterID})
-	s.record(KindInstalled, "installed to %s", answer.Disk)
+	s.record(timeline.KindInstalled, "installed to %s", answer.Disk)
 }
 
 // afterWrite gives the guard's inventory as the write and the first boot leave

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/bootd/bootd/internal/timeline"
 	"github.com/bootd/bootd/inventory"
 )
 
@@ -86,7 +87,7 @@ func (e Reinstall) apply(s *stepper) {
 	slices.Sort(order.Known)
 	order.Known = slices.Compact(order.Known)
 	s.Order, s.Dispute = order, nil
-	s.record(KindOrder, "reinstall ordered")
+	s.record(timeline.KindOrder, "reinstall ordered")
 	s.noteLosses(e.Plan)
 }
 
@@ -99,7 +100,7 @@ func (Cancel) apply(s *stepper) {
 		return
 	}
 	s.Order = nil
-	s.record(KindOrder, "order cancelled")
+	s.record(timeline.KindOrder, "order cancelled")
 }
 
 // describeUnconfirmed words an order that waits to be confirmed.
@@ -134,7 +135,7 @@ func (s *stepper) turnAwayStranger(inv *inventory.Inventory) bool {
 	s.out.Refusal = order.Stranger
 	if order.Stranger != s.Order.Stranger || s.Unguarded {
 		s.Order, s.Unguarded = &order, false
-		s.record(KindGuard, "refused: %s", order.Stranger)
+		s.record(timeline.KindGuard, "refused: %s", order.Stranger)
 	}
 	return true
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/timeline"
 	"github.com/bootd/bootd/inventory"
 )
 
@@ -18,10 +19,10 @@ func (s *stepper) considerReuse() {
 	switch install := s.Installed; {
 	case s.Order != nil && s.Order.Reuse && !s.w.Reuse && s.w.Profile != nil && s.w.Blocked == "":
 		s.Order = nil
-		s.record(KindOrder, "order dropped: the profile no longer says `then: worker`")
+		s.record(timeline.KindOrder, "order dropped: the profile no longer says `then: worker`")
 	case s.Order != nil && s.Order.Reuse && !slices.ContainsFunc(disksOf(s.Inventory), s.w.isBootstrap):
 		s.Order = nil
-		s.record(KindOrder, "order dropped: no disk has this cluster's bootstrap stamp")
+		s.record(timeline.KindOrder, "order dropped: no disk has this cluster's bootstrap stamp")
 	case s.Order == nil && s.w.Reuse && install != nil && install.Role == boot.RoleBootstrap && install.ClusterID == s.w.ClusterID && !s.reused(install.ID):
 		s.ReusedInstall = install.ID
 		s.Order = &Order{
@@ -30,7 +31,7 @@ func (s *stepper) considerReuse() {
 			Unconfirmed: s.Reusable != install.ID,
 		}
 		s.Reusable = ""
-		s.record(KindOrder, "bootstrap is complete, so a reinstall as a worker is ordered")
+		s.record(timeline.KindOrder, "bootstrap is complete, so a reinstall as a worker is ordered")
 	}
 }
 

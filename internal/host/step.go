@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/timeline"
 	"github.com/bootd/bootd/inventory"
 )
 
@@ -17,7 +18,7 @@ type Outcome struct {
 	// Changed is true when the host must be stored before anyone is answered.
 	Changed bool
 	// Notes are for the timeline.
-	Notes []Entry
+	Notes []timeline.Entry
 	// GoAhead is the answer to a guard that may write.
 	GoAhead *inventory.GoAhead
 	// Refusal says why the event was turned down.
@@ -41,12 +42,12 @@ func Step(h Host, e Event, w World) (Host, Outcome) {
 	return s.Host, s.out
 }
 
-func (s *stepper) note(kind Kind, format string, args ...any) {
-	s.out.Notes = append(s.out.Notes, Entry{Time: s.w.Now, Kind: kind, Text: fmt.Sprintf(format, args...)})
+func (s *stepper) note(kind timeline.Kind, format string, args ...any) {
+	s.out.Notes = append(s.out.Notes, timeline.Entry{Time: s.w.Now, Kind: kind, Text: fmt.Sprintf(format, args...)})
 }
 
 // record notes a change to the host.
-func (s *stepper) record(kind Kind, format string, args ...any) {
+func (s *stepper) record(kind timeline.Kind, format string, args ...any) {
 	s.out.Changed = true
 	s.note(kind, format, args...)
 }
@@ -90,12 +91,12 @@ func (e Rediscover) apply(s *stepper) {
 	switch {
 	case e.Cancel:
 		s.Rediscover = false
-		s.record(KindOrder, "rediscovery cancelled")
+		s.record(timeline.KindOrder, "rediscovery cancelled")
 	case s.w.Profile != nil && s.w.Profile.Role == boot.RoleIgnore:
 		s.out.Refusal = fmt.Sprintf("%s has the role ignore, so it gets no boot file: change that in %s", s.MACs[0], s.w.Profile.File)
 	default:
 		s.Rediscover = true
-		s.record(KindOrder, "boots discovery once")
+		s.record(timeline.KindOrder, "boots discovery once")
 	}
 }
 
@@ -115,5 +116,5 @@ func (e Replaced) apply(s *stepper) {
 		s.Installed = &install
 	}
 	s.Order = nil
-	s.record(KindOrder, "replaced by %s", e.By)
+	s.record(timeline.KindOrder, "replaced by %s", e.By)
 }

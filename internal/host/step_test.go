@@ -297,15 +297,3 @@ func TestAnOrderWipesNoRemovableDisk(t *testing.T) {
 	b.order()
 	b.refused(b.boot(disk("sda", inventory.Empty), stick), "unplug it")
 }
-
-func TestTimelineFoldsRepeatsAndIsBounded(t *testing.T) {
-	var timeline Timeline
-	for i := range MaxEntries + 10 {
-		timeline = timeline.Add(Entry{Kind: KindOffer, Text: fmt.Sprint(i)})
-	}
-	last := timeline[MaxEntries-1]
-	folded := timeline.Add(last).Add(last)
-	if len(folded) != MaxEntries || folded[0].Text != "10" || folded[MaxEntries-1].Repeats != 2 || timeline[MaxEntries-1].Repeats != 0 {
-		t.Errorf("got %d entries from %+v to %+v", len(folded), folded[0], folded[len(folded)-1])
-	}
-}

@@ -8,7 +8,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/bootd/bootd/internal/yamlfile"
+	"github.com/bootd/bootd/internal/site/yamlfile"
 )
 
 const hidden = "[hidden]"

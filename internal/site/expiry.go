@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bootd/bootd/internal/yamlfile"
+	"github.com/bootd/bootd/internal/site/yamlfile"
 )
 
 // firstExpiry gives the end of the shortest-lived certificate among an Ignition

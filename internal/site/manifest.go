@@ -13,7 +13,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/bootd/bootd/internal/yamlfile"
+	"github.com/bootd/bootd/internal/site/yamlfile"
 	"github.com/bootd/bootd/profiles"
 )
 

@@ -12,7 +12,7 @@ import (
 
 	"github.com/fsnotify/fsnotify"
 
-	"github.com/bootd/bootd/internal/assets"
+	"github.com/bootd/bootd/internal/site/assets"
 )
 
 // interest is where a change calls for another look.

@@ -6,7 +6,7 @@ import (
 	"path"
 	"slices"
 
-	"github.com/bootd/bootd/internal/yamlfile"
+	"github.com/bootd/bootd/internal/site/yamlfile"
 	"github.com/bootd/bootd/profiles"
 )
 

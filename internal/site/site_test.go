@@ -16,7 +16,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/bootd/bootd/boot"
-	"github.com/bootd/bootd/internal/config"
+	"github.com/bootd/bootd/internal/site/config"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/bootd/bootd/boot"
-	"github.com/bootd/bootd/internal/assets"
+	"github.com/bootd/bootd/internal/site/assets"
 	"github.com/bootd/bootd/profiles"
 )
 

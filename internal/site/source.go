@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/bootd/bootd/boot"
-	"github.com/bootd/bootd/internal/yamlfile"
+	"github.com/bootd/bootd/internal/site/yamlfile"
 	"github.com/bootd/bootd/profiles"
 )
 

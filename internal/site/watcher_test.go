@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bootd/bootd/internal/assets"
 	"github.com/bootd/bootd/internal/atomicfile"
+	"github.com/bootd/bootd/internal/site/assets"
 )
 
 // run starts the watcher and gives a wait for a delivered snapshot. check sees

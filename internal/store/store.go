@@ -20,7 +20,8 @@ import (
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/atomicfile"
 	"github.com/bootd/bootd/internal/host"
-	"github.com/bootd/bootd/internal/lease"
+	"github.com/bootd/bootd/internal/ipam/lease"
+	"github.com/bootd/bootd/internal/timeline"
 )
 
 const (
@@ -52,7 +53,7 @@ var ErrNewer = errors.New("a newer bootd wrote it")
 // Records is a store's contents, or a change to them, in which nil deletes.
 type Records struct {
 	Hosts     map[string]*host.Host
-	Timelines map[string]*host.Timeline
+	Timelines map[string]*timeline.Entries
 	Leases    map[netip.Addr]*lease.Lease
 	// Retired has the last install number of each MAC that was forgotten.
 	Retired    map[boot.MAC]*uint32
@@ -65,7 +66,7 @@ type Records struct {
 func NewRecords() Records {
 	return Records{
 		Hosts:      map[string]*host.Host{},
-		Timelines:  map[string]*host.Timeline{},
+		Timelines:  map[string]*timeline.Entries{},
 		Leases:     map[netip.Addr]*lease.Lease{},
 		Retired:    map[boot.MAC]*uint32{},
 		Milestones: map[string]*time.Time{},

@@ -17,7 +17,8 @@ import (
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/host"
-	"github.com/bootd/bootd/internal/lease"
+	"github.com/bootd/bootd/internal/ipam/lease"
+	"github.com/bootd/bootd/internal/timeline"
 )
 
 var (
@@ -58,7 +59,7 @@ func withOrder(order *host.Order) Records {
 func TestRecordsComeBackWhole(t *testing.T) {
 	dir, address, number := t.TempDir(), netip.MustParseAddr("192.0.2.9"), uint32(3)
 	want := withOrder(&host.Order{ID: "o", Placed: when})
-	want.Timelines = map[string]*host.Timeline{mac.Dashes(): {{Time: when, Kind: host.KindOffer, Text: "x"}}}
+	want.Timelines = map[string]*timeline.Entries{mac.Dashes(): {{Time: when, Kind: timeline.KindOffer, Text: "x"}}}
 	want.Leases = map[netip.Addr]*lease.Lease{address: {Address: address, MAC: mac, Expires: when}}
 	want.Retired = map[boot.MAC]*uint32{mac: &number}
 	want.Milestones, want.Written = map[string]*time.Time{"m": &when}, when

@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/bootd/bootd/internal/doctor"
-	"github.com/bootd/bootd/internal/sntp"
+	"github.com/bootd/bootd/internal/services/sntp"
 	"github.com/bootd/bootd/lab"
 )
 

@@ -14,7 +14,7 @@ import (
 	"testing"
 
 	"github.com/bootd/bootd/boot"
-	"github.com/bootd/bootd/internal/export"
+	"github.com/bootd/bootd/internal/convert/export"
 	"github.com/bootd/bootd/internal/loader"
 	"github.com/bootd/bootd/inventory"
 	"github.com/bootd/bootd/lab"

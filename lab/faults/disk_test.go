@@ -21,8 +21,8 @@ import (
 	"go.etcd.io/bbolt"
 
 	"github.com/bootd/bootd/boot"
-	"github.com/bootd/bootd/internal/config"
 	"github.com/bootd/bootd/internal/site"
+	"github.com/bootd/bootd/internal/site/config"
 	"github.com/bootd/bootd/internal/store"
 	"github.com/bootd/bootd/lab/hall"
 )

@@ -19,8 +19,8 @@ import (
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/appliance"
-	"github.com/bootd/bootd/internal/config"
 	"github.com/bootd/bootd/internal/host"
+	"github.com/bootd/bootd/internal/site/config"
 	"github.com/bootd/bootd/lab"
 )
 

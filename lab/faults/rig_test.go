@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/bootd/bootd/internal/admin"
-	"github.com/bootd/bootd/internal/config"
+	"github.com/bootd/bootd/internal/site/config"
 	"github.com/bootd/bootd/internal/store"
 	"github.com/bootd/bootd/lab"
 	"github.com/bootd/bootd/lab/hall"

@@ -19,10 +19,10 @@ import (
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/admin"
 	"github.com/bootd/bootd/internal/appliance"
-	"github.com/bootd/bootd/internal/assets"
 	"github.com/bootd/bootd/internal/atomicfile"
-	"github.com/bootd/bootd/internal/config"
 	"github.com/bootd/bootd/internal/host"
+	"github.com/bootd/bootd/internal/site/assets"
+	"github.com/bootd/bootd/internal/site/config"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bootd/bootd/internal/config"
+	"github.com/bootd/bootd/internal/site/config"
 	"github.com/bootd/bootd/profiles"
 )
 

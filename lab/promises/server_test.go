@@ -22,9 +22,9 @@ import (
 	"github.com/bootd/bootd/dhcp"
 	"github.com/bootd/bootd/internal/answer"
 	"github.com/bootd/bootd/internal/appliance"
-	"github.com/bootd/bootd/internal/config"
 	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/internal/site"
+	"github.com/bootd/bootd/internal/site/config"
 	"github.com/bootd/bootd/internal/store"
 	"github.com/bootd/bootd/lab/loopback"
 )

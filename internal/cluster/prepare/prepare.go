@@ -1,0 +1,145 @@
+// Package prepare makes a site's cluster directory with openshift-install.
+package prepare
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/site/assets"
+	"github.com/bootd/bootd/internal/site/config"
+)
+
+var buildName = regexp.MustCompile(`^[0-9A-Za-z][0-9A-Za-z._-]{0,63}$`)
+
+// Job is one preparation of a site.
+type Job struct {
+	Dir    string
+	Config *config.Config
+	// Fetcher gets the installer and the images.
+	Fetcher  assets.Fetcher
+	NoImages bool
+	// Say takes each step and each warning, as one line.
+	Say func(format string, args ...any)
+}
+
+// Result is the cluster that was prepared.
+type Result struct {
+	Domain    string `json:"domain"`
+	ClusterID string `json:"cluster_id"`
+	Release   string `json:"release"`
+	// Build is the SCOS build that goes with the release.
+	Build         string `json:"build"`
+	ControlPlanes int    `json:"control_planes"`
+	Workers       int    `json:"workers"`
+}
+
+// Run makes the cluster directory, whole or not at all. After a failure only
+// downloads and bootd's SSH key are left, for the next try.
+func (j Job) Run(ctx context.Context) (Result, error) {
+	if j.Config.Cluster == nil {
+		return Result{}, errors.New("bootd.yaml has no cluster section: add one, such as `cluster: {name: okd, base_domain: example.com, release: 4.19.0-okd-scos.19}`")
+	}
+	work, err := openWorkspace(j.Dir)
+	if err != nil {
+		return Result{}, err
+	}
+	defer work.close()
+	keys, err := j.sshKeys()
+	if err != nil {
+		return Result{}, err
+	}
+	extra, err := j.readManifests()
+	if err != nil {
+		return Result{}, err
+	}
+	tool, err := j.findInstaller(ctx)
+	if err != nil {
+		return Result{}, err
+	}
+	j.Say("Using %s, of release %s.", tool.path, tool.release)
+	settings, err := j.installConfig(sshKeyField(keys, tool.release))
+	if err != nil {
+		return Result{}, err
+	}
+	tool.secrets = settings.secrets()
+	extra = append(keyManifests(keys, settings.SSHKey), extra...)
+	result := Result{
+		Domain: j.Config.Cluster.Domain(), Release: tool.release,
+		ControlPlanes: settings.ControlPlane.count(), Workers: settings.workers(),
+	}
+	if result.ClusterID, err = j.create(ctx, tool, work, settings, extra); err != nil {
+		return Result{}, err
+	}
+	if result.Build, err = j.images(ctx, tool, settings.arches(tool.arch)); err != nil {
+		return Result{}, err
+	}
+	if err := work.write("build", []byte(result.Build+"\n")); err != nil {
+		return Result{}, err
+	}
+	return result, work.publish()
+}
+
+// create has the installer fill the workspace, and gives the cluster's ID.
+func (j Job) create(ctx context.Context, tool installer, work *workspace, settings installConfig, extra []manifest) (string, error) {
+	if err := errors.Join(work.write(configName, settings.text), work.write(copyName, settings.text)); err != nil {
+		return "", err
+	}
+	j.Say("Creating manifests.")
+	if _, err := tool.run(ctx, "create", "manifests", "--dir", work.dir); err != nil {
+		return "", err
+	}
+	if err := j.addManifests(work, extra); err != nil {
+		return "", err
+	}
+	j.Say("Creating Ignition configs.")
+	if _, err := tool.run(ctx, "create", "ignition-configs", "--dir", work.dir); err != nil {
+		return "", err
+	}
+	for _, name := range []string{"bootstrap.ign", "master.ign", "worker.ign", "auth/kubeconfig"} {
+		if info, err := os.Stat(filepath.Join(work.dir, name)); err != nil || info.Size() == 0 {
+			return "", fmt.Errorf("%s wrote no %s: use the openshift-install of an OKD release", tool.path, name)
+		}
+	}
+	var metadata struct{ ClusterID string }
+	data, err := os.ReadFile(filepath.Join(work.dir, "metadata.json"))
+	if err != nil || json.Unmarshal(data, &metadata) != nil || metadata.ClusterID == "" {
+		return "", fmt.Errorf("%s wrote no metadata.json with a clusterID: use the openshift-install of an OKD release", tool.path)
+	}
+	return metadata.ClusterID, nil
+}
+
+// images gets the installer's boot images, and gives the first architecture's build.
+func (j Job) images(ctx context.Context, tool installer, arches []boot.Arch) (string, error) {
+	data, err := tool.run(ctx, "coreos", "print-stream-json")
+	if err != nil {
+		return "", err
+	}
+	var stream struct {
+		Architectures map[string]struct {
+			Artifacts struct{ Metal struct{ Release string } }
+		}
+	}
+	err = json.Unmarshal(data, &stream)
+	build := stream.Architectures[arches[0].Linux()].Artifacts.Metal.Release
+	if err != nil || !buildName.MatchString(build) {
+		return "", fmt.Errorf("%s names no boot image for %s: use the openshift-install of OKD 4.19 or later", tool.path, arches[0].Linux())
+	}
+	if pinned := j.Config.Install.Build; pinned != "" && pinned != build {
+		j.Say("warning: install.build is %s, and this release goes with %s: remove that setting", pinned, build)
+	}
+	if j.NoImages {
+		return build, nil
+	}
+	for _, arch := range arches {
+		if _, err := j.Fetcher.SCOS(ctx, filepath.Join(j.Dir, "assets"), data, arch); err != nil {
+			return "", fmt.Errorf("the boot images (--no-images leaves them for later): %w", err)
+		}
+	}
+	return build, nil
+}

@@ -1,0 +1,89 @@
+package export
+
+import (
+	"fmt"
+	"net/netip"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/services/balancer"
+	"github.com/bootd/bootd/internal/site/config"
+)
+
+var portNames = map[uint16]string{
+	config.APIPort: "api", config.MachineConfigPort: "machine-config", config.IngressHTTPPort: "ingress-http", config.IngressHTTPSPort: "ingress-https",
+}
+
+const haproxyDefaults = `global
+  log /dev/log local0
+
+defaults
+  mode tcp
+  log global
+  option tcplog
+  option dontlognull
+  option redispatch
+  retries 3
+  timeout connect 5s
+  # Watches and shells are quiet for long.
+  timeout client 1h
+  timeout server 1h`
+
+func (e *exporter) haproxy() error {
+	if e.Config.Cluster == nil {
+		return errNoCluster
+	}
+	hosts := map[netip.Addr]Host{}
+	for _, h := range e.Hosts {
+		hosts[h.IP] = h
+	}
+	t := newText("#", "haproxy")
+	t.line(haproxyDefaults)
+	for _, p := range e.Ports {
+		e.haproxyPort(t, p, hosts)
+	}
+	e.file("haproxy.cfg", t)
+	return nil
+}
+
+func (e *exporter) haproxyPort(t *text, p Port, hosts map[netip.Addr]Host) {
+	port, listen := p.Address.Port(), p.Address.String()
+	if p.Own {
+		listen = fmt.Sprint(":", port)
+		e.note("bootd still balances %s itself: set `%s` in %s to HAProxy's address", p.Address.Addr(), p.Setting, config.FileName)
+	}
+	t.line("\nlisten %s-%s\n  bind %s", e.Config.Cluster.Name, portNames[port], listen)
+	for _, network := range p.Pool.Allowed {
+		t.line("  acl site src %s", network)
+	}
+	if len(p.Pool.Allowed) > 0 {
+		t.line("  tcp-request connection reject unless site")
+	}
+	if p.Pool.Sticky {
+		t.line("  balance source\n  hash-type consistent")
+	} else {
+		t.line("  balance roundrobin")
+	}
+	if p.Pool.Check == balancer.Readyz {
+		// OKD wants an API server out within 30 s, even if each check times out.
+		t.line("  option httpchk GET /readyz\n  http-check expect status 200")
+		t.line("  default-server check check-ssl verify none inter 5s fastinter 2s rise 2 fall 3")
+	} else {
+		t.line("  default-server check inter 1s rise 2 fall 3")
+	}
+	backends, named := p.Pool.Backends(), map[string]bool{"": true}
+	for _, backend := range backends {
+		h := hosts[backend.Addr()]
+		name := h.Hostname
+		if named[name] {
+			name = backend.Addr().String()
+		}
+		named[name] = true
+		t.line("  server %s %s", name, backend)
+		if h.Role == boot.RoleBootstrap {
+			e.note("%s is the bootstrap host: export again once `bootd cluster wait bootstrap-complete` ends, to take it out", name)
+		}
+	}
+	if len(backends) == 0 {
+		e.note("port %d has no backend: give hosts their roles and addresses, and export again", port)
+	}
+}

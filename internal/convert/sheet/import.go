@@ -1,0 +1,318 @@
+package sheet
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/atomicfile"
+	"github.com/bootd/bootd/internal/site"
+	"github.com/bootd/bootd/internal/site/config"
+	"github.com/bootd/bootd/internal/site/yamlfile"
+	"github.com/bootd/bootd/profiles"
+)
+
+// Action is what an import does with a row.
+type Action string
+
+// A profile that differs from its row is kept, unless the import is to update it.
+const (
+	Create Action = "create"
+	Update Action = "update"
+	Same   Action = "same"
+	Keep   Action = "keep"
+)
+
+// Report is what an import does. With a problem it does nothing.
+type Report struct {
+	// Unread has the headings of the columns that are not read.
+	Unread   []string `json:"unread_columns"`
+	Hosts    []Host   `json:"hosts"`
+	Skipped  []Remark `json:"skipped"`
+	Problems []Remark `json:"problems"`
+}
+
+// Host is a row's outcome.
+type Host struct {
+	Row    int      `json:"row"`
+	MAC    boot.MAC `json:"mac"`
+	Action Action   `json:"action"`
+	// File is relative to the site directory.
+	File string `json:"file"`
+	// Differences are the sheet's values that the profile did not have.
+	Differences []Difference `json:"differences"`
+	// Overwrites is true when a profile that is written lets data on a disk be
+	// destroyed without an order. No sheet can say so, but a group may.
+	Overwrites bool `json:"overwrites"`
+
+	// contents is nil for a file that stays as it is.
+	contents []byte
+}
+
+// Difference is one key's value in the profile, if any, and in the sheet.
+type Difference struct {
+	Key     string `json:"key"`
+	Profile string `json:"profile"`
+	Sheet   string `json:"sheet"`
+}
+
+// Remark is about a row, or with row 0 about the sheet.
+type Remark struct {
+	Row     int    `json:"row"`
+	Message string `json:"message"`
+}
+
+func (r Remark) String() string {
+	if r.Row == 0 {
+		return r.Message
+	}
+	return fmt.Sprintf("row %d: %s", r.Row, r.Message)
+}
+
+func (r *Report) pass(row int, why string)  { r.Skipped = append(r.Skipped, Remark{row, why}) }
+func (r *Report) fault(row int, why string) { r.Problems = append(r.Problems, Remark{row, why}) }
+
+// Sheet is a file whose header has been found.
+type Sheet struct{ table }
+
+// Read finds the table in a file. Its errors leave out the file's name.
+func Read(data []byte) (Sheet, error) {
+	t, err := readTable(data)
+	return Sheet{t}, err
+}
+
+// Plan checks every row against a site, and writes nothing there.
+func (s Sheet) Plan(dir string, cfg *config.Config, update bool) (Report, error) {
+	report := Report{Unread: []string{}, Hosts: []Host{}, Skipped: []Remark{}, Problems: []Remark{}}
+	for i, heading := range s.header.cells {
+		if heading != "" && !slices.ContainsFunc(fields, func(f field) bool { at, ok := s.columns[f]; return ok && at == i }) {
+			report.Unread = append(report.Unread, heading)
+		}
+	}
+	trial, err := os.MkdirTemp("", "bootd-import-")
+	if err != nil {
+		return report, err
+	}
+	defer os.RemoveAll(trial)
+	if err := stage(dir, trial); err != nil {
+		return report, fmt.Errorf("cannot read the site's profiles: %w", err)
+	}
+	p := planner{dir: dir, before: site.Load(trial, cfg), update: update, rows: map[string]int{}}
+	for _, r := range s.hosts(&report) {
+		host, err := p.plan(r)
+		if err != nil {
+			report.fault(r.number, err.Error())
+			continue
+		}
+		report.Hosts = append(report.Hosts, host)
+		// This replaces the link, and leaves what it leads to.
+		if path := filepath.Join(trial, host.File); host.contents != nil {
+			if err := errors.Join(os.RemoveAll(path), os.WriteFile(path, host.contents, 0o600)); err != nil {
+				return report, err
+			}
+		}
+	}
+	if len(report.Hosts)+len(report.Problems)+len(report.Skipped) == 0 {
+		report.fault(s.header.number, "there is no host under this header: check that the right sheet was saved")
+	}
+	after := site.Load(trial, cfg)
+	p.blame(after.Problems, &report)
+	for i, h := range report.Hosts {
+		report.Hosts[i].Overwrites = h.contents != nil && overwrites(after.ByMAC[h.MAC])
+	}
+	slices.SortStableFunc(report.Problems, func(a, b Remark) int { return a.Row - b.Row })
+	return report, nil
+}
+
+func overwrites(p *site.Profile) bool {
+	switch {
+	case p == nil || p.Role == boot.RoleIgnore:
+		return false
+	case p.Script != "":
+		return p.BootAlways
+	}
+	return p.Role.Installs() && p.Overwrite
+}
+
+type planner struct {
+	dir    string
+	before *site.Snapshot
+	update bool
+	// rows gives the row that has a MAC, or a file.
+	rows map[string]int
+}
+
+func (p planner) plan(r row) (Host, error) {
+	h := Host{Row: r.number, MAC: r.macs[0], Action: Create, File: "profiles/" + r.macs[0].Dashes() + ".yaml"}
+	old, err := p.profileOf(r)
+	if err != nil {
+		return h, err
+	}
+	if old == nil {
+		if _, err := os.Lstat(filepath.Join(p.dir, h.File)); !errors.Is(err, fs.ErrNotExist) {
+			return h, fmt.Errorf("%s is in the way: mend or remove it first", h.File)
+		}
+		h.Differences, _ = differences(profiles.Profile{}, r.values)
+		h.contents, err = profiles.Edit(newFile(r.macs), r.values)
+		return h, cmp.Or(p.claim(r, h.File), err)
+	}
+	var change profiles.Change
+	h.File = old.File
+	h.Differences, change = differences(old.Profile, r.values)
+	switch {
+	case len(h.Differences) == 0:
+		h.Action = Same
+	case !p.update:
+		h.Action = Keep
+	default:
+		h.Action = Update
+		if h.contents, err = yamlfile.ReadFile(filepath.Join(p.dir, h.File), yamlfile.MaxSize); err == nil {
+			h.contents, err = profiles.Edit(h.contents, change)
+		}
+		if err != nil {
+			err = fmt.Errorf("%s: %w", h.File, err)
+		}
+	}
+	return h, cmp.Or(p.claim(r, h.File), err)
+}
+
+// profileOf gives the profile that a row's machine has, or nil.
+func (p planner) profileOf(r row) (found *site.Profile, err error) {
+	for _, mac := range r.macs {
+		own := p.before.ByMAC[mac]
+		if i := slices.IndexFunc(p.before.Problems, func(x site.Problem) bool { return !x.Warning && slices.Contains(x.MACs, mac) }); i >= 0 && own == nil {
+			return nil, fmt.Errorf("mend or remove this file first: %s", p.before.Problems[i])
+		}
+		if found != nil && own != nil && own != found {
+			return nil, fmt.Errorf("its MACs are in both %s and %s: give each machine a row, or remove one file", found.File, own.File)
+		}
+		found = cmp.Or(found, own)
+	}
+	return found, nil
+}
+
+func (p planner) claim(r row, file string) error {
+	for _, mac := range r.macs {
+		if other := p.rows[mac.String()]; other != 0 {
+			return fmt.Errorf("%s is in row %d too: keep one row for each machine", mac, other)
+		}
+		p.rows[mac.String()] = r.number
+	}
+	if other := p.rows[file]; other != 0 {
+		return fmt.Errorf("it is the machine of row %d, as %s has both MACs: keep one row for each machine", other, file)
+	}
+	p.rows[file] = r.number
+	return nil
+}
+
+func newFile(macs []boot.MAC) []byte {
+	if len(macs) == 1 {
+		return nil // The file's name gives it.
+	}
+	quoted := make([]string, len(macs))
+	for i, mac := range macs {
+		quoted[i] = yamlfile.Quote(mac.String())
+	}
+	return []byte("mac: [" + strings.Join(quoted, ", ") + "]\n")
+}
+
+// differences compares a row with the profile in force, groups and pools
+// included, and gives the least change that makes them agree.
+func differences(old profiles.Profile, values profiles.Change) ([]Difference, profiles.Change) {
+	found := []Difference{}
+	differs := func(key, has, wanted string) bool {
+		if wanted != "" && wanted != has {
+			found = append(found, Difference{key, has, wanted})
+		}
+		return wanted != "" && wanted != has
+	}
+	hasIP, _ := old.IP.MarshalText()
+	wantedIP, _ := values.IP.MarshalText()
+	role := differs("role", string(old.Role), string(values.Role))
+	name := differs("hostname", old.Hostname, values.Hostname)
+	ip := differs("ip", string(hasIP), string(wantedIP))
+	group := differs("group", old.Group, values.Group)
+	disk := differs("disk", diskText(old.Disk), diskText(values.Disk))
+
+	// Another role or group brings other defaults, so the row's values are written out.
+	change, moved := values, role || group
+	if !moved {
+		change.Role, change.Group = "", ""
+	}
+	if !moved && !name {
+		change.Hostname = ""
+	}
+	if !moved && !ip {
+		change.IP = netip.Addr{}
+	}
+	if !disk {
+		change.Disk = profiles.Disk{}
+	}
+	return found, change
+}
+
+func diskText(d profiles.Disk) string {
+	switch {
+	case d.Auto:
+		return "auto"
+	case d != profiles.Disk{Mirror: d.Mirror}:
+		return cmp.Or(d.Serial, d.Path, "other hints")
+	}
+	return ""
+}
+
+// blame gives each fault that the import would bring to the row that causes it.
+// Of two files that clash, the fault is in either and names the other.
+func (p planner) blame(after []site.Problem, report *Report) {
+	known := map[[2]string]bool{}
+	for _, problem := range p.before.Problems {
+		known[[2]string{problem.File, problem.Message}] = true
+	}
+	for _, problem := range after {
+		// What a template lacks can be added only once the profile is there.
+		if problem.Warning || filepath.Ext(problem.File) == ".ipxe" || known[[2]string{problem.File, problem.Message}] {
+			continue
+		}
+		row, message, other := 0, problem.Message, Host{}
+		for _, h := range report.Hosts {
+			if h.contents != nil && h.File == problem.File {
+				row = h.Row
+			} else if h.contents != nil && strings.Contains(message, h.File) {
+				other = h
+			}
+		}
+		switch {
+		case other.Row == 0 && row == 0:
+			message = problem.String()
+		case row == 0:
+			row, message = other.Row, strings.ReplaceAll(message, other.File, problem.File)
+		case other.Row != 0:
+			message = strings.ReplaceAll(message, other.File, fmt.Sprint("row ", other.Row))
+		}
+		report.fault(row, message)
+	}
+}
+
+// Write saves the profiles of a report that has no problem. A file keeps its
+// mode, and a link stays one.
+func (r Report) Write(dir string) error {
+	if len(r.Problems) > 0 {
+		return errors.New("the sheet has problems, so nothing is written")
+	}
+	for _, h := range r.Hosts {
+		if h.contents == nil {
+			continue
+		}
+		if err := atomicfile.Save(filepath.Join(dir, h.File), h.contents); err != nil {
+			return fmt.Errorf("cannot write %s: %w: the rows above %d are in; mend that and import again", h.File, err, h.Row)
+		}
+	}
+	return nil
+}

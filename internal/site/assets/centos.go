@@ -1,0 +1,120 @@
+package assets
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/site/yamlfile"
+)
+
+func findCentOS(from string, see observer) ([]source, error) {
+	src := source{paths: make([]string, len(centosFiles))}
+	var missing []string
+	for i, name := range centosFiles {
+		// All three come from one layout, or they could be of two composes.
+		if !isFile(filepath.Join(from, centosFiles[0])) && isFile(filepath.Join(from, path.Base(centosFiles[0]))) {
+			name = path.Base(name)
+		}
+		if src.paths[i] = filepath.Join(from, name); !isFile(src.paths[i]) {
+			missing = append(missing, name)
+		}
+	}
+	if len(missing) > 0 {
+		return nil, fmt.Errorf("%q lacks %s: copy vmlinuz, initrd.img and install.img from one CentOS Stream tree, as they lie there or side by side",
+			from, strings.Join(missing, ", "))
+	}
+	if err := src.measure(see); err != nil {
+		return nil, err
+	}
+	info, err := readTreeinfo(filepath.Join(from, ".treeinfo"))
+	if err != nil {
+		return nil, err
+	}
+	for i, name := range centosFiles {
+		if want, ok := info["checksums"][name]; ok && !strings.EqualFold(want, "sha256:"+src.files[i].SHA256) {
+			return nil, fmt.Errorf("%q does not have the SHA-256 checksum in .treeinfo: download all the files again, from one compose", src.paths[i])
+		}
+	}
+	arch := kernelArch(src.paths[0])
+	if name := info.first("arch", "tree", "general"); name != "" {
+		if arch, err = boot.ParseArch(name); err != nil {
+			return nil, fmt.Errorf(".treeinfo: %w", err)
+		}
+	}
+	src.set = layout(CentOS, info.build(src.files), arch)
+	return []source{src}, nil
+}
+
+// treeinfo is the INI file that describes an install tree, by section and key.
+type treeinfo map[string]map[string]string
+
+func readTreeinfo(path string) (treeinfo, error) {
+	data, err := yamlfile.ReadFile(path, yamlfile.MaxSize)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%q %w", path, err)
+	}
+	return parseTreeinfo(data), nil
+}
+
+func parseTreeinfo(data []byte) treeinfo {
+	info, section := treeinfo{}, map[string]string{}
+	for line := range strings.Lines(yamlfile.Decode(data)) {
+		line = strings.TrimSpace(line)
+		if strings.HasPrefix(line, "[") {
+			section = map[string]string{}
+			info[strings.Trim(line, "[]")] = section
+		} else if key, value, ok := strings.Cut(line, "="); ok {
+			section[strings.TrimSpace(key)] = strings.TrimSpace(value)
+		}
+	}
+	return info
+}
+
+func (t treeinfo) first(key string, sections ...string) string {
+	for _, section := range sections {
+		if value := t[section][key]; value != "" {
+			return value
+		}
+	}
+	return ""
+}
+
+// build names a compose by its version and time. Every compose of Stream 9 has
+// the same version, so without a time it takes a hash of the files.
+func (t treeinfo) build(files []content) string {
+	id := digest(files)
+	stamp := t.first("build_timestamp", "tree")
+	if stamp == "" {
+		stamp = t.first("timestamp", "general")
+	}
+	if seconds, _, _ := strings.Cut(stamp, "."); buildName.MatchString(seconds) {
+		id = seconds
+	}
+	if build := t.first("version", "release", "general") + "-" + id; buildName.MatchString(build) {
+		return build
+	}
+	return id
+}
+
+// kernelArch knows an arm64 Image by its magic number, and a compressed one
+// (EFI zboot) by the machine in its PE header.
+func kernelArch(path string) boot.Arch {
+	head := make([]byte, 4096)
+	if f, err := os.Open(path); err == nil {
+		_, _ = io.ReadFull(f, head) // A short file leaves zeros.
+		_ = f.Close()
+	}
+	pe := head[min(binary.LittleEndian.Uint32(head[0x3c:]), uint32(len(head))):]
+	if string(head[0x38:0x3c]) == "ARM\x64" || string(head[:2]) == "MZ" && strings.HasPrefix(string(pe), "PE\x00\x00\x64\xaa") {
+		return boot.ARM64
+	}
+	return boot.AMD64
+}

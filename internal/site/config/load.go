@@ -1,0 +1,165 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/site/yamlfile"
+)
+
+// FileName is the settings file in a site directory.
+const FileName = "bootd.yaml"
+
+// Load reads a site's settings. Without a file they are the defaults.
+// Interface may be empty, since the command line can supply it.
+func Load(dir string) (*Config, error) {
+	data, err := read(dir)
+	if err != nil {
+		return nil, err
+	}
+	root, err := yamlfile.Parse(FileName, data)
+	if err != nil {
+		return nil, err
+	}
+	c := &Config{
+		DHCP:      DHCP{Mode: ModeProxy, LeaseTime: 12 * time.Hour},
+		HTTPPort:  8080,
+		Admin:     DefaultAdmin,
+		Discovery: Discovery{Image: ImageAuto},
+		lines:     map[string]int{},
+	}
+	if err := root.Read(c.keys(dir)); err != nil {
+		return nil, err
+	}
+	if err := c.check(); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+func read(dir string) ([]byte, error) {
+	path := filepath.Join(dir, FileName)
+	data, err := yamlfile.ReadFile(path, yamlfile.MaxSize)
+	if err == nil {
+		return data, nil
+	}
+	// A link that leads nowhere is not a wish for the defaults.
+	if _, missing := os.Lstat(path); !errors.Is(missing, fs.ErrNotExist) {
+		return nil, &yamlfile.Error{File: FileName, Message: err.Error()}
+	}
+	if _, err := os.Stat(filepath.Join(dir, "bootd.yml")); err == nil {
+		return nil, &yamlfile.Error{File: "bootd.yml", Message: "is not read under this name: rename it to " + FileName}
+	}
+	return nil, nil
+}
+
+func (c *Config) keys(dir string) yamlfile.Keys {
+	return yamlfile.Keys{
+		"interface": c.noted("interface", yamlfile.Into(&c.Interface, parseInterface)),
+		"network": section(yamlfile.Keys{
+			"cidr":       c.noted("network.cidr", yamlfile.Into(&c.Network.CIDR, parseCIDR)),
+			"gateway":    c.noted("network.gateway", yamlfile.Into(&c.Network.Gateway, parseAddr)),
+			"dns":        yamlfile.Append(&c.Network.DNS, parseAddr),
+			"forwarders": yamlfile.Append(&c.Network.Forwarders, parseAddr),
+			"ntp":        yamlfile.Append(&c.Network.NTP, parseAddr),
+			"vlan":       yamlfile.Into(&c.Network.VLAN, parseVLAN),
+		}),
+		"dhcp": section(yamlfile.Keys{
+			"mode":       yamlfile.Into(&c.DHCP.Mode, parseMode),
+			"range":      c.noted("dhcp.range", yamlfile.Into(&c.DHCP.Range, parseRange)),
+			"lease_time": yamlfile.Into(&c.DHCP.LeaseTime, parseLeaseTime),
+			"subnets":    c.readSubnets,
+		}),
+		"http":        section(yamlfile.Keys{"port": c.noted("http.port", yamlfile.Into(&c.HTTPPort, parsePort))}),
+		"tftp":        section(yamlfile.Keys{"max_block_size": yamlfile.Into(&c.TFTPBlockSize, parseBlockSize)}),
+		"secure_boot": yamlfile.Into(&c.SecureBoot, yamlfile.Bool),
+		"loader":      yamlfile.Append(&c.Loaders, boot.ParseLoaderName),
+		"kernel_args": yamlfile.KernelArgs(&c.KernelArgs),
+		"admin":       section(c.adminKeys(dir)),
+		"discovery": section(yamlfile.Keys{
+			"image":   yamlfile.Into(&c.Discovery.Image, yamlfile.Choice(ImageAuto, ImageKickstart, ImageBuiltin)),
+			"kernel":  yamlfile.Into(&c.Discovery.Kernel, pathFrom(dir)),
+			"modules": yamlfile.Into(&c.Discovery.Modules, pathFrom(dir)),
+		}),
+		"ssh_authorized_keys": yamlfile.Append(&c.SSHKeys, parseSSHKey),
+		"install": section(yamlfile.Keys{
+			"checks": yamlfile.Into(&c.Install.WarnOnly, either("enforce", "warn")),
+			"reboot": yamlfile.Into(&c.Install.ManualReboot, either("auto", "manual")),
+			"build":  yamlfile.Into(&c.Install.Build, parseBuild),
+		}),
+		"cluster": func(n *yamlfile.Node) error { return c.readCluster(n, dir) },
+	}
+}
+
+func section(keys yamlfile.Keys) func(*yamlfile.Node) error {
+	return func(n *yamlfile.Node) error { return n.Read(keys) }
+}
+
+// noted keeps a setting's line for the checks that compare it with others.
+func (c *Config) noted(key string, read func(*yamlfile.Node) error) func(*yamlfile.Node) error {
+	return func(n *yamlfile.Node) error {
+		c.lines[key] = n.Line()
+		return read(n)
+	}
+}
+
+func (c *Config) readSubnets(list *yamlfile.Node) error {
+	for i, n := range list.Items() {
+		var s Subnet
+		key := subnetKeys(i + 1)
+		if err := n.Read(yamlfile.Keys{
+			"cidr":    c.noted(key.cidr, yamlfile.Into(&s.CIDR, parseCIDR)),
+			"range":   c.noted(key.pool, yamlfile.Into(&s.Range, parseRange)),
+			"gateway": c.noted(key.gateway, yamlfile.Into(&s.Gateway, parseAddr)),
+		}); err != nil {
+			return err
+		}
+		if !s.CIDR.IsValid() {
+			return n.Errorf("a subnet has no cidr: add one, such as cidr: 198.51.100.0/24")
+		}
+		c.DHCP.Subnets = append(c.DHCP.Subnets, s)
+	}
+	return nil
+}
+
+func (c *Config) readCluster(n *yamlfile.Node, dir string) error {
+	k := &Cluster{ControlPlanes: 3}
+	if err := n.Read(yamlfile.Keys{
+		"name":            yamlfile.Into(&k.Name, parseDomain),
+		"base_domain":     yamlfile.Into(&k.BaseDomain, parseDomain),
+		"release":         yamlfile.Into(&k.Release, parseRelease),
+		"api_address":     yamlfile.Into(&k.APIAddress, parseAddr),
+		"ingress_address": yamlfile.Into(&k.IngressAddress, parseAddr),
+		"control_planes":  yamlfile.Into(&k.ControlPlanes, parseControlPlanes),
+		"approve_csrs":    yamlfile.Into(&k.ManualCSRs, parseOff),
+		"apps_domain":     yamlfile.Into(&k.AppsDomain, parseDomain),
+		"pull_secret":     yamlfile.Into(&k.PullSecret, pathFrom(dir)),
+		"trust_bundle":    yamlfile.Into(&k.TrustBundle, pathFrom(dir)),
+		"installer":       yamlfile.Into(&k.Installer, pathFrom(dir)),
+		"proxy":           k.Proxy.read,
+		"mirrors":         k.readMirrors,
+	}); err != nil {
+		return err
+	}
+	if k.Name == "" || k.BaseDomain == "" {
+		return n.Errorf("needs both name and base_domain: add them, such as name: okd and base_domain: example.com")
+	}
+	c.Cluster = k
+	return nil
+}
+
+type subnetKey struct{ cidr, pool, gateway string }
+
+// subnetKeys names the settings of an entry in [Config.Subnets].
+func subnetKeys(i int) subnetKey {
+	if i == 0 {
+		return subnetKey{"network.cidr", "dhcp.range", "network.gateway"}
+	}
+	prefix := fmt.Sprintf("dhcp.subnets[%d].", i-1)
+	return subnetKey{prefix + "cidr", prefix + "range", prefix + "gateway"}
+}
