@@ -31,7 +31,10 @@ require (
 	github.com/miekg/dns v1.1.73
 )
 
-require github.com/elliotwutingfeng/asciiset v0.0.0-20260129054604-cfde2086bc57 // indirect
+require (
+	github.com/elliotwutingfeng/asciiset v0.0.0-20260129054604-cfde2086bc57 // indirect
+	github.com/google/renameio/v2 v2.0.2
+)
 
 require (
 	github.com/beevik/ntp v1.4.3

@@ -1,5 +1,6 @@
 // Package atomicfile replaces files so that a crash leaves the old contents or
-// the new, and never a mix.
+// the new, and never a mix. It adds to renameio the sync of the directory,
+// without which a power cut can undo a rename that was reported as done.
 package atomicfile
 
 import (
@@ -8,9 +9,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/google/renameio/v2"
 )
 
-// Write puts data at path and returns once it is on disk.
+// Write puts data at path, with exactly the mode perm, and returns once it is on disk.
 func Write(path string, data []byte, perm fs.FileMode) error {
 	return Create(path, perm, func(w io.Writer) error {
 		_, err := w.Write(data)
@@ -18,20 +21,36 @@ func Write(path string, data []byte, perm fs.FileMode) error {
 	})
 }
 
-// Create puts what fill writes at path and returns once it is on disk. The
-// temporary name starts with a dot, so the site watcher passes over it.
+// Create is Write for contents that fill streams. If fill fails, path is left as it was.
+// The temporary name starts with a dot, so the site watcher passes over it.
 func Create(path string, perm fs.FileMode, fill func(io.Writer) error) error {
 	dir := filepath.Dir(path)
-	tmp, err := os.CreateTemp(dir, "."+filepath.Base(path)+".*")
+	pending, err := renameio.NewPendingFile(path, renameio.WithTempDir(dir), renameio.WithStaticPermissions(perm))
 	if err != nil {
 		return err
 	}
-	err = errors.Join(fill(tmp), tmp.Chmod(perm), tmp.Sync(), tmp.Close())
-	if err == nil {
-		err = os.Rename(tmp.Name(), path)
+	defer func() { _ = pending.Cleanup() }()
+	if err := fill(pending.File); err != nil {
+		return err
 	}
-	if err != nil {
-		_ = os.Remove(tmp.Name())
+	if err := pending.CloseAtomicallyReplace(); err != nil {
+		return err
+	}
+	return SyncDir(dir)
+}
+
+// Save is Write for a file that the operator owns. It writes through a
+// symbolic link, keeps the mode of an existing file, and makes missing directories.
+func Save(path string, data []byte) error {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	dir := filepath.Dir(path)
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	// renameio.WriteFile keeps the mode of an existing file, which Write must not do for a secret.
+	if err := renameio.WriteFile(path, data, 0o644, renameio.WithTempDir(dir), renameio.IgnoreUmask()); err != nil {
 		return err
 	}
 	return SyncDir(dir)
