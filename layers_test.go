@@ -20,7 +20,7 @@ var layers = [][]string{
 	{"fleet"},
 	{"answer", "cluster", "convert", "backup"},
 	{"admin"},
-	{"appliance"},
+	{"appliance", "admin/client"},
 	{"doctor"},
 	{"cmd/bootd", "inventory-agent"},
 	{"lab"},

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/bootd/bootd/internal/admin"
+	"github.com/bootd/bootd/internal/admin/client"
 	"github.com/bootd/bootd/internal/appliance"
 	"github.com/bootd/bootd/internal/atomicfile"
 	"github.com/bootd/bootd/internal/backup"
@@ -106,7 +106,7 @@ func (a *app) verifiedBackup(ctx context.Context, w io.Writer, images bool) (bac
 
 func (a *app) writeBackup(ctx context.Context, w io.Writer, images bool) error {
 	notRunning := a.client().Backup(ctx, w, images)
-	if !errors.Is(notRunning, admin.ErrNotRunning) {
+	if !errors.Is(notRunning, client.ErrNotRunning) {
 		return notRunning
 	}
 	if entries, _ := os.ReadDir(a.dir); len(entries) == 0 {

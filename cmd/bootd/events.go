@@ -12,6 +12,7 @@ import (
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/admin"
+	"github.com/bootd/bootd/internal/admin/client"
 	"github.com/bootd/bootd/internal/timeline"
 )
 
@@ -82,7 +83,7 @@ func (a *app) followEntries(cmd *cobra.Command, name string, limit int) error {
 	}
 	if name != "" {
 		d, err := a.client().Host(ctx, name)
-		if mac, notMAC := boot.ParseMAC(name); errors.Is(err, admin.ErrNoHost) && notMAC == nil {
+		if mac, notMAC := boot.ParseMAC(name); errors.Is(err, client.ErrNoHost) && notMAC == nil {
 			say(cmd.ErrOrStderr(), "%s is not known yet; waiting for it.", mac)
 			d.MAC = mac
 		} else if err != nil {
@@ -103,7 +104,7 @@ func (a *app) followEntries(cmd *cobra.Command, name string, limit int) error {
 
 // tail joins the stored timelines to the stream, with no entry lost or doubled.
 type tail struct {
-	client admin.Client
+	client client.Client
 	print  func(admin.Entry) error
 	// only has the MACs of one host, or is nil for all.
 	only  []boot.MAC
@@ -130,7 +131,7 @@ func (t *tail) catchUp(ctx context.Context) error {
 		name = t.only[0].String()
 	}
 	stored, err := t.client.Timeline(ctx, name, mostEvents)
-	if err != nil && !errors.Is(err, admin.ErrNoHost) {
+	if err != nil && !errors.Is(err, client.ErrNoHost) {
 		return err
 	}
 	news := slices.DeleteFunc(slices.Clone(stored), func(e admin.Entry) bool { return !e.Time.After(t.latest[e.MAC]) })

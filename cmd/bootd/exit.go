@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bootd/bootd/internal/admin"
+	"github.com/bootd/bootd/internal/admin/client"
 )
 
 const (
@@ -47,7 +47,7 @@ func execute(ctx context.Context, root *cobra.Command) int {
 		return exitInterrupted
 	case mistyped:
 		return exitUsage
-	case errors.Is(err, admin.ErrNotRunning):
+	case errors.Is(err, client.ErrNotRunning):
 		return exitNotRunning
 	}
 	return exitFailure

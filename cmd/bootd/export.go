@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bootd/bootd/internal/admin"
+	"github.com/bootd/bootd/internal/admin/client"
 	"github.com/bootd/bootd/internal/appliance"
 	"github.com/bootd/bootd/internal/atomicfile"
 	"github.com/bootd/bootd/internal/convert/export"
@@ -124,7 +125,7 @@ func (a *app) export(cmd *cobra.Command, format string, options export.Options) 
 
 func (a *app) exportOnlineOrOffline(ctx context.Context, format string, options export.Options) (export.Result, error) {
 	result, stopped := a.client().Export(ctx, format, options)
-	if _, noSite := os.Stat(filepath.Join(a.dir, config.FileName)); !errors.Is(stopped, admin.ErrNotRunning) || noSite != nil {
+	if _, noSite := os.Stat(filepath.Join(a.dir, config.FileName)); !errors.Is(stopped, client.ErrNotRunning) || noSite != nil {
 		return result, stopped
 	}
 	cfg, err := config.Load(a.dir)
@@ -133,7 +134,7 @@ func (a *app) exportOnlineOrOffline(ctx context.Context, format string, options 
 	}
 	hosts, err := appliance.Offline(a.dir, cfg)
 	if err != nil {
-		return result, fmt.Errorf("%w, and the files do not tell its address: %w", admin.ErrNotRunning, err)
+		return result, fmt.Errorf("%w, and the files do not tell its address: %w", client.ErrNotRunning, err)
 	}
 	result, err = export.Write(format, admin.Exportable(cfg, hosts, false), options)
 	result.Notes = append(result.Notes, "bootd is not running, so this is from the site's files: it has the profiles and the installed hosts, and no leases or hardware")

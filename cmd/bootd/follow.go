@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/bootd/bootd/internal/admin"
+	"github.com/bootd/bootd/internal/admin/client"
 )
 
 const (
@@ -23,7 +24,7 @@ func (a *app) follow(ctx context.Context, handle func(admin.Event) error, lost f
 			heard, everHeard = true, true
 			return handle(e)
 		})
-		if !everHeard || !errors.Is(err, admin.ErrNotRunning) {
+		if !everHeard || !errors.Is(err, client.ErrNotRunning) {
 			return err
 		}
 		if heard {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bootd/bootd/internal/admin"
+	"github.com/bootd/bootd/internal/admin/client"
 	"github.com/bootd/bootd/internal/agent"
 )
 
@@ -35,7 +35,7 @@ type app struct {
 	dir string
 }
 
-func (a *app) client() admin.Client { return admin.Client{Dir: a.dir} }
+func (a *app) client() client.Client { return client.Client{Dir: a.dir} }
 
 const introduction = `bootd boots machines from the network, reads their hardware, and installs an OKD cluster on them.
 

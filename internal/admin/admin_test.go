@@ -15,6 +15,7 @@ import (
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/admin"
+	"github.com/bootd/bootd/internal/admin/client"
 	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/internal/timeline"
 	"github.com/bootd/bootd/inventory"
@@ -210,7 +211,7 @@ func TestErrorsHaveKinds(t *testing.T) {
 	_, refused := s.Admin.Replace(t.Context(), m.MAC.String(), admin.Replacement{By: "02:00:00:00:00:01"})
 	s.Stop()
 	_, stopped := s.Admin.Hosts(t.Context())
-	kinds := []error{admin.ErrNoHost, admin.ErrRefused, admin.ErrNotRunning}
+	kinds := []error{client.ErrNoHost, client.ErrRefused, client.ErrNotRunning}
 	for i, err := range []error{noHost, refused, stopped} {
 		for j, kind := range kinds {
 			if errors.Is(err, kind) != (i == j) {

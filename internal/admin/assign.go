@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -15,11 +14,6 @@ import (
 	"github.com/bootd/bootd/internal/site"
 	"github.com/bootd/bootd/profiles"
 )
-
-// Preview gives the plan that a host would have after an assignment.
-func (c Client) Preview(ctx context.Context, name string, a Assignment) (Plan, error) {
-	return callHost[Plan](ctx, c, http.MethodPost, name, "/plan", a)
-}
 
 // edit is a profile file as an assignment would leave it.
 type edit struct {

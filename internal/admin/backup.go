@@ -1,18 +1,14 @@
 package admin
 
 import (
-	"context"
-	"errors"
-	"io"
 	"net/http"
-	"strconv"
 	"time"
 
 	"github.com/bootd/bootd/internal/backup"
 )
 
-// failureTrailer says why an archive broke off, as the status is long gone.
-const failureTrailer = "Bootd-Error"
+// FailureTrailer says why an archive broke off, as the status is long gone.
+const FailureTrailer = "Bootd-Error"
 
 func (a *API) backup(w http.ResponseWriter, r *http.Request) {
 	a.editing.Lock()
@@ -25,25 +21,9 @@ func (a *API) backup(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	w.Header().Set("Content-Type", "application/octet-stream")
-	w.Header().Set("Trailer", failureTrailer)
+	w.Header().Set("Trailer", FailureTrailer)
 	if err := snapshot.Write(w); err != nil {
 		visitOf(r).err = err
-		w.Header().Set(failureTrailer, err.Error())
+		w.Header().Set(FailureTrailer, err.Error())
 	}
-}
-
-// Backup writes an archive of the site.
-func (c Client) Backup(ctx context.Context, w io.Writer, images bool) error {
-	resp, err := c.request(ctx, http.MethodGet, "/backup?images="+strconv.FormatBool(images), nil)
-	if err != nil {
-		return err
-	}
-	defer resp.Body.Close()
-	if _, err := io.Copy(w, resp.Body); err != nil {
-		return err
-	}
-	if cause := resp.Trailer.Get(failureTrailer); cause != "" {
-		return errors.New(cause)
-	}
-	return nil
 }

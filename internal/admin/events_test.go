@@ -14,6 +14,7 @@ import (
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/admin"
+	"github.com/bootd/bootd/internal/admin/client"
 	"github.com/bootd/bootd/internal/cluster"
 	"github.com/bootd/bootd/internal/timeline"
 	"github.com/bootd/bootd/inventory"
@@ -69,7 +70,7 @@ func TestEventsFollowAHost(t *testing.T) {
 	must(t, err)
 	await("it is gone", func(e admin.Event) bool { return e.Gone == m.MAC })
 	s.Stop()
-	if err := <-ended; !errors.Is(err, admin.ErrNotRunning) {
+	if err := <-ended; !errors.Is(err, client.ErrNotRunning) {
 		t.Errorf("the stream ended with %v", err)
 	}
 }

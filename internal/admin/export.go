@@ -2,12 +2,10 @@ package admin
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"maps"
 	"net/http"
 	"net/netip"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -40,12 +38,6 @@ func (a *API) export(r *http.Request) (export.Result, error) {
 		return export.Result{}, badRequest{err}
 	}
 	return result, nil
-}
-
-// Export gives the site as another program's configuration.
-func (c Client) Export(ctx context.Context, format string, o export.Options) (export.Result, error) {
-	query := url.Values{"mode": {string(o.Mode)}, "range": o.Ranges, "zone_dir": {o.ZoneDir}, "serial": {fmt.Sprint(o.Serial)}}
-	return call[export.Result](ctx, c, http.MethodGet, "/export/"+url.PathEscape(format)+"?"+query.Encode(), nil)
 }
 
 // Exportable asks bootd's own DHCP, DNS and balancer what they would answer.

@@ -153,7 +153,7 @@ func (t *told) hostEvents(batch *bytes.Buffer) {
 	for _, id := range changes.Gone {
 		if was, known := t.hosts[id]; known {
 			delete(t.hosts, id)
-			writeEvent(batch, "gone", gone{was.MAC})
+			writeEvent(batch, "gone", Gone{was.MAC})
 		}
 	}
 	var changed []Host
@@ -161,7 +161,7 @@ func (t *told) hostEvents(batch *bytes.Buffer) {
 		was, known := t.hosts[v.Host.ID]
 		now := summary(v)
 		if known && was.MAC != now.MAC {
-			writeEvent(batch, "gone", gone{was.MAC})
+			writeEvent(batch, "gone", Gone{was.MAC})
 		}
 		if !reflect.DeepEqual(was, now) {
 			t.hosts[v.Host.ID], changed = now, append(changed, now)

@@ -46,26 +46,6 @@ func (id *PlanID) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// Plans gives the plan of each host that has a role to install or its own script.
-func (c Client) Plans(ctx context.Context) ([]Plan, error) {
-	return call[[]Plan](ctx, c, http.MethodGet, "/plans", nil)
-}
-
-// Plan gives one host's plan.
-func (c Client) Plan(ctx context.Context, name string) (Plan, error) {
-	return callHost[Plan](ctx, c, http.MethodGet, name, "/plan", nil)
-}
-
-// Reinstall places an order for the plan as it stands.
-func (c Client) Reinstall(ctx context.Context, name string) (Detail, error) {
-	return c.host(ctx, http.MethodPost, name, "/order", nil)
-}
-
-// Agree places an order for a plan, unless the host's plan has changed since.
-func (c Client) Agree(ctx context.Context, plan Plan) (Detail, error) {
-	return c.host(ctx, http.MethodPost, plan.MAC.String(), "/order", Agreement{plan.ID})
-}
-
 func shownPlan(v fleet.View, plan host.Plan) Plan {
 	return Plan{ID: PlanID(plan.ID()), MAC: v.MAC(), Hostname: v.Hostname, State: v.State, Reason: v.Reason, Plan: plan}
 }

@@ -1,12 +1,10 @@
 package admin
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"net/http"
-	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -46,11 +44,6 @@ func (a *API) replace(r *http.Request) (Detail, error) {
 		return Detail{}, fmt.Errorf("the profile has moved, but: %w", err)
 	}
 	return a.detailOf(next.MAC())
-}
-
-// PreviewReplacement gives the plan that a machine would have with a host's profile.
-func (c Client) PreviewReplacement(ctx context.Context, name, by string) (Plan, error) {
-	return callHost[Plan](ctx, c, http.MethodGet, name, "/replacement?by="+url.QueryEscape(by), nil)
 }
 
 func (a *API) previewReplacement(r *http.Request) (Plan, error) {

@@ -28,16 +28,6 @@ type Reset struct {
 	Archive string `json:"archive,omitempty"`
 }
 
-// PlanReset tells what a reset would do.
-func (c Client) PlanReset(ctx context.Context) (Reset, error) {
-	return call[Reset](ctx, c, http.MethodGet, "/cluster/reset", nil)
-}
-
-// Reset archives the cluster of a plan, and orders its hosts reinstalled.
-func (c Client) Reset(ctx context.Context, plan Reset) (Reset, error) {
-	return call[Reset](ctx, c, http.MethodPost, "/cluster/reset", plan)
-}
-
 func (a *API) planReset(*http.Request) (Reset, error) {
 	files := a.Site.Refresh().Cluster
 	if entries, _ := os.ReadDir(filepath.Join(a.Dir, "cluster")); len(entries) == 0 {

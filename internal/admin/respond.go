@@ -13,13 +13,15 @@ import (
 // maxBodyBytes has room for the plan of a reset, which lists every host.
 const maxBodyBytes = 16 << 20
 
-type failure struct {
+// Failure is the body of every answer that is not a success.
+type Failure struct {
 	Error string `json:"error"`
 	// Code tells apart what the status does not.
 	Code string `json:"code,omitempty"`
 }
 
-const codeNoHost = "no-host"
+// CodeNoHost tells a host that is unknown from a route that is.
+const CodeNoHost = "no-host"
 
 // statusError is an error with an HTTP status of its own.
 type statusError struct {
@@ -45,9 +47,9 @@ func respond[T any](answer func(*http.Request) (T, error)) http.HandlerFunc {
 }
 
 func fail(w http.ResponseWriter, r *http.Request, err error) {
-	body := failure{Error: err.Error()}
+	body := Failure{Error: err.Error()}
 	if errors.Is(err, fleet.ErrNoHost) {
-		body.Code = codeNoHost
+		body.Code = CodeNoHost
 	}
 	visitOf(r).err = err
 	w.Header().Set("Content-Type", "application/json")

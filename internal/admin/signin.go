@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"context"
 	"errors"
 	"net/http"
 	"net/url"
@@ -15,11 +14,6 @@ type SignIn struct {
 	// browser sends to no server.
 	Link  string `json:"link"`
 	Token string `json:"token"`
-}
-
-// SignIn gives the dashboard's address and its token.
-func (c Client) SignIn(ctx context.Context) (SignIn, error) {
-	return call[SignIn](ctx, c, http.MethodGet, "/dashboard", nil)
 }
 
 // signIn gives no link while the port is busy, as that would hand the token to

@@ -43,7 +43,8 @@ func Listen(siteDir string) (net.Listener, error) {
 	})
 }
 
-func dial(ctx context.Context, siteDir string) (net.Conn, error) {
+// Dial connects to a site's admin socket.
+func Dial(ctx context.Context, siteDir string) (net.Conn, error) {
 	return withSocketPath(siteDir, func(path string) (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, "unix", path)
 	})

@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"context"
 	"fmt"
 	"net/http"
 	"net/netip"
@@ -30,11 +29,6 @@ type Status struct {
 	Dashboard string `json:"dashboard,omitempty"`
 	// ReadOnly is true when the request came without the token that a change needs.
 	ReadOnly bool `json:"read_only,omitempty"`
-}
-
-// Status tells how bootd is set up, and what is wrong.
-func (c Client) Status(ctx context.Context) (Status, error) {
-	return call[Status](ctx, c, http.MethodGet, "/status", nil)
 }
 
 func (a *API) status(r *http.Request) (Status, error) {

@@ -1,10 +1,8 @@
 package admin
 
 import (
-	"context"
 	"fmt"
 	"net/http"
-	"net/url"
 	"slices"
 	"strconv"
 	"time"
@@ -19,16 +17,6 @@ const (
 
 // Entry is a line of a host's timeline, and whose it is.
 type Entry = fleet.HostEntry
-
-// Timeline gives the latest entries, oldest first: of one host, or of all if
-// host is empty. A limit of 0 means the default.
-func (c Client) Timeline(ctx context.Context, host string, limit int) ([]Entry, error) {
-	query := url.Values{"host": {host}}
-	if limit != 0 {
-		query.Set("limit", strconv.Itoa(limit))
-	}
-	return call[[]Entry](ctx, c, http.MethodGet, "/timeline?"+query.Encode(), nil)
-}
 
 func (a *API) timeline(r *http.Request) (entries []Entry, err error) {
 	limit := defaultEntries

@@ -1,5 +1,5 @@
 // Package admin is the operator's side of a running bootd: the API under
-// /api/v1, and the client that the commands use.
+// /api/v1. The commands reach it through package client.
 package admin
 
 import (

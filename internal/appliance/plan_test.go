@@ -11,6 +11,7 @@ import (
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/admin"
+	"github.com/bootd/bootd/internal/admin/client"
 	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/internal/site/assets"
 	"github.com/bootd/bootd/inventory"
@@ -106,7 +107,7 @@ func TestAnOrderIsForThePlanThatWasShown(t *testing.T) {
 	toData := admin.Assignment{DiskSerial: "SECOND"}
 	_, err = s.Admin.Assign(t.Context(), "w0", toData)
 	must(t, err)
-	if _, err := s.Admin.Agree(t.Context(), shown); !errors.Is(err, admin.ErrRefused) || m.Detail().Ordered {
+	if _, err := s.Admin.Agree(t.Context(), shown); !errors.Is(err, client.ErrRefused) || m.Detail().Ordered {
 		t.Fatalf("an old plan was taken: %v", err)
 	}
 	_, err = s.Admin.Assign(t.Context(), "w0", admin.Assignment{DiskSerial: "DISK1"})
@@ -142,7 +143,7 @@ func TestAPreviewSavesNothingAndBindsTheSave(t *testing.T) {
 	m.Hardware.Disks[0].Serial = "ANOTHER"
 	m.Discover()
 	change.Plan = plan.ID
-	if _, err := s.Admin.Assign(t.Context(), name, change); !errors.Is(err, admin.ErrRefused) || m.Detail().Profile != "" {
+	if _, err := s.Admin.Assign(t.Context(), name, change); !errors.Is(err, client.ErrRefused) || m.Detail().Profile != "" {
 		t.Errorf("it was saved for another disk: %v", err)
 	}
 

@@ -17,6 +17,7 @@ import (
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/admin"
+	"github.com/bootd/bootd/internal/admin/client"
 	"github.com/bootd/bootd/internal/doctor/shellword"
 	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/internal/ipam/probe"
@@ -77,7 +78,7 @@ type step struct {
 func Examine(ctx context.Context, opts Options) (Report, error) {
 	e := &exam{Options: opts, pid: servingPID(opts.Dir)}
 	asking, stop := context.WithTimeout(ctx, patience)
-	e.hosts, _ = admin.Client{Dir: opts.Dir}.Hosts(asking) // it need not run
+	e.hosts, _ = client.Client{Dir: opts.Dir}.Hosts(asking) // it need not run
 	stop()
 	e.account = e.findAccount()
 	e.report = Report{OK: true, Running: e.pid != 0 || e.hosts != nil}

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bootd/bootd/internal/admin"
+	"github.com/bootd/bootd/internal/admin/client"
 	"github.com/bootd/bootd/lab"
 	"github.com/bootd/bootd/lab/hall"
 )
@@ -74,7 +75,7 @@ func soak(t *track) error {
 // soakOnce reinstalls the hosts, discovers and forgets the strangers, and all the
 // while uses DNS, the balancer and the event stream.
 func (t *track) soakOnce(site *lab.Bootd, hosts, strangers []*hall.Machine) error {
-	api := admin.Client{Dir: site.Dir}
+	api := client.Client{Dir: site.Dir}
 	round, cancel := context.WithTimeout(t.ctx, soakRound)
 	defer cancel()
 	var work errgroup.Group

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/bootd/bootd/internal/admin"
+	"github.com/bootd/bootd/internal/admin/client"
 	"github.com/bootd/bootd/lab"
 	"github.com/bootd/bootd/lab/hall"
 )
@@ -77,7 +77,7 @@ func (t *track) timeEdits(site *lab.Bootd, m *hall.Machine) (milliseconds []floa
 			return nil, err
 		}
 		if err := t.eventually(func() error {
-			host, err := admin.Client{Dir: site.Dir}.Host(t.ctx, m.MAC.String())
+			host, err := client.Client{Dir: site.Dir}.Host(t.ctx, m.MAC.String())
 			if err == nil && host.Hostname != name {
 				err = fmt.Errorf("the edited host is still %s", host.Hostname)
 			}

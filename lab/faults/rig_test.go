@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/bootd/bootd/internal/admin"
+	"github.com/bootd/bootd/internal/admin/client"
 	"github.com/bootd/bootd/internal/site/config"
 	"github.com/bootd/bootd/internal/store"
 	"github.com/bootd/bootd/lab"
@@ -36,7 +37,7 @@ type rig struct {
 	box      *lab.Host
 	hall     *hall.Hall
 	site     *lab.Bootd
-	admin    admin.Client
+	admin    client.Client
 	machines []*hall.Machine
 
 	// runtimeDir stands for /run/bootd.
@@ -65,7 +66,7 @@ func newRig(t *testing.T, settings string, profiles int) *rig {
 	r.hall.Retry, r.hall.Patience = 20*time.Millisecond, patience
 	r.site, err = r.box.Bootd(settings)
 	r.must(err)
-	r.admin, r.machines = admin.Client{Dir: r.site.Dir}, r.hall.Machines(0, profiles)
+	r.admin, r.machines = client.Client{Dir: r.site.Dir}, r.hall.Machines(0, profiles)
 	r.must(hall.Furnish(r.ctx, r.site, 1, r.machines), os.MkdirAll(r.path("state"), 0o700))
 	return r
 }

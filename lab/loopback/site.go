@@ -17,7 +17,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/bootd/bootd/boot"
-	"github.com/bootd/bootd/internal/admin"
+	"github.com/bootd/bootd/internal/admin/client"
 	"github.com/bootd/bootd/internal/appliance"
 	"github.com/bootd/bootd/internal/atomicfile"
 	"github.com/bootd/bootd/internal/host"
@@ -37,7 +37,7 @@ const (
 // Site is a site directory and the bootd that serves it.
 type Site struct {
 	Dir   string
-	Admin admin.Client
+	Admin client.Client
 	// URL and TFTP are where machines reach it. They outlast a restart.
 	URL  string
 	TFTP netip.AddrPort
@@ -70,7 +70,7 @@ func NewSite(t *testing.T) *Site {
 	t.Helper()
 	dir := t.TempDir()
 	address := netip.AddrFrom4([4]byte{127, byte(1 + os.Getpid()%200), byte(sites.Add(1)), 1})
-	s := &Site{Dir: dir, Admin: admin.Client{Dir: dir}, t: t, http: netip.AddrPortFrom(address, 0), stop: func() {}}
+	s := &Site{Dir: dir, Admin: client.Client{Dir: dir}, t: t, http: netip.AddrPortFrom(address, 0), stop: func() {}}
 	s.RuntimeDir = RuntimeDir(t)
 	s.Write("bootd.yaml", "interface: lo\ndhcp: {mode: off}\nnetwork: {gateway: 127.0.0.254, dns: 127.0.0.53}\ndiscovery: {image: kickstart}\n")
 	s.Write("cluster/metadata.json", `{"clusterName":"okd","clusterID":"`+ClusterID+`"}`)

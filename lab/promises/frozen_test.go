@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/bootd/bootd/boot"
-	"github.com/bootd/bootd/internal/admin"
+	"github.com/bootd/bootd/internal/admin/client"
 	"github.com/bootd/bootd/internal/backup"
 	"github.com/bootd/bootd/internal/store"
 	"github.com/bootd/bootd/inventory"
@@ -131,7 +131,7 @@ func (s *server) waitsToBeConfirmed(m *machine) {
 		s.Errorf("%s is not left to its disk:\n%s", m.MAC, script)
 	}
 	s.is(m, boot.StateInstalled)
-	_, err := admin.Client{Dir: s.dir}.Reinstall(s.Context(), m.MAC.String())
+	_, err := client.Client{Dir: s.dir}.Reinstall(s.Context(), m.MAC.String())
 	s.must(err)
 	s.bootInstaller(m)
 	s.write(m)

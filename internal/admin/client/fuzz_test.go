@@ -1,4 +1,4 @@
-package admin
+package client
 
 import (
 	"slices"
@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/admin"
 )
 
 func FuzzEventStream(f *testing.F) {
@@ -14,7 +15,7 @@ func FuzzEventStream(f *testing.F) {
 	f.Add("event: cluster\ndata: {}\n\nevent: host\ndata: null\n\n")
 	f.Add("event: gone\ndata: {}\n\n")
 	f.Fuzz(func(t *testing.T, stream string) {
-		err := Client{}.readEvents(t.Context(), strings.NewReader(stream), func(e Event) error {
+		err := Client{}.readEvents(t.Context(), strings.NewReader(stream), func(e admin.Event) error {
 			set := []bool{e.Hosts != nil, e.Host != nil, e.Gone != boot.MAC{}, e.Entry != nil, e.Cluster != nil}
 			if len(slices.DeleteFunc(set, func(is bool) bool { return !is })) != 1 {
 				t.Errorf("not exactly one field is set: %+v", e)
