@@ -16,6 +16,9 @@ import (
 type Backend interface {
 	// Script gives a host's iPXE script. arch is empty unless the URL names it.
 	Script(mac boot.MAC, arch boot.Arch, client netip.Addr) (string, error)
+	// Preview takes the place of Script for a client that does not say it is
+	// iPXE, such as curl or a browser.
+	Preview(mac boot.MAC, arch boot.Arch, client netip.Addr) (string, error)
 	Announce(mac boot.MAC, client netip.Addr, a inventory.Announcement) (inventory.Standing, error)
 
 	LiveConfig(secret string, client netip.Addr) ([]byte, error)
@@ -29,13 +32,6 @@ type Backend interface {
 	Sent(path string, client netip.Addr)
 	// Expects reports whether a client is to be served even when there are too many.
 	Expects(client netip.Addr) bool
-}
-
-// Previewer is a [Backend] that tells a boot from a look at a host's script.
-type Previewer interface {
-	// Preview takes the place of Script for a client that does not say it is
-	// iPXE, such as curl or a browser.
-	Preview(mac boot.MAC, arch boot.Arch, client netip.Addr) (string, error)
 }
 
 // Refusal is an answer that asking again will not change.

@@ -81,9 +81,8 @@ func (s *Server) script(r *nethttp.Request, macText string) (reply, error) {
 	if r.Method == nethttp.MethodHead {
 		return text("", nil) // fetching a profile's own script spends an order
 	}
-	previewer, ok := s.Backend.(Previewer)
-	if ok && !strings.HasPrefix(r.UserAgent(), "iPXE/") {
-		return text(previewer.Preview(mac, arch, clientOf(r)))
+	if !strings.HasPrefix(r.UserAgent(), "iPXE/") {
+		return text(s.Backend.Preview(mac, arch, clientOf(r)))
 	}
 	return text(s.Backend.Script(mac, arch, clientOf(r)))
 }

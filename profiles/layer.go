@@ -27,8 +27,6 @@ func canonicalGroup(name string) string {
 type Merged struct {
 	// Profile lacks its Ignition, its script, and what its pool is to give it.
 	Profile Profile
-	// Groups are those that apply, lowest first, whether or not they exist.
-	Groups []string
 	// Pool is the groups' pool, and Needs the part that the host has none of.
 	Pool, Needs Pool
 }
@@ -41,10 +39,9 @@ func Merge(own *Settings, groups map[string]*Settings) (Merged, error) {
 	m := Merged{
 		Profile: Profile{File: own.file, MACs: own.macs, Role: role, Hostname: own.hostname, IP: own.ip.Addr(), Group: own.group},
 	}
-	m.Groups = m.Profile.Groups()
 	p := &m.Profile
 	var layers []*Settings
-	for _, name := range m.Groups {
+	for _, name := range p.Groups() {
 		if s := groups[name]; s != nil {
 			layers = append(layers, s)
 			p.apply(s)

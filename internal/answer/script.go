@@ -18,7 +18,7 @@ import (
 	"github.com/bootd/bootd/inventory"
 )
 
-// HTTP implements http.Backend and http.Previewer.
+// HTTP implements http.Backend.
 type HTTP struct{ *Answers }
 
 // dialect is a loader's language.
@@ -38,7 +38,7 @@ func (h HTTP) ipxe() dialect {
 	return dialect{toDisk: boot.DiskScript, start: func(l boot.Linux) string { return l.IPXE(h.URL()) }, ownScripts: true}
 }
 
-// Preview implements http.Previewer. A client at the host's own address is the
+// Preview implements http.Backend. A client at the host's own address is the
 // host, with another loader than iPXE. Any other is only looking, so it spends
 // no order, does not move the host, and adds no step of a boot to the timeline.
 //

@@ -180,7 +180,7 @@ func (b *builder) layer(s *source, settings *profiles.Settings) *host {
 	if metadata := b.sources[metadataPath]; metadata != nil && metadata.kept == nil && h.Role.Installs() {
 		h.uses = append(h.uses, metadata)
 	}
-	for _, name := range merged.Groups {
+	for _, name := range merged.Profile.Groups() {
 		files := b.groupFiles[name]
 		h.uses = append(h.uses, files...)
 		if len(files) > 1 && files[1].kind == groupFile {

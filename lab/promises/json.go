@@ -4,10 +4,11 @@ import (
 	"cmp"
 	"encoding"
 	"encoding/json"
-	"path"
 	"reflect"
 	"strings"
 	"time"
+
+	"github.com/bootd/bootd/inventory"
 )
 
 // JSON gives a line for each value in a type's JSON: its path as jq writes it,
@@ -35,8 +36,8 @@ func jsonLines(at string, t reflect.Type, optional string) []string {
 		return append(line("array"), jsonLines(cmp.Or(at, ".")+"[]", t.Elem(), "")...)
 	case kind == reflect.Map:
 		return append(line("object"), jsonLines(at+".*", t.Elem(), "")...)
-	case kind == reflect.Struct && path.Base(t.PkgPath()) == "inventory":
-		return line(t.String()) // go.txt has its fields
+	case t == reflect.TypeFor[inventory.Inventory]():
+		return line("inventory.Inventory") // inventory.txt has its fields
 	case kind == reflect.Struct:
 		return append(line("object"), fieldLines(at, t)...)
 	}

@@ -38,7 +38,7 @@ func hold(file string, lines []string, add bool) error {
 	case len(lines) == 0:
 		return fmt.Errorf("the code gave no line for %s", name)
 	case len(gone) > 0:
-		return fmt.Errorf("%s promises what is gone or changed: bring it back, and add the new beside it%s%s", name, marked("-", gone), marked("+", unlisted))
+		return fmt.Errorf("%s promises what is gone or changed: bring it back%s%s", name, marked("-", gone), marked("+", unlisted))
 	case len(unlisted) == 0:
 		return nil
 	case !add:

@@ -1,11 +1,15 @@
 package promises
 
 import (
+	"fmt"
 	"io/fs"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
+
+	"github.com/bootd/bootd/inventory"
 )
 
 // inSource gives a line for each match in the Go files under some directories.
@@ -26,9 +30,10 @@ func inSource(t *testing.T, prefix, pattern string, dirs ...string) (lines []str
 }
 
 func TestPromisedAgent(t *testing.T) {
-	Hold(t, "agent", append(
+	Hold(t, "agent", slices.Concat(
 		inSource(t, "inventory-agent ", `slices\.Equal\(args, \[\]string\{"(\w+)"\}\)`, "internal/agent"),
-		inSource(t, "", `\.Handle(?:Func)?\("([^"]+)"`, "internal/agent")...))
+		inSource(t, "", `\.Handle(?:Func)?\("([^"]+)"`, "internal/agent"),
+		[]string{fmt.Sprint("port ", inventory.AgentPort)}))
 }
 
 func TestPromisedEnvironment(t *testing.T) {
