@@ -50,8 +50,8 @@ type Profile struct {
 	Ignition []Fragment
 	// KernelArgs are more arguments for discovery and the installer: the
 	// groups', then the host's own. The site's come before them.
-	KernelArgs []string `json:",omitzero"`
-	Encrypt    Encrypt  `json:",omitzero"`
+	KernelArgs []string
+	Encrypt    Encrypt
 }
 
 // Disk says which disk to install to. Every field that is set must match. The
@@ -72,7 +72,7 @@ type Disk struct {
 	Auto bool
 	// Mirror installs to a RAID 1 of two disks. No hint that only one disk can
 	// match is set with it.
-	Mirror bool `json:",omitzero"`
+	Mirror bool
 }
 
 // Network is how the installed system is connected, beside its address.

@@ -3,7 +3,6 @@ package site
 import (
 	"cmp"
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -238,22 +237,8 @@ func (h *host) finish(last built, now time.Time) built {
 		}
 		now = last.profile.Changed
 	}
-	next.profile = &Profile{Profile: h.Profile, Hash: h.hash(), Changed: now, Blocked: blocked, Stranded: blocked != h.blocked}
+	next.profile = &Profile{Profile: h.Profile, Hash: hashProfile(h.Profile, h.digests), Changed: now, Blocked: blocked, Stranded: blocked != h.blocked}
 	return next
-}
-
-// hash leaves out file names, and what does not shape an install. The group and
-// the variables count through the configs that they give.
-func (h *host) hash() [sha256.Size]byte {
-	p := h.Profile
-	p.File, p.Group, p.Vars, p.Ignition, p.Script = "", "", nil, nil, ""
-	p.ThenWorker = false
-	p.BMC, p.Labels, p.Taints, p.Loaders, p.SecureBoot = profiles.BMC{}, nil, nil, nil, nil
-	text, _ := json.Marshal(p) // Every field encodes.
-	for _, digest := range h.digests {
-		text = append(text, digest[:]...)
-	}
-	return sha256.Sum256(text)
 }
 
 // reportStrays warns of files that no host uses, as after a typo in a name.
