@@ -34,6 +34,8 @@ type rig struct {
 	address, image string
 	// closed has a value for each download that has ended.
 	closed chan struct{}
+	// hung gets a value from each read that blocks.
+	hung chan struct{}
 }
 
 type image struct {
@@ -54,8 +56,11 @@ const inMemory = "/agent/amd64"
 
 func (r *rig) Open(path string, _ netip.Addr) (io.ReadSeekCloser, error) {
 	f, err := os.Open(r.image)
-	if path == inMemory {
+	switch path {
+	case inMemory:
 		return struct{ io.ReadSeekCloser }{f}, err
+	case onDeadDisk:
+		return hungFile{f, r}, err
 	}
 	return image{f, r.closed}, err
 }
@@ -69,7 +74,7 @@ func (r *rig) must(err error) {
 
 func start(t *testing.T, change func(*limits)) *rig {
 	t.Parallel()
-	r := &rig{t: t, image: filepath.Join(t.TempDir(), "image"), closed: make(chan struct{}, runtime.GOMAXPROCS(0)+8)}
+	r := &rig{t: t, image: filepath.Join(t.TempDir(), "image"), closed: make(chan struct{}, runtime.GOMAXPROCS(0)+8), hung: make(chan struct{})}
 	r.must(os.WriteFile(r.image, nil, 0o600))
 	r.must(os.Truncate(r.image, 64<<20))
 	l, err := net.Listen("tcp4", "127.0.0.1:0")

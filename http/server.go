@@ -28,17 +28,15 @@ type Server struct {
 	Log zerolog.Logger
 
 	limits limits
-	turns  turns
 }
 
 // Serve answers on a listener until ctx ends, and then closes it.
 func (s *Server) Serve(ctx context.Context, l net.Listener) error {
-	s.limits, s.turns = cmp.Or(s.limits, defaultLimits()), newTurns()
+	s.limits = cmp.Or(s.limits, defaultLimits())
 	door := s.newDoorman(l)
 	defer door.refusing.Wait()
 	server := &nethttp.Server{
 		ConnState:         door.follow,
-		ConnContext:       func(ctx context.Context, c net.Conn) context.Context { return context.WithValue(ctx, connKey{}, c) },
 		Handler:           s.handler(),
 		ReadHeaderTimeout: s.limits.header,
 		ReadTimeout:       s.limits.request,

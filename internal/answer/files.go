@@ -2,6 +2,7 @@ package answer
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"io/fs"
@@ -73,6 +74,18 @@ func (a *Answers) openAsset(name string, client netip.Addr) (io.ReadSeekCloser, 
 type download struct {
 	*os.File
 	done func()
+}
+
+// Read uses pread. A read(2) that waits for a slow disk locks the file's offset,
+// and so would block whoever asks for the download's progress.
+func (d download) Read(p []byte) (int, error) {
+	offset, err := d.Seek(0, io.SeekCurrent)
+	if err != nil {
+		return 0, err
+	}
+	n, readErr := d.ReadAt(p, offset)
+	_, err = d.Seek(int64(n), io.SeekCurrent)
+	return n, cmp.Or(err, readErr)
 }
 
 func (d download) Close() error {

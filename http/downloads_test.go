@@ -10,7 +10,9 @@ import (
 	"os"
 	"runtime"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 )
 
 func TestFilesAndRangesArriveWholeOnOneConnection(t *testing.T) {
@@ -42,11 +44,45 @@ func TestFilesAndRangesArriveWholeOnOneConnection(t *testing.T) {
 	}
 }
 
-func TestStalledDownloadsKeepNoTurn(t *testing.T) {
+func TestStalledClientsDelayNoOtherDownload(t *testing.T) {
 	r := start(t, func(l *limits) { l.perClient = l.connections })
 	for range runtime.GOMAXPROCS(0) + 1 {
 		_, err := io.CopyN(io.Discard, r.send(stranger, download), 1<<10)
 		r.must(err)
+	}
+	if n, err := io.Copy(io.Discard, r.send(another, download)); n < 64<<20 {
+		t.Errorf("got %d bytes: %v", n, err)
+	}
+}
+
+// onDeadDisk is the path of a hungFile.
+const onDeadDisk = "/assets/hung"
+
+// hungFile is a file whose reads block until the test ends.
+type hungFile struct {
+	io.ReadSeekCloser
+	rig *rig
+}
+
+func (f hungFile) Read([]byte) (int, error) {
+	ended := f.rig.t.Context().Done()
+	select {
+	case f.rig.hung <- struct{}{}:
+		<-ended
+	case <-ended:
+	}
+	return 0, syscall.EIO
+}
+
+func TestBlockedReadsDelayNoOtherDownload(t *testing.T) {
+	r := start(t, func(l *limits) { l.perClient = l.connections })
+	for range runtime.GOMAXPROCS(0) {
+		r.send(stranger, strings.Replace(download, "/assets/image", onDeadDisk, 1))
+		select {
+		case <-r.hung:
+		case <-time.After(patience):
+			t.Fatal("the file was never read")
+		}
 	}
 	if n, err := io.Copy(io.Discard, r.send(another, download)); n < 64<<20 {
 		t.Errorf("got %d bytes: %v", n, err)
