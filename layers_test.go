@@ -21,7 +21,7 @@ var layers = [][]string{
 	{"answer", "cluster", "convert", "backup"},
 	{"admin"},
 	{"appliance", "admin/client"},
-	{"doctor"},
+	{"doctor", "offline", "setup", "cluster/gather"},
 	{"cmd/bootd", "inventory-agent"},
 	{"lab"},
 }

@@ -5,14 +5,13 @@ import (
 	"io"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/bootd/bootd/boot"
-	"github.com/bootd/bootd/internal/fleet"
-	"github.com/bootd/bootd/internal/site"
+	"github.com/bootd/bootd/internal/doctor"
 	"github.com/bootd/bootd/internal/site/assets"
-	"github.com/bootd/bootd/internal/site/config"
 	"github.com/bootd/bootd/inventory"
 )
 
@@ -21,6 +20,51 @@ func (a *app) assetsCommand() *cobra.Command {
 }
 
 func (a *app) assetsDir() string { return filepath.Join(a.dir, "assets") }
+
+func (a *app) fetchCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "fetch [scos|centos]",
+		Short: "Download and verify boot images; both kinds unless one is named",
+		Example: "  bootd assets fetch\n" +
+			"  bootd assets fetch scos --stream stream.json --arch x86_64,aarch64\n" +
+			"  bootd assets fetch centos --mirror https://mirror.example.com/centos",
+		Args: takes(0, 1),
+	}
+	flags := cmd.Flags()
+	stream := flags.String("stream", "", "SCOS's stream JSON: a file, a URL or - (default: ask openshift-install)")
+	arches := flags.StringSlice("arch", nil, "x86_64 (the default) or aarch64; may be repeated")
+	mirror := flags.String("mirror", "", "a URL that replaces upstream's scheme and host")
+	tree := flags.String("tree", "", "the URL of a CentOS Stream 9 tree (default: upstream's)")
+	show := report(cmd, printAssets)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		req := assets.Request{Stream: *stream, Stdin: cmd.InOrStdin(), Tree: *tree}
+		if len(args) > 0 {
+			req.Kind = assets.Kind(strings.ToLower(args[0]))
+		}
+		switch {
+		case len(args) > 0 && req.Kind != assets.SCOS && req.Kind != assets.CentOS:
+			// What was typed may be a URL with a password, so it is not repeated.
+			return usageError(cmd, errors.New("unknown kind of image to fetch: use scos or centos"))
+		case req.Kind == assets.SCOS && *tree != "", req.Kind == assets.CentOS && *stream != "":
+			return usageError(cmd, errors.New("--stream is for scos, and --tree for centos"))
+		}
+		for _, name := range *arches {
+			arch, err := boot.ParseArch(name)
+			if err != nil {
+				return usageError(cmd, err)
+			}
+			if !slices.Contains(req.Arches, arch) {
+				req.Arches = append(req.Arches, arch)
+			}
+		}
+		meter := newMeter(cmd.ErrOrStderr())
+		fetched, err := assets.Fetcher{Mirror: *mirror, Progress: meter.update}.Fetch(cmd.Context(), a.assetsDir(), req)
+		meter.erase()
+		a.warnIfUnused(cmd.ErrOrStderr(), fetched)
+		return show(fetched, err)
+	}
+	return cmd
+}
 
 func (a *app) importCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -58,31 +102,9 @@ func (a *app) listCommand() *cobra.Command {
 	return cmd
 }
 
-// warnIfUnused speaks up when hosts would install none of the SCOS builds that
-// were just added for their architecture.
 func (a *app) warnIfUnused(w io.Writer, added assets.Catalog) {
-	cfg, err := config.Load(a.dir)
-	if err != nil {
-		return // Broken settings may name any build.
-	}
-	snap := site.Load(a.dir, cfg)
-	for _, arch := range []boot.Arch{boot.AMD64, boot.ARM64} {
-		set, isNew := added.Pick(assets.SCOS, arch, "")
-		used, missing := fleet.Image(cfg, snap, arch)
-		if !isNew || slices.ContainsFunc(added, func(s assets.Set) bool { return s.Dir == used.Dir }) {
-			continue
-		}
-		build, why, cure := used.Build, "the highest here", "To install "+set.Build+", set it as `install.build` in bootd.yaml and restart bootd."
-		if cfg.Install.Build != "" {
-			build, why = cfg.Install.Build, "which `install.build` names"
-		} else if snap.Cluster.Build != "" {
-			build, why, cure = snap.Cluster.Build, "that of the cluster's release", "Nothing uses "+set.Build+"."
-		}
-		if missing != nil {
-			say(w, "%s hosts are held until there is build %s, %s. %s", arch.Linux(), build, why, cure)
-		} else {
-			say(w, "%s hosts install build %s, %s. %s", arch.Linux(), build, why, cure)
-		}
+	for _, line := range doctor.UnusedBuilds(a.dir, added) {
+		say(w, "%s", line)
 	}
 }
 

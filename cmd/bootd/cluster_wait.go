@@ -1,18 +1,14 @@
 package main
 
 import (
-	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/bootd/bootd/internal/atomicfile"
 	"github.com/bootd/bootd/internal/cluster"
+	"github.com/bootd/bootd/internal/cluster/gather"
 )
 
 // goal is something to wait for.
@@ -40,25 +36,23 @@ func (a *app) goalCommand(g goal) *cobra.Command {
 	cmd.Flags().DurationVar(&g.timeout, "timeout", g.timeout, "how long to wait")
 	noGather := cmd.Flags().Bool("no-gather", false, "do not collect logs after a timeout")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		ctx, cancel := context.WithTimeout(cmd.Context(), g.timeout)
-		defer cancel()
-		// With no bootd at the start the mistake is the operator's. Later it is a
-		// restart, and the wait goes on.
-		status, err := a.client().Cluster(cmd.Context())
+		view := newWaitView(cmd.OutOrStdout(), g)
+		status, err := a.client().WaitCluster(cmd.Context(), g.timeout, func(status cluster.Status, away bool) bool {
+			view(status, away)
+			return g.holds(status)
+		})
 		if err != nil {
 			return err
 		}
-		status = a.await(ctx, newWaitView(cmd.OutOrStdout(), g), g, status)
-		if err := a.saveHosts(status.Hosts); err != nil {
+		if err := gather.SaveHosts(a.dir, status.Hosts); err != nil {
 			say(cmd.ErrOrStderr(), "bootd: cannot write cluster/hosts.json: %v", err)
 		}
 		switch {
 		case g.holds(status):
 			return nil
-		case !errors.Is(ctx.Err(), context.DeadlineExceeded):
+		case cmd.Context().Err() != nil:
 			return errors.New("interrupted; the install goes on")
 		case !*noGather:
-			// The wait's deadline has passed, and gathering has its own.
 			if err := a.gather(cmd.Context(), cmd.OutOrStdout(), nil); err != nil {
 				say(cmd.OutOrStdout(), "Cannot gather logs: %v", err)
 			}
@@ -66,37 +60,4 @@ func (a *app) goalCommand(g goal) *cobra.Command {
 		return fmt.Errorf("%s is not complete after %s, at step %s: %s", g.subject, g.timeout, status.Step, plainDetail(status))
 	}
 	return cmd
-}
-
-// await gives the last status, once the goal holds or ctx ends.
-func (a *app) await(ctx context.Context, view waitView, g goal, heard cluster.Status) cluster.Status {
-	away := false
-	for view(heard, away); !g.holds(heard); view(heard, away) {
-		select {
-		case <-time.After(pollInterval):
-		case <-ctx.Done():
-			if away {
-				heard.Detail = "bootd does not answer; its last word was: " + heard.Detail
-			}
-			return heard
-		}
-		if next, err := a.client().Cluster(ctx); err == nil {
-			heard, away = next, false
-		} else if ctx.Err() == nil {
-			away = true
-		}
-	}
-	return heard
-}
-
-func (a *app) saveHosts(hosts []cluster.Member) error {
-	data, err := json.MarshalIndent(hosts, "", "  ")
-	if err != nil {
-		return err
-	}
-	dir := filepath.Join(a.dir, "cluster")
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return err
-	}
-	return atomicfile.Write(filepath.Join(dir, "hosts.json"), append(data, '\n'), 0o600)
 }

@@ -1,12 +1,9 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
-	"slices"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -15,9 +12,6 @@ import (
 	"github.com/bootd/bootd/internal/admin/client"
 	"github.com/bootd/bootd/internal/timeline"
 )
-
-// mostEvents is as many as the API gives at once.
-const mostEvents = 10_000
 
 func (a *app) eventsCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -37,8 +31,8 @@ func (a *app) eventsCommand() *cobra.Command {
 			name = args[0]
 		}
 		switch {
-		case *limit < 1 || *limit > mostEvents:
-			return usageError(cmd, fmt.Errorf("--limit is %d, and must be from 1 to %d", *limit, mostEvents))
+		case *limit < 1 || *limit > client.MaxEntries:
+			return usageError(cmd, fmt.Errorf("--limit is %d, and must be from 1 to %d", *limit, client.MaxEntries))
 		case *follow:
 			return a.followEntries(cmd, name, *limit)
 		}
@@ -72,88 +66,22 @@ func entryText(e timeline.Entry) string {
 }
 
 func (a *app) followEntries(cmd *cobra.Command, name string, limit int) error {
-	ctx, out := cmd.Context(), cmd.OutOrStdout()
-	t := tail{client: a.client(), limit: limit, latest: map[boot.MAC]time.Time{}}
-	t.print = func(e admin.Entry) error {
-		if wantsJSON(cmd) {
-			return printJSON(out, e, "")
-		}
-		printEntries(out, []admin.Entry{e})
-		return nil
-	}
+	var macs []boot.MAC
 	if name != "" {
-		d, err := a.client().Host(ctx, name)
+		d, err := a.client().Host(cmd.Context(), name)
 		if mac, notMAC := boot.ParseMAC(name); errors.Is(err, client.ErrNoHost) && notMAC == nil {
 			say(cmd.ErrOrStderr(), "%s is not known yet; waiting for it.", mac)
 			d.MAC = mac
 		} else if err != nil {
 			return err
 		}
-		t.only = append([]boot.MAC{d.MAC}, d.MACs...)
+		macs = append([]boot.MAC{d.MAC}, d.MACs...)
 	}
-	return a.follow(ctx, func(e admin.Event) error {
-		switch {
-		case e.Hosts != nil:
-			return t.catchUp(ctx)
-		case e.Entry != nil:
-			return t.add(*e.Entry)
+	return a.client().FollowTimeline(cmd.Context(), macs, limit, func(e admin.Entry) error {
+		if wantsJSON(cmd) {
+			return printJSON(cmd.OutOrStdout(), e, "")
 		}
+		printEntries(cmd.OutOrStdout(), []admin.Entry{e})
 		return nil
 	}, func() { say(cmd.ErrOrStderr(), outage) })
-}
-
-// tail joins the stored timelines to the stream, with no entry lost or doubled.
-type tail struct {
-	client client.Client
-	print  func(admin.Entry) error
-	// only has the MACs of one host, or is nil for all.
-	only  []boot.MAC
-	limit int
-
-	// latest is how far each host's timeline has been dealt with.
-	latest map[boot.MAC]time.Time
-	// fetched came from the last catchUp, and may come by the stream as well.
-	fetched map[entryKey]bool
-}
-
-type entryKey struct {
-	mac  boot.MAC
-	time int64
-	text string
-}
-
-func keyOf(e admin.Entry) entryKey { return entryKey{e.MAC, e.Time.UnixNano(), e.Text} }
-
-// catchUp runs once the stream is open, so that nothing falls between the two.
-func (t *tail) catchUp(ctx context.Context) error {
-	var name string
-	if t.only != nil {
-		name = t.only[0].String()
-	}
-	stored, err := t.client.Timeline(ctx, name, mostEvents)
-	if err != nil && !errors.Is(err, client.ErrNoHost) {
-		return err
-	}
-	news := slices.DeleteFunc(slices.Clone(stored), func(e admin.Entry) bool { return !e.Time.After(t.latest[e.MAC]) })
-	if t.fetched == nil {
-		news = news[max(len(news)-t.limit, 0):]
-	}
-	t.fetched = map[entryKey]bool{}
-	for _, e := range stored {
-		t.fetched[keyOf(e)], t.latest[e.MAC] = true, e.Time
-	}
-	for _, e := range news {
-		if err := t.print(e); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (t *tail) add(e admin.Entry) error {
-	if t.fetched[keyOf(e)] || t.only != nil && !slices.Contains(t.only, e.MAC) {
-		return nil
-	}
-	t.latest[e.MAC] = e.Time
-	return t.print(e)
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -11,11 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bootd/bootd/internal/admin"
 	"github.com/bootd/bootd/internal/admin/client"
-	"github.com/bootd/bootd/internal/appliance"
 	"github.com/bootd/bootd/internal/atomicfile"
 	"github.com/bootd/bootd/internal/convert/export"
+	"github.com/bootd/bootd/internal/offline"
 	"github.com/bootd/bootd/internal/site/config"
 )
 
@@ -37,25 +35,14 @@ func (a *app) exportCommand() *cobra.Command {
 
 func (a *app) exportFileCommand(format, short, usualPath string, options *export.Options) *cobra.Command {
 	cmd := &cobra.Command{Use: format, Short: short, Example: "  bootd export " + format + " > " + usualPath, Args: takes(0, 0)}
-	show := report(cmd, func(w io.Writer, result export.Result) { fmt.Fprint(w, result.Files[0].Text) })
+	// A config that a full disk cut short must not pass for a whole one.
+	var unwritten error
+	show := report(cmd, func(w io.Writer, result export.Result) { _, unwritten = io.WriteString(w, result.Files[0].Text) })
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		out := &checkedWriter{Writer: cmd.OutOrStdout()}
-		cmd.SetOut(out)
-		return cmp.Or(show(a.export(cmd, format, *options)), out.err)
+		err := show(a.export(cmd, format, *options))
+		return cmp.Or(err, unwritten)
 	}
 	return cmd
-}
-
-// checkedWriter keeps a config that a full disk cut short from passing for a whole one.
-type checkedWriter struct {
-	io.Writer
-	err error
-}
-
-func (w *checkedWriter) Write(p []byte) (int, error) {
-	n, err := w.Writer.Write(p)
-	w.err = cmp.Or(w.err, err)
-	return n, err
 }
 
 func (a *app) exportDHCPCommand(format, short, usualPath string) *cobra.Command {
@@ -111,9 +98,12 @@ func (a *app) exportBINDCommand() *cobra.Command {
 	return cmd
 }
 
-// export tells the notes on standard error, apart from the config.
+// export prints the notes on standard error, apart from the config.
 func (a *app) export(cmd *cobra.Command, format string, options export.Options) (export.Result, error) {
-	result, err := a.exportOnlineOrOffline(cmd.Context(), format, options)
+	result, err := a.client().Export(cmd.Context(), format, options)
+	if _, noSite := os.Stat(filepath.Join(a.dir, config.FileName)); errors.Is(err, client.ErrNotRunning) && noSite == nil {
+		result, err = offline.Export(a.dir, format, options)
+	}
 	if err != nil {
 		return result, err
 	}
@@ -121,22 +111,4 @@ func (a *app) export(cmd *cobra.Command, format string, options export.Options) 
 		say(cmd.ErrOrStderr(), "note: %s", note)
 	}
 	return result, nil
-}
-
-func (a *app) exportOnlineOrOffline(ctx context.Context, format string, options export.Options) (export.Result, error) {
-	result, stopped := a.client().Export(ctx, format, options)
-	if _, noSite := os.Stat(filepath.Join(a.dir, config.FileName)); !errors.Is(stopped, client.ErrNotRunning) || noSite != nil {
-		return result, stopped
-	}
-	cfg, err := config.Load(a.dir)
-	if err != nil {
-		return result, err
-	}
-	hosts, err := appliance.Offline(a.dir, cfg)
-	if err != nil {
-		return result, fmt.Errorf("%w, and the files do not tell its address: %w", client.ErrNotRunning, err)
-	}
-	result, err = export.Write(format, admin.Exportable(cfg, hosts, false), options)
-	result.Notes = append(result.Notes, "bootd is not running, so this is from the site's files: it has the profiles and the installed hosts, and no leases or hardware")
-	return result, err
 }

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/cluster/gather"
 	"github.com/bootd/bootd/internal/power"
 	"github.com/bootd/bootd/lab/loopback"
 	"github.com/bootd/bootd/lab/sshd"
@@ -59,7 +60,7 @@ func TestGatherFromRealSSHDs(t *testing.T) {
 		key, err := power.LoadKey(h.key)
 		must(err)
 		node, err := sshd.Start(t.Context(), sshd.Config{
-			Address: netip.AddrPortFrom(m.Address, sshPort), Hostname: h.name, Bootstrap: h.role == "bootstrap",
+			Address: netip.AddrPortFrom(m.Address, gather.SSHPort), Hostname: h.name, Bootstrap: h.role == "bootstrap",
 			AuthorizedKeys: []string{string(ssh.MarshalAuthorizedKey(key.PublicKey()))},
 		})
 		must(err)

@@ -28,7 +28,7 @@ func (a *app) watchHosts(cmd *cobra.Command) error {
 	}
 	a.warnOfProblems(cmd)
 	known := hostSet{}
-	return a.follow(ctx, func(e admin.Event) error {
+	return a.client().Follow(ctx, func(e admin.Event) error {
 		for _, c := range known.apply(e) {
 			if !wantsJSON(cmd) {
 				c.log(out)
@@ -132,7 +132,7 @@ func (a *app) drawHosts(ctx context.Context, out io.Writer) error {
 			}
 		})
 	})
-	return a.follow(ctx, func(e admin.Event) error {
+	return a.client().Follow(ctx, func(e admin.Event) error {
 		change(func() {
 			live.hosts.apply(e)
 			live.heard, live.away = true, false

@@ -4,22 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/convert/sheet"
-	"github.com/bootd/bootd/internal/site/config"
-	"github.com/bootd/bootd/internal/site/yamlfile"
 )
-
-type csvImport struct {
-	// Written is false after a dry run or a problem.
-	Written bool `json:"written"`
-	sheet.Report
-}
 
 func (a *app) importCSVCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -35,29 +26,15 @@ func (a *app) importCSVCommand() *cobra.Command {
 	update := cmd.Flags().Bool("update", false, "also change profiles that differ from the sheet, keeping their comments")
 	show := report(cmd, printCSVImport)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if _, err := os.Stat(a.dir); err != nil {
-			return fmt.Errorf("there is no site to import into: %w: name one with --dir, or run `bootd init`", err)
-		}
-		cfg, err := config.Load(a.dir)
-		if err != nil {
-			return err
-		}
-		rows, err := readSheet(args[0], cmd.InOrStdin())
+		rows, err := sheet.ReadFile(args[0], cmd.InOrStdin())
 		if err != nil {
 			return fmt.Errorf("%s: %w", args[0], err)
 		}
-		plan, err := rows.Plan(a.dir, cfg, *update)
-		if err != nil {
+		result, err := rows.Import(a.dir, *update, *dryRun)
+		if err := show(result, err); err != nil || len(result.Problems) == 0 {
 			return err
 		}
-		result := csvImport{!*dryRun && len(plan.Problems) == 0, plan}
-		if result.Written {
-			err = plan.Write(a.dir)
-		}
-		if err := show(result, err); err != nil || len(plan.Problems) == 0 {
-			return err
-		}
-		for _, problem := range plan.Problems {
+		for _, problem := range result.Problems {
 			say(cmd.ErrOrStderr(), "%s: %s", args[0], problem)
 		}
 		return errors.New("nothing was written: mend that, and import again")
@@ -65,22 +42,7 @@ func (a *app) importCSVCommand() *cobra.Command {
 	return cmd
 }
 
-func readSheet(path string, stdin io.Reader) (sheet.Sheet, error) {
-	read := func() ([]byte, error) { return yamlfile.ReadFile(path, sheet.MaxSize) }
-	if path == "-" {
-		read = func() ([]byte, error) { return io.ReadAll(io.LimitReader(stdin, sheet.MaxSize+1)) }
-	}
-	data, err := read()
-	if err != nil {
-		return sheet.Sheet{}, err
-	}
-	if len(data) > sheet.MaxSize {
-		return sheet.Sheet{}, fmt.Errorf("is larger than %d MiB: give a list of hosts as CSV", sheet.MaxSize>>20)
-	}
-	return sheet.Read(data)
-}
-
-func printCSVImport(w io.Writer, result csvImport) {
+func printCSVImport(w io.Writer, result sheet.Report) {
 	if len(result.Unread) > 0 {
 		say(w, "Columns not read: %s.", strings.Join(result.Unread, ", "))
 	}
@@ -97,7 +59,8 @@ func printCSVImport(w io.Writer, result csvImport) {
 		if h.Overwrites {
 			exposed = append(exposed, h.MAC)
 		}
-		if counts[h.Action]++; h.Action != sheet.Same {
+		counts[h.Action]++
+		if h.Action != sheet.Same {
 			rows = append(rows, []string{string(h.Action), h.File, describeDifferences(h)})
 		}
 	}
@@ -107,7 +70,7 @@ func printCSVImport(w io.Writer, result csvImport) {
 		say(w, "Kept, though the sheet differs: %d. --update changes them.", counts[sheet.Keep])
 	}
 	if exposed != nil {
-		printLines(w, textLine{{"warning: ", tintYellow}, {text: "a group or the profile says `overwrite: true` or `boot: always`, so data on these machines' disks may be lost with no further question" + someMACs(exposed)}})
+		warn(w, "a group or the profile says `overwrite: true` or `boot: always`, so data on these machines' disks may be lost with no further question%s", someMACs(exposed))
 	}
 	if !result.Written {
 		say(w, "This was a dry run, so nothing was written.")

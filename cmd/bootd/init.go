@@ -1,18 +1,21 @@
 package main
 
 import (
-	"errors"
+	"bufio"
+	"context"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/bootd/bootd/internal/atomicfile"
 	"github.com/bootd/bootd/internal/doctor/shellword"
+	"github.com/bootd/bootd/internal/ipam/probe"
+	"github.com/bootd/bootd/internal/setup"
 	"github.com/bootd/bootd/internal/site/config"
 )
 
@@ -26,62 +29,72 @@ func (a *app) initCommand() *cobra.Command {
 		Example: "  sudo bootd init\n  sudo bootd init --interface eth1 --dhcp server --ssh-key ~/.ssh/id_ed25519.pub",
 		Args:    takes(0, 0),
 	}
+	var s setup.Setup
 	iface := cmd.Flags().String("interface", "", "the interface on the PXE VLAN")
-	mode := cmd.Flags().String("dhcp", "", "the DHCP `mode`: proxy, server (bootd hands out addresses) or off")
-	noProbe := cmd.Flags().Bool("no-probe", false, "send no DHCP request, and so do not look for a server")
-	keyFiles := cmd.Flags().StringArray("ssh-key", nil, "a `file` of SSH public keys that may log in to machines; may be repeated")
+	cmd.Flags().StringVar((*string)(&s.Mode), "dhcp", "", "the DHCP `mode`: proxy, server (bootd hands out addresses) or off")
+	cmd.Flags().BoolVar(&s.NoProbe, "no-probe", false, "send no DHCP request, and so do not look for a server")
+	cmd.Flags().StringArrayVar(&s.KeyFiles, "ssh-key", nil, "a `file` of SSH public keys that may log in to machines; may be repeated")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		s := setup{Proposal: config.Proposal{Interface: *iface, Mode: config.Mode(*mode)}, out: cmd.OutOrStdout(), questions: newInterview(cmd), probes: !*noProbe}
 		if !slices.Contains([]config.Mode{"", config.ModeProxy, config.ModeServer, config.ModeOff}, s.Mode) {
-			return usageError(cmd, fmt.Errorf("--dhcp takes proxy, server or off, not %q", *mode))
+			return usageError(cmd, fmt.Errorf("--dhcp takes proxy, server or off, not %q", s.Mode))
 		}
-		path := filepath.Join(a.dir, config.FileName)
-		if _, err := os.Lstat(path); err == nil {
-			return alreadyThere(path)
+		o := operator{prompt{out: cmd.OutOrStdout()}, *iface}
+		if isTerminal(cmd.InOrStdin()) && isTerminal(o.out) {
+			o.in = bufio.NewReader(cmd.InOrStdin())
 		}
-		// Nobody should answer questions, and only then hear that it cannot write.
-		if err := os.MkdirAll(filepath.Join(a.dir, "profiles"), 0o755); err != nil {
-			return fmt.Errorf("%w: name another directory with --dir, or run as a user who may write there", err)
-		}
-		for _, file := range *keyFiles {
-			keys, err := config.PublicKeys(file)
-			if err != nil {
-				return err
-			}
-			s.SSHKeys = append(s.SSHKeys, keys...)
-		}
-		if err := s.run(cmd.Context()); err != nil {
+		s.Operator = o
+		if err := s.Run(cmd.Context(), a.dir); err != nil {
 			return err
 		}
-		text, err := s.Render()
-		if err != nil {
-			return err
-		}
-		if err := writeNew(path, text); err != nil {
-			return err
-		}
-		a.printNextSteps(s.out, path, s.Interface != "")
+		a.printNextSteps(o.out, filepath.Join(a.dir, config.FileName), s.Interface != "")
 		return nil
 	}
 	return cmd
 }
 
-func alreadyThere(path string) error {
-	return fmt.Errorf("%s exists and was left as it is: edit it, or remove it first", path)
+// operator is the person who runs `bootd init`.
+type operator struct {
+	prompt
+	// iface is the interface that they named with the flag, if any.
+	iface string
 }
 
-// writeNew claims the name first, since a file may have appeared during the questions.
-func writeNew(path string, text []byte) error {
-	claim, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
-	if errors.Is(err, fs.ErrExist) {
-		return alreadyThere(path)
-	} else if err != nil {
-		return fmt.Errorf("%w: name another directory with --dir, or run as a user who may write there", err)
+func (o operator) Say(format string, args ...any)  { say(o.out, format, args...) }
+func (o operator) Warn(format string, args ...any) { warn(o.out, format, args...) }
+
+// Choose has no default, even with one interface.
+func (o operator) Choose(ctx context.Context, links []probe.Link) (string, error) {
+	printLinks(o.out, links)
+	if o.iface != "" || o.in == nil || len(links) == 0 {
+		return o.iface, nil
 	}
-	if err := errors.Join(claim.Close(), atomicfile.Write(path, text, 0o644)); err != nil {
-		return errors.Join(err, os.Remove(path))
+	for {
+		answer, err := o.ask(ctx, "Which one is on the network that machines boot from? Give its name or number:")
+		if err != nil || slices.ContainsFunc(links, func(l probe.Link) bool { return l.Name == answer }) {
+			return answer, err
+		}
+		if number, _ := strconv.Atoi(answer); number >= 1 && number <= len(links) {
+			return links[number-1].Name, nil
+		}
 	}
-	return nil
+}
+
+func printLinks(w io.Writer, links []probe.Link) {
+	rows := [][]string{{"", "INTERFACE", "ADDRESS", "LINK", ""}}
+	for i, l := range links {
+		state, route := "up", ""
+		if !l.Up() {
+			state = "down"
+		} else if !l.Carrier() {
+			state = "no carrier"
+		}
+		if l.Default {
+			route = "has the default route"
+		}
+		rows = append(rows, []string{strconv.Itoa(i + 1), l.Name, orDash(strings.Trim(fmt.Sprint(l.Addresses), "[]")), state, route})
+	}
+	table(w, "", rows)
+	fmt.Fprintln(w)
 }
 
 func (a *app) printNextSteps(w io.Writer, path string, hasInterface bool) {

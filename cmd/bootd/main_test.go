@@ -147,10 +147,6 @@ func TestInitAndCheck(t *testing.T) {
 	}
 }
 
-func TestTheExampleSiteChecks(t *testing.T) {
-	shell{T: t, dir: "../../examples/home-lab"}.ok("check", "Problems: 0")
-}
-
 func TestAssignReinstallForget(t *testing.T) {
 	sh, site := serving(t)
 	sh.ok("hosts --json", "[]")

@@ -37,6 +37,11 @@ func say(w io.Writer, format string, args ...any) {
 	fmt.Fprintln(w, printable(fmt.Sprintf(format, args...)))
 }
 
+// warn prints one line as a warning.
+func warn(w io.Writer, format string, args ...any) {
+	printLines(w, textLine{{"warning: ", tintYellow}, {text: fmt.Sprintf(format, args...)}})
+}
+
 // logLine prints one line behind the time of day.
 func logLine(w io.Writer, text string) { say(w, "%s %s", time.Now().Format(time.TimeOnly), text) }
 

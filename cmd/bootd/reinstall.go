@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bufio"
 	"errors"
 	"io"
 
@@ -51,10 +50,3 @@ func (a *app) reinstallCommand() *cobra.Command {
 }
 
 var errNotOrdered = errors.New("nothing was ordered: answer yes, or pass --yes")
-
-// ask takes its answer from a pipe too.
-func ask(cmd *cobra.Command, warning string) bool {
-	q := &interview{bufio.NewReader(cmd.InOrStdin()), cmd.ErrOrStderr()}
-	yes, _ := q.confirm(cmd.Context(), warning+" Go on?")
-	return yes
-}

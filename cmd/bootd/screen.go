@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"os"
@@ -19,6 +20,8 @@ const (
 	eraseScreen = "\x1b[H\x1b[2J"
 	redrawEvery = 100 * time.Millisecond
 )
+
+const outage = "bootd does not answer; waiting for it to come back"
 
 type screenSize struct{ columns, rows int }
 
@@ -119,4 +122,15 @@ func urgency(state boot.State, reason string) int {
 		return 3
 	}
 	return 2
+}
+
+// repeat calls do at once and then at intervals, until ctx ends.
+func repeat(ctx context.Context, interval time.Duration, do func()) {
+	for ctx.Err() == nil {
+		do()
+		select {
+		case <-time.After(interval):
+		case <-ctx.Done():
+		}
+	}
 }

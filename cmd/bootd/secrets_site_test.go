@@ -17,7 +17,6 @@ import (
 	"regexp"
 	"strings"
 	"testing"
-	"time"
 
 	"golang.org/x/crypto/ssh"
 
@@ -210,9 +209,8 @@ func (s *secretSite) gatherFrom(journal string) {
 		}
 	}()
 
-	req := gather.Request{Time: time.Now(), Files: map[string][]byte{}, Deadlines: gather.Usual}
-	req.Keys, _, err = gather.KeySources{Own: s.path("state/ssh.key")}.Load(s.Context())
-	s.must(errors.Join(err, (&app{dir: s.dir}).addRecords(s.Context(), &req)))
+	req, err := gather.NewRequest(s.Context(), s.dir, gather.KeySources{})
+	s.must(err)
 	for i := range req.Hosts {
 		req.Hosts[i].Address = l.Addr().(*net.TCPAddr).AddrPort()
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/agent/agentbin"
 	"github.com/bootd/bootd/internal/appliance"
+	"github.com/bootd/bootd/internal/cluster/gather"
 	"github.com/bootd/bootd/internal/site/config"
 	"github.com/bootd/bootd/inventory"
 )
@@ -46,7 +47,7 @@ func (a *app) serveCommand() *cobra.Command {
 		err = appliance.Appliance{
 			Dir: a.dir, Config: cfg, Now: time.Now, Log: log,
 			Agent:     func(arch boot.Arch) ([]byte, error) { return agentbin.Get(string(arch)) },
-			AgentPort: inventory.AgentPort, SSHPort: sshPort,
+			AgentPort: inventory.AgentPort, SSHPort: gather.SSHPort,
 			Version: buildVersion(), Ready: func() { tellSystemd(log, daemon.SdNotifyReady) },
 		}.Serve(cmd.Context())
 		if err == nil {

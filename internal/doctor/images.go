@@ -12,6 +12,7 @@ import (
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/fleet"
+	"github.com/bootd/bootd/internal/site"
 	"github.com/bootd/bootd/internal/site/assets"
 	"github.com/bootd/bootd/internal/site/config"
 	"github.com/bootd/bootd/profiles"
@@ -132,4 +133,33 @@ func (e *exam) checkLoaders(c *Check) {
 			}
 		}
 	}
+}
+
+// UnusedBuilds gives a sentence for each architecture whose hosts would install
+// none of the SCOS builds that were just added to a site.
+func UnusedBuilds(dir string, added assets.Catalog) (sentences []string) {
+	cfg, err := config.Load(dir)
+	if err != nil {
+		return nil // Broken settings may name any build.
+	}
+	snap := site.Load(dir, cfg)
+	for _, arch := range []boot.Arch{boot.AMD64, boot.ARM64} {
+		set, isNew := added.Pick(assets.SCOS, arch, "")
+		used, missing := fleet.Image(cfg, snap, arch)
+		if !isNew || slices.ContainsFunc(added, func(s assets.Set) bool { return s.Dir == used.Dir }) {
+			continue
+		}
+		build, why, cure := used.Build, "the highest here", "To install "+set.Build+", set it as `install.build` in bootd.yaml and restart bootd."
+		if cfg.Install.Build != "" {
+			build, why = cfg.Install.Build, "which `install.build` names"
+		} else if snap.Cluster.Build != "" {
+			build, why, cure = snap.Cluster.Build, "that of the cluster's release", "Nothing uses "+set.Build+"."
+		}
+		outcome := "install"
+		if missing != nil {
+			outcome = "are held until there is"
+		}
+		sentences = append(sentences, fmt.Sprintf("%s hosts %s build %s, %s. %s", arch.Linux(), outcome, build, why, cure))
+	}
+	return sentences
 }

@@ -56,12 +56,7 @@ func inCluster(p site.Problem) bool { return strings.HasPrefix(p.File, "cluster/
 func (e *exam) checkProfiles(_ context.Context, c *Check) {
 	problems := slices.DeleteFunc(slices.Clone(e.snapshot.Problems), inCluster)
 	for _, v := range e.waiting {
-		if v.Profile.Blocked != "" {
-			continue
-		}
-		if err := fleet.CheckIgnition(e.cfg, e.snapshot, v.Profile); err != nil {
-			problems = append(problems, site.Problem{File: v.Profile.File, Message: err.Error()})
-		}
+		problems = append(problems, ignitionProblems(e.cfg, e.snapshot, v.Profile)...)
 	}
 	c.addProblems(problems)
 	c.saw("%d in force", len(e.snapshot.Profiles))

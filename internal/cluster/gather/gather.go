@@ -3,7 +3,6 @@ package gather
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -113,9 +112,8 @@ func (r *run) fill(ctx context.Context, w io.Writer) error {
 	r.collect(ctx)
 	slices.SortStableFunc(r.manifest.Reached, func(a, b reached) int { return strings.Compare(a.Host, b.Host) })
 	slices.SortStableFunc(r.manifest.Missing, func(a, b Missing) int { return strings.Compare(a.What, b.What) })
-	text, err := json.MarshalIndent(r.manifest, "", "  ")
-	r.add("manifest.json", append(text, '\n'))
-	return errors.Join(err, r.archive.close())
+	r.add("manifest.json", jsonFile(r.manifest))
+	return r.archive.close()
 }
 
 func (r *run) collect(ctx context.Context) {

@@ -12,7 +12,7 @@ func FuzzSheet(f *testing.F) {
 	f.Add([]byte("\ufeffsep=;\r\nRack 1\r\nMAC (eth0);Rolle;Group\r\n\"5254.00aa.bb01\n525400aabb02\";cp;gpu\r\n5,25E+11;worker\r\n"))
 	f.Add([]byte("mac\trole\n\"52:54:0:a:b:1\tworker\n19\" rack"))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		table, err := readTable(data)
+		table, err := parse(data)
 		if err != nil {
 			return
 		}

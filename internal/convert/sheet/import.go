@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"net/netip"
 	"os"
@@ -32,6 +33,8 @@ const (
 
 // Report is what an import does. With a problem it does nothing.
 type Report struct {
+	// Written is false after a dry run or a problem.
+	Written bool `json:"written"`
 	// Unread has the headings of the columns that are not read.
 	Unread   []string `json:"unread_columns"`
 	Hosts    []Host   `json:"hosts"`
@@ -76,20 +79,45 @@ func (r Remark) String() string {
 	return fmt.Sprintf("row %d: %s", r.Row, r.Message)
 }
 
-func (r *Report) pass(row int, why string)  { r.Skipped = append(r.Skipped, Remark{row, why}) }
+func (r *Report) skip(row int, why string)  { r.Skipped = append(r.Skipped, Remark{row, why}) }
 func (r *Report) fault(row int, why string) { r.Problems = append(r.Problems, Remark{row, why}) }
 
-// Sheet is a file whose header has been found.
-type Sheet struct{ table }
-
-// Read finds the table in a file. Its errors leave out the file's name.
-func Read(data []byte) (Sheet, error) {
-	t, err := readTable(data)
-	return Sheet{t}, err
+// ReadFile finds the table in a file, or in stdin if path is "-". Its errors leave
+// out the file's name.
+func ReadFile(path string, stdin io.Reader) (Sheet, error) {
+	var data []byte
+	var err error
+	if path == "-" {
+		data, err = io.ReadAll(io.LimitReader(stdin, MaxSize+1))
+	} else {
+		data, err = yamlfile.ReadFile(path, MaxSize)
+	}
+	if err != nil {
+		return Sheet{}, err
+	}
+	return parse(data)
 }
 
-// Plan checks every row against a site, and writes nothing there.
-func (s Sheet) Plan(dir string, cfg *config.Config, update bool) (Report, error) {
+// Import checks every row against a site, and then writes the profiles, unless a
+// row has a problem or this is a dry run.
+func (s Sheet) Import(dir string, update, dryRun bool) (Report, error) {
+	if _, err := os.Stat(dir); err != nil {
+		return Report{}, fmt.Errorf("there is no site to import into: %w: name one with --dir, or run `bootd init`", err)
+	}
+	cfg, err := config.Load(dir)
+	if err != nil {
+		return Report{}, err
+	}
+	report, err := s.plan(dir, cfg, update)
+	if err != nil || dryRun || len(report.Problems) > 0 {
+		return report, err
+	}
+	report.Written = true
+	return report, report.write(dir)
+}
+
+// plan checks every row against a site, and writes nothing there.
+func (s Sheet) plan(dir string, cfg *config.Config, update bool) (Report, error) {
 	report := Report{Unread: []string{}, Hosts: []Host{}, Skipped: []Remark{}, Problems: []Remark{}}
 	for i, heading := range s.header.cells {
 		if heading != "" && !slices.ContainsFunc(fields, func(f field) bool { at, ok := s.columns[f]; return ok && at == i }) {
@@ -300,12 +328,8 @@ func (p planner) blame(after []site.Problem, report *Report) {
 	}
 }
 
-// Write saves the profiles of a report that has no problem. A file keeps its
-// mode, and a link stays one.
-func (r Report) Write(dir string) error {
-	if len(r.Problems) > 0 {
-		return errors.New("the sheet has problems, so nothing is written")
-	}
+// write saves the profiles. A file keeps its mode, and a link stays one.
+func (r Report) write(dir string) error {
 	for _, h := range r.Hosts {
 		if h.contents == nil {
 			continue

@@ -84,7 +84,7 @@ func parseMACs(text string) (macs []boot.MAC, err error) {
 }
 
 // hosts gives the rows that name a host, and tells report of the others.
-func (t table) hosts(report *Report) (rows []row) {
+func (t Sheet) hosts(report *Report) (rows []row) {
 	for _, r := range t.rows {
 		filled := slices.DeleteFunc(slices.Clone(r.cells), func(cell string) bool { return cell == "" })
 		values := map[field]string{}
@@ -96,16 +96,16 @@ func (t table) hosts(report *Report) (rows []row) {
 		switch {
 		case len(values) == 0, rank(macField, values[macField]) >= 0:
 		case strings.HasPrefix(filled[0], "#") && (len(values) == 1 || !isMAC(values[macField])):
-			report.pass(r.number, "is a comment")
+			report.skip(r.number, "is a comment")
 		case len(filled) == 1 && !isMAC(filled[0]):
-			report.pass(r.number, "has only "+yamlfile.Show(filled[0]))
+			report.skip(r.number, "has only "+yamlfile.Show(filled[0]))
 		default:
 			host, err := readRow(values)
 			switch host.number = r.number; {
 			case err != nil:
 				report.fault(r.number, err.Error())
 			case host.values == profiles.Change{}:
-				report.pass(r.number, "gives "+host.macs[0].String()+" no role or anything else")
+				report.skip(r.number, "gives "+host.macs[0].String()+" no role or anything else")
 			default:
 				rows = append(rows, host)
 			}

@@ -10,8 +10,6 @@ import (
 	"testing"
 
 	"golang.org/x/text/encoding/unicode"
-
-	"github.com/bootd/bootd/internal/site/config"
 )
 
 func must(t *testing.T, err error) {
@@ -45,19 +43,19 @@ func contents(t *testing.T, dir string) map[string]string {
 // run imports a sheet, and gives each row's action, or what stopped it.
 func run(t *testing.T, dir, text string, update bool) string {
 	t.Helper()
-	cfg, err := config.Load(dir)
-	must(t, err)
-	s, err := Read([]byte(text))
+	s, err := ReadFile("-", strings.NewReader(text))
 	if err != nil {
 		return err.Error()
 	}
 	before := contents(t, dir)
-	report, err := s.Plan(dir, cfg, update)
+	report, err := s.Import(dir, update, true)
 	must(t, err)
-	if !maps.Equal(before, contents(t, dir)) {
-		t.Error("planning changed the site")
+	if report.Written || !maps.Equal(before, contents(t, dir)) {
+		t.Error("a dry run changed the site")
 	}
-	if err := report.Write(dir); err != nil {
+	report, err = s.Import(dir, update, false)
+	must(t, err)
+	if !report.Written {
 		if !maps.Equal(before, contents(t, dir)) {
 			t.Error("a refused sheet changed the site")
 		}

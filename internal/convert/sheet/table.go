@@ -69,14 +69,14 @@ type record struct {
 	cells  []string
 }
 
-// table is the rows under the header.
-type table struct {
+// Sheet is a header and the rows under it.
+type Sheet struct {
 	header  record
 	columns map[field]int
 	rows    []record
 }
 
-func (t table) cell(r record, f field) string {
+func (t Sheet) cell(r record, f field) string {
 	if i, ok := t.columns[f]; ok && i < len(r.cells) {
 		return r.cells[i]
 	}
@@ -86,13 +86,16 @@ func (t table) cell(r record, f field) string {
 // Excel takes this first line for the separator, and does not show it.
 var separatorLine = regexp.MustCompile(`(?i)\A"?sep=(.)"?[,;\t ]*\n`)
 
-// readTable takes the separator that finds the most columns.
-func readTable(data []byte) (table, error) {
+// parse takes the separator that finds the most columns.
+func parse(data []byte) (Sheet, error) {
+	if len(data) > MaxSize {
+		return Sheet{}, fmt.Errorf("is larger than %d MiB: give a list of hosts as CSV", MaxSize>>20)
+	}
 	if bytes.HasPrefix(data, []byte("PK\x03\x04")) || bytes.HasPrefix(data, []byte("\xd0\xcf\x11\xe0")) {
-		return table{}, errors.New("is a workbook, not text: save it as CSV")
+		return Sheet{}, errors.New("is a workbook, not text: save it as CSV")
 	}
 	text := separatorLine.ReplaceAllString(yamlfile.Decode(data), "")
-	var best table
+	var best Sheet
 	var fault error
 	for _, separator := range ",;\t|" {
 		records, err := split(text, separator)
@@ -116,9 +119,9 @@ func readTable(data []byte) (table, error) {
 }
 
 // findHeader takes the row with the most known headings, as a title may be one too.
-func findHeader(records []record) (best table) {
+func findHeader(records []record) (best Sheet) {
 	for i, r := range records {
-		t := table{header: r, columns: map[field]int{}, rows: records[i+1:]}
+		t := Sheet{header: r, columns: map[field]int{}, rows: records[i+1:]}
 		for _, f := range fields {
 			for column, heading := range r.cells {
 				if n := rank(f, heading); n >= 0 && (t.cell(r, f) == "" || n < rank(f, t.cell(r, f))) {

@@ -183,7 +183,7 @@ func TestStreams(t *testing.T) {
 	if err != nil || o.set != layout(SCOS, "9.0.20250510-0", boot.AMD64) {
 		t.Errorf("a URL chose a path: %+v, %v", o.set, err)
 	}
-	_, err = ReadStream(bytes.NewReader(make([]byte, maxDocument+1)))
+	_, err = readDocument(bytes.NewReader(make([]byte, maxDocument+1)))
 	wantError(t, err, "too large")
 }
 

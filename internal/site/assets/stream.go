@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"path"
 	"regexp"
 	"strings"
@@ -32,9 +31,6 @@ type stream struct {
 		}
 	}
 }
-
-// ReadStream reads stream JSON from a file or a pipe, up to a sane size.
-func ReadStream(r io.Reader) ([]byte, error) { return readDocument(r) }
 
 // Stream reads stream JSON from a URL as it is given, not from the mirror.
 func (f Fetcher) Stream(ctx context.Context, location string) ([]byte, error) {

@@ -1,0 +1,70 @@
+package doctor
+
+import (
+	"errors"
+	"net/netip"
+	"slices"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/fleet"
+	"github.com/bootd/bootd/internal/site"
+	"github.com/bootd/bootd/internal/site/config"
+	"github.com/bootd/bootd/internal/site/yamlfile"
+)
+
+// Validation is what a site's files hold, and what is wrong with them.
+type Validation struct {
+	Profiles []Profile `json:"profiles"`
+	// Problems are faults. Warnings do not fail the check.
+	Problems []site.Problem `json:"problems"`
+	Warnings []site.Problem `json:"warnings"`
+}
+
+// Profile is a host as its files describe it.
+type Profile struct {
+	MAC      boot.MAC   `json:"mac"`
+	Role     boot.Role  `json:"role"`
+	Hostname string     `json:"hostname"`
+	IP       netip.Addr `json:"ip"`
+	File     string     `json:"file"`
+}
+
+// Validate checks a site's files alone, so its result is the same on any box.
+func Validate(dir string) Validation {
+	v := Validation{Profiles: []Profile{}, Problems: []site.Problem{}, Warnings: []site.Problem{}}
+	cfg, err := config.Load(dir)
+	if err != nil {
+		problem := site.Problem{File: config.FileName, Message: err.Error()}
+		if fault, ok := errors.AsType[*yamlfile.Error](err); ok {
+			problem.Line, problem.Message = fault.Line, fault.Message
+		}
+		v.Problems = append(v.Problems, problem)
+		// The profiles are still worth checking, as far as that needs no settings.
+		cfg = &config.Config{}
+	}
+	snap := site.Load(dir, cfg)
+	problems := slices.Clone(snap.Problems)
+	for _, p := range snap.Profiles {
+		v.Profiles = append(v.Profiles, Profile{p.MACs[0], p.Role, p.Hostname, p.IP, p.File})
+		problems = append(problems, ignitionProblems(cfg, snap, p)...)
+	}
+	for _, problem := range problems {
+		if problem.Warning {
+			v.Warnings = append(v.Warnings, problem)
+		} else {
+			v.Problems = append(v.Problems, problem)
+		}
+	}
+	return v
+}
+
+// ignitionProblems says why a profile's Ignition configs cannot be merged.
+func ignitionProblems(cfg *config.Config, snap *site.Snapshot, p *site.Profile) []site.Problem {
+	if !p.Role.Installs() || p.Blocked != "" {
+		return nil
+	}
+	if err := fleet.CheckIgnition(cfg, snap, p); err != nil {
+		return []site.Problem{{File: p.File, Message: err.Error(), MACs: p.MACs}}
+	}
+	return nil
+}
