@@ -63,7 +63,7 @@ type builder struct {
 	hurt map[*source][]boot.MAC
 }
 
-// build joins what the last look read, and renders the templates.
+// build joins what the last rescan read, and renders the templates.
 func (l *loader) build(now time.Time) *Snapshot {
 	b := &builder{loader: l, beside: map[string][]*source{}, groupFiles: map[string][]*source{},
 		groups: map[string]*profiles.Settings{}, hurt: map[*source][]boot.MAC{}, broken: map[string]bool{},

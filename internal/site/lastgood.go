@@ -131,7 +131,7 @@ func (g *lastGood) write(file string, data []byte) error {
 }
 
 // restore puts the last good files in force as they were, so that the first
-// look treats what changed while bootd was down like any other edit.
+// rescan treats what changed while bootd was down like any other edit.
 func (l *loader) restore(now time.Time) {
 	root := l.path(lastGoodDir)
 	l.owners = map[claim]boot.MAC{}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"sigs.k8s.io/yaml"
 
@@ -166,7 +167,7 @@ func TestOnlyAChangeToStorageChangesAProfile(t *testing.T) {
 
 func TestManifestsAreWatched(t *testing.T) {
 	f := newSite(t, fileA, worker(1))
-	await := f.run(patience*1000, func(*Snapshot) {})
+	await := f.run(time.Hour, func(*Snapshot) {})
 	for _, device := range []string{"/dev/vdb", "/dev/vdc"} {
 		f.write(varManifest, wipes("98-var", "worker", device))
 		await(func(s *Snapshot) bool {

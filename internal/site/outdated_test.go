@@ -101,7 +101,7 @@ func TestAProfileStaysOutdatedDuringAnUnfinishedSave(t *testing.T) {
 	f := newSite(t, fileA, worker(1, "overwrite: true"))
 	f.write(fileA, "")
 	now := time.Now()
-	f.loader.lookAll(now)
+	f.loader.scan(now)
 	if snap := f.loader.build(now); !snap.Outdated(f.ready(snap, 1)) {
 		t.Error("the truncated file's old contents count as current")
 	}

@@ -86,7 +86,7 @@ func TestAFullPoolBlocksOnlyTheNewcomer(t *testing.T) {
 
 func TestANumberIsOnDiskFirst(t *testing.T) {
 	f := newSite(t, workers, pool, fileB, worker(2))
-	if f.has(Load(f.dir, f.cfg), 2, "w-1", 21); stampOf(f.at(ledgerFile)) != (stamp{}) || f.Snapshot().ByMAC[mac(2)].Blocked == "" {
+	if f.has(Load(f.dir, f.cfg), 2, "w-1", 21); fingerprintOf(f.at(ledgerFile)).inode != 0 || f.Snapshot().ByMAC[mac(2)].Blocked == "" {
 		t.Fatal("Open or Load gave a number")
 	}
 	f.Refresh()

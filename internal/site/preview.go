@@ -1,7 +1,7 @@
 package site
 
 // Preview gives the snapshot that there would be if file, a path from the site
-// directory, held content. The other files are as the last look found them, and
+// directory, held content. The other files are as the last rescan found them, and
 // a new member of a pool gets the number that it would get now. Preview writes
 // nothing and changes nothing. It may be called wherever Refresh may.
 func (w *Watcher) Preview(file string, content []byte) *Snapshot {

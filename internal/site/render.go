@@ -17,8 +17,8 @@ type rendering struct {
 	// unrun is true when the template stopped short, as at a missing variable.
 	unrun bool
 
-	locals   localFiles
-	watch    interest
+	// outdated is set once one of the local files has changed.
+	locals   inputs
 	outdated bool
 }
 
@@ -66,13 +66,13 @@ func (r *rendering) translate(text *profiles.Rendered, site string) (*version, e
 	if err != nil {
 		return nil, err
 	}
-	r.locals = stampLocals(config.Locals())
-	r.watch = r.locals.interest()
-	return ignitionVersion(config.Translate())
+	v, locals, err := translate(config)
+	r.locals = locals
+	return v, err
 }
 
-// lookAtRenderings outdates those whose local files may have changed.
-func (l *loader) lookAtRenderings() {
+// scanRenderings outdates those whose local files may have changed.
+func (l *loader) scanRenderings() {
 	for _, r := range l.renderings {
 		if r.locals.changed() {
 			r.outdated, l.stale = true, true

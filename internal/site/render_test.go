@@ -3,7 +3,6 @@ package site
 import (
 	"strings"
 	"testing"
-	"time"
 )
 
 const allBu = "profiles/groups/all.bu"
@@ -47,10 +46,10 @@ func TestABrokenTemplateKeepsTheLastGood(t *testing.T) {
 	}
 }
 
-func TestATemplatesLocalFilesAreWatched(t *testing.T) {
+func TestATemplatesLocalFilesAreFollowed(t *testing.T) {
 	f := newSite(t, fileA, worker(1, "hostname: a"), "profiles/a.bu", strings.Replace(withMOTD, "files/motd", `"files/{{ .hostname }}"`, 1))
 	f.blocked(f.Snapshot(), `profiles/a.bu:3: the local file "files/a" cannot be found`)
-	await := f.run(time.Hour, func(*Snapshot) {})
+	await := f.run(fastTick, func(*Snapshot) {})
 	for _, text := range []string{"one", "two"} {
 		f.write("profiles/files/a", text)
 		await(func(s *Snapshot) bool { return strings.Contains(configs(s.Profiles[0]), text) })

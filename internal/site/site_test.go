@@ -88,10 +88,10 @@ func (f *fixture) remove(name string) *Snapshot {
 	return f.Refresh()
 }
 
-// later looks as if every wait for an editor had run out.
+// later scans as if every grace period had run out.
 func (f *fixture) later() *Snapshot {
-	now := time.Now().Add(patience)
-	f.loader.lookAll(now)
+	now := time.Now().Add(longGrace)
+	f.loader.scan(now)
 	return f.loader.build(now)
 }
 
@@ -330,7 +330,7 @@ func TestWaitsForASaveRunOut(t *testing.T) {
 	f = newSite(t, file, "role: worker")
 	f.must(os.Rename(f.at(file), f.at(file+"~")))
 	f.ready(f.Refresh(), 1)
-	// This is what a look sees if vim finishes during it.
+	// This is what a rescan sees if vim finishes during it.
 	if f.ready(f.remove(file+"~"), 1); len(f.later().Profiles) > 0 {
 		t.Error("a file renamed for good is still in force")
 	}

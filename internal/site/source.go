@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
-	"io/fs"
 	"path"
 	"strings"
 	"time"
@@ -66,13 +65,6 @@ func kindOf(file string) kind {
 	return unused
 }
 
-// isSiteFile reports whether bootd reads an entry of one of the site's directories.
-func isSiteFile(dir string, entry fs.DirEntry) bool {
-	kind := kindOf(dir + "/" + entry.Name())
-	// The installer passes over a directory with a manifest's name.
-	return kind != unused && (kind != manifestFile || !entry.IsDir())
-}
-
 // source is one file, and what bootd remembers of it.
 type source struct {
 	// file is relative to the site directory.
@@ -89,24 +81,20 @@ type source struct {
 	// revision moves with every change to the bytes, or to what is in force.
 	revision uint64
 
-	// sum is of the bytes that were last read, and reading says how the file was
-	// then. It is nil for a last good copy whose file has not been read yet.
-	sum     [sha256.Size]byte
-	reading *reading
-	// again asks for another read even if the stamps stay the same.
-	again bool
-	// locals are those of the last parse.
-	locals localFiles
+	// sum is of the bytes that were last read.
+	sum [sha256.Size]byte
+	// inputs are the file itself and then its locals, as they were when read. They
+	// are nil for a last good copy whose file has not been read yet. Snapshots
+	// share the slice, so it is replaced and never changed.
+	inputs inputs
+	// locals are the files and trees that a Butane file embeds.
+	locals inputs
+	// unreadable asks for another read, as the cause may lie outside the file.
+	unreadable bool
 	// text is a Butane file as it was written, to find lines in.
 	text []byte
-	// watch holds what lies elsewhere: a link's target, and local files.
-	watch interest
-
-	// lastLook is the last look that found the file.
-	lastLook                 uint64
-	missingSince, emptySince time.Time
-	// backedUp is true if the file was seen as its backup since it went missing.
-	backedUp bool
+	// missing and empty run while the file may be in the middle of a save.
+	missing, empty grace
 }
 
 // version is a valid state of a file.
@@ -153,8 +141,15 @@ func (s *source) parse(site string, data []byte) (*version, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.locals = stampLocals(config.Locals())
-	return ignitionVersion(config.Translate())
+	var v *version
+	v, s.locals, err = translate(config)
+	return v, err
+}
+
+// translate turns Butane into Ignition. It gives the local files even if it fails.
+func translate(config *profiles.Butane) (v *version, locals inputs, err error) {
+	locals = readAtRest(config.Locals(), func() { v, err = ignitionVersion(config.Translate()) })
+	return v, locals, err
 }
 
 // parseStored reads a version's data.

@@ -16,26 +16,20 @@ import (
 	"github.com/bootd/bootd/internal/site/config"
 )
 
-const (
-	// A look starts once events stop for quiet, or at the latest after restless.
-	quiet    = 20 * time.Millisecond
-	restless = 80 * time.Millisecond
-	// rescan finds what inotify cannot see, such as a write by another NFS client.
-	rescan = 2 * time.Second
-	// poll takes the place of inotify when the kernel has no watch to spare.
-	poll = 100 * time.Millisecond
-)
+// tick is the time between rescans while there are no events. They find what
+// inotify does not see, such as a write by another NFS client.
+const tick = time.Second
 
 // Watcher keeps a snapshot of a site directory up to date.
 type Watcher struct {
-	// now dates profiles. Waits for editors go by the real clock, as files do.
+	// now dates profiles. Grace periods go by the real clock, as files do.
 	now      func() time.Time
 	log      zerolog.Logger
 	lastGood *lastGood
-	rescan   time.Duration
+	tick     time.Duration
 	current  atomic.Pointer[Snapshot]
 
-	// mu is held from a look until its snapshot is delivered.
+	// mu is held from a rescan until its snapshot is delivered.
 	mu        sync.Mutex
 	loader    *loader
 	changed   func(*Snapshot)
@@ -49,14 +43,15 @@ func Open(dir string, cfg *config.Config, now func() time.Time, log zerolog.Logg
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return nil, fmt.Errorf("cannot create the site directory (%w): name one that bootd's user may write, with --dir", err)
 	}
-	w := &Watcher{now: now, log: log, rescan: rescan}
+	w := &Watcher{now: now, log: log, tick: tick}
 	w.loader = newLoader(dir, cfg, func(file string, data []byte) { w.lastGood.save(file, data) })
 	w.lastGood = newLastGood(w.loader.path(lastGoodDir), log)
 	w.loader.numbering = postpone
 	w.loader.restore(now())
 	subs := []string{"discovered", "cluster", "assets", "state"}
 	// In place of one that has vanished, an empty profiles/ would end every profile.
-	if stampOf(w.loader.path(profilesDir)) != (stamp{}) || !w.loader.hasProfiles() {
+	_, err := os.Stat(w.loader.path(profilesDir))
+	if err == nil || !w.loader.hasProfiles() {
 		subs = append(subs, profilesDir, groupsDir)
 	}
 	for _, sub := range subs {
@@ -102,12 +97,10 @@ func (w *Watcher) PassNumber(from, to boot.MAC) error {
 // Snapshot gives the files that are in force.
 func (w *Watcher) Snapshot() *Snapshot { return w.current.Load() }
 
-// Refresh looks at the files now. While Run runs, any change is delivered
-// before Refresh returns.
+// Refresh gives a snapshot that has every edit made before the call. While Run
+// runs, any change is delivered before Refresh returns.
 func (w *Watcher) Refresh() *Snapshot {
-	w.mu.Lock()
-	snap := w.updateLocked(everything)
-	w.mu.Unlock()
+	snap := w.update()
 	w.lastGood.flush()
 	return snap
 }
@@ -122,49 +115,20 @@ func (w *Watcher) Run(ctx context.Context, changed func(*Snapshot)) error {
 	defer tasks.Wait()
 	tasks.Go(func() { w.lastGood.run(ctx) })
 
-	events := make(chan struct{}, 1)
-	notifier, blind := newNotifier()
-	if blind == nil {
-		defer notifier.inotify.Close()
-		tasks.Go(func() { notifier.run(events) })
-	}
-	var nextScan time.Time
-	for warned := false; ctx.Err() == nil; {
-		start, changes := time.Now(), everything
-		scan := blind != nil || !start.Before(nextScan)
-		if !scan {
-			changes = notifier.take
+	events := &notifier{dir: w.loader.dir, hints: make(chan struct{}, 1)}
+	defer events.close()
+	daily := w.log.Sample(&zerolog.BurstSampler{Burst: 1, Period: 24 * time.Hour})
+	for ctx.Err() == nil {
+		if err := events.watch(); err != nil {
+			daily.Warn().Err(err).Msg("cannot watch the site directory, so polling it: raise fs.inotify.max_user_watches and fs.inotify.max_user_instances")
 		}
-		w.mu.Lock()
-		w.updateLocked(changes)
-		filter, due := w.loader.filter(), w.loader.due
-		w.mu.Unlock()
-
-		if scan {
-			// A large site on a slow mount is rescanned less often.
-			nextScan = time.Now().Add(max(w.rescan, min(10*time.Since(start), time.Minute)))
-		}
-		if !due.IsZero() && due.Before(nextScan) {
-			nextScan = due
-		}
-		if notifier != nil {
-			var missed bool
-			if missed, blind = notifier.watch(filter); missed {
-				nextScan = start
-			}
-		}
-		if blind != nil {
-			if !warned {
-				w.log.Warn().Err(blind).Msg("cannot watch the site directory, so polling it: raise fs.inotify.max_user_watches and fs.inotify.max_user_instances")
-			}
-			nextScan, warned = time.Now().Add(poll), true
-		}
-		awaitChange(ctx, events, time.Until(nextScan))
+		start := time.Now()
+		w.update()
+		// A large site on a slow mount is rescanned less often.
+		events.wait(ctx, max(w.tick, min(10*time.Since(start), time.Minute)))
 	}
 	return nil
 }
-
-func everything() scope { return scope{all: true} }
 
 func (w *Watcher) deliverTo(changed func(*Snapshot)) {
 	w.mu.Lock()
@@ -172,36 +136,11 @@ func (w *Watcher) deliverTo(changed func(*Snapshot)) {
 	w.changed = changed
 }
 
-// awaitChange returns after a burst of events, or after limit without one.
-func awaitChange(ctx context.Context, events chan struct{}, limit time.Duration) {
-	var latest <-chan time.Time
-	for {
-		select {
-		case <-events:
-			if limit = quiet; latest == nil {
-				latest = time.After(restless)
-			}
-		case <-time.After(limit):
-			return
-		case <-latest:
-			return
-		case <-ctx.Done():
-			return
-		}
-	}
-}
-
-func (w *Watcher) updateLocked(changes func() scope) *Snapshot {
-	start := time.Now()
-	if blinking := w.loader.look(changes(), start); len(blinking) > 0 {
-		// Publishing now would show a renamed file as two that claim one MAC.
-		w.awaitReturn(slices.Clone(blinking), start.Add(w.loader.blink))
-		again := changes()
-		for _, s := range blinking {
-			again.files = append(again.files, s.file)
-		}
-		w.loader.look(again, time.Now())
-	}
+// update rescans the site, and publishes a new snapshot if anything has changed.
+func (w *Watcher) update() *Snapshot {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.loader.rescan()
 	if stale := w.loader.stale; stale || w.loader.retry {
 		if last, next := w.current.Load(), w.loader.build(w.now()); stale || !sameHosts(last, next) {
 			w.logNews(w.current.Swap(next), next)
@@ -217,20 +156,6 @@ func (w *Watcher) updateLocked(changes func() scope) *Snapshot {
 
 func sameHosts(a, b *Snapshot) bool {
 	return slices.Equal(a.Profiles, b.Profiles) && slices.EqualFunc(a.Problems, b.Problems, func(x, y Problem) bool { return x.String() == y.String() })
-}
-
-// awaitReturn waits until each missing file has been seen again, or until end.
-func (w *Watcher) awaitReturn(missing []*source, end time.Time) {
-	for len(missing) > 0 && time.Now().Before(end) {
-		time.Sleep(5 * time.Millisecond)
-		missing = slices.DeleteFunc(missing, func(s *source) bool {
-			back := stampOf(w.loader.path(s.file)) != stamp{}
-			if back {
-				s.missingSince = time.Time{}
-			}
-			return back
-		})
-	}
 }
 
 // logNews logs each problem once, when it appears.

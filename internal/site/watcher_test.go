@@ -1,6 +1,7 @@
 package site
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -9,14 +10,19 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fsnotify/fsnotify"
+
 	"github.com/bootd/bootd/internal/atomicfile"
 	"github.com/bootd/bootd/internal/site/assets"
 )
 
+// fastTick is for tests of what only a tick finds.
+const fastTick = 10 * time.Millisecond
+
 // run starts the watcher and gives a wait for a delivered snapshot. check sees
 // every snapshot on the way.
-func (f *fixture) run(rescan time.Duration, check func(*Snapshot)) (await func(func(*Snapshot) bool)) {
-	f.rescan = rescan
+func (f *fixture) run(tick time.Duration, check func(*Snapshot)) (await func(func(*Snapshot) bool)) {
+	f.tick = tick
 	ctx, stop := context.WithCancel(context.Background())
 	snaps, done := make(chan *Snapshot, 1000), make(chan error)
 	go func() { done <- f.Run(ctx, func(s *Snapshot) { snaps <- s }) }()
@@ -47,9 +53,10 @@ func named(name string) func(*Snapshot) bool {
 	return func(s *Snapshot) bool { return s.ByMAC[mac(1)].Hostname == name }
 }
 
-// The rescan is off, so each save must be noticed through inotify, and the
-// next shows that the watches survived it.
+// The tick is off for a save in a watched directory, so it must be noticed
+// through inotify, and the next shows that the watches survived it.
 func TestEveryWayToSave(t *testing.T) {
+	ticks := map[string]time.Duration{"ConfigMap": fastTick, "target of a link": fastTick, "site link swapped": fastTick}
 	for name, save := range map[string]func(f *fixture, round, text string){
 		"in place": func(f *fixture, _, text string) { f.write(fileA, text) },
 		"vim": func(f *fixture, _, text string) {
@@ -106,8 +113,8 @@ func TestEveryWayToSave(t *testing.T) {
 			t.Parallel()
 			f := newSite(t, fileA, worker(1))
 			f.must(os.Rename(f.dir, f.at("../first")), os.Symlink("first", f.dir))
-			f.loader.blink = time.Second // A busy machine can stall between two steps of a save.
-			await := f.run(time.Hour, func(snap *Snapshot) {
+			f.loader.shortGrace = time.Second // A busy machine can stall between two steps of a save.
+			await := f.run(cmp.Or(ticks[name], time.Hour), func(snap *Snapshot) {
 				if f.ready(snap, 1).Role != "worker" || len(snap.Problems) > 0 {
 					t.Fatalf("published %+v with %v", snap.Profiles[0], snap.Problems)
 				}
@@ -123,10 +130,10 @@ func TestEveryWayToSave(t *testing.T) {
 	}
 }
 
-func TestAllOfTheSiteIsWatched(t *testing.T) {
+func TestAllOfTheSiteIsFollowed(t *testing.T) {
 	f := newSite(t, fileA, worker(1), "profiles/files/motd", "one", "profiles/tree/etc/a", "",
 		"profiles/a.bu", strings.Replace(withMOTD, "{files", "{trees: [{local: tree}], files", 1))
-	await := f.run(time.Hour, func(*Snapshot) {})
+	await := f.run(fastTick, func(*Snapshot) {})
 	for _, file := range []string{"files/motd", "tree/etc/b", "tree/new/c"} {
 		text := strings.ReplaceAll(file, "/", "-")
 		f.write("profiles/"+file, text)
@@ -148,14 +155,25 @@ func TestAllOfTheSiteIsWatched(t *testing.T) {
 	await(func(s *Snapshot) bool { return len(s.Profiles) == 0 })
 }
 
+func TestEachWatchedDirectoryNeedsNoTick(t *testing.T) {
+	f := newSite(t, fileA, worker(1))
+	await := f.run(time.Hour, func(*Snapshot) {})
+	for i, file := range []string{fileB, "profiles/groups/g.yaml", varManifest, metadataPath, kubeconfigPath} {
+		f.write(file, "{")
+		await(func(s *Snapshot) bool { return len(s.Problems) == i+1 })
+	}
+	f.must(os.Remove(f.at(fileA)))
+	await(func(s *Snapshot) bool { return len(s.Profiles) == 0 })
+}
+
 // A write through a hard link elsewhere gives no event, like one over NFS.
-func TestRescanAndRefreshFindSilentWrites(t *testing.T) {
-	for _, rescan := range []time.Duration{time.Millisecond, time.Hour} {
+func TestTickAndRefreshFindSilentWrites(t *testing.T) {
+	for _, tick := range []time.Duration{time.Millisecond, time.Hour} {
 		f := newSite(t, fileA, worker(1))
 		f.must(os.Link(f.at(fileA), f.at("discovered/a")))
-		await := f.run(rescan, func(*Snapshot) {})
+		await := f.run(tick, func(*Snapshot) {})
 		for _, name := range []string{"one", "two", "three"} {
-			if f.write("discovered/a", worker(1, "hostname: "+name)); rescan == time.Hour && !named(name)(f.Refresh()) {
+			if f.write("discovered/a", worker(1, "hostname: "+name)); tick == time.Hour && !named(name)(f.Refresh()) {
 				t.Fatal("Refresh missed the write")
 			}
 			await(named(name))
@@ -163,42 +181,81 @@ func TestRescanAndRefreshFindSilentWrites(t *testing.T) {
 	}
 }
 
-// The notifier is held up until the kernel's queue is full, so the edit's own
-// event is dropped, and the rescan is off.
+// Nothing reads events until the kernel's queue is full of writes that are no
+// hints, so the edit's own event is dropped.
 func TestAnEditIsFoundAfterTheQueueOverflowed(t *testing.T) {
-	f := newSite(t, fileA, worker(1), "profiles/.x", "", "profiles/.y", "")
-	n, err := newNotifier()
-	f.must(err)
-	defer n.inotify.Close()
-	_, err = n.watch(f.loader.filter())
-	f.must(err)
+	f := newSite(t, fileA, worker(1))
+	x, errX := os.Create(f.at("profiles/.x"))
+	y, errY := os.Create(f.at("profiles/.y"))
+	inotify, err := fsnotify.NewWatcher()
+	f.must(errX, errY, err)
+	n := &notifier{dir: f.dir, hints: make(chan struct{}, 1), inotify: inotify}
+	defer n.close()
+	f.must(n.watch())
 	text, err := os.ReadFile("/proc/sys/fs/inotify/max_queued_events")
 	f.must(err)
 	queue, err := strconv.Atoi(strings.TrimSpace(string(text)))
 	f.must(err)
 	// The kernel merges an event with a like one before it, and fsnotify has a buffer too.
 	for range queue/2 + 4096 {
-		f.must(os.Chmod(f.at("profiles/.x"), 0o644), os.Chmod(f.at("profiles/.y"), 0o644))
+		_, errX = x.WriteString("x")
+		_, errY = y.WriteString("y")
+		f.must(errX, errY)
 	}
+	f.must(x.Close(), y.Close())
 	f.write(fileA, worker(1, "hostname: edited"))
 
-	changed := make(chan struct{}, 1)
-	go n.run(changed)
+	go n.forward()
 	select {
-	case <-changed:
+	case <-n.hints:
 	case <-time.After(30 * time.Second):
-		t.Fatal("no look")
+		t.Fatal("no hint")
 	}
-	in := n.take()
-	if snap := f.updateLocked(func() scope { return in }); !in.all || !named("edited")(snap) {
-		t.Errorf("a look at %+v gave %+v", in, snap.Profiles[0])
+	if snap := f.update(); !named("edited")(snap) {
+		t.Errorf("got %+v", snap.Profiles[0])
 	}
 }
 
-func TestAFileSettlesThoughTheClockIsSetBack(t *testing.T) {
-	stamp := stampOf(t.TempDir())
-	if written := time.Unix(stamp.ctime.Unix()); stamp.settled(written) || !stamp.settled(written.Add(-time.Hour)) {
-		t.Error("the file would be read at every look, or too seldom")
+func TestWhichFileTimesAreTooRecentToTrust(t *testing.T) {
+	fine, whole := time.Unix(1e9, 1), time.Unix(1e9, 0)
+	for _, c := range []struct {
+		ctime time.Time
+		age   time.Duration
+		want  bool
+	}{
+		{fine, 0, true}, {fine, time.Second, false}, {whole, time.Second, true}, {whole, time.Minute, false},
+		{fine, -time.Hour, false}, // The clock was set back.
+	} {
+		if got := isRecent(c.ctime, c.ctime.Add(c.age)); got != c.want {
+			t.Errorf("%+v: got %v", c, got)
+		}
+	}
+}
+
+func TestAFileThatIsWrittenDuringTheReadIsReadAgain(t *testing.T) {
+	f := newSite(t, fileA, "half")
+	var text []byte
+	read := readAtRest([]string{f.at(fileA)}, func() {
+		var err error
+		text, err = os.ReadFile(f.at(fileA))
+		f.must(err)
+		if string(text) == "half" {
+			f.write(fileA, "whole")
+		}
+	})
+	if string(text) != "whole" || read.changed() {
+		t.Errorf("got %q, changed %v", text, read.changed())
+	}
+	if !readAtRest([]string{f.at(fileA)}, func() { f.write(fileA, "again") }).changed() {
+		t.Error("a file that never came to rest counts as read")
+	}
+}
+
+func TestAnUnchangedSiteKeepsItsSnapshot(t *testing.T) {
+	f := newSite(t, fileA, worker(1), fileB, "{", "profiles/a.bu", withMOTD)
+	f.link("nowhere", "profiles/c.yaml")
+	if first := f.Refresh(); len(first.Problems) != 3 || f.Refresh() != first {
+		t.Errorf("built again, or got %v", first.Problems)
 	}
 }
 
@@ -218,13 +275,21 @@ func BenchmarkEdit(b *testing.B) {
 			for f.lastGood.flush() {
 				continue
 			}
-			await := f.run(rescan, func(*Snapshot) {})
+			await := f.run(tick, func(*Snapshot) {})
 			for i := 0; b.Loop(); i++ {
 				name := fmt.Sprint("edit", i)
 				f.must(atomicfile.Write(f.at("profiles/1.yaml"), []byte(worker(1, "hostname: "+name)), 0o644))
 				await(named(name))
 			}
 		})
+	}
+}
+
+// BenchmarkRescan times what every event and tick costs when nothing has changed.
+func BenchmarkRescan(b *testing.B) {
+	f := newSite(b, manyHosts(10000)...)
+	for b.Loop() {
+		f.update()
 	}
 }
 

@@ -129,18 +129,3 @@ func compareBuilds(a, b string) int {
 	pad := func(n string) string { return strings.Repeat("0", max(0, 20-len(n))) + n }
 	return cmp.Compare(digits.ReplaceAllStringFunc(a, pad), digits.ReplaceAllStringFunc(b, pad))
 }
-
-// Dirs lists the directories in which a change can alter what [Scan] gives.
-func Dirs(assetsDir string) []string {
-	dirs := []string{assetsDir}
-	for _, kind := range append([]Kind{loadersDir}, kinds...) {
-		// What cannot be walked cannot be scanned either, and Scan says so.
-		_ = fs.WalkDir(os.DirFS(assetsDir), string(kind), func(name string, entry fs.DirEntry, err error) error {
-			if err == nil && entry.IsDir() {
-				dirs = append(dirs, filepath.Join(assetsDir, name))
-			}
-			return nil
-		})
-	}
-	return dirs
-}
