@@ -143,10 +143,13 @@ func (a *app) replaceCommand() *cobra.Command {
 }
 
 func printState(w io.Writer, d admin.Detail) {
-	if d.Reason == "" {
+	if len(d.Reasons) == 0 {
 		say(w, "%s is %s.", d.MAC, d.State)
 	} else {
 		say(w, "%s is %s: %s", d.MAC, d.State, d.Reason)
+		for _, reason := range d.Reasons[1:] {
+			say(w, "  Also: %s", reason)
+		}
 	}
 	if d.Restart != "" {
 		say(w, "%s: %s", d.MAC, d.Restart)

@@ -91,7 +91,7 @@ func hostTable(hosts []admin.Host, columns int) (table []textLine) {
 	narrow := []textLine{tinted(tintBold, "MAC", "STATE", "ROLE", "HOSTNAME", "NOTE")}
 	for _, h := range hosts {
 		start := slices.Concat(cells(h.MAC.String()), stateCell(h.State), cells(orDash(h.Role), orDash(h.Hostname)))
-		ip, note, hardware := orDash(ipText(h.IP)), cmp.Or(h.Reason, downloadText(h.Download)), hardwareSummary(h.Hardware)
+		ip, note, hardware := orDash(ipText(h.IP)), cmp.Or(reasonSummary(h), downloadText(h.Download)), hardwareSummary(h.Hardware)
 		wide = append(wide, slices.Concat(start, cells(ip, orDash(hardware), note)))
 		medium = append(medium, slices.Concat(start, cells(ip, cmp.Or(note, hardware))))
 		narrow = append(narrow, slices.Concat(start, cells(cmp.Or(note, hardware))))
@@ -102,6 +102,14 @@ func hostTable(hosts []admin.Host, columns int) (table []textLine) {
 		}
 	}
 	return table
+}
+
+// reasonSummary gives a host's first reason, and says how many more there are.
+func reasonSummary(h admin.Host) string {
+	if len(h.Reasons) < 2 {
+		return h.Reason
+	}
+	return fmt.Sprintf("%s (and %d more: see `bootd show %s`)", h.Reason, len(h.Reasons)-1, h.MAC)
 }
 
 func hardwareSummary(h *admin.Hardware) string {

@@ -93,7 +93,7 @@ func (c hostChange) log(w io.Writer) {
 		if known := phrases(string(h.Role), h.Hostname, ipText(h.IP)); known != "" {
 			text += " (" + known + ")"
 		}
-		return joinKnown([]string{text, h.Reason}, ": ")
+		return joinKnown([]string{text, reasonSummary(h)}, ": ")
 	}
 	if c.gone {
 		logLine(w, c.was.MAC.String()+" is gone")
@@ -160,7 +160,7 @@ func (l *liveHosts) frame(room screenSize) []textLine {
 	table := hostTable(hosts, room.columns)
 	lines = slices.Concat(lines, table, rest)
 	for i, h := range hosts {
-		lines = append(lines, reasonInFull(hostName(h.Hostname, h.MAC), h.Reason, table[i+1], room.columns)...)
+		lines = append(lines, reasonInFull(hostName(h.Hostname, h.MAC), reasonSummary(h), table[i+1], room.columns)...)
 	}
 	return lines
 }

@@ -57,9 +57,13 @@ func printPlans(w io.Writer, plans []admin.Plan, named bool) {
 		} else {
 			say(w, "%s is %s. Its install would do this:", planTitle(plan), plan.State)
 		}
-		printChanges(w, plan.Plan)
-		if plan.State == boot.StateHeld && plan.Obstacle == "" {
-			say(w, "  It is held: %s", plan.Reason)
+		if plan.State != boot.StateHeld {
+			printChanges(w, plan.Plan)
+			continue
+		}
+		printDiskChanges(w, plan.Plan)
+		for _, reason := range plan.Reasons {
+			say(w, "  It is held: %s", reason)
 		}
 	}
 	if len(shown) == 0 {
@@ -83,6 +87,13 @@ func planTitle(plan admin.Plan) string {
 
 // printChanges is how every command shows a plan.
 func printChanges(w io.Writer, plan host.Plan) {
+	printDiskChanges(w, plan)
+	if plan.Obstacle != "" {
+		say(w, "  It cannot start yet: %s", plan.Obstacle)
+	}
+}
+
+func printDiskChanges(w io.Writer, plan host.Plan) {
 	if machine := phrases(plan.Machine.Product, labelled("serial", plan.Machine.Serial)); machine != "" {
 		say(w, "  Machine: %s", machine)
 	}
@@ -102,9 +113,6 @@ func printChanges(w io.Writer, plan host.Plan) {
 	}
 	for _, warning := range plan.Warnings {
 		say(w, "  Warning: %s", warning)
-	}
-	if plan.Obstacle != "" {
-		say(w, "  It cannot start yet: %s", plan.Obstacle)
 	}
 }
 

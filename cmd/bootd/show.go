@@ -50,13 +50,14 @@ func printIgnition(w io.Writer, e rootfs.Explanation) {
 }
 
 func printHost(w io.Writer, d admin.Detail) {
-	rows := [][]string{
-		{"MAC", d.MAC.String()}, {"State", string(d.State)}, {"Reason", d.Reason}, {"Role", string(d.Role)}, {"Group", d.Group},
-		{"Hostname", d.Hostname}, {"IP", ipText(d.IP)}, {"Profile", d.Profile}, {"Install disk", d.Disk}, {"Download", downloadText(d.Download)},
+	rows := [][]string{{"MAC", d.MAC.String()}, {"State", string(d.State)}}
+	for _, reason := range d.Reasons {
+		rows = append(rows, []string{"Reason", reason.String()})
 	}
-	if d.Stuck != nil && d.Reason != d.Stuck.String() {
-		rows = append(rows, []string{"Also", d.Stuck.String()})
-	}
+	rows = append(rows, [][]string{
+		{"Role", string(d.Role)}, {"Group", d.Group}, {"Hostname", d.Hostname}, {"IP", ipText(d.IP)},
+		{"Profile", d.Profile}, {"Install disk", d.Disk}, {"Download", downloadText(d.Download)},
+	}...)
 	if d.Install != nil {
 		rows = append(rows, []string{"Installed", localTime(d.Install.Since)})
 	}
@@ -72,7 +73,9 @@ func printHost(w io.Writer, d admin.Detail) {
 		rows = append(rows, []string{"Taint", taint})
 	}
 	for _, problem := range d.Problems {
-		rows = append(rows, []string{"Problem", problem.String()})
+		if problem.Warning { // the others are among the reasons
+			rows = append(rows, []string{"Problem", problem.String()})
+		}
 	}
 	for _, warning := range d.Warnings {
 		if !slices.ContainsFunc(d.Checks, func(c host.Result) bool { return c.Cause != "" && strings.Contains(warning, c.Cause) }) {

@@ -308,20 +308,28 @@ components:
         macs: {type: array, items: {$ref: "#/components/schemas/MAC"}}
     Host:
       type: object
-      required: [mac, state, role, hostname, ip, reason]
+      required: [mac, state, role, hostname, ip, reason, reasons]
       properties:
         mac: {$ref: "#/components/schemas/MAC"}
         state: {$ref: "#/components/schemas/State"}
         role: {$ref: "#/components/schemas/Role"}
         hostname: {type: string}
         ip: {$ref: "#/components/schemas/Address"}
-        reason: {type: string, description: "What the operator should know or do, or empty"}
+        reason: {type: string, description: "The first of the reasons in words, or empty"}
+        reasons: {type: array, description: "All that the operator should know or do, the most pressing first", items: {$ref: "#/components/schemas/Condition"}}
         group: {type: string}
         stuck: {$ref: "#/components/schemas/Stuck"}
         ordered: {type: boolean, description: An order to reinstall is open}
         hardware: {$ref: "#/components/schemas/Hardware"}
         switch: {$ref: "#/components/schemas/Switch"}
         download: {$ref: "#/components/schemas/Download"}
+    Condition:
+      type: object
+      required: [code, cause, cure]
+      properties:
+        code: {type: string, description: "The kind of condition. The troubleshooting page lists the codes, and a release may add more"}
+        cause: {type: string}
+        cure: {type: string, description: "What to do, in terms of the command line and the site's files"}
     Stuck:
       type: object
       required: [step, advice, since]
@@ -414,13 +422,14 @@ components:
     HostPlan:
       type: object
       allOf: [{$ref: "#/components/schemas/Plan"}]
-      required: [id, mac, hostname, state, reason]
+      required: [id, mac, hostname, state, reason, reasons]
       properties:
         id: {type: string, description: Stands for this very plan in an order or an assignment}
         mac: {$ref: "#/components/schemas/MAC"}
         hostname: {type: string}
         state: {$ref: "#/components/schemas/State"}
         reason: {type: string}
+        reasons: {type: array, items: {$ref: "#/components/schemas/Condition"}}
         confirm: {type: boolean, description: "In the preview of an assignment: saving it destroys data with no order"}
     Machine:
       type: object

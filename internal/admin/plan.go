@@ -9,6 +9,7 @@ import (
 	"net/http"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/condition"
 	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/internal/site"
@@ -17,11 +18,12 @@ import (
 // Plan is what a host's next install would do to its disks.
 type Plan struct {
 	// ID stands for this very plan in an order or an assignment.
-	ID       PlanID     `json:"id"`
-	MAC      boot.MAC   `json:"mac"`
-	Hostname string     `json:"hostname"`
-	State    boot.State `json:"state"`
-	Reason   string     `json:"reason"`
+	ID       PlanID                `json:"id"`
+	MAC      boot.MAC              `json:"mac"`
+	Hostname string                `json:"hostname"`
+	State    boot.State            `json:"state"`
+	Reason   string                `json:"reason"`
+	Reasons  []condition.Condition `json:"reasons"`
 	// Confirm, in the preview of an assignment, is true when saving it destroys
 	// data with no order.
 	Confirm bool `json:"confirm,omitempty"`
@@ -47,7 +49,7 @@ func (id *PlanID) UnmarshalJSON(data []byte) error {
 }
 
 func shownPlan(v fleet.View, plan host.Plan) Plan {
-	return Plan{ID: PlanID(plan.ID()), MAC: v.MAC(), Hostname: v.Hostname, State: v.State, Reason: v.Reason, Plan: plan}
+	return Plan{ID: PlanID(plan.ID()), MAC: v.MAC(), Hostname: v.Hostname, State: v.State, Reason: v.Reason(), Reasons: reasonsOf(v), Plan: plan}
 }
 
 func (a *API) planOf(v fleet.View) (Plan, error) {

@@ -73,8 +73,8 @@ func (a *API) problems() []site.Problem {
 	if door := a.door.Load(); door != nil && door.err != nil {
 		warn("%v", door.err)
 	}
-	if o := overview.Obstacle; o.Check != "" {
-		warn("%s: %s: %s", o.Check, o.Cause, o.Cure)
+	if o := overview.Obstacle; o.Code != "" {
+		warn("%s: %s: %s", o.Code, o.Cause, o.Cure)
 	}
 	for _, pool := range overview.Pools {
 		if pool.Size > 0 && pool.Used >= pool.Size {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/condition"
 	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/internal/site"
@@ -17,14 +18,16 @@ import (
 
 // Host is a line of the host list.
 type Host struct {
-	MAC      boot.MAC        `json:"mac"`
-	State    boot.State      `json:"state"`
-	Role     boot.Role       `json:"role"`
-	Hostname string          `json:"hostname"`
-	IP       netip.Addr      `json:"ip"`
-	Reason   string          `json:"reason"`
-	Group    string          `json:"group,omitempty"`
-	Stuck    *timeline.Stuck `json:"stuck,omitempty"`
+	MAC      boot.MAC   `json:"mac"`
+	State    boot.State `json:"state"`
+	Role     boot.Role  `json:"role"`
+	Hostname string     `json:"hostname"`
+	IP       netip.Addr `json:"ip"`
+	// Reason is the first of Reasons in words, or "".
+	Reason  string                `json:"reason"`
+	Reasons []condition.Condition `json:"reasons"`
+	Group   string                `json:"group,omitempty"`
+	Stuck   *timeline.Stuck       `json:"stuck,omitempty"`
 	// Ordered is true while an order to reinstall is open.
 	Ordered  bool      `json:"ordered,omitempty"`
 	Hardware *Hardware `json:"hardware,omitempty"`
@@ -131,7 +134,7 @@ type Replacement struct {
 
 func summary(v fleet.View) Host {
 	h := Host{
-		MAC: v.MAC(), State: v.State, Role: v.Role, Hostname: v.Hostname, IP: v.Address, Reason: v.Reason,
+		MAC: v.MAC(), State: v.State, Role: v.Role, Hostname: v.Hostname, IP: v.Address, Reason: v.Reason(), Reasons: reasonsOf(v),
 		Stuck: v.Stuck, Ordered: v.Host.Ordered(),
 	}
 	if v.Profile != nil {
@@ -144,6 +147,11 @@ func summary(v fleet.View) Host {
 		h.Hardware, h.Switch = hardware(inv), switchOf(inv, v.Booted)
 	}
 	return h
+}
+
+// reasonsOf never gives nil, so that the JSON has an array.
+func reasonsOf(v fleet.View) []condition.Condition {
+	return append([]condition.Condition{}, v.Reasons...)
 }
 
 func hardware(inv *inventory.Inventory) *Hardware {

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/condition"
 	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/internal/site/config"
 	"github.com/bootd/bootd/inventory"
@@ -43,8 +44,8 @@ func (r *rig) assign(n byte, profile string) {
 func (r *rig) is(mac boot.MAC, state boot.State, reason string) fleet.View {
 	r.Helper()
 	view, err := r.Fleet.Host(mac)
-	if r.must(err); view.State != state || !strings.Contains(view.Reason, reason) {
-		r.Fatalf("%s is %s (%s), want %s with %q", mac, view.State, view.Reason, state, reason)
+	if r.must(err); view.State != state || !strings.Contains(condition.Join(view.Reasons), reason) {
+		r.Fatalf("%s is %s (%s), want %s with %q", mac, view.State, condition.Join(view.Reasons), state, reason)
 	}
 	return view
 }

@@ -43,8 +43,8 @@ func (r *rig) tftp(name string, client netip.Addr) (string, error) {
 func (r *rig) isStuck(mac boot.MAC, want string) {
 	r.Helper()
 	view, err := r.Fleet.Find(mac.String())
-	if r.must(err); !strings.Contains(view.Reason, want) {
-		r.Errorf("the reason %q lacks %q", view.Reason, want)
+	if r.must(err); !strings.Contains(view.Reason(), want) {
+		r.Errorf("the reason %q lacks %q", view.Reason(), want)
 	}
 }
 
@@ -178,8 +178,8 @@ func TestALoaderIsJudgedByItsFileAndNotByTheSetting(t *testing.T) {
 
 	TFTP{r.Answers}.Sent("shimx64.efi", client)
 	view, err := r.Fleet.Find(strangerMAC.String())
-	if r.must(err); view.Reason != "" {
-		t.Errorf("a machine that has just fetched a shim has the reason %q", view.Reason)
+	if r.must(err); view.Reason() != "" {
+		t.Errorf("a machine that has just fetched a shim has the reason %q", view.Reason())
 	}
 }
 

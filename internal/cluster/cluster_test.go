@@ -173,7 +173,7 @@ func TestEveryFaultOfANodeIsFound(t *testing.T) {
 }
 
 func TestAMessageIsOneLineWithoutPasswords(t *testing.T) {
-	c := condition{Type: "Degraded", Status: "True", Reason: "Proxy", Message: "cannot reach\nhttp://me:p@ss@proxy:3128/a"}
+	c := statusCondition{Type: "Degraded", Status: "True", Reason: "Proxy", Message: "cannot reach\nhttp://me:p@ss@proxy:3128/a"}
 	if got := c.String(); got != "Degraded=True (Proxy): cannot reach http://…@proxy:3128/a" {
 		t.Errorf("got %q", got)
 	}

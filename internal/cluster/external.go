@@ -11,11 +11,10 @@ import (
 	"time"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/condition"
 	"github.com/bootd/bootd/internal/fleet"
-	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/internal/services/dns"
 	"github.com/bootd/bootd/internal/site/config"
-	"github.com/bootd/bootd/profiles"
 )
 
 const (
@@ -45,13 +44,13 @@ func (e *External) Run(ctx context.Context) error {
 }
 
 // Check looks once, and gives the first fault, or zero.
-func (e *External) Check(ctx context.Context) host.Fault {
+func (e *External) Check(ctx context.Context) condition.Condition {
 	for _, server := range e.Config.Network.DNS {
 		if server == e.Config.Address {
 			continue
 		}
 		if missing := e.missingRecords(ctx, netip.AddrPortFrom(server, dns.Port)); len(missing) > 0 {
-			return host.Fault{Check: profiles.CheckDNS, Cause: fmt.Sprintf("the DNS server %s %s", server, strings.Join(missing, ", ")),
+			return condition.Condition{Code: condition.DNS, Cause: fmt.Sprintf("the DNS server %s %s", server, strings.Join(missing, ", ")),
 				Cure: "add those records, or leave out `network.dns` so that bootd serves them"}
 		}
 	}
@@ -68,10 +67,10 @@ func (e *External) Check(ctx context.Context) host.Fault {
 		_ = conn.Close()
 	}
 	if len(closed) > 0 {
-		return host.Fault{Check: profiles.CheckBalancer, Cause: "nothing answers at " + strings.Join(closed, ", "),
+		return condition.Condition{Code: condition.Balancer, Cause: "nothing answers at " + strings.Join(closed, ", "),
 			Cure: "open those ports on the site's balancer, or give bootd's interface that address so that it balances"}
 	}
-	return host.Fault{}
+	return condition.Condition{}
 }
 
 func (e *External) missingRecords(ctx context.Context, server netip.AddrPort) []string {

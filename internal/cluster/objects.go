@@ -42,7 +42,7 @@ type Meta struct {
 
 func (m Meta) name() string { return m.Name }
 
-type condition struct {
+type statusCondition struct {
 	Type    string      `json:"type"`
 	Status  string      `json:"status"`
 	Reason  string      `json:"reason"`
@@ -50,13 +50,13 @@ type condition struct {
 	Since   metav1.Time `json:"lastTransitionTime"`
 }
 
-type conditions []condition
+type conditions []statusCondition
 
-func (cs conditions) find(name string) condition {
-	if i := slices.IndexFunc(cs, func(c condition) bool { return c.Type == name }); i >= 0 {
+func (cs conditions) find(name string) statusCondition {
+	if i := slices.IndexFunc(cs, func(c statusCondition) bool { return c.Type == name }); i >= 0 {
 		return cs[i]
 	}
-	return condition{Type: name}
+	return statusCondition{Type: name}
 }
 
 func (cs conditions) holds(name string) bool { return cs.find(name).Status == "True" }
@@ -75,7 +75,7 @@ func (cs conditions) unmet(wishes ...string) string {
 var urlUser = regexp.MustCompile(`://[^/\s]+@`)
 
 // String is one line. Operators quote URLs, and a proxy's may hold a password.
-func (c condition) String() string {
+func (c statusCondition) String() string {
 	if c.Status == "" {
 		return c.Type + " is not reported"
 	}

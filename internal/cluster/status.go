@@ -96,7 +96,7 @@ func (w *Watcher) Status() Status {
 }
 
 func (r roster) member(v fleet.View, left []PendingCSR) Member {
-	m := Member{MAC: v.MAC(), Hostname: v.Hostname, Role: v.Role, IP: v.Address, State: v.State, Reason: v.Reason, LastStep: "not seen yet"}
+	m := Member{MAC: v.MAC(), Hostname: v.Hostname, Role: v.Role, IP: v.Address, State: v.State, Reason: v.Reason(), LastStep: "not seen yet"}
 	if n := len(v.Timeline); n > 0 {
 		m.LastStep, m.LastSeen = v.Timeline[n-1].Text, v.Timeline[n-1].Time
 	}

@@ -11,11 +11,11 @@ import (
 	"strings"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/condition"
 	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/internal/site"
 	"github.com/bootd/bootd/internal/site/assets"
 	"github.com/bootd/bootd/internal/site/config"
-	"github.com/bootd/bootd/profiles"
 	"github.com/bootd/bootd/rootfs"
 )
 
@@ -94,8 +94,10 @@ func (e *exam) checkImages(_ context.Context, c *Check) {
 	case missing == nil:
 		c.saw("SCOS %s", set.Build)
 		for _, v := range e.waiting {
-			if reason, ok := strings.CutPrefix(v.Reason, string(profiles.CheckArchitecture)+": "); ok {
-				c.addError(Failed, errors.New(reason))
+			for _, reason := range v.Reasons {
+				if reason.Code == condition.NoImage || reason.Code == condition.Architecture {
+					c.add(Failed, reason.Cause, reason.Cure)
+				}
 			}
 		}
 	case c.State != Failed:

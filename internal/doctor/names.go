@@ -8,9 +8,9 @@ import (
 	"sync"
 
 	"github.com/bootd/bootd/internal/cluster"
+	"github.com/bootd/bootd/internal/condition"
 	"github.com/bootd/bootd/internal/services/dns"
 	"github.com/bootd/bootd/internal/site/config"
-	"github.com/bootd/bootd/profiles"
 )
 
 func (e *exam) checkDNS(ctx context.Context, c *Check) {
@@ -31,7 +31,7 @@ func (e *exam) checkDNS(ctx context.Context, c *Check) {
 	}
 	if cfg.UsesOtherServices() && !e.bootstrapped() {
 		fault := (&cluster.External{Config: cfg, Fleet: e.fleet}).Check(ctx)
-		if fault.Check == profiles.CheckDNS {
+		if fault.Code == condition.DNS {
 			c.add(state, fault.Cause, fault.Cure)
 			return
 		}

@@ -38,7 +38,7 @@ func (e *exam) loadSite() {
 	for _, v := range e.fleet.Hosts() {
 		// A running bootd also knows of orders, and what each machine has said.
 		if i := slices.IndexFunc(e.hosts, func(h admin.Host) bool { return h.MAC == v.MAC() }); i >= 0 {
-			v.State, v.Reason = e.hosts[i].State, e.hosts[i].Reason
+			v.State, v.Reasons = e.hosts[i].State, e.hosts[i].Reasons
 		}
 		if p := v.Profile; p != nil && p.Role.Installs() && p.Script == "" && v.State != boot.StateInstalled && v.State != boot.StateJoined {
 			e.waiting = append(e.waiting, v)

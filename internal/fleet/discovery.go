@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/condition"
 	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/internal/site"
 	"github.com/bootd/bootd/internal/timeline"
@@ -99,7 +100,7 @@ func (f *Fleet) Announce(mac boot.MAC, from netip.Addr, a inventory.Announcement
 	if reboot {
 		f.note(r, timeline.KindReboot, fmt.Sprintf("told to restart, being %s", v.State))
 	}
-	return inventory.Standing{State: string(v.State), Reason: v.Reason, Reboot: reboot}, nil
+	return inventory.Standing{State: string(v.State), Reason: condition.Join(v.Reasons), Reboot: reboot}, nil
 }
 
 func (f *Fleet) runScrapes(ctx context.Context) {

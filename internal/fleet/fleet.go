@@ -19,14 +19,13 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bootd/bootd/boot"
-	"github.com/bootd/bootd/internal/host"
+	"github.com/bootd/bootd/internal/condition"
 	"github.com/bootd/bootd/internal/ipam/lease"
 	"github.com/bootd/bootd/internal/site"
 	"github.com/bootd/bootd/internal/site/config"
 	"github.com/bootd/bootd/internal/store"
 	"github.com/bootd/bootd/internal/timeline"
 	"github.com/bootd/bootd/inventory"
-	"github.com/bootd/bootd/profiles"
 )
 
 // Store is where records last.
@@ -85,7 +84,7 @@ type Fleet struct {
 	leases     *lease.Table
 	retired    map[boot.MAC]*uint32
 	milestones map[string]*time.Time
-	obstacle   host.Fault
+	obstacle   condition.Condition
 	// clock is the time at the last commit.
 	clock time.Time
 	// directory is nil when it is out of date.
@@ -129,7 +128,7 @@ func New(opts Options) (*Fleet, error) {
 	}
 	f.files = f.index(opts.Site)
 	if opts.Config.UsesOtherServices() {
-		f.obstacle = host.Fault{Check: profiles.CheckDNS, Cause: "the site's own DNS and balancer are being checked", Cure: "wait a moment"}
+		f.obstacle = condition.Condition{Code: condition.DNS, Cause: "the site's own DNS and balancer are being checked", Cure: "wait a moment"}
 	}
 	contents, err := opts.Store.Load()
 	if errors.Is(err, store.ErrNewer) {

@@ -4,7 +4,7 @@ import (
 	"maps"
 	"net/netip"
 
-	"github.com/bootd/bootd/internal/host"
+	"github.com/bootd/bootd/internal/condition"
 	"github.com/bootd/bootd/internal/site/config"
 	"github.com/bootd/bootd/internal/timeline"
 )
@@ -14,7 +14,7 @@ type Overview struct {
 	// Down is why nothing can be stored now, or nil.
 	Down error
 	// Obstacle is what the site's own DNS or balancer lacks, or zero.
-	Obstacle host.Fault
+	Obstacle condition.Condition
 	// Pools has one entry for each subnet, in server mode.
 	Pools []Pool
 	// Steps counts the timeline entries since bootd started, repeats too.

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/condition"
 	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/internal/site"
 )
@@ -29,7 +30,8 @@ func (f *Fleet) planning(mac boot.MAC) (host.Host, host.World, error) {
 		return host.Host{}, host.World{}, noHost(mac.String())
 	}
 	w := f.world(r)
-	if p := f.files.profileOf(r); p != nil && p.Role.Installs() && p.Script == "" {
+	installed := r.host.Installed != nil && !r.host.Ordered()
+	if p := f.files.profileOf(r); installed && p != nil && p.Role.Installs() && p.Script == "" {
 		w = f.forInstall(w, r, p)
 	}
 	return r.host, w, nil
@@ -45,9 +47,9 @@ func (f *Fleet) Preview(snap *site.Snapshot, p *site.Profile, v View) (plan host
 	w := host.World{Now: f.opts.Now(), ClusterID: snap.Cluster.ID}
 	if p != nil {
 		merged, err := mergeProfile(f.opts.Config, snap, p)
-		w.Profile, w.Storage, w.Blocked = &p.Profile, merged.storage, p.Blocked
+		w.Profile, w.Storage, w.Holds = &p.Profile, merged.storage, blocked(p)
 		if err != nil {
-			w.Blocked = err.Error()
+			w.Holds = []condition.Condition{mergeFailure(err)}
 		}
 	}
 	return host.MakePlan(h, w), host.Endangered(h, w)

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/condition"
 	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/internal/site"
 	"github.com/bootd/bootd/internal/timeline"
@@ -80,16 +81,21 @@ func (f *Fleet) view(r *record) View {
 			}
 		}
 	}
-	if fault := slices.IndexFunc(v.Problems, func(p site.Problem) bool { return !p.Warning }); fault >= 0 && v.Reason == "" {
-		v.Reason = v.Problems[fault].String()
+	for _, problem := range v.Problems {
+		// The problem that blocks the profile is among the reasons already.
+		listed := slices.ContainsFunc(v.Reasons, func(c condition.Condition) bool { return strings.HasPrefix(c.Cause, problem.String()) })
+		if !problem.Warning && !listed {
+			v.Reasons = append(v.Reasons, fileProblem(problem.String()))
+		}
 	}
 	if f.down != nil {
-		v.Reason = "gets no boot file: " + f.down.Error()
+		down := condition.New(condition.StoreDown, "gets no boot file: "+f.down.Error(), "free some space, or restore state/bootd.db")
+		v.Reasons = slices.Insert(v.Reasons, 0, down)
 	}
 	return v
 }
 
-// diagnosed adds what only an operator asks. A hold stays the reason, as the
+// diagnosed adds what only an operator asks. A hold stays the first reason, as the
 // host would not install even if it booted.
 func (f *Fleet) diagnosed(r *record) View {
 	v := f.view(r)
@@ -99,8 +105,12 @@ func (f *Fleet) diagnosed(r *record) View {
 		b.Announced = cmp.Or(r.scrape.announced, f.started)
 	}
 	v.Stuck = timeline.Diagnose(r.timeline, b, f.opts.Now())
-	if v.Stuck != nil && v.State != boot.StateHeld && v.State != boot.StateFailed {
-		v.Reason = v.Stuck.String()
+	switch {
+	case v.Stuck == nil:
+	case v.State == boot.StateHeld || v.State == boot.StateFailed:
+		v.Reasons = append(v.Reasons, v.Stuck.Condition())
+	default:
+		v.Reasons = slices.Insert(v.Reasons, 0, v.Stuck.Condition())
 	}
 	return v
 }

@@ -9,11 +9,11 @@ import (
 	"time"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/condition"
 	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/internal/site"
 	"github.com/bootd/bootd/internal/site/assets"
 	"github.com/bootd/bootd/internal/site/config"
-	"github.com/bootd/bootd/profiles"
 )
 
 // files is a site snapshot with the indexes that the fleet needs.
@@ -166,7 +166,7 @@ func (f *Fleet) ownWorld(r *record) host.World {
 	if onAnotherVLAN(cfg, p) {
 		w.Leased = netip.Addr{} // it is not on the installed system's network
 	}
-	w.Blocked, w.Reuse = cmp.Or(p.Blocked, f.twoProfiles(r, p)), slices.Contains(f.files.reused, p)
+	w.Holds, w.Reuse = append(blocked(p), f.twoProfiles(r, p)...), slices.Contains(f.files.reused, p)
 	if p.Script != "" || !p.Role.Installs() || r.host.Installed != nil && !r.host.Ordered() {
 		return w
 	}
@@ -184,11 +184,10 @@ func (f *Fleet) forInstall(w host.World, r *record, p *site.Profile) host.World 
 	// lacking tells of a merge that has failed.
 	merged, _ := f.files.merges[p].result()
 	w.Storage, w.IgnitionMinor = merged.storage, merged.minor
-	if w.Blocked == "" && missing != nil {
-		w.Blocked = fmt.Sprintf("%s: %v", profiles.CheckArchitecture, missing)
-	} else if w.Blocked == "" {
-		w.Blocked = f.lacking(p, w.Image.Arch)
+	if missing != nil {
+		w.Holds = append(w.Holds, condition.From(missing, condition.NoImage, "run `bootd assets fetch scos`"))
 	}
+	w.Holds = append(w.Holds, f.lacking(p, w.Image.Arch)...)
 	return w
 }
 
@@ -202,21 +201,46 @@ func Image(cfg *config.Config, snap *site.Snapshot, arch boot.Arch) (assets.Set,
 	return set, nil
 }
 
-// lacking says what else the site lacks to install a profile, or gives "".
-func (f *Fleet) lacking(p *site.Profile, arch boot.Arch) string {
+// lacking gives what else the site lacks to install a profile.
+func (f *Fleet) lacking(p *site.Profile, arch boot.Arch) (holds []condition.Condition) {
 	if _, err := f.opts.Agent(arch); err != nil {
-		return err.Error()
+		holds = append(holds, condition.From(err, condition.NoAgent, "build bootd with `make build`"))
 	}
 	if f.files.Cluster.Ignition[p.Role] == nil {
-		return fmt.Sprintf("cluster/%s is missing or broken: run `bootd cluster prepare`, or `openshift-install create ignition-configs --dir cluster`", roleFile(p.Role))
+		file := "cluster/" + roleFile(p.Role)
+		if p.Blocked != "" && slices.ContainsFunc(f.files.problems[p.MACs[0]], func(problem site.Problem) bool { return problem.File == file }) {
+			return holds // that problem says how the file is broken
+		}
+		return append(holds, condition.New(condition.ClusterFiles, file+" is missing or broken",
+			"run `bootd cluster prepare`, or `openshift-install create ignition-configs --dir cluster`"))
 	}
 	if expires := f.files.Cluster.Expires; p.Role == boot.RoleBootstrap && !expires.IsZero() && f.opts.Now().After(expires) {
-		return fmt.Sprintf("certificates in cluster/bootstrap.ign expired at %s: run `bootd cluster reset`, and prepare the cluster again", expires.UTC().Format(time.DateTime+" MST"))
+		holds = append(holds, condition.New(condition.CertificatesExpired,
+			"certificates in cluster/bootstrap.ign expired at "+expires.UTC().Format(time.DateTime+" MST"),
+			"run `bootd cluster reset`, and prepare the cluster again"))
 	}
-	if _, err := f.files.merges[p].result(); err != nil {
-		return err.Error()
+	// A blocked profile may lack some of its parts, so its merge proves nothing.
+	if _, err := f.files.merges[p].result(); err != nil && p.Blocked == "" {
+		holds = append(holds, mergeFailure(err))
 	}
-	return ""
+	return holds
+}
+
+func mergeFailure(err error) condition.Condition {
+	return condition.From(err, condition.Ignition, "correct the host's Butane or Ignition files")
+}
+
+// fileProblem gives the condition for the text of a problem in the site's files.
+func fileProblem(text string) condition.Condition {
+	return condition.New(condition.File, text, "see `bootd check`")
+}
+
+// blocked gives why a profile may not start an install, if it may not.
+func blocked(p *site.Profile) []condition.Condition {
+	if p.Blocked == "" {
+		return nil
+	}
+	return []condition.Condition{fileProblem(p.Blocked)}
 }
 
 func roleFile(role boot.Role) string {
@@ -226,38 +250,40 @@ func roleFile(role boot.Role) string {
 	return string(role) + ".ign"
 }
 
-func (f *Fleet) twoProfiles(r *record, p *site.Profile) string {
+func (f *Fleet) twoProfiles(r *record, p *site.Profile) []condition.Condition {
 	for _, mac := range r.host.MACs {
 		if other := f.files.ByMAC[mac]; other != nil && other != p {
-			return fmt.Sprintf("%s and %s name two NICs of this one machine: remove one of them", p.File, other.File)
+			cause := fmt.Sprintf("%s and %s name two NICs of this one machine", p.File, other.File)
+			return []condition.Condition{condition.New(condition.TwoProfiles, cause, "remove one of them")}
 		}
 	}
-	return ""
+	return nil
 }
 
 // clashes gives the faults of a host's name and address that the files alone
 // do not show.
-func (f *Fleet) clashes(r *record, p *site.Profile) (faults []host.Fault) {
-	taken := func(check profiles.Check, by boot.MAC, how string) {
+func (f *Fleet) clashes(r *record, p *site.Profile) (faults []condition.Condition) {
+	taken := func(code condition.Code, by boot.MAC, how string) {
 		cure := fmt.Sprintf("change it in %s, or run `bootd forget %s` if that machine is gone", p.File, by)
 		if other := f.lookup(by); other != nil && other.host.Ordered() {
 			// Two hosts that swap names would wait for each other for ever.
 			cure = fmt.Sprintf("wait for its reinstall; or switch it off, and run `bootd forget %[1]s` and `bootd reinstall %[1]s`", by)
 		}
-		faults = append(faults, host.Fault{Check: check, Cause: by.String() + " " + how, Cure: cure})
+		faults = append(faults, condition.New(code, by.String()+" "+how, cure))
 	}
 	if other := f.keptNames.other(p.Hostname, r); other != nil {
-		taken(profiles.CheckHostname, other.host.MACs[0], "is installed with the hostname "+p.Hostname)
+		taken(condition.Hostname, other.host.MACs[0], "is installed with the hostname "+p.Hostname)
 	}
 	if other := f.keptIPs.other(p.IP, r); other != nil {
-		taken(profiles.CheckAddress, other.host.MACs[0], "is installed with the address "+p.IP.String())
+		taken(condition.Address, other.host.MACs[0], "is installed with the address "+p.IP.String())
 	} else if l, held := f.leases.TakenFrom(f.macsOf(r), p.IP, f.opts.Now()); held {
-		taken(profiles.CheckAddress, l.MAC, "holds a lease of the address "+p.IP.String())
+		taken(condition.Address, l.MAC, "holds a lease of the address "+p.IP.String())
 	}
-	if cfg := f.opts.Config; cfg.Cluster != nil && (cfg.DHCP.Mode != config.ModeServer || onAnotherVLAN(cfg, p)) && !p.IP.IsValid() {
-		faults = append(faults, host.Fault{Check: profiles.CheckAddress, Cause: "a cluster host needs a fixed address", Cure: "add `ip:` to " + p.File})
+	// A blocked profile may lack an address only because its group cannot give one.
+	if cfg := f.opts.Config; cfg.Cluster != nil && (cfg.DHCP.Mode != config.ModeServer || onAnotherVLAN(cfg, p)) && !p.IP.IsValid() && p.Blocked == "" {
+		faults = append(faults, condition.New(condition.Address, "a cluster host needs a fixed address", "add `ip:` to "+p.File))
 	}
-	if p.Role == boot.RoleBootstrap && f.obstacle != (host.Fault{}) {
+	if p.Role == boot.RoleBootstrap && f.obstacle != (condition.Condition{}) {
 		faults = append(faults, f.obstacle)
 	}
 	return faults

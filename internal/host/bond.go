@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/condition"
 	"github.com/bootd/bootd/inventory"
 	"github.com/bootd/bootd/profiles"
 )
@@ -57,34 +58,37 @@ func macOf(nic inventory.Interface) boot.MAC {
 
 func hasLink(nic inventory.Interface) bool { return nic.Carrier != nil && *nic.Carrier }
 
-// bond gives a reason when the bond cannot be made at all, which no waiver helps.
-func (c *checker) bond(inv *inventory.Inventory, fromGuard bool) (impossible string) {
-	bond := c.Profile.Network.Bond
+// checkBond checks the links of a bond's members. No waiver helps a bond whose
+// members cannot be found at all. inv may be nil.
+func (v *verdict) checkBond(inv *inventory.Inventory, fromGuard bool) {
+	const check = profiles.CheckBondLink
+	bond, file := v.world.Profile.Network.Bond, v.world.Profile.File
 	if bond == nil {
-		return ""
+		return
 	}
-	members := BondMembers(bond, inv, c.Booted)
+	members := BondMembers(bond, inv, v.world.Booted)
 	switch {
 	case len(members) == 0 && (inv != nil || bond.Early):
-		return "the bond's members are picked from an inventory that has the NIC that boots: let it boot into discovery, or name them in " + c.Profile.File
+		v.hold(check, condition.New(condition.BondMembers, "the bond's members are picked from an inventory that has the NIC that boots",
+			"let it boot into discovery, or name them in "+file))
 	case inv == nil:
-		return ""
+		return
 	case len(members) == 1 && len(bond.Members) == 0:
-		c.fail(Fault{profiles.CheckBondLink, "no other NIC like the one that booted has a link", "plug one in, or name the bond's members"})
+		v.fail(check, "no other NIC like the one that booted has a link", "plug one in, or name the bond's members")
 	}
 	for _, port := range members {
-		switch nic, found := findNIC(inv, port); {
+		nic, found := findNIC(inv, port)
+		switch {
 		case found:
-			c.judge(nic.Carrier != nil, hasLink(nic), Fault{profiles.CheckBondLink,
-				fmt.Sprintf("%q (%s) has no link", nic.Name, port.MAC), "check its cable and its switch port"})
+			v.require(check, nic.Carrier != nil, hasLink(nic), fmt.Sprintf("%q (%s) has no link", nic.Name, port.MAC), "check its cable and its switch port")
 		case port.MAC.IsUnicast():
-			c.fail(Fault{profiles.CheckBondLink, fmt.Sprintf("the machine has no NIC %s", port.MAC), "correct the bond's members"})
+			v.fail(check, fmt.Sprintf("the machine has no NIC %s", port.MAC), "correct the bond's members")
 		case fromGuard:
-			return fmt.Sprintf("the machine has no NIC named %s for its bond: name the members by MAC in %s; `bootd show` lists them", port.Name, c.Profile.File)
+			v.hold(check, condition.New(condition.BondMembers, fmt.Sprintf("the machine has no NIC named %s for its bond", port.Name),
+				fmt.Sprintf("name the members by MAC in %s; `bootd show` lists them", file)))
 		default:
 			// Discovery's kernel may name NICs otherwise than SCOS does.
-			c.warn(profiles.CheckBondLink, fmt.Sprintf("discovery saw no NIC named %s, so the installer will check it", port.Name))
+			v.warn(check, fmt.Sprintf("discovery saw no NIC named %s, so the installer will check it", port.Name))
 		}
 	}
-	return ""
 }

@@ -5,58 +5,63 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bootd/bootd/internal/condition"
 	"github.com/bootd/bootd/internal/timeline"
 	"github.com/bootd/bootd/inventory"
 	"github.com/bootd/bootd/profiles"
 )
 
-// unconsented says what a plan would destroy that nobody has agreed to, or
-// gives the zero fault. Nothing waives it. While an order is open it alone
-// counts: `overwrite: true` does not add to what the operator was shown.
-func (h Host) unconsented(p planned, w World) Fault {
+// missingConsent gives a condition for each disk that a plan would destroy
+// without consent. Nothing waives these. While an order is open it alone counts:
+// `overwrite: true` does not add to what the operator was shown.
+func (h Host) missingConsent(p planned, w World) []condition.Condition {
 	if h.orderStands(w) {
 		return h.beyondOrder(p)
 	}
-	for _, change := range p.Disks {
+	var missing []condition.Condition
+	overwrite := "to destroy it, add `overwrite: true` to " + w.Profile.File
+	if p.everyCandidateHoldsData() && !w.Profile.Overwrite {
+		missing = append(missing, condition.New(condition.DiskData, "whichever disk is chosen holds data ("+listContents(p.candidates)+")",
+			overwrite+"; or fit an empty disk"))
+	}
+	for _, change := range p.losses() {
 		d := p.diskOf(change)
+		found := fmt.Sprintf("%s holds data (%s)", describeDisk(d), change.Holds)
 		switch {
-		case !change.Destroys:
 		case !holdsData(d):
-			return h.oldInstall(d, w)
+			missing = append(missing, h.oldInstall(d, w))
 		case change.Action == ActionRisk:
-			return diskFault(fmt.Sprintf("%s holds data (%s), and %s", describeDisk(d), change.Holds, change.Effect),
-				fmt.Sprintf("correct the config, or run `bootd reinstall %s` to take that risk", h.MACs[0]))
+			missing = append(missing, condition.New(condition.DiskRisk, found+", and "+change.Effect,
+				fmt.Sprintf("correct the config, or run `bootd reinstall %s` to take that risk", h.MACs[0])))
 		case w.Profile.Overwrite:
-			if doubt := h.beyondOverwrite(p, change, w); doubt.Cause != "" {
-				return doubt
-			}
+			missing = append(missing, h.beyondOverwrite(p, change, w)...)
 		case change.Action == ActionInstall:
-			return diskFault(fmt.Sprintf("%s holds data (%s)", describeDisk(d), change.Holds),
-				fmt.Sprintf("to destroy it, add `overwrite: true` to %s; or name another disk", w.Profile.File))
+			missing = append(missing, condition.New(condition.DiskData, found, overwrite+"; or name another disk"))
 		default:
-			return diskFault(fmt.Sprintf("%s holds data (%s), and the host's config writes it (%s)", describeDisk(d), change.Holds, change.Effect),
-				fmt.Sprintf("to destroy it, add `overwrite: true` to %s; or correct the config", w.Profile.File))
+			missing = append(missing, condition.New(condition.DiskData, fmt.Sprintf("%s, and the host's config writes it (%s)", found, change.Effect),
+				overwrite+"; or correct the config"))
 		}
 	}
-	return Fault{}
+	return missing
 }
 
-// beyondOverwrite says why `overwrite: true` may not mean a disk that it has
-// fallen on, or gives the zero fault.
-func (h Host) beyondOverwrite(p planned, change DiskChange, w World) Fault {
+// beyondOverwrite gives the reasons to doubt that `overwrite: true` means a disk
+// that the plan would destroy.
+func (h Host) beyondOverwrite(p planned, change DiskChange, w World) []condition.Condition {
+	var doubts []condition.Condition
 	d := p.diskOf(change)
 	found := fmt.Sprintf("%s holds data (%s)", describeDisk(d), change.Holds)
 	kind := probeOrderName.FindString(w.Profile.Disk.Path)
-	rivals := filter(p.disks, func(other inventory.Disk) bool { return strings.HasPrefix(other.Path(), kind) })
-	if change.Action == ActionInstall && kind != "" && len(rivals) > 1 {
-		return diskFault(fmt.Sprintf("%s, and %s can be another disk at any boot", found, w.Profile.Disk.Path),
-			fmt.Sprintf("to destroy that, write `%s` in %s; or name the disk that you mean", naming(d, p.disks), w.Profile.File))
+	sameKind := filter(p.disks, func(other inventory.Disk) bool { return strings.HasPrefix(other.Path(), kind) })
+	if change.Action == ActionInstall && kind != "" && len(sameKind) > 1 {
+		doubts = append(doubts, condition.New(condition.DiskChoice, fmt.Sprintf("%s, and %s can be another disk at any boot", found, w.Profile.Disk.Path),
+			fmt.Sprintf("to destroy that, write `%s` in %s; or name the disk that you mean", naming(d, p.disks), w.Profile.File)))
 	}
 	if h.Confirmed != nil && h.Confirmed.Machine.differs(p.Machine)+h.Confirmed.omission(change, d) != "" {
-		return diskFault(found+", which is not what was confirmed when the profile was saved",
-			fmt.Sprintf("run `bootd reinstall %s` to see the plan as it is now", h.MACs[0]))
+		doubts = append(doubts, condition.New(condition.DiskRisk, found+", which is not what was confirmed when the profile was saved",
+			fmt.Sprintf("run `bootd reinstall %s` to see the plan as it is now", h.MACs[0])))
 	}
-	return Fault{}
+	return doubts
 }
 
 // Confirm records the plan that the operator has agreed to on saving a profile.
@@ -82,35 +87,42 @@ func (p *planned) diskOf(change DiskChange) inventory.Disk {
 	return p.disks[slices.IndexFunc(p.disks, func(d inventory.Disk) bool { return d.Name == change.Name })]
 }
 
-func (h Host) oldInstall(d inventory.Disk, w World) Fault {
+func (h Host) oldInstall(d inventory.Disk, w World) condition.Condition {
 	found := "could not be read and may hold an install"
 	if holdsCoreOS(d) {
 		found = "holds a CoreOS install"
 	}
-	return Fault{profiles.CheckOldInstall, describeDisk(d) + " " + found,
-		fmt.Sprintf("run `bootd reinstall %s` to wipe it, or add `adopt: true` to %s to keep it", h.MACs[0], w.Profile.File)}
+	return condition.New(condition.OldInstall, fmt.Sprintf("%s: %s %s", profiles.CheckOldInstall, describeDisk(d), found),
+		fmt.Sprintf("run `bootd reinstall %s` to wipe it, or add `adopt: true` to %s to keep it", h.MACs[0], w.Profile.File))
 }
 
-// beyondOrder says how a plan goes further than the one that was agreed to.
-func (h Host) beyondOrder(p planned) Fault {
+// beyondOrder gives each way in which a plan goes further than the one that was agreed to.
+func (h Host) beyondOrder(p planned) []condition.Condition {
 	agreed := h.Order.Plan
 	cure := fmt.Sprintf("run `bootd reinstall %s` to see the plan as it is now, or add --cancel to withdraw the order", h.MACs[0])
 	if how := agreed.Machine.differs(p.Machine); how != "" {
-		return diskFault("the order is for another machine, as "+how, cure)
+		return []condition.Condition{condition.New(condition.OrderExceeded, "the order is for another machine, as "+how, cure)}
 	}
-	for _, change := range p.Disks {
+	var beyond []condition.Condition
+	if p.everyCandidateHoldsData() && !slices.ContainsFunc(p.candidates, agreed.lists) {
+		beyond = append(beyond, condition.New(condition.OrderExceeded,
+			"whichever disk is chosen holds data that the order does not list ("+listContents(p.candidates)+")", "once it is chosen, "+cure))
+	}
+	for _, change := range p.losses() {
 		d := p.diskOf(change)
-		if !change.Destroys {
-			continue
-		}
 		if agreed.Blind && h.isOwnInstall(d, p.disks) {
 			continue
 		}
 		if omission := agreed.omission(change, d); omission != "" {
-			return diskFault(fmt.Sprintf("%s holds %s, and %s (now: %s)", describeDisk(d), change.Holds, omission, change.Effect), cure)
+			cause := fmt.Sprintf("%s holds %s, and %s (now: %s)", describeDisk(d), change.Holds, omission, change.Effect)
+			beyond = append(beyond, condition.New(condition.OrderExceeded, cause, cure))
 		}
 	}
-	return Fault{}
+	return beyond
+}
+
+func (p Plan) lists(d inventory.Disk) bool {
+	return slices.ContainsFunc(p.Disks, func(shown DiskChange) bool { return shown.is(d) })
 }
 
 // omission says what an agreed plan does not tell of a change to a disk, or gives "".
@@ -158,7 +170,7 @@ func Endangered(h Host, w World) bool {
 		return h.always(w) && (p.Blind || p.Destroys())
 	}
 	// A plan that is held up now may come to take any disk, once it is mended.
-	undecided := p.Obstacle != "" && slices.ContainsFunc(p.disks, holdsData)
+	undecided := len(p.problems) > 0 && slices.ContainsFunc(p.disks, holdsData)
 	destroysData := slices.ContainsFunc(p.Disks, func(c DiskChange) bool { return holdsData(p.diskOf(c)) })
 	return w.installs() && w.Profile.Overwrite && h.Installed == nil && (p.Blind || undecided || destroysData)
 }

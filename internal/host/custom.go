@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/condition"
 	"github.com/bootd/bootd/internal/timeline"
 	"github.com/bootd/bootd/inventory"
 )
@@ -30,7 +31,7 @@ func (h Host) always(w World) bool {
 // standingInstalls gives the disks that may hold an install, less those that an
 // order gave up to a script with `boot: always` and that hold the same still.
 func (h Host) standingInstalls(w World) []inventory.Disk {
-	return filter(unexplained(h.current()), func(d inventory.Disk) bool {
+	return filter(possibleInstalls(h.current()), func(d inventory.Disk) bool {
 		return !h.always(w) || !slices.ContainsFunc(h.GivenUp, func(old DiskChange) bool {
 			return old.is(d) && old.Holds == describeContents(d) && old.ContentsID == contentsID(d)
 		})
@@ -64,7 +65,7 @@ func (s *stepper) inspect() {
 	case s.Order == nil && bare && s.Number == 0 && !s.w.Profile.BootAlways:
 		s.Order = &Order{ID: "bare-" + s.ID, Placed: s.w.Now, Plan: p.Plan, Bare: true, Inspected: s.w.Now}
 		s.record(timeline.KindOrder, "its own script is ordered, as all of its disks are empty")
-	case s.Ordered() && age(s.Order.Inspected, s.w.Now) >= time.Minute && s.beyondOrder(p).Cause == "":
+	case s.Ordered() && age(s.Order.Inspected, s.w.Now) >= time.Minute && len(s.beyondOrder(p)) == 0:
 		order := *s.Order
 		order.Inspected = s.w.Now
 		s.Order, s.out.Changed = &order, true
@@ -80,7 +81,7 @@ type Launch struct {
 }
 
 func (e Launch) apply(s *stepper) {
-	state, _ := s.customProspects(s.w)
+	state, _ := s.scriptState(s.w)
 	switch {
 	case !s.w.custom() || e.Hash != s.w.Hash || state != boot.StatePending || s.awaitsInspection(s.w):
 		s.out.Refusal, s.out.Retry = "its own script is no longer due", true
@@ -110,22 +111,32 @@ func afterScript(inv inventory.Inventory) *inventory.Inventory {
 	return &inv
 }
 
-// customProspects is for a host that is not installed, or may be overwritten.
-func (h Host) customProspects(w World) (boot.State, string) {
+// scriptState gives the state of a host with its own script, if the host is not
+// installed or may be overwritten.
+func (h Host) scriptState(w World) (boot.State, []condition.Condition) {
+	holds := slices.Clone(w.Holds)
+	var due condition.Condition
 	switch {
-	case w.Blocked != "":
-		return boot.StateHeld, w.Blocked
 	case h.Ordered():
-		if beyond := h.beyondOrder(h.plan(w)); beyond.Cause != "" {
-			return boot.StateHeld, beyond.String()
-		}
-		return boot.StatePending, "its order lets it get its own script once, " + h.whenLaunched(w)
-	case h.always(w) && len(h.standingInstalls(w)) > 0:
-		return boot.StateHeld, "its own script has no guard, and " + h.oldInstall(h.standingInstalls(w)[0], w).String()
+		holds = append(holds, h.beyondOrder(h.plan(w))...)
+		due = condition.New(condition.Ordered, "its order lets it get its own script once, "+h.whenLaunched(w), h.cancelCure())
 	case h.always(w):
-		return boot.StatePending, "gets its own script at every network boot, starting " + h.whenLaunched(w)
+		for _, d := range h.standingInstalls(w) {
+			old := h.oldInstall(d, w)
+			old.Cause += ", and its own script has no guard"
+			holds = append(holds, old)
+		}
+		due = condition.New(condition.ScriptDue, "gets its own script at every network boot, starting "+h.whenLaunched(w),
+			"to stop that, remove `boot: always` from "+w.Profile.File)
+	default:
+		holds = append(holds, condition.New(condition.ScriptUnguarded,
+			"its own script has no guard, so it waits for discovery to find all disks of a new host empty",
+			fmt.Sprintf("run `bootd reinstall %s` to serve it anyway, or set `role: ignore` to start from its disk", h.MACs[0])))
 	}
-	return boot.StateHeld, fmt.Sprintf("its own script has no guard, so it waits for discovery to find all disks of a new host empty: run `bootd reinstall %s` to serve it anyway, or set `role: ignore` to start from its disk", h.MACs[0])
+	if len(holds) > 0 {
+		return boot.StateHeld, holds
+	}
+	return boot.StatePending, []condition.Condition{due}
 }
 
 func (h Host) whenLaunched(w World) string {

@@ -102,8 +102,8 @@ var probeOrderName = regexp.MustCompile(`^/dev/(sd|nvme)`)
 func (b *firstBoot) find(name string) []*device {
 	found := b.lookup(name)
 	if len(found) == 0 {
-		b.obstruct(diskFault(fmt.Sprintf("the config writes %q, which matches no disk of this machine", name),
-			"correct it in the Butane file or MachineConfig; `bootd show` lists the disks"))
+		b.reject(fmt.Sprintf("the config writes %q, which matches no disk of this machine", name),
+			"correct it in the Butane file or MachineConfig; `bootd show` lists the disks")
 	}
 	if len(found) > 1 {
 		var disks []inventory.Disk
@@ -112,8 +112,8 @@ func (b *firstBoot) find(name string) []*device {
 				disks = append(disks, d.before)
 			}
 		}
-		b.obstruct(diskFault(fmt.Sprintf("the first boot writes %q, which could be on any of %s", name, listDisks(disks)),
-			"rename the old partition or filesystem, or unplug its disk; or use another label in the config"))
+		b.reject(fmt.Sprintf("the first boot writes %q, which could be on any of %s", name, listDisks(disks)),
+			"rename the old partition or filesystem, or unplug its disk; or use another label in the config")
 	}
 	return found
 }

@@ -8,20 +8,21 @@ import (
 
 	"github.com/coreos/ignition/v2/config/v3_6/types"
 
+	"github.com/bootd/bootd/internal/condition"
 	"github.com/bootd/bootd/inventory"
 	"github.com/bootd/bootd/profiles"
 	"github.com/bootd/bootd/rootfs"
 )
 
-// chooseDisks gives the disk that the profile means, or both disks of a mirror,
-// or else why it cannot. It picks among several only for `disk: auto`.
-func (h Host) chooseDisks(disks []inventory.Disk, w World) ([]inventory.Disk, Fault) {
+// chooseDisks sets chosen to the disk that the profile means, or to both disks of
+// a mirror, or else adds a problem. It picks among several only for `disk: auto`.
+func (p *planned) chooseDisks(h Host, w World) {
 	profile, hints := w.Profile, w.Profile.Disk
 	wanted := 1
 	if hints.Mirror {
 		wanted = 2
 	}
-	fixed := filter(disks, func(d inventory.Disk) bool { return !d.Removable })
+	fixed := filter(p.disks, func(d inventory.Disk) bool { return !d.Removable })
 	matching := filter(fixed, func(d inventory.Disk) bool { return matches(hints, d) })
 	chosen := h.ownDisks(matching, wanted)
 	others := filter(matching, func(d inventory.Disk) bool {
@@ -36,16 +37,19 @@ func (h Host) chooseDisks(disks []inventory.Disk, w World) ([]inventory.Disk, Fa
 	}
 	switch {
 	case missing == 0:
-		return chosen, Fault{}
+		p.chosen = chosen
+		return
 	case len(others) != missing:
-		return nil, undecided(append(chosen, others...), fixed, profile)
+		p.failToChoose(append(chosen, others...), fixed, profile)
+		return
 	}
 	for _, d := range others {
-		if h.fallsOnDataDisk(d, disks, hints) {
-			return nil, h.strayFault(d, disks, profile)
+		if h.fallsOnDataDisk(d, p.disks, hints) {
+			p.problems = append(p.problems, h.wrongDisk(d, p.disks, profile))
+			return
 		}
 	}
-	return append(chosen, others...), Fault{}
+	p.chosen = append(chosen, others...)
 }
 
 // ownDisks gives up to most disks that the host is installed on, or was being
@@ -89,7 +93,8 @@ func (h Host) fallsOnDataDisk(d inventory.Disk, all []inventory.Disk, hints prof
 	return gone || hints.Path != ""
 }
 
-func (h Host) strayFault(d inventory.Disk, all []inventory.Disk, profile *profiles.Profile) Fault {
+// wrongDisk gives the condition for a disk of which fallsOnDataDisk is true.
+func (h Host) wrongDisk(d inventory.Disk, all []inventory.Disk, profile *profiles.Profile) condition.Condition {
 	what := "a disk that it was installed on is gone"
 	switch {
 	case !h.Target.known():
@@ -102,7 +107,7 @@ func (h Host) strayFault(d inventory.Disk, all []inventory.Disk, profile *profil
 	if profile.Disk.Mirror {
 		cure = fmt.Sprintf("fit an empty disk; or to use this one, run `bootd forget %s` and start over", h.MACs[0])
 	}
-	return diskFault(fmt.Sprintf("%s, and %s holds data (%s)", what, describeDisk(d), describeContents(d)), cure)
+	return condition.New(condition.DiskMissing, fmt.Sprintf("%s, and %s holds data (%s)", what, describeDisk(d), describeContents(d)), cure)
 }
 
 // namesOneDisk reports whether hints mean this very disk, and could not come to
@@ -114,34 +119,40 @@ func namesOneDisk(hints profiles.Disk, d inventory.Disk) bool {
 	return hints.Serial+hints.WWN+hints.WWNWithExtension != ""
 }
 
-// undecided says why the candidates are too few or too many.
-func undecided(candidates, fixed []inventory.Disk, profile *profiles.Profile) Fault {
+// failToChoose adds the problem that the candidates are too few or too many.
+func (p *planned) failToChoose(candidates, fixed []inventory.Disk, profile *profiles.Profile) {
 	hints := profile.Disk
-	var problem string
+	p.candidates = candidates
 	switch {
 	case len(fixed) == 0:
-		return diskFault("no fixed disk was found, and bootd never installs to a removable one", "fit a disk, or check the controller's mode and driver")
+		p.fail(condition.DiskMissing, "no fixed disk was found, and bootd never installs to a removable one", "fit a disk, or check the controller's mode and driver")
 	case hints.Mirror && len(candidates) < 2:
-		return diskFault("a mirror needs a second disk, and these qualify: "+listDisks(candidates), "fit one, or change `disk:` in "+profile.File)
+		p.fail(condition.DiskMissing, "a mirror needs a second disk, and these qualify: "+listDisks(candidates), "fit one, or change `disk:` in "+profile.File)
 	case hints.Mirror:
-		return diskFault("a mirror takes two disks, and these qualify: "+listDisks(candidates), "add hints that only two match, such as `model`, to `disk:` in "+profile.File)
+		p.fail(condition.DiskMirror, "a mirror takes two disks, and these qualify: "+listDisks(candidates), "add hints that only two match, such as `model`, to `disk:` in "+profile.File)
 	case len(candidates) == 0:
-		problem, candidates = "no fixed disk matches the profile", fixed
+		p.candidates = fixed
+		p.askForDisk("no fixed disk matches the profile", profile)
 	case hints.Auto:
-		problem = "several disks qualify and none is empty"
+		p.askForDisk("several disks qualify and none is empty", profile)
 	case !hinted(hints):
-		problem = "several disks qualify"
+		p.askForDisk("several disks qualify", profile)
 	default:
-		problem = "several disks match the profile"
+		p.askForDisk("several disks match the profile", profile)
 	}
-	return diskFault(problem+": "+listDisks(candidates), fmt.Sprintf("name one in %s, such as `%s`", profile.File, naming(safest(candidates), fixed)))
 }
 
-// safest gives the disk to suggest, since people paste it: one that has a stamp,
-// else one that is empty.
-func safest(candidates []inventory.Disk) inventory.Disk {
-	stamped := filter(candidates, func(d inventory.Disk) bool { return d.Stamp != nil })
-	return slices.Concat(stamped, filter(candidates, isEmpty), candidates)[0]
+// askForDisk adds the problem that the operator must name one of the candidates.
+// People paste the suggestion, so it is a disk without data if there is one.
+func (p *planned) askForDisk(why string, profile *profiles.Profile) {
+	disks := first(slices.Clone(p.candidates), largeEnough)
+	stamped := filter(disks, func(d inventory.Disk) bool { return d.Stamp != nil })
+	suggested := slices.Concat(stamped, filter(disks, isEmpty), filter(disks, holdsCoreOS), disks)[0]
+	cause := why + ": " + listDisks(p.candidates)
+	if data := filter(p.candidates, holdsData); len(data) > 0 && !p.everyCandidateHoldsData() {
+		cause += ", and not all are empty (" + listContents(data) + ")"
+	}
+	p.fail(condition.DiskChoice, cause, fmt.Sprintf("name one in %s, such as `%s`", profile.File, naming(suggested, p.disks)))
 }
 
 func hinted(d profiles.Disk) bool { return d != profiles.Disk{Auto: d.Auto, Mirror: d.Mirror} }
@@ -240,6 +251,15 @@ func listDisks(disks []inventory.Disk) string {
 		parts = append(parts, describeDisk(d))
 	}
 	return strings.Join(parts, ", ")
+}
+
+// listContents says what each of some disks holds.
+func listContents(disks []inventory.Disk) string {
+	var parts []string
+	for _, d := range disks {
+		parts = append(parts, d.Name+": "+describeContents(d))
+	}
+	return strings.Join(parts, "; ")
 }
 
 func filter(disks []inventory.Disk, keep func(inventory.Disk) bool) []inventory.Disk {

@@ -226,10 +226,10 @@ func TestAnOpenOrderIsAlwaysInTheReason(t *testing.T) {
 	b := newBench(t)
 	b.install()
 	b.order()
-	b.world.Blocked = "no image"
+	b.world.Holds = siteLacks("no image")
 	b.is(boot.StateHeld, "order to reinstall is open")
 	b.world.Profile = nil
-	if reason := b.is(boot.StateInstalled).Reason; !strings.HasPrefix(reason, "an order") {
+	if reason := b.is(boot.StateInstalled).Reason(); !strings.HasPrefix(reason, "an order") {
 		t.Errorf("got %q", reason)
 	}
 }

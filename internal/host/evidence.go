@@ -193,8 +193,8 @@ func stamps(disks []inventory.Disk) []inventory.Stamp {
 	return found
 }
 
-// unexplained gives the disks that hold an install, or may.
-func unexplained(inv *inventory.Inventory) []inventory.Disk {
+// possibleInstalls gives the disks that hold an install, or may.
+func possibleInstalls(inv *inventory.Inventory) []inventory.Disk {
 	readable := func(d inventory.Disk) bool { return d.Contents != inventory.Unknown }
 	// A card reader or virtual drive that cannot be read is no reason to hold a host.
 	return filter(distinctDisks(disksOf(inv), readable), func(d inventory.Disk) bool {

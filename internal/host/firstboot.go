@@ -9,6 +9,7 @@ import (
 	"github.com/coreos/ignition/v2/config/util"
 	"github.com/coreos/ignition/v2/config/v3_6/types"
 
+	"github.com/bootd/bootd/internal/condition"
 	"github.com/bootd/bootd/inventory"
 	"github.com/bootd/bootd/rootfs"
 )
@@ -62,7 +63,7 @@ func imagePartitions() []inventory.Partition {
 }
 
 // addFirstBoot adds to the plan what the config does once the image is written.
-func (p *planned) addFirstBoot(storage rootfs.Storage, tpm string) {
+func (p *planned) addFirstBoot(storage rootfs.Storage) {
 	b := firstBoot{planned: p, volumes: map[string]*device{}, guids: map[string]device{}}
 	for _, disk := range p.disks {
 		d := &drive{before: disk, after: disk}
@@ -82,7 +83,7 @@ func (p *planned) addFirstBoot(storage rootfs.Storage, tpm string) {
 		b.assemble(raid)
 	}
 	for _, luks := range storage.Luks {
-		b.encrypt(luks, tpm)
+		b.encrypt(luks)
 	}
 	for _, fs := range storage.Filesystems {
 		b.format(fs)
@@ -185,16 +186,11 @@ func (b *firstBoot) assemble(raid types.Raid) {
 	b.volumes[raid.Name] = array
 }
 
-func (b *firstBoot) encrypt(luks types.Luks, tpm string) {
-	clevis := luks.Clevis
-	if util.IsTrue(clevis.Tpm2) && tpm != "2.0" {
-		b.obstruct(diskFault(fmt.Sprintf("the volume %q is to be encrypted with a TPM 2.0, and the machine has none", luks.Name),
-			"turn the TPM on in the firmware, fit one, or encrypt with Tang alone"))
-	}
+func (b *firstBoot) encrypt(luks types.Luks) {
 	volume := &device{members: b.find(valueOf(luks.Device))}
 	for _, member := range volume.members {
 		// Ignition opens an old volume only with a key file, and never one that Clevis binds.
-		opens := luks.KeyFile.Source != nil && !clevis.IsPresent()
+		opens := luks.KeyFile.Source != nil && !luks.Clevis.IsPresent()
 		if member.drive != nil && member.filesystem().Type == luksType && !util.IsTrue(luks.WipeVolume) && !opens {
 			b.stop(member.drive, "holds a LUKS volume that the config cannot open", "`wipe_volume: true` destroys it")
 			continue
@@ -251,9 +247,16 @@ func reusable(found, wanted inventory.Filesystem) bool {
 	return found.Type == wanted.Type && (wanted.Label == "" || found.Label == wanted.Label) && !otherUUID
 }
 
+// reject records the first fault of the config's layout. Later ones often follow from it.
+func (b *firstBoot) reject(cause, cure string) {
+	if !b.hasProblem(condition.DiskLayout) {
+		b.fail(condition.DiskLayout, cause, cure)
+	}
+}
+
 // stop records a fault of a drive at which Ignition would give up.
 func (b *firstBoot) stop(d *drive, fault, cure string) {
-	b.obstruct(diskFault(fmt.Sprintf("%s %s, so Ignition would stop the first boot", describeDisk(d.before), fault), cure))
+	b.reject(fmt.Sprintf("%s %s, so Ignition would stop the first boot", describeDisk(d.before), fault), cure)
 }
 
 func (b *firstBoot) warnOfReuse(d *drive, fs inventory.Filesystem, certainty string) {
@@ -274,8 +277,8 @@ func (b *firstBoot) checkBootable() {
 	roots := slices.DeleteFunc(b.labelled("root"), (*device).onOldCoreOS)
 	switch {
 	case len(boots) == 0 || len(roots) == 0:
-		b.obstruct(diskFault(fmt.Sprintf("the config overwrites the system on %s, and does not make filesystems labelled boot and root again, so it could not boot",
-			describeDisk(b.chosen[0])), "point the config at another disk, or name another in the profile's `disk:`"))
+		b.reject(fmt.Sprintf("the config overwrites the system on %s, and does not make filesystems labelled boot and root again, so it could not boot",
+			describeDisk(b.chosen[0])), "point the config at another disk, or name another in the profile's `disk:`")
 	case len(boots) > 1:
 		var disks []inventory.Disk
 		for _, d := range b.drives {
@@ -283,8 +286,8 @@ func (b *firstBoot) checkBootable() {
 				disks = append(disks, d.before)
 			}
 		}
-		b.obstruct(diskFault(fmt.Sprintf("more than one filesystem would be labelled boot, on %s, which stops the first boot", listDisks(disks)),
-			"install to one of the disks that the config mirrors, or relabel the filesystem that is not CoreOS's"))
+		b.reject(fmt.Sprintf("more than one filesystem would be labelled boot, on %s, which stops the first boot", listDisks(disks)),
+			"install to one of the disks that the config mirrors, or relabel the filesystem that is not CoreOS's")
 	}
 }
 

@@ -2,10 +2,10 @@ package host
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/condition"
 	"github.com/bootd/bootd/internal/timeline"
 	"github.com/bootd/bootd/inventory"
 )
@@ -66,17 +66,17 @@ func (e Guard) apply(s *stepper) {
 		s.note(timeline.KindGuard, "refused: %s", s.out.Refusal)
 		return
 	}
-	verdict := s.assess(s.w)
+	verdict := s.judge(s.w)
 	switch {
-	case verdict.hold != "":
-		s.dispute(before, verdict.hold)
-		s.out.Refusal = verdict.hold
-		s.note(timeline.KindGuard, "refused: %s", verdict.hold)
+	case len(verdict.holds) > 0:
+		s.out.Refusal = condition.Join(verdict.holds)
+		s.dispute(before, s.out.Refusal)
+		s.note(timeline.KindGuard, "refused: %s", s.out.Refusal)
 	case !s.w.settled() || e.Config.Outdated || e.Config.Hash != s.w.Hash || !slices.Equal(e.Config.Mirror, verdict.plan.mirrorPaths()):
 		s.out.Refusal, s.out.Retry = unsettled, true
 	case e.Config.Err != nil:
-		s.out.Refusal = fmt.Sprintf("its Ignition config cannot be made: %s: mend that, or try again with `bootd reinstall %s`", oneLine(e.Config.Err.Error()), s.MACs[0])
-		s.Dispute = &Dispute{Reason: s.out.Refusal, Hash: s.w.Hash, Unmerged: true}
+		s.Dispute = &Dispute{Reason: "its Ignition config cannot be made: " + oneLine(e.Config.Err.Error()), Hash: s.w.Hash, Unmerged: true}
+		s.out.Refusal = condition.Join(s.disputeHolds(s.w))
 		s.record(timeline.KindGuard, "refused: %s", s.out.Refusal)
 	default:
 		s.goAhead(e, verdict.plan)
@@ -110,7 +110,7 @@ func (s *stepper) barred(t Ticket) string {
 	case !s.w.installs():
 		return "the host no longer has a role to install"
 	case !s.Ordered() && s.failed():
-		return s.failure()
+		return s.failure().String()
 	case t != s.NextTicket(s.w):
 		return "the profile or the order changed after this boot began; the next boot uses the new one"
 	}
@@ -118,7 +118,7 @@ func (s *stepper) barred(t Ticket) string {
 }
 
 func (s *stepper) dispute(before Host, reason string) {
-	if before.Inventory == nil || before.FromGuard || before.assess(s.w).hold != "" {
+	if before.Inventory == nil || before.FromGuard || len(before.judge(s.w).holds) > 0 {
 		return
 	}
 	next := Dispute{Count: 1, Reason: reason, Hash: s.w.Hash, Disks: sumUpDisks(before.Inventory)}

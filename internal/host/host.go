@@ -4,9 +4,11 @@ package host
 
 import (
 	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/condition"
 	"github.com/bootd/bootd/inventory"
 	"github.com/bootd/bootd/profiles"
 	"github.com/bootd/bootd/rootfs"
@@ -124,14 +126,15 @@ type World struct {
 	// Hash and Changed are the profile's.
 	Hash    Hash
 	Changed time.Time
-	// Blocked says why the site cannot install this host now, if it cannot.
-	Blocked string
-	// Waiting says what its turn in the cluster waits for, if anything.
-	Waiting string
+	// Holds is what the site lacks to install this host. No profile can waive them.
+	Holds []condition.Condition
+	// Waiting is what the host's turn in the cluster waits for.
+	Waiting []condition.Condition
 	// Reuse is true once the profile is that of `then: worker`.
 	Reuse bool
-	// Clashes are the failed checks that depend on more than this host.
-	Clashes []Fault
+	// Clashes are the failed checks that depend on more than this host. The code
+	// of each is the name of its check, by which a profile can waive it.
+	Clashes []condition.Condition
 	Image   Image
 	// Storage is what the host's config and its MachineConfigs do to disks.
 	Storage rootfs.Storage
@@ -223,6 +226,8 @@ func (h Host) current() *inventory.Inventory {
 
 // installs reports whether the profile asks for SCOS.
 func (w World) installs() bool { return w.Profile != nil && w.Profile.Role.Installs() && !w.custom() }
+
+func (w World) waives(check profiles.Check) bool { return slices.Contains(w.Profile.Waived, check) }
 
 const unsettled = "the profile has just changed; waiting for it to settle"
 

@@ -1,10 +1,12 @@
 package host
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
 
+	"github.com/bootd/bootd/internal/condition"
 	"github.com/bootd/bootd/internal/timeline"
 	"github.com/bootd/bootd/inventory"
 )
@@ -103,13 +105,15 @@ func (Cancel) apply(s *stepper) {
 	s.record(timeline.KindOrder, "order cancelled")
 }
 
-// describeUnconfirmed words an order that waits to be confirmed.
-func (h Host) describeUnconfirmed() string {
-	why := "it may be out of date (this box has restarted, or its files were restored or copied)"
-	if h.Order.Stranger != "" {
-		why = h.Order.Stranger
-	}
-	return fmt.Sprintf("an order to reinstall waits to be confirmed, as %s: run `bootd reinstall %s` to confirm it, or add --cancel", why, h.MACs[0])
+func (h Host) cancelCure() string {
+	return fmt.Sprintf("`bootd reinstall %s --cancel` withdraws the order", h.MACs[0])
+}
+
+// unconfirmedOrder gives the condition of an order that waits to be confirmed.
+func (h Host) unconfirmedOrder() condition.Condition {
+	why := cmp.Or(h.Order.Stranger, "it may be out of date (this box has restarted, or its files were restored or copied)")
+	return condition.New(condition.OrderUnconfirmed, "an order to reinstall waits to be confirmed, as "+why,
+		fmt.Sprintf("run `bootd reinstall %s` to confirm it, or add --cancel", h.MACs[0]))
 }
 
 // turnAwayStranger handles another installed machine that boots with this host's

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/condition"
 	"github.com/bootd/bootd/inventory"
 	"github.com/bootd/bootd/profiles"
 )
@@ -293,7 +294,7 @@ func TestAnInstallThatIsStillThereIsNotCalledGone(t *testing.T) {
 	b.discover(disk("sda", inventory.Empty))
 	b.is(boot.StateInstalled, "its install is gone")
 	b.discover(stamped("sda", stamp))
-	if reason := b.is(boot.StateInstalled).Reason; strings.Contains(reason, "gone") {
+	if reason := condition.Join(b.is(boot.StateInstalled).Reasons); strings.Contains(reason, "gone") {
 		t.Errorf("got %q", reason)
 	}
 }
@@ -329,7 +330,7 @@ func TestAnotherMachineIsTurnedAwayInDiscoveryToo(t *testing.T) {
 	b := newBench(t)
 	b.install()
 	b.order()
-	b.world.Blocked = "no Ignition files"
+	b.world.Holds = siteLacks("no Ignition files")
 	for range 2 {
 		b.discover(stamped("sdx", inventory.Stamp{InstallID: "b", Hostname: "b1", ClusterID: "ours"}))
 		if status := b.is(boot.StateInstalled, "another machine"); status.Hostname != "w0" {

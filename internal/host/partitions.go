@@ -17,7 +17,7 @@ func (b *firstBoot) partition(disk types.Disk) {
 	for _, target := range b.find(disk.Device) {
 		d := target.drive
 		if d == nil || target.number != 0 {
-			b.obstruct(diskFault(fmt.Sprintf("the config makes partitions on %q, which is no whole disk", disk.Device), "name a disk"))
+			b.reject(fmt.Sprintf("the config makes partitions on %q, which is no whole disk", disk.Device), "name a disk")
 			continue
 		}
 		// sgdisk writes its table over whatever lies on a disk that has none.

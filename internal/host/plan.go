@@ -1,14 +1,18 @@
 package host
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"slices"
 
+	"github.com/coreos/ignition/v2/config/util"
+	"github.com/coreos/ignition/v2/config/v3_6/types"
+
+	"github.com/bootd/bootd/internal/condition"
 	"github.com/bootd/bootd/inventory"
 	"github.com/bootd/bootd/profiles"
+	"github.com/bootd/bootd/rootfs"
 )
 
 // Plan is every disk that an install would change. The operator is shown it, an
@@ -75,13 +79,15 @@ func (p Plan) Destroys() bool {
 // planned is a plan with what only the guard's answer needs.
 type planned struct {
 	Plan
-	// obstacle is Plan.Obstacle in its parts.
-	obstacle Fault
+	// problems say why the plan cannot be carried out.
+	problems []condition.Condition
 	// disks are the machine's, with one for each multipath LUN.
 	disks []inventory.Disk
 	// chosen has the install disk, and then the other one of `mirror: true`. It
 	// is empty when the profile does not settle which they are.
 	chosen []inventory.Disk
+	// candidates are the disks that the operator can choose from, while chosen is empty.
+	candidates []inventory.Disk
 	// starts are the byte offsets of the partitions that Ignition adds to the install disk.
 	starts []uint64
 	// written has the other disks that are written, as the first boot will leave them.
@@ -92,9 +98,9 @@ type planned struct {
 // or not anyone has agreed to it. It is empty for a host with no role to install.
 func MakePlan(h Host, w World) Plan {
 	h, _ = Step(h, Review{}, w)
-	plan := h.plan(w).Plan
-	plan.Obstacle = cmp.Or(plan.Obstacle, w.Blocked)
-	return plan
+	p := h.plan(w)
+	p.Obstacle = condition.Join(slices.Concat(p.problems, w.Holds))
+	return p.Plan
 }
 
 func (h Host) plan(w World) planned {
@@ -115,15 +121,16 @@ func (h Host) plan(w World) planned {
 		return p
 	}
 
-	chosen, undecided := h.chooseDisks(p.disks, w)
-	p.chosen = chosen
-	p.obstruct(undecided)
-	if len(chosen) > 0 {
-		p.add(chosen[0], ActionInstall, "erased, and CoreOS is installed on it")
+	p.chooseDisks(h, w)
+	if len(p.chosen) > 0 {
+		p.add(p.chosen[0], ActionInstall, "erased, and CoreOS is installed on it")
 	}
-	p.wipeOldInstalls(w.Profile)
-	if len(chosen) > 0 {
-		p.addFirstBoot(w.Storage, inv.TPM)
+	if !w.waives(profiles.CheckOldInstall) {
+		p.wipeOldInstalls()
+	}
+	p.checkTPM(w.Storage, inv.TPM)
+	if len(p.chosen) > 0 {
+		p.addFirstBoot(w.Storage)
 	}
 	return p
 }
@@ -142,11 +149,25 @@ func (p *planned) add(d inventory.Disk, action Action, effect string) {
 	}
 }
 
-// obstruct keeps the first fault, as later ones often follow from it.
-func (p *planned) obstruct(f Fault) {
-	if p.Obstacle == "" && f.Cause != "" {
-		p.obstacle, p.Obstacle = f, f.String()
-	}
+func (p *planned) fail(code condition.Code, cause, cure string) {
+	p.problems = append(p.problems, condition.New(code, cause, cure))
+}
+
+func (p *planned) hasProblem(code condition.Code) bool {
+	return slices.ContainsFunc(p.problems, func(c condition.Condition) bool { return c.Code == code })
+}
+
+// losses gives the changes that need consent. While the config's layout is
+// wrong, they leave out what Ignition would write, which its correction will change.
+func (p *planned) losses() []DiskChange {
+	return slices.DeleteFunc(slices.Clone(p.Disks), func(c DiskChange) bool {
+		return !c.Destroys || !c.Action.erases() && p.hasProblem(condition.DiskLayout)
+	})
+}
+
+// everyCandidateHoldsData is false once the install disk is chosen.
+func (p *planned) everyCandidateHoldsData() bool {
+	return len(p.candidates) > 0 && len(filter(p.candidates, holdsData)) == len(p.candidates)
 }
 
 // actionOn gives "" for a disk that the plan leaves alone.
@@ -165,20 +186,23 @@ func (p *planned) disksFor(action Action) []inventory.Disk {
 
 // wipeOldInstalls plans for CoreOS on other disks: a second filesystem labelled
 // boot stops the new system's first boot.
-func (p *planned) wipeOldInstalls(profile *profiles.Profile) {
-	if slices.Contains(profile.Waived, profiles.CheckOldInstall) {
-		return
-	}
+func (p *planned) wipeOldInstalls() {
 	for _, d := range filter(p.disksFor(""), holdsCoreOS) {
 		if d.Removable {
-			p.obstruct(diskFault(fmt.Sprintf("the removable disk %s holds CoreOS, which would stop the first boot", describeDisk(d)), "unplug it"))
+			p.fail(condition.RemovableInstall, fmt.Sprintf("the removable disk %s holds CoreOS, which would stop the first boot", describeDisk(d)), "unplug it")
 			continue
 		}
 		p.add(d, ActionWipe, "erased, as a second CoreOS would stop the first boot")
 	}
 }
 
-func diskFault(cause, cure string) Fault { return Fault{profiles.CheckDisk, cause, cure} }
+func (p *planned) checkTPM(storage rootfs.Storage, version string) {
+	i := slices.IndexFunc(storage.Luks, func(luks types.Luks) bool { return util.IsTrue(luks.Clevis.Tpm2) })
+	if i >= 0 && version != "2.0" {
+		p.fail(condition.NoTPM, fmt.Sprintf("the volume %q is to be encrypted with a TPM 2.0, and the machine has none", storage.Luks[i].Name),
+			"turn the TPM on in the firmware, fit one, or encrypt with Tang alone")
+	}
+}
 
 // mirrorPaths gives the devices that the config of `mirror: true` must name.
 func (p *planned) mirrorPaths() []string {

@@ -408,7 +408,7 @@ func (s *simulation) comeToRest(m *simMachine) {
 	if status.State == boot.StateHeld && m.host.stored.Dispute != nil {
 		s.reached["rest: disputed"]++
 	}
-	if (status.State == boot.StateHeld || status.State == boot.StateFailed) && status.Reason == "" {
+	if (status.State == boot.StateHeld || status.State == boot.StateFailed) && status.Reason() == "" {
 		s.fail("the host is %s without a reason", status.State)
 	}
 }

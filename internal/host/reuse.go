@@ -17,7 +17,7 @@ func (w World) isBootstrap(d inventory.Disk) bool {
 
 func (s *stepper) considerReuse() {
 	switch install := s.Installed; {
-	case s.Order != nil && s.Order.Reuse && !s.w.Reuse && s.w.Profile != nil && s.w.Blocked == "":
+	case s.Order != nil && s.Order.Reuse && !s.w.Reuse && s.w.Profile != nil && len(s.w.Holds) == 0:
 		s.Order = nil
 		s.record(timeline.KindOrder, "order dropped: the profile no longer says `then: worker`")
 	case s.Order != nil && s.Order.Reuse && !slices.ContainsFunc(disksOf(s.Inventory), s.w.isBootstrap):

@@ -2,9 +2,11 @@ package host
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/condition"
 )
 
 // States has every state, in the order of a machine's path.
@@ -17,8 +19,8 @@ var States = []boot.State{
 type Status struct {
 	State boot.State
 	Identity
-	// Reason is what the operator should know or do, if anything.
-	Reason   string
+	// Reasons is all that the operator should know or do, the most pressing first.
+	Reasons  []condition.Condition
 	Warnings []string
 	// Drift lists where the profile differs from what was installed.
 	Drift []string
@@ -26,6 +28,13 @@ type Status struct {
 	Foreign bool
 	// Inspect is true for a pending host that must pass through discovery first.
 	Inspect bool
+}
+
+// Reason gives the first reason in words, or "".
+func (s Status) Reason() string { return condition.First(s.Reasons) }
+
+func (s *Status) add(code condition.Code, cause, cure string) {
+	s.Reasons = append(s.Reasons, condition.New(code, cause, cure))
 }
 
 // Describe derives a host's status.
@@ -36,9 +45,9 @@ func Describe(h Host, w World) Status {
 	switch {
 	case h.Order == nil:
 	case h.Order.Unconfirmed:
-		status.Reason = strings.TrimSuffix(h.describeUnconfirmed()+"; "+status.Reason, "; ")
+		status.Reasons = slices.Insert(status.Reasons, 0, h.unconfirmedOrder())
 	case status.State != boot.StatePending:
-		status.Reason = strings.TrimPrefix(status.Reason+"; an order to reinstall is open", "; ")
+		status.add(condition.Ordered, "an order to reinstall is open", h.cancelCure())
 	}
 	return status
 }
@@ -51,17 +60,17 @@ func describe(h Host, w World) Status {
 	kept, keeps := h.Kept()
 	switch {
 	case w.custom():
-		status.State, status.Reason = h.customProspects(w)
+		status.State, status.Reasons = h.scriptState(w)
 	case !w.installs() && h.Inventory == nil:
 		status.State = boot.StateNew
 	case !w.installs():
 		status.State = boot.StateDiscovered
 	case !h.Ordered() && h.failed():
-		status.State, status.Reason = boot.StateFailed, h.failure()
-	case !h.Ordered() && h.writing() && w.Blocked == "":
+		status.State, status.Reasons = boot.StateFailed, append([]condition.Condition{h.failure()}, w.Holds...)
+	case !h.Ordered() && h.writing() && len(w.Holds) == 0:
 		status.State, status.Identity = boot.StateInstalling, kept
 	default:
-		status.State, status.Reason, status.Warnings = h.prospects(w)
+		status = describeUninstalled(h, w)
 	}
 	if keeps && !status.IP.IsValid() {
 		status.IP = kept.IP
@@ -69,26 +78,36 @@ func describe(h Host, w World) Status {
 	return status
 }
 
-func (h Host) prospects(w World) (state boot.State, reason string, warnings []string) {
-	v := h.assess(w)
+// describeUninstalled is for a host whose next boot could start an install.
+func describeUninstalled(h Host, w World) Status {
+	v := h.judge(w)
+	status := Status{State: boot.StatePending, Identity: w.identity(), Warnings: v.warnings}
+	status.Reasons = append(v.holds, h.disputeHolds(w)...)
 	switch {
-	case v.hold != "":
-		return boot.StateHeld, v.hold, v.warnings
-	case h.unmerged(w):
-		return boot.StateHeld, h.Dispute.Reason, v.warnings
-	case h.Dispute != nil && h.Dispute.Count >= maxDisputes && h.Dispute.Hash == w.Hash:
-		return boot.StateHeld, fmt.Sprintf("the installer sees other hardware than discovery does (once that is mended, `bootd forget %s` starts over): %s",
-			h.MACs[0], h.Dispute.Reason), v.warnings
+	case len(status.Reasons) > 0:
+		status.State = boot.StateHeld
 	case h.Ordered():
-		return boot.StatePending, "a reinstall is ordered, and starts at the next network boot", v.warnings
+		status.add(condition.Ordered, "a reinstall is ordered, and starts at the next network boot", h.cancelCure())
 	case h.Write != nil:
-		return boot.StateInstalling, fmt.Sprintf("attempt %d of %d failed: %s", len(h.Attempts), MaxAttempts, h.Write.Error), v.warnings
+		status.State = boot.StateInstalling
+		status.add(condition.AttemptFailed, fmt.Sprintf("attempt %d of %d failed: %s", len(h.Attempts), MaxAttempts, h.Write.Error),
+			"the next network boot tries again")
 	}
-	return boot.StatePending, "", v.warnings
+	return status
 }
 
-func (h Host) unmerged(w World) bool {
-	return h.Dispute != nil && h.Dispute.Unmerged && h.Dispute.Hash == w.Hash
+// disputeHolds gives the guard's last refusal, if the next boot would only repeat it.
+func (h Host) disputeHolds(w World) []condition.Condition {
+	switch {
+	case h.Dispute == nil || h.Dispute.Hash != w.Hash:
+	case h.Dispute.Unmerged:
+		return []condition.Condition{condition.New(condition.Ignition, h.Dispute.Reason,
+			fmt.Sprintf("mend that, or try again with `bootd reinstall %s`", h.MACs[0]))}
+	case h.Dispute.Count >= maxDisputes:
+		return []condition.Condition{condition.New(condition.InstallerDiffers, "the installer sees other hardware than discovery does ("+h.Dispute.Reason+")",
+			fmt.Sprintf("once that is mended, `bootd forget %s` starts over", h.MACs[0]))}
+	}
+	return nil
 }
 
 // installGone reports whether the disks, when they were last read, no longer had
@@ -100,32 +119,35 @@ func (h Host) installGone() bool {
 	if h.Installed.Custom {
 		return len(filter(h.Inventory.Disks, isEmpty)) == len(h.Inventory.Disks)
 	}
-	return len(unexplained(h.Inventory)) == 0
+	return len(possibleInstalls(h.Inventory)) == 0
 }
 
-func (h Host) failure() string {
-	return fmt.Sprintf("%d attempts failed (the last: %s): mend the cause, then run `bootd reinstall %s`",
-		len(h.Attempts), h.Write.Error, h.MACs[0])
+func (h Host) failure() condition.Condition {
+	return condition.New(condition.InstallFailed, fmt.Sprintf("%d attempts failed (the last: %s)", len(h.Attempts), h.Write.Error),
+		fmt.Sprintf("mend the cause, then run `bootd reinstall %s`", h.MACs[0]))
 }
 
 func describeInstalled(h Host, w World) Status {
 	status := Status{State: boot.StateInstalled, Identity: h.Installed.Identity}
 	if h.Installed.Replaced {
-		status.Reason = fmt.Sprintf("replaced, and its disk still has the old name and address: keep it off the network, or assign it a role and run `bootd reinstall %s`", h.MACs[0])
+		status.add(condition.Replaced, "replaced, and its disk still has the old name and address",
+			fmt.Sprintf("keep it off the network, or assign it a role and run `bootd reinstall %s`", h.MACs[0]))
 		return status
 	}
 	status.Foreign = h.Foreign(w)
 	if h.installGone() {
-		status.Reason = fmt.Sprintf("its install is gone, as no disk held it when they were last read: `bootd reinstall %[1]s` installs it again; if a disk was only missing, `bootd rediscover %[1]s` looks again", h.MACs[0])
+		status.add(condition.InstallGone, "its install is gone, as no disk held it when they were last read",
+			fmt.Sprintf("`bootd reinstall %[1]s` installs it again; if a disk was only missing, `bootd rediscover %[1]s` looks again", h.MACs[0]))
 		return status
 	}
 	if status.Foreign {
-		status.Reason = fmt.Sprintf("installed for another cluster (%q), so it is no member of this one: `bootd reinstall %s` wipes it",
-			h.Installed.ClusterID, h.MACs[0])
+		status.add(condition.OtherCluster, fmt.Sprintf("installed for another cluster (%q), so it is no member of this one", h.Installed.ClusterID),
+			fmt.Sprintf("`bootd reinstall %s` wipes it", h.MACs[0]))
 		return status
 	}
 	if h.Installed.Survived != "" {
-		status.Reason = fmt.Sprintf("the reinstall failed (%s), and the old install stays: `bootd reinstall %s` tries again", h.Installed.Survived, h.MACs[0])
+		status.add(condition.ReinstallFailed, fmt.Sprintf("the reinstall failed (%s), and the old install stays", h.Installed.Survived),
+			fmt.Sprintf("`bootd reinstall %s` tries again", h.MACs[0]))
 	}
 	if w.Profile == nil {
 		return status
@@ -141,8 +163,8 @@ func describeInstalled(h Host, w World) Status {
 		kept, _ := status.IP.MarshalText()
 		differs("ip", string(kept), w.Profile.IP.String())
 	}
-	if len(status.Drift) > 0 && status.Reason == "" {
-		status.Reason = fmt.Sprintf("drift: %s: it stays as installed until `bootd reinstall %s`", strings.Join(status.Drift, "; "), h.MACs[0])
+	if len(status.Drift) > 0 {
+		status.add(condition.Drift, "drift: "+strings.Join(status.Drift, "; "), fmt.Sprintf("it stays as installed until `bootd reinstall %s`", h.MACs[0]))
 	}
 	return status
 }

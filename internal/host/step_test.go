@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/condition"
 	"github.com/bootd/bootd/inventory"
 	"github.com/bootd/bootd/profiles"
 )
@@ -37,6 +38,14 @@ func stamped(name string, stamp inventory.Stamp) inventory.Disk {
 	d := disk(name, inventory.CoreOS)
 	d.Stamp = &stamp
 	return d
+}
+
+// siteLacks gives the holds of a site that lacks one thing, or none for "".
+func siteLacks(what string) []condition.Condition {
+	if what == "" {
+		return nil
+	}
+	return []condition.Condition{condition.New(condition.NoImage, what, "fetch one")}
 }
 
 // bench is a worker whose profile has settled.
@@ -118,11 +127,11 @@ func (b *bench) is(state boot.State, reasons ...string) Status {
 	b.Helper()
 	status := Describe(b.host, b.world)
 	if status.State != state {
-		b.Fatalf("the host is %s (%s), want %s", status.State, status.Reason, state)
+		b.Fatalf("the host is %s (%s), want %s", status.State, condition.Join(status.Reasons), state)
 	}
 	for _, reason := range reasons {
-		if !strings.Contains(status.Reason, reason) {
-			b.Fatalf("the reason %q lacks %q", status.Reason, reason)
+		if !strings.Contains(condition.Join(status.Reasons), reason) {
+			b.Fatalf("the reason %q lacks %q", condition.Join(status.Reasons), reason)
 		}
 	}
 	return status

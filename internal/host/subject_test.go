@@ -15,7 +15,7 @@ import (
 var profileMirror = mirrorOn(MirrorDevices...)
 
 func (s *simulation) worldOf(h *simHost) World {
-	w := World{Now: s.now, ClusterID: "ours", Profile: h.profile, Hash: h.hash, Changed: h.changed, Blocked: s.blocked}
+	w := World{Now: s.now, ClusterID: "ours", Profile: h.profile, Hash: h.hash, Changed: h.changed, Holds: siteLacks(s.blocked)}
 	if h.profile != nil && h.profile.Disk.Mirror {
 		w.Storage = profileMirror
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/condition"
 )
 
 const (
@@ -27,7 +28,10 @@ type Stuck struct {
 	Since  time.Time `json:"since"`
 }
 
-func (s Stuck) String() string { return "stuck: " + s.Step + ": " + s.Advice }
+// Condition gives it as one of the host's reasons.
+func (s Stuck) Condition() condition.Condition {
+	return condition.New(condition.Stuck, "stuck: "+s.Step, s.Advice)
+}
 
 // Boot is what a diagnosis needs beside the timeline.
 type Boot struct {

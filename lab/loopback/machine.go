@@ -15,6 +15,7 @@ import (
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/admin"
+	"github.com/bootd/bootd/internal/condition"
 	"github.com/bootd/bootd/inventory"
 )
 
@@ -206,7 +207,7 @@ func (m *Machine) Await(state boot.State, reason string) (d admin.Detail) {
 	}()
 	m.site.Eventually(fmt.Sprintf("%s is %s with %q", m.MAC, state, reason), func() bool {
 		d = m.Detail()
-		return d.State == state && strings.Contains(d.Reason, reason)
+		return d.State == state && strings.Contains(condition.Join(d.Reasons), reason)
 	})
 	return d
 }

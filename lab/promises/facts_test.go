@@ -71,7 +71,7 @@ func (s *server) observe() object {
 		macs = append(macs, h.MAC.String())
 		route := "/api/v1/hosts/" + h.MAC.String()
 		// The inventory and the timeline are among what is stored.
-		note("host "+h.MAC.String(), s.ask(route), "reason", "stuck", "checks", "disk", "warnings", "drift", "problems", "inventory", "timeline")
+		note("host "+h.MAC.String(), s.ask(route), "reason", "reasons", "stuck", "checks", "disk", "warnings", "drift", "problems", "inventory", "timeline")
 		if h.Role.Installs() {
 			sources := map[string]string{}
 			for _, source := range decode[rootfs.Explanation](s.T, s.ask(route+"/ignition")).Sources {

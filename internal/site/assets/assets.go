@@ -6,6 +6,7 @@ import (
 	"regexp"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/condition"
 )
 
 // Kind is a family of images.
@@ -59,9 +60,9 @@ func (c Catalog) Pick(kind Kind, arch boot.Arch, build string) (Set, bool) {
 func NoSCOS(arch boot.Arch, build string) error {
 	cure := fmt.Sprintf("run `bootd assets fetch scos --arch %s` or `bootd assets import scos DIR`", arch.Linux())
 	if build != "" {
-		return fmt.Errorf("there is no SCOS image of build %s for %s: %s, or change `install.build`", build, arch.Linux(), cure)
+		return condition.New(condition.NoImage, fmt.Sprintf("there is no SCOS image of build %s for %s", build, arch.Linux()), cure+", or change `install.build`")
 	}
-	return fmt.Errorf("there is no SCOS image for %s: %s", arch.Linux(), cure)
+	return condition.New(condition.NoImage, "there is no SCOS image for "+arch.Linux(), cure)
 }
 
 // These find the CentOS Stream version in an SCOS build's name. It comes

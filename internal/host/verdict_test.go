@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/condition"
 	"github.com/bootd/bootd/inventory"
 	"github.com/bootd/bootd/profiles"
 )
@@ -98,8 +99,8 @@ func TestEachCheckHoldsAndCanBeWaived(t *testing.T) {
 		profiles.CheckDisk:         func(_ *World, inv *inventory.Inventory) { inv.Disks[0].SizeBytes = 99 * gigabyte },
 		profiles.CheckArchitecture: func(_ *World, inv *inventory.Inventory) { inv.CPU.Architecture = "i686" },
 		profiles.CheckCPULevel:     func(w *World, _ *inventory.Inventory) { w.Image.CPULevel = 3 },
-		profiles.CheckHostname:     func(w *World, _ *inventory.Inventory) { w.Clashes = []Fault{{Check: profiles.CheckHostname}} },
-		profiles.CheckAddress:      func(w *World, _ *inventory.Inventory) { w.Clashes = []Fault{{Check: profiles.CheckAddress}} },
+		profiles.CheckHostname:     func(w *World, _ *inventory.Inventory) { w.Clashes = []condition.Condition{{Code: condition.Hostname}} },
+		profiles.CheckAddress:      func(w *World, _ *inventory.Inventory) { w.Clashes = []condition.Condition{{Code: condition.Address}} },
 		profiles.CheckGateway:      func(w *World, _ *inventory.Inventory) { w.Network.Gateway = netip.Addr{} },
 		profiles.CheckDNS:          func(w *World, _ *inventory.Inventory) { w.Network.DNS = nil },
 		profiles.CheckClock:        func(_ *World, inv *inventory.Inventory) { inv.Time = inv.Time.Add(-5 * time.Hour) },

@@ -1,0 +1,151 @@
+package host
+
+import (
+	"fmt"
+	"path"
+	"slices"
+
+	"github.com/bootd/bootd/internal/condition"
+	"github.com/bootd/bootd/inventory"
+	"github.com/bootd/bootd/profiles"
+)
+
+// checkSite is the check that fails for each of [World.Holds]. No profile can waive it.
+const checkSite profiles.Check = "site"
+
+// CheckStatus is how a check came out.
+type CheckStatus string
+
+// The ways that a check comes out.
+const (
+	Passed CheckStatus = "passed"
+	Failed CheckStatus = "failed"
+	Warned CheckStatus = "warned"
+	Waived CheckStatus = "waived"
+)
+
+// Result is one host check, as it came out.
+type Result struct {
+	Name   profiles.Check `json:"name"`
+	Status CheckStatus    `json:"status"`
+	Cause  string         `json:"cause"`
+	Cure   string         `json:"cure"`
+}
+
+// Examination is a host's checks, and the name of its install disk if known.
+type Examination struct {
+	Checks []Result
+	Disk   string
+}
+
+// Examine gives the results of the checks that decide whether a host is held.
+func Examine(h Host, w World) Examination {
+	if !w.installs() {
+		return Examination{}
+	}
+	h, _ = Step(h, Review{}, w)
+	return h.judge(w).Examination
+}
+
+// verdict is the result of all checks on a host that has a role to install.
+type verdict struct {
+	Examination
+	world World
+	// holds is empty if the host may be installed, by plan.
+	holds    []condition.Condition
+	warnings []string
+	plan     planned
+}
+
+// judge runs every check. The state `held`, the guard's answer and the checks
+// that the operator sees all come from it, so they cannot disagree.
+func (h Host) judge(w World) *verdict {
+	v := &verdict{world: w}
+	uninstalled := h.Ordered() || h.Installed == nil
+	// Once a write has begun, what the disks held before no longer matters.
+	beforeWrite := h.Ordered() || uninstalled && !h.writing()
+	if beforeWrite {
+		v.plan = h.plan(w)
+		v.checkOldInstalls(h)
+	}
+	if uninstalled {
+		v.hold(checkSite, w.Holds...)
+	}
+	v.checkBond(h.Inventory, h.FromGuard)
+	v.checkSettings()
+	v.checkImage(h.Inventory)
+	if h.Inventory != nil {
+		v.checkHardware(h.Inventory, h.ClockSkew)
+	}
+	if beforeWrite {
+		v.checkPlan(h)
+	} else if disk, known := h.writtenDisk(); known {
+		v.Disk = disk.Name
+		v.checkSize(disk)
+	}
+	v.holds = append(v.holds, w.Waiting...)
+	return v
+}
+
+// writtenDisk gives the disk that is being written, or has the host's install.
+func (h Host) writtenDisk() (inventory.Disk, bool) {
+	for _, d := range disksOf(h.Inventory) {
+		if h.writing() && d.Name == path.Base(h.Write.GoAhead.Disk) || h.hasInstall(d) {
+			return d, true
+		}
+	}
+	return inventory.Disk{}, false
+}
+
+// hold records conditions that no waiver lifts as failures of a check, each once.
+func (v *verdict) hold(check profiles.Check, conditions ...condition.Condition) {
+	for _, c := range conditions {
+		if !slices.Contains(v.holds, c) {
+			v.holds = append(v.holds, c)
+			v.record(Result{check, Failed, c.Cause, c.Cure})
+		}
+	}
+}
+
+// fail holds the host for a check, or only warns if the check is waived.
+func (v *verdict) fail(check profiles.Check, cause, cure string) {
+	size := check == profiles.CheckCPU || check == profiles.CheckMemory || check == profiles.CheckDisk
+	if v.world.waives(check) || size && v.world.WarnOnly {
+		v.record(Result{check, Waived, cause, cure})
+		v.warnings = append(v.warnings, fmt.Sprintf("%s: %s (waived)", check, cause))
+		return
+	}
+	v.record(Result{check, Failed, cause, cure})
+	cure = fmt.Sprintf("%s (`waive: [%s]` in %s skips this check)", cure, check, v.world.Profile.File)
+	v.holds = append(v.holds, condition.New(condition.Code(check), string(check)+": "+cause, cure))
+}
+
+func (v *verdict) pass(check profiles.Check) { v.record(Result{Name: check, Status: Passed}) }
+
+func (v *verdict) warn(check profiles.Check, text string) {
+	v.record(Result{Name: check, Status: Warned, Cause: text})
+	v.warnings = append(v.warnings, fmt.Sprintf("%s: %s", check, text))
+}
+
+// require passes or fails a check. It only warns if the check's input is not known.
+func (v *verdict) require(check profiles.Check, known, passes bool, cause, cure string) {
+	switch {
+	case !known:
+		v.warn(check, "not reported, so not checked")
+	case passes:
+		v.pass(check)
+	default:
+		v.fail(check, cause, cure)
+	}
+}
+
+// record lists a check as passed only if no part of it came out otherwise.
+func (v *verdict) record(r Result) {
+	i := slices.IndexFunc(v.Checks, func(other Result) bool { return other.Name == r.Name })
+	switch {
+	case i >= 0 && v.Checks[i].Status == Passed:
+		v.Checks[i] = r
+	case i < 0 || r.Status != Passed:
+		v.Checks = append(v.Checks, r)
+	}
+}
