@@ -34,13 +34,13 @@ type loader struct {
 
 	sources map[string]*source
 	catalog assets.Catalog
-	// unlisted says why profiles could not be listed, and unscanned why assets.
-	unlisted, unscanned string
-	// manifestsUnlisted says why manifests/ could not be listed.
-	manifestsUnlisted string
-	profilesMissing   grace
-	revision          uint64
-	// stale is true when the last snapshot no longer tells all of the above.
+	// These say why profiles/, manifests/ and assets/ could not be listed, or are empty.
+	unlisted, manifestsUnlisted, unscanned string
+	// profilesMissing runs while profiles/ may be in the middle of being replaced.
+	profilesMissing grace
+	// revision counts the changes to all sources.
+	revision uint64
+	// stale is true when something has changed since the last build.
 	stale bool
 
 	built, successors map[*source]built

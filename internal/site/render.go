@@ -35,7 +35,8 @@ func (b *builder) render(h *host, s *source, v *version) *rendering {
 	if h.renderings == nil {
 		h.renderings = map[*version]*rendering{}
 	}
-	if h.renderings[v] = r; !r.unrun {
+	h.renderings[v] = r
+	if !r.unrun {
 		b.rendered[r.sum] = r
 	}
 	return r

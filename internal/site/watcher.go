@@ -16,7 +16,7 @@ import (
 	"github.com/bootd/bootd/internal/site/config"
 )
 
-// tick is the time between rescans while there are no events. They find what
+// tick is the least time between rescans while there are no events. They find what
 // inotify does not see, such as a write by another NFS client.
 const tick = time.Second
 
@@ -124,8 +124,8 @@ func (w *Watcher) Run(ctx context.Context, changed func(*Snapshot)) error {
 		}
 		start := time.Now()
 		w.update()
-		// A large site on a slow mount is rescanned less often.
-		events.wait(ctx, max(w.tick, min(10*time.Since(start), time.Minute)))
+		// A large site, or one on a slow mount, is rescanned less often.
+		events.wait(ctx, w.tick+min(20*time.Since(start), time.Minute))
 	}
 	return nil
 }
