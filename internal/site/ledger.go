@@ -57,7 +57,7 @@ func (g *ledger) load() error {
 		return nil
 	}
 	var contents ledgerContents
-	data, err := yamlfile.ReadFile(g.path, maxIgnitionSize)
+	data, err := yamlfile.ReadBytes(g.path, maxIgnitionSize)
 	switch {
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
 	case err != nil:

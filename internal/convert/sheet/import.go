@@ -90,7 +90,7 @@ func ReadFile(path string, stdin io.Reader) (Sheet, error) {
 	if path == "-" {
 		data, err = io.ReadAll(io.LimitReader(stdin, MaxSize+1))
 	} else {
-		data, err = yamlfile.ReadFile(path, MaxSize)
+		data, err = yamlfile.ReadBytes(path, MaxSize)
 	}
 	if err != nil {
 		return Sheet{}, err

@@ -94,6 +94,9 @@ func parse(data []byte) (Sheet, error) {
 	if bytes.HasPrefix(data, []byte("PK\x03\x04")) || bytes.HasPrefix(data, []byte("\xd0\xcf\x11\xe0")) {
 		return Sheet{}, errors.New("is a workbook, not text: save it as CSV")
 	}
+	if err := yamlfile.CheckText(data); err != nil {
+		return Sheet{}, err
+	}
 	text := separatorLine.ReplaceAllString(yamlfile.Decode(data), "")
 	var best Sheet
 	var fault error

@@ -3,7 +3,6 @@
 package yamlfile
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -15,6 +14,7 @@ import (
 
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // MaxSize is the size of the largest YAML file that bootd reads.
@@ -35,9 +35,18 @@ func (e *Error) Error() string {
 	return fmt.Sprintf("%s:%d: %s", e.File, e.Line, e.Message)
 }
 
-// ReadFile reads a regular file of at most limit bytes. Its errors leave out
-// the path, and one for a missing file is [fs.ErrNotExist].
+// ReadFile is [ReadBytes] for a file that must pass [CheckText].
 func ReadFile(path string, limit int64) ([]byte, error) {
+	data, err := ReadBytes(path, limit)
+	if err != nil {
+		return nil, err
+	}
+	return data, CheckText(data)
+}
+
+// ReadBytes reads a regular file of at most limit bytes. Its errors leave out
+// the path, and one for a missing file is [fs.ErrNotExist].
+func ReadBytes(path string, limit int64) ([]byte, error) {
 	// Without O_NONBLOCK, opening a FIFO waits for a writer.
 	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
@@ -74,44 +83,26 @@ func tooLarge(limit int64) string {
 
 var lineEnds = strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n")
 
-// Decode gives a file's text as UTF-8 with Unix line ends. It takes UTF-16 and
-// a byte order mark, and reads bytes that are not UTF-8 as Windows-1252.
+// Decode gives a file's text as UTF-8 with Unix line ends. A byte order mark
+// says UTF-8 or UTF-16. A file without one that is not UTF-8 is Windows-1252.
 func Decode(data []byte) string {
-	data = bytes.TrimPrefix(fromUTF16(data), []byte("\ufeff"))
-	if utf8.Valid(data) {
-		return lineEnds.Replace(string(data))
+	unmarked := unicode.UTF8
+	if !utf8.Valid(data) {
+		unmarked = charmap.Windows1252
 	}
-	var text strings.Builder
-	for len(data) > 0 {
-		r, size := utf8.DecodeRune(data)
-		if r == utf8.RuneError && size == 1 {
-			r = charmap.Windows1252.DecodeByte(data[0])
-		}
-		text.WriteRune(r)
-		data = data[size:]
-	}
-	return lineEnds.Replace(text.String())
+	text, _, _ := transform.Bytes(unicode.BOMOverride(unmarked.NewDecoder()), data) // These decoders never fail.
+	return lineEnds.Replace(string(text))
 }
 
-// fromUTF16 tells UTF-16 by its mark or, as YAML 1.2 section 5.2 does, by the
-// zero byte in its first character.
-func fromUTF16(data []byte) []byte {
-	var order unicode.Endianness
-	switch {
-	case len(data) < 2:
-		return data
-	case data[0] == 0xff && data[1] == 0xfe, data[0] != 0 && data[1] == 0:
-		order = unicode.LittleEndian
-	case data[0] == 0xfe && data[1] == 0xff, data[0] == 0 && data[1] != 0:
-		order = unicode.BigEndian
-	default:
-		return data
+// CheckText refuses data in an encoding that [Decode] does not read.
+func CheckText(data []byte) error {
+	switch text := Decode(data); {
+	case strings.Contains(text, "\x00"):
+		return errors.New("has zero bytes, so it is binary, UTF-32, or UTF-16 without a byte order mark: save it as UTF-8 text")
+	case !utf8.ValidString(text):
+		return errors.New("has the byte order mark of UTF-8, and characters in another encoding: save it as UTF-8 text")
 	}
-	decoded, err := unicode.UTF16(order, unicode.IgnoreBOM).NewDecoder().Bytes(data)
-	if err != nil {
-		return data
-	}
-	return decoded
+	return nil
 }
 
 // Text pasted from a web page brings spaces that YAML takes for letters.

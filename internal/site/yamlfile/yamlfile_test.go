@@ -3,6 +3,7 @@ package yamlfile
 import (
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -27,7 +28,6 @@ var spellings = map[string]string{
 	"BOM":              "\ufeff" + sample,
 	"UTF-16LE":         utf16(unicode.LittleEndian, unicode.UseBOM),
 	"UTF-16BE":         utf16(unicode.BigEndian, unicode.UseBOM),
-	"UTF-16, no mark":  utf16(unicode.LittleEndian, unicode.IgnoreBOM),
 	"CRLF":             strings.ReplaceAll(sample, "\n", "\r\n"),
 	"CR":               strings.ReplaceAll(sample, "\n", "\r"),
 	"no last newline":  strings.TrimSpace(sample),
@@ -53,6 +53,35 @@ func TestSpellingsReadTheSame(t *testing.T) {
 			t.Errorf("%s: %v", name, err)
 		} else if got := strings.ToLower(root.inline()); got != sampleRead {
 			t.Errorf("%s: read as %s", name, got)
+		}
+	}
+}
+
+func TestEncodings(t *testing.T) {
+	// The letter comes late, as some readers judge a file by its start.
+	padding := strings.Repeat("#", 5000)
+	for name, c := range map[string]struct{ saved, text, fault string }{
+		"UTF-8":               {saved: padding + "é€", text: padding + "é€"},
+		"UTF-8 with a mark":   {saved: "\ufeffé€", text: "é€"},
+		"Windows-1252":        {saved: padding + "\xe9\x80", text: padding + "é€"},
+		"UTF-16LE":            {saved: "\xff\xfe\xe9\x00\xac\x20", text: "é€"},
+		"UTF-16BE":            {saved: "\xfe\xff\x00\xe9\x20\xac", text: "é€"},
+		"one letter":          {saved: "a", text: "a"},
+		"empty":               {},
+		"UTF-16 with no mark": {saved: utf16(unicode.LittleEndian, unicode.IgnoreBOM), fault: "UTF-16 without a byte order mark"},
+		"UTF-32":              {saved: "\xff\xfe\x00\x00a\x00\x00\x00", fault: "UTF-32"},
+		"a false mark":        {saved: "\ufeffcaf\xe9\n", fault: "characters in another encoding"},
+	} {
+		path := filepath.Join(t.TempDir(), "a.yaml")
+		if err := os.WriteFile(path, []byte(c.saved), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		data, err := ReadFile(path, MaxSize)
+		if (err != nil) != (c.fault != "") || err != nil && !strings.Contains(err.Error(), c.fault) {
+			t.Errorf("%s: got %v, want %q", name, err, c.fault)
+		}
+		if got := Decode(data); err == nil && got != c.text {
+			t.Errorf("%s: read as %q", name, strings.TrimPrefix(got, padding))
 		}
 	}
 }
