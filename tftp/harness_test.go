@@ -36,7 +36,7 @@ var (
 	small    = randomBytes(5000)
 	contents = map[string][]byte{
 		"ipxe.efi": small, "boot/x64/loader": small, "damaged": small,
-		"empty": nil, "whole": randomBytes(1024), "large": randomBytes(1 << 20), "text": []byte("a\nb\n"),
+		"x": small, "empty": nil, "whole": randomBytes(1024), "large": randomBytes(1 << 20), "text": []byte("a\nb\n"),
 	}
 	errSecret = errors.New("/var/lib/bootd/secret: input/output error")
 )
@@ -116,7 +116,7 @@ func (r *rig) await(what string, condition func() bool) {
 
 func listen(t testing.TB) (*net.UDPConn, netip.AddrPort) {
 	t.Helper()
-	conn, err := net.ListenUDP("udp4", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	conn, err := Listen(netip.MustParseAddrPort("127.0.0.1:0"))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -126,15 +126,15 @@ func listen(t testing.TB) (*net.UDPConn, netip.AddrPort) {
 
 func start(t testing.TB, server Server) *rig {
 	conn, _ := listen(t)
-	return startOn(t, server, conn)
+	return startOn(t, server, conn, maxTransfers())
 }
 
-func startOn(t testing.TB, server Server, conn *net.UDPConn) *rig {
+func startOn(t testing.TB, server Server, conn *net.UDPConn, limit int) *rig {
 	r := &rig{t: t, address: conn.LocalAddr().(*net.UDPAddr).AddrPort()}
 	server.Files, server.Log = r, zerolog.New(r)
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan error)
-	go func() { done <- server.Serve(ctx, conn) }()
+	go func() { done <- server.serve(ctx, conn, newTransfers(limit)) }()
 	r.stop = sync.OnceFunc(func() {
 		cancel()
 		if err := <-done; err != nil {

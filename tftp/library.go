@@ -1,161 +1,79 @@
 package tftp
 
 import (
-	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/netip"
-	"reflect"
-	"strconv"
-	"strings"
-	"time"
 
 	"github.com/pin/tftp/v3"
+	"golang.org/x/net/ipv4"
 )
 
-// pin/tftp v3.1.0 gives a handler no way to see a request's options, to choose
-// an error code, to stay silent or to stop a transfer, and a wrapped socket
-// limits it to 512-byte blocks. So this file, and no other, reaches into its
-// private fields. Any test of a transfer fails if a new version changes one.
-
-// field points to a private field of the struct that object points to.
-func field[T any](object reflect.Value, name string) *T {
-	f := object.Elem().FieldByName(name)
-	// A private type may differ from T in its name alone.
-	if want := reflect.TypeFor[T](); f.Kind() != want.Kind() || !f.Type().AssignableTo(want) {
-		panic(fmt.Sprintf("pin/tftp's field %s is a %s, not a %s", name, f.Type(), want))
+// Listen opens a socket for [Server.Serve]. On another socket, a request that
+// arrives before Serve starts gets blocks of only 512 bytes, because pin/tftp
+// cannot tell which interface it came by.
+func Listen(address netip.AddrPort) (*net.UDPConn, error) {
+	conn, err := net.ListenUDP("udp4", net.UDPAddrFromAddrPort(address))
+	if err != nil {
+		return nil, err
 	}
-	return (*T)(f.Addr().UnsafePointer())
+	if err := ipv4.NewPacketConn(conn).SetControlMessage(ipv4.FlagDst|ipv4.FlagInterface, true); err != nil {
+		return nil, errors.Join(err, conn.Close())
+	}
+	return conn, nil
 }
 
-// serve runs library until ctx ends. Shutdown alone would wait for transfers
-// while the read loop can still start one.
-func serve(ctx context.Context, library *tftp.Server, conn *net.UDPConn) error {
-	defer library.Shutdown()
-	defer conn.Close()
-	stopReading := *field[context.CancelFunc](reflect.ValueOf(library), "cancelFn")
-	defer context.AfterFunc(ctx, func() {
-		stopReading()
-		conn.Close()
-	})()
-	if err := library.Serve(conn); err != nil {
-		return fmt.Errorf("serve TFTP: %w", err)
-	}
-	return nil
-}
+// A refusal is the text of an ERROR packet. pin/tftp sends each with code 1.
+type refusal string
 
-// Error codes of RFC 1350.
+func (r refusal) Error() string { return string(r) }
+
 const (
-	codeOther           = 0
-	codeNotFound        = 1
-	codeAccessViolation = 2
+	errNotFound refusal = "file not found"
+	errReadOnly refusal = "this server is read-only"
+	// errUnreadable stands in for the real error, which names a path.
+	errUnreadable refusal = "cannot read the file"
 )
 
-// peer is a client, and the socket that the library opened for its request.
-type peer struct {
-	address netip.AddrPort
-	socket  *net.UDPConn
-}
+// abort ends a transfer at once and sends the client nothing. pin/tftp has no
+// call for that, so abort panics, as a net/http handler does with ErrAbortHandler.
+// Only a callback that runs under [transmit] may call it.
+func abort(reason error) { panic(reason) }
 
-// peerOf takes the library's sender or receiver.
-func peerOf(object reflect.Value) peer {
-	address := (*field[*net.UDPAddr](object, "addr")).AddrPort()
-	return peer{
-		address: netip.AddrPortFrom(address.Addr().Unmap(), address.Port()),
-		socket:  *field[*net.UDPConn](object.Elem().FieldByName("conn").Elem(), "conn"),
-	}
-}
-
-// close also silences the library, which would tell the client every error.
-func (p peer) close() { p.socket.Close() }
-
-// fail ends the exchange with an ERROR packet, which TFTP never resends.
-func (p peer) fail(code byte, text string) {
-	const opError = 5
-	_, _ = p.socket.WriteToUDPAddrPort(append([]byte{0, opError, 0, code}, text+"\x00"...), p.address)
-	p.close()
-}
-
-// refuse ends a write request, and gives its sender.
-func refuse(receiver io.WriterTo) netip.AddrPort {
-	client := peerOf(reflect.ValueOf(receiver))
-	client.fail(codeAccessViolation, "this server is read-only")
-	return client.address
-}
-
-// sender is the library's side of one read request.
-type sender struct {
-	peer
-	library io.ReaderFrom
-	options map[string]string
-	timeout *time.Duration
-	// resent is set when a packet is sent again.
-	resent bool
-}
-
-func adopt(library io.ReaderFrom) *sender {
-	object := reflect.ValueOf(library)
-	mode := field[string](object, "mode")
-	*mode = strings.ToLower(*mode)
-	options := field[map[string]string](object, "opts")
-	*options = knownOptions(*options, *mode)
-	return &sender{
-		peer:    peerOf(object),
-		library: library,
-		options: *options,
-		timeout: field[time.Duration](object, "timeout"),
-	}
-}
-
-// knownOptions keeps what the library implements, spelled as it expects. Names
-// have no case (RFC 2347). Values are written anew, since a long one would
-// overrun the library's buffer.
-func knownOptions(asked map[string]string, mode string) map[string]string {
-	const largestBlock = 65464 // RFC 2348
-	known := make(map[string]string)
-	for name, value := range asked {
-		switch name = strings.ToLower(name); name {
-		case "blksize":
-			if size, err := strconv.Atoi(value); err == nil && size >= plainBlockSize {
-				known[name] = strconv.Itoa(min(size, largestBlock))
-			}
-		case "tsize":
-			// Line ends grow in netascii, so the file's size would be untrue.
-			if mode != "netascii" {
-				known[name] = "0"
-			}
+// transmit returns when the client has acknowledged all of file, or the transfer
+// has failed or been aborted. The library closes its socket in each case.
+func transmit(out io.ReaderFrom, file io.ReadSeeker) (err error) {
+	defer func() {
+		switch reason := recover().(type) {
+		case nil:
+		case error: // from abort, or from an option that overran the library's buffer
+			err = reason
+		default:
+			err = fmt.Errorf("%v", reason)
 		}
-	}
-	return known
-}
-
-func (s *sender) describeOptions() string { return fmt.Sprint(s.options) }
-
-func (s *sender) setTimeout(timeout time.Duration) { *s.timeout = timeout }
-
-// send returns when the client has acknowledged all of file, or at once when
-// ctx ends.
-func (s *sender) send(ctx context.Context, file io.Reader, size int64, blockSize int) error {
-	defer context.AfterFunc(ctx, s.close)()
-	object := reflect.ValueOf(s.library)
-	*field[int](object, "maxBlockLen") = blockSize
-	*field[tftp.Hook](object, "hook") = closeOnFailure{s.peer}
-	// The library would sleep between tries, deaf to the client.
-	retry := object.Elem().FieldByName("retry")
-	*field[func(int) time.Duration](retry, "handler") = func(int) time.Duration {
-		s.setTimeout(min(2**s.timeout, maxTimeout))
-		s.resent = true
-		return 0
-	}
-	s.library.(tftp.OutgoingTransfer).SetSize(size)
-	_, err := s.library.ReadFrom(file)
+	}()
+	_, err = out.ReadFrom(file)
 	return err
 }
 
-// closeOnFailure keeps the library from answering a client's ERROR with its own.
-type closeOnFailure struct{ peer }
+// onlyRefusals is a hook that lets no ERROR packet out but a refusal. The library
+// would also send one after a timeout, and in answer to a client's own, where a
+// ROM would take it for the answer to its next request.
+type onlyRefusals struct{}
 
-func (closeOnFailure) OnSuccess(tftp.TransferStats) {}
+func (onlyRefusals) OnSuccess(tftp.TransferStats) {}
 
-func (c closeOnFailure) OnFailure(tftp.TransferStats, error) { c.close() }
+// OnFailure is called outside a transfer only with a refusal, or with no client.
+func (onlyRefusals) OnFailure(stats tftp.TransferStats, err error) {
+	_, refused := errors.AsType[refusal](err)
+	if !refused && stats.RemoteAddr != nil {
+		abort(err)
+	}
+}
+
+func clientOf(address net.UDPAddr) netip.AddrPort {
+	client := address.AddrPort()
+	return netip.AddrPortFrom(client.Addr().Unmap(), client.Port())
+}

@@ -7,7 +7,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 )
 
@@ -67,29 +66,5 @@ func TestALoaderGetsThroughPacketLoss(t *testing.T) {
 	}
 	if dropped.Load() < 40 {
 		t.Errorf("only %d packets were lost", dropped.Load())
-	}
-}
-
-func TestTheTimeoutFollowsTheRoundTrip(t *testing.T) {
-	for trip, want := range map[time.Duration]time.Duration{
-		time.Millisecond:       minTimeout,
-		200 * time.Millisecond: 600 * time.Millisecond,
-		time.Minute:            maxTimeout,
-	} {
-		synctest.Test(t, func(t *testing.T) {
-			timeout := firstTimeout
-			blocks := &blockReader{file: bytes.NewReader(small), out: &sender{timeout: &timeout}, transfer: &transfer{}}
-			// The link has slowed since the first trip, and the last had a retransmission in it.
-			for i, wait := range []time.Duration{0, trip / 10, trip, 5 * trip} {
-				time.Sleep(wait)
-				blocks.out.resent = i == 3
-				if _, err := blocks.Read(make([]byte, 512)); err != nil {
-					t.Fatal(err)
-				}
-			}
-			if timeout != want {
-				t.Errorf("a round trip of %s gives a timeout of %s, want %s", trip, timeout, want)
-			}
-		})
 	}
 }

@@ -3,11 +3,11 @@ package tftp
 import (
 	"cmp"
 	"context"
-	"errors"
+	"fmt"
 	"io"
-	"io/fs"
 	"net"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/pin/tftp/v3"
@@ -37,30 +37,66 @@ type Server struct {
 // service is a Server at work on one socket.
 type service struct {
 	*Server
-	transfers transfers
+	library   *tftp.Server
+	transfers *transfers
 	// warnings is for faults that every packet of a flood would repeat.
 	warnings zerolog.Logger
+	// dropped counts the requests that got no answer.
+	dropped atomic.Int64
 }
 
 // Serve answers requests on conn until ctx ends. Then it closes conn, breaks
 // off the transfers, and returns nil. Nothing else may close conn.
 func (s *Server) Serve(ctx context.Context, conn *net.UDPConn) error {
-	service := &service{Server: s, warnings: s.Log.Sample(&zerolog.BurstSampler{Burst: 10, Period: 10 * time.Second})}
-	service.transfers.limit = maxTransfers()
+	return s.serve(ctx, conn, newTransfers(maxTransfers()))
+}
+
+func (s *Server) serve(ctx context.Context, conn *net.UDPConn, table *transfers) error {
+	service := &service{Server: s, transfers: table, warnings: s.Log.Sample(&zerolog.BurstSampler{Burst: 10, Period: 10 * time.Second})}
+	// Shutdown may panic if the last handler returns just as the read loop starts
+	// another, so during a stop each handler waits for that loop to end.
+	loopEnded := make(chan struct{})
+	outlastLoop := func() {
+		if ctx.Err() != nil {
+			<-loopEnded
+		}
+	}
 	library := tftp.NewServer(
-		func(name string, sender io.ReaderFrom) error {
-			service.send(ctx, cleanName(name), adopt(sender))
-			return nil
+		func(name string, out io.ReaderFrom) error {
+			defer outlastLoop()
+			return service.answer(ctx, cleanName(name), out)
 		},
-		func(name string, receiver io.WriterTo) error {
-			client := refuse(receiver)
+		func(name string, in io.WriterTo) error {
+			defer outlastLoop()
+			client := clientOf(in.(tftp.IncomingTransfer).RemoteAddr())
 			s.Log.Debug().Str("file", name).Stringer("client", client).Msg("TFTP write refused")
-			// After nil the library would go on to acknowledge.
-			return fs.ErrPermission
+			return errReadOnly
 		})
-	library.SetTimeout(firstTimeout)
+	service.library = library
+	library.SetHook(onlyRefusals{})
+	library.SetTimeout(table.timeout())
 	library.SetRetries(retries)
-	return serve(ctx, library, conn)
+	library.SetBackoff(func(attempt int) time.Duration {
+		if err := table.pause(ctx, attempt); err != nil {
+			abort(err)
+		}
+		return 0
+	})
+	library.SetBlockSize(s.blockSize())
+	var socket net.PacketConn = conn
+	if s.blockSize() == plainBlockSize {
+		// SetBlockSize ignores 512, but that is the limit on any socket but a *net.UDPConn.
+		socket = struct{ net.PacketConn }{conn}
+	}
+
+	defer conn.Close()
+	defer library.Shutdown()
+	defer close(loopEnded)
+	defer context.AfterFunc(ctx, library.Shutdown)()
+	if err := library.Serve(socket); err != nil {
+		return fmt.Errorf("serve TFTP: %w", err)
+	}
+	return nil
 }
 
 // cleanName undoes what firmware does to a name. Some ROMs read option 67 past
@@ -78,69 +114,4 @@ func (s *Server) blockSize() int {
 		size = min(size, s.MaxBlockSize)
 	}
 	return max(size, plainBlockSize)
-}
-
-func (s *service) send(ctx context.Context, name string, out *sender) {
-	defer out.close()
-	event := func(e *zerolog.Event) *zerolog.Event { return e.Str("file", name).Stringer("client", out.address) }
-
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	t := &transfer{client: out.address, request: name + "\x00" + out.describeOptions(), cancel: cancel}
-	if err := s.transfers.admit(t, time.Now()); err != nil {
-		// No error is sent: the client would give up, where now it asks again.
-		if errors.Is(err, errBusy) {
-			event(s.warnings.Warn()).Msg("too many TFTP transfers; this client will ask again")
-		} else {
-			event(s.Log.Debug()).Msg("duplicate TFTP request ignored")
-		}
-		return
-	}
-	defer s.transfers.remove(t)
-
-	file, size, err := s.open(name, out)
-	if errors.Is(err, fs.ErrNotExist) {
-		// Healthy boots ask for such names as autoexec.ipxe.
-		event(s.Log.Debug()).Msg("no such TFTP file")
-		out.fail(codeNotFound, "file not found")
-		return
-	}
-	if err != nil {
-		event(s.warnings.Warn()).Err(err).Msg("cannot open a TFTP file")
-		out.fail(codeOther, unreadable)
-		return
-	}
-	defer file.Close()
-
-	blocks := &blockReader{file: file, out: out, transfer: t}
-	err = out.send(ctx, blocks, size, s.blockSize())
-	_, silent := errors.AsType[net.Error](err)
-	switch {
-	case err == nil:
-		event(s.Log.Debug()).Int64("bytes", size).Msg("TFTP file sent")
-		s.Files.Sent(name, out.address.Addr())
-	case ctx.Err() != nil:
-		event(s.Log.Debug()).Msg("TFTP transfer broken off")
-	case !silent && !blocks.failed && !t.underway():
-		// Firmware learns a file's size by starting a transfer and aborting it.
-		event(s.Log.Debug()).Msg("TFTP size probe")
-	default:
-		event(s.warnings.Warn()).Err(err).Int64("bytes", blocks.total).Msg("TFTP transfer failed")
-	}
-}
-
-func (s *service) open(name string, out *sender) (io.ReadCloser, int64, error) {
-	file, err := s.Files.Open(name, out.address.Addr())
-	if err != nil {
-		return nil, 0, err
-	}
-	size, err := file.Seek(0, io.SeekEnd)
-	if err == nil {
-		_, err = file.Seek(0, io.SeekStart)
-	}
-	if err != nil {
-		file.Close()
-		return nil, 0, err
-	}
-	return file, size, nil
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"os"
+	"runtime/debug"
 	"strconv"
 	"strings"
 	"testing"
@@ -38,18 +39,18 @@ func TestOptions(t *testing.T) {
 		asked  []string
 		want   options
 	}{
-		"as UEFI asks":      {Server{}, []string{"tsize", "0", "blksize", "1468", "windowsize", "4"}, options{"tsize": "5000", "blksize": "1468"}},
-		"only those asked":  {Server{}, []string{"blksize", "1456"}, options{"blksize": "1456"}},
-		"in any case":       {Server{}, []string{"TSIZE", "0", "BlkSize", "1024"}, options{"tsize": "5000", "blksize": "1024"}},
-		"a false size":      {Server{}, []string{"tsize", "77"}, options{"tsize": "5000"}},
-		"the default MTU":   {Server{}, []string{"blksize", "1472"}, options{"blksize": "1468"}},
-		"a small MTU":       {Server{MTU: 1420}, []string{"blksize", "1468"}, options{"blksize": "1388"}},
-		"jumbo frames":      {Server{MTU: 9000}, []string{"blksize", "99999"}, options{"blksize": "8968"}},
-		"a setting":         {Server{MaxBlockSize: 1400}, []string{"blksize", "1468"}, options{"blksize": "1400"}},
-		"a setting of 512":  {Server{MaxBlockSize: 512}, []string{"blksize", "1468"}, options{"blksize": "512"}},
-		"a setting too big": {Server{MaxBlockSize: 4000}, []string{"blksize", "4000"}, options{"blksize": "1468"}},
+		"as UEFI asks":        {Server{}, []string{"tsize", "0", "blksize", "1468", "windowsize", "4"}, options{"tsize": "5000", "blksize": "1468"}},
+		"only those asked":    {Server{}, []string{"blksize", "1456"}, options{"blksize": "1456"}},
+		"unknown in capitals": {Server{}, []string{"TSIZE", "0", "BlkSize", "1024"}, nil},
+		"the default MTU":     {Server{}, []string{"blksize", "1472"}, options{"blksize": "1468"}},
+		"a small MTU":         {Server{MTU: 1420}, []string{"blksize", "1468"}, options{"blksize": "1388"}},
+		"jumbo frames":        {Server{MTU: 9000}, []string{"blksize", "65464"}, options{"blksize": "8968"}},
+		"a setting":           {Server{MaxBlockSize: 1400}, []string{"blksize", "1468"}, options{"blksize": "1400"}},
+		"a setting of 512":    {Server{MaxBlockSize: 512}, []string{"blksize", "1468"}, options{"blksize": "512"}},
+		"a setting too big":   {Server{MaxBlockSize: 4000}, []string{"blksize", "4000"}, options{"blksize": "1468"}},
 		"a value that fills the packet": {
-			Server{}, []string{"tsize", "0", "blksize", strings.Repeat("0", 478) + "1024"}, options{"tsize": "5000", "blksize": "1024"},
+			Server{}, []string{"tsize", "0", "blksize", strings.Repeat("0", 478) + "1024"},
+			options{"tsize": "5000", "blksize": strings.Repeat("0", 478) + "1024"},
 		},
 		"none that is usable": {Server{}, []string{"blksize", "8", "timeout", "1", "", ""}, nil},
 	} {
@@ -69,9 +70,20 @@ func TestOptions(t *testing.T) {
 	}
 }
 
+func TestAnOptionThatOverrunsTheLibrarysBufferEndsOnlyItsTransfer(t *testing.T) {
+	r := start(t, Server{})
+	c := r.client()
+	// The request fills the library's 516 bytes, and the answer is longer.
+	request := "\x00\x01x\x00\x00blksize\x00" + strings.Repeat("0", 492) + "512\x00tsize\x000"
+	c.write(request, c.server)
+	r.await("a warning", func() bool { return r.logged("transfer failed") == 1 })
+	c.request("whole")
+	c.expectFile(contents["whole"], 512)
+}
+
 func TestNetasciiClaimsNoSize(t *testing.T) {
 	c := start(t, Server{}).client()
-	c.write("\x00\x01text\x00NETASCII\x00tsize\x000\x00", c.server)
+	c.write("\x00\x01text\x00netascii\x00tsize\x000\x00", c.server)
 	c.expectFile([]byte("a\r\nb\r\n"), 512)
 }
 
@@ -79,7 +91,7 @@ func TestARequestFromBeforeServeGetsItsBlockSize(t *testing.T) {
 	conn, address := listen(t)
 	c := newClient(t, address)
 	c.request("ipxe.efi", "blksize", "1468")
-	startOn(t, Server{}, conn)
+	startOn(t, Server{}, conn, 1)
 	c.expectOptions(options{"blksize": "1468"})
 }
 
@@ -98,6 +110,18 @@ func TestASizeProbeIsQuietAndNoSend(t *testing.T) {
 		c.request("ipxe.efi")
 		c.expectFile(small, 512)
 		r.await("the send", func() bool { return r.sent.Load() == 1 })
+	}
+}
+
+func TestARequestRightAfterItsProbeIsServed(t *testing.T) {
+	r := start(t, Server{})
+	for range 20 {
+		c := r.client()
+		c.request("ipxe.efi", "tsize", "0")
+		c.expectOptions(options{"tsize": "5000"})
+		c.write("\x00\x05\x00\x00TFTP Aborted\x00", c.peer)
+		c.request("ipxe.efi", "blksize", "1456")
+		c.expectOptions(options{"blksize": "1456"})
 	}
 }
 
@@ -128,9 +152,9 @@ func TestErrorsNameNoPath(t *testing.T) {
 	}{
 		"missing":    {readRequest("autoexec.ipxe"), "\x00\x05\x00\x01file not found\x00", 0},
 		"outside":    {readRequest("../ipxe.efi"), "\x00\x05\x00\x01file not found\x00", 0},
-		"unopenable": {readRequest("locked"), "\x00\x05\x00\x00cannot read the file\x00", 1},
-		"unreadable": {readRequest("damaged"), "\x00\x05\x00\x00cannot read the file\x00", 1},
-		"a write":    {"\x00\x02ipxe.efi\x00octet\x00", "\x00\x05\x00\x02this server is read-only\x00", 0},
+		"unopenable": {readRequest("locked"), "\x00\x05\x00\x01cannot read the file\x00", 1},
+		"unreadable": {readRequest("damaged"), "\x00\x05\x00\x01cannot read the file\x00", 1},
+		"a write":    {"\x00\x02ipxe.efi\x00octet\x00", "\x00\x05\x00\x01this server is read-only\x00", 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := start(t, Server{})
@@ -162,12 +186,39 @@ func TestADuplicateRequestStartsNoSecondTransfer(t *testing.T) {
 	}
 }
 
-func TestANewRequestFromThePortEndsTheOldTransfer(t *testing.T) {
-	r := start(t, Server{})
-	c := halfway(r)
+func TestANewRequestFromThePortIsServed(t *testing.T) {
+	c := halfway(start(t, Server{}))
 	c.request("whole")
-	r.await("the old transfer's end", func() bool { return r.logged("broken off") == 1 })
-	c.expect(dataPacket(contents["whole"], 1, 512))
+	c.expectFile(contents["whole"], 512)
+}
+
+func TestAStalledTransferMakesRoom(t *testing.T) {
+	conn, _ := listen(t)
+	r := startOn(t, Server{}, conn, 1)
+	halfway(r)
+	c := r.client()
+	for asked := 1; r.opened.Load() < 2; asked++ {
+		c.request("whole")
+		r.await("an answer or a drop", func() bool { return r.opened.Load() == 2 || r.logged("too many") == asked })
+		time.Sleep(minTimeout)
+	}
+	// An ERROR for a dropped request would come first.
+	c.expectFile(contents["whole"], 512)
+	r.await("the stalled transfer's end", func() bool { return r.logged("broken off") == 1 })
+}
+
+func TestDroppedRequestsDoNotPileUpSockets(t *testing.T) {
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
+	const limit, requests = 40, 100
+	conn, _ := listen(t)
+	r := startOn(t, Server{}, conn, limit)
+	c := halfway(r)
+	before := openDescriptors(t)
+	for range requests {
+		c.request("ipxe.efi")
+	}
+	r.await("the drops", func() bool { return r.logged("duplicate") == requests })
+	r.await("their sockets to close", func() bool { return openDescriptors(t) <= before+limit/4+1 })
 }
 
 func openDescriptors(t *testing.T) int {
@@ -179,21 +230,23 @@ func openDescriptors(t *testing.T) int {
 }
 
 func TestStoppingBreaksOffTransfersAndLeavesNoSocket(t *testing.T) {
+	// The collector would close a leaked socket.
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
 	r := start(t, Server{})
-	dead, other := halfway(r), r.client()
+	halfway(r)
+	other := r.client()
 	before := openDescriptors(t)
 	for _, packet := range []string{readRequest("missing"), readRequest("locked"), "\x00\x02x\x00octet\x00"} {
 		other.write(packet, other.server)
 		other.next()
 		other.last = ""
 	}
-	dead.request("ipxe.efi")
 	r.stop()
 	if r.logged("broken off") == 0 || r.logged("transfer failed") != 0 {
 		t.Errorf("Serve waited for the dead client; log: %s", &r.log)
 	}
-	// The server's socket and the dead client's transfer are gone.
-	if after := openDescriptors(t); after != before-2 {
+	// The server's socket and the dead client's transfer are gone, and perhaps an earlier test's.
+	if after := openDescriptors(t); after > before-2 {
 		t.Errorf("%d descriptors, want %d", after, before-2)
 	}
 }

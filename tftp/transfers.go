@@ -9,9 +9,20 @@ import (
 	"time"
 )
 
-// stallTime is how long a transfer keeps its place without progress, when
-// another needs it.
-const stallTime = 2 * time.Second
+const (
+	// A lost packet stops a transfer for one timeout, which pin/tftp fixes when the
+	// request arrives. It grows with the running transfers, as a round trip does.
+	minTimeout, maxTimeout = 100 * time.Millisecond, 2 * time.Second
+	timeoutPerTransfer     = time.Millisecond
+	// After quickRetries a silent client counts as stalled, and each further try
+	// follows a pause that doubles. It is given up after 19 to 45 seconds.
+	retries, quickRetries = 12, 2
+	maxPause              = 3 * time.Second
+	// duplicateWindow is how long after a transfer's last progress the same request
+	// is taken for a retransmission. Later it is a new one, as a ROM uses the same
+	// port on every boot.
+	duplicateWindow = 2 * time.Second
+)
 
 // maxTransfers leaves half of the process's descriptors to other work.
 func maxTransfers() int {
@@ -26,94 +37,95 @@ func maxTransfers() int {
 var (
 	errDuplicate = errors.New("already being sent")
 	errBusy      = errors.New("too many transfers")
+	errEvicted   = errors.New("stalled, and made room for another transfer")
 )
 
 // transfer is one file on its way to one client port.
 type transfer struct {
 	client netip.AddrPort
-	// request is equal for a request and its retransmissions.
-	request string
-	cancel  context.CancelFunc
+	name   string
 
-	mu     sync.Mutex
-	blocks int
-	moved  time.Time
+	mu    sync.Mutex
+	moved time.Time
 }
 
 // advance notes that another block is about to be sent.
 func (t *transfer) advance(now time.Time) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.blocks++
 	t.moved = now
 }
 
-// underway reports whether the client has acknowledged any data.
-func (t *transfer) underway() bool {
+func (t *transfer) idle(now time.Time) time.Duration {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.blocks > 1
+	return now.Sub(t.moved)
 }
 
-func (t *transfer) stalled(now time.Time) bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return now.Sub(t.moved) > stallTime
-}
-
-// transfers holds the running transfers, one for each client port.
+// transfers bounds the running transfers, and knows the latest of each client port.
 type transfers struct {
 	limit int
+	// evict is received from by stalled transfers. The one that gets a value ends.
+	evict chan struct{}
 
 	mu      sync.Mutex
-	running map[netip.AddrPort]*transfer
+	running int
+	latest  map[netip.AddrPort]*transfer
 }
 
-// admit gives t a place, if need be that of a transfer whose client is gone.
+func newTransfers(limit int) *transfers {
+	return &transfers{limit: limit, evict: make(chan struct{}), latest: map[netip.AddrPort]*transfer{}}
+}
+
+// admit gives t a place until remove, if need be that of a stalled transfer.
 func (ts *transfers) admit(t *transfer, now time.Time) error {
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
-	old := ts.running[t.client]
-	// A ROM uses the same port on every boot, so the same request is a new one
-	// if its transfer stopped half-way.
-	if old != nil && old.request == t.request && (!old.underway() || !old.stalled(now)) {
+	old := ts.latest[t.client]
+	if old != nil && old.name == t.name && old.idle(now) <= duplicateWindow {
 		return errDuplicate
 	}
-	if old == nil && len(ts.running) >= ts.limit {
-		if old = ts.stalledLocked(now); old == nil {
+	if ts.running >= ts.limit {
+		select {
+		case ts.evict <- struct{}{}:
+		default:
 			return errBusy
 		}
 	}
-	if old != nil {
-		old.cancel()
-		delete(ts.running, old.client)
-	}
-	if ts.running == nil {
-		ts.running = make(map[netip.AddrPort]*transfer)
-	}
-	t.moved = now
-	ts.running[t.client] = t
-	return nil
-}
-
-// stalledLocked looks at a few transfers only, which the map picks at random.
-func (ts *transfers) stalledLocked(now time.Time) *transfer {
-	left := 64
-	for _, t := range ts.running {
-		if t.stalled(now) {
-			return t
-		}
-		if left--; left == 0 {
-			break
-		}
-	}
+	t.advance(now)
+	ts.latest[t.client] = t
+	ts.running++
 	return nil
 }
 
 func (ts *transfers) remove(t *transfer) {
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
-	if ts.running[t.client] == t {
-		delete(ts.running, t.client)
+	ts.running--
+	if ts.latest[t.client] == t {
+		delete(ts.latest, t.client)
+	}
+}
+
+// timeout gives the timeout for a transfer that starts now.
+func (ts *transfers) timeout() time.Duration {
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	return min(max(time.Duration(ts.running)*timeoutPerTransfer, minTimeout), maxTimeout)
+}
+
+// pause waits until a packet may be sent again, after attempt earlier resends of
+// it. An error means that the transfer must end instead.
+func (ts *transfers) pause(ctx context.Context, attempt int) error {
+	if attempt < quickRetries {
+		return ctx.Err()
+	}
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-ts.evict:
+		return errEvicted
+	case <-time.After(min(minTimeout<<(attempt-quickRetries), maxPause)):
+		return nil
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/bootd/bootd/dhcp"
 	"github.com/bootd/bootd/internal/ipam/probe"
 	"github.com/bootd/bootd/internal/site/config"
+	"github.com/bootd/bootd/tftp"
 )
 
 const (
@@ -76,7 +77,7 @@ func (s *Sockets) open(cfg *config.Config) (err error) {
 			return fmt.Errorf("cannot probe addresses on %s (%w): %s", cfg.Interface, err, capabilities)
 		}
 	}
-	if s.TFTP, err = listenUDP(cfg.Address, tftpPort); err != nil {
+	if s.TFTP, err = tftp.Listen(netip.AddrPortFrom(cfg.Address, tftpPort)); err != nil {
 		return explain(err, "TFTP", tftpPort, "stop the other TFTP server (`ss -ulpn` names it)")
 	}
 	if s.HTTP, err = listenTCP(cfg.Address, cfg.HTTPPort); err != nil {

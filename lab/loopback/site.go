@@ -23,6 +23,7 @@ import (
 	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/internal/site/assets"
 	"github.com/bootd/bootd/internal/site/config"
+	"github.com/bootd/bootd/tftp"
 )
 
 const (
@@ -141,12 +142,12 @@ func (s *Site) Start() {
 	s.must(cfg.Resolve([]netip.Prefix{netip.PrefixFrom(s.http.Addr(), 8)}))
 	web, err := net.Listen("tcp4", s.http.String())
 	s.must(err)
-	tftp, err := net.ListenUDP("udp4", &net.UDPAddr{IP: s.http.Addr().AsSlice()})
+	files, err := tftp.Listen(netip.AddrPortFrom(s.http.Addr(), 0))
 	s.must(err)
-	s.http, s.TFTP = web.Addr().(*net.TCPAddr).AddrPort(), tftp.LocalAddr().(*net.UDPAddr).AddrPort()
+	s.http, s.TFTP = web.Addr().(*net.TCPAddr).AddrPort(), files.LocalAddr().(*net.UDPAddr).AddrPort()
 	cfg.HTTPPort, s.URL = s.http.Port(), "http://"+s.http.String()
 
-	sockets := appliance.Sockets{HTTP: web, TFTP: tftp}
+	sockets := appliance.Sockets{HTTP: web, TFTP: files}
 	if cfg.Admin == config.DefaultAdmin {
 		sockets.Admin, err = net.Listen("tcp4", netip.AddrPortFrom(s.http.Addr(), s.admin.Port()).String())
 		s.must(err)
