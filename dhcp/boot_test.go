@@ -1,47 +1,31 @@
 package dhcp
 
 import (
-	"bytes"
-	"encoding/hex"
 	"net/netip"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/bootd/bootd/boot"
 )
 
-// captures gives packets by names such as uefi-a-request-4011. Those of real
-// firmware are under other licences and so outside the repository; where they
-// are present, they join the built ones.
-func captures(t *testing.T) map[string]packet {
-	all := map[string]packet{
-		"bios-built-discover":         firmware(discover, 0),
-		"uefi-built-request":          firmware(request, 7).selecting(),
-		"uefi-built-request-4011":     firmware(request, 7).ciaddr(leased),
-		"ipxe-on-bios-built-discover": firmware(discover, 0).with(77, "iPXE").with(175, "\x13\x01\x01\x18\x01\x01"),
+// bootPackets gives what each kind of firmware sends during a boot. A name starts
+// with the client, and ends with the message or with the port 4011.
+func bootPackets() map[string]packet {
+	ipxe := func(p packet) packet { return p.with(77, "iPXE").with(175, "\x13\x01\x01\x18\x01\x01") }
+	return map[string]packet{
+		"bios-discover":         firmware(discover, 0),
+		"bios-request":          firmware(request, 0).selecting(),
+		"bios-request-4011":     firmware(request, 0).ciaddr(leased),
+		"uefi-discover":         firmware(discover, 7),
+		"uefi-request":          firmware(request, 7).selecting(),
+		"uefi-request-4011":     firmware(request, 7).ciaddr(leased),
+		"ipxe-on-bios-discover": ipxe(firmware(discover, 0)),
+		"ipxe-on-bios-request":  ipxe(firmware(request, 0).selecting()),
 	}
-	paths, err := filepath.Glob("../../shared/data/dhcp/*.hex")
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, path := range paths {
-		text, err := os.ReadFile(path)
-		if err != nil {
-			t.Fatal(err)
-		}
-		data, err := hex.DecodeString(string(bytes.TrimSpace(text)))
-		if err != nil {
-			t.Fatalf("%s: %v", path, err)
-		}
-		all[strings.TrimSuffix(filepath.Base(path), ".hex")] = data
-	}
-	return all
 }
 
-func TestReplay(t *testing.T) {
-	for name, p := range captures(t) {
+func TestEachPacketOfABoot(t *testing.T) {
+	for name, p := range bootPackets() {
 		want := Client{Firmware: boot.BIOS, RunsScripts: strings.HasPrefix(name, "ipxe")}
 		sourcePort := ":68"
 		if strings.HasPrefix(name, "uefi") {
