@@ -13,7 +13,7 @@ const module = "github.com/bootd/bootd/"
 // subpackage that is not listed is part of its parent.
 var layers = [][]string{
 	{"condition"},
-	{"boot", "inventory", "site/yamlfile", "loader", "agent/agentbin", "atomicfile", "admin/dashboard"},
+	{"boot", "inventory", "site/yamlfile", "loader", "agent/agentbin", "atomicfile", "account", "admin/dashboard"},
 	{"dhcp", "tftp", "http", "profiles", "site/config", "site/assets", "agent", "ipam/probe", "services", "power"},
 	{"rootfs", "timeline"},
 	{"host", "ipam/lease"},

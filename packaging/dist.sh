@@ -30,7 +30,7 @@ export SOURCE_DATE_EPOCH PACKAGE_VERSION
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 tree=$work/bootd-$PACKAGE_VERSION
-mkdir -p "$work/out" "$tree/completions" "$tree/systemd"
+mkdir -p "$work/out" "$tree/completions" "$tree/man1" "$tree/systemd"
 
 # module_notices prints the licences of Go and of each module that is linked in.
 module_notices() {
@@ -50,8 +50,8 @@ install -m 644 LICENSE "$tree"
 install -m 644 internal/loader/NOTICE "$tree/NOTICE.ipxe"
 module_notices >"$tree/NOTICE.modules"
 install -m 644 packaging/bootd.service packaging/sysusers.conf "$tree/systemd"
-bin/bootd manual >"$tree/bootd.1"
-gzip -9n "$tree/bootd.1"
+TZ=UTC go test ./cmd/bootd -run '^TestManual$' -man "$tree/man1"
+gzip -9n "$tree"/man1/*.1
 for shell in bash zsh fish; do
 	bin/bootd completion $shell >"$tree/completions/bootd.$shell"
 done

@@ -17,7 +17,7 @@ contents:
   - {src: bootd, dst: /usr/bin/bootd}
   - {src: systemd/bootd.service, dst: /usr/lib/systemd/system/bootd.service}
   - {src: systemd/sysusers.conf, dst: /usr/lib/sysusers.d/bootd.conf}
-  - {src: bootd.1.gz, dst: /usr/share/man/man1/bootd.1.gz}
+  - {src: man1/*.1.gz, dst: /usr/share/man/man1/}
   - {src: completions/bootd.bash, dst: /usr/share/bash-completion/completions/bootd}
   - {src: completions/bootd.fish, dst: /usr/share/fish/vendor_completions.d/bootd.fish}
 

@@ -75,7 +75,7 @@ func newRoot() *cobra.Command {
 	list("Look after them", a.rebootCommand(), a.powerCommand(), a.rediscoverCommand(), a.reinstallCommand(), a.replaceCommand(), a.forgetCommand())
 	list("Move data in and out", group("import", "Make profiles from what you already have", a.importCSVCommand(), a.importMatchboxCommand()),
 		a.exportCommand(), a.backupCommand(), a.restoreCommand())
-	root.AddCommand(completionCommand(), versionCommand(), manualCommand())
+	root.AddCommand(completionCommand(), versionCommand())
 	addExitCodesToHelp(root)
 	a.addCompletions(root)
 	return root

@@ -32,9 +32,8 @@ type meter struct {
 	// subject is the file and the action that a log last heard of.
 	subject string
 	quarter int64
-	// drawn is zero unless a bar is on the screen.
-	drawn    time.Time
-	spinning bool
+	// drawn is when the bar was last drawn, or zero once a line has replaced it.
+	drawn time.Time
 }
 
 func newMeter(w io.Writer) *meter {
@@ -50,12 +49,10 @@ func (m *meter) update(p assets.Progress) {
 	defer m.mu.Unlock()
 	switch {
 	case p.Note != "":
-		m.eraseLocked()
-		say(m.w, "%s: %s", p.Name, p.Note)
+		m.printLocked(p.Name + ": " + p.Note)
 	case p.Verified:
-		m.eraseLocked()
 		m.subject = ""
-		say(m.w, "%s: %s, verified", p.Name, megabytes(p.Done))
+		m.printLocked(p.Name + ": " + megabytes(p.Done) + ", verified")
 	case m.columns == nil:
 		m.log(p)
 	case m.now().Sub(m.drawn) >= redrawEvery:
@@ -64,40 +61,47 @@ func (m *meter) update(p assets.Progress) {
 	}
 }
 
-// step prints a line above the bar or the spinner.
+// step prints a line in place of the bar or the spinner.
 func (m *meter) step(format string, args ...any) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.eraseLocked()
-	say(m.w, format, args...)
+	m.printLocked(fmt.Sprintf(format, args...))
+}
+
+func (m *meter) printLocked(line string) {
+	m.drawn = time.Time{}
+	m.erase()
+	say(m.w, "%s", line)
+}
+
+// erase clears a terminal's line.
+func (m *meter) erase() {
+	if m.columns != nil {
+		fmt.Fprint(m.w, eraseLine)
+	}
 }
 
 // spin shows a terminal that work of unknown length goes on, and for how long.
 // Stopping it leaves the line clean.
 func (m *meter) spin(ctx context.Context, doing string) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
+	started, turn := m.now(), 0
 	var spinner sync.WaitGroup
-	if started, turn := m.now(), 0; m.columns != nil {
-		spinner.Go(func() {
-			repeat(ctx, 2*redrawEvery, func() {
-				m.drawSpinner(fmt.Sprintf("%c %s, %s", `|/-\`[turn%4], doing, elapsed(m.now().Sub(started))))
-				turn++
-			})
+	spinner.Go(func() {
+		repeat(ctx, 2*redrawEvery, func() {
+			m.mu.Lock()
+			defer m.mu.Unlock()
+			if m.columns != nil && m.now().Sub(m.drawn) >= spinAfter {
+				text := fmt.Sprintf("%c %s, %s", `|/-\`[turn%4], doing, elapsed(m.now().Sub(started)))
+				fmt.Fprint(m.w, eraseLine+cells(text).within(m.columns()-1).render(false))
+			}
+			turn++
 		})
-	}
+	})
 	return func() {
 		cancel()
 		spinner.Wait()
 		m.erase()
-	}
-}
-
-func (m *meter) drawSpinner(text string) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.now().Sub(m.drawn) >= spinAfter {
-		m.spinning = true
-		fmt.Fprint(m.w, eraseLine+cells(text).within(m.columns()-1).render(false))
 	}
 }
 
@@ -112,20 +116,6 @@ func (m *meter) log(p assets.Progress) {
 	} else if quarter > m.quarter {
 		m.quarter = quarter
 		say(m.w, "%s: %d%% of %s", p.Name, 25*quarter, megabytes(p.Total))
-	}
-}
-
-// erase takes the bar away, so that the next line starts clean.
-func (m *meter) erase() {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.eraseLocked()
-}
-
-func (m *meter) eraseLocked() {
-	if !m.drawn.IsZero() || m.spinning {
-		m.drawn, m.spinning = time.Time{}, false
-		fmt.Fprint(m.w, eraseLine)
 	}
 }
 

@@ -217,7 +217,7 @@ func (s *secretSite) checkCoverage(modes map[string]*documentedMode, archive str
 	var visit func(*cobra.Command)
 	visit = func(cmd *cobra.Command) {
 		name := cmd.CommandPath()
-		if notRun[name] != "" || slices.Contains([]string{"completion", "manual", "version"}, cmd.Name()) {
+		if notRun[name] != "" || slices.Contains([]string{"completion", "version"}, cmd.Name()) {
 			return
 		}
 		if !cmd.HasSubCommands() && !s.ran[name] {

@@ -88,10 +88,9 @@ func TestEveryCommandHasExamplesThatParse(t *testing.T) {
 	}
 }
 
-func TestHelpManualAndDocsCoverTheTree(t *testing.T) {
+func TestHelpAndDocsCoverTheTree(t *testing.T) {
 	sh := shell{T: t, dir: t.TempDir()}
 	help := sh.ok("--help", "bootd init", "bootd doctor", "Set up:", "Exit codes:")
-	page := strings.ReplaceAll(sh.ok("manual", ".TH BOOTD 1", "BOOTD_DIR", "bootd.yaml", `\-\-no\-gather`), `\-`, "-")
 	docs, err := os.ReadFile("../../docs/commands.md")
 	if err != nil {
 		t.Fatal(err)
@@ -99,23 +98,14 @@ func TestHelpManualAndDocsCoverTheTree(t *testing.T) {
 	for _, code := range []int{exitSuccess, exitFailure, exitUsage, exitNotRunning, exitInterrupted} {
 		n := strconv.Itoa(code)
 		sh.has(help, "\n  "+n+" ")
-		sh.has(page, `\fB`+n+`\fR`)
 		sh.has(string(docs), "\n| "+n+" |")
 	}
 	for _, cmd := range everyCommand(newRoot()) {
 		if cmd.Hidden || cmd.HasSubCommands() {
 			continue
 		}
-		if path := cmd.CommandPath(); !strings.Contains(page, `.SS "`+path) {
-			t.Errorf("%s is not in the manual", path)
-		} else if name := strings.TrimPrefix(path, "bootd "); !strings.Contains(string(docs), "`"+name) {
-			t.Errorf("%s is not in docs/commands.md", path)
+		if name := strings.TrimPrefix(cmd.CommandPath(), "bootd "); !strings.Contains(string(docs), "`"+name) {
+			t.Errorf("%s is not in docs/commands.md", name)
 		}
-	}
-}
-
-func TestHelpTextStaysTextInRoff(t *testing.T) {
-	if got, want := roff(".so x\n'a \\fB `b-c`\n"), "\\&.so x\n\\&\\(aqa \\efB \\fBb\\-c\\fR\n"; got != want {
-		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -48,8 +48,8 @@ type exam struct {
 	// pid is that of the site's `bootd serve`, or 0 if none is seen.
 	pid int
 	// hosts is nil unless a running bootd has answered.
-	hosts   []admin.Host
-	account account
+	hosts  []admin.Host
+	server server
 
 	cfg  *config.Config
 	link probe.Link
@@ -80,7 +80,7 @@ func Examine(ctx context.Context, opts Options) (Report, error) {
 	asking, stop := context.WithTimeout(ctx, patience)
 	e.hosts, _ = client.Client{Dir: opts.Dir}.Hosts(asking) // it need not run
 	stop()
-	e.account = e.findAccount()
+	e.server = e.findServer()
 	e.report = Report{OK: true, Running: e.pid != 0 || e.hosts != nil}
 
 	// The probe starts once the address is known, and its checks come last, so

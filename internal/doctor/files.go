@@ -96,14 +96,14 @@ func nearest(path string) string {
 }
 
 func (e *exam) checkFiles(_ context.Context, c *Check) {
-	a, dir := e.account, filepath.Clean(e.Dir)
+	a, dir := e.server, filepath.Clean(e.Dir)
 	if a.missing {
 		c.follow("capabilities")
 		return
 	}
 	var r refusals
 	var admin Finding
-	err := a.do(func() {
+	err := a.Do(func() {
 		if parent := nearest(dir); parent != dir {
 			r.try(parent, parent, unix.W_OK|unix.X_OK)
 		} else if r.try(dir, dir, unix.R_OK|unix.X_OK) {
@@ -112,23 +112,23 @@ func (e *exam) checkFiles(_ context.Context, c *Check) {
 		admin = e.adminFiles()
 	})
 	if err != nil {
-		c.add(Warning, "this user cannot see the site as the user "+a.name+" does", "run `bootd doctor` as root")
+		c.add(Warning, "this user cannot see the site as the user "+a.Name+" does", "run `bootd doctor` as root")
 		return
 	}
-	chown := fmt.Sprintf("run `chown -R %s %s && chmod -R u+rwX %[2]s`", shellword.Quote(a.name), shellword.Quote(dir))
+	chown := fmt.Sprintf("run `chown -R %s %s && chmod -R u+rwX %[2]s`", shellword.Quote(a.Name), shellword.Quote(dir))
 	if nearest(dir) != dir {
-		chown = fmt.Sprintf("run `install -d -o %s %s`", shellword.Quote(a.name), shellword.Quote(dir))
+		chown = fmt.Sprintf("run `install -d -o %s %s`", shellword.Quote(a.Name), shellword.Quote(dir))
 	}
 	if slices.Contains(r.unreadable, dir) {
 		chown += ", and let that user enter the directories above it"
 	}
 	if r.unreadable != nil {
-		c.add(Failed, fmt.Sprintf("the user %s cannot read %s", a.name, some(r.unreadable)), chown)
+		c.add(Failed, fmt.Sprintf("the user %s cannot read %s", a.Name, some(r.unreadable)), chown)
 	}
 	if slices.Equal(r.unwritable, []string{"profiles"}) {
-		c.add(Warning, fmt.Sprintf("the user %s cannot write profiles, so `bootd assign` and the dashboard cannot give roles", a.name), chown)
+		c.add(Warning, fmt.Sprintf("the user %s cannot write profiles, so `bootd assign` and the dashboard cannot give roles", a.Name), chown)
 	} else if r.unwritable != nil {
-		c.add(Failed, fmt.Sprintf("the user %s cannot write %s", a.name, some(r.unwritable)), chown)
+		c.add(Failed, fmt.Sprintf("the user %s cannot write %s", a.Name, some(r.unwritable)), chown)
 	}
 	if r.readOnly != nil {
 		state := Failed
@@ -141,7 +141,7 @@ func (e *exam) checkFiles(_ context.Context, c *Check) {
 		c.add(admin.State, admin.Cause, admin.Cure)
 	}
 	if c.State == Passed {
-		c.saw("the user %s can use the site", a.name)
+		c.saw("the user %s can use the site", a.Name)
 	}
 	if c.State != Failed {
 		e.loadSite()
@@ -161,7 +161,7 @@ func (e *exam) adminFiles() Finding {
 	}
 	if files := e.cfg.AdminTLS; files.Cert != "" {
 		if _, err := tls.LoadX509KeyPair(files.Cert, files.Key); err != nil {
-			return Finding{Failed, "admin.tls: " + err.Error(), "name a certificate and its key that the user " + e.account.name + " can read"}
+			return Finding{Failed, "admin.tls: " + err.Error(), "name a certificate and its key that the user " + e.server.Name + " can read"}
 		}
 	}
 	return Finding{}

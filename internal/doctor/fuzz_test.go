@@ -10,7 +10,7 @@ func FuzzProc(f *testing.F) {
 	f.Add("Uid:\t0\nGid:\n")
 	f.Add("1: FLOCK  ADVISORY  WRITE 812 00:1f:42 0 EOF\n1: -> FLOCK ADVISORY WRITE 9 00:1f:42 0 EOF\n2: POSIX ADVISORY WRITE 7 00:1f:42 0 EOF\n")
 	f.Fuzz(func(t *testing.T, text string) {
-		if a := parseStatus(text + "\nUid:\t1\t867\t1\t1\n"); a.uid != 867 {
+		if a := parseStatus(text + "\nUid:\t1\t867\t1\t1\n"); a.UID != 867 {
 			t.Errorf("got %+v", a)
 		}
 		if holders := lockHolders(text, 42); len(holders) > min(strings.Count(text, "FLOCK"), strings.Count(text, ":42")) {

@@ -43,7 +43,7 @@ func (e *exam) checkDiscovery(_ context.Context, c *Check) {
 		source, arch, err := e.builtin()
 		if err != nil {
 			if c.addError(Failed, err); errors.Is(err, fs.ErrPermission) {
-				c.Findings[0].Cause = "as the user " + e.account.name + ", bootd " + c.Findings[0].Cause
+				c.Findings[0].Cause = "as the user " + e.server.Name + ", bootd " + c.Findings[0].Cause
 			}
 			if settings.Image == config.ImageAuto {
 				c.Findings[0].Cure += "; or " + fetchCentOS
@@ -64,7 +64,7 @@ func (e *exam) checkDiscovery(_ context.Context, c *Check) {
 
 // builtin looks for the kernel as the account, since some distributions keep theirs for root.
 func (e *exam) builtin() (source rootfs.Builtin, arch boot.Arch, err error) {
-	failure := e.account.do(func() {
+	failure := e.server.Do(func() {
 		if source, err = rootfs.FindBuiltin(e.cfg.Discovery.Kernel, e.cfg.Discovery.Modules); err == nil {
 			arch, err = source.Arch()
 		}

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bootd/bootd/dhcp"
+	"github.com/bootd/bootd/internal/account"
 	"github.com/bootd/bootd/internal/services/dns"
 	"github.com/bootd/bootd/internal/site/config"
 )
@@ -156,7 +157,7 @@ func (e *exam) owns(s *netlink.Socket, pid int) bool {
 	if pid != 0 && e.pid != 0 {
 		return pid == e.pid
 	}
-	return e.report.Running && (e.pid == 0 || int(s.UID) == e.account.uid)
+	return e.report.Running && (e.pid == 0 || int(s.UID) == e.server.UID)
 }
 
 // opens lets the kernel decide, as a socket of IPv6 may or may not take IPv4 too.
@@ -195,7 +196,7 @@ func socketOwners() map[uint32]int {
 func describeHolder(s *netlink.Socket, pid int) string {
 	name, err := os.ReadFile(fmt.Sprintf("/proc/%d/comm", pid))
 	if err != nil {
-		return fmt.Sprintf("a process of user %s (only root on the host sees which)", userName(int(s.UID)))
+		return fmt.Sprintf("a process of user %s (only root on the host sees which)", account.Name(int(s.UID)))
 	}
 	return fmt.Sprintf("%s (pid %d)", strings.TrimSpace(string(name)), pid)
 }

@@ -4,12 +4,13 @@ import (
 	"cmp"
 	"maps"
 	"os"
-	"os/user"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/coreos/go-systemd/v22/unit"
+
+	"github.com/bootd/bootd/internal/account"
 )
 
 const unitName = "bootd.service"
@@ -85,7 +86,7 @@ func (s *capabilitySet) merge(value string) {
 	names, without := strings.CutPrefix(strings.ToUpper(value), "~")
 	var named uint64
 	for name := range strings.FieldsSeq(names) {
-		named |= map[string]uint64{"CAP_NET_BIND_SERVICE": bindCapability, "CAP_NET_RAW": rawCapability}[name]
+		named |= map[string]uint64{"CAP_NET_BIND_SERVICE": account.BindCapability, "CAP_NET_RAW": account.RawCapability}[name]
 	}
 	switch fresh := !s.given || strings.TrimSpace(names) == ""; {
 	case fresh && without:
@@ -100,22 +101,15 @@ func (s *capabilitySet) merge(value string) {
 	s.given = true
 }
 
-func (s *Service) account() account {
-	a := account{
-		name: cmp.Or(s.user, "root"), process: unitName,
-		cure: "run `systemctl edit bootd`, and set AmbientCapabilities and CapabilityBoundingSet to CAP_NET_BIND_SERVICE CAP_NET_RAW",
+func (s *Service) server() server {
+	a := server{
+		process: unitName,
+		cure:    "run `systemctl edit bootd`, and set AmbientCapabilities and CapabilityBoundingSet to CAP_NET_BIND_SERVICE CAP_NET_RAW",
 	}
-	u, err := user.Lookup(a.name)
-	if err != nil {
-		u, err = user.LookupId(a.name)
-	}
-	if a.missing = err != nil; a.missing {
-		return a
-	}
-	if a.take(u); a.uid == 0 {
-		a.capabilities = s.bounded
-	} else {
-		a.capabilities = s.bounded & s.ambient
+	user, found := account.Lookup(cmp.Or(s.user, "root"))
+	a.User, a.missing, a.capabilities = user, !found, s.bounded
+	if user.UID != 0 {
+		a.capabilities &= s.ambient
 	}
 	return a
 }

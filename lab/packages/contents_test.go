@@ -56,6 +56,9 @@ func TestContents(t *testing.T) {
 			"/usr/share/bash-completion/completions/bootd":    plain,
 			"/usr/share/fish/vendor_completions.d/bootd.fish": plain,
 		})
+		for page := range strings.FieldsSeq(sh(t, `tar -tzf "$1" --wildcards '*/man1/bootd-*'`, archive)) {
+			p.want["/usr/share/man/man1/"+filepath.Base(page)] = plain
+		}
 		if !maps.Equal(listed(p.listing), p.want) || strings.Contains(p.listing, "/var") {
 			t.Errorf("got\n%s\nwant %v, and nothing of the site", p.listing, p.want)
 		}
@@ -69,7 +72,8 @@ func TestContents(t *testing.T) {
 	share := filepath.Join(unpacked, "usr/share")
 	contains(t, sh(t, `cat "$1"/doc/bootd/copyright`, share),
 		"Apache License", "iPXE in bootd", "GNU GENERAL PUBLIC LICENSE", "===== Go: LICENSE", "===== go.etcd.io/bbolt: LICENSE")
-	contains(t, sh(t, `zcat "$1"/man/man1/bootd.1.gz`, share), ".TH BOOTD 1", "reinstall")
+	contains(t, sh(t, `zcat "$1"/man/man1/bootd.1.gz`, share), `.TH "BOOTD" "1"`, "reinstall")
+	contains(t, sh(t, `zcat "$1"/man/man1/bootd-cluster-wait-install-complete.1.gz`, share), "--no-gather")
 	contains(t, sh(t, `. "$1"/bash-completion/completions/bootd && complete -p bootd`, share), "-F __start_bootd bootd")
 	contains(t, sh(t, `cat "$1"/zsh/*/_bootd`, share), "#compdef bootd")
 	contains(t, sh(t, `cat "$1"/fish/*/bootd.fish`, share), "complete -c bootd")
