@@ -14,7 +14,7 @@ import (
 )
 
 // noListener matches the ways in which an API that has not started fails. Behind
-// the balancer they take turns, and none of them is news.
+// the balancer they alternate, and each change would print another line.
 var noListener = regexp.MustCompile(`the API does not answer: (unexpected EOF|EOF|connection reset by peer|connection refused|broken pipe)`)
 
 var phaseTints = map[cluster.PhaseState]tint{cluster.PhaseDone: tintGreen, cluster.PhaseActive: tintCyan}
@@ -33,7 +33,8 @@ func stepText(status cluster.Status) string {
 	return fmt.Sprintf("%s: %s", status.Step, cmp.Or(plainDetail(status), "waiting for bootstrap and the control plane to be installed"))
 }
 
-// waitView tells how a wait is going. While bootd is away, status is its last word.
+// waitView shows how a wait is going. If away is set, bootd does not answer, and
+// status is the last one that it gave.
 type waitView func(status cluster.Status, away bool)
 
 func newWaitView(out io.Writer, g goal) waitView {

@@ -15,8 +15,8 @@ import (
 	"github.com/bootd/bootd/internal/admin"
 )
 
-// completionPatience is how long Tab may hang on a bootd that does not answer.
-const completionPatience = 2 * time.Second
+// completionTimeout is how long Tab may hang on a bootd that does not answer.
+const completionTimeout = 2 * time.Second
 
 // plainWord is all that reaches a shell. A hostname may come from a machine's
 // disk, and the shells' scripts expand what they are given.
@@ -98,7 +98,8 @@ func formsAt(use string, position int) (forms []string) {
 	arguments, _, _ := strings.Cut(use, " --")
 	repeating := false
 	for i, word := range strings.Fields(arguments)[1:] {
-		if repeating = repeating || strings.Contains(word, "..."); i == position || i < position && repeating {
+		repeating = repeating || strings.Contains(word, "...")
+		if i == position || i < position && repeating {
 			forms = append(forms, strings.Trim(word, "[]."))
 		}
 	}
@@ -114,10 +115,10 @@ func offer(choices []string, typed string) (offered []string, _ cobra.ShellCompD
 	return offered, cobra.ShellCompDirectiveNoFileComp
 }
 
-// These three give nothing after an error: Tab is no place to tell of one.
+// These three ignore errors, since a completion cannot show one.
 
 func (a *app) hostNames(ctx context.Context) (names []string) {
-	ctx, cancel := context.WithTimeout(ctx, completionPatience)
+	ctx, cancel := context.WithTimeout(ctx, completionTimeout)
 	defer cancel()
 	hosts, _ := a.client().Hosts(ctx)
 	for _, h := range hosts {

@@ -1,10 +1,15 @@
 package main
 
 import (
+	"bufio"
+	"io"
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/bootd/bootd/internal/ipam/probe"
 )
 
 func TestDoctorPrintsCauseAndCure(t *testing.T) {
@@ -28,4 +33,14 @@ func TestInitWritesNothingAfterAMistake(t *testing.T) {
 	}
 	sh.ok("init --interface nope0 --dhcp server", `warning: this box has no interface "nope0"`, "set `dhcp.range`", "bootd doctor --dir "+sh.dir)
 	sh.ok("check")
+}
+
+func TestInitAsksUntilAnInterfaceIsNamed(t *testing.T) {
+	links := []probe.Link{{Interface: net.Interface{Name: "eth0"}}, {Interface: net.Interface{Name: "eth1"}}}
+	for typed, want := range map[string]string{"\n0\n3\neth9\n2\n": "eth1", "eth0\n": "eth0", "\n": ""} {
+		o := operator{prompt: prompt{bufio.NewReader(strings.NewReader(typed)), io.Discard}}
+		if got, err := o.Choose(t.Context(), links); got != want || (err != nil) != (want == "") {
+			t.Errorf("%q chose %q, %v", typed, got, err)
+		}
+	}
 }

@@ -56,7 +56,8 @@ func execute(ctx context.Context, root *cobra.Command) int {
 func addExitCodesToHelp(root *cobra.Command) {
 	help := root.HelpFunc()
 	root.SetHelpFunc(func(cmd *cobra.Command, args []string) {
-		if help(cmd, args); cmd == root {
+		help(cmd, args)
+		if cmd == root {
 			section(cmd.OutOrStdout(), "Exit codes:", exitCodes)
 		}
 	})

@@ -87,16 +87,15 @@ func printDisks(w io.Writer, disks []inventory.Disk) {
 		return
 	}
 	printLines(w, nil, tinted(tintBold, "Disks"))
-	var summary strings.Builder
-	table(&summary, "  ", diskRows(disks))
-	for i, line := range slices.Collect(strings.Lines(summary.String())) {
+	for i, row := range aligned("  ", untintedRows(diskRows(disks))) {
 		d := disks[i]
-		fmt.Fprint(w, line)
-		names := [][]string{{phrases(labelled("vendor", d.Vendor), labelled("wwn", cmp.Or(d.WWNWithExtension, d.WWN)), labelled("hctl", d.HCTL))}}
-		for _, link := range d.Links {
-			names = append(names, []string{link})
+		printLines(w, row)
+		ids := phrases(labelled("vendor", d.Vendor), labelled("wwn", cmp.Or(d.WWNWithExtension, d.WWN)), labelled("hctl", d.HCTL))
+		for _, name := range append([]string{ids}, d.Links...) {
+			if name != "" {
+				say(w, "    %s", name)
+			}
 		}
-		table(w, "    ", slices.DeleteFunc(names, func(row []string) bool { return row[0] == "" }))
 		var partitions [][]string
 		for _, p := range d.Partitions {
 			partitions = append(partitions, []string{

@@ -53,7 +53,7 @@ func read(ctx context.Context, archive io.Reader, take func(*tar.Header, io.Read
 	if err != nil {
 		return m, notABackup(err)
 	}
-	entries := tar.NewReader(source{ctx, unzipped})
+	entries := tar.NewReader(archiveReader{ctx, unzipped})
 	if m, err = readManifest(entries); err != nil {
 		return m, err
 	}
@@ -61,14 +61,14 @@ func read(ctx context.Context, archive io.Reader, take func(*tar.Header, io.Read
 		header, err := entries.Next()
 		switch {
 		case errors.Is(err, io.EOF):
-			_, err = io.Copy(io.Discard, source{ctx, unzipped})
+			_, err = io.Copy(io.Discard, archiveReader{ctx, unzipped})
 			return m, err
 		case err != nil:
 			return m, damaged(err)
 		case !fs.ValidPath(entryName(header)) || header.Typeflag != tar.TypeReg && header.Typeflag != tar.TypeDir:
 			return m, notABackup(fmt.Errorf("%q is no file or directory of a site", header.Name))
 		}
-		if err := take(header, source{ctx, entries}); err != nil {
+		if err := take(header, archiveReader{ctx, entries}); err != nil {
 			return m, err
 		}
 	}
@@ -101,13 +101,13 @@ func damaged(cause error) error {
 	return damageError{fmt.Errorf("the backup is damaged or cut short (%w): copy it again, or use another", cause)}
 }
 
-// source tells faults of the archive from those of whatever it is copied to.
-type source struct {
+// archiveReader tells faults of the archive from those of whatever it is copied to.
+type archiveReader struct {
 	ctx context.Context
 	io.Reader
 }
 
-func (s source) Read(p []byte) (int, error) {
+func (s archiveReader) Read(p []byte) (int, error) {
 	if err := s.ctx.Err(); err != nil {
 		return 0, err
 	}

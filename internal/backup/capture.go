@@ -21,9 +21,9 @@ import (
 
 const (
 	databaseName = "state/" + store.DatabaseFile
-	// maxHeld is above any file that bootd reads. Larger ones are log bundles.
-	maxHeld = 32 << 20
-	tries   = 10
+	// maxInMemory is above any file that bootd reads. Larger ones are log bundles.
+	maxInMemory = 32 << 20
+	tries       = 10
 )
 
 var errChanged = errors.New("the site's files keep changing: try again when nothing is editing them")
@@ -38,8 +38,8 @@ type Source struct {
 	Database func() ([]byte, error)
 }
 
-// Snapshot is a site at one moment. What decides a host's fate is in memory,
-// and the images, which never change, are still on disk.
+// Snapshot is a site at one moment. The database and the small files are in
+// memory. The images, which never change, are read as the archive is written.
 type Snapshot struct {
 	dir      string
 	manifest Manifest
@@ -47,13 +47,13 @@ type Snapshot struct {
 }
 
 // Capture takes a snapshot.
-func (s Source) Capture(now time.Time) (snapshot *Snapshot, err error) {
+func (s Source) Capture(now time.Time) (*Snapshot, error) {
 	for range tries {
-		if snapshot, err = s.capture(now); !errors.Is(err, errChanged) {
-			break
+		if snapshot, err := s.capture(now); !errors.Is(err, errChanged) {
+			return snapshot, advise(err)
 		}
 	}
-	return snapshot, advise(err)
+	return nil, errChanged
 }
 
 func advise(err error) error {
@@ -73,7 +73,8 @@ func (s Source) capture(now time.Time) (*Snapshot, error) {
 		Format: format, StoreFormat: store.FormatVersion, Created: now.UTC().Truncate(time.Second), Images: s.Images, Skipped: before.skipped,
 	}}
 	for _, e := range before.entries {
-		switch e.held, err = s.hold(e); {
+		e.contents, err = s.load(e)
+		switch {
 		case errors.Is(err, fs.ErrNotExist):
 			continue
 		case err != nil:
@@ -86,25 +87,25 @@ func (s Source) capture(now time.Time) (*Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !slices.EqualFunc(deciding(before.entries), deciding(after.entries), entry.unchanged) {
+	if !slices.EqualFunc(primaryFiles(before.entries), primaryFiles(after.entries), entry.unchanged) {
 		return nil, errChanged
 	}
 	return snapshot, nil
 }
 
-func (s Source) hold(e entry) ([]byte, error) {
+func (s Source) load(e entry) ([]byte, error) {
 	switch {
 	case e.name == databaseName && s.Database != nil:
 		return s.Database()
-	case e.info.IsDir(), e.info.Size() > maxHeld, strings.HasPrefix(e.name, "assets/"):
+	case e.info.IsDir(), e.info.Size() > maxInMemory, strings.HasPrefix(e.name, "assets/"):
 		return nil, nil
 	}
 	return os.ReadFile(filepath.Join(s.Dir, e.name))
 }
 
-// deciding leaves the files that must agree with the database. What bootd
-// derives from them and from the database, it derives again.
-func deciding(entries []entry) []entry {
+// primaryFiles keeps only the files that must agree with the database. bootd can
+// derive the others again.
+func primaryFiles(entries []entry) []entry {
 	return slices.DeleteFunc(slices.Clone(entries), func(e entry) bool {
 		top, _, _ := strings.Cut(e.name, "/")
 		return !slices.Contains([]string{"bootd.yaml", "profiles", "cluster"}, top) && e.name != "state/pools.json"
@@ -115,8 +116,8 @@ func (e entry) size() int64 {
 	switch {
 	case e.info.IsDir():
 		return 0
-	case e.held != nil:
-		return int64(len(e.held))
+	case e.contents != nil:
+		return int64(len(e.contents))
 	}
 	return e.info.Size()
 }
@@ -154,8 +155,8 @@ func (s *Snapshot) put(archive *tar.Writer, e entry) error {
 	if e.info.IsDir() {
 		header.Name += "/"
 	}
-	if e.held != nil || e.info.IsDir() {
-		return put(archive, header, bytes.NewReader(e.held))
+	if e.contents != nil || e.info.IsDir() {
+		return put(archive, header, bytes.NewReader(e.contents))
 	}
 	f, err := os.Open(filepath.Join(s.dir, e.name))
 	if err != nil {

@@ -16,8 +16,8 @@ import (
 type entry struct {
 	name string
 	info fs.FileInfo
-	// held is the file's contents, or nil if they are read as the archive is written.
-	held []byte
+	// contents is nil if the file is read as the archive is written.
+	contents []byte
 }
 
 func (e entry) unchanged(later entry) bool {

@@ -14,8 +14,6 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/bootd/bootd/internal/atomicfile"
 )
 
@@ -99,7 +97,8 @@ func members(site *os.Root, dir string) ([]string, error) {
 func firstFile(site *os.Root, names []string) (file string) {
 	for _, name := range names {
 		err := fs.WalkDir(site.FS(), name, func(name string, e fs.DirEntry, err error) error {
-			if file = name; err == nil && !e.IsDir() {
+			file = name
+			if err == nil && !e.IsDir() {
 				return fs.ErrExist
 			}
 			return err
@@ -140,11 +139,7 @@ func unpack(ctx context.Context, site *os.Root, staging string, archive io.Reade
 		return m, err
 	}
 	// One sync, where each of ten thousand profiles would take its own.
-	dir, err := site.Open(staging)
-	if err != nil {
-		return m, err
-	}
-	return m, errors.Join(unix.Syncfs(int(dir.Fd())), dir.Close())
+	return m, atomicfile.SyncFS(site.Name())
 }
 
 func swap(site *os.Root, staging string, r Restored, old []string) error {

@@ -128,8 +128,9 @@ func (e *exam) checkCapabilities(_ context.Context, c *Check) {
 	if e.cfg.DHCP.Mode == config.ModeServer && a.capabilities&account.RawCapability == 0 {
 		lacking = append(lacking, "cap_net_raw, to see which addresses are in use")
 	}
-	if c.saw("%s, as user %s, has what it needs", a.process, a.Name); lacking != nil {
-		c.saw("")
+	if lacking != nil {
 		c.add(Failed, fmt.Sprintf("%s, as user %s, lacks %s", a.process, a.Name, strings.Join(lacking, ", and ")), a.cure)
+		return
 	}
+	c.describe("%s, as user %s, has what it needs", a.process, a.Name)
 }

@@ -19,13 +19,13 @@ const maxSkew = 5 * time.Minute
 const setClock = "set this box's clock, as with `timedatectl set-ntp true` or `date --set`"
 
 func (e *exam) checkClock(_ context.Context, c *Check) {
-	c.saw("%s", e.Now().UTC().Format(time.DateTime+" MST"))
+	c.describe("%s", e.Now().UTC().Format(time.DateTime+" MST"))
 	for _, server := range e.cfg.Network.NTP {
 		// Without the address, bootd cannot be told from another server, nor reach one.
 		if server == e.cfg.Address || !e.cfg.Address.IsValid() {
 			continue
 		}
-		reply, err := ntp.QueryWithOptions(server.String(), ntp.QueryOptions{Timeout: patience})
+		reply, err := ntp.QueryWithOptions(server.String(), ntp.QueryOptions{Timeout: answerTimeout})
 		if err == nil {
 			err = reply.Validate()
 		}

@@ -25,8 +25,8 @@ import (
 	"github.com/bootd/bootd/internal/site/config"
 )
 
-// patience bounds the wait for bootd, or for a time server, to answer.
-const patience = 2 * time.Second
+// answerTimeout bounds the wait for bootd, or for a time server, to answer.
+const answerTimeout = 2 * time.Second
 
 // Options say what to examine.
 type Options struct {
@@ -42,7 +42,7 @@ type Options struct {
 	Now   func() time.Time
 }
 
-// exam is what the checks hand on to those below them.
+// exam holds what earlier checks have found out, for later ones to use.
 type exam struct {
 	Options
 	// pid is that of the site's `bootd serve`, or 0 if none is seen.
@@ -55,8 +55,8 @@ type exam struct {
 	link probe.Link
 	// offers waits for the probe, and is nil if none was sent.
 	offers func() ([]probe.Offer, error)
-	// rivalOnBox is true when another program has the DHCP port.
-	rivalOnBox bool
+	// dhcpPortTaken is true when another program has the DHCP port.
+	dhcpPortTaken bool
 
 	snapshot *site.Snapshot
 	fleet    *fleet.Fleet
@@ -77,7 +77,7 @@ type step struct {
 // Examine runs every check whose prerequisites hold.
 func Examine(ctx context.Context, opts Options) (Report, error) {
 	e := &exam{Options: opts, pid: servingPID(opts.Dir)}
-	asking, stop := context.WithTimeout(ctx, patience)
+	asking, stop := context.WithTimeout(ctx, answerTimeout)
 	e.hosts, _ = client.Client{Dir: opts.Dir}.Hosts(asking) // it need not run
 	stop()
 	e.server = e.findServer()
@@ -91,7 +91,8 @@ func Examine(ctx context.Context, opts Options) (Report, error) {
 		{"settings", e.checkSettings, nil},
 		{"interface", e.checkInterface, []string{"settings"}},
 		{"address", func(ctx context.Context, c *Check) {
-			if e.checkAddress(c); c.State != Failed && !e.NoProbe && e.link.Broadcasts() {
+			e.checkAddress(c)
+			if c.State != Failed && !e.NoProbe && e.link.Broadcasts() {
 				e.offers = sync.OnceValues(func() ([]probe.Offer, error) { return probe.Offers(ctx, &e.link.Interface) })
 				probing.Go(func() { _, _ = e.offers() })
 			}
@@ -150,7 +151,7 @@ func (e *exam) checkSettings(_ context.Context, c *Check) {
 		c.add(Failed, "there is no "+path, "run `bootd init`, or name the site with --dir")
 	default:
 		e.cfg, cfg.Interface = cfg, cmp.Or(e.Interface, cfg.Interface)
-		c.saw("%s, DHCP mode %s", e.Dir, cfg.DHCP.Mode)
+		c.describe("%s, DHCP mode %s", e.Dir, cfg.DHCP.Mode)
 	}
 }
 
@@ -163,7 +164,8 @@ func (e *exam) checkInterface(_ context.Context, c *Check) {
 	name := e.cfg.Interface
 	var names []string
 	for _, link := range links {
-		if names = append(names, link.Name); link.Name == name {
+		names = append(names, link.Name)
+		if link.Name == name {
 			e.link = link
 		}
 	}
@@ -178,7 +180,7 @@ func (e *exam) checkInterface(_ context.Context, c *Check) {
 	case !e.link.Carrier():
 		c.add(Failed, name+" has no carrier", "plug in its cable, and see that the switch port is on")
 	default:
-		c.saw("%s is up, MTU %d", name, e.link.MTU)
+		c.describe("%s is up, MTU %d", name, e.link.MTU)
 	}
 }
 
@@ -187,7 +189,7 @@ func (e *exam) checkAddress(c *Check) {
 		c.addError(Failed, err)
 		return
 	}
-	c.saw("%s in %s", e.cfg.Address, e.cfg.Network.CIDR)
+	c.describe("%s in %s", e.cfg.Address, e.cfg.Network.CIDR)
 	if e.cfg.Address.IsLinkLocalUnicast() {
 		c.add(Warning, fmt.Sprintf("%s is a link-local address, which an interface takes when DHCP fails", e.cfg.Address),
 			"give "+e.link.Name+" a fixed address in the machines' network")

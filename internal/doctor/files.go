@@ -85,8 +85,8 @@ func (r *refusals) walk(site, name string) {
 	}
 }
 
-// nearest gives path, or the directory in which it would be created.
-func nearest(path string) string {
+// nearestExisting gives path, or the directory in which it would be created.
+func nearestExisting(path string) string {
 	for ; path != filepath.Dir(path); path = filepath.Dir(path) {
 		if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
 			break
@@ -104,7 +104,7 @@ func (e *exam) checkFiles(_ context.Context, c *Check) {
 	var r refusals
 	var admin Finding
 	err := a.Do(func() {
-		if parent := nearest(dir); parent != dir {
+		if parent := nearestExisting(dir); parent != dir {
 			r.try(parent, parent, unix.W_OK|unix.X_OK)
 		} else if r.try(dir, dir, unix.R_OK|unix.X_OK) {
 			r.walk(dir, ".")
@@ -116,7 +116,7 @@ func (e *exam) checkFiles(_ context.Context, c *Check) {
 		return
 	}
 	chown := fmt.Sprintf("run `chown -R %s %s && chmod -R u+rwX %[2]s`", shellword.Quote(a.Name), shellword.Quote(dir))
-	if nearest(dir) != dir {
+	if nearestExisting(dir) != dir {
 		chown = fmt.Sprintf("run `install -d -o %s %s`", shellword.Quote(a.Name), shellword.Quote(dir))
 	}
 	if slices.Contains(r.unreadable, dir) {
@@ -141,7 +141,7 @@ func (e *exam) checkFiles(_ context.Context, c *Check) {
 		c.add(admin.State, admin.Cause, admin.Cure)
 	}
 	if c.State == Passed {
-		c.saw("the user %s can use the site", a.Name)
+		c.describe("the user %s can use the site", a.Name)
 	}
 	if c.State != Failed {
 		e.loadSite()
@@ -177,7 +177,7 @@ func (e *exam) checkSpace(_ context.Context, c *Check) {
 		{"assets", "for a discovery image", leastForAssets},
 		{"state", "to record leases and installs, and bootd then offers no boot file", leastForState},
 	} {
-		path := nearest(filepath.Join(e.Dir, need.dir))
+		path := nearestExisting(filepath.Join(e.Dir, need.dir))
 		var disk unix.Statfs_t
 		if err := unix.Statfs(path, &disk); err != nil {
 			c.add(Warning, fmt.Sprintf("the free space in %s is not known: %v", path, err), "run `bootd doctor` as root")
@@ -201,5 +201,5 @@ func (e *exam) checkSpace(_ context.Context, c *Check) {
 			free = append(free, has)
 		}
 	}
-	c.saw("%s", strings.Join(free, ", "))
+	c.describe("%s", strings.Join(free, ", "))
 }

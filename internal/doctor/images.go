@@ -42,7 +42,8 @@ func (e *exam) checkDiscovery(_ context.Context, c *Check) {
 	default:
 		source, arch, err := e.builtin()
 		if err != nil {
-			if c.addError(Failed, err); errors.Is(err, fs.ErrPermission) {
+			c.addError(Failed, err)
+			if errors.Is(err, fs.ErrPermission) {
 				c.Findings[0].Cause = "as the user " + e.server.Name + ", bootd " + c.Findings[0].Cause
 			}
 			if settings.Image == config.ImageAuto {
@@ -59,13 +60,14 @@ func (e *exam) checkDiscovery(_ context.Context, c *Check) {
 		}
 		names = append(names, arch.Linux())
 	}
-	c.saw("%s, for %s", image, strings.Join(names, " and "))
+	c.describe("%s, for %s", image, strings.Join(names, " and "))
 }
 
 // builtin looks for the kernel as the account, since some distributions keep theirs for root.
 func (e *exam) builtin() (source rootfs.Builtin, arch boot.Arch, err error) {
 	failure := e.server.Do(func() {
-		if source, err = rootfs.FindBuiltin(e.cfg.Discovery.Kernel, e.cfg.Discovery.Modules); err == nil {
+		source, err = rootfs.FindBuiltin(e.cfg.Discovery.Kernel, e.cfg.Discovery.Modules)
+		if err == nil {
 			arch, err = source.Arch()
 		}
 	})
@@ -92,7 +94,7 @@ func (e *exam) checkImages(_ context.Context, c *Check) {
 	}
 	switch {
 	case missing == nil:
-		c.saw("SCOS %s", set.Build)
+		c.describe("SCOS %s", set.Build)
 		for _, v := range e.waiting {
 			for _, reason := range v.Reasons {
 				if reason.Code == condition.NoImage || reason.Code == condition.Architecture {

@@ -25,7 +25,7 @@ func (e *exam) checkDNS(ctx context.Context, c *Check) {
 	if serves {
 		others = slices.DeleteFunc(others, func(s netip.AddrPort) bool { return s.Addr() == cfg.Address })
 	}
-	if dead := silent(ctx, others); dead != nil {
+	if dead := unreachable(ctx, others); dead != nil {
 		c.add(state, "no answer comes from the DNS server "+some(dead), "start it, or correct `network.dns`")
 		return
 	}
@@ -41,9 +41,9 @@ func (e *exam) checkDNS(ctx context.Context, c *Check) {
 	case serves:
 		e.checkForwarders(ctx, c, state)
 	case others != nil:
-		c.saw("%s answers", some(cfg.Network.DNS))
+		c.describe("%s answers", some(cfg.Network.DNS))
 	default:
-		c.saw("the settings name no server")
+		c.describe("the settings name no server")
 	}
 }
 
@@ -56,13 +56,13 @@ func (e *exam) checkForwarders(ctx context.Context, c *Check, state State) {
 		state = Warning
 	}
 	const cure = "name one that works in `network.forwarders`"
-	switch dead := silent(ctx, upstreams); {
+	switch dead := unreachable(ctx, upstreams); {
 	case upstreams == nil:
 		c.add(state, "bootd has no DNS server to forward to, so nodes find only the cluster's own names", cure)
 	case len(dead) == len(upstreams):
 		c.add(state, fmt.Sprintf("no answer comes from %s, to which bootd forwards, so nodes find only the cluster's own names", some(dead)), cure)
 	default:
-		c.saw("bootd serves %s, and can forward other names", e.cfg.Cluster.Domain())
+		c.describe("bootd serves %s, and can forward other names", e.cfg.Cluster.Domain())
 	}
 }
 
@@ -73,9 +73,9 @@ func onPort(addresses []netip.Addr) (servers []netip.AddrPort) {
 	return servers
 }
 
-// silent gives the servers that do not answer. Any answer will do, and one for
+// unreachable gives the servers that do not answer. Any answer will do, and one for
 // localhost needs no way to the internet.
-func silent(ctx context.Context, servers []netip.AddrPort) (dead []netip.Addr) {
+func unreachable(ctx context.Context, servers []netip.AddrPort) (dead []netip.Addr) {
 	errs := make([]error, len(servers))
 	var asking sync.WaitGroup
 	for i, server := range servers {
@@ -93,9 +93,9 @@ func silent(ctx context.Context, servers []netip.AddrPort) (dead []netip.Addr) {
 func (e *exam) checkBalancer(_ context.Context, c *Check) {
 	switch k := e.cfg.Cluster; {
 	case k == nil:
-		c.saw("none is needed without a cluster section")
+		c.describe("none is needed without a cluster section")
 	case !slices.ContainsFunc(k.Fronts(), func(f config.Front) bool { return !f.Own }):
-		c.saw("bootd is the balancer")
+		c.describe("bootd is the balancer")
 	case e.bootstrapped():
 		c.skip("not checked, as bootstrap is complete: see `bootd cluster report`")
 	case e.balancer == nil:
@@ -103,6 +103,6 @@ func (e *exam) checkBalancer(_ context.Context, c *Check) {
 	case e.balancer.Cause != "":
 		c.add(e.balancer.State, e.balancer.Cause, e.balancer.Cure)
 	default:
-		c.saw("the site's own answers")
+		c.describe("the site's own answers")
 	}
 }

@@ -34,7 +34,7 @@ type port struct {
 	service, protocol string
 	// address is unspecified for a port that takes broadcasts.
 	address netip.AddrPort
-	// otherwise is the way out that leaves another program its port, if any.
+	// otherwise says how to do without the port, if there is a way.
 	otherwise string
 }
 
@@ -92,10 +92,11 @@ func (e *exam) checkPorts(_ context.Context, c *Check) {
 		case slices.ContainsFunc(candidates, func(s *netlink.Socket) bool { return e.owns(s, owners[s.INode]) }):
 		case len(candidates) > 0 && !e.opens(p):
 			holder := describeHolder(candidates[0], owners[candidates[0].INode])
-			if taken[holder] = append(taken[holder], p); len(taken[holder]) == 1 {
+			taken[holder] = append(taken[holder], p)
+			if len(taken[holder]) == 1 {
 				holders = append(holders, holder)
 			}
-			e.rivalOnBox = e.rivalOnBox || p.address.Port() == dhcpPort
+			e.dhcpPortTaken = e.dhcpPortTaken || p.address.Port() == dhcpPort
 		case e.report.Running:
 			closed = append(closed, p)
 		}
@@ -113,9 +114,9 @@ func (e *exam) checkPorts(_ context.Context, c *Check) {
 	switch {
 	case c.State != Passed:
 	case e.report.Running:
-		c.saw("bootd listens on %s", strings.Join(names, " "))
+		c.describe("bootd listens on %s", strings.Join(names, " "))
 	default:
-		c.saw("free: %s", strings.Join(names, " "))
+		c.describe("free: %s", strings.Join(names, " "))
 	}
 }
 
@@ -146,7 +147,7 @@ func listeners() (map[string][]*netlink.Socket, error) {
 func (e *exam) overlaps(s *netlink.Socket, p port) bool {
 	address, _ := netip.AddrFromSlice(s.ID.Source)
 	address = address.Unmap()
-	// libvirt's dnsmasq has port 67 on its own bridge, which is no obstacle.
+	// libvirt's dnsmasq has port 67 on its own bridge, which does not conflict.
 	elsewhere := p.service != dashboard && p.address.Addr().IsUnspecified() && s.ID.Interface != 0 && int(s.ID.Interface) != e.link.Index
 	return s.ID.SourcePort == p.address.Port() && !elsewhere &&
 		(address.IsUnspecified() || p.address.Addr().IsUnspecified() || address == p.address.Addr())

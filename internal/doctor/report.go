@@ -67,7 +67,7 @@ func (c *Check) addError(state State, err error) {
 	}
 }
 
-func (c *Check) saw(format string, args ...any) { c.Detail = fmt.Sprintf(format, args...) }
+func (c *Check) describe(format string, args ...any) { c.Detail = fmt.Sprintf(format, args...) }
 
 func (c *Check) skip(why string) { c.State, c.Detail = Skipped, why }
 

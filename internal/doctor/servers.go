@@ -56,11 +56,11 @@ func (e *exam) checkDHCP(_ context.Context, c *Check) {
 		c.add(Failed, fmt.Sprintf("another DHCP server answers on %s, so machines may take its addresses: %s", e.link.Name, some(servers)),
 			"stop it, or set `dhcp.mode: proxy` and remove `dhcp.range`")
 	case servers != nil:
-		c.saw("%s hands out addresses", some(servers))
-	case e.rivalOnBox:
+		c.describe("%s hands out addresses", some(servers))
+	case e.dhcpPortTaken:
 		c.follow("ports")
 	case mode == config.ModeServer:
-		c.saw("no other server answers")
+		c.describe("no other server answers")
 	case mode == config.ModeOff:
 		c.add(Warning, silence+", though one on this box would not hear the probe", "see that one runs, and that it points machines at bootd")
 	case len(e.cfg.DHCP.Subnets) > 0:
@@ -77,7 +77,7 @@ func (e *exam) checkPXE(_ context.Context, c *Check) {
 		return
 	}
 	var pointers []netip.Addr
-	told := false // of a rival, by the check above
+	reported := false // by the DHCP check
 	for _, o := range offers {
 		file := "a boot menu"
 		if o.BootFile != "" {
@@ -91,19 +91,19 @@ func (e *exam) checkPXE(_ context.Context, c *Check) {
 		case e.cfg.DHCP.Mode == config.ModeOff:
 			c.add(Warning, cause+", and not bootd's", fmt.Sprintf("point it at %s, unless that file is an iPXE that goes on to bootd's /boot.ipxe", e.cfg.Address))
 		case e.cfg.DHCP.Mode == config.ModeServer && o.Address.IsValid():
-			told = true
+			reported = true
 		default:
 			c.add(Failed, cause+", so machines may boot that", "stop it, or remove its boot options")
 		}
 	}
 	switch {
 	case c.State != Passed:
-	case told:
+	case reported:
 		c.follow("dhcp")
 	case pointers != nil:
-		c.saw("%s points machines at bootd", some(pointers))
+		c.describe("%s points machines at bootd", some(pointers))
 	case e.cfg.DHCP.Mode != config.ModeOff:
-		c.saw("no other server offers a boot file")
+		c.describe("no other server offers a boot file")
 	case offers == nil:
 		c.follow("dhcp")
 	default:

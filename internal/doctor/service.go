@@ -58,7 +58,8 @@ func FindService() *Service {
 			}
 		}
 	}
-	if s.ambient, s.bounded = ambient.mask, bounded.mask; !bounded.given {
+	s.ambient, s.bounded = ambient.mask, bounded.mask
+	if !bounded.given {
 		s.bounded = ^uint64(0)
 	}
 	return &s

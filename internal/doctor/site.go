@@ -59,7 +59,7 @@ func (e *exam) checkProfiles(_ context.Context, c *Check) {
 		problems = append(problems, ignitionProblems(e.cfg, e.snapshot, v.Profile)...)
 	}
 	c.addProblems(problems)
-	c.saw("%d in force", len(e.snapshot.Profiles))
+	c.describe("%d in force", len(e.snapshot.Profiles))
 }
 
 // addProblems keeps a fault of every profile from burying the other checks.
@@ -71,7 +71,8 @@ func (c *Check) addProblems(problems []site.Problem) {
 			if p.Warning != warnings {
 				continue
 			}
-			if count++; count <= most {
+			count++
+			if count <= most {
 				c.add(state, p.String(), "mend "+p.File)
 			}
 		}
@@ -83,7 +84,8 @@ func (c *Check) addProblems(problems []site.Problem) {
 
 func (e *exam) checkIgnition(_ context.Context, c *Check) {
 	const prepare = "run `bootd cluster prepare`, or `openshift-install create ignition-configs --dir cluster` in the site"
-	if c.addProblems(slices.DeleteFunc(slices.Clone(e.snapshot.Problems), func(p site.Problem) bool { return !inCluster(p) })); c.State == Failed {
+	c.addProblems(slices.DeleteFunc(slices.Clone(e.snapshot.Problems), func(p site.Problem) bool { return !inCluster(p) }))
+	if c.State == Failed {
 		return
 	}
 	cluster := e.snapshot.Cluster
@@ -108,14 +110,14 @@ func (e *exam) checkIgnition(_ context.Context, c *Check) {
 	switch left := cluster.Expires.Sub(e.Now()); {
 	case len(cluster.Ignition) == 0:
 	case e.bootstrapped():
-		c.saw("bootstrap is complete")
+		c.describe("bootstrap is complete")
 	case cluster.Expires.IsZero():
-		c.saw("%d configs in cluster/", len(cluster.Ignition))
+		c.describe("%d configs in cluster/", len(cluster.Ignition))
 	case left < 0:
 		c.add(expiry, "certificates in cluster/bootstrap.ign expired at "+end, again)
 	case left < bootstrapTime:
 		c.add(Warning, "certificates in cluster/bootstrap.ign expire at "+end, "unless bootstrap is under way, "+again)
 	default:
-		c.saw("good until %s", end)
+		c.describe("good until %s", end)
 	}
 }

@@ -73,20 +73,22 @@ func (e *exam) checkFirewall(ctx context.Context, c *Check) {
 		return
 	}
 
-	var obstacles []firewall.Obstacle
-	stopped := map[firewall.Obstacle][]flow{}
+	var blockers []firewall.Blocker
+	stopped := map[firewall.Blocker][]flow{}
 	for _, f := range e.flows() {
-		for _, o := range rules.Obstacles(f.Packet) {
-			if stopped[o] = append(stopped[o], f); len(stopped[o]) == 1 {
-				obstacles = append(obstacles, o)
+		for _, o := range rules.Blockers(f.Packet) {
+			stopped[o] = append(stopped[o], f)
+			if len(stopped[o]) == 1 {
+				blockers = append(blockers, o)
 			}
 		}
 	}
-	for _, o := range obstacles {
+	for _, o := range blockers {
 		var names []string
 		var packets []firewall.Packet
 		for _, f := range stopped[o] {
-			if packets = append(packets, f.Packet); !slices.Contains(names, f.name) {
+			packets = append(packets, f.Packet)
+			if !slices.Contains(names, f.name) {
 				names = append(names, f.name)
 			}
 		}
@@ -102,8 +104,8 @@ func (e *exam) checkFirewall(ctx context.Context, c *Check) {
 		}
 	}
 	if rules.Empty() {
-		c.saw("this box has no rules")
-	} else if obstacles == nil {
-		c.saw("its rules pass all that a boot needs")
+		c.describe("this box has no rules")
+	} else if blockers == nil {
+		c.describe("its rules pass all that a boot needs")
 	}
 }

@@ -74,7 +74,8 @@ func (a *archive) merge(folder string, from io.Reader, most limits, miss func(st
 	budget := &io.LimitedReader{R: unpacked, N: most.total}
 	complaints := 0
 	err = a.copyFiles(folder, tar.NewReader(budget), most, func(name string, why error) {
-		if complaints++; complaints <= maxComplaints {
+		complaints++
+		if complaints <= maxComplaints {
 			miss(folder+"/"+name, why)
 		}
 	})

@@ -128,7 +128,7 @@ func (c *connection) run(ctx context.Context, line string, stdout io.Writer, pre
 // exited tells a command that failed from a connection that did.
 func exited(err error) bool { return errors.As(err, new(*ssh.ExitError)) }
 
-// A tail keeps the end of what is written to it, where a log's news is.
+// A tail keeps the end of what is written to it, where a log's latest lines are.
 type tail struct {
 	most, total int
 	data        []byte

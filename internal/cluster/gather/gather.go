@@ -95,7 +95,8 @@ func Write(ctx context.Context, dir string, req Request) (path string, missing [
 	r := &run{Request: req, id: req.Time.Format("20060102150405")}
 	r.manifest = manifest{Version: 1, Time: req.Time, Reached: []reached{}, Missing: append([]Missing{}, req.Missing...)}
 	path = filepath.Join(dir, "log-bundle-"+r.id+".tar.gz")
-	if err = os.MkdirAll(dir, 0o700); err == nil {
+	err = os.MkdirAll(dir, 0o700)
+	if err == nil {
 		err = atomicfile.Create(path, 0o600, func(w io.Writer) error { return r.fill(ctx, w) })
 	}
 	if err != nil {

@@ -197,16 +197,16 @@ func TestTheAgentSignsOnlyLoginsAsCore(t *testing.T) {
 	as := func(user string) []byte {
 		return ssh.Marshal(signedLogin{[]byte("session"), userauthRequest, user, "ssh-connection", "publickey", []byte{1}})
 	}
-	signature, err := lender{key}.Sign(key.PublicKey(), as("core"))
+	signature, err := loginAgent{key}.Sign(key.PublicKey(), as("core"))
 	must(t, err)
 	must(t, key.PublicKey().Verify(as("core"), signature))
 	for _, data := range [][]byte{as("root"), []byte("SSHSIG a commit"), nil} {
-		if _, err := (lender{key}).Sign(key.PublicKey(), data); err == nil {
+		if _, err := (loginAgent{key}).Sign(key.PublicKey(), data); err == nil {
 			t.Errorf("signed %q", data)
 		}
 	}
-	if _, err := (lender{key}).Sign(other.PublicKey(), as("core")); err == nil {
-		t.Error("signed for a key that was not lent")
+	if _, err := (loginAgent{key}).Sign(other.PublicKey(), as("core")); err == nil {
+		t.Error("signed for a key that was not forwarded")
 	}
 }
 

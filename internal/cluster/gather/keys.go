@@ -15,8 +15,8 @@ import (
 	"golang.org/x/crypto/ssh/agent"
 )
 
-// agentPatience leaves time to touch a hardware key.
-const agentPatience = 30 * time.Second
+// agentTimeout leaves time to touch a hardware key.
+const agentTimeout = 30 * time.Second
 
 // KeySources says where keys are, in the order that they are tried.
 type KeySources struct {
@@ -37,7 +37,7 @@ func (s KeySources) Load(ctx context.Context) (keys []ssh.Signer, missing []Miss
 			return
 		}
 		for _, key := range found {
-			if lender(keys).find(key.PublicKey()) == nil {
+			if loginAgent(keys).find(key.PublicKey()) == nil {
 				keys = append(keys, key)
 			}
 		}
@@ -92,24 +92,24 @@ func agentKeys(ctx context.Context, socket string) ([]ssh.Signer, error) {
 		return nil, err
 	}
 	context.AfterFunc(ctx, func() { conn.Close() })
-	return agent.NewClient(impatient{conn}).Signers()
+	return agent.NewClient(deadlineConn{conn}).Signers()
 }
 
-// impatient gives each request a deadline. It has no Close, since the library
+// deadlineConn gives each request a deadline. It has no Close, since the library
 // would then read between requests too.
-type impatient struct{ conn net.Conn }
+type deadlineConn struct{ conn net.Conn }
 
-func (i impatient) Read(p []byte) (int, error) {
-	n, err := i.conn.Read(p)
+func (d deadlineConn) Read(p []byte) (int, error) {
+	n, err := d.conn.Read(p)
 	if err != nil {
-		i.conn.Close() // A late answer would pass for the next request's.
+		d.conn.Close() // A late answer would pass for the next request's.
 	}
 	return n, err
 }
 
-func (i impatient) Write(p []byte) (int, error) {
-	if err := i.conn.SetDeadline(time.Now().Add(agentPatience)); err != nil {
+func (d deadlineConn) Write(p []byte) (int, error) {
+	if err := d.conn.SetDeadline(time.Now().Add(agentTimeout)); err != nil {
 		return 0, err
 	}
-	return i.conn.Write(p)
+	return d.conn.Write(p)
 }

@@ -40,12 +40,12 @@ func (r *run) runScript(ctx context.Context, bootstrap login, masters []login) e
 	}
 	defer c.hangUp()
 	line := script + " --id " + r.id
-	var lent lender
+	var forwarded loginAgent
 	for _, m := range masters {
 		// A zone is the only free text in an address, and means nothing elsewhere.
 		line += " " + m.Address.Addr().WithZone("").String()
-		if lent.find(m.key.PublicKey()) == nil {
-			lent = append(lent, m.key)
+		if forwarded.find(m.key.PublicKey()) == nil {
+			forwarded = append(forwarded, m.key)
 		}
 	}
 	ctx, cancel := within(ctx, r.Deadlines.Script)
@@ -53,10 +53,10 @@ func (r *run) runScript(ctx context.Context, bootstrap login, masters []login) e
 	output := &tail{most: 1 << 20}
 	defer r.addOutput("installer-gather.log", output)
 	return c.run(ctx, line, output, func(session *ssh.Session) error {
-		if len(lent) == 0 {
+		if len(forwarded) == 0 {
 			return nil
 		}
-		if err := agent.ForwardToAgent(c.client, lent); err != nil {
+		if err := agent.ForwardToAgent(c.client, forwarded); err != nil {
 			return err
 		}
 		if err := agent.RequestAgentForwarding(session); err != nil {

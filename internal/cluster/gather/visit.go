@@ -11,7 +11,7 @@ import (
 
 const maxOutputBytes = 32 << 20
 
-// commands only read. Those that a sick node may hang on come last.
+// commands only read. Those that a failing node may hang on come last.
 var commands = []struct{ file, line string }{
 	{"addresses.txt", "ip address"},
 	{"routes.txt", "ip route show table all"},

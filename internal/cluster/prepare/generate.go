@@ -6,14 +6,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net"
-	"net/netip"
 	"slices"
 	"strings"
 
 	"gopkg.in/yaml.v3"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/ipam/probe"
 	"github.com/bootd/bootd/internal/site"
 	"github.com/bootd/bootd/internal/site/config"
 	"github.com/bootd/bootd/internal/site/yamlfile"
@@ -67,21 +66,15 @@ func resolve(cfg *config.Config) error {
 	if cfg.Interface == "" {
 		return errors.New("the nodes' network is not known: " + cure)
 	}
-	iface, err := net.InterfaceByName(cfg.Interface)
-	if err != nil {
-		return fmt.Errorf("there is no interface %q to take the nodes' network from: %s", cfg.Interface, cure)
-	}
-	addresses, err := iface.Addrs()
+	links, err := probe.Links()
 	if err != nil {
 		return fmt.Errorf("interface %s: %w: %s", cfg.Interface, err, cure)
 	}
-	var prefixes []netip.Prefix
-	for _, address := range addresses {
-		if prefix, err := netip.ParsePrefix(address.String()); err == nil {
-			prefixes = append(prefixes, prefix)
-		}
+	i := slices.IndexFunc(links, func(l probe.Link) bool { return l.Name == cfg.Interface })
+	if i < 0 {
+		return fmt.Errorf("there is no interface %q to take the nodes' network from: %s", cfg.Interface, cure)
 	}
-	return cfg.Resolve(prefixes)
+	return cfg.Resolve(links[i].Addresses)
 }
 
 // countWorkers refuses a site with a broken profile, which may be a worker's:

@@ -52,13 +52,13 @@ func (j Job) readManifests() (manifests []manifest, err error) {
 // addManifests lets a file take the place of the installer's of the same name.
 func (j Job) addManifests(work *workspace, manifests []manifest) error {
 	for _, m := range manifests {
-		to, news := "openshift", "Adding the manifest %s."
+		to, message := "openshift", "Adding the manifest %s."
 		for _, dir := range []string{"manifests", "openshift"} {
 			if _, err := os.Stat(filepath.Join(work.dir, dir, m.name)); err == nil {
-				to, news = dir, "Replacing the manifest %s."
+				to, message = dir, "Replacing the manifest %s."
 			}
 		}
-		j.Say(news, m.name)
+		j.Say(message, m.name)
 		if err := work.write(filepath.Join(to, m.name), m.data); err != nil {
 			return err
 		}

@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -31,72 +30,66 @@ var installerFiles = []string{
 
 // workspace is a private directory that becomes the cluster directory.
 type workspace struct {
-	site, lock   *os.File
 	dir, cluster string
+	lock         *os.File
 }
 
 func openWorkspace(siteDir string) (*workspace, error) {
-	site, err := os.Open(siteDir)
-	if err != nil {
+	if _, err := os.Stat(siteDir); err != nil {
 		return nil, fmt.Errorf("there is no site: %w: name one with --dir, or run `bootd init`", err)
 	}
-	w := &workspace{site: site, cluster: filepath.Join(siteDir, clusterName)}
-	if err := w.claim(); err != nil {
-		w.release()
+	// The site directory's own lock is that of `bootd serve`, which may be running.
+	state := filepath.Join(siteDir, "state")
+	if err := os.MkdirAll(state, 0o700); err != nil {
+		return nil, unwritable(err)
+	}
+	lock, err := os.Open(state)
+	if err != nil {
+		return nil, unwritable(err)
+	}
+	w := &workspace{cluster: filepath.Join(siteDir, clusterName), lock: lock}
+	if err := w.create(siteDir); err != nil {
+		w.close()
 		return nil, err
 	}
 	return w, nil
 }
 
-func (w *workspace) claim() (err error) {
-	// The site directory's own lock is that of `bootd serve`, which may be running.
-	state := filepath.Join(w.site.Name(), "state")
-	if err = os.MkdirAll(state, 0o700); err == nil {
-		w.lock, err = os.Open(state)
-	}
-	if err != nil {
-		return unwritable(err)
-	}
+// create takes the lock, and makes the directory.
+func (w *workspace) create(siteDir string) error {
 	if err := unix.Flock(int(w.lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) {
 		return errors.New("another `bootd cluster prepare` is running on this site: wait for it to end")
 	} else if err != nil {
 		return unwritable(err)
 	}
-	if _, err := w.bystanders(); err != nil {
+	if _, err := w.filesToKeep(); err != nil {
 		return err
 	}
 	// A run that was killed leaves secrets behind.
-	names, err := w.site.Readdirnames(0)
+	names, err := fs.Glob(os.DirFS(siteDir), workPrefix+"*")
 	for _, name := range names {
-		if strings.HasPrefix(name, workPrefix) {
-			err = errors.Join(err, os.RemoveAll(filepath.Join(w.site.Name(), name)))
-		}
+		err = errors.Join(err, os.RemoveAll(filepath.Join(siteDir, name)))
 	}
 	if err == nil {
-		w.dir, err = os.MkdirTemp(w.site.Name(), workPrefix)
+		w.dir, err = os.MkdirTemp(siteDir, workPrefix)
 	}
 	return unwritable(err)
 }
 
 func (w *workspace) close() {
 	_ = os.RemoveAll(w.dir)
-	w.release()
-}
-
-func (w *workspace) release() {
-	// A process that is being started shares the lock until its exec.
+	// Closing is not enough: a process that is being started shares the lock until its exec.
 	_ = unix.Flock(int(w.lock.Fd()), unix.LOCK_UN)
 	_ = w.lock.Close()
-	_ = w.site.Close()
 }
 
 func (w *workspace) write(name string, data []byte) error {
 	return unwritable(atomicfile.Write(filepath.Join(w.dir, name), data, 0o600))
 }
 
-// bystanders names the files in the cluster directory, or says why that
+// filesToKeep names the files in the cluster directory, or says why that
 // directory may not be replaced.
-func (w *workspace) bystanders() (names []string, err error) {
+func (w *workspace) filesToKeep() (names []string, err error) {
 	if info, err := os.Lstat(w.cluster); errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if err == nil && !info.IsDir() {
@@ -122,11 +115,11 @@ func (w *workspace) bystanders() (names []string, err error) {
 
 // publish puts the workspace in the cluster directory's place, in one step.
 func (w *workspace) publish() error {
-	if err := filepath.WalkDir(w.dir, seal); err != nil {
+	if err := filepath.WalkDir(w.dir, makePrivate); err != nil {
 		return unwritable(err)
 	}
 	// The downloads took a while, so the directory is looked at again.
-	names, err := w.bystanders()
+	names, err := w.filesToKeep()
 	if err != nil {
 		return err
 	}
@@ -138,20 +131,23 @@ func (w *workspace) publish() error {
 			return fmt.Errorf("cluster/%s is in the way (%w): move it out of that directory", name, errors.Unwrap(err))
 		}
 	}
+	if err := atomicfile.SyncDir(w.dir); err != nil {
+		return unwritable(err)
+	}
 	if len(names) == 0 {
 		// Unlike os.Rename, this replaces an empty directory.
 		err = unix.Rename(w.dir, w.cluster)
-	} else if err = atomicfile.SyncDir(w.dir); err == nil {
+	} else {
 		err = unix.Renameat2(unix.AT_FDCWD, w.dir, unix.AT_FDCWD, w.cluster, unix.RENAME_EXCHANGE)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot replace %s (%w): make it an empty directory that is no mount point, with any %s beside it", w.cluster, err, configName)
 	}
-	return unwritable(w.site.Sync())
+	return unwritable(atomicfile.SyncDir(filepath.Dir(w.cluster)))
 }
 
-// seal makes a file private and durable.
-func seal(path string, entry fs.DirEntry, err error) error {
+// makePrivate makes a file private and durable.
+func makePrivate(path string, entry fs.DirEntry, err error) error {
 	if err != nil {
 		return err
 	}

@@ -32,12 +32,11 @@ func (e *exporter) csv() error {
 		t.line("%s,%s\r", strings.Join(cells, ","), numbers)
 	}
 	// Excel reads UTF-8 only behind a byte order mark, which trips up scripts.
-	marked := &text{}
-	if strings.ContainsFunc(t.String(), func(r rune) bool { return r > unicode.MaxASCII }) {
-		marked.WriteRune('\ufeff')
+	contents := t.String()
+	if strings.ContainsFunc(contents, func(r rune) bool { return r > unicode.MaxASCII }) {
+		contents = "\ufeff" + contents
 	}
-	marked.WriteString(t.String())
-	e.file("hosts.csv", marked)
+	e.result.Files = []File{{"hosts.csv", contents}}
 	return nil
 }
 

@@ -123,7 +123,7 @@ func Write(format string, site Site, options Options) (Result, error) {
 
 var dnsName = regexp.MustCompile(`^(\*\.)?([a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?\.)+$`)
 
-// dropBadNames is for a hostname from a disk's stamp, which is a machine's word.
+// dropBadNames leaves out invalid hostnames, which a disk's stamp can bring in.
 // One bad name would make a server refuse its whole file.
 func (e *exporter) dropBadNames() {
 	bad := func(name string) bool { return len(name) > 253 || !dnsName.MatchString(name+".") }

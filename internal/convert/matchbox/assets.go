@@ -50,11 +50,11 @@ func (im *importer) planAssets() (assets []asset) {
 		case fault == nil && entry.IsDir():
 			return nil
 		case fault == nil:
-			a, fault = im.studyAsset(file, entry)
+			a, fault = im.analyzeAsset(file, entry)
 		}
 		switch {
 		case fault != nil:
-			im.leave(fault)
+			im.addLeftover(fault)
 			if entry != nil && entry.IsDir() {
 				return fs.SkipDir
 			}
@@ -75,7 +75,7 @@ func (a asset) size() int64 {
 	return a.info.Size()
 }
 
-func (im *importer) studyAsset(file string, entry fs.DirEntry) (asset, *Leftover) {
+func (im *importer) analyzeAsset(file string, entry fs.DirEntry) (asset, *Leftover) {
 	a := asset{file: file}
 	var err error
 	if a.info, err = entry.Info(); err != nil {
@@ -84,7 +84,8 @@ func (im *importer) studyAsset(file string, entry fs.DirEntry) (asset, *Leftover
 	if entry.Type() == fs.ModeSymlink {
 		inside, _ := resolve(filepath.Join(im.from, "assets"))
 		target, err := filepath.EvalSymlinks(filepath.Join(im.from, file))
-		if target, _ = filepath.Rel(inside, target); err != nil || !filepath.IsLocal(target) {
+		target, _ = filepath.Rel(inside, target)
+		if err != nil || !filepath.IsLocal(target) {
 			return a, leftover(file, "is a link that leads nowhere or out of assets/, where bootd follows none", "copy what it stands for to the same place in the site")
 		}
 		a.target, _ = filepath.Rel(path.Dir(file), path.Join("assets", target))

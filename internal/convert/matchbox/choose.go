@@ -75,7 +75,7 @@ func (im *importer) chooseGroups() []*machine {
 		m.first = cmp.Or(im.match(m.labels), m.final)
 		for _, g := range []*group{m.first, cmp.Or(m.final, m.first)} {
 			if others := g.Selector.besides("mac", "os"); len(others) > 0 {
-				im.leave(leftover(g.file, fmt.Sprintf("also selects by %s, which the machine was taken to match", names(others)),
+				im.addLeftover(leftover(g.file, fmt.Sprintf("also selects by %s, which the machine was taken to match", names(others)),
 					"check that this is its group: bootd goes by the MAC alone"), m.mac)
 			}
 		}
@@ -109,12 +109,12 @@ func (im *importer) listUnusedGroups(machines []*machine) {
 	for _, g := range im.groups {
 		switch {
 		case len(g.Selector) == 0:
-			im.leave(leftover(g.file, "is a default group, and bootd installs no machine that it was not told of", byHand))
+			im.addLeftover(leftover(g.file, "is a default group, and bootd installs no machine that it was not told of", byHand))
 		case !g.namesMAC():
-			im.leave(leftover(g.file, fmt.Sprintf("selects by %s, and bootd knows a machine by its MAC", names(g.Selector.besides())), byHand))
+			im.addLeftover(leftover(g.file, fmt.Sprintf("selects by %s, and bootd knows a machine by its MAC", names(g.Selector.besides())), byHand))
 		case !used[g]:
 			mac, _ := boot.ParseMAC(g.Selector["mac"])
-			im.leave(leftover(g.file, "is not the group that Matchbox chooses for its MAC", "if it is the one that you want, remove the other, and the host's new files, and import again"), mac)
+			im.addLeftover(leftover(g.file, "is not the group that Matchbox chooses for its MAC", "if it is the one that you want, remove the other, and the host's new files, and import again"), mac)
 		}
 	}
 }

@@ -26,7 +26,7 @@ func (im *importer) planCluster(machines []*machine) {
 		files[role] = im.chooseBase(peers, own)
 		if im.exists(roleFile(role)) && !sameInstall(files[role].json, own) {
 			foreign = true
-			im.leave(leftover(files[role].file, "differs from the site's "+roleFile(role)+", which stays, and which any install will use",
+			im.addLeftover(leftover(files[role].file, "differs from the site's "+roleFile(role)+", which stays, and which any install will use",
 				"if this is the one that you want, move cluster/ away and import again"))
 		}
 	}
@@ -34,13 +34,13 @@ func (im *importer) planCluster(machines []*machine) {
 		switch file := files[role]; {
 		case file == nil || im.exists(roleFile(role)):
 		case foreign:
-			im.leave(leftover(file.file, "is kept out of cluster/, which has the files of another install", "if they belong together, copy it to "+roleFile(role)))
+			im.addLeftover(leftover(file.file, "is kept out of cluster/, which has the files of another install", "if they belong together, copy it to "+roleFile(role)))
 		default:
 			im.plan(roleFile(role), file.json)
 		}
 	}
 	if len(files) > 0 && im.site.Cluster.Kubeconfig == nil {
-		im.leave(leftover("ignition", "has no metadata.json or kubeconfig, with which bootd follows a cluster",
+		im.addLeftover(leftover("ignition", "has no metadata.json or kubeconfig, with which bootd follows a cluster",
 			"copy metadata.json and auth/kubeconfig from the directory of openshift-install to cluster/, before the hosts next boot"))
 	}
 }
@@ -78,7 +78,7 @@ func (im *importer) unnamedMembers(named []*machine) (members []*machine) {
 			m.config, fault = im.readIgnition(path.Join("ignition", p.IgnitionID))
 		}
 		if fault != nil {
-			im.leave(fault)
+			im.addLeftover(fault)
 			continue
 		}
 		im.takeRole(m)
@@ -125,5 +125,5 @@ func (im *importer) ofOneCluster(members []*machine) []*machine {
 
 func (im *importer) drop(m *machine, fault *Leftover) {
 	m.fault = fault
-	im.leave(fault)
+	im.addLeftover(fault)
 }

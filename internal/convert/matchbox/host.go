@@ -68,7 +68,7 @@ func (d *draft) set(key, value, from string) {
 	text := d.yaml + strings.Replace(key+": "+value+"\n", " \n", "\n", 1)
 	settings, err := profiles.ParseHost(d.stem+".yaml", []byte(text))
 	if fault, ok := errors.AsType[*profiles.Fault](err); ok {
-		d.leave(leftover(from, "has a value that bootd does not take ("+fault.Message+")", "set `"+key+"` in the host's profile"), d.mac)
+		d.addLeftover(leftover(from, "has a value that bootd does not take ("+fault.Message+")", "set `"+key+"` in the host's profile"), d.mac)
 		return
 	}
 	merged, _ := profiles.Merge(settings, nil) // its group is not written yet
@@ -102,12 +102,13 @@ func (d *draft) describe(n network) {
 	}
 	d.set("hostname", quote(name), from)
 	if name == "" && d.role != "" {
-		d.leave(leftover("groups", "give some hosts no hostname, so bootd makes one up", "set `hostname` in each profile to the node's own, before it next boots"), d.mac)
+		d.addLeftover(leftover("groups", "give some hosts no hostname, so bootd makes one up", "set `hostname` in each profile to the node's own, before it next boots"), d.mac)
 	}
 	if n.ip.IsValid() {
 		d.set("ip", n.ip.String(), d.boots.file)
 	} else if ip, from := d.metadata("ip", "ip_address", "ipv4_address"); ip != "" {
-		if d.set("ip", quote(ip), from); d.profile.IP.IsValid() {
+		d.set("ip", quote(ip), from)
+		if d.profile.IP.IsValid() {
 			d.set("ip_from", "dhcp", from)
 		}
 	}
@@ -148,7 +149,7 @@ func (d *draft) vars() (text string) {
 		dropped = append(dropped, name)
 	}
 	if len(dropped) > 0 {
-		d.leave(leftover(d.ownGroup().file, "has metadata that `vars` cannot hold ("+names(dropped)+"), as those are single values with plain names",
+		d.addLeftover(leftover(d.ownGroup().file, "has metadata that `vars` cannot hold ("+names(dropped)+"), as those are single values with plain names",
 			"where a config used it, its value is in the host's own file: change it there"), d.mac)
 	}
 	return text
@@ -165,7 +166,7 @@ func (d *draft) clusterHost(shared bool) *Leftover {
 		disk = "/dev/" + disk // as coreos-installer reads it
 	}
 	if strings.Contains(disk, "${") {
-		d.leave(leftover(from, "takes its install disk from an iPXE setting", "set `disk` in the host's profile"), d.mac)
+		d.addLeftover(leftover(from, "takes its install disk from an iPXE setting", "set `disk` in the host's profile"), d.mac)
 		disk = ""
 	}
 	d.set("disk", quote(disk), from)
@@ -178,7 +179,8 @@ func (d *draft) clusterHost(shared bool) *Leftover {
 	d.listDeadURLs(d.config.file, d.config.text())
 	// `bootd check` makes this merge too.
 	host := rootfs.Host{Hostname: d.profile.Hostname, Fragments: []profiles.Fragment{{File: "its config", JSON: d.config.json}}}
-	if host.Role = d.site.Cluster.Ignition[d.role]; host.Role == nil {
+	host.Role = d.site.Cluster.Ignition[d.role]
+	if host.Role == nil {
 		host.Role = d.planned[roleFile(d.role)]
 	}
 	if _, err := rootfs.HostConfig(host); err != nil {
@@ -211,29 +213,29 @@ func (d *draft) placeConfig(shared bool) {
 		d.beside[d.stem+".ign"] = c.json
 	}
 	if c.template != nil {
-		d.leave(leftover(c.file, "would not mean the same as a template of bootd's, so each host has its own rendering", "make later changes in each host's .bu or .ign file"), d.mac)
+		d.addLeftover(leftover(c.file, "would not mean the same as a template of bootd's, so each host has its own rendering", "make later changes in each host's .bu or .ign file"), d.mac)
 	}
 }
 
 func (d *draft) listArgs(n network) {
 	if unknown := d.args.unknown(); len(unknown) > 0 {
-		d.leave(leftover(d.boots.file, "has kernel arguments with no counterpart ("+names(unknown)+")",
+		d.addLeftover(leftover(d.boots.file, "has kernel arguments with no counterpart ("+names(unknown)+")",
 			"put those that the installed system needs under kernel_arguments in a .bu file"), d.mac)
 	}
 	if len(n.dropped) > 0 {
-		d.leave(leftover(d.boots.file, "has network settings that a profile cannot hold ("+names(n.dropped)+")",
+		d.addLeftover(leftover(d.boots.file, "has network settings that a profile cannot hold ("+names(n.dropped)+")",
 			"add a NetworkManager keyfile for them to the host's .bu file"), d.mac)
 	}
 	// These are the site's, so they are listed once for all profiles.
 	known := slices.ContainsFunc(d.cfg.Subnets(), func(s config.Subnet) bool { return s.Gateway == n.gateway })
 	if n.gateway.IsValid() && !known {
-		d.leave(leftover("profiles", "give the gateway "+n.gateway.String()+", which is a setting of the site", "set `network.gateway` and `network.cidr` in bootd.yaml"), d.mac)
+		d.addLeftover(leftover("profiles", "give the gateway "+n.gateway.String()+", which is a setting of the site", "set `network.gateway` and `network.cidr` in bootd.yaml"), d.mac)
 	}
 	if slices.ContainsFunc(n.dns, func(server netip.Addr) bool { return !slices.Contains(d.cfg.Network.DNS, server) }) {
-		d.leave(leftover("profiles", fmt.Sprintf("give the DNS servers %s, which are a setting of the site", n.dns), "set `network.dns` in bootd.yaml"), d.mac)
+		d.addLeftover(leftover("profiles", fmt.Sprintf("give the DNS servers %s, which are a setting of the site", n.dns), "set `network.dns` in bootd.yaml"), d.mac)
 	}
 	if !slices.ContainsFunc(d.site.Assets, func(set assets.Set) bool { return set.Kind == assets.SCOS }) {
-		d.leave(leftover("profiles", "name their own images for OKD hosts, and bootd installs only from its own, of which the site has none",
+		d.addLeftover(leftover("profiles", "name their own images for OKD hosts, and bootd installs only from its own, of which the site has none",
 			"before any new install, run `bootd assets fetch` or `bootd assets import scos DIR`"))
 	}
 }

@@ -29,8 +29,8 @@ type machine struct {
 	fault *Leftover
 }
 
-// study finds a machine's profiles, config and role.
-func (im *importer) study(m *machine) (fault *Leftover) {
+// analyze finds a machine's profiles, config and role.
+func (im *importer) analyze(m *machine) (fault *Leftover) {
 	if m.boots, fault = im.profileFor(m.first); fault != nil {
 		return fault
 	}
@@ -60,15 +60,16 @@ func (im *importer) study(m *machine) (fault *Leftover) {
 	} else {
 		m.config, fault = im.serve(m.final, m.runs, m.finalLabels, m.mac)
 	}
-	if im.takeRole(m); m.role == "" && !inRAM {
+	im.takeRole(m)
+	if m.role == "" && !inRAM {
 		im.guessRole(m, address)
 	}
 	if m.role == "" && fault != nil && fault.Reason == containerLinux {
-		im.leave(fault, m.mac)
+		im.addLeftover(fault, m.mac)
 		return nil
 	}
 	if m.role != "" && live != "" && m.boots.IgnitionID != "" && (twoStage || installed != "") && m.boots.IgnitionID != m.runs.IgnitionID {
-		im.leave(leftover(path.Join("ignition", m.boots.IgnitionID), "is the config of the installer, and bootd brings its own",
+		im.addLeftover(leftover(path.Join("ignition", m.boots.IgnitionID), "is the config of the installer, and bootd brings its own",
 			"if it does more than install, put that in the host's .bu file"), m.mac)
 	}
 	return fault
@@ -91,7 +92,7 @@ func (m *machine) ownGroup() *group {
 func (im *importer) listOtherConfigs(m *machine, p *profile) {
 	for dir, id := range map[string]string{"cloud": p.CloudID, "generic": p.GenericID} {
 		if id != "" {
-			im.leave(leftover(path.Join(dir, id), "is a "+dir+" config, and bootd serves none",
+			im.addLeftover(leftover(path.Join(dir, id), "is a "+dir+" config, and bootd serves none",
 				"fill in its variables and serve it from another server, or from assets/ if it holds no secret"), m.mac)
 		}
 	}

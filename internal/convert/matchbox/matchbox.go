@@ -84,7 +84,7 @@ type importer struct {
 }
 
 // Import adds the hosts, configs and assets in from to the site in to. It
-// replaces no file, and gives no host leave to write over a disk.
+// replaces no file, and allows no host to write over a disk.
 func Import(ctx context.Context, from, to string, dryRun bool) (Report, error) {
 	im := &importer{planned: map[string][]byte{}, owners: map[string]string{},
 		report: Report{DryRun: dryRun, Hosts: []Host{}, Files: []string{}, Leftovers: []Leftover{}}}
@@ -93,7 +93,7 @@ func Import(ctx context.Context, from, to string, dryRun bool) (Report, error) {
 		return Report{}, err
 	}
 	if im.source, err = os.OpenRoot(im.from); err != nil {
-		return Report{}, fmt.Errorf("%w: %s", err, nameTheData)
+		return Report{}, fmt.Errorf("%w: %s", err, wrongDirCure)
 	}
 	defer im.source.Close()
 	if err := im.readGroups(); err != nil {
@@ -105,7 +105,7 @@ func Import(ctx context.Context, from, to string, dryRun bool) (Report, error) {
 
 	machines := im.chooseGroups()
 	for _, m := range machines {
-		m.fault = im.study(m)
+		m.fault = im.analyze(m)
 	}
 	im.planCluster(machines)
 	im.planHosts(machines)
@@ -120,8 +120,8 @@ func Import(ctx context.Context, from, to string, dryRun bool) (Report, error) {
 	return im.report, nil
 }
 
-// leave lists something once, with all the hosts that it concerns.
-func (im *importer) leave(l *Leftover, macs ...boot.MAC) {
+// addLeftover lists something once, with all the hosts that it concerns.
+func (im *importer) addLeftover(l *Leftover, macs ...boot.MAC) {
 	list := &im.report.Leftovers
 	i := slices.IndexFunc(*list, func(known Leftover) bool { return known.File == l.File && known.Reason == l.Reason })
 	if i < 0 {
@@ -147,7 +147,7 @@ func (im *importer) planHosts(machines []*machine) {
 			m.fault = im.planHost(m, m.config != nil && users[m.config.file] > 1, &row)
 		}
 		if m.fault != nil {
-			im.leave(m.fault, m.mac)
+			im.addLeftover(m.fault, m.mac)
 		}
 		if file := im.profileOf(m.mac); file != "" {
 			row = Host{MAC: m.mac, Result: Kept, Group: row.Group, File: file}

@@ -52,7 +52,7 @@ func (im *importer) serve(g *group, p *profile, request labels, mac boot.MAC) (*
 		return nil, fault
 	}
 	if requestVariable.Match(text) {
-		im.leave(leftover(file, "uses request variables, which bootd has none of, so they are fixed at the labels that the files show",
+		im.addLeftover(leftover(file, "uses request variables, which bootd has none of, so they are fixed at the labels that the files show",
 			"check those values in the host's config"), mac)
 	}
 	return c, nil

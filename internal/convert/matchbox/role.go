@@ -17,7 +17,8 @@ func (im *importer) takeRole(m *machine) {
 		return
 	}
 	o := outlineOf(m.config.json)
-	if m.role = o.role(); m.role != "" {
+	m.role = o.role()
+	if m.role != "" {
 		m.base, m.config = m.config, nil
 		return
 	}
@@ -30,7 +31,8 @@ func (im *importer) takeRole(m *machine) {
 		if fault != nil {
 			continue // listDeadURLs tells of it
 		}
-		if m.role = outlineOf(base.json).role(); m.role != "" {
+		m.role = outlineOf(base.json).role()
+		if m.role != "" {
 			rest := decodeObject(m.config.json)
 			takeMerge(rest, i)
 			m.base, m.config = base, &ignitionConfig{file: m.config.file, json: encodeObject(rest)}
@@ -70,7 +72,7 @@ func (im *importer) guessRole(m *machine, address *url.URL) {
 			m.base, m.config = m.config, nil
 			return
 		}
-		im.leave(leftover(m.runs.file, fmt.Sprintf("has no config from openshift-install, so the role %s is taken from a name", m.role),
+		im.addLeftover(leftover(m.runs.file, fmt.Sprintf("has no config from openshift-install, so the role %s is taken from a name", m.role),
 			"check the role, and put the cluster's own file in "+roleFile(m.role)), m.mac)
 		return
 	}

@@ -31,11 +31,11 @@ func (d *draft) otherSystem() *Leftover {
 		d.set("role", string(boot.RoleIgnore)+" # Matchbox gave it no kernel", "")
 	case d.listDeadURLs(d.boots.file, script):
 		d.set("role", string(boot.RoleIgnore)+" # remove this line once the URLs in its .ipxe file work", "")
-		d.leave(leftover(d.boots.file, "boots another system than OKD, by a script whose URLs do not all work yet, so its hosts have `role: ignore` and start from their disks",
+		d.addLeftover(leftover(d.boots.file, "boots another system than OKD, by a script whose URLs do not all work yet, so its hosts have `role: ignore` and start from their disks",
 			"mend the URLs in each host's .ipxe file, and remove that line; a host that runs from RAM also needs `boot: always`"), d.mac)
 		d.keepConfigs()
 	default:
-		d.leave(leftover(d.boots.file, "boots another system than OKD at every network boot, and bootd serves such a script once, to a machine whose disks are empty",
+		d.addLeftover(leftover(d.boots.file, "boots another system than OKD at every network boot, and bootd serves such a script once, to a machine whose disks are empty",
 			"a host with CoreOS is adopted; for any other, run `bootd reinstall` to serve it, set `role: ignore` to boot its disk, or `boot: always` if the script writes no disk"), d.mac)
 	}
 	if b.Kernel != "" {
@@ -62,7 +62,7 @@ func (d *draft) keepConfigs() {
 		}
 		d.beside["profiles/matchbox/"+d.mac.Dashes()+ending] = c.json
 		d.listDeadURLs(c.file, c.text())
-		d.leave(leftover(c.file, "is for another system than OKD, and bootd hands out no such config",
+		d.addLeftover(leftover(c.file, "is for another system than OKD, and bootd hands out no such config",
 			"serve each host's rendering, profiles/matchbox/MAC"+ending+", from another server"), d.mac)
 	}
 	if !d.final.secondStage() || d.first == d.final {
@@ -71,7 +71,7 @@ func (d *draft) keepConfigs() {
 	}
 	first, fault := d.serve(d.first, d.boots, d.labels, d.mac)
 	if fault != nil {
-		d.leave(fault, d.mac)
+		d.addLeftover(fault, d.mac)
 		first = nil
 	}
 	keep(first, ".ign")
@@ -89,7 +89,7 @@ func (d *draft) listDeadURLs(file, text string) (dead bool) {
 	for _, match := range anyURL.FindAllStringSubmatch(text, -1) {
 		u := parseURL(cmp.Or(match[1], match[0]))
 		if l := d.deadURL(file, u); l != nil {
-			d.leave(l, d.mac)
+			d.addLeftover(l, d.mac)
 			dead = true
 		}
 	}
@@ -118,7 +118,7 @@ func (d *draft) deadURL(file string, u *url.URL) *Leftover {
 		if port := cmp.Or(u.Port(), "80"); u.Scheme != "http" || port != strconv.Itoa(int(d.cfg.HTTPPort)) {
 			cure = fmt.Sprintf("change the URL to bootd's, which is plain HTTP on port %d", d.cfg.HTTPPort)
 		}
-		d.leave(leftover(file, "fetches assets from "+yamlfile.Show(u.Host)+", which works only while that leads to them", cure), d.mac)
+		d.addLeftover(leftover(file, "fetches assets from "+yamlfile.Show(u.Host)+", which works only while that leads to them", cure), d.mac)
 	}
 	return nil
 }

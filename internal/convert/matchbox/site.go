@@ -23,9 +23,10 @@ import (
 // the site would change Matchbox's.
 func separate(from, to string) (source, site string, err error) {
 	if _, err := os.Stat(from); err != nil {
-		return "", "", fmt.Errorf("%w: %s", err, nameTheData)
+		return "", "", fmt.Errorf("%w: %s", err, wrongDirCure)
 	}
-	if from, err = resolve(from); err == nil {
+	from, err = resolve(from)
+	if err == nil {
 		to, err = resolve(to)
 	}
 	if err != nil {

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	nameTheData = "name Matchbox's data directory, which holds groups/ and profiles/, such as /var/lib/matchbox"
+	wrongDirCure = "name Matchbox's data directory, which holds groups/ and profiles/, such as /var/lib/matchbox"
 	// maxConfigSize leaves room for a bootstrap.ign with many manifests.
 	maxConfigSize = 64 << 20
 )
@@ -84,20 +84,20 @@ func readJSON[T group | profile](im *importer, file string) (*T, *Leftover) {
 func (im *importer) readGroups() error {
 	entries, err := fs.ReadDir(im.source.FS(), "groups")
 	if err != nil {
-		return fmt.Errorf("%s has no groups that can be read (%w): %s", im.from, err, nameTheData)
+		return fmt.Errorf("%s has no groups that can be read (%w): %s", im.from, err, wrongDirCure)
 	}
 	for _, entry := range entries {
 		file := path.Join("groups", entry.Name())
 		switch {
 		case path.Ext(file) == ".json":
 			if fault := im.readGroup(file); fault != nil {
-				im.leave(fault)
+				im.addLeftover(fault)
 			}
 		case strings.HasPrefix(entry.Name(), "."):
 		case entry.IsDir():
-			im.leave(leftover(file, "is a directory, and Matchbox reads only the files in groups/", "if Matchbox has it mounted as groups/, import a copy with its files moved up"))
+			im.addLeftover(leftover(file, "is a directory, and Matchbox reads only the files in groups/", "if Matchbox has it mounted as groups/, import a copy with its files moved up"))
 		default:
-			im.leave(leftover(file, "does not end in .json, so Matchbox passes over it too", "if it is a group, rename it and import again"))
+			im.addLeftover(leftover(file, "does not end in .json, so Matchbox passes over it too", "if it is a group, rename it and import again"))
 		}
 	}
 	slices.SortStableFunc(im.groups, triedFirst)

@@ -151,7 +151,7 @@ func (s Sheet) plan(dir string, cfg *config.Config, update bool) (Report, error)
 		report.fault(s.header.number, "there is no host under this header: check that the right sheet was saved")
 	}
 	after := site.Load(trial, cfg)
-	p.blame(after.Problems, &report)
+	p.attribute(after.Problems, &report)
 	for i, h := range report.Hosts {
 		report.Hosts[i].Overwrites = h.contents != nil && overwrites(after.ByMAC[h.MAC])
 	}
@@ -201,7 +201,8 @@ func (p planner) plan(r row) (Host, error) {
 		h.Action = Keep
 	default:
 		h.Action = Update
-		if h.contents, err = yamlfile.ReadFile(filepath.Join(p.dir, h.File), yamlfile.MaxSize); err == nil {
+		h.contents, err = yamlfile.ReadFile(filepath.Join(p.dir, h.File), yamlfile.MaxSize)
+		if err == nil {
 			h.contents, err = profiles.Edit(h.contents, change)
 		}
 		if err != nil {
@@ -296,9 +297,9 @@ func diskText(d profiles.Disk) string {
 	return ""
 }
 
-// blame gives each fault that the import would bring to the row that causes it.
+// attribute gives each fault that the import would bring to the row that causes it.
 // Of two files that clash, the fault is in either and names the other.
-func (p planner) blame(after []site.Problem, report *Report) {
+func (p planner) attribute(after []site.Problem, report *Report) {
 	known := map[[2]string]bool{}
 	for _, problem := range p.before.Problems {
 		known[[2]string{problem.File, problem.Message}] = true

@@ -101,7 +101,8 @@ func (t Sheet) hosts(report *Report) (rows []row) {
 			report.skip(r.number, "has only "+yamlfile.Show(filled[0]))
 		default:
 			host, err := readRow(values)
-			switch host.number = r.number; {
+			host.number = r.number
+			switch {
 			case err != nil:
 				report.fault(r.number, err.Error())
 			case host.values == profiles.Change{}:

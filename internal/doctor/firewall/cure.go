@@ -9,9 +9,9 @@ import (
 	"github.com/bootd/bootd/internal/doctor/shellword"
 )
 
-// Cure gives a shell command that lets packets past the obstacle. lasts is false
+// Cure gives a shell command that lets packets past the blocker. lasts is false
 // if a restart of the box undoes it.
-func (o Obstacle) Cure(packets []Packet) (command string, lasts bool) {
+func (o Blocker) Cure(packets []Packet) (command string, lasts bool) {
 	var commands, options []string
 	add := func(command string) {
 		if !slices.Contains(commands, command) {
@@ -50,7 +50,7 @@ func (o Obstacle) Cure(packets []Packet) (command string, lasts bool) {
 	return strings.Join(commands, " && "), lasts
 }
 
-func (o Obstacle) nftRule(p Packet, ports []string) string {
+func (o Blocker) nftRule(p Packet, ports []string) string {
 	match := fmt.Sprintf("iifname %q %s dport { %s }", p.Interface, p.Protocol, strings.Join(ports, ", "))
 	if p.Out {
 		match = fmt.Sprintf("oifname %q", p.Interface)
@@ -60,7 +60,7 @@ func (o Obstacle) nftRule(p Packet, ports []string) string {
 	return fmt.Sprintf("nft insert rule %s %s %s %s", o.table.family, shellword.Quote(o.table.name), shellword.Quote(o.chain.name), shellword.Quote(match+" accept"))
 }
 
-func (o Obstacle) iptablesRule(p Packet, ports []string) string {
+func (o Blocker) iptablesRule(p Packet, ports []string) string {
 	match := fmt.Sprintf("-i %s -p %s -m multiport --dports %s", shellword.Quote(p.Interface), p.Protocol, strings.Join(ports, ","))
 	if p.Out {
 		match = "-o " + shellword.Quote(p.Interface)

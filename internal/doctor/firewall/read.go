@@ -11,7 +11,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/vishvananda/netlink/nl"
 	"golang.org/x/sys/unix"
@@ -107,12 +106,9 @@ func output(ctx context.Context, program string, args ...string) ([]byte, error)
 	if path, err := exec.LookPath(filepath.Join("/usr/sbin", program)); err == nil {
 		program = path
 	}
-	var complaint bytes.Buffer
-	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Stderr = &complaint
-	text, err := cmd.Output()
-	if _, ran := errors.AsType[*exec.ExitError](err); ran {
-		return nil, fmt.Errorf("%s: %w: %s", program, err, strings.TrimSpace(complaint.String()))
+	text, err := exec.CommandContext(ctx, program, args...).Output()
+	if exit, ran := errors.AsType[*exec.ExitError](err); ran {
+		return nil, fmt.Errorf("%s: %w: %s", program, err, bytes.TrimSpace(exit.Stderr))
 	}
 	return text, err
 }

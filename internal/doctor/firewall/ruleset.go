@@ -48,17 +48,17 @@ type rule struct {
 	target     string
 }
 
-// fate is the set of ways in which a packet can leave a chain.
-type fate int
+// outcome is the set of ways in which a packet can leave a chain.
+type outcome int
 
 const (
-	accepted fate = 1 << iota
+	accepted outcome = 1 << iota
 	dropped
 	returned
 )
 
-// Obstacle is a chain that drops a packet, or may.
-type Obstacle struct {
+// Blocker is a chain that drops a packet, or may.
+type Blocker struct {
 	// Sure is false if that depends on something that a Packet does not tell.
 	Sure  bool
 	table *table
@@ -70,9 +70,9 @@ type Obstacle struct {
 // Empty reports whether there is no table at all.
 func (r Ruleset) Empty() bool { return len(r.tables) == 0 }
 
-// Obstacles gives each chain that does not surely pass a packet. One chain's
+// Blockers gives each chain that does not surely pass a packet. One chain's
 // accept does not save a packet from another's drop.
-func (r Ruleset) Obstacles(p Packet) (obstacles []Obstacle) {
+func (r Ruleset) Blockers(p Packet) (blockers []Blocker) {
 	hooks := []string{"ingress", "prerouting", "input"}
 	if p.Out {
 		hooks = []string{"output", "postrouting", "egress"}
@@ -82,39 +82,39 @@ func (r Ruleset) Obstacles(p Packet) (obstacles []Obstacle) {
 			if !slices.Contains(hooks, c.hook) || c.devices != nil && !slices.Contains(c.devices, p.Interface) {
 				continue
 			}
-			w := walk{table: t, packet: p, fates: map[*chain]fate{}}
+			w := walk{table: t, packet: p, outcomes: map[*chain]outcome{}}
 			result := w.through(c)
 			if result&returned != 0 {
-				result = result&^returned | map[bool]fate{true: dropped, false: accepted}[c.drops]
+				result = result&^returned | map[bool]outcome{true: dropped, false: accepted}[c.drops]
 			}
 			if result&dropped != 0 {
 				// Whether a packet passes a bridge or an unnamed device is not known.
 				applies := t.family != "bridge" && (t.family != "netdev" || c.devices != nil)
 				manager, zone := w.manager()
-				obstacles = append(obstacles, Obstacle{result == dropped && applies, t, c, manager, zone})
+				blockers = append(blockers, Blocker{result == dropped && applies, t, c, manager, zone})
 			}
 		}
 	}
-	return obstacles
+	return blockers
 }
 
 // walk follows one packet through one table.
 type walk struct {
-	table  *table
-	packet Packet
-	fates  map[*chain]fate
+	table    *table
+	packet   Packet
+	outcomes map[*chain]outcome
 	// trail has the chains that it entered.
 	trail []string
 }
 
-func (w *walk) through(c *chain) (result fate) {
-	if known, seen := w.fates[c]; seen {
+func (w *walk) through(c *chain) (result outcome) {
+	if known, seen := w.outcomes[c]; seen {
 		return known
 	}
 	w.trail = append(w.trail, c.name)
 	// The kernel refuses a loop of jumps, but a listing made during a reload may show one.
-	w.fates[c] = accepted | dropped
-	defer func() { w.fates[c] = result }()
+	w.outcomes[c] = accepted | dropped
+	defer func() { w.outcomes[c] = result }()
 	for _, r := range c.rules {
 		matches := yes
 		for _, condition := range r.conditions {
@@ -124,7 +124,8 @@ func (w *walk) through(c *chain) (result fate) {
 			continue
 		}
 		ends, goesOn := w.apply(r)
-		if result |= ends; matches == yes && !goesOn {
+		result |= ends
+		if matches == yes && !goesOn {
 			return result
 		}
 	}
@@ -132,7 +133,7 @@ func (w *walk) through(c *chain) (result fate) {
 }
 
 // apply gives the ways in which a rule ends its chain, and whether it may not.
-func (w *walk) apply(r rule) (ends fate, goesOn bool) {
+func (w *walk) apply(r rule) (ends outcome, goesOn bool) {
 	switch r.action {
 	case proceed:
 		return 0, true
@@ -180,7 +181,7 @@ func (w *walk) manager() (manager, zone string) {
 }
 
 // String names the firewall, or the chain.
-func (o Obstacle) String() string {
+func (o Blocker) String() string {
 	switch {
 	case o.zone != "":
 		return "firewalld's zone " + o.zone

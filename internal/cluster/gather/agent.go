@@ -10,13 +10,13 @@ import (
 	"golang.org/x/crypto/ssh/agent"
 )
 
-var errNotLent = errors.New("this agent only signs logins as " + user)
+var errOnlyLogins = errors.New("this agent only signs logins as " + user)
 
-// A lender is the agent that bootstrap gets. It signs SSH logins as core, and
+// A loginAgent is the agent that bootstrap gets. It signs SSH logins as core, and
 // nothing else: no other user's login, commit or certificate.
-type lender []ssh.Signer
+type loginAgent []ssh.Signer
 
-func (l lender) find(key ssh.PublicKey) ssh.Signer {
+func (l loginAgent) find(key ssh.PublicKey) ssh.Signer {
 	for _, signer := range l {
 		if bytes.Equal(signer.PublicKey().Marshal(), key.Marshal()) {
 			return signer
@@ -25,7 +25,7 @@ func (l lender) find(key ssh.PublicKey) ssh.Signer {
 	return nil
 }
 
-func (l lender) List() ([]*agent.Key, error) {
+func (l loginAgent) List() ([]*agent.Key, error) {
 	var keys []*agent.Key
 	for _, signer := range l {
 		keys = append(keys, &agent.Key{Format: signer.PublicKey().Type(), Blob: signer.PublicKey().Marshal()})
@@ -43,13 +43,13 @@ type signedLogin struct {
 
 const userauthRequest = 50
 
-func (l lender) SignWithFlags(key ssh.PublicKey, data []byte, flags agent.SignatureFlags) (*ssh.Signature, error) {
+func (l loginAgent) SignWithFlags(key ssh.PublicKey, data []byte, flags agent.SignatureFlags) (*ssh.Signature, error) {
 	var m signedLogin
 	signer := l.find(key)
 	// OpenSSH's own method is publickey-hostbound-v00@openssh.com.
 	if signer == nil || ssh.Unmarshal(data, &m) != nil || m.Message != userauthRequest ||
 		m.User != user || m.Service != "ssh-connection" || !strings.HasPrefix(m.Method, "publickey") {
-		return nil, errNotLent
+		return nil, errOnlyLogins
 	}
 	algorithm := map[agent.SignatureFlags]string{agent.SignatureFlagRsaSha256: ssh.KeyAlgoRSASHA256, agent.SignatureFlagRsaSha512: ssh.KeyAlgoRSASHA512}[flags]
 	if rsa, ok := signer.(ssh.AlgorithmSigner); ok && algorithm != "" {
@@ -58,14 +58,16 @@ func (l lender) SignWithFlags(key ssh.PublicKey, data []byte, flags agent.Signat
 	return signer.Sign(rand.Reader, data)
 }
 
-func (l lender) Sign(key ssh.PublicKey, data []byte) (*ssh.Signature, error) {
+func (l loginAgent) Sign(key ssh.PublicKey, data []byte) (*ssh.Signature, error) {
 	return l.SignWithFlags(key, data, 0)
 }
 
-func (lender) Extension(string, []byte) ([]byte, error) { return nil, agent.ErrExtensionUnsupported }
-func (lender) Signers() ([]ssh.Signer, error)           { return nil, errNotLent }
-func (lender) Add(agent.AddedKey) error                 { return errNotLent }
-func (lender) Remove(ssh.PublicKey) error               { return errNotLent }
-func (lender) RemoveAll() error                         { return errNotLent }
-func (lender) Lock([]byte) error                        { return errNotLent }
-func (lender) Unlock([]byte) error                      { return errNotLent }
+func (loginAgent) Extension(string, []byte) ([]byte, error) {
+	return nil, agent.ErrExtensionUnsupported
+}
+func (loginAgent) Signers() ([]ssh.Signer, error) { return nil, errOnlyLogins }
+func (loginAgent) Add(agent.AddedKey) error       { return errOnlyLogins }
+func (loginAgent) Remove(ssh.PublicKey) error     { return errOnlyLogins }
+func (loginAgent) RemoveAll() error               { return errOnlyLogins }
+func (loginAgent) Lock([]byte) error              { return errOnlyLogins }
+func (loginAgent) Unlock([]byte) error            { return errOnlyLogins }
