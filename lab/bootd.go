@@ -38,6 +38,7 @@ type Status struct {
 // Details is the answer of bootd show --json.
 type Details struct {
 	Status
+	Reasons   []struct{ Code, Cause, Cure string }
 	Attempts  int
 	Inventory inventory.Inventory
 	Timeline  []struct {

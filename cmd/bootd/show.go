@@ -77,11 +77,6 @@ func printHost(w io.Writer, d admin.Detail) {
 			rows = append(rows, []string{"Problem", problem.String()})
 		}
 	}
-	for _, warning := range d.Warnings {
-		if !slices.ContainsFunc(d.Checks, func(c host.Result) bool { return c.Cause != "" && strings.Contains(warning, c.Cause) }) {
-			rows = append(rows, []string{"Warning", warning})
-		}
-	}
 	lines := untintedRows(withValues(rows))
 	lines[1][1].tint = stateTints[d.State]
 	printLines(w, aligned("", lines)...)

@@ -56,7 +56,8 @@ func (e *exam) checkDiscovery(_ context.Context, c *Check) {
 	var names []string
 	for _, arch := range arches {
 		if _, err := e.Agent(arch); err != nil {
-			c.addError(Failed, err)
+			lack := condition.From(err, condition.NoAgent, "build bootd with `make build`")
+			c.add(Failed, lack.Cause, lack.Cure)
 		}
 		names = append(names, arch.Linux())
 	}
@@ -103,10 +104,11 @@ func (e *exam) checkImages(_ context.Context, c *Check) {
 			}
 		}
 	case c.State != Failed:
-		c.addError(state, missing)
-		if last := &c.Findings[len(c.Findings)-1]; state == Next {
-			last.Cause, last.Cure = last.Cause+" yet; discovery works without it", "before the first install, "+last.Cure
+		lack := condition.From(missing, condition.NoImage, "run `bootd assets fetch scos`")
+		if state == Next {
+			lack.Cause, lack.Cure = lack.Cause+" yet; discovery works without it", "before the first install, "+lack.Cure
 		}
+		c.add(state, lack.Cause, lack.Cure)
 	}
 	if chosen, prepared := e.cfg.Install.Build, e.snapshot.Cluster.Build; chosen != "" && prepared != "" && chosen != prepared {
 		c.add(Warning, fmt.Sprintf("`install.build` is %s, and the cluster's release has SCOS %s", chosen, prepared), "remove `install.build`")

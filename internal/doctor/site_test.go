@@ -5,7 +5,6 @@ import (
 	"crypto/x509"
 	"encoding/base64"
 	"encoding/pem"
-	"errors"
 	"fmt"
 	"math/big"
 	"os"
@@ -16,6 +15,7 @@ import (
 	"time"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/condition"
 	"github.com/bootd/bootd/internal/doctor"
 	"github.com/bootd/bootd/internal/site/assets"
 	"github.com/bootd/bootd/lab/loopback"
@@ -148,7 +148,7 @@ func TestDiscoveryNeedsAKernel(t *testing.T) {
 	p.Write("vmlinuz", string(kernel))
 	p.Write("modules/modules.builtin", "")
 	p.has("discovery passed the built-in image, from .*vmlinuz, for x86_64")
-	p.noAgent = errors.New("no agent: build it")
+	p.noAgent = condition.New(condition.NoAgent, "no agent", "build it")
 	p.has("discovery failed .*no agent build it")
 }
 

@@ -8,7 +8,6 @@ import (
 	"github.com/bootd/bootd/internal/condition"
 	"github.com/bootd/bootd/internal/timeline"
 	"github.com/bootd/bootd/inventory"
-	"github.com/bootd/bootd/profiles"
 )
 
 // missingConsent gives a condition for each disk that a plan would destroy
@@ -92,7 +91,7 @@ func (h Host) oldInstall(d inventory.Disk, w World) condition.Condition {
 	if holdsCoreOS(d) {
 		found = "holds a CoreOS install"
 	}
-	return condition.New(condition.OldInstall, fmt.Sprintf("%s: %s %s", profiles.CheckOldInstall, describeDisk(d), found),
+	return condition.New(condition.OldInstall, describeDisk(d)+" "+found,
 		fmt.Sprintf("run `bootd reinstall %s` to wipe it, or add `adopt: true` to %s to keep it", h.MACs[0], w.Profile.File))
 }
 

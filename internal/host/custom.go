@@ -123,7 +123,7 @@ func (h Host) scriptState(w World) (boot.State, []condition.Condition) {
 	case h.always(w):
 		for _, d := range h.standingInstalls(w) {
 			old := h.oldInstall(d, w)
-			old.Cause += ", and its own script has no guard"
+			old.Cause = "its own script has no guard, and " + old.Cause
 			holds = append(holds, old)
 		}
 		due = condition.New(condition.ScriptDue, "gets its own script at every network boot, starting "+h.whenLaunched(w),

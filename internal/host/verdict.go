@@ -100,11 +100,22 @@ func (h Host) writtenDisk() (inventory.Disk, bool) {
 // hold records conditions that no waiver lifts as failures of a check, each once.
 func (v *verdict) hold(check profiles.Check, conditions ...condition.Condition) {
 	for _, c := range conditions {
+		result := Result{check, Failed, c.Cause, c.Cure}
+		// An old install is reported under its own check, whichever check finds it.
+		if c.Code == condition.OldInstall {
+			result.Name = profiles.CheckOldInstall
+			c = failedCheck(result.Name, c.Cause, c.Cure)
+		}
 		if !slices.Contains(v.holds, c) {
 			v.holds = append(v.holds, c)
-			v.record(Result{check, Failed, c.Cause, c.Cure})
+			v.record(result)
 		}
 	}
+}
+
+// failedCheck starts the cause with the check's name, which is its subject: "memory: has 4 GiB".
+func failedCheck(check profiles.Check, cause, cure string) condition.Condition {
+	return condition.New(condition.Code(check), string(check)+": "+cause, cure)
 }
 
 // fail holds the host for a check, or only warns if the check is waived.
@@ -117,7 +128,7 @@ func (v *verdict) fail(check profiles.Check, cause, cure string) {
 	}
 	v.record(Result{check, Failed, cause, cure})
 	cure = fmt.Sprintf("%s (`waive: [%s]` in %s skips this check)", cure, check, v.world.Profile.File)
-	v.holds = append(v.holds, condition.New(condition.Code(check), string(check)+": "+cause, cure))
+	v.holds = append(v.holds, failedCheck(check, cause, cure))
 }
 
 func (v *verdict) pass(check profiles.Check) { v.record(Result{Name: check, Status: Passed}) }

@@ -149,3 +149,26 @@ func TestRebootAndRediscoverAskFirst(t *testing.T) {
 	b.visit("#/hosts/nobody")
 	b.shows("[role=alert]", "nobody", "bootd hosts")
 }
+
+func TestEveryReasonIsListedAndCuredByThePagesOwnButtons(t *testing.T) {
+	site := started(t)
+	m := site.NewMachine()
+	m.Hardware.MemoryBytes = 4 << 30
+	m.Hardware.Disks[0].Contents = inventory.CoreOS
+	m.Hardware.Disks = append(m.Hardware.Disks, inventory.Disk{Name: "vdb", Serial: "SECOND", SizeBytes: 960e9, Contents: inventory.Empty})
+	m.Discover()
+	m.Drop("role: worker\nhostname: w0\n", boot.StateHeld)
+
+	b := open(t, site, "")
+	b.shows(rowOf(m), "holds a CoreOS install", "has 4.0 GiB", "add memory", "several disks qualify")
+	b.choose(rowOf(m) + " a")
+	const reasons = "[data-key=notices] .notice"
+	b.shows(reasons, "holds a CoreOS install", "Choose Reinstall to wipe it")
+	b.shows(reasons, "has 4.0 GiB", "Add memory")
+	b.shows(reasons, "several disks qualify", "under Edit profile")
+	b.shows(action("reinstall"), "Reinstall")
+	b.shows(action("assign"), "Edit profile")
+	if text := eval[string](b, "document.querySelector('[data-key=notices]').textContent"); strings.Contains(text, "bootd reinstall") {
+		t.Errorf("the page names a command for what it has a button: %s", text)
+	}
+}

@@ -79,7 +79,7 @@ func serverWithABMC(t *testing.T) {
 	r.Log("It is undersized, and so is held")
 	r.must(r.bootd.Write(profile+".bu", butaneFor("rack 7")))
 	r.must(r.bootd.Write(profile+".yaml", serverProfile))
-	reason := r.await("held").Reason
+	reason := fmt.Sprint(r.await("held").Reasons)
 	r.Log(reason)
 	for _, want := range []string{"cpu: has 1 thread", "memory: has ", "needs 8 GB", "disk: is nvme0n1", nvmeDisk.Serial, "waive"} {
 		if !strings.Contains(reason, want) {

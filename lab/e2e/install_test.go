@@ -170,7 +170,7 @@ func installAgainstTheOdds(t *testing.T) {
 
 	r.Log("The guard refuses a mirror onto a disk that has data")
 	r.console("the rootfs is arriving")
-	reason := r.await("held").Reason
+	reason := fmt.Sprint(r.await("held").Reasons)
 	r.Log(reason)
 	if !strings.Contains(reason, xfsDisk.Serial) || !strings.Contains(strings.ToUpper(reason), "XFS") {
 		r.Fatalf("the reason does not name the second disk and what it holds: %s", reason)

@@ -40,6 +40,10 @@ func TestPromisedEnvironment(t *testing.T) {
 	Hold(t, "environment", inSource(t, "", `"(BOOTD_[A-Z_]+)"`, "cmd", "internal"))
 }
 
+func TestPromisedReasons(t *testing.T) {
+	Hold(t, "reasons", inSource(t, "", `Code = "(.+)"`, "internal/condition"))
+}
+
 // Other DHCP servers' settings name these.
 func TestPromisedLoaders(t *testing.T) {
 	Hold(t, "loaders", inSource(t, "", `(?m)^\t[A-Z0-9]+ += "(\w+\.(?:kpxe|efi))"`, "internal/loader"))

@@ -5,6 +5,8 @@ package agentbin
 import (
 	_ "embed"
 	"fmt"
+
+	"github.com/bootd/bootd/internal/condition"
 )
 
 var (
@@ -21,5 +23,5 @@ func get(goarch string) ([]byte, error) {
 	case "arm64":
 		return arm64, nil
 	}
-	return nil, fmt.Errorf("there is no agent for %q: use amd64 or arm64", goarch)
+	return nil, condition.New(condition.NoAgent, fmt.Sprintf("there is no agent for %q", goarch), "use amd64 or arm64")
 }

@@ -23,7 +23,7 @@ export function actions(current, report) {
 }
 
 // orderLabel names the button that opens the Reinstall form, if the host has one.
-function orderLabel(host) {
+export function orderLabel(host) {
   const installable = host.profile && (installs(host.role) || !host.role || (host.script && host.role !== "ignore"));
   if (!installable) return null;
   if (!host.order) return "Reinstall";

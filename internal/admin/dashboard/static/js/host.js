@@ -4,11 +4,12 @@ import { actions } from "./actions.js";
 import { call, hostPath, refresher } from "./api.js";
 import { configCard } from "./config.js";
 import { el, icon, patch } from "./dom.js";
-import { capital, list, moment } from "./format.js";
+import { list, moment } from "./format.js";
 import { checksCard, disksCard, hardwareCard, networkCard } from "./hardware.js";
 import { on } from "./live.js";
 import { orderNotice, outlook, readPlan } from "./outlook.js";
-import { badges, download, failure, heading, nameOf, none, notice, problemText, prose, reasonLook } from "./parts.js";
+import { badges, download, failure, heading, nameOf, none, notice, problemText, prose } from "./parts.js";
+import { reasonNotices } from "./reasons.js";
 import { timelineCard } from "./timeline.js";
 
 export function hostPage(name, signal) {
@@ -72,17 +73,9 @@ export function hostPage(name, signal) {
 }
 
 function notices(host) {
-  const { stuck, reason } = host;
-  // The reason often is one of the others.
-  const untold = (text) => !reason.includes(text);
-  return [
-    reason && !(stuck && reason.startsWith("stuck: ")) && notice(...reasonLook({ state: host.state }), prose(reason)),
-    stuck && notice("red", "warning", el("b", `Stuck since ${moment(stuck.since)}: ${stuck.step}`), el("p", prose(capital(stuck.advice)))),
-    orderNotice(host),
-    host.problems?.filter((p) => untold(p.message)).map((p) => notice("amber", "warning", problemText(p))),
-    host.drift?.filter(untold).map((text) => notice("amber", "info", `Drift: ${text}`)),
-    host.warnings?.filter((text) => !host.checks?.some((check) => text.startsWith(`${check.name}: `))).map((text) => notice("amber", "info", prose(text))),
-  ];
+  // The problems that are no warnings are among the reasons.
+  const warnings = host.problems?.filter((p) => p.warning);
+  return [reasonNotices(host), orderNotice(host), warnings?.map((p) => notice("amber", "warning", problemText(p)))];
 }
 
 function overview(host) {

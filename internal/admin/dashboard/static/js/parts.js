@@ -33,12 +33,6 @@ export function badges(host) {
   ];
 }
 
-// reasonLook gives the tone and icon of a host's reason.
-export function reasonLook(host) {
-  if (host.stuck || host.state === "failed") return ["red", "warning"];
-  return host.state === "held" ? ["amber", "held"] : ["grey", "info"];
-}
-
 // prose sets what bootd puts in backquotes as code.
 export function prose(text) {
   return text.split(/`([^`]+)`/).map((part, i) => (i % 2 ? el("code", part) : part));

@@ -1,8 +1,9 @@
 // One host as a row of the list, and how rows are sorted and found.
 
-import { el, icon } from "./dom.js";
+import { el } from "./dom.js";
 import { count, diskSize, list, memorySize, words } from "./format.js";
-import { badges, download, hostLink, nameOf, none, prose, reasonLook, states } from "./parts.js";
+import { badges, download, hostLink, nameOf, none, states } from "./parts.js";
+import { reasonLines } from "./reasons.js";
 
 const model = ({ hardware: h }) => words(h?.vendor, h?.product);
 
@@ -28,7 +29,7 @@ export function ordering(column, direction) {
 
 export function searchText(host) {
   const macs = [":", "-", ""].map((separator) => host.mac.replaceAll(":", separator));
-  return words(host.hostname, ...macs, host.state, host.ordered && "ordered", host.role, host.group, host.ip, host.reason,
+  return words(host.hostname, ...macs, host.state, host.ordered && "ordered", host.role, host.group, host.ip, ...host.reasons.flatMap(({ code, cause }) => [code, cause]),
     model(host), host.hardware?.serial, host.hardware?.arch, host.switch?.name, host.switch?.port).toLowerCase();
 }
 
@@ -36,7 +37,6 @@ const lines = (first, second) => [el("div", { title: first || undefined }, first
 
 export function row(host, hidden) {
   const h = host.hardware;
-  const [tone, symbol] = reasonLook(host);
   return el("tr", { "data-mac": host.mac, hidden },
     el("th.name", { scope: "row" },
       el(host.hostname ? "a" : "a.mono", { href: hostLink(host) }, nameOf(host)),
@@ -51,5 +51,5 @@ export function row(host, hidden) {
     el("td.port", lines(host.switch?.port, host.switch?.name)),
     el("td.note",
       host.download && download(host.download),
-      host.reason && el(`p.reason.${tone}`, icon(symbol), el("span", prose(host.reason)))));
+      reasonLines(host)));
 }
