@@ -88,8 +88,8 @@ func planTitle(plan admin.Plan) string {
 // printChanges is how every command shows a plan.
 func printChanges(w io.Writer, plan host.Plan) {
 	printDiskChanges(w, plan)
-	if plan.Obstacle != "" {
-		say(w, "  It cannot start yet: %s", plan.Obstacle)
+	if plan.Blocker != "" {
+		say(w, "  It cannot start yet: %s", plan.Blocker)
 	}
 }
 
@@ -108,7 +108,7 @@ func printDiskChanges(w io.Writer, plan host.Plan) {
 	switch {
 	case plan.Blind:
 		say(w, "  bootd has not read its disks. An order covers only its own stamped install and empty disks.")
-	case plan.Obstacle == "":
+	case plan.Blocker == "":
 		say(w, "  The install changes no other disk.")
 	}
 	for _, warning := range plan.Warnings {

@@ -110,9 +110,9 @@ func (v *verdict) checkOldInstalls(h Host) {
 	if v.plan.Blind {
 		return
 	}
-	old := possibleInstalls(h.current())
+	old := possibleInstalls(h.freshInventory())
 	switch {
-	case len(old) == 0 || h.orderStands(v.world):
+	case len(old) == 0 || h.orderInForce(v.world):
 		v.pass(profiles.CheckOldInstall)
 	case v.world.waives(profiles.CheckOldInstall):
 		v.record(Result{profiles.CheckOldInstall, Waived, "an old install may be on " + listDisks(old), ""})

@@ -14,7 +14,7 @@ import (
 // without consent. Nothing waives these. While an order is open it alone counts:
 // `overwrite: true` does not add to what the operator was shown.
 func (h Host) missingConsent(p planned, w World) []condition.Condition {
-	if h.orderStands(w) {
+	if h.orderInForce(w) {
 		return h.beyondOrder(p)
 	}
 	var missing []condition.Condition
@@ -54,9 +54,9 @@ func (h Host) beyondOverwrite(p planned, change DiskChange, w World) []condition
 	sameKind := filter(p.disks, func(other inventory.Disk) bool { return strings.HasPrefix(other.Path(), kind) })
 	if change.Action == ActionInstall && kind != "" && len(sameKind) > 1 {
 		doubts = append(doubts, condition.New(condition.DiskChoice, fmt.Sprintf("%s, and %s can be another disk at any boot", found, w.Profile.Disk.Path),
-			fmt.Sprintf("to destroy that, write `%s` in %s; or name the disk that you mean", naming(d, p.disks), w.Profile.File)))
+			fmt.Sprintf("to destroy that, write `%s` in %s; or name the disk that you mean", diskHint(d, p.disks), w.Profile.File)))
 	}
-	if h.Confirmed != nil && h.Confirmed.Machine.differs(p.Machine)+h.Confirmed.omission(change, d) != "" {
+	if shown := h.Confirmed; shown != nil && (shown.Machine.differs(p.Machine) != "" || shown.uncovered(change, d) != "") {
 		doubts = append(doubts, condition.New(condition.DiskRisk, found+", which is not what was confirmed when the profile was saved",
 			fmt.Sprintf("run `bootd reinstall %s` to see the plan as it is now", h.MACs[0])))
 	}
@@ -112,8 +112,8 @@ func (h Host) beyondOrder(p planned) []condition.Condition {
 		if agreed.Blind && h.isOwnInstall(d, p.disks) {
 			continue
 		}
-		if omission := agreed.omission(change, d); omission != "" {
-			cause := fmt.Sprintf("%s holds %s, and %s (now: %s)", describeDisk(d), change.Holds, omission, change.Effect)
+		if why := agreed.uncovered(change, d); why != "" {
+			cause := fmt.Sprintf("%s holds %s, and %s (now: %s)", describeDisk(d), change.Holds, why, change.Effect)
 			beyond = append(beyond, condition.New(condition.OrderExceeded, cause, cure))
 		}
 	}
@@ -124,8 +124,8 @@ func (p Plan) lists(d inventory.Disk) bool {
 	return slices.ContainsFunc(p.Disks, func(shown DiskChange) bool { return shown.is(d) })
 }
 
-// omission says what an agreed plan does not tell of a change to a disk, or gives "".
-func (p Plan) omission(change DiskChange, d inventory.Disk) string {
+// uncovered says why an agreed plan does not cover a change to a disk, or gives "" if it does.
+func (p Plan) uncovered(change DiskChange, d inventory.Disk) string {
 	i := slices.IndexFunc(p.Disks, func(shown DiskChange) bool { return shown.is(d) })
 	switch {
 	case p.Blind:
@@ -136,7 +136,7 @@ func (p Plan) omission(change DiskChange, d inventory.Disk) string {
 	shown := p.Disks[i]
 	switch {
 	case shown.Contents == inventory.Unknown && d.Stamp == nil:
-		// It was given up whatever it held.
+		// The order agreed to lose it, whatever it held.
 	case shown.Holds != change.Holds:
 		return "it held " + shown.Holds + " when the order was given"
 	case shown.ContentsID != "" && shown.ContentsID != change.ContentsID:
@@ -159,16 +159,16 @@ func (h Host) isOwnInstall(d inventory.Disk, all []inventory.Disk) bool {
 }
 
 // Endangered reports whether the files alone, with no order, let a host's next
-// install destroy data. Saving such files needs the operator's word as an order does.
+// install destroy data. Saving such files needs the operator's consent, as an order does.
 func Endangered(h Host, w World) bool {
 	h, _ = Step(h, Review{}, w)
 	// An open order may be cancelled, or lapse.
 	h.Order = nil
 	p := h.plan(w)
 	if w.custom() {
-		return h.always(w) && (p.Blind || p.Destroys())
+		return h.alwaysRunsScript(w) && (p.Blind || p.Destroys())
 	}
-	// A plan that is held up now may come to take any disk, once it is mended.
+	// A plan that has problems may choose any disk once they are mended.
 	undecided := len(p.problems) > 0 && slices.ContainsFunc(p.disks, holdsData)
 	destroysData := slices.ContainsFunc(p.Disks, func(c DiskChange) bool { return holdsData(p.diskOf(c)) })
 	return w.installs() && w.Profile.Overwrite && h.Installed == nil && (p.Blind || undecided || destroysData)

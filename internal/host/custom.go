@@ -19,20 +19,22 @@ import (
 // large server's firmware can take a quarter of an hour to restart.
 const inspectionLifetime = 30 * time.Minute
 
+// custom reports whether the profile has its own script.
 func (w World) custom() bool {
 	return w.Profile != nil && w.Profile.Script != "" && w.Profile.Role != boot.RoleIgnore
 }
 
-// always leaves a host with SCOS on its disk alone: no edit wipes an install.
-func (h Host) always(w World) bool {
+// alwaysRunsScript reports whether `boot: always` applies. It is false for a host
+// that has SCOS installed, so that no edit of a profile wipes an install.
+func (h Host) alwaysRunsScript(w World) bool {
 	return w.custom() && w.Profile.BootAlways && (h.Installed == nil || h.Installed.Custom)
 }
 
-// standingInstalls gives the disks that may hold an install, less those that an
+// protectedInstalls gives the disks that may hold an install, less those that an
 // order gave up to a script with `boot: always` and that hold the same still.
-func (h Host) standingInstalls(w World) []inventory.Disk {
-	return filter(possibleInstalls(h.current()), func(d inventory.Disk) bool {
-		return !h.always(w) || !slices.ContainsFunc(h.GivenUp, func(old DiskChange) bool {
+func (h Host) protectedInstalls(w World) []inventory.Disk {
+	return filter(possibleInstalls(h.freshInventory()), func(d inventory.Disk) bool {
+		return !h.alwaysRunsScript(w) || !slices.ContainsFunc(h.GivenUp, func(old DiskChange) bool {
 			return old.is(d) && old.Holds == describeContents(d) && old.ContentsID == contentsID(d)
 		})
 	})
@@ -44,13 +46,14 @@ func (h Host) awaitsInspection(w World) bool {
 	if w.custom() && h.Ordered() {
 		return age(h.Order.Inspected, w.Now) >= inspectionLifetime
 	}
-	return h.always(w) && !h.Unguarded
+	return h.alwaysRunsScript(w) && !h.Unguarded
 }
 
-// inspect lets the inventory that discovery has just sent allow the host's own
-// script, or take that back. A stored inventory never does: it may be months old.
+// inspect allows or forbids the host's own script, by the inventory that discovery
+// has just sent. A stored inventory is never used, as it may be months old.
 func (s *stepper) inspect() {
-	if unguarded := s.always(s.w) && len(s.standingInstalls(s.w)) == 0; unguarded != s.Unguarded {
+	unguarded := s.alwaysRunsScript(s.w) && len(s.protectedInstalls(s.w)) == 0
+	if unguarded != s.Unguarded {
 		s.Unguarded, s.out.Changed = unguarded, true
 	}
 	if !s.w.custom() {
@@ -85,8 +88,8 @@ func (e Launch) apply(s *stepper) {
 	switch {
 	case !s.w.custom() || e.Hash != s.w.Hash || state != boot.StatePending || s.awaitsInspection(s.w):
 		s.out.Refusal, s.out.Retry = "its own script is no longer due", true
-	case !s.w.settled() || e.Outdated:
-		s.out.Refusal, s.out.Retry = unsettled, true
+	case !s.w.profileStable() || e.Outdated:
+		s.out.Refusal, s.out.Retry = profileChanging, true
 	case s.Ordered():
 		givenUp := s.plan(s.w).Disks
 		s.Order, s.Reusable = nil, ""
@@ -95,14 +98,15 @@ func (e Launch) apply(s *stepper) {
 		s.Inventory = afterScript(*s.Inventory)
 		s.finish(Install{Identity: s.w.fixedIdentity(), ClusterID: s.w.ClusterID, Custom: true})
 		if s.w.Profile.BootAlways {
-			// The disks are given up as they were, and as unknown, which they now count as.
+			// Each disk is listed twice: with what it held, and with the unknown contents
+			// that afterScript has given it.
 			s.Unguarded, s.GivenUp = true, slices.Concat(givenUp, s.plan(s.w).Disks)
 		}
 		s.record(timeline.KindInstalled, "got its own script, and counts as installed")
 	}
 }
 
-// afterScript forgets what was on the disks, as the script may write any.
+// afterScript marks the contents of every disk as unknown, as the script may write any.
 func afterScript(inv inventory.Inventory) *inventory.Inventory {
 	inv.Disks = slices.Clone(inv.Disks)
 	for i := range inv.Disks {
@@ -120,8 +124,8 @@ func (h Host) scriptState(w World) (boot.State, []condition.Condition) {
 	case h.Ordered():
 		holds = append(holds, h.beyondOrder(h.plan(w))...)
 		due = condition.New(condition.Ordered, "its order lets it get its own script once, "+h.whenLaunched(w), h.cancelCure())
-	case h.always(w):
-		for _, d := range h.standingInstalls(w) {
+	case h.alwaysRunsScript(w):
+		for _, d := range h.protectedInstalls(w) {
 			old := h.oldInstall(d, w)
 			old.Cause = "its own script has no guard, and " + old.Cause
 			holds = append(holds, old)

@@ -97,7 +97,7 @@ func (b *firstBoot) labelled(label string) []*device {
 // first, and gives their kind.
 var probeOrderName = regexp.MustCompile(`^/dev/(sd|nvme)`)
 
-// find gives the device that a path in the config names. It is an obstacle if
+// find gives the device that a path in the config names. It rejects the layout if
 // there is none, or more than one: udev gives a link to any device that claims it.
 func (b *firstBoot) find(name string) []*device {
 	found := b.lookup(name)

@@ -44,7 +44,7 @@ func (p *planned) chooseDisks(h Host, w World) {
 		return
 	}
 	for _, d := range others {
-		if h.fallsOnDataDisk(d, p.disks, hints) {
+		if h.wouldTakeDataDisk(d, p.disks, hints) {
 			p.problems = append(p.problems, h.wrongDisk(d, p.disks, profile))
 			return
 		}
@@ -80,9 +80,9 @@ func (h Host) hasInstall(d inventory.Disk) bool {
 	return h.Installed.Adopted && d.Contents == inventory.CoreOS
 }
 
-// fallsOnDataDisk reports whether a host that has been written before would now fall on
-// a data disk by chance: because it is what is left, or has taken another's name.
-func (h Host) fallsOnDataDisk(d inventory.Disk, all []inventory.Disk, hints profiles.Disk) bool {
+// wouldTakeDataDisk reports whether a reinstall would choose a data disk by chance:
+// because the install disk is gone, or because this one has taken its name.
+func (h Host) wouldTakeDataDisk(d inventory.Disk, all []inventory.Disk, hints profiles.Disk) bool {
 	if !holdsData(d) || h.Target.is(d) || h.Mirror.is(d) || namesOneDisk(hints, d) {
 		return false
 	}
@@ -93,7 +93,7 @@ func (h Host) fallsOnDataDisk(d inventory.Disk, all []inventory.Disk, hints prof
 	return gone || hints.Path != ""
 }
 
-// wrongDisk gives the condition for a disk of which fallsOnDataDisk is true.
+// wrongDisk gives the condition for a disk of which wouldTakeDataDisk is true.
 func (h Host) wrongDisk(d inventory.Disk, all []inventory.Disk, profile *profiles.Profile) condition.Condition {
 	what := "a disk that it was installed on is gone"
 	switch {
@@ -103,7 +103,7 @@ func (h Host) wrongDisk(d inventory.Disk, all []inventory.Disk, profile *profile
 	case !profile.Disk.Mirror:
 		what = fmt.Sprintf("%s is not the disk that it was installed on (serial %q)", profile.Disk.Path, h.Target.Serial)
 	}
-	cure := fmt.Sprintf("to destroy that, write `%s` in %s; or name the disk that you mean", naming(d, all), profile.File)
+	cure := fmt.Sprintf("to destroy that, write `%s` in %s; or name the disk that you mean", diskHint(d, all), profile.File)
 	if profile.Disk.Mirror {
 		cure = fmt.Sprintf("fit an empty disk; or to use this one, run `bootd forget %s` and start over", h.MACs[0])
 	}
@@ -145,16 +145,17 @@ func (p *planned) failToChoose(candidates, fixed []inventory.Disk, profile *prof
 // askForDisk adds the problem that the operator must name one of the candidates.
 // People paste the suggestion, so it is a disk without data if there is one.
 func (p *planned) askForDisk(why string, profile *profiles.Profile) {
-	disks := first(slices.Clone(p.candidates), largeEnough)
+	disks := preferFirst(slices.Clone(p.candidates), largeEnough)
 	stamped := filter(disks, func(d inventory.Disk) bool { return d.Stamp != nil })
 	suggested := slices.Concat(stamped, filter(disks, isEmpty), filter(disks, holdsCoreOS), disks)[0]
 	cause := why + ": " + listDisks(p.candidates)
 	if data := filter(p.candidates, holdsData); len(data) > 0 && !p.everyCandidateHoldsData() {
 		cause += ", and not all are empty (" + listContents(data) + ")"
 	}
-	p.fail(condition.DiskChoice, cause, fmt.Sprintf("name one in %s, such as `%s`", profile.File, naming(suggested, p.disks)))
+	p.fail(condition.DiskChoice, cause, fmt.Sprintf("name one in %s, such as `%s`", profile.File, diskHint(suggested, p.disks)))
 }
 
+// hinted reports whether a profile says anything about which disk it means.
 func hinted(d profiles.Disk) bool { return d != profiles.Disk{Auto: d.Auto, Mirror: d.Mirror} }
 
 // bestEmpty gives the empty disks in the order in which `disk: auto` takes them:
@@ -165,15 +166,15 @@ func bestEmpty(disks []inventory.Disk, storage rootfs.Storage) []inventory.Disk 
 	slices.SortFunc(empty, func(a, b inventory.Disk) int {
 		return cmp.Or(cmp.Compare(a.SizeBytes, b.SizeBytes), cmp.Compare(a.Serial, b.Serial), slices.Compare(a.Links, b.Links))
 	})
-	empty = first(empty, func(d inventory.Disk) bool { return !d.Rotational })
+	empty = preferFirst(empty, func(d inventory.Disk) bool { return !d.Rotational })
 	// A config that makes the boot filesystem again names the disks of its mirror.
 	// Any other names disks for data.
 	mirrors := slices.ContainsFunc(storage.Filesystems, func(fs types.Filesystem) bool { return valueOf(fs.Label) == "boot" })
-	return first(empty, func(d inventory.Disk) bool { return isNamedIn(storage, d) == mirrors })
+	return preferFirst(empty, func(d inventory.Disk) bool { return isNamedIn(storage, d) == mirrors })
 }
 
-// first moves the disks that are preferred to the front.
-func first(disks []inventory.Disk, preferred func(inventory.Disk) bool) []inventory.Disk {
+// preferFirst moves the disks that are preferred to the front.
+func preferFirst(disks []inventory.Disk, preferred func(inventory.Disk) bool) []inventory.Disk {
 	return append(filter(disks, preferred), slices.DeleteFunc(disks, preferred)...)
 }
 
@@ -222,8 +223,8 @@ func bareWWN(wwn string) string {
 // plainWords lets udev's "Samsung_SSD" match sysfs's "Samsung SSD".
 func plainWords(s string) string { return strings.ToLower(strings.ReplaceAll(s, "_", " ")) }
 
-// naming gives a profile line that names one disk alone.
-func naming(disk inventory.Disk, all []inventory.Disk) string {
+// diskHint gives a profile line that names one disk alone.
+func diskHint(disk inventory.Disk, all []inventory.Disk) string {
 	twins := filter(all, func(d inventory.Disk) bool { return d.Serial == disk.Serial })
 	if disk.Serial != "" && len(twins) == 1 {
 		return fmt.Sprintf("disk: {serial: %q}", disk.Serial)

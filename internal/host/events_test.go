@@ -211,13 +211,13 @@ func TestAReinstallThatLeftTheOldInstallSaysSo(t *testing.T) {
 	b.is(boot.StateInstalled, "the reinstall failed (the disk is busy)")
 }
 
-func TestAMissingClusterIDMakesNoStranger(t *testing.T) {
+func TestAMissingClusterIDMakesNoInstallForeign(t *testing.T) {
 	for _, ids := range [][2]string{{"", "ours"}, {"ours", ""}} {
 		b := newBench(t)
 		b.world.ClusterID = ids[0]
 		b.install()
 		if b.world.ClusterID = ids[1]; b.is(boot.StateInstalled).Foreign {
-			t.Errorf("installed under %q, it is a stranger under %q", ids[0], ids[1])
+			t.Errorf("installed under %q, it is foreign under %q", ids[0], ids[1])
 		}
 	}
 }

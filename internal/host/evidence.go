@@ -15,9 +15,9 @@ import (
 	"github.com/bootd/bootd/inventory"
 )
 
-// take keeps an inventory. The machine is in a later boot than that of its
-// last go-ahead, so that write is over.
-func (s *stepper) take(inv *inventory.Inventory, fromGuard bool) {
+// storeInventory keeps an inventory. It must be from a later boot than the last
+// go-ahead, and so it ends a write that is under way.
+func (s *stepper) storeInventory(inv *inventory.Inventory, fromGuard bool) {
 	if s.writing() {
 		s.endWrite("the machine started again before it reported a result")
 	}
@@ -66,8 +66,9 @@ func (s *stepper) endWrite(why string) {
 	s.record(timeline.KindResult, "attempt %d of %d failed: %s", len(s.Attempts), MaxAttempts, why)
 }
 
-// settle draws the conclusions that need no event: the disks outrank the store.
-func (s *stepper) settle() {
+// reconcile makes the changes that need no event: it drops an order that no longer
+// holds, and where the disks and the store disagree, it believes the disks.
+func (s *stepper) reconcile() {
 	if s.Order != nil && s.Order.lapsed(s.w.Now) {
 		s.Order = nil
 		s.record(timeline.KindOrder, "order lapsed unspent after %.0f hours", OrderLifetime.Hours())
@@ -80,10 +81,10 @@ func (s *stepper) settle() {
 		s.Order = nil
 		s.record(timeline.KindOrder, "order dropped: discovery must find its disks empty again")
 	}
-	if s.Unguarded && !s.always(s.w) {
+	if s.Unguarded && !s.alwaysRunsScript(s.w) {
 		s.Unguarded, s.out.Changed = false, true
 	}
-	installs := s.standingInstalls(s.w)
+	installs := s.protectedInstalls(s.w)
 	found := stamps(installs)
 	// A store that was rolled back can hold an order that has been carried out.
 	if s.Order != nil && slices.ContainsFunc(found, s.Order.precedes) {
@@ -96,7 +97,7 @@ func (s *stepper) settle() {
 	case s.Installed == nil && !s.Ordered() && len(installs) > 0:
 		s.adopt()
 	}
-	s.considerReuse()
+	s.reconcileReuse()
 }
 
 // adopt keeps the system on the disk, if the profile says so. That install is
@@ -141,7 +142,8 @@ func (s *stepper) recognise(found []inventory.Stamp) {
 	s.record(timeline.KindInstalled, "found the stamp of install %q on its disk", stamp.InstallID)
 }
 
-// found records an install that no result announced, and retires its ticket.
+// found records an install that was seen on a disk and never reported, and makes
+// its ticket invalid.
 func (s *stepper) found(install Install) {
 	if s.Write == nil && s.Installed == nil && !s.Ordered() {
 		s.Number++
@@ -151,13 +153,13 @@ func (s *stepper) found(install Install) {
 
 func (s *stepper) finish(install Install) {
 	install.Since = cmp.Or(install.Since, s.w.Now)
-	s.Installed, s.Write, s.Attempts, s.Dispute = &install, nil, nil, nil
+	s.Installed, s.Write, s.Attempts, s.Rejection = &install, nil, nil, nil
 	s.Unguarded, s.GivenUp, s.Confirmed = false, nil, nil
 	s.locateInstall()
 }
 
-// locateInstall remembers which disks the install is on. Among several copies of
-// it, those that it was written to stay the ones.
+// locateInstall sets Target to the disk that has the install. If several disks
+// have it, Target and Mirror stay as they are.
 func (s *stepper) locateInstall() {
 	all := distinctDisks(disksOf(s.Inventory), s.hasInstall)
 	own := filter(all, s.hasInstall)
@@ -193,7 +195,7 @@ func stamps(disks []inventory.Disk) []inventory.Stamp {
 	return found
 }
 
-// possibleInstalls gives the disks that hold an install, or may.
+// possibleInstalls gives the disks that hold CoreOS or could not be read.
 func possibleInstalls(inv *inventory.Inventory) []inventory.Disk {
 	readable := func(d inventory.Disk) bool { return d.Contents != inventory.Unknown }
 	// A card reader or virtual drive that cannot be read is no reason to hold a host.
@@ -209,8 +211,8 @@ func disksOf(inv *inventory.Inventory) []inventory.Disk {
 	return inv.Disks
 }
 
-// sumUpDisks leaves out device names, which change from boot to boot.
-func sumUpDisks(inv *inventory.Inventory) string {
+// summarizeDisks leaves out device names, which change from boot to boot.
+func summarizeDisks(inv *inventory.Inventory) string {
 	var lines []string
 	for _, d := range inv.Disks {
 		lines = append(lines, fmt.Sprintf("%q %d %q", d.Serial, d.SizeBytes, d.Contents))

@@ -10,7 +10,7 @@ import (
 	"github.com/bootd/bootd/inventory"
 )
 
-// Guard asks for leave to write.
+// Guard is the installer's request for permission to write.
 type Guard struct {
 	Ticket    Ticket
 	Inventory *inventory.Inventory
@@ -33,12 +33,17 @@ type Config struct {
 	Outdated bool
 }
 
+// isFor reports whether the config was made from the profile and the plan that are in force.
+func (c Config) isFor(hash Hash, p planned) bool {
+	return !c.Outdated && c.Hash == hash && slices.Equal(c.Mirror, p.mirrorPaths())
+}
+
 // MirrorPaths gives the two devices that the config of a host with `mirror: true`
 // must name if the guard sends inv, or nil.
 func MirrorPaths(h Host, inv *inventory.Inventory, w World) []string {
 	s := stepper{Host: h, w: w}
-	s.take(inv, true)
-	s.settle()
+	s.storeInventory(inv, true)
+	s.reconcile()
 	p := s.plan(w)
 	return p.mirrorPaths()
 }
@@ -50,42 +55,43 @@ func (e Guard) apply(s *stepper) {
 		s.out.Refusal = "this install is over; another needs `bootd reinstall`"
 		return
 	case s.writing() && s.Write.BootID == bootID && e.Ticket == (Ticket{s.Number, s.Write.Hash}):
-		s.repeat(e.Inventory)
+		s.repeatGoAhead(e.Inventory)
 		return
 	case slices.Contains(s.Attempts, bootID):
 		s.out.Refusal = "this boot has had its go-ahead; the next boot asks again"
 		return
-	case s.turnAwayStranger(e.Inventory):
+	case s.refuseOtherMachine(e.Inventory):
 		return
 	}
 
 	before := s.Host
-	s.take(e.Inventory, true)
-	s.settle()
-	if s.out.Refusal = s.barred(e.Ticket); s.out.Refusal != "" {
-		s.note(timeline.KindGuard, "refused: %s", s.out.Refusal)
+	s.storeInventory(e.Inventory, true)
+	s.reconcile()
+	if refusal := s.writeRefusal(e.Ticket); refusal != "" {
+		s.out.Refusal = refusal
+		s.note(timeline.KindGuard, "refused: %s", refusal)
 		return
 	}
 	verdict := s.judge(s.w)
 	switch {
 	case len(verdict.holds) > 0:
 		s.out.Refusal = condition.Join(verdict.holds)
-		s.dispute(before, s.out.Refusal)
+		s.countRejection(before, s.out.Refusal)
 		s.note(timeline.KindGuard, "refused: %s", s.out.Refusal)
-	case !s.w.settled() || e.Config.Outdated || e.Config.Hash != s.w.Hash || !slices.Equal(e.Config.Mirror, verdict.plan.mirrorPaths()):
-		s.out.Refusal, s.out.Retry = unsettled, true
+	case !s.w.profileStable() || !e.Config.isFor(s.w.Hash, verdict.plan):
+		s.out.Refusal, s.out.Retry = profileChanging, true
 	case e.Config.Err != nil:
-		s.Dispute = &Dispute{Reason: "its Ignition config cannot be made: " + oneLine(e.Config.Err.Error()), Hash: s.w.Hash, Unmerged: true}
-		s.out.Refusal = condition.Join(s.disputeHolds(s.w))
+		s.Rejection = &Rejection{Reason: "its Ignition config cannot be made: " + oneLine(e.Config.Err.Error()), Hash: s.w.Hash, BadConfig: true}
+		s.out.Refusal = condition.Join(s.rejectionHolds(s.w))
 		s.record(timeline.KindGuard, "refused: %s", s.out.Refusal)
 	default:
 		s.goAhead(e, verdict.plan)
 	}
 }
 
-// repeat gives a boot its go-ahead again, unless a disk that it names has been
+// repeatGoAhead gives a boot its go-ahead again, unless a disk that it names has been
 // swapped for one that was never judged.
-func (s *stepper) repeat(inv *inventory.Inventory) {
+func (s *stepper) repeatGoAhead(inv *inventory.Inventory) {
 	answer := &s.Write.GoAhead
 	for _, judged := range s.Inventory.Disks {
 		same := func(d inventory.Disk) bool { return d.Name == judged.Name && identify(judged, nil).is(d) }
@@ -102,8 +108,8 @@ func erasedBy(answer inventory.GoAhead) []string {
 	return slices.Concat([]string{answer.Disk}, answer.Mirrors, answer.Wipe)
 }
 
-// barred says why no disk of this host may be written in this boot.
-func (s *stepper) barred(t Ticket) string {
+// writeRefusal says why this boot may write no disk, whatever the checks say, or gives "".
+func (s *stepper) writeRefusal(t Ticket) string {
 	switch {
 	case !s.Ordered() && s.Installed != nil:
 		return "the host is installed already; another install needs `bootd reinstall`"
@@ -117,15 +123,17 @@ func (s *stepper) barred(t Ticket) string {
 	return ""
 }
 
-func (s *stepper) dispute(before Host, reason string) {
+// countRejection records a refusal of the guard if the host had passed the same
+// checks with discovery's inventory.
+func (s *stepper) countRejection(before Host, reason string) {
 	if before.Inventory == nil || before.FromGuard || len(before.judge(s.w).holds) > 0 {
 		return
 	}
-	next := Dispute{Count: 1, Reason: reason, Hash: s.w.Hash, Disks: sumUpDisks(before.Inventory)}
-	if s.Dispute != nil && s.Dispute.Hash == next.Hash {
-		next.Count += s.Dispute.Count
+	next := Rejection{Count: 1, Reason: reason, Hash: s.w.Hash, Disks: summarizeDisks(before.Inventory)}
+	if s.Rejection != nil && s.Rejection.Hash == next.Hash {
+		next.Count += s.Rejection.Count
 	}
-	s.Dispute = &next
+	s.Rejection = &next
 }
 
 func (s *stepper) goAhead(e Guard, p planned) {
@@ -146,7 +154,7 @@ func (s *stepper) goAhead(e Guard, p planned) {
 	}
 	disk, mirrors := p.chosen[0], p.disksFor(ActionMirror)
 	answer := inventory.GoAhead{Disk: disk.Path(), Stamp: stamp, Wipe: paths(p.disksFor(ActionWipe)), Mirrors: paths(mirrors), Starts: p.starts}
-	s.Installed, s.Dispute = nil, nil
+	s.Installed, s.Rejection = nil, nil
 	s.Target, s.Mirror = identify(disk, p.disks), DiskID{}
 	if len(mirrors) > 0 {
 		s.Mirror = identify(mirrors[0], p.disks)
@@ -199,7 +207,7 @@ func (e Report) apply(s *stepper) {
 
 func (s *stepper) succeed() {
 	answer := s.Write.GoAhead
-	if s.current() == nil {
+	if s.freshInventory() == nil {
 		s.Inventory = afterWrite(*s.Inventory, *s.Write)
 	}
 	s.finish(Install{Identity: stampedIdentity(answer.Stamp), ID: answer.Stamp.InstallID, ClusterID: answer.Stamp.ClusterID})

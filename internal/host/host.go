@@ -17,12 +17,12 @@ import (
 const (
 	// MaxAttempts is how many go-aheads one install gets.
 	MaxAttempts = 3
-	// SettleTime is how long a profile must be unchanged before a go-ahead. A
+	// ProfileDebounce is how long a profile must be unchanged before a go-ahead. A
 	// half-saved file can be valid and name another disk.
-	SettleTime = 5 * time.Second
-	// maxDisputes is how often a host may go from discovery to the installer
+	ProfileDebounce = 5 * time.Second
+	// maxRejections is how often a host may go from discovery to the installer
 	// only to be refused there.
-	maxDisputes = 2
+	maxRejections = 2
 )
 
 // Host is what bootd stores about a machine. Its JSON form is the stored
@@ -43,14 +43,16 @@ type Host struct {
 	Target DiskID `json:"target,omitzero"`
 	Mirror DiskID `json:"mirror,omitzero"`
 	// Unguarded is true while a script with `boot: always` may be served: discovery
-	// has found no install on the machine, or an order has given that up.
+	// has found no install on the machine, or an order has agreed to lose it.
 	Unguarded bool `json:"unguarded,omitempty"`
-	// GivenUp has the disks that an order gave up to such a script, which may
-	// leave an install on them.
+	// GivenUp has the disks that an order let such a script write. An install on
+	// one of them does not stop the script.
 	GivenUp []DiskChange `json:"given_up,omitempty"`
-	// Reusable is the bootstrap install that `then: worker` may order away unasked.
+	// Reusable is the ID of the bootstrap install that `then: worker` may replace
+	// without an operator's order.
 	Reusable string `json:"reusable,omitempty"`
-	// ReusedInstall is the bootstrap install that `then: worker` has ordered away.
+	// ReusedInstall is the ID of the bootstrap install for which `then: worker` has
+	// placed its one order.
 	ReusedInstall string `json:"reused_install,omitempty"`
 	// DiscoveryBoot is the boot ID of the last inventory from discovery.
 	DiscoveryBoot string `json:"discovery_boot,omitempty"`
@@ -61,10 +63,10 @@ type Host struct {
 	Write     *Write   `json:"write,omitempty"`
 	Installed *Install `json:"installed,omitempty"`
 	// Confirmed is the plan that the operator was shown on saving a profile with
-	// `overwrite: true`. Until the host is installed, that key reaches no further.
-	Confirmed *Plan    `json:"confirmed,omitempty"`
-	Order     *Order   `json:"order,omitempty"`
-	Dispute   *Dispute `json:"dispute,omitempty"`
+	// `overwrite: true`. Until the host is installed, that key covers only this plan.
+	Confirmed *Plan      `json:"confirmed,omitempty"`
+	Order     *Order     `json:"order,omitempty"`
+	Rejection *Rejection `json:"dispute,omitempty"`
 }
 
 // Write is the latest go-ahead of an install that has not succeeded.
@@ -90,7 +92,7 @@ type Install struct {
 	ID        string `json:"id,omitempty"`
 	ClusterID string `json:"cluster_id,omitempty"`
 	Adopted   bool   `json:"adopted,omitempty"`
-	// Survived says why a reinstall that was to replace this one did not.
+	// Survived is the error of a failed reinstall that left this install in place.
 	Survived string `json:"survived,omitempty"`
 	// Custom is true for whatever the profile's own script did.
 	Custom bool `json:"custom,omitempty"`
@@ -106,16 +108,20 @@ type Identity struct {
 	IP       netip.Addr `json:"ip"`
 }
 
-// Dispute records that the guard refused a host that discovery had passed, as
-// when only one of their kernels has a driver for some disk.
-type Dispute struct {
+// Rejection is a refusal by the guard that discovery could not foresee. It is
+// stored so that the host does not go back and forth between the two for ever.
+// It counts only while the profile has the same Hash.
+type Rejection struct {
+	// Count is how often the guard has failed checks that discovery had passed, as
+	// when only one of their kernels has a driver for some disk.
 	Count  int    `json:"count"`
 	Reason string `json:"reason"`
 	Hash   Hash   `json:"hash"`
-	// Disks sums up the disks that discovery saw.
+	// Disks sums up the disks that discovery saw. Other disks clear the rejection.
 	Disks string `json:"disks"`
-	// Unmerged is true when the reason is that the host's config could not be made.
-	Unmerged bool `json:"unmerged,omitempty"`
+	// BadConfig is true when the host's Ignition config could not be made. That
+	// holds the host at once, and Count and Disks are unused.
+	BadConfig bool `json:"unmerged,omitempty"`
 }
 
 // World is all that a decision depends on beside the host itself.
@@ -182,7 +188,7 @@ func New(mac boot.MAC) Host {
 
 // NextTicket gives the ticket for a boot into the installer.
 func (h Host) NextTicket(w World) Ticket {
-	if h.Write != nil && !h.orderStands(w) {
+	if h.Write != nil && !h.orderInForce(w) {
 		return Ticket{h.Number, w.Hash}
 	}
 	return Ticket{h.Number + 1, w.Hash}
@@ -216,8 +222,8 @@ func (h Host) writing() bool { return h.Write != nil && !h.Write.Ended }
 
 func (h Host) failed() bool { return len(h.Attempts) >= MaxAttempts && !h.writing() }
 
-// current gives the inventory, or nil if a write has outdated it.
-func (h Host) current() *inventory.Inventory {
+// freshInventory gives the inventory, or nil if a write has outdated what it says of the disks.
+func (h Host) freshInventory() *inventory.Inventory {
 	if h.Write != nil && h.FromGuard && h.Inventory.BootID == h.Write.BootID {
 		return nil
 	}
@@ -229,13 +235,14 @@ func (w World) installs() bool { return w.Profile != nil && w.Profile.Role.Insta
 
 func (w World) waives(check profiles.Check) bool { return slices.Contains(w.Profile.Waived, check) }
 
-const unsettled = "the profile has just changed; waiting for it to settle"
+const profileChanging = "the profile has just changed; waiting for it to settle"
 
-func (w World) settled() bool { return w.Now.Sub(w.Changed).Abs() >= SettleTime }
+// profileStable reports whether the profile has been unchanged for [ProfileDebounce].
+func (w World) profileStable() bool { return w.Now.Sub(w.Changed).Abs() >= ProfileDebounce }
 
 // Foreign reports whether the host's install is another cluster's. The advice
-// for that is to wipe it, so a missing ID gets the benefit of the doubt: the
-// site's always, and the install's if the host has a profile here.
+// for that is to wipe it, so it is false when the site has no cluster ID, and
+// when the install has none and the host has a profile here.
 func (h Host) Foreign(w World) bool {
 	if h.Installed == nil || h.Installed.Custom || w.ClusterID == "" {
 		return false
@@ -251,7 +258,7 @@ func (w World) identity() Identity {
 	return Identity{Role: w.Profile.Role, Hostname: w.Profile.Hostname, IP: w.Profile.IP}
 }
 
-// fixedIdentity turns the lease into the address when the profile names none.
+// fixedIdentity is identity, with the leased address if the profile names none.
 func (w World) fixedIdentity() Identity {
 	id := w.identity()
 	if !id.IP.IsValid() {

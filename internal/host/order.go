@@ -27,36 +27,40 @@ type Order struct {
 	ClusterID string `json:"cluster_id,omitempty"`
 	// Reuse is true for the order of `then: worker`.
 	Reuse bool `json:"reuse,omitempty"`
-	// Bare is true for discovery's order, which is for the profile's own script alone.
+	// Bare is true for the order that bootd places itself when discovery finds all
+	// disks empty. It allows only the profile's own script.
 	Bare bool `json:"bare,omitempty"`
 	// Inspected is when discovery last showed a machine that the plan covers. A
 	// profile's own script has no other guard.
 	Inspected time.Time `json:"inspected,omitzero"`
 	// Unconfirmed is true when the order allows nothing until it is placed again.
-	// Stranger then says which other machine came for it; without that, the order
-	// has lost its witness.
-	Unconfirmed bool   `json:"unconfirmed,omitempty"`
-	Stranger    string `json:"stranger,omitempty"`
+	// OtherMachine then describes the machine that booted with this host's MAC. If
+	// it is empty, the order is in doubt because the store may be an old copy.
+	Unconfirmed  bool   `json:"unconfirmed,omitempty"`
+	OtherMachine string `json:"stranger,omitempty"`
 }
 
 // Ordered reports whether the host has an order that is in force.
 func (h Host) Ordered() bool { return h.Order != nil && !h.Order.Unconfirmed }
 
-// orderStands is Ordered for a host that no step may have looked at since its order lapsed.
-func (h Host) orderStands(w World) bool { return h.Ordered() && !h.Order.lapsed(w.Now) }
+// orderInForce is like Ordered, and is also false for a lapsed order that no step has dropped yet.
+func (h Host) orderInForce(w World) bool { return h.Ordered() && !h.Order.lapsed(w.Now) }
 
 func (o *Order) lapsed(now time.Time) bool { return age(o.Placed, now) >= OrderLifetime }
 
-// age looks both ways, so that a clock set back keeps nothing young. It goes by
-// the date too, as the monotonic clock stands still while a box is suspended.
+// age gives the time between then and now in either direction, so that setting the
+// clock back extends nothing. It uses the wall clock too, as the monotonic clock
+// stands still while a box is suspended.
 func age(then, now time.Time) time.Duration {
 	return max(now.Sub(then).Abs(), now.Round(0).Sub(then))
 }
 
+// precedes reports whether a stamp is of an install that was made after the order.
 func (o *Order) precedes(stamp inventory.Stamp) bool {
 	return !slices.Contains(o.Known, stamp.InstallID) && !stamp.Issued.Before(o.Placed)
 }
 
+// owns reports whether a stamp is of an install that the order was given to replace.
 func (o *Order) owns(stamp inventory.Stamp) bool {
 	if len(o.Known) > 0 {
 		return slices.Contains(o.Known, stamp.InstallID)
@@ -83,12 +87,12 @@ func (e Reinstall) apply(s *stepper) {
 	if s.Write != nil {
 		order.Known = append(order.Known, s.Write.GoAhead.Stamp.InstallID)
 	}
-	for _, stamp := range stamps(disksOf(s.current())) {
+	for _, stamp := range stamps(disksOf(s.freshInventory())) {
 		order.Known = append(order.Known, stamp.InstallID)
 	}
 	slices.Sort(order.Known)
 	order.Known = slices.Compact(order.Known)
-	s.Order, s.Dispute = order, nil
+	s.Order, s.Rejection = order, nil
 	s.record(timeline.KindOrder, "reinstall ordered")
 	s.noteLosses(e.Plan)
 }
@@ -111,16 +115,17 @@ func (h Host) cancelCure() string {
 
 // unconfirmedOrder gives the condition of an order that waits to be confirmed.
 func (h Host) unconfirmedOrder() condition.Condition {
-	why := cmp.Or(h.Order.Stranger, "it may be out of date (this box has restarted, or its files were restored or copied)")
+	why := cmp.Or(h.Order.OtherMachine, "it may be out of date (this box has restarted, or its files were restored or copied)")
 	return condition.New(condition.OrderUnconfirmed, "an order to reinstall waits to be confirmed, as "+why,
 		fmt.Sprintf("run `bootd reinstall %s` to confirm it, or add --cancel", h.MACs[0]))
 }
 
-// turnAwayStranger handles another installed machine that boots with this host's
+// refuseOtherMachine handles another installed machine that boots with this host's
 // MAC, as when a NIC has moved. The order is suspended, so that the machine goes
 // back to its own disk. Its inventory is not taken for this host's: the next
 // order would then agree to wipe it.
-func (s *stepper) turnAwayStranger(inv *inventory.Inventory) bool {
+// It reports whether it has refused.
+func (s *stepper) refuseOtherMachine(inv *inventory.Inventory) bool {
 	found := stamps(inv.Disks)
 	if s.Order == nil || s.Installed == nil || s.Inventory == nil || len(found) == 0 || slices.ContainsFunc(found, s.Order.owns) {
 		return false
@@ -134,12 +139,12 @@ func (s *stepper) turnAwayStranger(inv *inventory.Inventory) bool {
 	}
 	order := *s.Order
 	order.Unconfirmed = true
-	order.Stranger = fmt.Sprintf("another machine, installed as %q, booted with this host's MAC (%s; if it is this host now, run `bootd rediscover %s` first)",
+	order.OtherMachine = fmt.Sprintf("another machine, installed as %q, booted with this host's MAC (%s; if it is this host now, run `bootd rediscover %s` first)",
 		stampedIdentity(found[0]).Hostname, how, s.MACs[0])
-	s.out.Refusal = order.Stranger
-	if order.Stranger != s.Order.Stranger || s.Unguarded {
+	s.out.Refusal = order.OtherMachine
+	if order.OtherMachine != s.Order.OtherMachine || s.Unguarded {
 		s.Order, s.Unguarded = &order, false
-		s.record(timeline.KindGuard, "refused: %s", order.Stranger)
+		s.record(timeline.KindGuard, "refused: %s", order.OtherMachine)
 	}
 	return true
 }

@@ -51,7 +51,8 @@ func (b *firstBoot) setPartition(d *drive, part types.Partition) {
 	size := valueOf(part.SizeMiB)
 	otherSize := size > 0 && (isRoot || existing.SizeBytes > 0 && existing.SizeBytes>>20 != uint64(size))
 	otherLabel := part.Label != nil && *part.Label != existing.Name
-	switch replace := util.IsTrue(part.WipePartitionEntry); {
+	replace := util.IsTrue(part.WipePartitionEntry)
+	switch {
 	case !replace && (!wanted || otherLabel || otherSize && !util.IsTrue(part.Resize)):
 		b.stop(d, fmt.Sprintf("has a partition %d that is not as the config describes it", part.Number),
 			"correct the config; `resize: true` or `wipe_partition_entry: true` lets it be changed")

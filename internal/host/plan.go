@@ -24,9 +24,9 @@ type Plan struct {
 	// Script is true for a profile's own script, which may write any disk.
 	Script bool         `json:"script,omitempty"`
 	Disks  []DiskChange `json:"disks"`
-	// Obstacle says why the plan cannot be carried out, and what to do. Disks
+	// Blocker says why the plan cannot be carried out, and what to do. Disks
 	// may then lack some that a mended plan will have.
-	Obstacle string   `json:"obstacle,omitempty"`
+	Blocker  string   `json:"obstacle,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
 }
 
@@ -84,7 +84,7 @@ type planned struct {
 	// disks are the machine's, with one for each multipath LUN.
 	disks []inventory.Disk
 	// chosen has the install disk, and then the other one of `mirror: true`. It
-	// is empty when the profile does not settle which they are.
+	// is empty when the profile does not say which they are.
 	chosen []inventory.Disk
 	// candidates are the disks that the operator can choose from, while chosen is empty.
 	candidates []inventory.Disk
@@ -99,7 +99,7 @@ type planned struct {
 func MakePlan(h Host, w World) Plan {
 	h, _ = Step(h, Review{}, w)
 	p := h.plan(w)
-	p.Obstacle = condition.Join(slices.Concat(p.problems, w.Holds))
+	p.Blocker = condition.Join(slices.Concat(p.problems, w.Holds))
 	return p.Plan
 }
 
@@ -108,7 +108,7 @@ func (h Host) plan(w World) planned {
 	if !w.installs() && !w.custom() {
 		return p
 	}
-	inv := h.current()
+	inv := h.freshInventory()
 	if inv == nil {
 		p.Blind = true
 		return p

@@ -375,7 +375,7 @@ func (s *simulation) step(h *simHost, e Event) Outcome {
 	if _, repeated := s.leave[out.GoAhead.Stamp.InstallID]; repeated {
 		return out
 	}
-	if s.now.Sub(h.changed) < SettleTime || asked.Ticket.Hash != h.hash {
+	if s.now.Sub(h.changed) < ProfileDebounce || asked.Ticket.Hash != h.hash {
 		s.fail("a go-ahead under a profile that is not the settled one of this boot")
 	}
 	s.leave[out.GoAhead.Stamp.InstallID], h.order = allowed, nil
@@ -396,7 +396,7 @@ func (s *simulation) comeToRest(m *simMachine) {
 	f := pick(s, faults{}, faults{failedWrites: 100}, faults{powerCuts: 100})
 	s.tell("%s is left alone with %+v", m.name, f)
 	s.powerCycle(m)
-	limit := m.boots + 2*(MaxAttempts+maxDisputes) + 3
+	limit := m.boots + 2*(MaxAttempts+maxRejections) + 3
 	for steps := 0; s.advance(m, f); steps++ {
 		s.now = s.now.Add(time.Second)
 		if m.boots > limit || steps > 200 {
@@ -405,7 +405,7 @@ func (s *simulation) comeToRest(m *simMachine) {
 	}
 	status := Describe(m.host.stored, s.worldOf(m.host))
 	s.reached["rest: "+string(status.State)]++
-	if status.State == boot.StateHeld && m.host.stored.Dispute != nil {
+	if status.State == boot.StateHeld && m.host.stored.Rejection != nil {
 		s.reached["rest: disputed"]++
 	}
 	if (status.State == boot.StateHeld || status.State == boot.StateFailed) && status.Reason() == "" {

@@ -9,14 +9,17 @@ import (
 )
 
 // `then: worker` orders one reinstall of the bootstrap host. Nobody confirms
-// that order, so it reaches only a disk that has this cluster's bootstrap stamp.
+// that order, so it covers only a disk that has this cluster's bootstrap stamp.
 
 func (w World) isBootstrap(d inventory.Disk) bool {
 	return d.Stamp != nil && d.Stamp.Role == string(boot.RoleBootstrap) && d.Stamp.ClusterID == w.ClusterID
 }
 
-func (s *stepper) considerReuse() {
-	switch install := s.Installed; {
+// reconcileReuse places the order of `then: worker` when it is due, and drops it
+// when it no longer applies.
+func (s *stepper) reconcileReuse() {
+	install := s.Installed
+	switch {
 	case s.Order != nil && s.Order.Reuse && !s.w.Reuse && s.w.Profile != nil && len(s.w.Holds) == 0:
 		s.Order = nil
 		s.record(timeline.KindOrder, "order dropped: the profile no longer says `then: worker`")

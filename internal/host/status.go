@@ -53,7 +53,7 @@ func Describe(h Host, w World) Status {
 }
 
 func describe(h Host, w World) Status {
-	if h.Installed != nil && !h.always(w) && (!h.Ordered() || !w.installs() && !w.custom()) {
+	if h.Installed != nil && !h.alwaysRunsScript(w) && (!h.Ordered() || !w.installs() && !w.custom()) {
 		return describeInstalled(h, w)
 	}
 	status := Status{Identity: w.identity()}
@@ -82,7 +82,7 @@ func describe(h Host, w World) Status {
 func describeUninstalled(h Host, w World) Status {
 	v := h.judge(w)
 	status := Status{State: boot.StatePending, Identity: w.identity(), Warnings: v.warnings}
-	status.Reasons = append(v.holds, h.disputeHolds(w)...)
+	status.Reasons = append(v.holds, h.rejectionHolds(w)...)
 	switch {
 	case len(status.Reasons) > 0:
 		status.State = boot.StateHeld
@@ -96,15 +96,15 @@ func describeUninstalled(h Host, w World) Status {
 	return status
 }
 
-// disputeHolds gives the guard's last refusal, if the next boot would only repeat it.
-func (h Host) disputeHolds(w World) []condition.Condition {
+// rejectionHolds gives the guard's last refusal, if the next boot would only repeat it.
+func (h Host) rejectionHolds(w World) []condition.Condition {
 	switch {
-	case h.Dispute == nil || h.Dispute.Hash != w.Hash:
-	case h.Dispute.Unmerged:
-		return []condition.Condition{condition.New(condition.Ignition, h.Dispute.Reason,
+	case h.Rejection == nil || h.Rejection.Hash != w.Hash:
+	case h.Rejection.BadConfig:
+		return []condition.Condition{condition.New(condition.Ignition, h.Rejection.Reason,
 			fmt.Sprintf("mend that, or try again with `bootd reinstall %s`", h.MACs[0]))}
-	case h.Dispute.Count >= maxDisputes:
-		return []condition.Condition{condition.New(condition.InstallerDiffers, "the installer sees other hardware than discovery does ("+h.Dispute.Reason+")",
+	case h.Rejection.Count >= maxRejections:
+		return []condition.Condition{condition.New(condition.InstallerDiffers, "the installer sees other hardware than discovery does ("+h.Rejection.Reason+")",
 			fmt.Sprintf("once that is mended, `bootd forget %s` starts over", h.MACs[0]))}
 	}
 	return nil

@@ -36,9 +36,9 @@ type stepper struct {
 // Step gives the host as it is after an event.
 func Step(h Host, e Event, w World) (Host, Outcome) {
 	s := stepper{Host: h, w: w}
-	s.settle()
+	s.reconcile()
 	e.apply(&s)
-	s.settle()
+	s.reconcile()
 	return s.Host, s.out
 }
 
@@ -52,7 +52,7 @@ func (s *stepper) record(kind timeline.Kind, format string, args ...any) {
 	s.note(kind, format, args...)
 }
 
-// Review lets a host catch up with the time and with its profile.
+// Review applies only the changes that follow from the time and the profile.
 type Review struct{}
 
 func (Review) apply(*stepper) {}
@@ -64,20 +64,20 @@ type Scraped struct {
 
 func (e Scraped) apply(s *stepper) {
 	if s.writing() && e.Inventory.BootID == s.DiscoveryBoot {
-		return // late word from the boot before the write
+		return // a late inventory from the boot before the write
 	}
-	if s.Dispute != nil && !s.Dispute.Unmerged && s.Dispute.Disks != sumUpDisks(e.Inventory) {
-		s.Dispute = nil
+	if s.Rejection != nil && !s.Rejection.BadConfig && s.Rejection.Disks != summarizeDisks(e.Inventory) {
+		s.Rejection = nil
 	}
 	rediscovering := s.Rediscover
 	if s.Rediscover && e.Inventory.BootID != s.DiscoveryBoot {
 		s.Rediscover = false
 	}
-	if !rediscovering && s.turnAwayStranger(e.Inventory) {
+	if !rediscovering && s.refuseOtherMachine(e.Inventory) {
 		return
 	}
-	s.take(e.Inventory, false)
-	s.settle()
+	s.storeInventory(e.Inventory, false)
+	s.reconcile()
 	s.inspect()
 	s.DiscoveryBoot = e.Inventory.BootID
 }

@@ -66,7 +66,7 @@ func newBench(t *testing.T) *bench {
 func (b *bench) edit(change func(*profiles.Profile)) {
 	change(b.world.Profile)
 	b.world.Hash, b.world.Changed = hashOf(b.world.Profile), b.world.Now
-	b.world.Now = b.world.Now.Add(SettleTime)
+	b.world.Now = b.world.Now.Add(ProfileDebounce)
 }
 
 func (b *bench) step(e Event) (out Outcome) {
@@ -215,7 +215,7 @@ func TestAGoAheadIsForOneBootAndFreezesTheConfig(t *testing.T) {
 func TestTheProfileMustBeSettledAndThisBoots(t *testing.T) {
 	b := newBench(t)
 	g := b.boot(disk("sda", inventory.Empty))
-	b.world.Changed = b.world.Now.Add(time.Millisecond - SettleTime)
+	b.world.Changed = b.world.Now.Add(time.Millisecond - ProfileDebounce)
 	if out := b.step(g); !out.Retry || out.GoAhead != nil {
 		t.Errorf("a fresh profile gave %+v", out)
 	}

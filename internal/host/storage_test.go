@@ -171,7 +171,7 @@ func TestThePlanReadsTheConfig(t *testing.T) {
 			b.is(boot.StateHeld, c.hold)
 			b.refused(b.boot(disks...), c.hold)
 			b.order()
-			if plan.Obstacle == "" {
+			if plan.Blocker == "" {
 				b.goAhead(b.boot(disks...))
 			} else {
 				b.refused(b.boot(disks...), c.hold)

@@ -130,7 +130,7 @@ func (r *rack) install(machines []*loopback.Machine) {
 	r.each(machines, 20*time.Second, func(i int, m *loopback.Machine) { urls[i] = m.BootInstaller() })
 	r.each(machines, 10*time.Second, func(i int, m *loopback.Machine) {
 		m.Write(urls[i])
-		r.ago -= host.SettleTime
+		r.ago -= host.ProfileDebounce
 	})
 	r.pass(4 * time.Minute)
 	r.each(machines, 30*time.Second, func(i int, m *loopback.Machine) { m.Report(urls[i], inventory.Result{OK: true}) })

@@ -162,8 +162,8 @@ func TestAJumpOfTheClockNeitherSettlesAProfileNorMakesAMachineStuck(t *testing.T
 
 			// On a slow box the waits may really be over.
 			status, body, err := i.askOnce(r.ctx, http.MethodPost, i.url+"/guard", i.inventory())
-			r.must(err, expect(status == http.StatusServiceUnavailable || time.Since(edited) >= host.SettleTime, "the guard got %d: %s", status, body))
-			r.skip(host.SettleTime)
+			r.must(err, expect(status == http.StatusServiceUnavailable || time.Since(edited) >= host.ProfileDebounce, "the guard got %d: %s", status, body))
+			r.skip(host.ProfileDebounce)
 			r.must(i.goAhead(r.ctx))
 			r.jump(by)
 			r.must(expect(r.detail(i.Machine).Stuck == nil, "the machine is stuck at once"))

@@ -95,7 +95,7 @@ func serveQuickly(dir string) error {
 			log.Log().Msgf("clock read: %d %d", set.Load(), skipped.Load())
 		}
 	}()
-	early.Store(int64(host.SettleTime))
+	early.Store(int64(host.ProfileDebounce))
 	return appliance.Appliance{
 		Dir: dir, Config: cfg, Sockets: sockets, Log: log, SSHPort: 22,
 		Agent: func(boot.Arch) ([]byte, error) { return []byte("agent"), nil },

@@ -218,7 +218,7 @@ func (s *Site) StopClock() {
 func (s *Site) Skip(d time.Duration) { s.skew.Add(int64(d)) }
 
 // Settle lets the profiles that are in force count as unchanged for long enough.
-func (s *Site) Settle() { s.Skip(host.SettleTime) }
+func (s *Site) Settle() { s.Skip(host.ProfileDebounce) }
 
 // Eventually waits for a condition.
 func (s *Site) Eventually(what string, holds func() bool) {

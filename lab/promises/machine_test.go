@@ -78,7 +78,7 @@ func (s *server) bootInstaller(m *machine) {
 
 func (s *server) guard(m *machine, want int) string {
 	s.Helper()
-	s.pass(host.SettleTime)
+	s.pass(host.ProfileDebounce)
 	m.Hardware.Time = s.now().Add(time.Second)
 	return s.send(m, want, http.MethodPost, m.Install+"/guard", encode(s.T, m.Hardware))
 }
