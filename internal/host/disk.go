@@ -49,7 +49,7 @@ func (p *planned) chooseDisks(h Host, w World) {
 			return
 		}
 	}
-	p.chosen = append(chosen, others...)
+	p.chosen = slices.Concat(chosen, others)
 }
 
 // ownDisks gives up to most disks that the host is installed on, or was being

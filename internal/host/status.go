@@ -82,7 +82,7 @@ func describe(h Host, w World) Status {
 func describeUninstalled(h Host, w World) Status {
 	v := h.judge(w)
 	status := Status{State: boot.StatePending, Identity: w.identity(), Warnings: v.warnings}
-	status.Reasons = append(v.holds, h.rejectionHolds(w)...)
+	status.Reasons = slices.Concat(v.holds, h.rejectionHolds(w))
 	switch {
 	case len(status.Reasons) > 0:
 		status.State = boot.StateHeld
