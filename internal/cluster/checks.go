@@ -3,11 +3,13 @@ package cluster
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/cluster/kube"
 )
 
 // CheckState is a check's outcome.
@@ -42,45 +44,53 @@ type result struct {
 
 func failing(problem string) result { return result{problems: []string{problem}} }
 
-func (r *result) note(subject, problem string) {
+// add does nothing if problem is empty.
+func (r *result) add(subject, problem string) {
 	if problem != "" {
 		r.problems = append(r.problems, subject+": "+problem)
 	}
 }
 
-// examination is one run of the checks.
-type examination struct {
-	*session
-	roster     roster
-	version    clusterVersion
+// checker is one run of the checks.
+type checker struct {
+	// client is nil without a usable kubeconfig, and clientErr then says why.
+	client      *kube.Client
+	clientErr   error
+	dialIngress kube.DialFunc
+	pendingCSRs []PendingCSR
+	// membership starts with the cached nodes, which checkNodes replaces.
+	membership membership
+
+	// The checks set the rest.
+	version    string
 	consoleURL string
-	// sickNodes is false when the nodes' only fault is that some never came,
-	// which does no harm to the rest.
-	sickNodes bool
+	// nodesDegraded is true if the nodes' problems may explain later failures.
+	nodesDegraded bool
 }
 
-func (e *examination) run(ctx context.Context) (checks []Check) {
+func (k *checker) run(ctx context.Context) (checks []Check) {
 	for _, c := range []struct {
 		name   string
 		run    func(context.Context) result
 		causes []string
 	}{
-		{"api", e.checkAPI, nil},
-		{"nodes", e.checkNodes, nil},
-		{"network", e.checkNetwork, nil},
-		{"machine-config-pools", e.checkPools, nil},
-		{"ingress", e.checkIngress, []string{"network"}},
-		{"canary", e.checkCanary, []string{"network", "ingress"}},
-		{"console", e.checkConsole, []string{"network", "ingress", "canary"}},
-		{"operators", e.checkOperators, []string{"network"}},
-		{"cluster-version", e.checkVersion, []string{"network", "operators"}},
+		{"api", k.checkAPI, nil},
+		{"nodes", k.checkNodes, nil},
+		{"network", k.checkNetwork, nil},
+		{"machine-config-pools", k.checkPools, nil},
+		{"ingress", k.checkIngress, []string{"network"}},
+		{"canary", k.checkCanary, []string{"network", "ingress"}},
+		{"console", k.checkConsole, []string{"network", "ingress", "canary"}},
+		{"operators", k.checkOperators, []string{"network"}},
+		{"cluster-version", k.checkVersion, []string{"network", "operators"}},
 	} {
 		if len(checks) > 0 && checks[0].State == CheckFailed {
 			checks = append(checks, Check{Name: c.name, State: CheckSkipped, Detail: "needs the API", Follows: checks[0].Name})
 			continue
 		}
 		found := c.run(ctx)
-		if found.causes = append(found.causes, c.causes...); e.sickNodes {
+		found.causes = append(found.causes, c.causes...)
+		if k.nodesDegraded {
 			found.causes = append(found.causes, "nodes")
 		}
 		checks = append(checks, conclude(c.name, found, checks))
@@ -88,6 +98,8 @@ func (e *examination) run(ctx context.Context) (checks []Check) {
 	return checks
 }
 
+// conclude makes a Check of a result. One whose problems an earlier failure
+// explains is skipped.
 func conclude(name string, found result, earlier []Check) Check {
 	switch {
 	case found.absent:
@@ -95,69 +107,69 @@ func conclude(name string, found result, earlier []Check) Check {
 	case len(found.problems) == 0:
 		return Check{Name: name, State: CheckPassed, Detail: found.summary}
 	}
-	check := Check{Name: name, State: CheckFailed, Detail: strings.Join(found.problems, "; "), Problems: found.problems}
 	for _, c := range earlier {
-		if check.Follows == "" && slices.Contains(found.causes, c.Name) {
-			if check.Follows = c.Follows; c.State == CheckFailed {
-				check.Follows = c.Name
-			}
+		root := c.Follows
+		if c.State == CheckFailed {
+			root = c.Name
+		}
+		if root != "" && slices.Contains(found.causes, c.Name) {
+			return Check{Name: name, State: CheckSkipped, Detail: "cannot pass while " + root + " fails", Follows: root, Problems: found.problems}
 		}
 	}
-	if check.Follows != "" {
-		check.State, check.Detail = CheckSkipped, "cannot pass while "+check.Follows+" fails"
-	}
-	return check
+	return Check{Name: name, State: CheckFailed, Detail: strings.Join(found.problems, "; "), Problems: found.problems}
 }
 
-func (e *examination) checkAPI(ctx context.Context) result {
-	if e.api == nil {
-		return failing(e.unusable)
+func (k *checker) checkAPI(ctx context.Context) result {
+	if k.client == nil {
+		return failing(k.clientErr.Error())
 	}
-	if err := e.api.ping(ctx); err != nil {
+	if err := k.client.Ping(ctx); err != nil {
 		return failing(err.Error())
 	}
 	return result{summary: "answers"}
 }
 
-func (e *examination) checkNodes(ctx context.Context) result {
-	all, _, err := nodes.list(ctx, e.api, "")
+func (k *checker) checkNodes(ctx context.Context) result {
+	nodes, err := k.client.Nodes(ctx)
 	if err != nil {
-		return failing(unreadable("the nodes", err))
+		return failing(err.Error())
 	}
-	e.roster.nodes = map[string]node{}
-	for _, n := range all {
-		e.roster.nodes[n.Name] = n
+	found := result{summary: fmt.Sprintf("%d Ready", len(nodes))}
+	k.membership.nodes = map[string]*corev1.Node{}
+	for _, node := range nodes {
+		k.membership.nodes[node.Name] = node
+		found.add(node.Name, nodeProblem(node))
+		if !isReady(node) {
+			k.nodesDegraded = true
+		}
 	}
-	var found result
-	found, e.sickNodes = e.roster.judgeNodes(*e.left.Load())
+	for _, v := range k.membership.hosts {
+		if !becomesNode(v) || k.membership.nodeOf(v) != nil {
+			continue
+		}
+		found.add("never joined", k.membership.member(v, k.pendingCSRs).String())
+		// A worker that never came does no harm to the rest.
+		if v.Role == boot.RoleControlPlane {
+			k.nodesDegraded = true
+		}
+	}
+	if len(nodes) == 0 && len(found.problems) == 0 {
+		k.nodesDegraded = true
+		return failing("the cluster has no nodes")
+	}
 	return found
 }
 
-func (r roster) judgeNodes(left []PendingCSR) (found result, sick bool) {
-	found.summary = fmt.Sprintf("%d Ready", len(r.nodes))
-	for _, name := range slices.Sorted(maps.Keys(r.nodes)) {
-		found.note(name, r.nodes[name].fault())
-		sick = sick || !r.nodes[name].ready()
-	}
-	for _, v := range r.hosts {
-		if _, exists := r.nodeOf(v); !exists && becomesNode(v) {
-			found.problems = append(found.problems, "never joined: "+r.member(v, left).String())
-			sick = sick || v.Role == boot.RoleControlPlane
-		}
-	}
-	if len(r.nodes) == 0 && len(found.problems) == 0 {
-		return failing("the cluster has no nodes"), true
-	}
-	return found, sick
-}
-
-func (n node) fault() string {
+// nodeProblem returns "" for a healthy node.
+func nodeProblem(node *corev1.Node) string {
 	const prefix = "machineconfiguration.openshift.io/"
-	state, current, desired := n.Annotations[prefix+"state"], n.Annotations[prefix+"currentConfig"], n.Annotations[prefix+"desiredConfig"]
+	state := node.Annotations[prefix+"state"]
+	current := node.Annotations[prefix+"currentConfig"]
+	desired := node.Annotations[prefix+"desiredConfig"]
 	switch {
-	case !n.ready():
-		return n.Status.Conditions.find("Ready").String()
-	case n.Spec.Unschedulable:
+	case !isReady(node):
+		return kube.NodeReady(node).String()
+	case node.Spec.Unschedulable:
 		return "it is cordoned"
 	case state != "Done":
 		return fmt.Sprintf("its machine config state is %q, not Done", state)
@@ -167,42 +179,45 @@ func (n node) fault() string {
 	return ""
 }
 
-func (o operator) fault() string {
-	return o.Status.Conditions.unmet("Degraded=False", "Available=True", "Progressing=False")
+// operatorProblem returns "" for a healthy operator.
+func operatorProblem(o kube.Operator) string {
+	return o.Status.Conditions.Unmet("Degraded=False", "Available=True", "Progressing=False")
 }
 
-func (e *examination) checkNetwork(ctx context.Context) result {
+func (k *checker) checkNetwork(ctx context.Context) result {
 	const namespace = "openshift-ovn-kubernetes"
-	var found result
-	o, err := clusterOperators.get(ctx, e.api, "", "network")
+	operator, err := k.client.ClusterOperator(ctx, "network")
 	if err != nil {
-		return failing(unreadable("the network operator", err))
+		return failing(err.Error())
 	}
-	found.note("operator network", o.fault())
-	if n, err := networks.get(ctx, e.api, "", "cluster"); err == nil && n.Status.Type != "" && n.Status.Type != "OVNKubernetes" {
-		found.summary = "the operator is healthy; the pods of " + n.Status.Type + " are not checked"
+	var found result
+	found.add("operator network", operatorProblem(operator))
+	plugin, err := k.client.NetworkType(ctx)
+	if err == nil && plugin != "" && plugin != "OVNKubernetes" {
+		found.summary = "the operator is healthy; the pods of " + plugin + " are not checked"
 		return found
 	}
-	all, _, err := pods.list(ctx, e.api, namespace)
+	pods, err := k.client.Pods(ctx, namespace)
 	if err != nil {
-		return failing(unreadable("the pods of "+namespace, err))
+		return failing(err.Error())
 	}
-	if len(all) == 0 {
-		found.note(namespace, "it has no pods")
+	if len(pods) == 0 {
+		found.add(namespace, "it has no pods")
 	}
-	for _, p := range all {
-		if p.Status.Phase != "Succeeded" {
-			found.note("pod "+p.Name, p.Status.Conditions.unmet("Ready=True"))
+	for _, pod := range pods {
+		ready := kube.PodReady(pod)
+		if pod.Status.Phase != corev1.PodSucceeded && !ready.IsTrue() {
+			found.add("pod "+pod.Name, ready.String())
 		}
 	}
-	found.summary = fmt.Sprintf("the operator is healthy, and %d pods are ready", len(all))
+	found.summary = fmt.Sprintf("the operator is healthy, and %d pods are ready", len(pods))
 	return found
 }
 
-func (e *examination) checkPools(ctx context.Context) result {
-	all, _, err := pools.list(ctx, e.api, "")
+func (k *checker) checkPools(ctx context.Context) result {
+	all, err := k.client.MachineConfigPools(ctx)
 	if err != nil {
-		return failing(unreadable("the machine config pools", err))
+		return failing(err.Error())
 	}
 	if len(all) == 0 {
 		return failing("the cluster has no machine config pools")
@@ -210,39 +225,32 @@ func (e *examination) checkPools(ctx context.Context) result {
 	var found result
 	var counts []string
 	for _, p := range all {
-		counts = append(counts, fmt.Sprintf("%s %d/%d", p.Name, p.Status.Ready, p.Status.Machines))
-		if s := p.Status; s.Ready != s.Machines || s.Degraded > 0 {
-			found.note(p.Name, fmt.Sprintf("%d of %d machines are ready, and %d degraded", s.Ready, s.Machines, s.Degraded))
+		machines, ready, degraded := p.Status.MachineCount, p.Status.ReadyMachineCount, p.Status.DegradedMachineCount
+		counts = append(counts, fmt.Sprintf("%s %d/%d", p.Name, ready, machines))
+		if ready != machines || degraded > 0 {
+			found.add(p.Name, fmt.Sprintf("%d of %d machines are ready, and %d degraded", ready, machines, degraded))
 		}
 	}
 	found.summary = strings.Join(counts, ", ")
 	return found
 }
 
-func (e *examination) checkIngress(ctx context.Context) result {
-	c, err := ingressControllers.get(ctx, e.api, "openshift-ingress-operator", "default")
+func (k *checker) checkIngress(ctx context.Context) result {
+	c, err := k.client.DefaultIngressController(ctx)
 	if err != nil {
-		return failing(unreadable("the default ingress controller", err))
+		return failing(err.Error())
 	}
-	wanted := min(2, max(1, len(e.roster.nodes)))
+	wanted := min(2, max(1, len(k.membership.nodes)))
 	if c.Spec.Replicas != nil {
 		wanted = *c.Spec.Replicas
 	}
-	found := result{summary: fmt.Sprintf("%d of %d routers are available", c.Status.Available, wanted)}
-	if c.Status.Available < wanted {
-		// Routers need nodes to run on.
-		found.problems, found.causes = []string{found.summary}, []string{"nodes"}
+	found := result{summary: fmt.Sprintf("%d of %d routers are available", c.Status.AvailableReplicas, wanted)}
+	if c.Status.AvailableReplicas < wanted {
+		found.problems = []string{found.summary}
+		found.causes = []string{"nodes"} // routers need nodes to run on
 	}
-	found.note("controller default", c.Status.Conditions.unmet("Available=True", "CanaryChecksSucceeding=True"))
+	found.add("controller default", c.Status.Conditions.Unmet("Available=True", "CanaryChecksSucceeding=True"))
 	return found
-}
-
-func (e *examination) checkOperators(ctx context.Context) result {
-	all, _, err := clusterOperators.list(ctx, e.api, "")
-	if err != nil {
-		return failing(unreadable("the cluster operators", err))
-	}
-	return judgeOperators(all)
 }
 
 // operatorCauses has the checks whose failure an operator merely repeats.
@@ -253,36 +261,43 @@ var operatorCauses = map[string][]string{
 	"machine-config": {"machine-config-pools"},
 }
 
-func judgeOperators(all []operator) result {
-	if len(all) == 0 {
+func (k *checker) checkOperators(ctx context.Context) result {
+	operators, err := k.client.ClusterOperators(ctx)
+	if err != nil {
+		return failing(err.Error())
+	}
+	if len(operators) == 0 {
 		return failing("the cluster has no operators")
 	}
-	found := result{summary: fmt.Sprintf("%d available", len(all))}
-	for _, o := range all {
-		if o.fault() == "" {
+	found := result{summary: fmt.Sprintf("%d available", len(operators))}
+	for _, o := range operators {
+		problem := operatorProblem(o)
+		if problem == "" {
 			continue
 		}
-		// A cause counts only if it explains every one.
+		// A cause counts only if it explains every unhealthy operator.
 		if len(found.problems) == 0 {
 			found.causes = slices.Clone(operatorCauses[o.Name])
 		}
 		found.causes = slices.DeleteFunc(found.causes, func(c string) bool { return !slices.Contains(operatorCauses[o.Name], c) })
-		found.note(o.Name, o.fault())
+		found.add(o.Name, problem)
 	}
 	return found
 }
 
-func (e *examination) checkVersion(ctx context.Context) result {
-	var err error
-	if e.version, err = clusterVersions.get(ctx, e.api, "", "version"); err != nil {
-		return failing(unreadable("the cluster version", err))
+func (k *checker) checkVersion(ctx context.Context) result {
+	version, err := k.client.ClusterVersion(ctx)
+	if err != nil {
+		return failing(err.Error())
 	}
-	status := e.version.Status
-	if unmet := e.version.unmet(); unmet != "" {
-		return failing(unmet)
+	k.version = version.Status.Desired.Version
+	problem := versionProblem(version)
+	if problem != "" {
+		return failing(problem)
 	}
-	if len(status.History) == 0 || status.History[0].State != "Completed" {
-		return failing("the rollout of " + status.Desired.Version + " is not Completed")
+	history := version.Status.History
+	if len(history) == 0 || history[0].State != "Completed" {
+		return failing("the rollout of " + k.version + " is not Completed")
 	}
-	return result{summary: status.Desired.Version}
+	return result{summary: k.version}
 }

@@ -10,13 +10,15 @@ import (
 	"strings"
 	"time"
 
+	certificatesv1 "k8s.io/api/certificates/v1"
+
 	"github.com/bootd/bootd/boot"
-	"github.com/bootd/bootd/internal/fleet"
+	"github.com/bootd/bootd/internal/cluster/kube"
 )
 
 const (
-	clientSigner  = "kubernetes.io/kube-apiserver-client-kubelet"
-	servingSigner = "kubernetes.io/kubelet-serving"
+	clientSigner  = certificatesv1.KubeAPIServerClientKubeletSignerName
+	servingSigner = certificatesv1.KubeletServingSignerName
 	bootstrapper  = "system:serviceaccount:openshift-machine-config-operator:node-bootstrapper"
 	nodePrefix    = "system:node:"
 	nodesGroup    = "system:nodes"
@@ -35,57 +37,45 @@ var (
 	nodeGroups         = []string{nodesGroup, "system:authenticated"}
 )
 
-// roster pairs a cluster's hosts with its nodes.
-type roster struct {
-	hosts  []fleet.View
-	nodes  map[string]node
-	domain string
-}
-
-// names gives what a host's node may be called.
-func (r roster) names(v fleet.View) []string {
-	if r.domain == "" || strings.Contains(v.Hostname, ".") {
-		return []string{v.Hostname}
-	}
-	return []string{v.Hostname, v.Hostname + "." + r.domain}
-}
-
-// nodeOf prefers a Ready node, as a reinstall may change the form of the name.
-func (r roster) nodeOf(v fleet.View) (found node, exists bool) {
-	for _, name := range r.names(v) {
-		if n, ok := r.nodes[name]; ok && !found.ready() {
-			found, exists = n, true
+// isPending is false once a request is approved, denied or failed.
+func isPending(csr *kube.CSR) bool {
+	for _, c := range csr.Status.Conditions {
+		switch c.Type {
+		case certificatesv1.CertificateApproved, certificatesv1.CertificateDenied, certificatesv1.CertificateFailed:
+			return false
 		}
 	}
-	return found, exists
+	return true
 }
 
-// judge gives the node that a pending request names, if any, and why bootd must
-// not approve it, if it must not.
-func (r roster) judge(c csr, now time.Time) (name string, refusal error) {
-	if c.Spec.Signer != clientSigner && c.Spec.Signer != servingSigner {
-		return "", fmt.Errorf("its signer %q is not a kubelet's", c.Spec.Signer)
+// validateCSR returns the node that a request names, if any, and why bootd must
+// not approve it, or nil.
+func (m membership) validateCSR(csr *kube.CSR, now time.Time) (name string, refusal error) {
+	if csr.Spec.SignerName != clientSigner && csr.Spec.SignerName != servingSigner {
+		return "", fmt.Errorf("its signer %q is not a kubelet's", csr.Spec.SignerName)
 	}
-	request, name, err := parseRequest(c.Spec.Request)
+	request, name, err := parseRequest(csr.Spec.Request)
 	if err != nil {
 		return name, err
 	}
-	v, err := r.installedAs(name)
+	v, err := m.installedAs(name)
 	if err != nil {
 		return name, err
 	}
-	if c.Spec.Signer == clientSigner {
-		return name, r.judgeClient(c, request, v, now)
+	if csr.Spec.SignerName == clientSigner {
+		return name, m.validateClientCSR(csr, request, v, now)
 	}
-	return name, r.judgeServing(c, request, v)
+	return name, m.validateServingCSR(csr, request, v)
 }
 
+// parseRequest accepts only a node's request, and returns that node's name.
 func parseRequest(data []byte) (request *x509.CertificateRequest, name string, err error) {
 	block, _ := pem.Decode(data)
 	if block == nil || block.Type != "CERTIFICATE REQUEST" {
 		return nil, "", errors.New("it holds no certificate request")
 	}
-	if request, err = x509.ParseCertificateRequest(block.Bytes); err != nil {
+	request, err = x509.ParseCertificateRequest(block.Bytes)
+	if err != nil {
 		return nil, "", fmt.Errorf("its request is unreadable: %w", err)
 	}
 	subject := request.Subject
@@ -101,11 +91,15 @@ func parseRequest(data []byte) (request *x509.CertificateRequest, name string, e
 	return request, name, nil
 }
 
-func (r roster) installedAs(name string) (fleet.View, error) {
+// installedAs returns the host that bootd installed to be this node, or why there is none.
+func (m membership) installedAs(name string) (hostView, error) {
 	refusal := fmt.Errorf("no host of this cluster is named %q", name)
-	for _, v := range r.hosts {
-		switch install := v.Host.Installed; {
-		case !slices.Contains(r.names(v), name):
+	for _, v := range m.hosts {
+		if !slices.Contains(m.nodeNames(v), name) {
+			continue
+		}
+		install := v.Host.Installed
+		switch {
 		case !installed(v.State) || install == nil:
 			refusal = fmt.Errorf("%s is %s, not installed", v.Hostname, v.State)
 		case v.Role == boot.RoleBootstrap:
@@ -116,14 +110,14 @@ func (r roster) installedAs(name string) (fleet.View, error) {
 			return v, nil
 		}
 	}
-	return fleet.View{}, refusal
+	return hostView{}, refusal
 }
 
-func (r roster) judgeClient(c csr, request *x509.CertificateRequest, v fleet.View, now time.Time) error {
-	if c.Spec.Username == request.Subject.CommonName {
+func (m membership) validateClientCSR(csr *kube.CSR, request *x509.CertificateRequest, v hostView, now time.Time) error {
+	if csr.Spec.Username == request.Subject.CommonName {
 		return errors.New("it is a renewal, which the cluster approves by itself")
 	}
-	if err := checkRequester(c, bootstrapper, bootstrapperGroups, "client auth"); err != nil {
+	if err := checkRequester(csr, bootstrapper, bootstrapperGroups, certificatesv1.UsageClientAuth); err != nil {
 		return err
 	}
 	if len(request.DNSNames)+len(request.IPAddresses) > 0 {
@@ -131,55 +125,59 @@ func (r roster) judgeClient(c csr, request *x509.CertificateRequest, v fleet.Vie
 	}
 	// The API's times are whole seconds.
 	since := v.Host.Installed.Since.Truncate(time.Second)
+	node := m.nodeOf(v)
+	ready := kube.NodeReady(node)
 	// A node that was there, and Ready, before the install is the old system's.
-	switch n, exists := r.nodeOf(v); {
-	case n.ready() && (!since.After(n.Created.Time) || !since.After(n.Status.Conditions.find("Ready").Since.Time)):
-		return fmt.Errorf("%s is a Ready node already", n.Name)
-	case exists && n.Created.After(since):
-		return fmt.Errorf("%s has joined already", n.Name)
-	case c.Created.Add(clockSlack).Before(since):
+	predatesInstall := node != nil && since.After(node.CreationTimestamp.Time) && since.After(ready.Since.Time)
+	switch {
+	case ready.IsTrue() && !predatesInstall:
+		return fmt.Errorf("%s is a Ready node already", node.Name)
+	case node != nil && node.CreationTimestamp.After(since):
+		return fmt.Errorf("%s has joined already", node.Name)
+	case csr.CreationTimestamp.Add(clockSlack).Before(since):
 		return fmt.Errorf("it was made before %s was installed", v.Hostname)
 	}
 	if now.Sub(since).Abs() > joinWindow {
-		return fmt.Errorf("%s was installed over %.0f h ago: if the request is its own, run `oc adm certificate approve %s`", v.Hostname, joinWindow.Hours(), c.Name)
+		return fmt.Errorf("%s was installed over %.0f h ago: if the request is its own, run `oc adm certificate approve %s`", v.Hostname, joinWindow.Hours(), csr.Name)
 	}
 	return nil
 }
 
-func (r roster) judgeServing(c csr, request *x509.CertificateRequest, v fleet.View) error {
-	if err := checkRequester(c, request.Subject.CommonName, nodeGroups, "server auth"); err != nil {
+func (m membership) validateServingCSR(csr *kube.CSR, request *x509.CertificateRequest, v hostView) error {
+	if err := checkRequester(csr, request.Subject.CommonName, nodeGroups, certificatesv1.UsageServerAuth); err != nil {
 		return err
 	}
 	if len(request.DNSNames)+len(request.IPAddresses) == 0 {
 		return errors.New("it asks for no DNS name or address")
 	}
 	for _, name := range request.DNSNames {
-		if !slices.Contains(r.names(v), name) {
+		if !slices.Contains(m.nodeNames(v), name) {
 			return fmt.Errorf("the DNS name %q is not that of %s", name, v.Hostname)
 		}
 	}
 	for _, raw := range request.IPAddresses {
 		ip, _ := netip.AddrFromSlice(raw)
-		if ip = ip.Unmap(); ip != v.Address && !slices.Contains(v.Leased, ip) {
+		ip = ip.Unmap()
+		if ip != v.Address && !slices.Contains(v.Leased, ip) {
 			return fmt.Errorf("the address %s is not that of %s", ip, v.Hostname)
 		}
 	}
 	return nil
 }
 
-func checkRequester(c csr, username string, groups []string, usage string) error {
-	usages := []string{"digital signature", usage}
+func checkRequester(csr *kube.CSR, username string, groups []string, usage certificatesv1.KeyUsage) error {
+	usages := []certificatesv1.KeyUsage{certificatesv1.UsageDigitalSignature, usage}
 	switch {
-	case c.Spec.Username != username:
-		return fmt.Errorf("its requester is %q, not %s", c.Spec.Username, username)
-	case !sameSet(c.Spec.Groups, groups):
-		return fmt.Errorf("its requester's groups are %q, not %q", c.Spec.Groups, groups)
-	case !sameSet(c.Spec.Usages, usages) && !sameSet(c.Spec.Usages, append(usages, "key encipherment")):
-		return fmt.Errorf("its usages are %q, not %q", c.Spec.Usages, usages)
+	case csr.Spec.Username != username:
+		return fmt.Errorf("its requester is %q, not %s", csr.Spec.Username, username)
+	case !sameSet(csr.Spec.Groups, groups):
+		return fmt.Errorf("its requester's groups are %q, not %q", csr.Spec.Groups, groups)
+	case !sameSet(csr.Spec.Usages, usages) && !sameSet(csr.Spec.Usages, append(usages, certificatesv1.UsageKeyEncipherment)):
+		return fmt.Errorf("its usages are %q, not %q", csr.Spec.Usages, usages)
 	}
 	return nil
 }
 
-func sameSet(a, b []string) bool {
+func sameSet[T ~string](a, b []T) bool {
 	return slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b)))
 }

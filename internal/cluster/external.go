@@ -4,42 +4,44 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net"
 	"net/netip"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/cluster/kube"
 	"github.com/bootd/bootd/internal/condition"
-	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/internal/services/dns"
 	"github.com/bootd/bootd/internal/site/config"
 )
 
-const (
-	externalInterval = 2 * time.Second
-	externalTimeout  = 2 * time.Second
-)
+// lookupTimeout is for all the questions to one DNS server.
+const lookupTimeout = 6 * time.Second
 
 // External checks the site's own DNS and balancer before bootstrap starts.
 type External struct {
 	Config *config.Config
-	Fleet  *fleet.Fleet
+	Fleet  Fleet
+
+	// These three have defaults, which the zero value selects.
+	interval time.Duration
+	dnsPort  uint16
+	dial     kube.DialFunc
 }
 
-// Run checks, whenever bootstrap is still to come, until ctx ends.
+// Run checks, whenever bootstrap is still to come, until ctx ends. It returns at
+// once if bootd is the cluster's only DNS server and balancer.
 func (e *External) Run(ctx context.Context) error {
-	for e.Config.UsesOtherServices() {
-		if _, done := e.Fleet.Reached(e.Fleet.Site().Cluster, fleet.BootstrapComplete); !done {
-			e.Fleet.SetObstacle(e.Check(ctx))
-		}
-		select {
-		case <-time.After(externalInterval):
-		case <-ctx.Done():
-			return nil
-		}
+	if !e.Config.UsesOtherServices() {
+		return nil
 	}
+	every(ctx, cmp.Or(e.interval, defaultInterval), nil, func() {
+		recorded := milestones{e.Fleet, e.Fleet.Site().Cluster}
+		if !recorded.has(bootstrapComplete) {
+			e.publishFault(ctx)
+		}
+	})
 	return nil
 }
 
@@ -49,7 +51,8 @@ func (e *External) Check(ctx context.Context) condition.Condition {
 		if server == e.Config.Address {
 			continue
 		}
-		if missing := e.missingRecords(ctx, netip.AddrPortFrom(server, dns.Port)); len(missing) > 0 {
+		missing := e.missingRecords(ctx, netip.AddrPortFrom(server, cmp.Or(e.dnsPort, dns.Port)))
+		if len(missing) > 0 {
 			return condition.Condition{Code: condition.DNS, Cause: fmt.Sprintf("the DNS server %s %s", server, strings.Join(missing, ", ")),
 				Cure: "add those records, or leave out `network.dns` so that bootd serves them"}
 		}
@@ -59,7 +62,7 @@ func (e *External) Check(ctx context.Context) condition.Condition {
 		if front.Own {
 			continue
 		}
-		conn, err := (&net.Dialer{Timeout: externalTimeout}).DialContext(ctx, "tcp", front.Address.String())
+		conn, err := orDefault(e.dial)(ctx, "tcp", front.Address.String())
 		if err != nil {
 			closed = append(closed, front.Address.String())
 			continue
@@ -73,6 +76,7 @@ func (e *External) Check(ctx context.Context) condition.Condition {
 	return condition.Condition{}
 }
 
+// missingRecords returns what is wrong with a server, in phrases that follow its name.
 func (e *External) missingRecords(ctx context.Context, server netip.AddrPort) []string {
 	c := e.Config.Cluster
 	type record struct {
@@ -83,12 +87,13 @@ func (e *External) missingRecords(ctx context.Context, server netip.AddrPort) []
 	records := []record{{"api." + c.Domain(), c.APIAddress, false}, {"api-int." + c.Domain(), c.APIAddress, false}, {"*.apps." + c.Domain(), c.IngressAddress, false}}
 	directory := e.Fleet.Directory()
 	for _, p := range e.Fleet.Site().Profiles {
-		if address := cmp.Or(p.IP, directory.Addresses[p.Hostname]); address.IsValid() && (p.Role == boot.RoleBootstrap || p.Role == boot.RoleControlPlane) {
+		address := cmp.Or(p.IP, directory.Addresses[p.Hostname])
+		if address.IsValid() && (p.Role == boot.RoleBootstrap || p.Role == boot.RoleControlPlane) {
 			records = append(records, record{c.Qualify(p.Hostname), address, true})
 		}
 	}
 
-	ctx, cancel := context.WithTimeout(ctx, 3*externalTimeout)
+	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
 	var missing []string
 	for _, r := range records {
@@ -102,7 +107,8 @@ func (e *External) missingRecords(ctx context.Context, server netip.AddrPort) []
 		if !r.reverse {
 			continue
 		}
-		if names, _ := dns.Names(ctx, server, r.address); !slices.Contains(names, r.name) {
+		names, _ := dns.Names(ctx, server, r.address)
+		if !slices.Contains(names, r.name) {
 			missing = append(missing, fmt.Sprintf("lacks PTR %s = %s", r.address, r.name))
 		}
 	}

@@ -25,12 +25,12 @@ func FuzzCSR(f *testing.F) {
 		if err != nil {
 			return
 		}
-		s := newScene(servingSigner)
+		s := newCSRCase(servingSigner)
 		s.Spec.Username, s.Spec.Request = name, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE REQUEST", Bytes: der})
 		own := []string{"w0", "w0.okd.example.com"}
 		node, isNode := strings.CutPrefix(name, "system:node:")
 		right := isNode && slices.Contains(own, node) && group == "system:nodes" && slices.Contains(own, dnsName) && net.IP(ip).String() == "192.0.2.21"
-		if err := s.judge(t); (err == nil) != right {
+		if err := s.validate(t); (err == nil) != right {
 			t.Errorf("%q in %q for %q and %v: %v", name, group, dnsName, ip, err)
 		}
 	})

@@ -4,11 +4,10 @@ import (
 	"time"
 
 	"github.com/bootd/bootd/boot"
-	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/internal/timeline"
 )
 
-// History is a host's way into the cluster.
+// History is the stages that a host has been through.
 type History struct {
 	MAC      boot.MAC       `json:"mac"`
 	Hostname string         `json:"hostname"`
@@ -18,9 +17,9 @@ type History struct {
 
 // History gives one for each host with a role in the cluster.
 func (w *Watcher) History() []History {
-	files := w.Fleet.Site().Cluster
-	start, _ := w.Fleet.Reached(files, prepared)
-	bootstrapped, done := w.Fleet.Reached(files, fleet.BootstrapComplete)
+	recorded := milestones{w.Fleet, w.Fleet.Site().Cluster}
+	start, _ := recorded.at(prepared)
+	bootstrapped, done := recorded.at(bootstrapComplete)
 	all := []History{}
 	for _, v := range members(w.Fleet.HostsWithRoles()) {
 		var installed, ordered time.Time
@@ -31,9 +30,10 @@ func (w *Watcher) History() []History {
 			ordered = v.Host.Order.Placed
 		}
 		spans := timeline.History(v.Timeline, v.State, installed, ordered).Since(start)
-		// The bootstrap host never joins.
-		if n := len(spans); n > 0 && done && !becomesNode(v) && spans[n-1].From.Before(bootstrapped) {
-			spans[n-1].To = bootstrapped
+		// The bootstrap host never joins, so its last stage ends with bootstrap.
+		last := len(spans) - 1
+		if done && !becomesNode(v) && last >= 0 && spans[last].From.Before(bootstrapped) {
+			spans[last].To = bootstrapped
 		}
 		all = append(all, History{v.MAC(), v.Hostname, v.Role, spans})
 	}

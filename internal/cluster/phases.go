@@ -1,22 +1,20 @@
 package cluster
 
 import (
-	"context"
-	"slices"
+	"cmp"
 	"time"
 
 	"github.com/bootd/bootd/boot"
-	"github.com/bootd/bootd/internal/fleet"
 )
 
-// The milestones beside fleet.BootstrapComplete. Their names are stored.
+// The milestones beside bootstrapComplete. Their names are stored.
 const (
-	prepared        fleet.Milestone = "prepared"
-	released        fleet.Milestone = "released"
-	apiAnswered     fleet.Milestone = "api-answered"
-	allJoined       fleet.Milestone = "all-joined"
-	installComplete fleet.Milestone = "install-complete"
-	reportPassed    fleet.Milestone = "report-passed"
+	prepared        milestone = "prepared"
+	released        milestone = "released"
+	apiAnswered     milestone = "api-answered"
+	allJoined       milestone = "all-joined"
+	installComplete milestone = "install-complete"
+	reportPassed    milestone = "report-passed"
 )
 
 // PhaseName is one of the six parts of an install.
@@ -34,11 +32,11 @@ const (
 
 var phaseEnds = []struct {
 	name PhaseName
-	end  fleet.Milestone
+	end  milestone
 }{
 	{PhaseInventory, released},
 	{PhaseBootstrap, apiAnswered},
-	{PhaseControlPlane, fleet.BootstrapComplete},
+	{PhaseControlPlane, bootstrapComplete},
 	{PhaseWorkers, allJoined},
 	{PhaseSanity, installComplete},
 	{PhaseReport, reportPassed},
@@ -64,63 +62,53 @@ type Phase struct {
 	Seconds int `json:"seconds"`
 }
 
-// phases gives them all, and the first that is not done, else the last. Each
-// starts where the one before it ends, even if its own milestone came sooner.
-func phases(reached func(fleet.Milestone) (time.Time, bool), now time.Time) (all []Phase, current PhaseName) {
-	start, _ := reached(prepared)
+// phases returns every phase, and the name of the first that is not done, else
+// of the last. Each starts where the one before it ends, even if its own
+// milestone came sooner.
+func phases(recordedAt func(milestone) (time.Time, bool), now time.Time) (all []Phase, current PhaseName) {
+	start, _ := recordedAt(prepared)
 	for _, p := range phaseEnds {
-		phase := Phase{Name: p.name, State: PhaseWaiting}
-		if current == "" {
-			end, done := reached(p.end)
-			if phase.Started = start; done {
-				start = slices.MaxFunc([]time.Time{start, end}, time.Time.Compare)
-				phase.State, phase.Ended, end = PhaseDone, start, start
-			} else {
-				phase.State, current, end = PhaseActive, p.name, now
+		end, done := recordedAt(p.end)
+		switch {
+		case current != "":
+			all = append(all, Phase{Name: p.name, State: PhaseWaiting})
+		case done:
+			if end.Before(start) {
+				end = start
 			}
-			if !phase.Started.IsZero() {
-				phase.Seconds = max(0, int(end.Sub(phase.Started).Seconds()))
-			}
-		}
-		all = append(all, phase)
-	}
-	if current == "" {
-		current = PhaseReport
-	}
-	return all, current
-}
-
-func (s *session) phases() ([]Phase, PhaseName) {
-	return phases(func(m fleet.Milestone) (time.Time, bool) { return s.Fleet.Reached(s.files, m) }, s.Now())
-}
-
-func (s *session) reached(m fleet.Milestone) bool {
-	_, done := s.Fleet.Reached(s.files, m)
-	return done
-}
-
-func (s *session) reach(ctx context.Context, milestones ...fleet.Milestone) error {
-	for _, m := range milestones {
-		if err := s.Fleet.Reach(ctx, s.files, m); err != nil {
-			return err
+			all = append(all, Phase{Name: p.name, State: PhaseDone, Started: start, Ended: end, Seconds: seconds(start, end)})
+			start = end
+		default:
+			all = append(all, Phase{Name: p.name, State: PhaseActive, Started: start, Seconds: seconds(start, now)})
+			current = p.name
 		}
 	}
-	return nil
+	return all, cmp.Or(current, PhaseReport)
 }
 
-// passedByHosts gives the milestones that the hosts' states show.
-func passedByHosts(hosts []fleet.View, bootstrapped bool) []fleet.Milestone {
-	started, waiting, joined := map[boot.Role]bool{}, map[boot.Role]bool{}, true
+// seconds is 0 if the start is unknown, or the clock has gone back.
+func seconds(start, end time.Time) int {
+	if start.IsZero() {
+		return 0
+	}
+	return max(0, int(end.Sub(start).Seconds()))
+}
+
+// hostMilestones returns the milestones that the hosts' states show to be passed.
+func hostMilestones(hosts []hostView, bootstrapped bool) []milestone {
+	present, held := map[boot.Role]bool{}, map[boot.Role]bool{}
+	joined := true
 	for _, v := range hosts {
+		present[v.Role] = true
 		if v.State == boot.StateHeld {
-			waiting[v.Role] = true
-		} else {
-			started[v.Role] = true
+			held[v.Role] = true
 		}
-		joined = joined && (v.State == boot.StateJoined || !becomesNode(v))
+		if becomesNode(v) && v.State != boot.StateJoined {
+			joined = false
+		}
 	}
-	passed := []fleet.Milestone{prepared}
-	if started[boot.RoleBootstrap] && started[boot.RoleControlPlane] && !waiting[boot.RoleBootstrap] && !waiting[boot.RoleControlPlane] {
+	passed := []milestone{prepared}
+	if present[boot.RoleBootstrap] && present[boot.RoleControlPlane] && !held[boot.RoleBootstrap] && !held[boot.RoleControlPlane] {
 		passed = append(passed, released)
 	}
 	if bootstrapped && joined {

@@ -1,77 +1,161 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/bootd/bootd/internal/cluster/kube"
 )
 
 // These are openshift-install's. They run on the real clock, as the cluster does.
 const (
-	probeInterval   = 2 * time.Second
-	operatorSettle  = 30 * time.Second
-	consolePatience = 2 * time.Minute
+	operatorSettleTime    = 30 * time.Second
+	defaultConsoleTimeout = 2 * time.Minute
 )
 
-// finding is the first of openshift-install's conditions that does not hold.
-type finding struct {
+// progress is the first of openshift-install's conditions that does not hold.
+type progress struct {
 	step   Step
 	detail string
 }
 
-// probeBootstrap checks the conditions of `openshift-install wait-for
-// bootstrap-complete` that follow /version, in its order.
-func (a *api) probeBootstrap(ctx context.Context) (found finding, done bool) {
-	progress, err := configMaps.get(ctx, a, "kube-system", "bootstrap")
-	if err != nil && !apierrors.IsNotFound(err) {
-		return finding{StepControlPlane, unreadable("the ConfigMap kube-system/bootstrap", err)}, false
-	}
-	if progress.Data["status"] != "complete" {
-		return finding{StepControlPlane, "the API answers, and bootstrap has not yet handed over to the control plane"}, false
-	}
+var completed = progress{StepInstallComplete, "the cluster is installed, and `bootd cluster report` checks it"}
 
-	// An API without the etcd operator has no bootstrap member to wait for.
-	etcd, err := etcds.get(ctx, a, "", "cluster")
-	if err != nil && !apierrors.IsNotFound(err) {
-		return finding{StepEtcd, unreadable("the etcd operator's status", err)}, false
-	}
-	if err == nil && !etcd.Status.Conditions.holds("EtcdBootstrapMemberRemoved") {
-		return finding{StepEtcd, "etcd still has the bootstrap host as a member"}, false
-	}
-	return finding{}, true
+// probeUntilComplete keeps c.progress up to date, and calls changed at each new
+// step. It returns when the install is complete or ctx ends.
+func (c *controller) probeUntilComplete(ctx context.Context, changed func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var consoleSince time.Time
+	every(ctx, c.pollInterval(), nil, func() {
+		if c.milestones.has(installComplete) {
+			cancel()
+			return
+		}
+		next := c.probe(ctx)
+		switch {
+		case next.step != StepConsole:
+			consoleSince = time.Time{}
+		case consoleSince.IsZero():
+			consoleSince = time.Now()
+		case time.Since(consoleSince) > cmp.Or(c.consoleTimeout, defaultConsoleTimeout):
+			c.Log.Warn().Msg("no router has admitted the console's route; as for openshift-install, the install counts as complete without it")
+			next = c.completeInstall(ctx)
+		}
+		if ctx.Err() != nil {
+			return
+		}
+		last := c.progress.Swap(&next)
+		if last.step != next.step {
+			c.Log.Info().Str("step", string(next.step)).Str("detail", next.detail).Msg("cluster")
+			changed()
+		}
+	})
 }
 
-// probeInstall checks those of `wait-for install-complete`.
-func (a *api) probeInstall(ctx context.Context) (found finding, done bool) {
-	version, err := clusterVersions.get(ctx, a, "", "version")
-	if err != nil {
-		return finding{StepBootstrapComplete, unreadable("the cluster version", err)}, false
+// probe checks the conditions in order, and records the milestones that it passes.
+func (c *controller) probe(ctx context.Context) progress {
+	if err := c.client.Ping(ctx); err != nil {
+		return progress{StepAPI, err.Error()}
 	}
-	if unmet := version.unmet(); unmet != "" {
-		return finding{StepBootstrapComplete, "waiting for the cluster version: " + unmet}, false
+	if err := c.milestones.record(ctx, prepared, released, apiAnswered); err != nil {
+		return progress{StepControlPlane, "the API answers, but that cannot be recorded: " + err.Error()}
 	}
-
-	operators, _, err := clusterOperators.list(ctx, a, "")
-	if err != nil {
-		return finding{StepOperators, unreadable("the cluster operators", err)}, false
-	}
-	if names := unsettled(operators, time.Now()); len(names) > 0 {
-		return finding{StepOperators, "waiting for operators to stop progressing for 30 s: " + strings.Join(names, ", ")}, false
-	}
-
-	if !version.withoutConsole() {
-		if console, err := routes.get(ctx, a, "openshift-console", "console"); err != nil || console.admittedHost() == "" {
-			return finding{StepConsole, "waiting for a router to admit the console's route"}, false
+	if !c.milestones.has(bootstrapComplete) {
+		waiting, done := probeBootstrap(ctx, c.client)
+		if !done {
+			return waiting
+		}
+		if err := c.milestones.record(ctx, bootstrapComplete); err != nil {
+			return progress{StepEtcd, "bootstrap is complete, but that cannot be recorded: " + err.Error()}
 		}
 	}
-	return finding{}, true
+	waiting, done := probeInstall(ctx, c.client)
+	if !done {
+		return waiting
+	}
+	return c.completeInstall(ctx)
 }
 
-func unsettled(operators []operator, now time.Time) (names []string) {
+func (c *controller) completeInstall(ctx context.Context) progress {
+	if err := c.milestones.record(ctx, installComplete); err != nil {
+		return progress{StepConsole, "the install is complete, but that cannot be recorded: " + err.Error()}
+	}
+	return completed
+}
+
+// probeBootstrap checks the conditions of `openshift-install wait-for
+// bootstrap-complete` that follow /version, in its order.
+func probeBootstrap(ctx context.Context, client *kube.Client) (waiting progress, done bool) {
+	bootstrap, err := client.ConfigMap(ctx, "kube-system", "bootstrap")
+	if err != nil && !apierrors.IsNotFound(err) {
+		return progress{StepControlPlane, err.Error()}, false
+	}
+	if bootstrap.Data["status"] != "complete" {
+		return progress{StepControlPlane, "the API answers, and bootstrap has not yet handed over to the control plane"}, false
+	}
+
+	etcd, err := client.Etcd(ctx)
+	switch {
+	case apierrors.IsNotFound(err):
+		// An API without the etcd operator has no bootstrap member to wait for.
+	case err != nil:
+		return progress{StepEtcd, err.Error()}, false
+	case !etcd.Status.Conditions.Get("EtcdBootstrapMemberRemoved").IsTrue():
+		return progress{StepEtcd, "etcd still has the bootstrap host as a member"}, false
+	}
+	return progress{}, true
+}
+
+// probeInstall checks the conditions of `openshift-install wait-for install-complete`.
+func probeInstall(ctx context.Context, client *kube.Client) (waiting progress, done bool) {
+	version, err := client.ClusterVersion(ctx)
+	if err != nil {
+		return progress{StepBootstrapComplete, err.Error()}, false
+	}
+	problem := versionProblem(version)
+	if problem != "" {
+		return progress{StepBootstrapComplete, "waiting for the cluster version: " + problem}, false
+	}
+
+	operators, err := client.ClusterOperators(ctx)
+	if err != nil {
+		return progress{StepOperators, err.Error()}, false
+	}
+	names := unsettled(operators, time.Now())
+	if len(names) > 0 {
+		return progress{StepOperators, "waiting for operators to stop progressing for 30 s: " + strings.Join(names, ", ")}, false
+	}
+
+	if !version.ConsoleDisabled() {
+		host, err := client.RouteHost(ctx, consoleNamespace, "console")
+		if err != nil || host == "" {
+			return progress{StepConsole, "waiting for a router to admit the console's route"}, false
+		}
+	}
+	return progress{}, true
+}
+
+// versionProblem returns "" once the release is rolled out. It prefers the
+// conditions whose messages say why it is not.
+func versionProblem(version kube.ClusterVersion) string {
+	conditions := version.Status.Conditions
+	failing := conditions.Get("Failing")
+	if failing.IsTrue() {
+		return failing.String()
+	}
+	return conditions.Unmet("Progressing=False", "Available=True", "Failing=False")
+}
+
+// unsettled names the operators that are progressing, or were within operatorSettleTime.
+func unsettled(operators []kube.Operator, now time.Time) (names []string) {
 	for _, o := range operators {
-		if c := o.Status.Conditions.find("Progressing"); c.Status != "False" || now.Sub(c.Since.Time) <= operatorSettle {
+		progressing := o.Status.Conditions.Get("Progressing")
+		if progressing.Status != "False" || now.Sub(progressing.Since.Time) <= operatorSettleTime {
 			names = append(names, o.Name)
 		}
 	}

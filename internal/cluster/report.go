@@ -8,8 +8,9 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/bootd/bootd/boot"
-	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/inventory"
 )
 
@@ -63,36 +64,48 @@ type Versions struct {
 	Runtime string `json:"runtime"`
 }
 
-// Report runs the checks now. The first to pass after the install ends the last phase.
+// Report runs the checks now, on a connection of its own. The first report to
+// pass after the install ends the last phase; an error means that this could not
+// be stored.
 func (w *Watcher) Report(ctx context.Context) (Report, error) {
-	s := w.current()
-	e := examination{session: s}
-	e.roster, _ = s.roster()
-	report := Report{SchemaVersion: reportSchemaVersion, GeneratedAt: w.Now(), ClusterID: s.files.ID, Domain: e.roster.domain}
-	report.Checks = e.run(ctx)
-	report.OK = !slices.ContainsFunc(report.Checks, func(c Check) bool { return c.State == CheckFailed })
-	report.Version, report.ConsoleURL, report.Nodes = e.version.Status.Desired.Version, e.consoleURL, e.roster.reportNodes()
-	if report.OK && s.reached(installComplete) {
-		if err := s.reach(ctx, allJoined, reportPassed); err != nil {
+	c := w.current()
+	k := checker{pendingCSRs: *c.pendingCSRs.Load(), dialIngress: w.dialIngress}
+	k.membership, _ = c.membership()
+	k.client, k.clientErr = w.newClient(c.files.Kubeconfig)
+	if k.client != nil {
+		defer k.client.Close()
+	}
+	report := Report{SchemaVersion: reportSchemaVersion, GeneratedAt: w.Now(), ClusterID: c.files.ID, Domain: c.domain()}
+	report.Checks = k.run(ctx)
+	report.OK = !slices.ContainsFunc(report.Checks, func(check Check) bool { return check.State == CheckFailed })
+	report.Version = k.version
+	report.ConsoleURL = k.consoleURL
+	report.Nodes = k.membership.reportNodes()
+	if report.OK && c.milestones.has(installComplete) {
+		if err := c.milestones.record(ctx, allJoined, reportPassed); err != nil {
 			return Report{}, err
 		}
 	}
-	report.Phases, _ = s.phases()
+	report.Phases, _ = phases(c.milestones.at, w.Now())
 	return report, nil
 }
 
-func (r roster) reportNodes() []ReportNode {
-	listed, others := []ReportNode{}, maps.Clone(r.nodes)
-	for _, v := range r.hosts {
+// reportNodes lists the hosts that should be nodes, and then the nodes that are no host's.
+func (m membership) reportNodes() []ReportNode {
+	listed := []ReportNode{}
+	others := maps.Clone(m.nodes)
+	for _, v := range m.hosts {
 		if !becomesNode(v) {
 			continue
 		}
-		entry := ReportNode{Name: v.Hostname, Node: r.member(v, nil).Node, Roles: []string{}, Addresses: []netip.Addr{}}
-		if n, exists := r.nodeOf(v); exists {
-			entry = reportNode(n)
-			delete(others, n.Name)
+		entry := ReportNode{Name: v.Hostname, Node: m.member(v, nil).Node, Roles: []string{}, Addresses: []netip.Addr{}}
+		node := m.nodeOf(v)
+		if node != nil {
+			entry = reportNode(node)
+			delete(others, node.Name)
 		}
-		entry.MAC, entry.Role, entry.State, entry.Hardware = v.MAC(), v.Role, v.State, hardware(v.Host.Inventory)
+		entry.MAC, entry.Role, entry.State = v.MAC(), v.Role, v.State
+		entry.Hardware = hardware(v.Host.Inventory)
 		if len(entry.Addresses) == 0 && v.Address.IsValid() {
 			entry.Addresses = append(entry.Addresses, v.Address)
 		}
@@ -104,24 +117,19 @@ func (r roster) reportNodes() []ReportNode {
 	return listed
 }
 
-func becomesNode(v fleet.View) bool {
-	return v.Role != boot.RoleBootstrap || v.Profile != nil && v.Profile.ThenWorker
-}
-
-func reportNode(n node) ReportNode {
-	entry := ReportNode{Name: n.Name, Node: NodeNotReady, Roles: []string{}, Addresses: []netip.Addr{}}
-	info := n.Status.Info
-	entry.Versions = Versions{Kubelet: info.Kubelet, OS: info.OS, Kernel: info.Kernel, Runtime: info.Runtime}
-	if n.ready() {
-		entry.Node = NodeReady
-	}
+func reportNode(n *corev1.Node) ReportNode {
+	entry := ReportNode{Name: n.Name, Node: nodeState(n), Roles: []string{}, Addresses: []netip.Addr{}}
+	info := n.Status.NodeInfo
+	entry.Versions = Versions{Kubelet: info.KubeletVersion, OS: info.OSImage, Kernel: info.KernelVersion, Runtime: info.ContainerRuntimeVersion}
 	for _, label := range slices.Sorted(maps.Keys(n.Labels)) {
-		if role, ok := strings.CutPrefix(label, "node-role.kubernetes.io/"); ok {
+		role, ok := strings.CutPrefix(label, "node-role.kubernetes.io/")
+		if ok {
 			entry.Roles = append(entry.Roles, role)
 		}
 	}
 	for _, a := range n.Status.Addresses {
-		if ip, err := netip.ParseAddr(a.Address); err == nil {
+		ip, err := netip.ParseAddr(a.Address)
+		if err == nil {
 			entry.Addresses = append(entry.Addresses, ip)
 		}
 	}

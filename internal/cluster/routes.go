@@ -10,12 +10,17 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
+
+	"github.com/bootd/bootd/internal/cluster/kube"
 )
 
 const (
-	canaryNamespace = "openshift-ingress-canary"
-	canaryAnswer    = "Healthcheck requested"
-	maxPageBytes    = 64 << 10
+	canaryNamespace  = "openshift-ingress-canary"
+	consoleNamespace = "openshift-console"
+	canaryAnswer     = "Healthcheck requested"
+	maxPageBytes     = 64 << 10
+	fetchTimeout     = 10 * time.Second
 )
 
 // identity is a certificate that a server may show: one for a name, from a CA.
@@ -24,59 +29,62 @@ type identity struct {
 	roots *x509.CertPool
 }
 
-func (e *examination) checkCanary(ctx context.Context) result {
-	host, trusted, err := e.routeOf(ctx, canaryNamespace, "canary")
+func (k *checker) checkCanary(ctx context.Context) result {
+	host, trusted, err := k.routeOf(ctx, canaryNamespace, "canary")
 	if err != nil {
 		return failing(err.Error())
 	}
 	// The route is passthrough, and in some releases the pod behind it has only
 	// its service's certificate.
-	if roots, err := e.authority(ctx, canaryNamespace, "openshift-service-ca.crt", "service-ca.crt"); err == nil {
+	roots, err := k.caPool(ctx, canaryNamespace, "openshift-service-ca.crt", "service-ca.crt")
+	if err == nil {
 		trusted = append(trusted, identity{"ingress-canary." + canaryNamespace + ".svc", roots})
 	}
-	page, err := fetch(ctx, e.ingressDialer(), host, trusted)
+	page, err := fetch(ctx, k.dialIngress, host, trusted)
 	if err == nil && !strings.Contains(page, canaryAnswer) {
 		err = errors.New("the answer is not the canary's")
 	}
-	return fetched(host, err)
+	return fetchResult(host, err)
 }
 
-func (e *examination) checkConsole(ctx context.Context) result {
-	if version, err := clusterVersions.get(ctx, e.api, "", "version"); err == nil && version.withoutConsole() {
+func (k *checker) checkConsole(ctx context.Context) result {
+	version, err := k.client.ClusterVersion(ctx)
+	if err == nil && version.ConsoleDisabled() {
 		return result{summary: "the cluster was installed without it", absent: true}
 	}
-	host, trusted, err := e.routeOf(ctx, "openshift-console", "console")
+	host, trusted, err := k.routeOf(ctx, consoleNamespace, "console")
 	if err != nil {
 		return failing(err.Error())
 	}
-	e.consoleURL = "https://" + host
-	_, err = fetch(ctx, e.ingressDialer(), host, trusted)
-	return fetched(host, err)
+	k.consoleURL = "https://" + host
+	_, err = fetch(ctx, k.dialIngress, host, trusted)
+	return fetchResult(host, err)
 }
 
-func fetched(host string, err error) result {
+func fetchResult(host string, err error) result {
 	if err != nil {
-		return failing("https://" + host + ": " + cause(err))
+		return failing("https://" + host + ": " + kube.Cause(err))
 	}
 	return result{summary: "https://" + host + " answers"}
 }
 
-func (e *examination) routeOf(ctx context.Context, namespace, name string) (host string, trusted []identity, err error) {
-	r, err := routes.get(ctx, e.api, namespace, name)
+// routeOf returns an admitted route's host, and the certificate that the routers show for it.
+func (k *checker) routeOf(ctx context.Context, namespace, name string) (host string, trusted []identity, err error) {
+	host, err = k.client.RouteHost(ctx, namespace, name)
 	if err != nil {
-		return "", nil, errors.New(unreadable("the route "+namespace+"/"+name, err))
+		return "", nil, err
 	}
-	if host = r.admittedHost(); host == "" {
+	if host == "" {
 		return "", nil, fmt.Errorf("no router has admitted the route %s/%s", namespace, name)
 	}
-	roots, err := e.authority(ctx, "openshift-config-managed", "default-ingress-cert", "ca-bundle.crt")
+	roots, err := k.caPool(ctx, "openshift-config-managed", "default-ingress-cert", "ca-bundle.crt")
 	return host, []identity{{host, roots}}, err
 }
 
-func (e *examination) authority(ctx context.Context, namespace, name, key string) (*x509.CertPool, error) {
-	bundle, err := configMaps.get(ctx, e.api, namespace, name)
+func (k *checker) caPool(ctx context.Context, namespace, name, key string) (*x509.CertPool, error) {
+	bundle, err := k.client.ConfigMap(ctx, namespace, name)
 	if err != nil {
-		return nil, errors.New(unreadable("the ConfigMap "+namespace+"/"+name, err))
+		return nil, err
 	}
 	roots := x509.NewCertPool()
 	if !roots.AppendCertsFromPEM([]byte(bundle.Data[key])) {
@@ -85,17 +93,9 @@ func (e *examination) authority(ctx context.Context, namespace, name, key string
 	return roots, nil
 }
 
-// ingressDialer is nil when the routes' names are to be resolved.
-func (e *examination) ingressDialer() dialFunc {
-	if c := e.Config.Cluster; c != nil {
-		return dialAt(c.IngressAddress)
-	}
-	return nil
-}
-
 // fetch gets a host's front page. A redirect is an answer, and is not followed.
-func fetch(ctx context.Context, dial dialFunc, host string, trusted []identity) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+func fetch(ctx context.Context, dial kube.DialFunc, host string, trusted []identity) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, (&url.URL{Scheme: "https", Host: host, Path: "/"}).String(), nil)
 	if err != nil {
@@ -117,17 +117,18 @@ func fetch(ctx context.Context, dial dialFunc, host string, trusted []identity) 
 	return string(page), err
 }
 
-// verify gives the first identity's objection, unless one of them fits.
+// verify returns nil if the chain is valid for any identity, else the first one's error.
 func verify(chain []*x509.Certificate, trusted []identity) error {
 	intermediates := x509.NewCertPool()
 	for _, cert := range chain[1:] {
 		intermediates.AddCert(cert)
 	}
-	objections := make([]error, len(trusted))
+	errs := make([]error, len(trusted))
 	for i, id := range trusted {
-		if _, objections[i] = chain[0].Verify(x509.VerifyOptions{DNSName: id.name, Roots: id.roots, Intermediates: intermediates}); objections[i] == nil {
+		_, errs[i] = chain[0].Verify(x509.VerifyOptions{DNSName: id.name, Roots: id.roots, Intermediates: intermediates})
+		if errs[i] == nil {
 			return nil
 		}
 	}
-	return objections[0]
+	return errs[0]
 }

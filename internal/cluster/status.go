@@ -1,15 +1,15 @@
 package cluster
 
 import (
-	"cmp"
 	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/bootd/bootd/boot"
-	"github.com/bootd/bootd/internal/fleet"
 )
 
 // Step is what a cluster is waiting for.
@@ -28,8 +28,6 @@ const (
 	StepConsole           Step = "console"
 	StepInstallComplete   Step = "install-complete"
 )
-
-var completed = finding{StepInstallComplete, "the cluster is installed, and `bootd cluster report` checks it"}
 
 // Status is how far a cluster has come.
 type Status struct {
@@ -73,48 +71,57 @@ type Member struct {
 
 // Status joins the hosts' timelines with the API's latest answers.
 func (w *Watcher) Status() Status {
-	s := w.current()
-	r, _ := s.roster()
-	status := Status{ClusterID: s.files.ID, Hosts: []Member{}, PendingCSRs: *s.left.Load()}
-	for _, v := range r.hosts {
-		status.Hosts = append(status.Hosts, r.member(v, status.PendingCSRs))
+	c := w.current()
+	m, _ := c.membership()
+	status := Status{ClusterID: c.files.ID, Hosts: []Member{}, PendingCSRs: *c.pendingCSRs.Load()}
+	for _, v := range m.hosts {
+		status.Hosts = append(status.Hosts, m.member(v, status.PendingCSRs))
 	}
-	found := *s.found.Load()
-	status.BootstrapCompletedAt, status.BootstrapComplete = w.Fleet.Reached(s.files, fleet.BootstrapComplete)
-	status.InstallCompletedAt, status.InstallComplete = w.Fleet.Reached(s.files, installComplete)
-	status.Phases, status.Phase = s.phases()
+	// The probe records a milestone before it moves on, so in this order the step
+	// is never ahead of the milestones.
+	p := *c.progress.Load()
+	status.InstallCompletedAt, status.InstallComplete = c.milestones.at(installComplete)
+	status.BootstrapCompletedAt, status.BootstrapComplete = c.milestones.at(bootstrapComplete)
+	status.Phases, status.Phase = phases(c.milestones.at, w.Now())
 
 	switch {
 	case status.InstallComplete:
-		found = completed
-	case s.api == nil:
-		found = finding{StepPrepare, s.unusable}
+		p = completed
+	case c.client == nil:
+		p = progress{StepPrepare, c.clientErr.Error()}
 	}
-	found = explain(found, status.BootstrapComplete, status.Hosts)
-	status.Step, status.Detail = found.step, found.detail
+	p = explain(p, status.BootstrapComplete, status.Hosts)
+	status.Step, status.Detail = p.step, p.detail
 	return status
 }
 
-func (r roster) member(v fleet.View, left []PendingCSR) Member {
-	m := Member{MAC: v.MAC(), Hostname: v.Hostname, Role: v.Role, IP: v.Address, State: v.State, Reason: v.Reason(), LastStep: "not seen yet"}
-	if n := len(v.Timeline); n > 0 {
-		m.LastStep, m.LastSeen = v.Timeline[n-1].Text, v.Timeline[n-1].Time
+// member describes a host. An installed host with no reason of its own gets that
+// of its newest pending CSR.
+func (m membership) member(v hostView, pending []PendingCSR) Member {
+	member := Member{MAC: v.MAC(), Hostname: v.Hostname, Role: v.Role, IP: v.Address, State: v.State, Reason: v.Reason(), LastStep: "not seen yet"}
+	if len(v.Timeline) > 0 {
+		last := v.Timeline[len(v.Timeline)-1]
+		member.LastStep, member.LastSeen = last.Text, last.Time
 	}
-	switch n, exists := r.nodeOf(v); {
-	case r.nodes == nil || v.Role == boot.RoleBootstrap:
-	case n.ready():
-		m.Node = NodeReady
-	case exists:
-		m.Node = NodeNotReady
-	default:
-		m.Node = NodeAbsent
+	if m.nodes != nil && v.Role != boot.RoleBootstrap {
+		member.Node = nodeState(m.nodeOf(v))
 	}
-	for _, c := range slices.Backward(left) {
-		if m.Reason == "" && m.State == boot.StateInstalled && slices.Contains(r.names(v), c.Node) {
-			m.Reason = fmt.Sprintf("CSR %s is pending: %s", c.Name, c.Reason)
+	for _, csr := range pending {
+		if v.Reason() == "" && v.State == boot.StateInstalled && slices.Contains(m.nodeNames(v), csr.Node) {
+			member.Reason = fmt.Sprintf("CSR %s is pending: %s", csr.Name, csr.Reason)
 		}
 	}
-	return m
+	return member
+}
+
+func nodeState(node *corev1.Node) NodeState {
+	switch {
+	case node == nil:
+		return NodeAbsent
+	case isReady(node):
+		return NodeReady
+	}
+	return NodeNotReady
 }
 
 // Standing gives its state, such as "installed, and not a node".
@@ -128,6 +135,7 @@ func (m Member) Standing() string {
 	return string(m.State)
 }
 
+// behind reports whether the cluster may be waiting for this host.
 func (m Member) behind() bool {
 	return !installed(m.State) || m.Node == NodeAbsent || m.Node == NodeNotReady
 }
@@ -139,20 +147,21 @@ func (m Member) String() string {
 	return fmt.Sprintf("%s is %s (%s)", m.Hostname, m.Standing(), m.LastStep)
 }
 
-// explain adds the hosts that the cluster is waiting for.
-func explain(found finding, bootstrapped bool, hosts []Member) finding {
-	if found.step == StepPrepare {
-		return found
+// explain adds the hosts that the cluster is waiting for. While the API does not
+// answer, they may put the step back to assign or install.
+func explain(p progress, bootstrapped bool, hosts []Member) progress {
+	if p.step == StepPrepare {
+		return p
 	}
 	needed := slices.DeleteFunc(slices.Clone(hosts), func(m Member) bool {
 		return bootstrapped && m.Role == boot.RoleBootstrap || !bootstrapped && m.Role == boot.RoleWorker
 	})
 	behind := describe(needed, Member.behind)
 
-	if bootstrapped && slices.Contains([]Step{StepAPI, StepControlPlane, StepEtcd}, found.step) {
-		found.step = StepBootstrapComplete
+	if bootstrapped && slices.Contains([]Step{StepAPI, StepControlPlane, StepEtcd}, p.step) {
+		p.step = StepBootstrapComplete
 	}
-	if found.step == StepAPI {
+	if p.step == StepAPI {
 		var missing []string
 		for _, role := range []boot.Role{boot.RoleBootstrap, boot.RoleControlPlane} {
 			if !slices.ContainsFunc(hosts, func(m Member) bool { return m.Role == role }) {
@@ -161,18 +170,18 @@ func explain(found finding, bootstrapped bool, hosts []Member) finding {
 		}
 		switch {
 		case len(missing) > 0:
-			return finding{StepAssign, fmt.Sprintf("no host has the role %s (see `bootd assign`), and %s", strings.Join(missing, " or "), found.detail)}
+			return progress{StepAssign, fmt.Sprintf("no host has the role %s (see `bootd assign`), and %s", strings.Join(missing, " or "), p.detail)}
 		case slices.ContainsFunc(needed, func(m Member) bool { return !installed(m.State) }):
-			return finding{StepInstall, behind}
+			return progress{StepInstall, behind}
 		case behind == "":
 			// The first API server runs there.
 			behind = describe(needed, func(m Member) bool { return m.Role == boot.RoleBootstrap })
 		}
 	}
 	if behind != "" {
-		found.detail += "; " + behind
+		p.detail += "; " + behind
 	}
-	return found
+	return p
 }
 
 func describe(hosts []Member, wanted func(Member) bool) string {
@@ -183,18 +192,4 @@ func describe(hosts []Member, wanted func(Member) bool) string {
 		}
 	}
 	return strings.Join(lines, "; ")
-}
-
-// members gives this cluster's hosts: bootstrap, the control plane, workers. A
-// replaced host has no role.
-func members(views []fleet.View) []fleet.View {
-	views = slices.DeleteFunc(views, func(v fleet.View) bool { return !v.Role.Installs() || v.Foreign })
-	slices.SortStableFunc(views, func(a, b fleet.View) int {
-		return cmp.Or(cmp.Compare(a.Role, b.Role), cmp.Compare(a.Hostname, b.Hostname))
-	})
-	return views
-}
-
-func installed(state boot.State) bool {
-	return state == boot.StateInstalled || state == boot.StateJoined
 }

@@ -1,14 +1,14 @@
-// Package kube runs a real kube-apiserver and etcd on loopback.
+// Package kube runs a real kube-apiserver and etcd on loopback, or a stand-in
+// for them.
 package kube
 
 import (
-	"net"
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/clientcmd"
-	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 )
 
 // Name is the API's name in its certificate. It does not resolve.
@@ -28,12 +28,12 @@ type API struct {
 func New(t *testing.T, address string) *API {
 	t.Helper()
 	a := &API{t: t}
-	a.pki = a.newPKI(address)
+	a.pki = newPKI(t, address)
 	a.server = &Server{
 		Dir: t.TempDir(), Address: address,
 		Serving: KeyPair{a.pki.serverCert, a.pki.key}, ClientCA: a.pki.ca, ServiceAccountKey: a.pki.key,
 	}
-	a.must(a.server.Open())
+	must(a.t, a.server.Open())
 	t.Cleanup(func() {
 		if a.server.Close(); t.Failed() {
 			t.Log(a.server.Tails())
@@ -41,23 +41,23 @@ func New(t *testing.T, address string) *API {
 	})
 
 	config, err := clientcmd.RESTConfigFromKubeConfig([]byte(a.Kubeconfig(address)))
-	a.must(err)
+	must(a.t, err)
 	a.client, err = dynamic.NewForConfig(config)
-	a.must(err)
+	must(a.t, err)
 	return a
 }
 
-func (a *API) must(err error) {
-	a.t.Helper()
+func must(t *testing.T, err error) {
+	t.Helper()
 	if err != nil {
-		a.t.Fatal(err)
+		t.Fatal(err)
 	}
 }
 
 // Start runs the API server and waits until it takes writes.
 func (a *API) Start() {
 	a.t.Helper()
-	a.must(a.server.Start())
+	must(a.t, a.server.Start())
 	a.Apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: lab, namespace: kube-system}}")
 }
 
@@ -66,15 +66,14 @@ func (a *API) Stop() { a.server.Stop() }
 
 // Kubeconfig gives an administrator's kubeconfig, as openshift-install writes
 // one, that reaches the API by a name or an address.
-func (a *API) Kubeconfig(host string) string {
-	data, err := clientcmd.Write(clientcmdapi.Config{
-		CurrentContext: "admin",
-		Contexts:       map[string]*clientcmdapi.Context{"admin": {Cluster: "okd", AuthInfo: "admin"}},
-		Clusters:       map[string]*clientcmdapi.Cluster{"okd": {Server: "https://" + net.JoinHostPort(host, a.server.port), CertificateAuthorityData: a.pki.ca}},
-		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"admin": {ClientCertificateData: a.pki.adminCert, ClientKeyData: a.pki.key}},
-	})
-	a.must(err)
-	return string(data)
+func (a *API) Kubeconfig(host string) string { return a.pki.kubeconfig(a.t, host, a.server.port) }
+
+// Delete removes the object that a YAML manifest names.
+func (a *API) Delete(manifest string) {
+	a.t.Helper()
+	object, resource, err := parse(manifest)
+	must(a.t, err)
+	must(a.t, a.client.Resource(resource).Namespace(object.GetNamespace()).Delete(a.t.Context(), object.GetName(), metav1.DeleteOptions{}))
 }
 
 // Apply creates or updates the object in a YAML manifest. It keeps trying, as
@@ -84,7 +83,7 @@ func (a *API) Apply(manifest string) {
 	for deadline := time.Now().Add(patience); ; time.Sleep(200 * time.Millisecond) {
 		err := Apply(a.t.Context(), a.client, manifest)
 		if err == nil || time.Now().After(deadline) {
-			a.must(err)
+			must(a.t, err)
 			return
 		}
 	}

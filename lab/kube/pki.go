@@ -8,7 +8,11 @@ import (
 	"crypto/x509/pkix"
 	"encoding/pem"
 	"net"
+	"testing"
 	"time"
+
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 )
 
 // pki is a CA and the certificates of the server and its administrator. One
@@ -17,16 +21,16 @@ type pki struct {
 	ca, adminCert, serverCert, key []byte
 }
 
-func (a *API) newPKI(address string) pki {
+func newPKI(t *testing.T, address string) pki {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	a.must(err)
+	must(t, err)
 	keyDER, err := x509.MarshalECPrivateKey(key)
-	a.must(err)
+	must(t, err)
 	ca := &x509.Certificate{Subject: pkix.Name{CommonName: "lab"}, IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign}
 	issue := func(template *x509.Certificate) []byte {
 		template.NotBefore, template.NotAfter = time.Now().Add(-time.Hour), time.Now().Add(24*time.Hour)
 		der, err := x509.CreateCertificate(rand.Reader, template, ca, &key.PublicKey, key)
-		a.must(err)
+		must(t, err)
 		return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})
 	}
 
@@ -40,4 +44,16 @@ func (a *API) newPKI(address string) pki {
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 	})
 	return p
+}
+
+// kubeconfig is an administrator's, as openshift-install writes one.
+func (p pki) kubeconfig(t *testing.T, host, port string) string {
+	data, err := clientcmd.Write(clientcmdapi.Config{
+		CurrentContext: "admin",
+		Contexts:       map[string]*clientcmdapi.Context{"admin": {Cluster: "okd", AuthInfo: "admin"}},
+		Clusters:       map[string]*clientcmdapi.Cluster{"okd": {Server: "https://" + net.JoinHostPort(host, port), CertificateAuthorityData: p.ca}},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"admin": {ClientCertificateData: p.adminCert, ClientKeyData: p.key}},
+	})
+	must(t, err)
+	return string(data)
 }

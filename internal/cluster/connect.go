@@ -1,0 +1,89 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"strings"
+	"time"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/cluster/kube"
+)
+
+const dialTimeout = 2 * time.Second
+
+// newClient makes no request. Its errors are worded for the operator.
+func (w *Watcher) newClient(kubeconfig []byte) (*kube.Client, error) {
+	if kubeconfig == nil {
+		return nil, errors.New("cluster/auth/kubeconfig is missing: run `bootd cluster prepare`, or `openshift-install create ignition-configs --dir cluster` in the site directory")
+	}
+	dial, directHost := w.dialWithFallback, ""
+	if w.Config.Cluster != nil {
+		dial, directHost = w.dialAPIAddress, w.apiName()
+	}
+	client, err := kube.New(kubeconfig, dial, directHost)
+	if errors.Is(err, kube.ErrKubeconfig) {
+		return nil, fmt.Errorf("cluster/auth/kubeconfig is %w: copy it again from openshift-install's directory", err)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cluster/auth/kubeconfig: %w", err)
+	}
+	return client, nil
+}
+
+func (w *Watcher) apiName() string { return "api." + w.Config.Cluster.Domain() }
+
+// dialAPIAddress takes the API's address from the settings, and resolves any other name.
+func (w *Watcher) dialAPIAddress(ctx context.Context, network, address string) (net.Conn, error) {
+	name, _, _ := net.SplitHostPort(address)
+	if strings.EqualFold(name, w.apiName()) {
+		address = withIP(address, w.Config.Cluster.APIAddress)
+	}
+	return orDefault(w.dial)(ctx, network, address)
+}
+
+// dialWithFallback tries the hosts that may run an API server, if this box
+// cannot resolve the cluster's names.
+func (w *Watcher) dialWithFallback(ctx context.Context, network, address string) (net.Conn, error) {
+	dial := orDefault(w.dial)
+	conn, err := dial(ctx, network, address)
+	if _, unresolved := errors.AsType[*net.DNSError](err); !unresolved {
+		return conn, err
+	}
+	for _, v := range members(w.Fleet.HostsWithRoles()) {
+		if v.Role == boot.RoleWorker || !installed(v.State) || !v.Address.IsValid() {
+			continue
+		}
+		conn, err := dial(ctx, network, withIP(address, v.Address))
+		if err == nil {
+			return conn, nil
+		}
+	}
+	return nil, err
+}
+
+// dialIngress takes the routers' address from the settings, and without any
+// resolves the route's name.
+func (w *Watcher) dialIngress(ctx context.Context, network, address string) (net.Conn, error) {
+	if w.Config.Cluster != nil {
+		address = withIP(address, w.Config.Cluster.IngressAddress)
+	}
+	return orDefault(w.dial)(ctx, network, address)
+}
+
+// withIP replaces the host in host:port.
+func withIP(address string, ip netip.Addr) string {
+	_, port, _ := net.SplitHostPort(address)
+	return net.JoinHostPort(ip.String(), port)
+}
+
+// orDefault returns the system's dialer in place of nil.
+func orDefault(dial kube.DialFunc) kube.DialFunc {
+	if dial == nil {
+		return (&net.Dialer{Timeout: dialTimeout}).DialContext
+	}
+	return dial
+}

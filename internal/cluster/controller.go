@@ -1,0 +1,94 @@
+package cluster
+
+import (
+	"bytes"
+	"context"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/bootd/bootd/internal/cluster/kube"
+	"github.com/bootd/bootd/internal/site"
+)
+
+// controller follows one cluster through one kubeconfig. Only its milestones
+// outlast it.
+type controller struct {
+	*Watcher
+	files      site.Cluster
+	milestones milestones
+	// client is nil without a usable kubeconfig, and clientErr then says why.
+	client    *kube.Client
+	clientErr error
+
+	nodes      kube.Informer[*corev1.Node]
+	csrs       kube.Informer[*kube.CSR]
+	schedulers kube.Informer[*kube.Scheduler]
+
+	// These hold the latest results of the probe and of the reconciler, and are never nil.
+	progress    atomic.Pointer[progress]
+	pendingCSRs atomic.Pointer[[]PendingCSR]
+}
+
+// newController makes no request.
+func (w *Watcher) newController(files site.Cluster) *controller {
+	c := &controller{Watcher: w, files: files, milestones: milestones{w.Fleet, files}}
+	c.client, c.clientErr = w.newClient(files.Kubeconfig)
+	c.progress.Store(&progress{StepAPI, "the API has not been probed yet"})
+	c.pendingCSRs.Store(&[]PendingCSR{})
+	return c
+}
+
+func (c *controller) serves(files site.Cluster) bool {
+	return c.files.ID == files.ID && bytes.Equal(c.files.Kubeconfig, files.Kubeconfig)
+}
+
+// run returns when ctx has ended and all that it started has stopped, or at once
+// if there is no client.
+func (c *controller) run(ctx context.Context) {
+	if c.client == nil {
+		return
+	}
+	defer c.client.Close()
+	wake := make(chan struct{}, 1)
+	changed := func() {
+		select {
+		case wake <- struct{}{}:
+		default:
+		}
+	}
+	interval := c.pollInterval()
+	var parts sync.WaitGroup
+	parts.Go(func() { c.nodes.Run(ctx, c.client.NodeSource(), interval, changed) })
+	parts.Go(func() { c.csrs.Run(ctx, c.client.CSRSource(), interval, changed) })
+	parts.Go(func() { c.schedulers.Run(ctx, c.client.SchedulerSource(), interval, func() {}) })
+	parts.Go(func() { c.probeUntilComplete(ctx, changed) })
+	r := reconciler{controller: c}
+	every(ctx, interval, wake, func() { r.reconcile(ctx) })
+	parts.Wait()
+}
+
+// membership returns the hosts and the cached nodes. live is false if the nodes
+// may be out of date.
+func (c *controller) membership() (m membership, live bool) {
+	m.hosts = members(c.Fleet.HostsWithRoles())
+	m.nodes, live = c.nodes.Snapshot()
+	m.domain = c.domain()
+	return m, live
+}
+
+// domain returns <name>.<base domain> from the settings, else from the API's
+// name, else "".
+func (c *controller) domain() string {
+	switch {
+	case c.client == nil:
+		return ""
+	case c.Config.Cluster != nil:
+		return c.Config.Cluster.Domain()
+	case strings.HasPrefix(c.client.Host, "api."):
+		return strings.TrimPrefix(c.client.Host, "api.")
+	}
+	return ""
+}

@@ -1,0 +1,125 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/netip"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/condition"
+	"github.com/bootd/bootd/internal/services/dns"
+	"github.com/bootd/bootd/internal/site"
+	"github.com/bootd/bootd/internal/site/config"
+	"github.com/bootd/bootd/profiles"
+)
+
+// zone maps the first label of a name to its address, and an address to its name.
+type zone struct{ sync.Map }
+
+func (z *zone) Exists(string) bool { return false }
+
+func (z *zone) Lookup(name string) ([]netip.Addr, bool) {
+	label, _, _ := strings.Cut(name, ".")
+	if strings.Contains(name, ".apps.") {
+		label = "*"
+	}
+	if address, known := z.Load(label); known {
+		return []netip.Addr{netip.MustParseAddr(address.(string))}, true
+	}
+	return nil, true
+}
+
+func (z *zone) Reverse(address netip.Addr) []string {
+	if name, known := z.Load(address.String()); known {
+		return []string{name.(string)}
+	}
+	return nil
+}
+
+func listen(t *testing.T) net.Listener {
+	l, err := net.Listen("tcp", loopback+":0")
+	must(t, err)
+	t.Cleanup(func() { _ = l.Close() })
+	return l
+}
+
+func TestTheSitesOwnServicesAreCheckedUntilBootstrapIsComplete(t *testing.T) {
+	var records zone
+	udp, err := net.ListenPacket("udp", loopback+":0")
+	must(t, err)
+	tcp := listen(t)
+	stopDNS := background(t, func(ctx context.Context) error {
+		return (&dns.Server{Records: &records, Zone: "okd.bootd.invalid"}).Serve(ctx, udp, tcp)
+	})
+
+	f := newFakeFleet()
+	f.addresses = map[string]netip.Addr{"cp0": netip.MustParseAddr("192.0.2.10")}
+	f.site.Profiles = []*site.Profile{
+		{Profile: profiles.Profile{Role: boot.RoleBootstrap, Hostname: "b", IP: netip.MustParseAddr("192.0.2.9")}},
+		{Profile: profiles.Profile{Role: boot.RoleControlPlane, Hostname: "cp0"}},
+		{Profile: profiles.Profile{Role: boot.RoleControlPlane, Hostname: "no-address-yet"}},
+		{Profile: profiles.Profile{Role: boot.RoleWorker, Hostname: "w0", IP: netip.MustParseAddr("192.0.2.20")}},
+	}
+	cfg := &config.Config{Cluster: clusterSettings()}
+	cfg.Network.DNS = []netip.Addr{netip.MustParseAddr(loopback)}
+	var network testNetwork
+	e := &External{Config: cfg, Fleet: f, interval: testInterval, dial: network.dial, dnsPort: udp.LocalAddr().(*net.UDPAddr).AddrPort().Port()}
+	background(t, e.Run)
+
+	lastFault := func() string {
+		code, cause := f.lastFault()
+		return fmt.Sprintf("%s: %s", code, cause)
+	}
+	add := func(m *sync.Map, pairs ...string) {
+		for i := 0; i < len(pairs); i += 2 {
+			m.Store(pairs[i], pairs[i+1])
+		}
+	}
+	const dnsFault, balancerFault = string(condition.DNS) + ": the DNS server " + loopback + " ", string(condition.Balancer) + ": nothing answers at "
+	add(&records.Map, "api", apiAddress, "api-int", "192.0.2.99", "b", "192.0.2.9", "192.0.2.10", "cp0.okd.bootd.invalid")
+	await(t, lastFault, equal, dnsFault+"lacks A api-int.okd.bootd.invalid = 192.0.2.5, lacks A *.apps.okd.bootd.invalid = 192.0.2.6, "+
+		"lacks PTR 192.0.2.9 = b.okd.bootd.invalid, lacks A cp0.okd.bootd.invalid = 192.0.2.10")
+	add(&records.Map, "api-int", apiAddress, "*", ingressAddress, "192.0.2.9", "b.okd.bootd.invalid", "cp0", "192.0.2.10")
+	await(t, lastFault, equal, balancerFault+"192.0.2.5:6443, 192.0.2.5:22623, 192.0.2.6:80, 192.0.2.6:443")
+	balancer := listen(t).Addr().String()
+	add(&network.Map, "192.0.2.5:6443", balancer, "192.0.2.6:80", balancer, "192.0.2.6:443", balancer)
+	await(t, lastFault, equal, balancerFault+"192.0.2.5:22623")
+	add(&network.Map, "192.0.2.5:22623", balancer)
+	await(t, lastFault, equal, ": ")
+	stopDNS()
+	await(t, lastFault, strings.HasPrefix, dnsFault+"does not answer")
+
+	awaitRounds := func() (published int) {
+		_, before := f.counts()
+		eventually(t, "it has looked again", func() bool {
+			var reads int
+			published, reads = f.counts()
+			return reads > before+5
+		})
+		return published
+	}
+	f.store(bootstrapComplete)
+	if before := awaitRounds(); awaitRounds() != before {
+		t.Error("it checks on after bootstrap")
+	}
+}
+
+func TestBootdDoesNotCheckItsOwnServices(t *testing.T) {
+	cfg := &config.Config{Interface: "lo", HTTPPort: 8080, Cluster: &config.Cluster{Name: "okd", BaseDomain: "bootd.invalid"}}
+	cfg.DHCP.Mode = config.ModeOff
+	cfg.Network.Gateway = netip.MustParseAddr("127.0.0.254")
+	must(t, cfg.Resolve([]netip.Prefix{netip.MustParsePrefix(loopback + "/8")}))
+	f := newFakeFleet()
+	e := &External{Config: cfg, Fleet: f, dial: new(testNetwork).dial}
+	must(t, e.Run(t.Context()))
+	if published, _ := f.counts(); published > 0 {
+		t.Error("Run checked")
+	}
+	if fault := e.Check(t.Context()); fault.Cause != "" {
+		t.Errorf("Check found %v", fault)
+	}
+}

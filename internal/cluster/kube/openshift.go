@@ -1,0 +1,134 @@
+package kube
+
+import (
+	"context"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// OpenShift's kinds have only the fields that bootd reads.
+
+const (
+	configPath   = "/apis/config.openshift.io/v1/"
+	operatorPath = "/apis/operator.openshift.io/v1/"
+)
+
+// ClusterVersion is the release that a cluster runs or rolls out.
+type ClusterVersion struct {
+	Status struct {
+		Conditions Conditions
+		Desired    struct{ Version string }
+		// History has the latest rollout first.
+		History      []struct{ State string }
+		Capabilities struct{ EnabledCapabilities, KnownCapabilities []string }
+	}
+}
+
+// ConsoleDisabled reports whether the cluster was installed without its console.
+func (v ClusterVersion) ConsoleDisabled() bool {
+	c := v.Status.Capabilities
+	return slices.Contains(c.KnownCapabilities, "Console") && !slices.Contains(c.EnabledCapabilities, "Console")
+}
+
+// ClusterVersion reads the cluster's version.
+func (c *Client) ClusterVersion(ctx context.Context) (ClusterVersion, error) {
+	return get[ClusterVersion](ctx, c, "the cluster version", configPath+"clusterversions/version")
+}
+
+// Operator is a ClusterOperator, or an operator's own resource.
+type Operator struct {
+	metav1.ObjectMeta `json:"metadata"`
+	Status            struct{ Conditions Conditions }
+}
+
+// ClusterOperators lists the cluster operators.
+func (c *Client) ClusterOperators(ctx context.Context) ([]Operator, error) {
+	return list[Operator](ctx, c, "the cluster operators", configPath+"clusteroperators")
+}
+
+// ClusterOperator reads one cluster operator.
+func (c *Client) ClusterOperator(ctx context.Context, name string) (Operator, error) {
+	return get[Operator](ctx, c, "the "+name+" operator", configPath+"clusteroperators/"+name)
+}
+
+// Etcd reads the etcd operator's own resource.
+func (c *Client) Etcd(ctx context.Context) (Operator, error) {
+	return get[Operator](ctx, c, "the etcd operator's status", operatorPath+"etcds/cluster")
+}
+
+// NetworkType reads the name of the network plugin, such as OVNKubernetes.
+func (c *Client) NetworkType(ctx context.Context) (string, error) {
+	type network struct{ Status struct{ NetworkType string } }
+	n, err := get[network](ctx, c, "the network's settings", configPath+"networks/cluster")
+	return n.Status.NetworkType, err
+}
+
+// IngressController is a set of routers.
+type IngressController struct {
+	Spec   struct{ Replicas *int }
+	Status struct {
+		AvailableReplicas int
+		Conditions        Conditions
+	}
+}
+
+// DefaultIngressController reads the controller that serves the cluster's own routes.
+func (c *Client) DefaultIngressController(ctx context.Context) (IngressController, error) {
+	return get[IngressController](ctx, c, "the default ingress controller", operatorPath+"namespaces/openshift-ingress-operator/ingresscontrollers/default")
+}
+
+// MachineConfigPool is a set of nodes that share a machine config.
+type MachineConfigPool struct {
+	metav1.ObjectMeta `json:"metadata"`
+	Status            struct{ MachineCount, ReadyMachineCount, DegradedMachineCount int }
+}
+
+// MachineConfigPools lists the pools.
+func (c *Client) MachineConfigPools(ctx context.Context) ([]MachineConfigPool, error) {
+	return list[MachineConfigPool](ctx, c, "the machine config pools", "/apis/machineconfiguration.openshift.io/v1/machineconfigpools")
+}
+
+type route struct {
+	Status struct {
+		Ingress []struct {
+			Host       string
+			Conditions Conditions
+		}
+	}
+}
+
+// RouteHost reads a route's host name, which is "" until a router has admitted it.
+func (c *Client) RouteHost(ctx context.Context, namespace, name string) (string, error) {
+	r, err := get[route](ctx, c, "the route "+namespace+"/"+name, "/apis/route.openshift.io/v1/namespaces/"+namespace+"/routes/"+name)
+	for _, ingress := range r.Status.Ingress {
+		if ingress.Conditions.Get("Admitted").IsTrue() {
+			return ingress.Host, err
+		}
+	}
+	return "", err
+}
+
+// Scheduler holds the scheduler's settings. A cluster has one, named "cluster".
+type Scheduler = unstructured.Unstructured
+
+// SchedulerSource feeds an informer of schedulers.
+func (c *Client) SchedulerSource() Source[*Scheduler] {
+	return Source[*Scheduler]{c, configPath + "schedulers"}
+}
+
+// MastersSchedulable reports whether workloads may run on the control plane.
+func MastersSchedulable(scheduler *Scheduler) bool {
+	schedulable, _, _ := unstructured.NestedBool(scheduler.Object, "spec", "mastersSchedulable")
+	return schedulable
+}
+
+func addScheduler(scheme *runtime.Scheme) error {
+	version := schema.GroupVersion{Group: "config.openshift.io", Version: "v1"}
+	scheme.AddKnownTypeWithName(version.WithKind("Scheduler"), &Scheduler{})
+	scheme.AddKnownTypeWithName(version.WithKind("SchedulerList"), &unstructured.UnstructuredList{})
+	return nil
+}

@@ -1,0 +1,71 @@
+package cluster
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/cluster/kube"
+)
+
+// membership pairs a cluster's hosts with its nodes.
+type membership struct {
+	hosts []hostView
+	// nodes is by name, and nil until the API has answered.
+	nodes  map[string]*corev1.Node
+	domain string
+}
+
+// nodeNames returns the names that a host's node may have.
+func (m membership) nodeNames(v hostView) []string {
+	if m.domain == "" || strings.Contains(v.Hostname, ".") {
+		return []string{v.Hostname}
+	}
+	return []string{v.Hostname, v.Hostname + "." + m.domain}
+}
+
+// nodeOf returns a host's node, or nil. A reinstall may leave a node under each
+// name, and then the Ready one counts.
+func (m membership) nodeOf(v hostView) (found *corev1.Node) {
+	for _, name := range m.nodeNames(v) {
+		if m.nodes[name] != nil && !isReady(found) {
+			found = m.nodes[name]
+		}
+	}
+	return found
+}
+
+func (m membership) readyHostnames() map[string]bool {
+	ready := map[string]bool{}
+	for _, v := range m.hosts {
+		if isReady(m.nodeOf(v)) {
+			ready[v.Hostname] = true
+		}
+	}
+	return ready
+}
+
+// members keeps this cluster's hosts, and sorts them: bootstrap, the control
+// plane, workers. A replaced host has no role, and is left out.
+func members(views []hostView) []hostView {
+	views = slices.DeleteFunc(views, func(v hostView) bool { return !v.Role.Installs() || v.Foreign })
+	slices.SortStableFunc(views, func(a, b hostView) int {
+		return cmp.Or(cmp.Compare(a.Role, b.Role), cmp.Compare(a.Hostname, b.Hostname))
+	})
+	return views
+}
+
+// isReady is false for nil.
+func isReady(node *corev1.Node) bool { return kube.NodeReady(node).IsTrue() }
+
+func installed(state boot.State) bool {
+	return state == boot.StateInstalled || state == boot.StateJoined
+}
+
+// becomesNode is false for a bootstrap host that is not reused as a worker.
+func becomesNode(v hostView) bool {
+	return v.Role != boot.RoleBootstrap || v.Profile != nil && v.Profile.ThenWorker
+}

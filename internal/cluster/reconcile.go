@@ -1,0 +1,166 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/cluster/kube"
+	"github.com/bootd/bootd/profiles"
+)
+
+// PendingCSR is a certificate request that bootd has not approved.
+type PendingCSR struct {
+	Name      string    `json:"name"`
+	Signer    string    `json:"signer"`
+	Requester string    `json:"requester"`
+	Node      string    `json:"node"`
+	Created   time.Time `json:"created_at"`
+	Reason    string    `json:"reason"`
+}
+
+// reconciler makes nodes of installed hosts: it approves their CSRs, and sets
+// their labels and taints. Only one goroutine may use it.
+type reconciler struct {
+	*controller
+	// These hold the warnings of the previous pass and of this one.
+	lastWarnings, warnings map[string]bool
+}
+
+// reconcile is one pass. It makes a request only if there is something to
+// change, and never on the word of a cache that is not live.
+func (r *reconciler) reconcile(ctx context.Context) {
+	r.lastWarnings = r.warnings
+	r.warnings = map[string]bool{}
+	m, live := r.membership()
+	if m.nodes != nil {
+		r.publishReady(m)
+	}
+	r.recordHostMilestones(ctx, live)
+	if !live {
+		return
+	}
+	r.approveCSRs(ctx, m)
+	if r.Config.Cluster != nil {
+		r.syncLabelsAndTaints(ctx, m)
+	}
+}
+
+// warn logs a warning once for as long as it lasts.
+func (r *reconciler) warn(ctx context.Context, text string) {
+	r.warnings[text] = true
+	if !r.lastWarnings[text] && ctx.Err() == nil {
+		r.Log.Warn().Msg(text)
+	}
+}
+
+// recordHostMilestones reads the hosts afresh, as publishReady changes their states.
+func (r *reconciler) recordHostMilestones(ctx context.Context, live bool) {
+	if r.milestones.has(allJoined) {
+		return
+	}
+	hosts := members(r.Fleet.HostsWithRoles())
+	passed := hostMilestones(hosts, live && r.milestones.has(bootstrapComplete))
+	if err := r.milestones.record(ctx, passed...); err != nil {
+		r.warn(ctx, "cannot record the cluster's phase: "+err.Error())
+	}
+}
+
+// approveCSRs approves the requests that it may, and puts the rest in pendingCSRs.
+func (r *reconciler) approveCSRs(ctx context.Context, m membership) {
+	csrs, live := r.csrs.Snapshot()
+	if !live {
+		return
+	}
+	pending := []PendingCSR{}
+	for _, csr := range csrs {
+		if !isPending(csr) {
+			continue
+		}
+		node, err := m.validateCSR(csr, r.Now())
+		if err == nil {
+			err = r.approve(ctx, csr, node)
+		}
+		if err != nil {
+			pending = append(pending, PendingCSR{csr.Name, csr.Spec.SignerName, csr.Spec.Username, node, csr.CreationTimestamp.UTC(), err.Error()})
+			r.warn(ctx, fmt.Sprintf("CSR %s is left pending: %v", csr.Name, err))
+		}
+	}
+	slices.SortFunc(pending, func(a, b PendingCSR) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.Name, b.Name)) })
+	r.pendingCSRs.Store(&pending)
+}
+
+// approve takes a valid request, and returns why it stays pending, or nil. A
+// request that has changed since is validated again in a later pass.
+func (r *reconciler) approve(ctx context.Context, csr *kube.CSR, node string) error {
+	switch {
+	case r.Config.Cluster == nil:
+		return fmt.Errorf("it matches its host, but bootd.yaml has no `cluster` section: run `oc adm certificate approve %s`", csr.Name)
+	case r.Config.Cluster.ManualCSRs:
+		return fmt.Errorf("it matches its host, but `cluster.approve_csrs` is off: run `oc adm certificate approve %s`", csr.Name)
+	}
+	err := r.client.ApproveCSR(ctx, csr, "BootdApprove", "It matches a host that bootd installed for this cluster.")
+	if err == nil {
+		r.Log.Info().Str("csr", csr.Name).Str("node", node).Str("signer", csr.Spec.SignerName).Msg("approved a CSR")
+	} else if !kube.IsStale(err) {
+		return fmt.Errorf("it matches its host, but %w", err)
+	}
+	return nil
+}
+
+// syncLabelsAndTaints adds what each node lacks of its profile, and removes nothing.
+func (r *reconciler) syncLabelsAndTaints(ctx context.Context, m membership) {
+	for _, v := range m.hosts {
+		node := m.nodeOf(v)
+		if node == nil || v.Profile == nil || !installed(v.State) || v.Role == boot.RoleBootstrap {
+			continue
+		}
+		// Taints do not wait for Ready, by when pods would have been scheduled.
+		taints := mergeTaints(node.Spec.Taints, v.Profile.Taints)
+		var labels map[string]string
+		if isReady(node) {
+			labels = missingLabels(node.Labels, v.Profile.Labels)
+		}
+		if len(labels) == 0 && slices.Equal(taints, node.Spec.Taints) {
+			continue
+		}
+		err := r.client.PatchNode(ctx, node, labels, taints)
+		if err == nil {
+			r.Log.Info().Str("node", node.Name).Msg("gave a node its profile's labels and taints")
+		} else if !kube.IsStale(err) {
+			r.warn(ctx, err.Error())
+		}
+	}
+}
+
+func missingLabels(have, want map[string]string) map[string]string {
+	missing := map[string]string{}
+	for key, value := range want {
+		current, exists := have[key]
+		if !exists || current != value {
+			missing[key] = value
+		}
+	}
+	return missing
+}
+
+// mergeTaints returns a copy of have with the wanted taints set. A taint is
+// identified by its key and effect.
+func mergeTaints(have []corev1.Taint, want []profiles.Taint) []corev1.Taint {
+	merged := slices.Clone(have)
+	for _, t := range want {
+		taint := corev1.Taint{Key: t.Key, Value: t.Value, Effect: corev1.TaintEffect(t.Effect)}
+		i := slices.IndexFunc(merged, func(other corev1.Taint) bool { return other.MatchTaint(&taint) })
+		if i < 0 {
+			merged = append(merged, taint)
+		} else {
+			merged[i].Value = taint.Value
+		}
+	}
+	return merged
+}
