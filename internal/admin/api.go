@@ -2,35 +2,32 @@ package admin
 
 import (
 	"context"
-	"errors"
 	"net/http"
-	"sync"
 	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/rs/zerolog"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/answer"
 	"github.com/bootd/bootd/internal/cluster"
+	"github.com/bootd/bootd/internal/core"
 	"github.com/bootd/bootd/internal/fleet"
-	"github.com/bootd/bootd/internal/site"
+	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/internal/site/config"
-	"github.com/bootd/bootd/internal/store"
 	"github.com/bootd/bootd/rootfs"
 )
 
 // API answers /api/v1.
 type API struct {
 	// Dir is the site directory.
-	Dir     string
-	Config  *config.Config
-	Fleet   *fleet.Fleet
+	Dir string
+	*core.Core
+	Answers *answer.Answers
 	Cluster *cluster.Watcher
-	Site    *site.Watcher
-	Store   *store.Bolt
-	Version string
-	// Warnings are about what could not be started.
-	Warnings []site.Problem
+	// Database gives a copy of the database, for a backup.
+	Database func() ([]byte, error)
+	Version  string
 	// Unreachable says why no machine reaches the interface, or gives "".
 	Unreachable func() string
 	// Requests is counted by those who answer machines.
@@ -39,9 +36,9 @@ type API struct {
 
 	hub  *hub
 	door atomic.Pointer[doorState]
-	// editing is held from reading a profile file to its being in force.
-	editing sync.Mutex
 }
+
+func (a *API) config() *config.Config { return a.Fleet.Site().Config }
 
 func (a *API) hosts(*http.Request) ([]Host, error) {
 	hosts := []Host{}
@@ -64,13 +61,17 @@ func (a *API) ignition(r *http.Request) (rootfs.Explanation, error) {
 	if err != nil {
 		return rootfs.Explanation{}, err
 	}
-	return a.Fleet.Explain(v)
+	return a.Answers.Explain(v)
 }
 
-// current looks at the files first: a command often comes right after an edit.
-func (a *API) current(r *http.Request) (fleet.View, error) {
-	a.Site.Refresh()
-	return a.Fleet.Find(r.PathValue("host"))
+func (a *API) current(r *http.Request) (fleet.View, error) { return a.Ops.Find(r.PathValue("host")) }
+
+// sending gives a change that is one event.
+func (a *API) sending(e host.Event) func(context.Context, boot.MAC) error {
+	return func(ctx context.Context, mac boot.MAC) error {
+		_, err := a.Fleet.Send(ctx, mac, e)
+		return err
+	}
 }
 
 func (a *API) changing(change func(context.Context, boot.MAC) error) func(*http.Request) (Detail, error) {
@@ -94,20 +95,11 @@ func (a *API) forget(r *http.Request) (Detail, error) {
 	if err := noOptions(r); err != nil {
 		return Detail{}, err
 	}
-	v, err := a.findOrName(r.PathValue("host"))
+	v, err := a.Ops.FindMachine(r.PathValue("host"))
 	if err != nil {
 		return Detail{}, err
 	}
 	return a.detail(v), a.Fleet.Forget(r.Context(), v.MAC())
-}
-
-// findOrName also takes the MAC of a machine that is no host.
-func (a *API) findOrName(name string) (fleet.View, error) {
-	v, err := a.Fleet.Find(name)
-	if mac, notMAC := boot.ParseMAC(name); errors.Is(err, fleet.ErrNoHost) && notMAC == nil && mac.IsUnicast() {
-		return fleet.View{MACs: []boot.MAC{mac}}, nil
-	}
-	return v, err
 }
 
 func (a *API) detailOf(mac boot.MAC) (Detail, error) {

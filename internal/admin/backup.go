@@ -11,11 +11,13 @@ import (
 const FailureTrailer = "Bootd-Error"
 
 func (a *API) backup(w http.ResponseWriter, r *http.Request) {
-	a.editing.Lock()
-	a.Site.Refresh()
-	source := backup.Source{Dir: a.Dir, Images: r.URL.Query().Get("images") != "false", Database: a.Store.Copy}
-	snapshot, err := source.Capture(time.Now())
-	a.editing.Unlock()
+	source := backup.Source{Dir: a.Dir, Images: r.URL.Query().Get("images") != "false", Database: a.Database}
+	var snapshot *backup.Snapshot
+	var err error
+	a.Ops.Quiesce(func() {
+		a.Files.Refresh()
+		snapshot, err = source.Capture(time.Now())
+	})
 	if err != nil {
 		fail(w, r, err)
 		return

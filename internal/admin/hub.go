@@ -12,13 +12,20 @@ import (
 	"sync"
 	"time"
 
+	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/cluster"
-	"github.com/bootd/bootd/internal/fleet"
+	"github.com/bootd/bootd/internal/core"
+	"github.com/bootd/bootd/internal/host"
+	"github.com/bootd/bootd/internal/site"
+	"github.com/bootd/bootd/internal/timeline"
 )
 
 const (
 	lookInterval = 200 * time.Millisecond
 	heartbeat    = 15 * time.Second
+	// sweepSize is how many untouched hosts each look takes in, for the changes
+	// that only time or another host causes.
+	sweepSize = 500
 	// backlog is how many batches a listener may be behind before it is dropped.
 	backlog = 64
 	// clusterRest times the cost of the cluster's status is the least wait for the
@@ -28,7 +35,7 @@ const (
 
 // hub works out the events once for all listeners, and only while there are any.
 type hub struct {
-	fleet   *fleet.Fleet
+	core    *core.Core
 	cluster *cluster.Watcher
 	// arrived wakes run when the first listener comes.
 	arrived chan struct{}
@@ -41,15 +48,20 @@ type hub struct {
 
 // told is what the listeners know.
 type told struct {
-	feed       *fleet.Feed
-	hosts      map[string]Host
+	// hosts has each by the MAC that it was first known by.
+	hosts map[boot.MAC]Host
+	// sweep has the hosts whose turn in this round is yet to come.
+	sweep []boot.MAC
+	// A change in site or down may change every host.
+	site       *site.Snapshot
+	down       bool
 	cluster    cluster.Status
 	clusterDue time.Time
 	spoke      time.Time
 }
 
-func newHub(f *fleet.Fleet, c *cluster.Watcher) *hub {
-	return &hub{fleet: f, cluster: c, arrived: make(chan struct{}, 1), listeners: map[chan []byte]struct{}{}}
+func newHub(state *core.Core, c *cluster.Watcher) *hub {
+	return &hub{core: state, cluster: c, arrived: make(chan struct{}, 1), listeners: map[chan []byte]struct{}{}}
 }
 
 func (h *hub) run(ctx context.Context) {
@@ -62,7 +74,8 @@ func (h *hub) run(ctx context.Context) {
 			return
 		}
 		h.mu.Lock()
-		if due = nil; h.told != nil {
+		due = nil
+		if h.told != nil {
 			h.broadcastLocked()
 			due = time.After(lookInterval)
 		}
@@ -92,7 +105,7 @@ func (h *hub) join() chan []byte {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.told == nil {
-		h.told = &told{feed: h.fleet.Follow(), hosts: map[string]Host{}}
+		h.told = &told{hosts: map[boot.MAC]Host{}}
 		select {
 		case h.arrived <- struct{}{}:
 		default:
@@ -114,8 +127,9 @@ func (h *hub) join() chan []byte {
 func (h *hub) leave(batches chan []byte) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if delete(h.listeners, batches); len(h.listeners) == 0 && h.told != nil {
-		h.told.feed.Close()
+	delete(h.listeners, batches)
+	if len(h.listeners) == 0 && h.told != nil {
+		h.core.Timelines.StopChanges()
 		h.told = nil
 	}
 }
@@ -128,7 +142,7 @@ func (h *hub) count() int {
 
 func (h *hub) broadcastLocked() {
 	var batch bytes.Buffer
-	h.told.hostEvents(&batch)
+	h.told.hostEvents(&batch, h.core)
 	h.told.clusterEvent(&batch, h.cluster)
 	if batch.Len() == 0 {
 		if time.Since(h.told.spoke) < heartbeat {
@@ -147,30 +161,52 @@ func (h *hub) broadcastLocked() {
 	}
 }
 
+// changes adds a turn of the sweep to what has happened, so its cost follows the
+// changes and not the number of hosts.
+func (t *told) changes(c *core.Core) timeline.Changes {
+	changes := c.Timelines.Changes()
+	snap, down := c.Fleet.Site(), c.Store.Down() != nil
+	all := snap != t.site || down != t.down
+	if all || len(t.sweep) == 0 {
+		t.sweep = slices.Collect(maps.Keys(t.hosts))
+	}
+	turn := min(len(t.sweep), sweepSize)
+	if all {
+		c.Fleet.Each(func(h *host.Host, _ *site.Profile) { t.sweep = append(t.sweep, h.MACs[0]) })
+		turn = len(t.sweep)
+	}
+	for _, id := range t.sweep[:turn] {
+		changes.Hosts[id] = struct{}{}
+	}
+	t.sweep, t.site, t.down = t.sweep[turn:], snap, down
+	return changes
+}
+
 // hostEvents puts `gone` first, as a MAC may pass from one host to another.
-func (t *told) hostEvents(batch *bytes.Buffer) {
-	changes := t.feed.Next()
-	for _, id := range changes.Gone {
-		if was, known := t.hosts[id]; known {
+func (t *told) hostEvents(batch *bytes.Buffer, c *core.Core) {
+	changes := t.changes(c)
+	var changed []Host
+	for id := range changes.Hosts {
+		v, err := c.Fleet.Diagnosed(id)
+		exists := err == nil && v.Host.MACs[0] == id
+		if was, known := t.hosts[id]; known && (!exists || was.MAC != v.MAC()) {
 			delete(t.hosts, id)
 			writeEvent(batch, "gone", Gone{was.MAC})
 		}
-	}
-	var changed []Host
-	for _, v := range changes.Views {
-		was, known := t.hosts[v.Host.ID]
-		now := summary(v)
-		if known && was.MAC != now.MAC {
-			writeEvent(batch, "gone", Gone{was.MAC})
+		if !exists {
+			continue
 		}
-		if !reflect.DeepEqual(was, now) {
-			t.hosts[v.Host.ID], changed = now, append(changed, now)
+		if now := summary(v); !reflect.DeepEqual(t.hosts[id], now) {
+			t.hosts[id], changed = now, append(changed, now)
 		}
 	}
 	for _, h := range changed {
 		writeEvent(batch, "host", h)
 	}
 	for _, e := range changes.Entries {
+		if h, known := t.hosts[e.MAC]; known {
+			e.MAC, e.Hostname = h.MAC, h.Hostname
+		}
 		writeEvent(batch, "entry", e)
 	}
 }

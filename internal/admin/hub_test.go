@@ -2,28 +2,21 @@ package admin
 
 import (
 	"net/netip"
-	"path/filepath"
 	"testing"
 	"time"
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/cluster"
-	"github.com/bootd/bootd/internal/fleet"
-	"github.com/bootd/bootd/internal/site"
+	"github.com/bootd/bootd/internal/core"
 	"github.com/bootd/bootd/internal/site/config"
-	"github.com/bootd/bootd/internal/store"
 	"github.com/bootd/bootd/internal/timeline"
 )
 
 func hubOf(tb testing.TB, hosts int) *hub {
 	dir := tb.TempDir()
 	cfg := &config.Config{Address: netip.MustParseAddr("192.0.2.1")}
-	records := store.New(filepath.Join(dir, "state"))
-	tb.Cleanup(func() { _ = records.Close() })
-	f, err := fleet.New(fleet.Options{Config: cfg, Store: records, Site: site.Load(dir, cfg), Now: time.Now})
-	if err != nil {
-		tb.Fatal(err)
-	}
+	state := core.ReadOnly(dir, cfg, nil, time.Now)
+	f := state.Fleet
 	for i := range hosts {
 		mac := boot.MAC{2, 0, 0, 0, byte(i >> 8), byte(i)}
 		if _, err := f.Meet(mac, ""); err != nil {
@@ -33,7 +26,7 @@ func hubOf(tb testing.TB, hosts int) *hub {
 			f.Note(mac, kind, "a step")
 		}
 	}
-	return newHub(f, &cluster.Watcher{Config: cfg, Fleet: f, Now: time.Now})
+	return newHub(state, &cluster.Watcher{Fleet: f, Registry: state.Clusters, Now: time.Now})
 }
 
 func TestASlowListenerIsDropped(t *testing.T) {
@@ -41,7 +34,7 @@ func TestASlowListenerIsDropped(t *testing.T) {
 	slow, quick := h.join(), h.join()
 	for i := range backlog + 1 {
 		<-quick
-		h.fleet.Note(boot.MAC{2}, timeline.KindPower, string(rune('A'+i)))
+		h.core.Fleet.Note(boot.MAC{2}, timeline.KindPower, string(rune('A'+i)))
 		h.broadcastLocked()
 	}
 	if _, stays := h.listeners[quick]; !stays || h.count() != 1 {

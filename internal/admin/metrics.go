@@ -61,18 +61,18 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	m.gauge(listenersMetric, c.hub.count())
 	c.collectHosts(m)
 
-	overview := c.Fleet.Overview()
-	m.gauge(storeMetric, oneIf(overview.Down == nil))
-	for _, pool := range overview.Pools {
+	m.gauge(storeMetric, oneIf(c.Store.Down() == nil))
+	for _, pool := range c.IPAM.Usage() {
 		m.gauge(leasesMetric, pool.Leases, pool.CIDR.String())
 		m.gauge(poolMetric, pool.Size, pool.CIDR.String())
 		m.gauge(poolUsedMetric, pool.Used, pool.CIDR.String())
 	}
-	for kind, n := range overview.Steps {
+	entries := c.Timelines.Counts()
+	for kind, n := range entries {
 		m.counter(stepsMetric, n, string(kind))
 	}
-	m.counter(attemptsMetric, overview.Attempts)
-	m.counter(installsMetric, overview.Steps[timeline.KindInstalled])
+	m.counter(attemptsMetric, c.Fleet.GoAheads())
+	m.counter(installsMetric, entries[timeline.KindInstalled])
 
 	status := c.Cluster.Status()
 	for _, phase := range status.Phases {

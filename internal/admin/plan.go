@@ -2,7 +2,6 @@ package admin
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
 	"errors"
 	"io"
@@ -10,9 +9,8 @@ import (
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/condition"
-	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/internal/host"
-	"github.com/bootd/bootd/internal/site"
+	"github.com/bootd/bootd/internal/ops"
 )
 
 // Plan is what a host's next install would do to its disks.
@@ -48,91 +46,43 @@ func (id *PlanID) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-func shownPlan(v fleet.View, plan host.Plan) Plan {
-	return Plan{ID: PlanID(plan.ID()), MAC: v.MAC(), Hostname: v.Hostname, State: v.State, Reason: v.Reason(), Reasons: reasonsOf(v), Plan: plan}
+func planJSON(p ops.Plan) Plan {
+	v := p.Host
+	return Plan{
+		ID: PlanID(p.ID()), MAC: v.MAC(), Hostname: v.Hostname, State: cmp.Or(v.State, boot.StateNew),
+		Reason: v.Reason(), Reasons: reasonsOf(v), Confirm: p.Confirm, Plan: p.Plan,
+	}
 }
 
-func (a *API) planOf(v fleet.View) (Plan, error) {
-	plan, err := a.Fleet.Plan(v.MAC())
-	return shownPlan(v, plan), err
-}
-
-func installable(v fleet.View) bool {
-	return v.Profile != nil && (v.Profile.Role.Installs() || v.Profile.Script != "" && v.Profile.Role != boot.RoleIgnore)
+func showPlan(p ops.Plan, err error) (Plan, error) {
+	if err != nil {
+		return Plan{}, err
+	}
+	return planJSON(p), nil
 }
 
 func (a *API) plans(*http.Request) ([]Plan, error) {
-	a.Site.Refresh()
 	plans := []Plan{}
-	for _, v := range a.Fleet.HostsWithRoles() {
-		plan, err := a.planOf(v)
-		// The only error is that of a host which has just been forgotten.
-		if err == nil && installable(v) {
-			plans = append(plans, plan)
-		}
+	for _, p := range a.Ops.Plans() {
+		plans = append(plans, planJSON(p))
 	}
 	return plans, nil
 }
 
-func (a *API) plan(r *http.Request) (Plan, error) {
-	v, err := a.current(r)
-	if err != nil {
-		return Plan{}, err
-	}
-	if !installable(v) {
-		return Plan{}, refuse("%[1]s has no role to install, so no disk of it would be changed: give it one with `bootd assign %[1]s ROLE`", v.MAC())
-	}
-	return a.planOf(v)
-}
+func (a *API) plan(r *http.Request) (Plan, error) { return showPlan(a.Ops.Plan(r.PathValue("host"))) }
 
-// order stores the very plan that it has compared, so that an edit at that
-// moment cannot widen it.
 func (a *API) order(r *http.Request) (Detail, error) {
 	agreed, err := decode[Agreement](r)
 	if err != nil && !errors.Is(err, io.EOF) || r.URL.RawQuery != "" {
-		return Detail{}, badRequest{errors.New(`nothing was done: send no query, and as the body nothing or {"plan":"ID"}`)}
+		return Detail{}, ops.InvalidError{Err: errors.New(`nothing was done: send no query, and as the body nothing or {"plan":"ID"}`)}
 	}
-	plan, err := a.plan(r)
+	mac, err := a.Ops.Reinstall(r.Context(), r.PathValue("host"), string(agreed.Plan))
 	if err != nil {
 		return Detail{}, err
 	}
-	if agreed.Plan != "" && agreed.Plan != plan.ID {
-		return Detail{}, refuse("nothing was ordered, as the plan of %s has changed since it was shown: look at it again", plan.MAC)
-	}
-	if err := a.Fleet.Reinstall(r.Context(), plan.MAC, plan.Plan); err != nil {
-		return Detail{}, err
-	}
-	d, err := a.detailOf(plan.MAC)
+	d, err := a.detailOf(mac)
 	if err != nil {
 		return Detail{}, err
 	}
-	return a.restart(r.Context(), d)
-}
-
-// planUnder gives the plan that a machine would have with a profile, which may be nil.
-func (a *API) planUnder(snap *site.Snapshot, p *site.Profile, v fleet.View) Plan {
-	plan, endangered := a.Fleet.Preview(snap, p, v)
-	shown := shownPlan(v, plan)
-	shown.State, shown.Confirm = cmp.Or(shown.State, boot.StateNew), endangered
-	if endangered {
-		// The same disks with no such danger are another plan to agree to.
-		shown.ID += "-confirm"
-	}
-	return shown
-}
-
-// confirm checks and records the plan that the operator was shown before a
-// change to the files, if there was one.
-func (a *API) confirm(ctx context.Context, agreed PlanID, preview func() Plan) error {
-	if agreed == "" {
-		return nil
-	}
-	plan := preview()
-	if plan.ID != agreed {
-		return refuse("nothing was saved, as the plan of %s has changed since it was shown: look at it again", plan.MAC)
-	}
-	if !plan.Confirm || plan.Blind || plan.Script {
-		return nil
-	}
-	return a.Fleet.Confirm(ctx, plan.MAC, plan.Plan)
+	return a.restart(r.Context(), d), nil
 }

@@ -6,39 +6,29 @@ import (
 	"net/http"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/host"
+	"github.com/bootd/bootd/internal/ops"
 )
 
 func (a *API) rediscover(r *http.Request) (Detail, error) {
-	d, err := a.changing(a.Fleet.Rediscover)(r)
+	d, err := a.changing(a.sending(host.Rediscover{}))(r)
 	if err != nil {
 		return d, err
 	}
-	return a.restart(r.Context(), d)
+	return a.restart(r.Context(), d), nil
 }
 
 // restart follows a change that takes a network boot. The change stands even if
 // the machine cannot be restarted.
-func (a *API) restart(ctx context.Context, d Detail) (Detail, error) {
-	view, err := a.Fleet.Host(d.MAC)
-	switch {
-	case err != nil:
-		return d, err
-	case a.Config.Install.ManualReboot:
-		d.Restart = "not restarted, as `install.reboot` is manual"
-	case view.State == boot.StateHeld && !view.Host.Rediscover:
-		d.Restart = "is restarted once it is no longer held"
-	default:
-		if d.Restart, err = a.Fleet.Restart(ctx, d.MAC); err != nil {
-			d.Restart = err.Error()
-		}
-	}
-	return d, nil
+func (a *API) restart(ctx context.Context, d Detail) Detail {
+	d.Restart = a.Restarter.AfterChange(ctx, d.MAC)
+	return d
 }
 
 func (a *API) reboot(r *http.Request) (Detail, error) {
 	var how string
 	d, err := a.changing(func(ctx context.Context, mac boot.MAC) (err error) {
-		how, err = a.Fleet.Restart(ctx, mac)
+		how, err = a.Restarter.Restart(ctx, mac)
 		return err
 	})(r)
 	d.Restart = how
@@ -51,7 +41,7 @@ func (a *API) power(r *http.Request) (Power, error) {
 		return Power{}, err
 	}
 	if r.Method != http.MethodPut {
-		on, err := a.Fleet.Powered(r.Context(), v.MAC())
+		on, err := a.Restarter.Powered(r.Context(), v.MAC())
 		return Power{on}, err
 	}
 	// An empty body must not read as "off".
@@ -59,10 +49,10 @@ func (a *API) power(r *http.Request) (Power, error) {
 		On *bool `json:"on"`
 	}](r)
 	if err == nil && wish.On == nil {
-		err = badRequest{errors.New(`the body must be {"on":true} or {"on":false}`)}
+		err = ops.InvalidError{Err: errors.New(`the body must be {"on":true} or {"on":false}`)}
 	}
 	if err != nil {
 		return Power{}, err
 	}
-	return Power{*wish.On}, a.Fleet.Switch(r.Context(), v.MAC(), *wish.On)
+	return Power{*wish.On}, a.Restarter.Switch(r.Context(), v.MAC(), *wish.On)
 }

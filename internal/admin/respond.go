@@ -8,6 +8,7 @@ import (
 	"net/http"
 
 	"github.com/bootd/bootd/internal/fleet"
+	"github.com/bootd/bootd/internal/ops"
 )
 
 // maxBodyBytes has room for the plan of a reset, which lists every host.
@@ -28,11 +29,6 @@ type statusError struct {
 	error
 	status int
 }
-
-// badRequest is a request that no state of bootd would accept.
-type badRequest struct{ error }
-
-func (b badRequest) Unwrap() error { return b.error }
 
 func respond[T any](answer func(*http.Request) (T, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
@@ -61,7 +57,7 @@ func decode[T any](r *http.Request) (body T, err error) {
 	decoder := json.NewDecoder(http.MaxBytesReader(nil, r.Body, maxBodyBytes))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&body); err != nil {
-		return body, badRequest{fmt.Errorf("the body must be JSON as in /api/v1/openapi.yaml: %w", err)}
+		return body, ops.InvalidError{Err: fmt.Errorf("the body must be JSON as in /api/v1/openapi.yaml: %w", err)}
 	}
 	visitOf(r).body, err = json.Marshal(body)
 	return body, err
@@ -71,14 +67,14 @@ func decode[T any](r *http.Request) (body T, err error) {
 // if it had not said so.
 func noOptions(r *http.Request) error {
 	if _, err := decode[struct{}](r); err != nil && !errors.Is(err, io.EOF) || r.URL.RawQuery != "" {
-		return badRequest{errors.New("this route has no options, so nothing was done: send no body and no query")}
+		return ops.InvalidError{Err: errors.New("this route has no options, so nothing was done: send no body and no query")}
 	}
 	return nil
 }
 
 func statusOf(err error) int {
 	_, refused := errors.AsType[*fleet.RefusedError](err)
-	_, bad := errors.AsType[badRequest](err)
+	_, bad := errors.AsType[ops.InvalidError](err)
 	own, hasOwn := errors.AsType[statusError](err)
 	switch {
 	case errors.Is(err, fleet.ErrNoHost):

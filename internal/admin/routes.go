@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/bootd/bootd/internal/admin/dashboard"
+	"github.com/bootd/bootd/internal/host"
 )
 
 //go:embed openapi.yaml
@@ -28,13 +29,13 @@ func (a *API) routes() *http.ServeMux {
 	mux.Handle("GET /api/v1/hosts/{host}/ignition", respond(a.ignition))
 	mux.Handle("GET /api/v1/plans", respond(a.plans))
 	mux.Handle("GET /api/v1/hosts/{host}/plan", respond(a.plan))
-	mux.Handle("POST /api/v1/hosts/{host}/plan", respond(a.preview))
+	mux.Handle("POST /api/v1/hosts/{host}/plan", respond(a.previewAssignment))
 	mux.Handle("DELETE /api/v1/hosts/{host}", respond(a.forget))
 	mux.Handle("PATCH /api/v1/hosts/{host}/profile", respond(a.assign))
 	mux.Handle("POST /api/v1/hosts/{host}/order", respond(a.order))
 	mux.Handle("DELETE /api/v1/hosts/{host}/order", respond(a.changing(a.Fleet.Cancel)))
 	mux.Handle("POST /api/v1/hosts/{host}/rediscovery", respond(a.rediscover))
-	mux.Handle("DELETE /api/v1/hosts/{host}/rediscovery", respond(a.changing(a.Fleet.CancelRediscover)))
+	mux.Handle("DELETE /api/v1/hosts/{host}/rediscovery", respond(a.changing(a.sending(host.Rediscover{Cancel: true}))))
 	mux.Handle("GET /api/v1/cluster/reset", respond(a.planReset))
 	mux.Handle("POST /api/v1/cluster/reset", respond(a.reset))
 	mux.Handle("POST /api/v1/hosts/{host}/reboot", respond(a.reboot))

@@ -43,7 +43,7 @@ type doorState struct {
 // Serve answers until ctx ends, and then closes the doors. It calls ready once
 // the admin address is open, or has been found busy.
 func (a *API) Serve(ctx context.Context, doors Doors, ready func()) error {
-	a.hub = newHub(a.Fleet, a.Cluster)
+	a.hub = newHub(a.Core, a.Cluster)
 	g, ctx := errgroup.WithContext(ctx)
 	g.Go(func() error { a.hub.run(ctx); return nil })
 	if doors.Socket != nil {
@@ -64,7 +64,7 @@ func (a *API) serveTCP(ctx context.Context, doors Doors, ready func()) error {
 	l := doors.TCP
 	for l == nil {
 		var err error
-		if l, err = listenTCP(a.Config.Admin); err == nil {
+		if l, err = listenTCP(a.config().Admin); err == nil {
 			break
 		}
 		if a.door.Swap(&doorState{err: err}) == nil {
@@ -79,7 +79,7 @@ func (a *API) serveTCP(ctx context.Context, doors Doors, ready func()) error {
 	}
 	address := l.Addr().(*net.TCPAddr).AddrPort()
 	if address.Addr().IsUnspecified() {
-		address = netip.AddrPortFrom(a.Config.Address, address.Port())
+		address = netip.AddrPortFrom(a.config().Address, address.Port())
 	}
 	l = netutil.LimitListener(l, maxConnections)
 	url := "http://" + address.String()

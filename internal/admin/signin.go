@@ -21,7 +21,7 @@ type SignIn struct {
 func (a *API) signIn(*http.Request) (SignIn, error) {
 	door := a.door.Load()
 	switch {
-	case !a.Config.Admin.IsValid():
+	case !a.config().Admin.IsValid():
 		return SignIn{}, statusError{errors.New("there is no dashboard, as `admin.listen` is off: set it to an address in bootd.yaml, and restart bootd"), http.StatusConflict}
 	case door == nil:
 		return SignIn{}, errors.New("bootd is still starting: try again in a moment")

@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"fmt"
 	"net/http"
 	"net/netip"
 	"os"
@@ -33,11 +32,11 @@ type Status struct {
 
 func (a *API) status(r *http.Request) (Status, error) {
 	s := Status{
-		Version: a.Version, Interface: a.Config.Interface, Address: a.Config.Address, DHCPMode: a.Config.DHCP.Mode,
+		Version: a.Version, Interface: a.config().Interface, Address: a.config().Address, DHCPMode: a.config().DHCP.Mode,
 		Groups: Groups(a.Dir), Problems: a.problems(), ReadOnly: visitOf(r).readOnly,
 	}
-	if a.Config.Cluster != nil {
-		s.Cluster = a.Config.Cluster.Domain()
+	if a.config().Cluster != nil {
+		s.Cluster = a.config().Cluster.Domain()
 	}
 	if door := a.door.Load(); door != nil {
 		s.Dashboard = door.url
@@ -59,27 +58,12 @@ func Groups(siteDir string) []string {
 }
 
 func (a *API) problems() []site.Problem {
-	problems := append([]site.Problem{}, a.Warnings...)
-	warn := func(format string, args ...any) {
-		problems = append(problems, site.Problem{File: config.FileName, Message: fmt.Sprintf(format, args...), Warning: true})
-	}
-	overview := a.Fleet.Overview()
-	if overview.Down != nil {
-		problems = append(problems, site.Problem{File: "state", Message: "no machine gets a boot file or a new lease: " + overview.Down.Error()})
-	}
+	problems := append([]site.Problem{}, a.Problems()...)
 	if why := a.Unreachable(); why != "" {
 		problems = append(problems, site.Problem{File: config.FileName, Message: "no machine reaches bootd: " + why})
 	}
 	if door := a.door.Load(); door != nil && door.err != nil {
-		warn("%v", door.err)
-	}
-	if o := overview.Obstacle; o.Code != "" {
-		warn("%s: %s: %s", o.Code, o.Cause, o.Cure)
-	}
-	for _, pool := range overview.Pools {
-		if pool.Size > 0 && pool.Used >= pool.Size {
-			warn("the pool %s is used up: widen the `range`, or shorten `dhcp.lease_time`", pool.Range)
-		}
+		problems = append(problems, site.Problem{File: config.FileName, Message: door.err.Error(), Warning: true})
 	}
 	return append(problems, a.Fleet.Site().Problems...)
 }

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/bootd/bootd/internal/fleet"
+	"github.com/bootd/bootd/internal/ops"
+	"github.com/bootd/bootd/internal/timeline"
 )
 
 const (
@@ -16,13 +18,13 @@ const (
 )
 
 // Entry is a line of a host's timeline, and whose it is.
-type Entry = fleet.HostEntry
+type Entry = timeline.HostEntry
 
 func (a *API) timeline(r *http.Request) (entries []Entry, err error) {
 	limit := defaultEntries
 	if text := r.URL.Query().Get("limit"); text != "" {
 		if limit, err = strconv.Atoi(text); err != nil || limit < 1 || limit > maxEntries {
-			return nil, badRequest{fmt.Errorf("the limit is %q: give a number from 1 to %d", text, maxEntries)}
+			return nil, ops.InvalidError{Err: fmt.Errorf("the limit is %q: give a number from 1 to %d", text, maxEntries)}
 		}
 	}
 	name := r.URL.Query().Get("host")

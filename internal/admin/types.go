@@ -56,7 +56,7 @@ type Switch struct {
 }
 
 // Download is an image on its way to a machine.
-type Download = fleet.Download
+type Download = timeline.Download
 
 // Detail is all that the API tells of a host. It is built field by field,
 // since the stored host has its Ignition config in it.
@@ -181,7 +181,10 @@ func switchOf(inv *inventory.Inventory, booted boot.MAC) *Switch {
 }
 
 func (a *API) detail(v fleet.View) Detail {
-	examined := a.Fleet.Examine(v.MAC())
+	var examined host.Examination
+	if h, w, err := a.Fleet.Planning(v.MAC()); err == nil {
+		examined = host.Examine(h, w)
+	}
 	d := Detail{
 		Host: summary(v), ID: v.Host.ID, MACs: v.MACs, Problems: v.Problems, Warnings: v.Warnings, Drift: v.Drift,
 		Attempts: len(v.Host.Attempts), Inventory: v.Host.Inventory, Timeline: append(timeline.Entries{}, v.Timeline...),

@@ -10,14 +10,13 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/bootd/bootd/boot"
-	"github.com/bootd/bootd/internal/fleet"
+	"github.com/bootd/bootd/internal/core"
 	"github.com/bootd/bootd/internal/site/config"
 )
 
 // Answers is what the three protocols' handlers share.
 type Answers struct {
-	Config *config.Config
-	Fleet  *fleet.Fleet
+	*core.Core
 	// AssetsDir is the site's assets directory.
 	AssetsDir string
 	Builtin   *Builtin
@@ -25,15 +24,15 @@ type Answers struct {
 	Agent func(boot.Arch) ([]byte, error)
 	Log   zerolog.Logger
 
-	spellURL sync.Once
-	url      string
-
 	mu        sync.Mutex
 	agentSums map[boot.Arch][sha512.Size]byte
 }
 
+// config gives the settings that are in force.
+func (a *Answers) config() *config.Config { return a.Fleet.Site().Config }
+
 // URL gives the base URL of the boot port.
 func (a *Answers) URL() string {
-	a.spellURL.Do(func() { a.url = "http://" + netip.AddrPortFrom(a.Config.Address, a.Config.HTTPPort).String() })
-	return a.url
+	cfg := a.config()
+	return "http://" + netip.AddrPortFrom(cfg.Address, cfg.HTTPPort).String()
 }

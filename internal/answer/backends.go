@@ -12,7 +12,7 @@ import (
 // Networks gives the site's own networks.
 func (a *Answers) Networks() []netip.Prefix {
 	var networks []netip.Prefix
-	for _, subnet := range a.Config.Subnets() {
+	for _, subnet := range a.config().Subnets() {
 		networks = append(networks, subnet.CIDR)
 	}
 	return networks
@@ -31,23 +31,26 @@ func (a *Answers) Pool(port uint16, schedulable func() bool) *balancer.Pool {
 		pool.Sticky = true
 	}
 	pool.Backends = func() (backends []netip.AddrPort) {
-		members := a.Fleet.Directory().Members
-		for _, role := range backendRoles(port, members, schedulable) {
-			for _, address := range members[role] {
-				backends = append(backends, netip.AddrPortFrom(address, port))
-			}
+		for _, address := range a.backends(port, schedulable) {
+			backends = append(backends, netip.AddrPortFrom(address, port))
 		}
 		return backends
 	}
 	return pool
 }
 
-func backendRoles(port uint16, members map[boot.Role][]netip.Addr, schedulable func() bool) []boot.Role {
+func (a *Answers) backends(port uint16, schedulable func() bool) []netip.Addr {
+	directory, cluster := a.IPAM.Directory(), a.Fleet.Site().Cluster.ID
+	controlPlane := directory.Members(cluster, boot.RoleControlPlane)
 	if port == config.APIPort || port == config.MachineConfigPort {
-		return []boot.Role{boot.RoleBootstrap, boot.RoleControlPlane}
+		if a.Fleet.Cluster().Bootstrapped {
+			return controlPlane
+		}
+		return append(directory.Members(cluster, boot.RoleBootstrap), controlPlane...)
 	}
-	if schedulable() || len(members[boot.RoleWorker]) == 0 {
-		return []boot.Role{boot.RoleControlPlane, boot.RoleWorker}
+	workers := directory.Members(cluster, boot.RoleWorker)
+	if schedulable() || len(workers) == 0 {
+		return append(controlPlane, workers...)
 	}
-	return []boot.Role{boot.RoleWorker}
+	return workers
 }

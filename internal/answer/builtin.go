@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/atomicfile"
@@ -58,10 +59,10 @@ func (b *Builtin) Run(ctx context.Context) error {
 		return nil
 	}
 	tried := sync.OnceFunc(func() { close(b.tried) })
-	every(ctx, rebuildCheck, func(ctx context.Context) {
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		b.refresh(ctx)
 		tried()
-	})
+	}, rebuildCheck)
 	return nil
 }
 

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/cluster"
 	"github.com/bootd/bootd/internal/condition"
 	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/internal/site/config"
@@ -51,7 +52,8 @@ func (r *rig) is(mac boot.MAC, state boot.State, reason string) fleet.View {
 }
 
 func (r *rig) completeBootstrap() {
-	r.must(r.Fleet.Reach(r.Context(), r.Fleet.Site().Cluster, fleet.BootstrapComplete))
+	r.must(r.Clusters.Record(r.Context(), r.Fleet.Site().Cluster, cluster.BootstrapComplete))
+	r.must(r.Fleet.Review(r.Context()))
 }
 
 func (r *rig) guardWith(mac boot.MAC, disks ...inventory.Disk) (inventory.GoAhead, error) {
@@ -216,7 +218,7 @@ func TestOnlyAnotherVLANLeavesATaggedPXEVLAN(t *testing.T) {
 	}{{0, 7, true}, {7, 7, true}, {8, 8, false}} {
 		mac := node(byte(c.named))
 		r.assign(byte(c.named), fmt.Sprintf("role: worker\nnetwork: {vlan: %d}\n", c.named))
-		network := fleet.Network(r.Config, r.is(mac, boot.StatePending, "").Profile, mac, nil)
+		network := r.Fleet.Site().Network(r.is(mac, boot.StatePending, "").Profile, mac, nil)
 		if network.VLAN != c.vlan || network.Address.IsValid() == c.leased {
 			t.Errorf("%+v: installed with %+v", c, network)
 		}

@@ -1,7 +1,7 @@
 package answer
 
 import (
-	"context"
+	"crypto/rand"
 	"errors"
 	"net/netip"
 	"os"
@@ -18,9 +18,8 @@ import (
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/dhcp"
 	"github.com/bootd/bootd/http"
-	"github.com/bootd/bootd/internal/fleet"
+	"github.com/bootd/bootd/internal/core"
 	"github.com/bootd/bootd/internal/host"
-	"github.com/bootd/bootd/internal/site"
 	"github.com/bootd/bootd/internal/site/assets"
 	"github.com/bootd/bootd/internal/site/config"
 	"github.com/bootd/bootd/internal/store"
@@ -102,19 +101,26 @@ func (r *rig) start() {
 	cfg, err := config.Load(r.dir)
 	r.must(err)
 	r.must(cfg.Resolve([]netip.Prefix{netip.MustParsePrefix("192.0.2.1/24")}))
-	snap := site.Load(r.dir, cfg)
-	snap.Assets = append(snap.Assets, assets.Set{Kind: assets.SCOS, Arch: boot.AMD64, Kernel: "kernel", Initrd: "initrd"})
-	bolt, agent := store.New(filepath.Join(r.dir, "state")), func(boot.Arch) ([]byte, error) { return nil, nil }
-	hosts, err := fleet.New(fleet.Options{
-		Config: cfg, Store: fillingStore{bolt, &r.full}, Site: snap, Dir: r.dir, Agent: agent, Log: zerolog.Nop(),
-		Now: func() time.Time { return time.Now().Add(time.Minute + time.Duration(r.skew.Load())) },
+	bolt, agent := store.NewBolt(filepath.Join(r.dir, "state")), func(boot.Arch) ([]byte, error) { return nil, nil }
+	// The clock moves on once the files are read, so that they have settled.
+	var settling atomic.Int64
+	state, err := core.Open(core.Options{
+		Dir: r.dir, Config: func() *config.Config { return cfg }, Backend: fillingStore{bolt, &r.full}, Agent: agent, Log: zerolog.Nop(),
+		Now: func() time.Time { return time.Now().Add(time.Duration(settling.Load() + r.skew.Load())) },
 	})
 	r.must(err)
-	r.Answers = &Answers{Config: cfg, Fleet: hosts, Agent: agent, AssetsDir: filepath.Join(r.dir, "assets")}
-	ctx, cancel := context.WithCancel(context.Background())
-	var running sync.WaitGroup
-	running.Go(func() { _ = hosts.Run(ctx) })
-	r.stop = func() { cancel(); running.Wait(); r.must(bolt.Close()) }
+	settling.Store(int64(time.Minute))
+	snap := state.Files.Snapshot()
+	snap.Assets = append(snap.Assets, assets.Set{Kind: assets.SCOS, Arch: boot.AMD64, Kernel: "kernel", Initrd: "initrd"})
+	snap.AfterBootstrap().Assets = snap.Assets
+	r.Answers = &Answers{Core: state, Agent: agent, AssetsDir: filepath.Join(r.dir, "assets")}
+	_ = state.Fleet.Review(r.Context()) // It fails while the store is down.
+	r.stop = func() { state.Close(); r.must(bolt.Close()) }
+}
+
+func (r *rig) reinstall(mac boot.MAC) error {
+	_, err := r.Fleet.Send(r.Context(), mac, host.Reinstall{OrderID: rand.Text(), Plan: host.Plan{Blind: true}})
+	return err
 }
 
 // crash loses all that was not on disk already.
@@ -150,7 +156,7 @@ func (r *rig) bootFile(mac boot.MAC, client *dhcp.Client) string {
 func (r *rig) secret(mac boot.MAC) string {
 	view, err := r.Fleet.Host(mac)
 	r.must(err)
-	key, err := r.Fleet.Key()
+	key, err := r.Store.Key()
 	r.must(err)
 	return sign(key, claim{MAC: mac, Ticket: view.Ticket})
 }
@@ -242,7 +248,7 @@ func TestAFullDiskStopsAllButReservations(t *testing.T) {
 	r := newRig(t)
 	secret := r.secret(workerMAC)
 	r.full.Store(true)
-	if err := r.Fleet.Reinstall(t.Context(), reservedMAC, host.Plan{Blind: true}); !errors.Is(err, errDiskFull) {
+	if err := r.reinstall(reservedMAC); !errors.Is(err, errDiskFull) {
 		t.Errorf("an order gave %v", err)
 	}
 	if _, err := r.lease(dhcp.Request{MAC: strangerMAC}); !errors.Is(err, errDiskFull) {
@@ -351,7 +357,7 @@ func TestAnOrderMovesNoRunningNode(t *testing.T) {
 	r.install(reservedMAC)
 	r.write("profiles/02-00-00-00-00-01.yaml", "role: worker\nip: 192.0.2.12\n")
 	r.crash()
-	r.must(r.Fleet.Reinstall(t.Context(), reservedMAC, host.Plan{Blind: true}))
+	r.must(r.reinstall(reservedMAC))
 	if got := r.address(reservedMAC); got != addr("192.0.2.101") {
 		t.Errorf("the running node got %s", got)
 	}
@@ -362,7 +368,7 @@ func TestAnOrderMovesNoRunningNode(t *testing.T) {
 
 func (r *rig) mend() {
 	r.full.Store(false)
-	for deadline := time.Now().Add(time.Minute); r.Fleet.Down() != nil && time.Now().Before(deadline); {
+	for deadline := time.Now().Add(time.Minute); r.Store.Down() != nil && time.Now().Before(deadline); {
 		time.Sleep(10 * time.Millisecond)
 	}
 }
@@ -372,7 +378,7 @@ func (r *rig) ordered(mac boot.MAC) string {
 	secret := r.secret(mac)
 	r.must(r.guard(secret))
 	r.must(HTTP{r.Answers}.Result(r.Context(), secret, inventory.Result{OK: true}))
-	r.must(r.Fleet.Reinstall(r.Context(), mac, host.Plan{Blind: true}))
+	r.must(r.reinstall(mac))
 	return r.secret(mac)
 }
 

@@ -13,7 +13,6 @@ import (
 	"syscall"
 
 	"github.com/bootd/bootd/boot"
-	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/internal/timeline"
 	"github.com/bootd/bootd/rootfs"
 )
@@ -28,7 +27,7 @@ const (
 // Open implements http.Backend.
 func (h HTTP) Open(urlPath string, client netip.Addr) (io.ReadSeekCloser, error) {
 	if urlPath == kickstartPath {
-		return inMemory(rootfs.Kickstart(h.URL(), h.Config.SSHKeys)), nil
+		return inMemory(rootfs.Kickstart(h.URL(), h.config().SSHKeys)), nil
 	}
 	if name, ok := strings.CutPrefix(urlPath, loaderPrefix); ok {
 		return h.openLoader(name, client)
@@ -64,9 +63,13 @@ func (a *Answers) openAsset(name string, client netip.Addr) (io.ReadSeekCloser, 
 	if err != nil {
 		return nil, err
 	}
-	return download{f, a.Fleet.Download(client, func() fleet.Download {
+	h, known := a.Fleet.BriefAt(client)
+	if !known {
+		return f, nil
+	}
+	return download{f, a.Timelines.StartDownload(h.MACs[0], func() timeline.Download {
 		sent, _ := f.Seek(0, io.SeekCurrent) // sendfile moves the offset too
-		return fleet.Download{File: path.Base(name), SentBytes: min(sent, info.Size()), SizeBytes: info.Size()}
+		return timeline.Download{File: path.Base(name), SentBytes: min(sent, info.Size()), SizeBytes: info.Size()}
 	})}, nil
 }
 

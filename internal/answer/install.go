@@ -2,6 +2,7 @@ package answer
 
 import (
 	"context"
+	"crypto/rand"
 	"crypto/sha512"
 	"errors"
 	nethttp "net/http"
@@ -11,6 +12,7 @@ import (
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/http"
 	"github.com/bootd/bootd/internal/fleet"
+	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/internal/timeline"
 	"github.com/bootd/bootd/inventory"
 	"github.com/bootd/bootd/rootfs"
@@ -25,7 +27,7 @@ var (
 func (a *Answers) installURL(secret string) string { return a.URL() + "/install/" + secret }
 
 func (a *Answers) open(secret string) (claim, error) {
-	key, err := a.Fleet.Key()
+	key, err := a.Store.Key()
 	if err != nil {
 		return claim{}, err
 	}
@@ -61,11 +63,11 @@ func (h HTTP) LiveConfig(secret string, client netip.Addr) ([]byte, error) {
 		return nil, err
 	}
 	if len(view.Leased) == 0 {
-		h.Fleet.Locate(c.MAC, client)
+		h.IPAM.Locate(view.MACs, client)
 	}
 	h.Fleet.Note(c.MAC, timeline.KindLive, "the installer fetched its live config")
 	return rootfs.LiveConfig(rootfs.Live{
-		InstallURL: h.installURL(secret), SSHKeys: h.Config.SSHKeys,
+		InstallURL: h.installURL(secret), SSHKeys: h.config().SSHKeys,
 		AgentURL: h.URL() + agentPrefix + string(c.arch()), AgentSHA512: sum,
 	})
 }
@@ -108,8 +110,12 @@ func (h HTTP) Guard(ctx context.Context, secret string, inv *inventory.Inventory
 	if err != nil {
 		return inventory.GoAhead{}, err
 	}
-	answer, err := h.Fleet.Guard(ctx, c.MAC, c.arch(), c.Ticket, inv)
-	return answer, conflict(err)
+	question := host.Guard{Ticket: c.Ticket, Inventory: inv, InstallID: rand.Text(), Config: h.hostConfig(c.MAC, c.arch(), inv)}
+	out, err := h.Fleet.Send(ctx, c.MAC, fleet.Guard{Guard: question, Arch: c.arch()})
+	if err != nil {
+		return inventory.GoAhead{}, conflict(err)
+	}
+	return *out.GoAhead, nil
 }
 
 // Result implements http.Backend.
@@ -120,7 +126,8 @@ func (h HTTP) Result(ctx context.Context, secret string, result inventory.Result
 	}
 	// The installer's own errors may quote its config's URL.
 	result.Error = strings.ReplaceAll(result.Error, secret, "SECRET")
-	return conflict(h.Fleet.Report(ctx, c.MAC, c.Ticket, result))
+	_, err = h.Fleet.Send(ctx, c.MAC, host.Report{Ticket: c.Ticket, Result: result})
+	return conflict(err)
 }
 
 func conflict(err error) error {

@@ -10,7 +10,7 @@ type Names struct{ *Answers }
 
 // Lookup gives the cluster's own names before any host's.
 func (n Names) Lookup(name string) ([]netip.Addr, bool) {
-	c := n.Config.Cluster
+	c := n.config().Cluster
 	label, inside := strings.CutSuffix(name, "."+c.Domain())
 	switch {
 	case inside && (label == "api" || label == "api-int"):
@@ -19,7 +19,7 @@ func (n Names) Lookup(name string) ([]netip.Addr, bool) {
 		return []netip.Addr{c.IngressAddress}, true
 	}
 	// A profile's hostname may be a whole name, in any domain.
-	hosts := n.Fleet.Directory().Addresses
+	hosts := n.IPAM.Directory().Addresses
 	for _, key := range []string{name, label} {
 		if address, ok := hosts[key]; ok && (inside || strings.Contains(key, ".")) {
 			return []netip.Addr{address}, true
@@ -33,14 +33,14 @@ func (n Names) Lookup(name string) ([]netip.Addr, bool) {
 
 // Exists implements dns.Records.
 func (n Names) Exists(name string) bool {
-	domain := n.Config.Cluster.Domain()
+	domain := n.config().Cluster.Domain()
 	return name == domain || name == "apps."+domain
 }
 
 // Reverse implements dns.Records. A node without a name would take the first.
 func (n Names) Reverse(address netip.Addr) []string {
-	c := n.Config.Cluster
-	switch name := n.Fleet.Directory().Names[address]; {
+	c := n.config().Cluster
+	switch name := n.IPAM.Directory().Names[address]; {
 	case name != "":
 		return []string{c.Qualify(name)}
 	case address == c.APIAddress:

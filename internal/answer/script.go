@@ -12,6 +12,7 @@ import (
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/http"
 	"github.com/bootd/bootd/internal/fleet"
+	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/internal/site/assets"
 	"github.com/bootd/bootd/internal/site/config"
 	"github.com/bootd/bootd/internal/timeline"
@@ -83,7 +84,7 @@ func (a *Answers) deny(mac boot.MAC, client netip.Addr, what string) error {
 }
 
 func (a *Answers) machine(view fleet.View, mac boot.MAC, arch boot.Arch) boot.Machine {
-	return boot.Machine{MAC: mac, Arch: cmp.Or(arch, view.Arch), Server: a.URL(), VLAN: a.Config.Network.VLAN}
+	return boot.Machine{MAC: mac, Arch: cmp.Or(arch, view.Arch), Server: a.URL(), VLAN: a.config().Network.VLAN}
 }
 
 // script carries out a host's plan, so that iPXE and GRUB are under the same rules.
@@ -108,8 +109,9 @@ func (a *Answers) script(mac boot.MAC, arch boot.Arch, client netip.Addr, d dial
 		return "", err
 	}
 	if len(view.Leased) == 0 && view.LastAddress != client {
-		a.Fleet.Locate(mac, client)
+		a.IPAM.Locate(view.MACs, client)
 	}
+	a.Fleet.Restarted(view)
 	a.Fleet.Note(mac, timeline.KindScript, "fetched its "+string(view.Plan)+" script")
 	return text, nil
 }
@@ -123,7 +125,8 @@ func (a *Answers) compose(view fleet.View, m boot.Machine, d dialect) (string, e
 		return "", errors.New("its own script is for iPXE, which Secure Boot does not start: turn Secure Boot off for this host")
 	}
 	// The order is spent whether or not the client stays for the answer.
-	return view.Profile.Script, a.Fleet.Launch(context.Background(), view)
+	_, err := a.Fleet.Send(context.Background(), view.MAC(), host.Launch{Hash: view.Ticket.Hash, Outdated: view.Site.Outdated(view.Profile)})
+	return view.Profile.Script, err
 }
 
 // linux gives discovery or the installer, with the site's kernel arguments and
@@ -137,7 +140,7 @@ func (a *Answers) linux(view fleet.View, m boot.Machine) (linux boot.Linux, err 
 	if err != nil {
 		return boot.Linux{}, err
 	}
-	extra := a.Config.KernelArgs
+	extra := a.config().KernelArgs
 	if view.Profile != nil {
 		extra = slices.Concat(extra, view.Profile.KernelArgs)
 	}
@@ -145,24 +148,24 @@ func (a *Answers) linux(view fleet.View, m boot.Machine) (linux boot.Linux, err 
 }
 
 func (a *Answers) installer(view fleet.View, m boot.Machine) (boot.Linux, error) {
-	set, err := fleet.Image(a.Config, view.Site, m.Arch)
+	set, err := view.Site.Image(m.Arch)
 	if err != nil {
 		return boot.Linux{}, err
 	}
-	key, err := a.Fleet.Key()
+	key, err := a.Store.Key()
 	if err != nil {
 		return boot.Linux{}, err
 	}
 	image := boot.LiveImage{Kernel: assetPrefix + set.Kernel, Initramfs: assetPrefix + set.Initrd, Rootfs: assetPrefix + set.Rootfs}
 	url := a.installURL(sign(key, claim{MAC: m.MAC, ARM64: m.Arch == boot.ARM64, Ticket: view.Ticket}))
-	return boot.Installer(m, image, url, fleet.Network(a.Config, view.Profile, m.MAC, view.Host.Inventory)), nil
+	return boot.Installer(m, image, url, view.Site.Network(view.Profile, m.MAC, view.Host.Inventory)), nil
 }
 
 func (a *Answers) discovery(catalog assets.Catalog, m boot.Machine) (boot.Linux, error) {
 	cure := "run `bootd assets fetch centos --arch " + m.Arch.Linux() + "` or `bootd assets import centos DIR`"
-	choice := a.Config.Discovery.Image
+	choice := a.config().Discovery.Image
 	if set, ok := catalog.Pick(assets.CentOS, m.Arch, ""); ok && choice != config.ImageBuiltin {
-		return boot.KickstartDiscovery(m, assetPrefix+set.Dir, len(a.Config.SSHKeys) > 0), nil
+		return boot.KickstartDiscovery(m, assetPrefix+set.Dir, len(a.config().SSHKeys) > 0), nil
 	}
 	if choice == config.ImageKickstart {
 		return boot.Linux{}, fmt.Errorf("there is no CentOS Stream image for %s: %s, or set `discovery.image: auto`", m.Arch.Linux(), cure)
@@ -178,9 +181,12 @@ func (a *Answers) discovery(catalog assets.Catalog, m boot.Machine) (boot.Linux,
 }
 
 // Expects implements http.Backend.
-func (h HTTP) Expects(client netip.Addr) bool { return h.Fleet.HasProfileAt(client) }
+func (h HTTP) Expects(client netip.Addr) bool {
+	host, _ := h.Fleet.BriefAt(client)
+	return host.HasProfile
+}
 
 // Announce implements http.Backend.
 func (h HTTP) Announce(mac boot.MAC, client netip.Addr, a inventory.Announcement) (inventory.Standing, error) {
-	return h.Fleet.Announce(mac, client, a)
+	return h.Agents.Announce(mac, client, a)
 }

@@ -2,7 +2,6 @@
 package appliance
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"net/netip"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/rs/zerolog"
-	"golang.org/x/crypto/ssh"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bootd/bootd/boot"
@@ -21,9 +19,8 @@ import (
 	"github.com/bootd/bootd/internal/admin"
 	"github.com/bootd/bootd/internal/answer"
 	"github.com/bootd/bootd/internal/cluster"
-	"github.com/bootd/bootd/internal/fleet"
-	"github.com/bootd/bootd/internal/power"
-	"github.com/bootd/bootd/internal/site"
+	"github.com/bootd/bootd/internal/core"
+	"github.com/bootd/bootd/internal/ipam"
 	"github.com/bootd/bootd/internal/site/config"
 	"github.com/bootd/bootd/internal/store"
 	"github.com/bootd/bootd/inventory"
@@ -36,7 +33,7 @@ type Appliance struct {
 	Dir     string
 	Config  *config.Config
 	Sockets Sockets
-	// RuntimeDirs is where the witnesses of orders go. Nil means the usual places.
+	// RuntimeDirs is where the markers of orders go. Nil means the usual places.
 	RuntimeDirs []string
 	// Agent gives the agent's binary for an architecture.
 	Agent func(boot.Arch) ([]byte, error)
@@ -50,9 +47,6 @@ type Appliance struct {
 
 	// trouble is what is wrong with the interface. It is nil unless Serve watches that.
 	trouble *atomic.Pointer[string]
-	// records is set by Serve, so that orders outlast a restart of the parts even
-	// on a box without a runtime directory.
-	records *store.Bolt
 }
 
 type task func(context.Context) error
@@ -66,73 +60,47 @@ func (a Appliance) Run(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	files, err := site.Open(a.Dir, a.Config, a.Now, a.Log)
-	if err != nil {
-		return err
-	}
-	records := cmp.Or(a.records, a.newStore())
-	defer func() { err = errors.Join(err, records.Close()) }()
-	key, err := a.sshKey()
-	var warnings []site.Problem
-	if err != nil {
-		const noKey = "bootd has no SSH key, so it cannot restart installed hosts by SSH"
-		a.Log.Warn().Err(err).Msg(noKey)
-		warnings = append(warnings, site.Problem{File: "state/ssh.key", Message: noKey + ": " + err.Error(), Warning: true})
-	}
-	if err := records.CheckRuntimeDirs(); err != nil {
-		message := "bootd has no runtime directory (" + err.Error() + "), so open orders will wait to be confirmed after it restarts: " +
-			"set $RUNTIME_DIRECTORY to a directory on a tmpfs that only bootd's user can write"
-		a.Log.Warn().Msg(message)
-		warnings = append(warnings, site.Problem{File: "state", Message: message, Warning: true})
-	}
-	hosts, err := fleet.New(fleet.Options{
-		Config: a.Config, Store: records, Site: files.Snapshot(), Dir: a.Dir,
-		SSHKey: key, SSHPort: a.SSHPort, Scrape: a.scrape, Agent: a.Agent, Now: a.Now, Log: a.Log,
+	database := store.NewBolt(filepath.Join(a.Dir, "state"))
+	defer func() { err = errors.Join(err, database.Close()) }()
+	state, err := core.Open(core.Options{
+		Dir: a.Dir, Config: func() *config.Config { return a.Config }, Backend: database, RuntimeDirs: a.RuntimeDirs,
+		Agent: a.Agent, Scrape: a.scrape, SSHPort: a.SSHPort, Now: a.Now, Log: a.Log,
 	})
 	if err != nil {
 		return err
 	}
+	defer state.Close()
+	for _, problem := range state.Problems() {
+		a.Log.Warn().Msg(problem.Message)
+	}
 
-	files.SetKept(func() map[boot.MAC]site.Kept {
-		kept := map[boot.MAC]site.Kept{}
-		for mac, id := range hosts.Identities() {
-			kept[mac] = site.Kept{Hostname: id.Hostname, IP: id.IP}
-		}
-		return kept
-	})
-
-	// The fleet outlives the parts that call it, so that it commits their last changes.
-	fleetCtx, stopFleet := context.WithCancel(context.WithoutCancel(ctx))
-	var outer errgroup.Group
-	outer.Go(func() error { return hosts.Run(fleetCtx) })
 	parts, ctx := errgroup.WithContext(ctx)
 	if a.Sockets.Probe != nil {
-		lookout := &answer.Lookout{Fleet: hosts, Addresses: a.Sockets.Probe, Interface: &a.Sockets.Interface, Log: a.Log}
-		parts.Go(func() error { return lookout.Watch(ctx) })
-		lookout.FirstRound(ctx)
-		parts.Go(func() error { return lookout.Run(ctx) })
+		prober := &ipam.Prober{IPAM: state.IPAM, Addresses: a.Sockets.Probe, Interface: &a.Sockets.Interface, Log: a.Log}
+		parts.Go(func() error { return prober.Watch(ctx) })
+		prober.FirstRound(ctx)
+		parts.Go(func() error { return prober.Run(ctx) })
 	}
-	watcher, requests := &cluster.Watcher{Config: a.Config, Fleet: hosts, Now: a.Now, Log: a.Log}, admin.NewRequestCounter()
+	assetsDir := filepath.Join(a.Dir, "assets")
+	answers := &answer.Answers{
+		Core: state, AssetsDir: assetsDir, Agent: a.Agent, Log: a.Log,
+		Builtin: answer.NewBuiltin(a.Config.Discovery, assetsDir, a.Agent, a.Log),
+	}
+	watcher := &cluster.Watcher{Fleet: state.Fleet, Registry: state.Clusters, Now: a.Now, Log: a.Log}
+	requests := admin.NewRequestCounter()
 	api := &admin.API{
-		Dir: a.Dir, Config: a.Config, Fleet: hosts, Cluster: watcher, Site: files, Store: records,
-		Version: a.Version, Warnings: warnings, Unreachable: a.unreachable, Requests: requests, Log: a.Log,
+		Dir: a.Dir, Core: state, Answers: answers, Cluster: watcher, Database: database.Copy,
+		Version: a.Version, Unreachable: a.unreachable, Requests: requests, Log: a.Log,
 	}
-	for _, run := range append(a.tasks(files, hosts, watcher, requests), a.adminTask(api, access)) {
+	for _, run := range append(a.tasks(answers, watcher, requests), a.adminTask(api, access)) {
 		parts.Go(func() error { return run(ctx) })
 	}
 	a.Log.Info().Str("interface", a.Config.Interface).Stringer("address", a.Config.Address).
 		Str("dhcp", string(a.Config.DHCP.Mode)).Uint16("http", a.Config.HTTPPort).Str("dir", a.Dir).Msg("serving")
-	err = parts.Wait()
-	stopFleet()
-	return errors.Join(err, outer.Wait())
+	return parts.Wait()
 }
 
-func (a Appliance) tasks(files *site.Watcher, hosts *fleet.Fleet, watcher *cluster.Watcher, requests *prometheus.CounterVec) []task {
-	assetsDir := filepath.Join(a.Dir, "assets")
-	answers := &answer.Answers{
-		Config: a.Config, Fleet: hosts, AssetsDir: assetsDir, Agent: a.Agent, Log: a.Log,
-		Builtin: answer.NewBuiltin(a.Config.Discovery, assetsDir, a.Agent, a.Log),
-	}
+func (a Appliance) tasks(answers *answer.Answers, watcher *cluster.Watcher, requests *prometheus.CounterVec) []task {
 	httpServer := &http.Server{Backend: countedHTTP{answer.HTTP{Answers: answers}, requests}, URL: answers.URL(), Log: a.Log}
 	tftpServer := &tftp.Server{
 		Files: countedTFTP{answer.TFTP{Answers: answers}, requests},
@@ -141,7 +109,8 @@ func (a Appliance) tasks(files *site.Watcher, hosts *fleet.Fleet, watcher *clust
 	tasks := []task{
 		answers.Builtin.Run,
 		watcher.Run,
-		func(ctx context.Context) error { return files.Run(ctx, hosts.SetSite) },
+		(&cluster.External{Fleet: answers.Fleet, Directory: answers.IPAM.Directory, Registry: answers.Clusters}).Run,
+		answers.Core.Run,
 		func(ctx context.Context) error { return httpServer.Serve(ctx, a.Sockets.HTTP) },
 		func(ctx context.Context) error { return tftpServer.Serve(ctx, a.Sockets.TFTP) },
 	}
@@ -165,14 +134,6 @@ func (a Appliance) adminTask(api *admin.API, access *admin.Access) task {
 	return func(ctx context.Context) error {
 		return api.Serve(ctx, admin.Doors{Socket: socket, Access: access, TCP: a.Sockets.Admin}, a.Ready)
 	}
-}
-
-func (a Appliance) newStore() *store.Bolt {
-	return store.New(filepath.Join(a.Dir, "state"), a.RuntimeDirs...)
-}
-
-func (a Appliance) sshKey() (ssh.Signer, error) {
-	return power.LoadKey(filepath.Join(a.Dir, "state", "ssh.key"))
 }
 
 func (a Appliance) scrape(ctx context.Context, address netip.Addr) (*inventory.Inventory, error) {

@@ -20,7 +20,6 @@ const lookInterval = 500 * time.Millisecond
 // again, since the address is in nearly everything that they answer.
 func (a Appliance) Serve(ctx context.Context) error {
 	settings := *a.Config
-	a.records = a.newStore()
 	run, err := a.listen(settings)
 	for err == nil {
 		if err = run.runUntilOutdated(ctx, settings); err != nil || ctx.Err() != nil {
@@ -58,21 +57,7 @@ func (a Appliance) runUntilOutdated(ctx context.Context, settings config.Config)
 		stop()
 	}
 	watching.Go(func() { a.watchInterface(ctx, settings, again) })
-	if _, err := a.sshKey(); err != nil {
-		watching.Go(func() { a.awaitSSHKey(ctx, again) })
-	}
 	return a.Run(ctx)
-}
-
-// awaitSSHKey keeps a first start on a full disk from installing hosts that will
-// never know bootd's key.
-func (a Appliance) awaitSSHKey(ctx context.Context, again func(why string)) {
-	for pause(ctx) {
-		if _, err := a.sshKey(); err == nil {
-			again("there is an SSH key now")
-			return
-		}
-	}
 }
 
 // watchInterface leaves the parts running while there is nothing better to serve
@@ -81,7 +66,7 @@ func (a Appliance) watchInterface(ctx context.Context, settings config.Config, a
 	trouble, gone := "", false
 	for pause(ctx) {
 		cfg, before := settings, trouble
-		iface, err := resolve(&cfg)
+		iface, err := Resolve(&cfg)
 		switch {
 		case err != nil:
 			if trouble = err.Error(); !exists(settings.Interface) {

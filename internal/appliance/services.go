@@ -74,7 +74,6 @@ func (a Appliance) serviceTasks(answers *answer.Answers, watcher *cluster.Watche
 	if cfg.Cluster == nil {
 		return nil
 	}
-	tasks = append(tasks, (&cluster.External{Config: cfg, Fleet: answers.Fleet}).Run)
 	if s.DNSOverTCP != nil {
 		server := &dns.Server{
 			Records: countedNames{answer.Names{Answers: answers}, requests}, Zone: cfg.Cluster.Domain(), Upstreams: upstreams(cfg),

@@ -37,7 +37,7 @@ type Sockets struct {
 
 // Listen completes the settings from their interface, and opens its ports.
 func Listen(cfg *config.Config) (Sockets, error) {
-	iface, err := resolve(cfg)
+	iface, err := Resolve(cfg)
 	if err != nil {
 		return Sockets{}, err
 	}
@@ -49,8 +49,8 @@ func Listen(cfg *config.Config) (Sockets, error) {
 	return s, nil
 }
 
-// resolve completes the settings from their interface.
-func resolve(cfg *config.Config) (*net.Interface, error) {
+// Resolve completes the settings from their interface.
+func Resolve(cfg *config.Config) (*net.Interface, error) {
 	iface, err := findInterface(cfg.Interface)
 	if err != nil {
 		return nil, err

@@ -76,7 +76,7 @@ func TestLinksBecomeFilesAndLeftoversStayBehind(t *testing.T) {
 		"bootd.yaml": "interface: eth1", "profiles": "-> " + checkout, "cluster/auth/kubeconfig": "secret",
 		"assets/loaders/a.efi": "a", "assets/loaders/b.efi": "-> a.efi", "assets/leak": "-> ../cluster/auth/kubeconfig",
 		"nowhere": "-> gone", "cluster/circle": "-> ..",
-		"state/.pools.json.1": "", "assets/.fetch/part": "", "before-restore/old": "", ".prepare-1/x": "",
+		"state/.recovery.json.1": "", "assets/.fetch/part": "", "before-restore/old": "", ".prepare-1/x": "",
 	}.dir(t)
 	to := t.TempDir()
 	r, err := restore(t, Target{Dir: to}, archiveOf(t, Source{Dir: dir, Images: true}))

@@ -16,13 +16,13 @@ import (
 const dialTimeout = 2 * time.Second
 
 // newClient makes no request. Its errors are worded for the operator.
-func (w *Watcher) newClient(kubeconfig []byte) (*kube.Client, error) {
+func (c *controller) newClient(kubeconfig []byte) (*kube.Client, error) {
 	if kubeconfig == nil {
 		return nil, errors.New("cluster/auth/kubeconfig is missing: run `bootd cluster prepare`, or `openshift-install create ignition-configs --dir cluster` in the site directory")
 	}
-	dial, directHost := w.dialWithFallback, ""
-	if w.Config.Cluster != nil {
-		dial, directHost = w.dialAPIAddress, w.apiName()
+	dial, directHost := c.dialWithFallback, ""
+	if c.config.Cluster != nil {
+		dial, directHost = c.dialAPIAddress, c.apiName()
 	}
 	client, err := kube.New(kubeconfig, dial, directHost)
 	if errors.Is(err, kube.ErrKubeconfig) {
@@ -34,26 +34,26 @@ func (w *Watcher) newClient(kubeconfig []byte) (*kube.Client, error) {
 	return client, nil
 }
 
-func (w *Watcher) apiName() string { return "api." + w.Config.Cluster.Domain() }
+func (c *controller) apiName() string { return "api." + c.config.Cluster.Domain() }
 
 // dialAPIAddress takes the API's address from the settings, and resolves any other name.
-func (w *Watcher) dialAPIAddress(ctx context.Context, network, address string) (net.Conn, error) {
+func (c *controller) dialAPIAddress(ctx context.Context, network, address string) (net.Conn, error) {
 	name, _, _ := net.SplitHostPort(address)
-	if strings.EqualFold(name, w.apiName()) {
-		address = withIP(address, w.Config.Cluster.APIAddress)
+	if strings.EqualFold(name, c.apiName()) {
+		address = withIP(address, c.config.Cluster.APIAddress)
 	}
-	return orDefault(w.dial)(ctx, network, address)
+	return orDefault(c.dial)(ctx, network, address)
 }
 
 // dialWithFallback tries the hosts that may run an API server, if this box
 // cannot resolve the cluster's names.
-func (w *Watcher) dialWithFallback(ctx context.Context, network, address string) (net.Conn, error) {
-	dial := orDefault(w.dial)
+func (c *controller) dialWithFallback(ctx context.Context, network, address string) (net.Conn, error) {
+	dial := orDefault(c.dial)
 	conn, err := dial(ctx, network, address)
 	if _, unresolved := errors.AsType[*net.DNSError](err); !unresolved {
 		return conn, err
 	}
-	for _, v := range members(w.Fleet.HostsWithRoles()) {
+	for _, v := range members(c.Fleet.HostsWithRoles()) {
 		if v.Role == boot.RoleWorker || !installed(v.State) || !v.Address.IsValid() {
 			continue
 		}
@@ -67,11 +67,11 @@ func (w *Watcher) dialWithFallback(ctx context.Context, network, address string)
 
 // dialIngress takes the routers' address from the settings, and without any
 // resolves the route's name.
-func (w *Watcher) dialIngress(ctx context.Context, network, address string) (net.Conn, error) {
-	if w.Config.Cluster != nil {
-		address = withIP(address, w.Config.Cluster.IngressAddress)
+func (c *controller) dialIngress(ctx context.Context, network, address string) (net.Conn, error) {
+	if c.config.Cluster != nil {
+		address = withIP(address, c.config.Cluster.IngressAddress)
 	}
-	return orDefault(w.dial)(ctx, network, address)
+	return orDefault(c.dial)(ctx, network, address)
 }
 
 // withIP replaces the host in host:port.

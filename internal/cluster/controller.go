@@ -11,12 +11,14 @@ import (
 
 	"github.com/bootd/bootd/internal/cluster/kube"
 	"github.com/bootd/bootd/internal/site"
+	"github.com/bootd/bootd/internal/site/config"
 )
 
 // controller follows one cluster through one kubeconfig. Only its milestones
 // outlast it.
 type controller struct {
 	*Watcher
+	config     *config.Config
 	files      site.Cluster
 	milestones milestones
 	// client is nil without a usable kubeconfig, and clientErr then says why.
@@ -33,16 +35,16 @@ type controller struct {
 }
 
 // newController makes no request.
-func (w *Watcher) newController(files site.Cluster) *controller {
-	c := &controller{Watcher: w, files: files, milestones: milestones{w.Fleet, files}}
-	c.client, c.clientErr = w.newClient(files.Kubeconfig)
+func (w *Watcher) newController(snap *site.Snapshot) *controller {
+	c := &controller{Watcher: w, config: snap.Config, files: snap.Cluster, milestones: milestones{w.Registry, snap.Cluster}}
+	c.client, c.clientErr = c.newClient(c.files.Kubeconfig)
 	c.progress.Store(&progress{StepAPI, "the API has not been probed yet"})
 	c.pendingCSRs.Store(&[]PendingCSR{})
 	return c
 }
 
-func (c *controller) serves(files site.Cluster) bool {
-	return c.files.ID == files.ID && bytes.Equal(c.files.Kubeconfig, files.Kubeconfig)
+func (c *controller) serves(snap *site.Snapshot) bool {
+	return c.config == snap.Config && c.files.ID == snap.Cluster.ID && bytes.Equal(c.files.Kubeconfig, snap.Cluster.Kubeconfig)
 }
 
 // run returns when ctx has ended and all that it started has stopped, or at once
@@ -85,8 +87,8 @@ func (c *controller) domain() string {
 	switch {
 	case c.client == nil:
 		return ""
-	case c.Config.Cluster != nil:
-		return c.Config.Cluster.Domain()
+	case c.config.Cluster != nil:
+		return c.config.Cluster.Domain()
 	case strings.HasPrefix(c.client.Host, "api."):
 		return strings.TrimPrefix(c.client.Host, "api.")
 	}

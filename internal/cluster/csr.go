@@ -14,6 +14,7 @@ import (
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/cluster/kube"
+	"github.com/bootd/bootd/internal/fleet"
 )
 
 const (
@@ -92,7 +93,7 @@ func parseRequest(data []byte) (request *x509.CertificateRequest, name string, e
 }
 
 // installedAs returns the host that bootd installed to be this node, or why there is none.
-func (m membership) installedAs(name string) (hostView, error) {
+func (m membership) installedAs(name string) (fleet.View, error) {
 	refusal := fmt.Errorf("no host of this cluster is named %q", name)
 	for _, v := range m.hosts {
 		if !slices.Contains(m.nodeNames(v), name) {
@@ -110,10 +111,10 @@ func (m membership) installedAs(name string) (hostView, error) {
 			return v, nil
 		}
 	}
-	return hostView{}, refusal
+	return fleet.View{}, refusal
 }
 
-func (m membership) validateClientCSR(csr *kube.CSR, request *x509.CertificateRequest, v hostView, now time.Time) error {
+func (m membership) validateClientCSR(csr *kube.CSR, request *x509.CertificateRequest, v fleet.View, now time.Time) error {
 	if csr.Spec.Username == request.Subject.CommonName {
 		return errors.New("it is a renewal, which the cluster approves by itself")
 	}
@@ -143,7 +144,7 @@ func (m membership) validateClientCSR(csr *kube.CSR, request *x509.CertificateRe
 	return nil
 }
 
-func (m membership) validateServingCSR(csr *kube.CSR, request *x509.CertificateRequest, v hostView) error {
+func (m membership) validateServingCSR(csr *kube.CSR, request *x509.CertificateRequest, v fleet.View) error {
 	if err := checkRequester(csr, request.Subject.CommonName, nodeGroups, certificatesv1.UsageServerAuth); err != nil {
 		return err
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/cluster/kube"
+	"github.com/bootd/bootd/internal/fleet"
 )
 
 // nodeAt has its times relative to the install, in the API's whole seconds.
@@ -31,7 +32,7 @@ func nodeAt(name string, ready corev1.ConditionStatus, created, changed time.Dur
 type csrCase struct {
 	kube.CSR
 	request x509.CertificateRequest
-	host    hostView
+	host    fleet.View
 	node    *corev1.Node
 	age     time.Duration
 	forged  bool
@@ -79,7 +80,7 @@ func (s *csrCase) with(condition certificatesv1.RequestConditionType) *csrCase {
 
 func (s *csrCase) validate(t *testing.T) error {
 	s.sign(t)
-	m := membership{hosts: members([]hostView{s.host}), domain: "okd.example.com"}
+	m := membership{hosts: members([]fleet.View{s.host}), domain: "okd.example.com"}
 	if s.node != nil {
 		m.nodes = map[string]*corev1.Node{s.node.Name: s.node}
 	}

@@ -9,11 +9,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/cluster/kube"
 	"github.com/bootd/bootd/internal/condition"
+	"github.com/bootd/bootd/internal/ipam"
 	"github.com/bootd/bootd/internal/services/dns"
-	"github.com/bootd/bootd/internal/site/config"
+	"github.com/bootd/bootd/internal/site"
 )
 
 // lookupTimeout is for all the questions to one DNS server.
@@ -21,8 +21,10 @@ const lookupTimeout = 6 * time.Second
 
 // External checks the site's own DNS and balancer before bootstrap starts.
 type External struct {
-	Config *config.Config
-	Fleet  Fleet
+	Fleet     Fleet
+	Directory func() *ipam.Directory
+	// Registry is where Run publishes what it finds.
+	Registry *Registry
 
 	// These three have defaults, which the zero value selects.
 	interval time.Duration
@@ -30,35 +32,33 @@ type External struct {
 	dial     kube.DialFunc
 }
 
-// Run checks, whenever bootstrap is still to come, until ctx ends. It returns at
-// once if bootd is the cluster's only DNS server and balancer.
+// Run checks until ctx ends, whenever bootstrap is still to come and bootd is not
+// the cluster's only DNS server and balancer.
 func (e *External) Run(ctx context.Context) error {
-	if !e.Config.UsesOtherServices() {
-		return nil
-	}
 	every(ctx, cmp.Or(e.interval, defaultInterval), nil, func() {
-		recorded := milestones{e.Fleet, e.Fleet.Site().Cluster}
-		if !recorded.has(bootstrapComplete) {
-			e.publishFault(ctx)
+		snap := e.Fleet.Site()
+		if snap.Config.UsesOtherServices() && !e.Registry.Of(snap.Cluster).Bootstrapped {
+			fault := e.Check(ctx, snap)
+			e.Registry.publish(snap.Cluster, func(f *Facts) { f.ServicesChecked, f.Services = true, fault })
 		}
 	})
 	return nil
 }
 
 // Check looks once, and gives the first fault, or zero.
-func (e *External) Check(ctx context.Context) condition.Condition {
-	for _, server := range e.Config.Network.DNS {
-		if server == e.Config.Address {
+func (e *External) Check(ctx context.Context, snap *site.Snapshot) condition.Condition {
+	for _, server := range snap.Config.Network.DNS {
+		if server == snap.Config.Address {
 			continue
 		}
-		missing := e.missingRecords(ctx, netip.AddrPortFrom(server, cmp.Or(e.dnsPort, dns.Port)))
+		missing := e.missingRecords(ctx, snap, netip.AddrPortFrom(server, cmp.Or(e.dnsPort, dns.Port)))
 		if len(missing) > 0 {
 			return condition.Condition{Code: condition.DNS, Cause: fmt.Sprintf("the DNS server %s %s", server, strings.Join(missing, ", ")),
 				Cure: "add those records, or leave out `network.dns` so that bootd serves them"}
 		}
 	}
 	var closed []string
-	for _, front := range e.Config.Cluster.Fronts() {
+	for _, front := range snap.Config.Cluster.Fronts() {
 		if front.Own {
 			continue
 		}
@@ -77,18 +77,18 @@ func (e *External) Check(ctx context.Context) condition.Condition {
 }
 
 // missingRecords returns what is wrong with a server, in phrases that follow its name.
-func (e *External) missingRecords(ctx context.Context, server netip.AddrPort) []string {
-	c := e.Config.Cluster
+func (e *External) missingRecords(ctx context.Context, snap *site.Snapshot, server netip.AddrPort) []string {
+	c := snap.Config.Cluster
 	type record struct {
 		name    string
 		address netip.Addr
 		reverse bool
 	}
 	records := []record{{"api." + c.Domain(), c.APIAddress, false}, {"api-int." + c.Domain(), c.APIAddress, false}, {"*.apps." + c.Domain(), c.IngressAddress, false}}
-	directory := e.Fleet.Directory()
-	for _, p := range e.Fleet.Site().Profiles {
+	directory := e.Directory()
+	for _, p := range snap.ControlPlane {
 		address := cmp.Or(p.IP, directory.Addresses[p.Hostname])
-		if address.IsValid() && (p.Role == boot.RoleBootstrap || p.Role == boot.RoleControlPlane) {
+		if address.IsValid() {
 			records = append(records, record{c.Qualify(p.Hostname), address, true})
 		}
 	}

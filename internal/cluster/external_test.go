@@ -8,12 +8,14 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/condition"
 	"github.com/bootd/bootd/internal/services/dns"
 	"github.com/bootd/bootd/internal/site"
 	"github.com/bootd/bootd/internal/site/config"
+	"github.com/bootd/bootd/internal/store"
 	"github.com/bootd/bootd/profiles"
 )
 
@@ -56,23 +58,22 @@ func TestTheSitesOwnServicesAreCheckedUntilBootstrapIsComplete(t *testing.T) {
 		return (&dns.Server{Records: &records, Zone: "okd.bootd.invalid"}).Serve(ctx, udp, tcp)
 	})
 
-	f := newFakeFleet()
+	cfg := &config.Config{Cluster: clusterSettings()}
+	f := newFakeFleet(t, cfg)
 	f.addresses = map[string]netip.Addr{"cp0": netip.MustParseAddr("192.0.2.10")}
-	f.site.Profiles = []*site.Profile{
+	f.site.ControlPlane = []*site.Profile{
 		{Profile: profiles.Profile{Role: boot.RoleBootstrap, Hostname: "b", IP: netip.MustParseAddr("192.0.2.9")}},
 		{Profile: profiles.Profile{Role: boot.RoleControlPlane, Hostname: "cp0"}},
 		{Profile: profiles.Profile{Role: boot.RoleControlPlane, Hostname: "no-address-yet"}},
-		{Profile: profiles.Profile{Role: boot.RoleWorker, Hostname: "w0", IP: netip.MustParseAddr("192.0.2.20")}},
 	}
-	cfg := &config.Config{Cluster: clusterSettings()}
 	cfg.Network.DNS = []netip.Addr{netip.MustParseAddr(loopback)}
 	var network testNetwork
-	e := &External{Config: cfg, Fleet: f, interval: testInterval, dial: network.dial, dnsPort: udp.LocalAddr().(*net.UDPAddr).AddrPort().Port()}
+	e := &External{Fleet: f, Directory: f.Directory, Registry: f.registry, interval: testInterval, dial: network.dial, dnsPort: udp.LocalAddr().(*net.UDPAddr).AddrPort().Port()}
 	background(t, e.Run)
 
 	lastFault := func() string {
-		code, cause := f.lastFault()
-		return fmt.Sprintf("%s: %s", code, cause)
+		fault := f.facts().ServicesFault(cfg)
+		return fmt.Sprintf("%s: %s", fault.Code, fault.Cause)
 	}
 	add := func(m *sync.Map, pairs ...string) {
 		for i := 0; i < len(pairs); i += 2 {
@@ -93,16 +94,16 @@ func TestTheSitesOwnServicesAreCheckedUntilBootstrapIsComplete(t *testing.T) {
 	stopDNS()
 	await(t, lastFault, strings.HasPrefix, dnsFault+"does not answer")
 
-	awaitRounds := func() (published int) {
+	awaitRounds := func() (lookups int) {
 		_, before := f.counts()
 		eventually(t, "it has looked again", func() bool {
 			var reads int
-			published, reads = f.counts()
+			lookups, reads = f.counts()
 			return reads > before+5
 		})
-		return published
+		return lookups
 	}
-	f.store(bootstrapComplete)
+	f.store(BootstrapComplete)
 	if before := awaitRounds(); awaitRounds() != before {
 		t.Error("it checks on after bootstrap")
 	}
@@ -113,13 +114,38 @@ func TestBootdDoesNotCheckItsOwnServices(t *testing.T) {
 	cfg.DHCP.Mode = config.ModeOff
 	cfg.Network.Gateway = netip.MustParseAddr("127.0.0.254")
 	must(t, cfg.Resolve([]netip.Prefix{netip.MustParsePrefix(loopback + "/8")}))
-	f := newFakeFleet()
-	e := &External{Config: cfg, Fleet: f, dial: new(testNetwork).dial}
-	must(t, e.Run(t.Context()))
-	if published, _ := f.counts(); published > 0 {
+	f := newFakeFleet(t, cfg)
+	e := &External{Fleet: f, Directory: f.Directory, Registry: f.registry, dial: new(testNetwork).dial}
+	e.interval = testInterval
+	background(t, e.Run)
+	eventually(t, "it has had a few turns", func() bool {
+		_, reads := f.counts()
+		return reads > 5
+	})
+	if f.facts().ServicesChecked {
 		t.Error("Run checked")
 	}
-	if fault := e.Check(t.Context()); fault.Cause != "" {
+	if fault := e.Check(t.Context(), f.Site()); fault.Cause != "" {
 		t.Errorf("Check found %v", fault)
+	}
+}
+
+func TestABootstrappedClusterIsNotBeingCheckedAfterARestart(t *testing.T) {
+	cfg := &config.Config{Cluster: clusterSettings()}
+	f := newFakeFleet(t, cfg)
+	if fault := f.facts().ServicesFault(cfg); !strings.Contains(fault.Cause, "being checked") {
+		t.Errorf("before the first check: %v", fault)
+	}
+	f.store(BootstrapComplete)
+
+	records := store.New(store.Options{Dir: t.TempDir(), Backend: &f.disk, RuntimeDirs: []string{}, Now: time.Now})
+	restarted := NewRegistry(records, time.Now)
+	must(t, records.Open())
+	defer records.Close()
+	if fault := restarted.Of(f.Site().Cluster).ServicesFault(cfg); fault.Cause != "" {
+		t.Errorf("after a restart: %v", fault)
+	}
+	if restarted.Of(site.Cluster{ID: "another"}).Bootstrapped {
+		t.Error("another cluster has this one's milestone")
 	}
 }

@@ -1,52 +1,65 @@
 package cluster
 
 import (
-	"context"
 	"maps"
 	"net/netip"
 	"slices"
 	"strings"
 	"sync"
+	"testing"
 	"time"
 
 	"github.com/bootd/bootd/boot"
-	"github.com/bootd/bootd/internal/condition"
 	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/internal/host"
+	"github.com/bootd/bootd/internal/ipam"
 	"github.com/bootd/bootd/internal/site"
+	"github.com/bootd/bootd/internal/site/config"
+	"github.com/bootd/bootd/internal/store"
+	"github.com/bootd/bootd/lab/memstore"
 	"github.com/bootd/bootd/profiles"
 )
 
-// fakeFleet is the tests' only Fleet. They change it through edit, and learn
-// what it was told through the methods below the interface's.
+// fakeFleet is the tests' only Fleet. They change it through edit. Its registry is
+// the real one, on a disk in memory.
 type fakeFleet struct {
+	t        *testing.T
+	disk     memstore.Backend
+	records  *store.Store
+	registry *Registry
+
 	mu        sync.Mutex
 	now       time.Time
 	site      site.Snapshot
-	hosts     []hostView
+	hosts     []fleet.View
 	addresses map[string]netip.Addr
-	// storeErr, if set, keeps new milestones from being stored.
-	storeErr error
-
-	stored    map[string]time.Time
-	ready     map[string]bool
-	fault     condition.Condition
-	published int
-	siteReads int
+	// These count the calls of Directory, Site and HostsWithRoles.
+	lookups, siteReads, hostReads int
 }
 
-func newFakeFleet(hosts ...hostView) *fakeFleet {
-	return &fakeFleet{now: installTime, hosts: hosts, stored: map[string]time.Time{}}
+func newFakeFleet(t *testing.T, cfg *config.Config, hosts ...fleet.View) *fakeFleet {
+	f := &fakeFleet{t: t, now: installTime, hosts: hosts, site: site.Snapshot{Config: cfg}}
+	f.records = store.New(store.Options{Dir: t.TempDir(), Backend: &f.disk, RuntimeDirs: []string{}, Now: time.Now})
+	f.registry = NewRegistry(f.records, f.Now)
+	must(t, f.records.Open())
+	t.Cleanup(f.records.Close)
+	return f
 }
 
-func installedHost(role boot.Role, hostname string) hostView {
+// mendDisk returns once the store works again.
+func (f *fakeFleet) mendDisk() {
+	f.disk.Decide(nil)
+	eventually(f.t, "the store works", func() bool { return f.records.Down() == nil })
+}
+
+func installedHost(role boot.Role, hostname string) fleet.View {
 	v := fleet.View{MACs: []boot.MAC{{0x52, 0x54, 0, 0, 0, 1}}, Address: netip.MustParseAddr("192.0.2.21")}
 	v.State, v.Role, v.Hostname = boot.StateInstalled, role, hostname
 	v.Host.Installed = &host.Install{Since: installTime}
 	return v
 }
 
-func withProfile(v hostView, p profiles.Profile) hostView {
+func withProfile(v fleet.View, p profiles.Profile) fleet.View {
 	p.MACs = v.MACs
 	v.Profile = &site.Profile{Profile: p}
 	return v
@@ -74,74 +87,42 @@ func (f *fakeFleet) Site() *site.Snapshot {
 func (f *fakeFleet) HostsWithRoles() []fleet.View {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	f.hostReads++
 	views := slices.Clone(f.hosts)
 	for i, v := range views {
-		if v.State == boot.StateInstalled && f.ready[v.Hostname] {
+		if v.State == boot.StateInstalled && f.registry.Of(f.site.Cluster).Ready[v.Hostname] {
 			views[i].State = boot.StateJoined
 		}
 	}
 	return views
 }
 
-func (f *fakeFleet) Directory() *fleet.Directory { return &fleet.Directory{Addresses: f.addresses} }
-
-func (f *fakeFleet) Reached(cluster site.Cluster, m fleet.Milestone) (at time.Time, stored bool) {
-	f.edit(func() { at, stored = f.stored[cluster.Key()+"/"+string(m)] })
-	return at, stored
+func (f *fakeFleet) Directory() *ipam.Directory {
+	f.edit(func() { f.lookups++ })
+	return &ipam.Directory{Addresses: f.addresses}
 }
 
-func (f *fakeFleet) Reach(_ context.Context, cluster site.Cluster, m fleet.Milestone) error {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	key := cluster.Key() + "/" + string(m)
-	if _, stored := f.stored[key]; stored {
-		return nil
-	}
-	if f.storeErr == nil {
-		f.stored[key] = f.now
-	}
-	return f.storeErr
-}
-
-func (f *fakeFleet) SetReady(hostnames map[string]bool) {
-	f.edit(func() {
-		f.ready = hostnames
-		f.published++
-	})
-}
-
-func (f *fakeFleet) SetObstacle(fault condition.Condition) {
-	f.edit(func() {
-		f.fault = fault
-		f.published++
-	})
+func (f *fakeFleet) facts() (facts Facts) {
+	f.edit(func() { facts = f.registry.Of(f.site.Cluster) })
+	return facts
 }
 
 // store records milestones of the current cluster, as an earlier run of bootd would have.
-func (f *fakeFleet) store(names ...milestone) {
-	f.edit(func() {
-		for _, name := range names {
-			f.stored[f.site.Cluster.Key()+"/"+string(name)] = f.now
-		}
-	})
+func (f *fakeFleet) store(names ...Milestone) {
+	must(f.t, f.registry.Record(f.t.Context(), f.Site().Cluster, names...))
 }
 
-func (f *fakeFleet) has(name milestone) bool { return milestones{f, f.Site().Cluster}.has(name) }
+func (f *fakeFleet) has(name Milestone) bool {
+	return milestones{f.registry, f.Site().Cluster}.has(name)
+}
 
 // readyHosts returns the hostnames that were last published as Ready, as "a b".
-func (f *fakeFleet) readyHosts() (names string) {
-	f.edit(func() { names = strings.Join(slices.Sorted(maps.Keys(f.ready)), " ") })
-	return names
+func (f *fakeFleet) readyHosts() string {
+	return strings.Join(slices.Sorted(maps.Keys(f.facts().Ready)), " ")
 }
 
-// lastFault returns the code and the cause of the fault that was last published.
-func (f *fakeFleet) lastFault() (code condition.Code, cause string) {
-	f.edit(func() { code, cause = f.fault.Code, f.fault.Cause })
-	return code, cause
-}
-
-// counts returns how often facts were published, and how often the site was read.
-func (f *fakeFleet) counts() (published, siteReads int) {
-	f.edit(func() { published, siteReads = f.published, f.siteReads })
-	return published, siteReads
+// counts returns how often the directory and the site were read.
+func (f *fakeFleet) counts() (lookups, siteReads int) {
+	f.edit(func() { lookups, siteReads = f.lookups, f.siteReads })
+	return lookups, siteReads
 }

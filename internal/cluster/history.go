@@ -17,9 +17,9 @@ type History struct {
 
 // History gives one for each host with a role in the cluster.
 func (w *Watcher) History() []History {
-	recorded := milestones{w.Fleet, w.Fleet.Site().Cluster}
+	recorded := milestones{w.Registry, w.Fleet.Site().Cluster}
 	start, _ := recorded.at(prepared)
-	bootstrapped, done := recorded.at(bootstrapComplete)
+	bootstrapped, done := recorded.at(BootstrapComplete)
 	all := []History{}
 	for _, v := range members(w.Fleet.HostsWithRoles()) {
 		var installed, ordered time.Time

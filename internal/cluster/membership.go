@@ -9,18 +9,19 @@ import (
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/cluster/kube"
+	"github.com/bootd/bootd/internal/fleet"
 )
 
 // membership pairs a cluster's hosts with its nodes.
 type membership struct {
-	hosts []hostView
+	hosts []fleet.View
 	// nodes is by name, and nil until the API has answered.
 	nodes  map[string]*corev1.Node
 	domain string
 }
 
 // nodeNames returns the names that a host's node may have.
-func (m membership) nodeNames(v hostView) []string {
+func (m membership) nodeNames(v fleet.View) []string {
 	if m.domain == "" || strings.Contains(v.Hostname, ".") {
 		return []string{v.Hostname}
 	}
@@ -29,7 +30,7 @@ func (m membership) nodeNames(v hostView) []string {
 
 // nodeOf returns a host's node, or nil. A reinstall may leave a node under each
 // name, and then the Ready one counts.
-func (m membership) nodeOf(v hostView) (found *corev1.Node) {
+func (m membership) nodeOf(v fleet.View) (found *corev1.Node) {
 	for _, name := range m.nodeNames(v) {
 		if m.nodes[name] != nil && !isReady(found) {
 			found = m.nodes[name]
@@ -50,9 +51,9 @@ func (m membership) readyHostnames() map[string]bool {
 
 // members keeps this cluster's hosts, and sorts them: bootstrap, the control
 // plane, workers. A replaced host has no role, and is left out.
-func members(views []hostView) []hostView {
-	views = slices.DeleteFunc(views, func(v hostView) bool { return !v.Role.Installs() || v.Foreign })
-	slices.SortStableFunc(views, func(a, b hostView) int {
+func members(views []fleet.View) []fleet.View {
+	views = slices.DeleteFunc(views, func(v fleet.View) bool { return !v.Role.Installs() || v.Foreign })
+	slices.SortStableFunc(views, func(a, b fleet.View) int {
 		return cmp.Or(cmp.Compare(a.Role, b.Role), cmp.Compare(a.Hostname, b.Hostname))
 	})
 	return views
@@ -66,6 +67,6 @@ func installed(state boot.State) bool {
 }
 
 // becomesNode is false for a bootstrap host that is not reused as a worker.
-func becomesNode(v hostView) bool {
+func becomesNode(v fleet.View) bool {
 	return v.Role != boot.RoleBootstrap || v.Profile != nil && v.Profile.ThenWorker
 }

@@ -5,16 +5,17 @@ import (
 	"time"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/fleet"
 )
 
-// The milestones beside bootstrapComplete. Their names are stored.
+// The milestones beside BootstrapComplete. Their names are stored.
 const (
-	prepared        milestone = "prepared"
-	released        milestone = "released"
-	apiAnswered     milestone = "api-answered"
-	allJoined       milestone = "all-joined"
-	installComplete milestone = "install-complete"
-	reportPassed    milestone = "report-passed"
+	prepared        Milestone = "prepared"
+	released        Milestone = "released"
+	apiAnswered     Milestone = "api-answered"
+	allJoined       Milestone = "all-joined"
+	installComplete Milestone = "install-complete"
+	reportPassed    Milestone = "report-passed"
 )
 
 // PhaseName is one of the six parts of an install.
@@ -32,11 +33,11 @@ const (
 
 var phaseEnds = []struct {
 	name PhaseName
-	end  milestone
+	end  Milestone
 }{
 	{PhaseInventory, released},
 	{PhaseBootstrap, apiAnswered},
-	{PhaseControlPlane, bootstrapComplete},
+	{PhaseControlPlane, BootstrapComplete},
 	{PhaseWorkers, allJoined},
 	{PhaseSanity, installComplete},
 	{PhaseReport, reportPassed},
@@ -65,7 +66,7 @@ type Phase struct {
 // phases returns every phase, and the name of the first that is not done, else
 // of the last. Each starts where the one before it ends, even if its own
 // milestone came sooner.
-func phases(recordedAt func(milestone) (time.Time, bool), now time.Time) (all []Phase, current PhaseName) {
+func phases(recordedAt func(Milestone) (time.Time, bool), now time.Time) (all []Phase, current PhaseName) {
 	start, _ := recordedAt(prepared)
 	for _, p := range phaseEnds {
 		end, done := recordedAt(p.end)
@@ -95,7 +96,7 @@ func seconds(start, end time.Time) int {
 }
 
 // hostMilestones returns the milestones that the hosts' states show to be passed.
-func hostMilestones(hosts []hostView, bootstrapped bool) []milestone {
+func hostMilestones(hosts []fleet.View, bootstrapped bool) []Milestone {
 	present, held := map[boot.Role]bool{}, map[boot.Role]bool{}
 	joined := true
 	for _, v := range hosts {
@@ -107,7 +108,7 @@ func hostMilestones(hosts []hostView, bootstrapped bool) []milestone {
 			joined = false
 		}
 	}
-	passed := []milestone{prepared}
+	passed := []Milestone{prepared}
 	if present[boot.RoleBootstrap] && present[boot.RoleControlPlane] && !held[boot.RoleBootstrap] && !held[boot.RoleControlPlane] {
 		passed = append(passed, released)
 	}

@@ -65,12 +65,12 @@ func (c *controller) probe(ctx context.Context) progress {
 	if err := c.milestones.record(ctx, prepared, released, apiAnswered); err != nil {
 		return progress{StepControlPlane, "the API answers, but that cannot be recorded: " + err.Error()}
 	}
-	if !c.milestones.has(bootstrapComplete) {
+	if !c.milestones.has(BootstrapComplete) {
 		waiting, done := probeBootstrap(ctx, c.client)
 		if !done {
 			return waiting
 		}
-		if err := c.milestones.record(ctx, bootstrapComplete); err != nil {
+		if err := c.milestones.record(ctx, BootstrapComplete); err != nil {
 			return progress{StepEtcd, "bootstrap is complete, but that cannot be recorded: " + err.Error()}
 		}
 	}

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"errors"
 	"net/http"
 	"slices"
 	"strings"
@@ -85,18 +84,18 @@ func TestTheWaitForTheConsoleEnds(t *testing.T) {
 }
 
 func TestAMilestoneCountsOnlyOnceItIsStored(t *testing.T) {
-	for want, stored := range map[string][]milestone{
+	for want, stored := range map[string][]Milestone{
 		"control-plane: the API answers, but that cannot be recorded: disk full":   nil,
 		"etcd: bootstrap is complete, but that cannot be recorded: disk full":      {prepared, released, apiAnswered},
-		"console: the install is complete, but that cannot be recorded: disk full": {prepared, released, apiAnswered, bootstrapComplete},
+		"console: the install is complete, but that cannot be recorded: disk full": {prepared, released, apiAnswered, BootstrapComplete},
 	} {
 		r := newRig(t)
 		r.fleet.store(stored...)
-		r.fleet.storeErr = errors.New("disk full")
+		r.fleet.disk.Fill()
 		r.apply(bootstrapMap("complete"), versionWithoutConsole(), operatorObject("dns", "False", "False"))
 		stop := r.start()
 		r.awaitStep(want)
-		r.fleet.edit(func() { r.fleet.storeErr = nil })
+		r.fleet.mendDisk()
 		r.awaitStep("install-complete")
 		stop()
 	}

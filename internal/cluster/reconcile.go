@@ -39,14 +39,14 @@ func (r *reconciler) reconcile(ctx context.Context) {
 	r.warnings = map[string]bool{}
 	m, live := r.membership()
 	if m.nodes != nil {
-		r.publishReady(m)
+		r.Registry.publish(r.files, func(f *Facts) { f.Ready = m.readyHostnames() })
 	}
 	r.recordHostMilestones(ctx, live)
 	if !live {
 		return
 	}
 	r.approveCSRs(ctx, m)
-	if r.Config.Cluster != nil {
+	if r.config.Cluster != nil {
 		r.syncLabelsAndTaints(ctx, m)
 	}
 }
@@ -59,13 +59,13 @@ func (r *reconciler) warn(ctx context.Context, text string) {
 	}
 }
 
-// recordHostMilestones reads the hosts afresh, as publishReady changes their states.
+// recordHostMilestones reads the hosts afresh, as the Ready nodes change their states.
 func (r *reconciler) recordHostMilestones(ctx context.Context, live bool) {
 	if r.milestones.has(allJoined) {
 		return
 	}
 	hosts := members(r.Fleet.HostsWithRoles())
-	passed := hostMilestones(hosts, live && r.milestones.has(bootstrapComplete))
+	passed := hostMilestones(hosts, live && r.milestones.has(BootstrapComplete))
 	if err := r.milestones.record(ctx, passed...); err != nil {
 		r.warn(ctx, "cannot record the cluster's phase: "+err.Error())
 	}
@@ -99,9 +99,9 @@ func (r *reconciler) approveCSRs(ctx context.Context, m membership) {
 // request that has changed since is validated again in a later pass.
 func (r *reconciler) approve(ctx context.Context, csr *kube.CSR, node string) error {
 	switch {
-	case r.Config.Cluster == nil:
+	case r.config.Cluster == nil:
 		return fmt.Errorf("it matches its host, but bootd.yaml has no `cluster` section: run `oc adm certificate approve %s`", csr.Name)
-	case r.Config.Cluster.ManualCSRs:
+	case r.config.Cluster.ManualCSRs:
 		return fmt.Errorf("it matches its host, but `cluster.approve_csrs` is off: run `oc adm certificate approve %s`", csr.Name)
 	}
 	err := r.client.ApproveCSR(ctx, csr, "BootdApprove", "It matches a host that bootd installed for this cluster.")

@@ -69,9 +69,9 @@ type Versions struct {
 // be stored.
 func (w *Watcher) Report(ctx context.Context) (Report, error) {
 	c := w.current()
-	k := checker{pendingCSRs: *c.pendingCSRs.Load(), dialIngress: w.dialIngress}
+	k := checker{pendingCSRs: *c.pendingCSRs.Load(), dialIngress: c.dialIngress}
 	k.membership, _ = c.membership()
-	k.client, k.clientErr = w.newClient(c.files.Kubeconfig)
+	k.client, k.clientErr = c.newClient(c.files.Kubeconfig)
 	if k.client != nil {
 		defer k.client.Close()
 	}

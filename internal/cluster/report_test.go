@@ -16,6 +16,7 @@ import (
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/inventory"
+	"github.com/bootd/bootd/lab/memstore"
 )
 
 func podObject(phase, ready string) string {
@@ -205,7 +206,7 @@ func TestTheReportListsHostsAndNodes(t *testing.T) {
 
 func TestOnlyAPassingReportAfterTheInstallEndsTheLastPhase(t *testing.T) {
 	r, _ := healthyRig(t)
-	r.fleet.store(prepared, released, apiAnswered, bootstrapComplete)
+	r.fleet.store(prepared, released, apiAnswered, BootstrapComplete)
 	if !r.report().OK || r.fleet.has(reportPassed) {
 		t.Fatal("a report counted before the install was complete")
 	}
@@ -215,11 +216,11 @@ func TestOnlyAPassingReportAfterTheInstallEndsTheLastPhase(t *testing.T) {
 		t.Fatal("a failing report counted")
 	}
 	r.apply(poolObject(2, 0))
-	r.fleet.storeErr = errors.New("disk full")
-	if _, err := r.Report(t.Context()); !errors.Is(err, r.fleet.storeErr) {
+	r.fleet.disk.Fill()
+	if _, err := r.Report(t.Context()); !errors.Is(err, memstore.ErrFull) {
 		t.Errorf("a full disk gave %v", err)
 	}
-	r.fleet.storeErr = nil
+	r.fleet.mendDisk()
 	if phases := r.report().Phases; phases[len(phases)-1].State != PhaseDone {
 		t.Errorf("the phases are %+v", phases)
 	}

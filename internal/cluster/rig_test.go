@@ -15,6 +15,7 @@ import (
 	"github.com/rs/zerolog"
 	"go.uber.org/goleak"
 
+	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/internal/site"
 	"github.com/bootd/bootd/internal/site/config"
 	lab "github.com/bootd/bootd/lab/kube"
@@ -114,6 +115,7 @@ func (l *testLog) count(text string) int {
 type rig struct {
 	*Watcher
 	t       *testing.T
+	Config  *config.Config
 	fleet   *fakeFleet
 	api     *lab.StandIn
 	network testNetwork
@@ -124,10 +126,11 @@ func clusterSettings() *config.Cluster {
 	return &config.Cluster{Name: "okd", BaseDomain: "bootd.invalid", APIAddress: netip.MustParseAddr(apiAddress), IngressAddress: netip.MustParseAddr(ingressAddress)}
 }
 
-func newRig(t *testing.T, hosts ...hostView) *rig {
-	r := &rig{t: t, fleet: newFakeFleet(hosts...), api: lab.NewStandIn(t, loopback)}
+func newRig(t *testing.T, hosts ...fleet.View) *rig {
+	cfg := &config.Config{Cluster: clusterSettings()}
+	r := &rig{t: t, Config: cfg, fleet: newFakeFleet(t, cfg, hosts...), api: lab.NewStandIn(t, loopback)}
 	r.Watcher = &Watcher{
-		Config: &config.Config{Cluster: clusterSettings()}, Fleet: r.fleet, Now: r.fleet.Now, Log: zerolog.New(&r.log),
+		Fleet: r.fleet, Registry: r.fleet.registry, Now: r.fleet.Now, Log: zerolog.New(&r.log),
 		interval: testInterval, dial: r.network.dial,
 	}
 	r.place(r.api, apiAddress)
@@ -179,11 +182,13 @@ func (r *rig) awaitReady(hostnames string) {
 // awaitPasses waits until the reconciler has made several whole passes.
 func (r *rig) awaitPasses() {
 	r.t.Helper()
-	before, _ := r.fleet.counts()
-	eventually(r.t, "the reconciler runs", func() bool {
-		now, _ := r.fleet.counts()
-		return now > before+5
-	})
+	reads := func() (n int) {
+		r.fleet.edit(func() { n = r.fleet.hostReads })
+		return n
+	}
+	before := reads()
+	// A pass reads the hosts twice at most.
+	eventually(r.t, "the reconciler runs", func() bool { return reads() > before+12 })
 }
 
 // conditions takes such texts as "Ready=True", and dates them an hour back.

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/fleet"
 )
 
 // Step is what a cluster is waiting for.
@@ -81,7 +82,7 @@ func (w *Watcher) Status() Status {
 	// is never ahead of the milestones.
 	p := *c.progress.Load()
 	status.InstallCompletedAt, status.InstallComplete = c.milestones.at(installComplete)
-	status.BootstrapCompletedAt, status.BootstrapComplete = c.milestones.at(bootstrapComplete)
+	status.BootstrapCompletedAt, status.BootstrapComplete = c.milestones.at(BootstrapComplete)
 	status.Phases, status.Phase = phases(c.milestones.at, w.Now())
 
 	switch {
@@ -97,7 +98,7 @@ func (w *Watcher) Status() Status {
 
 // member describes a host. An installed host with no reason of its own gets that
 // of its newest pending CSR.
-func (m membership) member(v hostView, pending []PendingCSR) Member {
+func (m membership) member(v fleet.View, pending []PendingCSR) Member {
 	member := Member{MAC: v.MAC(), Hostname: v.Hostname, Role: v.Role, IP: v.Address, State: v.State, Reason: v.Reason(), LastStep: "not seen yet"}
 	if len(v.Timeline) > 0 {
 		last := v.Timeline[len(v.Timeline)-1]

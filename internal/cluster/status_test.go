@@ -8,27 +8,28 @@ import (
 	"time"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/internal/timeline"
 	"github.com/bootd/bootd/profiles"
 )
 
 func TestPhasesFollowEachOther(t *testing.T) {
 	for _, c := range []struct {
-		seconds map[milestone]int
+		seconds map[Milestone]int
 		want    string
 	}{
 		{nil, "inventory: active 0, waiting 0, waiting 0, waiting 0, waiting 0, waiting 0"},
-		{map[milestone]int{prepared: 0, released: 10, apiAnswered: 30}, "control-plane: done 10, done 20, active 70, waiting 0, waiting 0, waiting 0"},
+		{map[Milestone]int{prepared: 0, released: 10, apiAnswered: 30}, "control-plane: done 10, done 20, active 70, waiting 0, waiting 0, waiting 0"},
 		{
-			map[milestone]int{prepared: 0, released: 10, apiAnswered: 30, bootstrapComplete: 40, installComplete: 50},
+			map[Milestone]int{prepared: 0, released: 10, apiAnswered: 30, BootstrapComplete: 40, installComplete: 50},
 			"workers: done 10, done 20, done 10, active 60, waiting 0, waiting 0",
 		},
 		{
-			map[milestone]int{prepared: 0, released: 10, apiAnswered: 30, bootstrapComplete: 40, installComplete: 50, allJoined: 60, reportPassed: 65},
+			map[Milestone]int{prepared: 0, released: 10, apiAnswered: 30, BootstrapComplete: 40, installComplete: 50, allJoined: 60, reportPassed: 65},
 			"report: done 10, done 20, done 10, done 20, done 0, done 5",
 		},
 	} {
-		all, current := phases(func(m milestone) (time.Time, bool) {
+		all, current := phases(func(m Milestone) (time.Time, bool) {
 			if s, ok := c.seconds[m]; ok {
 				return installTime.Add(time.Duration(s) * time.Second), true
 			}
@@ -50,16 +51,16 @@ func TestHostsEndTheirPhases(t *testing.T) {
 	held.State, joined.State = boot.StateHeld, boot.StateJoined
 	reused := withProfile(bootstrap, profiles.Profile{ThenWorker: true})
 	for name, c := range map[string]struct {
-		hosts        []hostView
+		hosts        []fleet.View
 		bootstrapped bool
-		want         []milestone
+		want         []Milestone
 	}{
-		"no bootstrap":      {[]hostView{cp}, false, []milestone{prepared}},
-		"one held":          {[]hostView{bootstrap, cp, held}, false, []milestone{prepared}},
-		"still bootstraps":  {[]hostView{bootstrap, joined}, false, []milestone{prepared, released}},
-		"one only written":  {[]hostView{bootstrap, joined, cp}, true, []milestone{prepared, released}},
-		"a worker is to be": {[]hostView{reused, joined}, true, []milestone{prepared, released}},
-		"all joined":        {[]hostView{bootstrap, joined}, true, []milestone{prepared, released, allJoined}},
+		"no bootstrap":      {[]fleet.View{cp}, false, []Milestone{prepared}},
+		"one held":          {[]fleet.View{bootstrap, cp, held}, false, []Milestone{prepared}},
+		"still bootstraps":  {[]fleet.View{bootstrap, joined}, false, []Milestone{prepared, released}},
+		"one only written":  {[]fleet.View{bootstrap, joined, cp}, true, []Milestone{prepared, released}},
+		"a worker is to be": {[]fleet.View{reused, joined}, true, []Milestone{prepared, released}},
+		"all joined":        {[]fleet.View{bootstrap, joined}, true, []Milestone{prepared, released, allJoined}},
 	} {
 		if got := hostMilestones(c.hosts, c.bootstrapped); !slices.Equal(got, c.want) {
 			t.Errorf("%s: got %v", name, got)
@@ -150,7 +151,7 @@ func TestHistoryEndsTheBootstrapHostWithBootstrap(t *testing.T) {
 		t.Errorf("during bootstrap: %s", got)
 	}
 	r.fleet.now = at(20)
-	r.fleet.store(bootstrapComplete)
+	r.fleet.store(BootstrapComplete)
 	if got := history(); got != "b: starting 0s to 20m0s; "+others {
 		t.Errorf("after bootstrap: %s", got)
 	}

@@ -12,7 +12,8 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/bootd/bootd/internal/cluster/kube"
-	"github.com/bootd/bootd/internal/site/config"
+	"github.com/bootd/bootd/internal/fleet"
+	"github.com/bootd/bootd/internal/site"
 )
 
 const (
@@ -22,11 +23,19 @@ const (
 	filesInterval = 250 * time.Millisecond
 )
 
+// Fleet is what a cluster reads of its site.
+type Fleet interface {
+	Site() *site.Snapshot
+	// HostsWithRoles returns a slice that the caller may change.
+	HostsWithRoles() []fleet.View
+}
+
 // Watcher runs a controller for the cluster whose files are in the site
-// directory, and replaces it when they change.
+// directory, and replaces it when they or the settings change.
 type Watcher struct {
-	Config *config.Config
-	Fleet  Fleet
+	Fleet Fleet
+	// Registry is where it publishes what it finds.
+	Registry *Registry
 	// Now is the fleet's clock.
 	Now func() time.Time
 	Log zerolog.Logger
@@ -44,17 +53,14 @@ func (w *Watcher) Run(ctx context.Context) error {
 	var controllers sync.WaitGroup
 	stop := func() {}
 	every(ctx, min(filesInterval, w.pollInterval()), nil, func() {
-		files := w.Fleet.Site().Cluster
+		snap := w.Fleet.Site()
 		last := w.running.Load()
-		if last != nil && last.serves(files) {
+		if last != nil && last.serves(snap) {
 			return
 		}
 		stop()
 		controllers.Wait()
-		next := w.newController(files)
-		if last != nil && last.files.Key() != files.Key() {
-			next.publishReady(membership{}) // the Ready nodes were another cluster's
-		}
+		next := w.newController(snap)
 		w.running.Store(next)
 		ctx, cancel := context.WithCancel(ctx)
 		stop = cancel
@@ -80,12 +86,12 @@ func (w *Watcher) MastersSchedulable() (schedulable, known bool) {
 // current returns a controller for the files as they are now. If Run has not
 // yet noticed them, it is one that does not run.
 func (w *Watcher) current() *controller {
-	files := w.Fleet.Site().Cluster
+	snap := w.Fleet.Site()
 	c := w.running.Load()
-	if c != nil && c.serves(files) {
+	if c != nil && c.serves(snap) {
 		return c
 	}
-	return w.newController(files)
+	return w.newController(snap)
 }
 
 func (w *Watcher) pollInterval() time.Duration { return cmp.Or(w.interval, defaultInterval) }

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/fleet"
 	lab "github.com/bootd/bootd/lab/kube"
 )
 
@@ -86,7 +87,7 @@ func TestAnUnusableKubeconfigIsTheFirstStep(t *testing.T) {
 }
 
 func TestWithoutSettingsTheAPIIsSoughtOnTheControlPlane(t *testing.T) {
-	at := func(v hostView, address string) hostView {
+	at := func(v fleet.View, address string) fleet.View {
 		v.Address = netip.MustParseAddr(address)
 		return v
 	}
@@ -94,7 +95,7 @@ func TestWithoutSettingsTheAPIIsSoughtOnTheControlPlane(t *testing.T) {
 	pending.State = boot.StatePending
 	r := newRig(t, at(installedHost(boot.RoleBootstrap, "b"), "192.0.2.9"), pending, at(installedHost(boot.RoleWorker, "w0"), "192.0.2.20"))
 	r.Config.Cluster = nil
-	r.fleet.store(bootstrapComplete)
+	r.fleet.store(BootstrapComplete)
 	r.place(r.api, "192.0.2.11")
 	r.place(r.api, "192.0.2.20")
 	r.apply(nodeObject("w0.okd.bootd.invalid", "True"))
@@ -108,7 +109,7 @@ func TestWithoutSettingsTheAPIIsSoughtOnTheControlPlane(t *testing.T) {
 func TestAnotherNameInTheKubeconfigIsDialledAsItIs(t *testing.T) {
 	r := newRig(t)
 	r.Config.Cluster.Name = "other"
-	r.fleet.store(bootstrapComplete)
+	r.fleet.store(BootstrapComplete)
 	r.start()
 	r.awaitStep("bootstrap-complete: the API does not answer: " + lab.Name + " does not resolve")
 	r.place(r.api, lab.Name)

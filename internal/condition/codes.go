@@ -74,6 +74,7 @@ const (
 	ReinstallFailed Code = "reinstall-failed"
 	InstallGone     Code = "install-gone"
 	OtherCluster    Code = "other-cluster"
+	IdentityTaken   Code = "identity-taken"
 	Replaced        Code = "replaced"
 	Drift           Code = "drift"
 )

@@ -18,6 +18,7 @@ import (
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/admin"
 	"github.com/bootd/bootd/internal/admin/client"
+	"github.com/bootd/bootd/internal/core"
 	"github.com/bootd/bootd/internal/doctor/shellword"
 	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/internal/ipam/probe"
@@ -59,7 +60,7 @@ type exam struct {
 	dhcpPortTaken bool
 
 	snapshot *site.Snapshot
-	fleet    *fleet.Fleet
+	core     *core.Core
 	// waiting are the hosts that bootd is still to install.
 	waiting []fleet.View
 	// balancer is nil unless the site's own was tried, and has no cause if it answered.

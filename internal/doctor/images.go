@@ -76,8 +76,8 @@ func (e *exam) builtin() (source rootfs.Builtin, arch boot.Arch, err error) {
 }
 
 func (e *exam) checkImages(_ context.Context, c *Check) {
-	set, missing := fleet.Image(e.cfg, e.snapshot, boot.AMD64)
-	if arm, err := fleet.Image(e.cfg, e.snapshot, boot.ARM64); missing != nil && err == nil {
+	set, missing := e.snapshot.Image(boot.AMD64)
+	if arm, err := e.snapshot.Image(boot.ARM64); missing != nil && err == nil {
 		set, missing = arm, nil
 	}
 	state := Next
@@ -151,7 +151,7 @@ func UnusedBuilds(dir string, added assets.Catalog) (sentences []string) {
 	snap := site.Load(dir, cfg)
 	for _, arch := range []boot.Arch{boot.AMD64, boot.ARM64} {
 		set, isNew := added.Pick(assets.SCOS, arch, "")
-		used, missing := fleet.Image(cfg, snap, arch)
+		used, missing := snap.Image(arch)
 		if !isNew || slices.ContainsFunc(added, func(s assets.Set) bool { return s.Dir == used.Dir }) {
 			continue
 		}

@@ -30,7 +30,7 @@ func (e *exam) checkDNS(ctx context.Context, c *Check) {
 		return
 	}
 	if cfg.UsesOtherServices() && !e.bootstrapped() {
-		fault := (&cluster.External{Config: cfg, Fleet: e.fleet}).Check(ctx)
+		fault := (&cluster.External{Directory: e.core.IPAM.Directory}).Check(ctx, e.snapshot)
 		if fault.Code == condition.DNS {
 			c.add(state, fault.Cause, fault.Cure)
 			return

@@ -2,61 +2,42 @@ package doctor
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/rs/zerolog"
-
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/admin"
-	"github.com/bootd/bootd/internal/fleet"
+	"github.com/bootd/bootd/internal/core"
 	"github.com/bootd/bootd/internal/site"
-	"github.com/bootd/bootd/internal/store"
 )
 
 // bootstrapTime is about how long a cluster takes to bootstrap.
 const bootstrapTime = 2 * time.Hour
 
-// noStore stands in for the database, which only serve opens. A fleet without
-// one knows the installed hosts and the milestones from state/installed.json.
-type noStore struct{}
-
-func (noStore) Load() (store.Contents, error) {
-	return store.Contents{Records: store.NewRecords(), New: true}, nil
-}
-
-func (noStore) Commit(store.Records) error { return errors.ErrUnsupported }
-
-// loadSite makes a fleet that never runs, and so writes nothing.
 func (e *exam) loadSite() {
-	e.snapshot = site.Load(e.Dir, e.cfg)
-	// Only a store can make this fail.
-	e.fleet, _ = fleet.New(fleet.Options{Config: e.cfg, Store: noStore{}, Site: e.snapshot, Dir: e.Dir, Agent: e.Agent, Now: e.Now, Log: zerolog.Nop()})
-	for _, v := range e.fleet.Hosts() {
+	e.core = core.ReadOnly(e.Dir, e.cfg, e.Agent, e.Now)
+	e.snapshot = e.core.Fleet.Site()
+	for _, v := range e.core.Fleet.Hosts() {
 		// A running bootd also knows of orders, and what each machine has said.
 		if i := slices.IndexFunc(e.hosts, func(h admin.Host) bool { return h.MAC == v.MAC() }); i >= 0 {
 			v.State, v.Reasons = e.hosts[i].State, e.hosts[i].Reasons
 		}
-		if p := v.Profile; p != nil && p.Role.Installs() && p.Script == "" && v.State != boot.StateInstalled && v.State != boot.StateJoined {
+		if p := v.Profile; p != nil && p.InstallsSCOS() && v.State != boot.StateInstalled && v.State != boot.StateJoined {
 			e.waiting = append(e.waiting, v)
 		}
 	}
 }
 
-func (e *exam) bootstrapped() bool {
-	_, done := e.fleet.Reached(e.snapshot.Cluster, fleet.BootstrapComplete)
-	return done
-}
+func (e *exam) bootstrapped() bool { return e.core.Fleet.Cluster().Bootstrapped }
 
 func inCluster(p site.Problem) bool { return strings.HasPrefix(p.File, "cluster/") }
 
 func (e *exam) checkProfiles(_ context.Context, c *Check) {
 	problems := slices.DeleteFunc(slices.Clone(e.snapshot.Problems), inCluster)
 	for _, v := range e.waiting {
-		problems = append(problems, ignitionProblems(e.cfg, e.snapshot, v.Profile)...)
+		problems = append(problems, ignitionProblems(v.Profile)...)
 	}
 	c.addProblems(problems)
 	c.describe("%d in force", len(e.snapshot.Profiles))

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/bootd/bootd/boot"
-	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/internal/site"
 	"github.com/bootd/bootd/internal/site/config"
 	"github.com/bootd/bootd/internal/site/yamlfile"
@@ -46,7 +45,7 @@ func Validate(dir string) Validation {
 	problems := slices.Clone(snap.Problems)
 	for _, p := range snap.Profiles {
 		v.Profiles = append(v.Profiles, Profile{p.MACs[0], p.Role, p.Hostname, p.IP, p.File})
-		problems = append(problems, ignitionProblems(cfg, snap, p)...)
+		problems = append(problems, ignitionProblems(p)...)
 	}
 	for _, problem := range problems {
 		if problem.Warning {
@@ -59,11 +58,11 @@ func Validate(dir string) Validation {
 }
 
 // ignitionProblems says why a profile's Ignition configs cannot be merged.
-func ignitionProblems(cfg *config.Config, snap *site.Snapshot, p *site.Profile) []site.Problem {
-	if !p.Role.Installs() || p.Blocked != "" {
+func ignitionProblems(p *site.Profile) []site.Problem {
+	if !p.Role.Installs() || len(p.Holds) > 0 {
 		return nil
 	}
-	if err := fleet.CheckIgnition(cfg, snap, p); err != nil {
+	if _, err := p.Merged(); err != nil {
 		return []site.Problem{{File: p.File, Message: err.Error(), MACs: p.MACs}}
 	}
 	return nil

@@ -1,204 +1,130 @@
-// Package fleet is the only writer of hosts and leases. It steps them, commits
-// them and answers questions about them from memory.
-//
-// A change is made in memory first, and whoever asked for it waits for the
-// commit before answering. Changes that arrive together share a commit.
+// Package fleet keeps the record of each machine. It is the only caller of
+// [host.Step] whose result is stored, and it gives everyone else a [View].
 package fleet
 
 import (
-	"context"
 	"errors"
-	"net/netip"
-	"runtime"
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
-	"golang.org/x/crypto/ssh"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/condition"
-	"github.com/bootd/bootd/internal/ipam/lease"
+	"github.com/bootd/bootd/internal/host"
+	"github.com/bootd/bootd/internal/ipam"
 	"github.com/bootd/bootd/internal/site"
 	"github.com/bootd/bootd/internal/site/config"
 	"github.com/bootd/bootd/internal/store"
 	"github.com/bootd/bootd/internal/timeline"
-	"github.com/bootd/bootd/inventory"
 )
 
-// Store is where records last.
-type Store interface {
-	Load() (store.Contents, error)
-	Commit(store.Records) error
+// ErrNoHost means that bootd knows no such host.
+var ErrNoHost = errors.New("no such host")
+
+func noHost(name string) error {
+	return fmt.Errorf("%w: %q: `bootd hosts` lists them", ErrNoHost, name)
+}
+
+// RefusedError is a request that was understood and turned down.
+type RefusedError struct {
+	Reason string
+}
+
+func (e *RefusedError) Error() string { return e.Reason }
+
+// Refuse gives a [RefusedError].
+func Refuse(format string, args ...any) error { return &RefusedError{fmt.Sprintf(format, args...)} }
+
+// ClusterFacts is what is known of one cluster at one moment. Nobody changes it.
+type ClusterFacts struct {
+	// Bootstrapped is true once the cluster's API has said that bootstrap is complete.
+	Bootstrapped bool
+	// Ready has the hostnames of its Ready nodes.
+	Ready map[string]bool
+	// ServicesChecked is true once the site's own DNS and balancer have been
+	// checked for it, and Services is what they lacked then, or zero.
+	ServicesChecked bool
+	Services        condition.Condition
+}
+
+// ServicesFault says why the site's own DNS or balancer holds bootstrap back, or is zero.
+func (c ClusterFacts) ServicesFault(cfg *config.Config) condition.Condition {
+	switch {
+	case c.Bootstrapped || !cfg.UsesOtherServices():
+		return condition.Condition{}
+	case !c.ServicesChecked:
+		return condition.New(condition.DNS, "the site's own DNS and balancer are being checked", "wait a moment")
+	}
+	return c.Services
 }
 
 // Options are a fleet's surroundings.
 type Options struct {
-	Config *config.Config
-	Store  Store
-	Site   *site.Snapshot
-	// Scrape reads the inventory of the agent at an address.
-	Scrape func(context.Context, netip.Addr) (*inventory.Inventory, error)
+	Store     *store.Store
+	IPAM      *ipam.IPAM
+	Timelines *timeline.Log
+	// Site and Cluster give the latest value that their owners have published.
+	// They are called for every request, and never before the store is open.
+	Site    func() *site.Snapshot
+	Cluster func(site.Cluster) ClusterFacts
 	// Agent gives the agent that an install of an architecture would run.
 	Agent func(boot.Arch) ([]byte, error)
-	// Dir is the site directory.
-	Dir string
-	// SSHKey is bootd's own, which installed hosts accept. It may be nil.
-	SSHKey  ssh.Signer
-	SSHPort uint16
-	Now     func() time.Time
-	Log     zerolog.Logger
+	Now   func() time.Time
+	Log   zerolog.Logger
 }
 
-// Fleet is every host and lease of a site.
+// Fleet is every host of a site. A host that only a profile tells of has no
+// record until something happens to it.
 type Fleet struct {
-	// warnings is for faults that every packet would repeat.
-	warnings zerolog.Logger
-	// granting counts the grants that wait for the disk.
-	granting atomic.Int32
-	// merging has a token for each config that is being merged, which takes much memory.
-	merging chan struct{}
+	opts        Options
+	hostTable   *store.Table[host.Host]
+	numberTable *store.Table[uint32]
+	// floodLog is for a fault that every packet would repeat.
+	floodLog zerolog.Logger
+	goAheads atomic.Uint64
 
-	opts       Options
-	subnets    []config.Subnet
-	taken      []config.Use
-	wakeWriter chan struct{}
-	wakeDrafts chan struct{}
-	wakeMerges chan struct{}
-	scrapes    chan scrapeJob
-	started    time.Time
-
-	mu    sync.RWMutex
-	files *files
-	// down is why nothing can be stored now, or nil.
-	down error
-	// key is nil until the store has been read.
-	key        []byte
-	hosts      map[string]*record
-	byMAC      map[boot.MAC]*record
-	byAddress  map[netip.Addr]*record
-	keptNames  keepers[string]
-	keptIPs    keepers[netip.Addr]
-	leases     *lease.Table
-	retired    map[boot.MAC]*uint32
-	milestones map[string]*time.Time
-	obstacle   condition.Condition
-	// clock is the time at the last commit.
-	clock time.Time
-	// directory is nil when it is out of date.
-	directory atomic.Pointer[Directory]
-	// mirrorDue is true when the mirror may be out of date.
-	mirrorDue bool
-	// ready has the names of the cluster's Ready nodes.
-	ready   map[string]bool
-	pending *commit
-	// writing is the commit that is on its way to the disk, if any.
-	writing *commit
-	// behind has the hosts whose timelines are yet to be written: true for a
-	// new entry, and false for a repeat.
-	behind map[string]bool
-	// redraft has the hosts whose drafts may be out of date.
-	redraft map[string]struct{}
-	// downloads has the files that are on their way to each machine, oldest first.
-	downloads map[*record][]*transfer
-	steps     map[timeline.Kind]uint64
-	attempts  uint64
-	// feed is nil while nobody follows the fleet.
-	feed *Feed
+	// mu is taken inside a transaction, never around one.
+	mu sync.RWMutex
+	// hosts has each record by its first MAC, and byMAC by all of them.
+	hosts, byMAC map[boot.MAC]*record
+	// numbers has the last install number of each MAC that was forgotten.
+	numbers map[boot.MAC]uint32
 }
 
-// New reads the store. If that fails, the fleet starts without it, offers no
-// boot file, and keeps trying. Only a store of a newer format is an error.
-func New(opts Options) (*Fleet, error) {
-	f := &Fleet{
-		opts:       opts,
-		warnings:   opts.Log.Sample(&zerolog.BurstSampler{Burst: 3, Period: time.Minute}),
-		started:    opts.Now(),
-		subnets:    opts.Config.Subnets(),
-		taken:      opts.Config.Taken(),
-		merging:    make(chan struct{}, runtime.GOMAXPROCS(0)),
-		wakeWriter: make(chan struct{}, 1),
-		wakeDrafts: make(chan struct{}, 1),
-		wakeMerges: make(chan struct{}, 1),
-		scrapes:    make(chan scrapeJob, MaxHosts),
-		downloads:  map[*record][]*transfer{},
-		steps:      map[timeline.Kind]uint64{},
-	}
-	f.files = f.index(opts.Site)
-	if opts.Config.UsesOtherServices() {
-		f.obstacle = condition.Condition{Code: condition.DNS, Cause: "the site's own DNS and balancer are being checked", Cure: "wait a moment"}
-	}
-	contents, err := opts.Store.Load()
-	if errors.Is(err, store.ErrNewer) {
-		return nil, err
-	}
-	if err != nil {
-		contents.Records = store.NewRecords()
-	}
-	f.setDown(err)
-	f.reset(contents)
-	return f, nil
+// New declares the hosts in a store that is not open yet, after the tables of
+// the IPAM and the timelines.
+func New(opts Options) *Fleet {
+	f := &Fleet{opts: opts, floodLog: opts.Log.Sample(&zerolog.BurstSampler{Burst: 3, Period: time.Minute})}
+	f.numberTable = store.Declare(opts.Store, store.Table[uint32]{Bucket: store.InstallNumbers, Load: f.loadNumbers})
+	f.hostTable = store.Declare(opts.Store, store.Table[host.Host]{
+		Bucket: store.Hosts, Load: f.loadHosts, Recover: host.Host.Recoverable, Consents: host.Host.Consents, Doubt: f.doubt,
+	})
+	return f
 }
 
-// Run commits, scrapes, restarts and writes drafts until ctx ends. Stop the callers
-// first, so that the last commit has all of their changes.
-func (f *Fleet) Run(ctx context.Context) error {
-	var g errgroup.Group
-	g.Go(func() error { f.runWriter(ctx); return nil })
-	g.Go(func() error { f.runDrafts(ctx); return nil })
-	g.Go(func() error { f.runMerges(ctx); return nil })
-	g.Go(func() error { f.runRestarts(ctx); return nil })
-	g.Go(func() error { f.runScrapes(ctx); return nil })
-	return g.Wait()
+// inputs are the published values that one request is answered from.
+type inputs struct {
+	site    *site.Snapshot
+	cluster ClusterFacts
 }
 
-// reset puts the store's contents in place of all that is in memory.
-func (f *Fleet) reset(c store.Contents) {
-	for _, r := range f.hosts {
-		f.touch(r)
+func (f *Fleet) inputs() inputs {
+	in := inputs{site: f.opts.Site()}
+	in.cluster = f.opts.Cluster(in.site.Cluster)
+	if in.cluster.Bootstrapped {
+		in.site = in.site.AfterBootstrap()
 	}
-	f.key, f.retired, f.milestones = c.Key, c.Retired, c.Milestones
-	f.hosts, f.byMAC, f.byAddress = map[string]*record{}, map[boot.MAC]*record{}, map[netip.Addr]*record{}
-	f.keptNames, f.keptIPs = keepers[string]{}, keepers[netip.Addr]{}
-	f.pending, f.behind, f.redraft = newCommit(), map[string]bool{}, map[string]struct{}{}
-
-	f.resumeLeases(c)
-	for id, h := range c.Hosts {
-		r := &record{host: *h, stored: true}
-		if timeline := c.Timelines[id]; timeline != nil {
-			r.timeline = *timeline
-		}
-		f.add(r)
-		f.markDraft(id)
-	}
-	if c.New || c.Key == nil {
-		f.recall()
-	}
-	for _, id := range c.Doubted {
-		f.note(f.hosts[id], timeline.KindOrder, "the order waits to be confirmed: this box has restarted, or its files were restored or copied")
-	}
-	f.setSite(f.files.read)
+	return in
 }
 
-// Down says why nothing can be stored now, or gives nil.
-func (f *Fleet) Down() error {
-	f.mu.RLock()
-	defer f.mu.RUnlock()
-	return f.down
-}
+// Site gives the snapshot that is in force.
+func (f *Fleet) Site() *site.Snapshot { return f.inputs().site }
 
-// Key gives the key that signs install URLs, or why it cannot be used now.
-func (f *Fleet) Key() ([]byte, error) {
-	f.mu.RLock()
-	defer f.mu.RUnlock()
-	return f.key, f.down
-}
+// Cluster gives the facts of the site's cluster.
+func (f *Fleet) Cluster() ClusterFacts { return f.inputs().cluster }
 
-func wake(ch chan struct{}) {
-	select {
-	case ch <- struct{}{}:
-	default:
-	}
-}
+// GoAheads counts the go-aheads since bootd started.
+func (f *Fleet) GoAheads() uint64 { return f.goAheads.Load() }

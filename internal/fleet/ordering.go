@@ -11,31 +11,30 @@ import (
 )
 
 // waiting gives what a host's turn in the cluster waits for.
-func (f *Fleet) waiting(p *site.Profile) []condition.Condition {
+func (f *Fleet) waiting(in inputs, p *site.Profile) []condition.Condition {
 	switch {
-	case f.opts.Config.Cluster == nil:
+	case in.site.Config.Cluster == nil:
 		return nil
-	case f.files.bootstrapped && p.Role == boot.RoleBootstrap:
+	case in.cluster.Bootstrapped && p.Role == boot.RoleBootstrap:
 		return []condition.Condition{condition.New(condition.BootstrapComplete, "bootstrap is complete, so the cluster needs no bootstrap host",
 			"give it another role, or start over with `bootd cluster reset`")}
-	case f.files.bootstrapped:
+	case in.cluster.Bootstrapped:
 		return nil
 	case p.Role == boot.RoleWorker:
 		return []condition.Condition{condition.New(condition.WaitingForBootstrap, "workers wait until bootstrap is complete", "see `bootd cluster status`")}
 	}
-	return f.founders(p)
+	return f.waitingForPeers(in, p)
 }
 
-// founders says what keeps bootstrap and the control plane from starting.
+// waitingForPeers says what keeps bootstrap and the control plane from starting.
 // Bootstrap cannot complete without all of them, and its certificates last a
-// day. Once one has begun, the rest are not held up by each other. The host of
-// the profile self does not wait for itself.
-func (f *Fleet) founders(self *site.Profile) (waiting []condition.Condition) {
+// day. Once one has begun, the rest are not held up by each other.
+func (f *Fleet) waitingForPeers(in inputs, self *site.Profile) (waiting []condition.Condition) {
 	count := map[boot.Role]int{}
 	var held []string
-	for _, p := range f.files.founders {
-		r := f.lookup(p.MACs[0])
-		status := host.Describe(r.host, f.ownWorld(r))
+	for _, p := range in.site.ControlPlane {
+		r := f.lookup(in, p.MACs[0])
+		status := host.Describe(r.host, f.ownWorld(in, r))
 		switch {
 		case !r.host.Ordered() && (r.host.Write != nil || status.State == boot.StateInstalled && !status.Foreign && status.Role == p.Role):
 			return nil
@@ -48,7 +47,7 @@ func (f *Fleet) founders(self *site.Profile) (waiting []condition.Condition) {
 	if n := count[boot.RoleBootstrap]; n != 1 {
 		waiting = append(waiting, condition.New(condition.ClusterRoles, together+fmt.Sprintf("%d hosts have the role bootstrap", n), "give it to one"))
 	}
-	if n, want := count[boot.RoleControlPlane], f.opts.Config.Cluster.ControlPlanes; n < want {
+	if n, want := count[boot.RoleControlPlane], in.site.Config.Cluster.ControlPlanes; n < want {
 		waiting = append(waiting, condition.New(condition.ClusterRoles, together+fmt.Sprintf("%d of %d hosts have the role control-plane", n, want),
 			"assign the rest, or set `cluster.control_planes`"))
 	}
@@ -56,12 +55,4 @@ func (f *Fleet) founders(self *site.Profile) (waiting []condition.Condition) {
 		waiting = append(waiting, condition.New(condition.WaitingForPeers, together+strings.Join(held, ", "), "see its reason"))
 	}
 	return waiting
-}
-
-// SetObstacle says what the site's own DNS or balancer lacks, or is zero. It
-// holds the bootstrap host, and so the control plane.
-func (f *Fleet) SetObstacle(fault condition.Condition) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.obstacle = fault
 }

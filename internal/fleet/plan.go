@@ -1,40 +1,42 @@
 package fleet
 
 import (
-	"context"
-	"crypto/rand"
-
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/condition"
 	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/internal/site"
 )
 
-// Plan gives what the next install of the host with a MAC would do to its disks.
-func (f *Fleet) Plan(mac boot.MAC) (host.Plan, error) {
-	h, w, err := f.planning(mac)
-	if err != nil {
-		return host.Plan{}, err
-	}
-	return host.MakePlan(h, w), nil
-}
-
-// planning gives a host and all that its next install depends on, even while no
-// install is due.
-func (f *Fleet) planning(mac boot.MAC) (host.Host, host.World, error) {
+// Planning gives a host and all that its next install depends on, even while no
+// install is due. They are what [host.MakePlan] and [host.Examine] take.
+func (f *Fleet) Planning(mac boot.MAC) (host.Host, host.World, error) {
 	f.awaitMerge(mac)
+	in := f.inputs()
 	f.mu.RLock()
 	defer f.mu.RUnlock()
-	r := f.lookup(mac)
+	r := f.lookup(in, mac)
 	if r == nil {
 		return host.Host{}, host.World{}, noHost(mac.String())
 	}
-	w := f.world(r)
-	installed := r.host.Installed != nil && !r.host.Ordered()
-	if p := f.files.profileOf(r); installed && p != nil && p.Role.Installs() && p.Script == "" {
-		w = f.forInstall(w, r, p)
+	w := f.world(in, r)
+	if p := in.profileOf(r); p != nil && p.InstallsSCOS() && !mayInstall(r.host) {
+		f.addInstall(&w, in, r, p)
 	}
 	return r.host, w, nil
+}
+
+// awaitMerge has a host's config merged, so that nobody waits for that under a lock.
+func (f *Fleet) awaitMerge(mac boot.MAC) {
+	in := f.inputs()
+	var p *site.Profile
+	f.mu.RLock()
+	if r := f.lookup(in, mac); r != nil {
+		p = in.profileOf(r)
+	}
+	f.mu.RUnlock()
+	if p != nil && p.InstallsSCOS() {
+		_, _ = p.Merged()
+	}
 }
 
 // Preview gives the plan that a machine would have with a profile of a snapshot,
@@ -46,21 +48,11 @@ func (f *Fleet) Preview(snap *site.Snapshot, p *site.Profile, v View) (plan host
 	}
 	w := host.World{Now: f.opts.Now(), ClusterID: snap.Cluster.ID}
 	if p != nil {
-		merged, err := mergeProfile(f.opts.Config, snap, p)
-		w.Profile, w.Storage, w.Holds = &p.Profile, merged.storage, blocked(p)
+		merged, err := p.Merged()
+		w.Profile, w.Storage, w.Holds = &p.Profile, merged.Storage, p.Holds
 		if err != nil {
-			w.Holds = []condition.Condition{mergeFailure(err)}
+			w.Holds = []condition.Condition{site.MergeFailure(err)}
 		}
 	}
 	return host.MakePlan(h, w), host.Endangered(h, w)
-}
-
-// Reinstall places an order for a plan that the operator has agreed to.
-func (f *Fleet) Reinstall(ctx context.Context, mac boot.MAC, plan host.Plan) error {
-	return f.send(ctx, mac, host.Reinstall{OrderID: rand.Text(), Plan: plan})
-}
-
-// Confirm holds `overwrite: true` to the plan that was shown when it was saved.
-func (f *Fleet) Confirm(ctx context.Context, mac boot.MAC, plan host.Plan) error {
-	return f.send(ctx, mac, host.Confirm{Plan: plan})
 }

@@ -2,216 +2,192 @@ package fleet
 
 import (
 	"cmp"
-	"net/netip"
+	"maps"
 	"slices"
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/host"
+	"github.com/bootd/bootd/internal/ipam"
+	"github.com/bootd/bootd/internal/site"
+	"github.com/bootd/bootd/internal/store"
 	"github.com/bootd/bootd/internal/timeline"
-	"github.com/bootd/bootd/inventory"
 )
 
-const (
-	// MaxHosts bounds the hosts without a profile, which anyone on the VLAN can
-	// make. Hosts with profiles are always taken.
-	MaxHosts = 20_000
-	maxMACs  = 64
-)
+// The functions in this file need f.mu unless they take it, and those with a
+// transaction need it for writing.
 
-// record is a host, and what is known of it only in memory.
+// record is a host, and what is known of it only in memory. It is replaced, and
+// never changed in place.
 type record struct {
-	host     host.Host
-	timeline timeline.Entries
-	// stored is false for a host that only a profile tells of.
-	stored bool
-	// address is where the machine was last heard from.
-	address netip.Addr
-	// booted is the NIC that it last booted from, if it has.
+	host host.Host
+	// denial says what of its install's name and address it does not have.
+	denial ipam.Denial
+	// booted is the NIC that it last booted from, and arch what its firmware said.
 	booted boot.MAC
-	// arch is what its firmware last said.
 	arch   boot.Arch
-	scrape scrapeState
-	// restartedFor is the last order for which a restart was tried.
-	restartedFor *host.Order
 }
 
-func (r *record) bootMAC() boot.MAC { return cmp.Or(r.booted, r.host.MACs[0]) }
+// id is the MAC that the host was first known by.
+func (r *record) id() boot.MAC { return r.host.MACs[0] }
 
-// keepers has the hosts that keep each name or address through an install.
-type keepers[K comparable] map[K][]*record
-
-func (k keepers[K]) add(key K, r *record) {
-	var zero K
-	if key != zero {
-		k[key] = append(k[key], r)
+func (f *Fleet) loadNumbers(_ *store.Tx, stored map[string]uint32) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.numbers = map[boot.MAC]uint32{}
+	for key, number := range stored {
+		if mac, err := boot.ParseMAC(key); err == nil {
+			f.numbers[mac] = number
+		}
 	}
 }
 
-func (k keepers[K]) remove(key K, r *record) {
-	if k[key] = slices.DeleteFunc(k[key], func(o *record) bool { return o == r }); len(k[key]) == 0 {
-		delete(k, key)
+// loadHosts also makes the installed allocations agree with the hosts, as a store
+// of format 1 has none, and the recovery copy has no install that is under way.
+func (f *Fleet) loadHosts(tx *store.Tx, stored map[string]host.Host) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.hosts, f.byMAC = map[boot.MAC]*record{}, map[boot.MAC]*record{}
+	for _, id := range f.opts.IPAM.Claimants() {
+		if _, known := stored[id.Dashes()]; !known {
+			f.claim(tx, host.New(id))
+		}
+	}
+	// Where format 1 has two hosts with one name, the later install replaced the other.
+	for _, h := range slices.SortedFunc(maps.Values(stored), newestInstallFirst) {
+		f.index(h.MACs[0], &record{host: h, denial: f.claim(tx, h)})
 	}
 }
 
-// other gives a keeper of key that is not r, or nil.
-func (k keepers[K]) other(key K, r *record) *record {
-	if i := slices.IndexFunc(k[key], func(o *record) bool { return o != r }); i >= 0 {
-		return k[key][i]
-	}
-	return nil
+func newestInstallFirst(a, b host.Host) int {
+	var none host.Install
+	return cmp.Or(b.Installed, &none).Since.Compare(cmp.Or(a.Installed, &none).Since)
 }
 
-func (f *Fleet) add(r *record) {
-	f.touch(r)
-	f.hosts[r.host.ID] = r
-	for _, mac := range r.host.MACs {
-		f.byMAC[mac] = r
+// doubt takes a consent away that may have come back with an old copy of the store.
+func (f *Fleet) doubt(h host.Host, consent string) host.Host {
+	if h.Ordered() && h.Order.ID == consent {
+		f.opts.Timelines.Add(h.MACs[0], timeline.KindOrder, "the order waits to be confirmed: this box has restarted, or its files were restored or copied")
 	}
-	kept, _ := r.host.Kept()
-	f.keptNames.add(kept.Hostname, r)
-	f.keptIPs.add(kept.IP, r)
+	return h.Doubt(consent)
 }
 
-func (f *Fleet) unlink(r *record) {
-	f.touch(r)
-	delete(f.hosts, r.host.ID)
-	for _, mac := range r.host.MACs {
-		delete(f.byMAC, mac)
-	}
-	kept, _ := r.host.Kept()
-	f.keptNames.remove(kept.Hostname, r)
-	f.keptIPs.remove(kept.IP, r)
-}
-
-// update replaces a record's host and queues it for the next commit.
-func (f *Fleet) update(r *record, h host.Host) {
-	before, _ := r.host.Kept()
-	if after, _ := h.Kept(); before != after || r.host.Order != h.Order || r.host.Installed != h.Installed || len(r.host.MACs) != len(h.MACs) {
-		f.outdateDirectory()
-	}
-	f.unlink(r)
-	r.host = h
-	f.add(r)
-	f.save(r)
-	f.markDraft(h.ID)
-}
-
-// drop removes a host from memory and from the store.
-func (f *Fleet) drop(r *record) {
-	id := r.host.ID
-	f.unlink(r)
-	f.locate(r, netip.Addr{})
-	delete(f.behind, id)
-	if r.stored {
-		f.pending.Hosts[id], f.pending.Timelines[id] = nil, nil
-		f.markDraft(id)
-	}
-}
-
-// lookup also finds a host by a MAC that only its profile lists. That link is
-// not stored, so a mistyped MAC can be taken out again.
-func (f *Fleet) lookup(mac boot.MAC) *record {
+// lookup gives the record of the host with a MAC, or nil. It also finds one by a
+// MAC that only its profile lists. That link is not stored, so a mistyped MAC
+// can be taken out again. For a profile with no record it makes one up.
+func (f *Fleet) lookup(in inputs, mac boot.MAC) *record {
 	if r := f.byMAC[mac]; r != nil {
 		return r
 	}
-	if p := f.files.ByMAC[mac]; p != nil {
-		for _, sibling := range p.MACs {
-			if r := f.byMAC[sibling]; r != nil {
-				return r
-			}
+	p := in.site.ByMAC[mac]
+	if p == nil {
+		return nil
+	}
+	for _, sibling := range p.MACs {
+		if r := f.byMAC[sibling]; r != nil {
+			return r
+		}
+	}
+	return f.newRecord(p.MACs[0])
+}
+
+// newRecord goes on from the install number of a forgotten host, so that the URLs
+// of its installs stay dead.
+func (f *Fleet) newRecord(mac boot.MAC) *record {
+	r := &record{host: host.New(mac)}
+	r.host.Number = f.numbers[mac]
+	return r
+}
+
+func (in inputs) profileOf(r *record) *site.Profile {
+	for _, mac := range r.host.MACs {
+		if p := in.site.ByMAC[mac]; p != nil {
+			return p
 		}
 	}
 	return nil
 }
 
-// create goes on from the install number of a forgotten host, so that the URLs
-// of its installs stay dead.
-func (f *Fleet) create(mac boot.MAC) *record {
-	r := &record{host: host.New(mac)}
-	if number := f.retired[mac]; number != nil {
-		r.host.Number = *number
+// macsOf gives the host's own MACs and those that its profile adds.
+func (f *Fleet) macsOf(in inputs, r *record) []boot.MAC {
+	macs := r.host.MACs
+	if p := in.profileOf(r); p != nil {
+		for _, mac := range p.MACs {
+			if f.byMAC[mac] == nil && mac != r.id() {
+				macs = append(slices.Clip(macs), mac)
+			}
+		}
 	}
-	f.add(r)
-	return r
+	return macs
 }
 
-// meet gives the record of a machine that has shown itself, or nil when there
-// is no room for it.
-func (f *Fleet) meet(mac boot.MAC) *record {
-	r := f.lookup(mac)
-	if r == nil && len(f.hosts) < MaxHosts+len(f.files.Profiles) {
-		r = f.create(mac)
-	}
+// update replaces a host, with the allocation of its install, and gives its new
+// record. It is undone if the transaction fails.
+func (f *Fleet) update(tx *store.Tx, r *record, h host.Host) *record {
+	next := *r
+	next.host, next.denial = h, f.claim(tx, h)
+	f.undoLater(tx, r.id())
+	f.put(tx, r.id(), &next)
+	return &next
+}
+
+// drop removes a host, its allocation and its timeline. It is undone if the
+// transaction fails.
+func (f *Fleet) drop(tx *store.Tx, r *record) {
+	f.claim(tx, host.New(r.id()))
+	f.undoLater(tx, r.id())
+	f.put(tx, r.id(), nil)
+	f.opts.Timelines.Delete(tx, r.id())
+}
+
+// claim asks for the name and the address that are on a host's disk, or on their way there.
+func (f *Fleet) claim(tx *store.Tx, h host.Host) ipam.Denial {
+	install := h.Claim()
+	return f.opts.IPAM.Claim(tx, ipam.Allocation{
+		MACs: h.MACs, Hostname: install.Hostname, IP: install.IP, Role: install.Role, Cluster: install.ClusterID, Install: install.ID,
+	})
+}
+
+func (f *Fleet) undoLater(tx *store.Tx, id boot.MAC) {
+	before := f.hosts[id]
+	tx.OnFailure(func(tx *store.Tx) {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.put(tx, id, before)
+		if before != nil {
+			f.opts.Timelines.Add(id, timeline.KindOrder, "the last change was taken back, as it could not be stored")
+		}
+	})
+}
+
+// put stores a record, or with nil deletes it.
+func (f *Fleet) put(tx *store.Tx, id boot.MAC, r *record) {
 	if r == nil {
-		return nil
+		f.hostTable.Delete(tx, id.Dashes())
+		f.index(id, nil)
+		return
 	}
-	if r.booted = mac; !r.stored {
-		f.save(r)
-	}
-	return r
-}
-
-func (f *Fleet) locate(r *record, address netip.Addr) {
-	if f.byAddress[r.address] == r {
-		delete(f.byAddress, r.address)
-	}
-	if previous := f.byAddress[address]; previous != nil {
-		previous.address = netip.Addr{}
-		f.touch(previous)
-	}
-	f.touch(r)
-	if r.address = address; address.IsValid() {
-		f.byAddress[address] = r
-	}
-}
-
-// join makes one host of all the MACs in an inventory, and gives that host.
-//
-// Another host is the same machine only if the MAC that it was first known by
-// is in the inventory, and a profile is its own only by its first MAC. A later
-// one proves nothing: cards move, and the USB NICs of some BMCs have the same
-// MAC in every server.
-func (f *Fleet) join(r *record, inv *inventory.Inventory) *record {
-	for _, nic := range inv.Interfaces {
-		mac, err := boot.ParseMAC(nic.MAC)
-		if err != nil || !mac.IsUnicast() || len(r.host.MACs) >= maxMACs {
-			continue
-		}
-		if p := f.files.ByMAC[mac]; p != nil && p != f.files.profileOf(r) && !describes(inv, p.MACs[0]) {
-			continue
-		}
-		switch other := f.byMAC[mac]; {
-		case other == nil:
-			h := r.host
-			h.MACs = append(slices.Clone(h.MACs), mac)
-			f.update(r, h)
-		case other == r || other.host.MACs[0] != mac:
-		case !hasHistory(other.host):
-			f.merge(r, other)
-		case !hasHistory(r.host):
-			f.merge(other, r)
-			r = other
+	// While a change that is now undone had freed a MAC, a boot may have made a host of it.
+	for _, mac := range r.host.MACs[1:] {
+		if f.hosts[mac] != nil {
+			f.put(tx, mac, nil)
 		}
 	}
-	return r
+	f.hostTable.Put(tx, id.Dashes(), r.host)
+	f.index(id, r)
 }
 
-func hasHistory(h host.Host) bool { return h.Installed != nil || h.Write != nil }
-
-func (f *Fleet) merge(into, from *record) {
-	h := into.host
-	h.MACs = slices.Concat(h.MACs, from.host.MACs)
-	// An order given for what looked like a bare machine must not reach an install.
-	if h.Order == nil && !hasHistory(h) {
-		h.Order = from.host.Order
+func (f *Fleet) index(id boot.MAC, r *record) {
+	if before := f.hosts[id]; before != nil {
+		delete(f.hosts, id)
+		for _, mac := range before.host.MACs {
+			delete(f.byMAC, mac)
+		}
 	}
-	entries := slices.Concat(into.timeline, from.timeline)
-	slices.SortStableFunc(entries, func(a, b timeline.Entry) int { return a.Time.Compare(b.Time) })
-	into.timeline = entries[max(0, len(entries)-timeline.MaxEntries):]
-	address := from.address
-	f.drop(from)
-	if !into.address.IsValid() {
-		f.locate(into, address)
+	if r != nil {
+		f.hosts[id] = r
+		for _, mac := range r.host.MACs {
+			f.byMAC[mac] = r
+		}
 	}
-	f.update(into, h)
+	f.opts.Timelines.Touch(id)
 }

@@ -207,15 +207,16 @@ func (h Host) Config(t Ticket) []byte {
 	return h.Write.Config
 }
 
-// Kept gives the identity that is on the host's disk or on its way there.
-func (h Host) Kept() (Identity, bool) {
+// Claim gives the install that is on the host's disk or on its way there, or zero.
+func (h Host) Claim() Install {
 	switch {
 	case h.Installed != nil:
-		return h.Installed.Identity, true
+		return *h.Installed
 	case h.writing():
-		return stampedIdentity(h.Write.GoAhead.Stamp), true
+		stamp := h.Write.GoAhead.Stamp
+		return Install{Identity: stampedIdentity(stamp), ID: stamp.InstallID, ClusterID: stamp.ClusterID}
 	}
-	return Identity{}, false
+	return Install{}
 }
 
 func (h Host) writing() bool { return h.Write != nil && !h.Write.Ended }

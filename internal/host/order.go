@@ -33,6 +33,9 @@ type Order struct {
 	// Inspected is when discovery last showed a machine that the plan covers. A
 	// profile's own script has no other guard.
 	Inspected time.Time `json:"inspected,omitzero"`
+	// Restarted is true once the machine has been restarted, switched or seen to
+	// boot since the order was placed. bootd then restarts it no more by itself.
+	Restarted bool `json:"restarted,omitempty"`
 	// Unconfirmed is true when the order allows nothing until it is placed again.
 	// OtherMachine then describes the machine that booted with this host's MAC. If
 	// it is empty, the order is in doubt because the store may be an old copy.
@@ -73,6 +76,8 @@ type Reinstall struct {
 	OrderID string
 	// Plan is the one that the operator has agreed to.
 	Plan Plan
+	// Unconfirmed places an order that allows nothing until it is placed again.
+	Unconfirmed bool
 }
 
 func (e Reinstall) apply(s *stepper) {
@@ -80,7 +85,7 @@ func (e Reinstall) apply(s *stepper) {
 		s.out.Refusal = fmt.Sprintf("%[1]s has no role to install: give it one with `bootd assign %[1]s ROLE`", s.MACs[0])
 		return
 	}
-	order := &Order{ID: e.OrderID, Placed: s.w.Now, Plan: e.Plan, Hostname: s.w.Profile.Hostname, ClusterID: s.w.ClusterID}
+	order := &Order{ID: e.OrderID, Placed: s.w.Now, Plan: e.Plan, Hostname: s.w.Profile.Hostname, ClusterID: s.w.ClusterID, Unconfirmed: e.Unconfirmed}
 	if s.Installed != nil {
 		order.Known = append(order.Known, s.Installed.ID)
 	}

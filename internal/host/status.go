@@ -57,7 +57,7 @@ func describe(h Host, w World) Status {
 		return describeInstalled(h, w)
 	}
 	status := Status{Identity: w.identity()}
-	kept, keeps := h.Kept()
+	kept := h.Claim().Identity
 	switch {
 	case w.custom():
 		status.State, status.Reasons = h.scriptState(w)
@@ -72,7 +72,7 @@ func describe(h Host, w World) Status {
 	default:
 		status = describeUninstalled(h, w)
 	}
-	if keeps && !status.IP.IsValid() {
+	if !status.IP.IsValid() {
 		status.IP = kept.IP
 	}
 	return status

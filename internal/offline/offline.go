@@ -8,11 +8,12 @@ import (
 	"os"
 	"time"
 
-	"github.com/bootd/bootd/internal/admin"
+	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/admin/client"
 	"github.com/bootd/bootd/internal/appliance"
 	"github.com/bootd/bootd/internal/backup"
 	"github.com/bootd/bootd/internal/convert/export"
+	"github.com/bootd/bootd/internal/core"
 	"github.com/bootd/bootd/internal/site/config"
 )
 
@@ -38,11 +39,11 @@ func Export(dir, format string, options export.Options) (export.Result, error) {
 	if err != nil {
 		return export.Result{}, err
 	}
-	hosts, err := appliance.Offline(dir, cfg)
-	if err != nil {
+	if _, err := appliance.Resolve(cfg); err != nil {
 		return export.Result{}, fmt.Errorf("%w, and the files do not tell its address: %w", client.ErrNotRunning, err)
 	}
-	result, err := export.Write(format, admin.Exportable(cfg, hosts, false), options)
+	noAgent := func(boot.Arch) ([]byte, error) { return nil, nil }
+	result, err := export.Write(format, export.Collect(core.ReadOnly(dir, cfg, noAgent, time.Now), false), options)
 	result.Notes = append(result.Notes, "bootd is not running, so this is from the site's files: it has the profiles and the installed hosts, and no leases or hardware")
 	return result, err
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/condition"
 	"github.com/bootd/bootd/profiles"
 )
 
@@ -21,21 +22,19 @@ type built struct {
 	renderings map[*version]*rendering
 }
 
-// host is a profile on its way into a snapshot.
-type host struct {
+// draft is a profile on its way into a snapshot.
+type draft struct {
 	profiles.Profile
 	source *source
 	// uses are all the files that shape it, lowest layer first.
-	uses    []*source
-	blocked string
-	// stranded is set while the directory cannot be listed.
-	stranded string
+	uses  []*source
+	holds []condition.Condition
 
-	// pool is the part of groupPool that the host needs, and seated names the keys
-	// that it has had from it.
+	// pool is the part of groupPool that the host needs. unnumbered is true if it
+	// has not got that.
 	pool, groupPool profiles.Pool
-	seated          []string
 	unnumbered      bool
+	successor       bool
 
 	// sameInputs says that templates see what they saw in the last build.
 	sameInputs bool
@@ -75,7 +74,7 @@ func (l *loader) build(now time.Time) *Snapshot {
 	b.settleMACs(hostFiles)
 	b.collectMachineConfigs(sources)
 
-	hosts := make([]*host, 0, len(hostFiles))
+	hosts := make([]*draft, 0, len(hostFiles))
 	for _, s := range hostFiles {
 		if s.kept != nil {
 			hosts = append(hosts, b.layer(s, s.kept.settings))
@@ -83,9 +82,7 @@ func (l *loader) build(now time.Time) *Snapshot {
 			b.broken[s.stem()] = true
 		}
 	}
-	b.number(hosts, now)
-	b.checkAddresses(hosts)
-	b.settleClaims(hosts)
+	b.reserveAll(hosts)
 	for _, h := range hosts {
 		last := l.built[h.source]
 		h.sameInputs = slices.Equal(h.revisions(), last.revisions) && last.profile.Hostname == h.Hostname && last.profile.IP == h.IP
@@ -96,39 +93,36 @@ func (l *loader) build(now time.Time) *Snapshot {
 	}
 	l.renderings = b.rendered
 
-	snap := &Snapshot{ByMAC: make(map[boot.MAC]*Profile, len(hosts)), Cluster: l.cluster(), Assets: l.catalog,
-		MachineConfigs: l.machineConfigFragments()}
+	snap := &Snapshot{Config: l.cfg, Cluster: l.cluster(), Assets: l.catalog, MachineConfigs: l.machineConfigFragments()}
 	previous := l.built
 	l.built = make(map[*source]built, len(hosts))
 	for _, h := range hosts {
-		next := h.finish(previous[h.source], now)
+		next := b.finish(h, previous[h.source], now)
 		l.built[h.source] = next
 		snap.Profiles = append(snap.Profiles, next.profile)
-		for _, mac := range h.MACs {
-			snap.ByMAC[mac] = next.profile
-		}
 	}
 	b.addSuccessors(snap, hosts, now)
 	b.reportStrays(hostFiles)
 	snap.Problems = b.reportFiles(sources)
 	snap.origin = l.origin()
+	snap.index()
 	l.stale = false
 	return snap
 }
 
 // addSuccessors gives each bootstrap host with `then: worker` its second profile.
 // It keeps its address, and a hostname that its own file gives.
-func (b *builder) addSuccessors(snap *Snapshot, hosts []*host, now time.Time) {
+func (b *builder) addSuccessors(snap *Snapshot, hosts []*draft, now time.Time) {
 	previous := b.successors
 	b.successors, snap.Successors = map[*source]built{}, map[*Profile]*Profile{}
 	for i, first := range hosts {
-		if !first.ThenWorker || first.blocked != "" {
+		if !first.ThenWorker || len(first.holds) > 0 {
 			continue
 		}
 		h := b.layer(first.source, first.source.kept.settings.AsWorker())
-		h.IP = first.IP
+		h.IP, h.successor = first.IP, true
 		b.assemble(h)
-		b.successors[h.source] = h.finish(previous[h.source], now)
+		b.successors[h.source] = b.finish(h, previous[h.source], now)
 		snap.Successors[snap.Profiles[i]] = b.successors[h.source].profile
 	}
 }
@@ -159,18 +153,15 @@ func (b *builder) sortOut(sources []*source) (hostFiles []*source) {
 	return hostFiles
 }
 
-// layer merges a host's files, and blocks the host if one of them is missing.
-func (b *builder) layer(s *source, settings *profiles.Settings) *host {
+// layer merges a host's files, and holds the host if one of them is missing.
+func (b *builder) layer(s *source, settings *profiles.Settings) *draft {
 	own := append([]*source{s}, b.beside[s.stem()]...)
 	merged, err := profiles.Merge(settings, b.groups)
-	h := &host{Profile: merged.Profile, source: s, pool: merged.Needs, groupPool: merged.Pool}
+	h := &draft{Profile: merged.Profile, source: s, pool: merged.Needs, groupPool: merged.Pool}
 	if err != nil {
 		fault := faultOf(s, err)
 		b.noteFor(h, *fault, false)
-		h.blocked = fault.Error()
-	}
-	if b.unlisted != "" {
-		h.stranded = profilesDir + ": " + b.unlisted
+		h.addHold(FileProblem(fault.Error()))
 	}
 	if role := b.sources[roleFiles[h.Role]]; role != nil {
 		h.uses = append(h.uses, role)
@@ -183,13 +174,13 @@ func (b *builder) layer(s *source, settings *profiles.Settings) *host {
 		files := b.groupFiles[name]
 		h.uses = append(h.uses, files...)
 		if len(files) > 1 && files[1].kind == groupFile {
-			b.block(h, "group", fmt.Sprintf("%s and %s are both the settings of group %s: keep one", files[0].file, files[1].file, name))
+			b.hold(h, "group", fmt.Sprintf("%s and %s are both the settings of group %s: keep one", files[0].file, files[1].file, name))
 		}
 	}
 	h.uses = append(h.uses, own...)
 	for _, used := range h.uses {
 		if used.kept == nil {
-			h.blocked = cmp.Or(h.blocked, used.fault.Error())
+			h.addHold(FileProblem(used.fault.Error()))
 		}
 		if used.fault != nil || len(used.kept.warnings) > 0 {
 			b.hurt[used] = append(b.hurt[used], h.MACs...)
@@ -198,28 +189,36 @@ func (b *builder) layer(s *source, settings *profiles.Settings) *host {
 	return h
 }
 
-// report notes a problem with a key of a host's own file.
-// The message starts with topic: the key, or a check's name.
-func (b *builder) report(h *host, key, topic, message string, warning bool) Problem {
-	p := Problem{File: h.File, Line: h.source.kept.settings.Line(key), Message: topic + ": " + message, Warning: warning, MACs: h.MACs}
+func (h *draft) addHold(c condition.Condition) {
+	if !slices.Contains(h.holds, c) {
+		h.holds = append(h.holds, c)
+	}
+}
+
+// report notes a problem at a key of a host's own file.
+func (b *builder) report(h *draft, key, message string, warning bool) Problem {
+	p := Problem{File: h.File, Line: h.source.kept.settings.Line(key), Message: message, Warning: warning, MACs: h.MACs}
 	b.problems = append(b.problems, p)
 	return p
 }
 
-func (b *builder) block(h *host, key, message string) {
-	h.blocked = cmp.Or(h.blocked, b.report(h, key, key, message, false).String())
+// hold keeps a host from installing, for a fault in the value of a key.
+func (b *builder) hold(h *draft, key, message string) {
+	h.addHold(FileProblem(b.report(h, key, key+": "+message, false).String()))
 }
 
-// fail blocks a host that fails a check, or only warns if it waives the check.
-func (b *builder) fail(h *host, key string, check profiles.Check, message string) (waived bool) {
-	waived = slices.Contains(h.Waived, check)
-	if p := b.report(h, key, string(check), message, waived); !waived {
-		h.blocked = cmp.Or(h.blocked, p.String())
+// fail holds a host that fails a check, or only warns if it waives the check.
+func (b *builder) fail(h *draft, key string, fault condition.Condition) {
+	waived := slices.Contains(h.Waived, profiles.Check(fault.Code))
+	fault.Cause = string(fault.Code) + ": " + fault.Cause
+	p := b.report(h, key, fault.String(), waived)
+	if !waived {
+		p.Message = fault.Cause
+		h.addHold(condition.New(fault.Code, p.String(), fault.Cure))
 	}
-	return waived
 }
 
-func (h *host) revisions() []uint64 {
+func (h *draft) revisions() []uint64 {
 	revisions := make([]uint64, len(h.uses))
 	for i, s := range h.uses {
 		revisions[i] = s.revision
@@ -228,16 +227,19 @@ func (h *host) revisions() []uint64 {
 }
 
 // finish gives the last profile again if nothing about it has changed.
-func (h *host) finish(last built, now time.Time) built {
-	blocked := cmp.Or(h.blocked, h.stranded)
+func (b *builder) finish(h *draft, last built, now time.Time) built {
+	holds := h.holds
+	if b.unlisted != "" {
+		holds = append(slices.Clip(holds), FileProblem(profilesDir+": "+b.unlisted))
+	}
 	next := built{last.profile, h.revisions(), h.digests, h.renderings}
 	if slices.Equal(next.revisions, last.revisions) && slices.Equal(h.digests, last.digests) && last.profile.Hostname == h.Hostname {
-		if last.profile.Blocked == blocked && last.profile.IP == h.IP {
+		if slices.Equal(last.profile.Holds, holds) && last.profile.IP == h.IP {
 			return next
 		}
 		now = last.profile.Changed
 	}
-	next.profile = &Profile{Profile: h.Profile, Hash: hashProfile(h.Profile, h.digests), Changed: now, Blocked: blocked, Stranded: blocked != h.blocked}
+	next.profile = &Profile{Profile: h.Profile, Hash: hashProfile(h.Profile, h.digests), Changed: now, Holds: holds, Successor: h.successor}
 	return next
 }
 

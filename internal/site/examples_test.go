@@ -22,7 +22,7 @@ func example(t *testing.T, name string, mode config.Mode, want ...string) []*Pro
 	snap := Load(dir, cfg)
 	var got []string
 	for _, p := range snap.Profiles {
-		got = append(got, fmt.Sprint(p.Role, " ", p.Hostname, " ", p.IP, p.Blocked))
+		got = append(got, fmt.Sprint(p.Role, " ", p.Hostname, " ", p.IP, holds(p)))
 	}
 	if len(snap.Problems) > 0 || !slices.Equal(got, want) || cfg.DHCP.Mode != mode {
 		t.Fatalf("got %q in mode %s, with problems %v", got, cfg.DHCP.Mode, snap.Problems)

@@ -3,7 +3,6 @@ package site
 import (
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"io/fs"
 	"os"
@@ -13,7 +12,6 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/atomicfile"
 	"github.com/bootd/bootd/internal/site/yamlfile"
 )
@@ -132,9 +130,8 @@ func (g *lastGood) write(file string, data []byte) error {
 
 // restore puts the last good files in force as they were, so that the first
 // rescan treats what changed while bootd was down like any other edit.
-func (l *loader) restore(now time.Time) {
+func (l *loader) restore() {
 	root := l.path(lastGoodDir)
-	l.owners = map[claim]boot.MAC{}
 	// A copy that cannot be read is no worse than none.
 	_ = fs.WalkDir(os.DirFS(root), ".", func(file string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
@@ -144,22 +141,9 @@ func (l *loader) restore(now time.Time) {
 		}
 		return nil
 	})
-	l.build(now)
-	l.stale = true
 }
 
 func (l *loader) restoreFile(file string, data []byte) bool {
-	if file == contestsFile {
-		var contests []contest
-		if json.Unmarshal(data, &contests) != nil {
-			return false
-		}
-		for _, c := range contests {
-			l.owners[c.Claim] = c.Owner
-		}
-		l.contested = data
-		return true
-	}
 	s := &source{file: file, kind: kindOf(file), sum: sha256.Sum256(data)}
 	v, err := s.parseStored(data)
 	if err != nil {

@@ -8,16 +8,25 @@ import (
 	"time"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/ipam"
 	"github.com/bootd/bootd/internal/site/assets"
 	"github.com/bootd/bootd/internal/site/config"
+	"github.com/bootd/bootd/internal/store"
 	"github.com/bootd/bootd/profiles"
 )
 
 // Load reads a site as it is now. It writes nothing and uses no last good
 // version. A member of a pool with no number yet gets the likely one. cfg need not be resolved.
 func Load(dir string, cfg *config.Config) *Snapshot {
-	l := newLoader(dir, cfg, func(string, []byte) {})
-	l.numbering = preview
+	records := store.New(store.Options{Dir: filepath.Join(dir, "state")})
+	addresses := ipam.New(ipam.Options{Store: records, Config: func() *config.Config { return cfg }, Now: time.Now})
+	_ = records.Open() // Only a backend can make it fail.
+	return LoadWith(dir, cfg, addresses)
+}
+
+// LoadWith is Load, and makes the profiles' reservations in an IPAM.
+func LoadWith(dir string, cfg *config.Config, addresses *ipam.IPAM) *Snapshot {
+	l := newLoader(dir, cfg, func(string, []byte) {}, addresses.Reserve)
 	l.rescan()
 	return l.build(time.Now())
 }
@@ -50,26 +59,21 @@ type loader struct {
 	// served has the MachineConfigs of the last build.
 	served map[boot.Role]served
 
-	ledger    ledger
-	numbering numbering
-	kept      func() map[boot.MAC]Kept
+	// reserve gives the profiles their names and addresses.
+	reserve func(ipam.Requests) []ipam.Reservation
 	// retry is true while a member waits for a number, which can come free with
 	// no change to a file.
 	retry bool
-
-	// owners gives each hostname and address the first MAC of the host that has it.
-	owners    map[claim]boot.MAC
-	contested []byte
 }
 
-func newLoader(dir string, cfg *config.Config, save func(string, []byte)) *loader {
+func newLoader(dir string, cfg *config.Config, save func(string, []byte), reserve func(ipam.Requests) []ipam.Reservation) *loader {
 	if abs, err := filepath.Abs(dir); err == nil {
 		dir = abs
 	}
 	return &loader{dir: dir, cfg: cfg, save: save, shortGrace: shortGrace, sources: map[string]*source{}, stale: true,
 		// A profiles/ that is missing from the start gets no grace period.
 		profilesMissing: grace{end: time.Now()},
-		ledger:          ledger{path: filepath.Join(dir, ledgerFile)}, kept: func() map[boot.MAC]Kept { return nil }}
+		reserve:         reserve}
 }
 
 func (l *loader) path(file string) string { return l.dir + "/" + file }

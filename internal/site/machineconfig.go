@@ -192,13 +192,13 @@ func servedTo(pool string, all []machineConfig, before served) served {
 
 // applyMachineConfigs makes them part of a host's hash, and blocks the host if
 // one cannot be read.
-func (b *builder) applyMachineConfigs(h *host) {
+func (b *builder) applyMachineConfigs(h *draft) {
 	for _, config := range b.served[h.Role].writers {
 		h.digests = append(h.digests, config.digest)
 	}
 	for _, fault := range b.served[h.Role].faults {
 		b.noteFor(h, fault, false)
-		h.blocked = cmp.Or(h.blocked, fault.Error()+" (until then, bootd cannot tell which disks the cluster's MachineConfigs would write)")
+		h.addHold(FileProblem(fault.Error() + " (until then, bootd cannot tell which disks the cluster's MachineConfigs would write)"))
 	}
 }
 

@@ -134,7 +134,7 @@ func TestUnreadableMachineConfigsBlockTheirPools(t *testing.T) {
 		snap := f.edit(c.file, c.text)
 		f.problem(snap, c.want, c.hosts...)
 		for n := 1; n <= 3; n++ {
-			if blocked := snap.ByMAC[mac(n)].Blocked; strings.HasPrefix(blocked, c.want) != slices.Contains(c.hosts, n) {
+			if blocked := holds(snap.ByMAC[mac(n)]); strings.HasPrefix(blocked, c.want) != slices.Contains(c.hosts, n) {
 				t.Errorf("%s: host %d is blocked by %q", c.want, n, blocked)
 			}
 		}

@@ -20,7 +20,7 @@ func TestAnEditDuringASlowLoadOutdatesTheProfile(t *testing.T) {
 	}
 	loading, resume, loaded := make(chan struct{}), make(chan struct{}), make(chan *Snapshot)
 	// The watcher reads the clock after the files and before it publishes.
-	f.now = func() time.Time {
+	f.opts.Now = func() time.Time {
 		close(loading)
 		<-resume
 		return time.Now()
@@ -36,7 +36,7 @@ func TestAnEditDuringASlowLoadOutdatesTheProfile(t *testing.T) {
 	if p := f.ready(late, 1); !p.Overwrite || !late.Outdated(p) {
 		t.Errorf("the load that missed the edit gave overwrite %v, outdated %v", p.Overwrite, late.Outdated(p))
 	}
-	f.now = time.Now
+	f.opts.Now = time.Now
 	next := f.Refresh()
 	if p := f.ready(next, 1); p.Overwrite || next.Outdated(p) {
 		t.Errorf("the next load gave overwrite %v, outdated %v", p.Overwrite, next.Outdated(p))

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/ipam"
+	"github.com/bootd/bootd/internal/store"
 )
 
 const (
@@ -23,12 +25,26 @@ func (f *fixture) has(snap *Snapshot, n int, name string, last byte) {
 	}
 }
 
+// install claims a name and an address for host n, or with neither ends its claim.
+func (f *fixture) install(n int, name, address string) {
+	ip, _ := netip.ParseAddr(address)
+	f.records.Queue(func(tx *store.Tx) {
+		f.ipam.Claim(tx, ipam.Allocation{MACs: []boot.MAC{mac(n)}, Hostname: name, IP: ip})
+	})
+}
+
+// loadOffline reads the site as `bootd check` does while bootd is stopped.
+func (f *fixture) loadOffline() *Snapshot {
+	f.restart()
+	return Load(f.dir, f.cfg)
+}
+
 func TestANumberStays(t *testing.T) {
 	f := newSite(t, workers, pool, fileB, worker(2))
 	f.has(f.Refresh(), 2, "w-1", 21)
 	f.has(f.edit(fileA, worker(1)), 1, "w-2", 22)
 	f.has(f.restart(), 1, "w-2", 22)
-	f.has(Load(f.dir, f.cfg), 1, "w-2", 22)
+	f.has(f.loadOffline(), 1, "w-2", 22)
 
 	f.remove(fileB)
 	f.restart()
@@ -38,7 +54,7 @@ func TestANumberStays(t *testing.T) {
 	f.must(os.Rename(f.at(fileA), f.at("profiles/z.yaml")))
 	f.has(f.Refresh(), 1, "w-2", 22)
 	f.has(f.edit("profiles/z.yaml", worker(9)), 9, "w-2", 22)
-	f.must(f.PassNumber(mac(9), mac(8)))
+	f.records.Queue(func(tx *store.Tx) { f.ipam.Transfer(tx, mac(9), mac(8)) })
 	f.remove("profiles/z.yaml")
 	f.has(f.edit("profiles/y.yaml", worker(8)), 8, "w-2", 22)
 
@@ -49,18 +65,21 @@ func TestANumberStays(t *testing.T) {
 }
 
 func TestPoolsPassOverWhatIsTaken(t *testing.T) {
-	f := newSite(t, workers, "hostname: w-{n}\nip: 192.0.2.0-192.0.2.9", fileB, worker(2, "hostname: w-3", "ip: 192.0.2.3"),
-		"profiles/c.yaml", worker(3, "ip: 192.0.2.7"), "profiles/d.yaml", worker(4), "profiles/e.yaml", worker(5, "hostname: own"), "profiles/f.yaml", worker(6))
-	f.SetKept(func() map[boot.MAC]Kept {
-		return map[boot.MAC]Kept{mac(99): {Hostname: "w-5"}, mac(6): {"w-10", netip.MustParseAddr("192.0.2.9")}}
-	})
+	f := newSite(t, workers, "hostname: w-{n}\nip: 192.0.2.0-192.0.2.9")
+	f.install(99, "w-5", "")
+	f.install(6, "w-10", "192.0.2.9")
+	f.write(fileB, worker(2, "hostname: w-3", "ip: 192.0.2.3"))
+	f.write("profiles/c.yaml", worker(3, "ip: 192.0.2.7"))
+	f.write("profiles/d.yaml", worker(4))
+	f.write("profiles/e.yaml", worker(5, "hostname: own"))
+	f.write("profiles/f.yaml", worker(6))
 	snap := f.Refresh()
 	f.has(snap, 3, "w-8", 7)
 	f.has(snap, 4, "w-6", 5)
 	f.has(snap, 5, "own", 2)
 	f.has(snap, 6, "w-10", 9)
 	f.write(fileA, worker(1, "hostname: w-6"))
-	for _, snap := range []*Snapshot{f.Refresh(), Load(f.dir, f.cfg)} {
+	for _, snap := range []*Snapshot{f.Refresh(), f.loadOffline()} {
 		f.blocked(snap, "hostname: w-6 belongs to profiles/d.yaml")
 		f.has(snap, 4, "w-6", 5)
 	}
@@ -68,42 +87,36 @@ func TestPoolsPassOverWhatIsTaken(t *testing.T) {
 
 func TestAFullPoolBlocksOnlyTheNewcomer(t *testing.T) {
 	f := newSite(t, workers, "hostname: w-{n}\nip: 192.0.2.21-192.0.2.21", fileB, worker(2))
-	kept := map[boot.MAC]Kept{}
-	f.SetKept(func() map[boot.MAC]Kept { return kept })
-	f.Refresh()
 	snap := f.edit(fileA, worker(1))
 	f.problem(snap, "profiles/a.yaml: group: every address in 192.0.2.21-192.0.2.21 is taken: widen ip in "+workers, 1)
 	if f.has(snap, 2, "w-1", 21); f.Refresh() != snap {
 		t.Error("waiting made a snapshot")
 	}
 	f.blocked(f.remove(fileB), "is taken")
-	kept[mac(2)] = Kept{"w-1", netip.MustParseAddr("192.0.2.21")}
-	f.ticks.Add(int64(absence.Seconds()))
+	f.install(2, "w-1", "192.0.2.21")
+	f.ticks.Add(int64(ipam.Absence.Seconds()))
 	f.blocked(f.Refresh(), "is taken")
-	clear(kept)
+	f.install(2, "", "")
 	f.has(f.Refresh(), 1, "w-1", 21)
 }
 
-func TestANumberIsOnDiskFirst(t *testing.T) {
-	f := newSite(t, workers, pool, fileB, worker(2))
-	if f.has(Load(f.dir, f.cfg), 2, "w-1", 21); fingerprintOf(f.at(ledgerFile)).inode != 0 || f.Snapshot().ByMAC[mac(2)].Blocked == "" {
-		t.Fatal("Open or Load gave a number")
+func TestANumberIsStoredBeforeItIsUsed(t *testing.T) {
+	f := newSite(t, workers, pool)
+	f.has(f.edit(fileB, worker(2)), 2, "w-1", 21)
+	f.disk.Fill()
+	if f.records.Queue(func(*store.Tx) {}).Wait(t.Context()) == nil {
+		t.Fatal("the store works")
 	}
-	f.Refresh()
-	f.must(os.Remove(f.at(ledgerFile)), os.MkdirAll(f.at(ledgerFile+"/in-the-way"), 0o700))
 	snap := f.edit(fileA, worker(1))
-	f.blocked(snap, "state/pools.json cannot be written")
+	f.blocked(snap, "no number from its pool until the store works")
 	f.has(snap, 2, "w-1", 21)
-	f.has(f.remove(ledgerFile), 1, "w-2", 22)
 
-	for text, want := range map[string]string{"{": "is damaged", `{"format":2}`: "has format 2"} {
-		f.write(ledgerFile, text)
-		f.restart()
-		f.problem(f.Refresh(), "state/pools.json: "+want, 1, 2)
-		if left, _ := os.ReadFile(f.at(ledgerFile)); string(left) != text {
-			t.Errorf("the file became %s", left)
-		}
-	}
+	// What was not stored until the disk filled up is lost in this restart.
+	f.stop()
+	f.disk.Decide(nil)
+	snap = f.restart()
+	f.has(snap, 2, "w-1", 21)
+	f.has(snap, 1, "w-2", 22)
 }
 
 func TestNumbersUnderChurn(t *testing.T) {
@@ -124,7 +137,7 @@ func TestNumbersUnderChurn(t *testing.T) {
 		}
 		for _, p := range f.Refresh().Profiles {
 			seat := fmt.Sprint(p.Hostname, p.IP)
-			if before, ok := given[p.MACs[0]]; ok && before != seat || p.Blocked != "" {
+			if before, ok := given[p.MACs[0]]; ok && before != seat || holds(p) != "" {
 				t.Fatalf("%s went from %s to %+v", p.File, before, p)
 			}
 			given[p.MACs[0]] = seat
@@ -165,7 +178,7 @@ func BenchmarkPool(b *testing.B) {
 		f.Refresh()
 		b.Run(fmt.Sprint("rebuild ", members), func(b *testing.B) {
 			for b.Loop() {
-				f.ready(f.loader.build(f.now()), members-1)
+				f.ready(f.loader.build(f.opts.Now()), members-1)
 			}
 		})
 	}

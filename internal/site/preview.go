@@ -8,6 +8,7 @@ func (w *Watcher) Preview(file string, content []byte) *Snapshot {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	l := w.loader.scratchCopy()
+	l.reserve = w.opts.IPAM.Preview
 	if kind := kindOf(file); kind != unused {
 		edited := &source{file: file, kind: kind}
 		if old := l.sources[file]; old != nil {
@@ -16,7 +17,7 @@ func (w *Watcher) Preview(file string, content []byte) *Snapshot {
 		l.sources[file] = edited
 		l.take(edited, content, nil)
 	}
-	return l.build(w.now())
+	return l.build(w.opts.Now())
 }
 
 // scratchCopy gives a loader whose builds record nothing and leave l as it is.
@@ -24,7 +25,6 @@ func (w *Watcher) Preview(file string, content []byte) *Snapshot {
 func (l *loader) scratchCopy() *loader {
 	c := *l
 	c.save = func(string, []byte) {}
-	c.numbering = preview
 	c.sources = make(map[string]*source, len(l.sources))
 	c.built = make(map[*source]built, len(l.built))
 	c.successors = make(map[*source]built, len(l.successors))

@@ -43,7 +43,7 @@ func TestPreviewIsWhatASaveWouldGive(t *testing.T) {
 				t.Fatalf("got %+v, want %+v", preview, saved)
 			}
 			for i, want := range saved.Profiles {
-				if got := preview.Profiles[i]; got.Hash != want.Hash || got.Blocked != want.Blocked {
+				if got := preview.Profiles[i]; got.Hash != want.Hash || holds(got) != holds(want) {
 					t.Errorf("got %+v, want %+v", got, want)
 				}
 			}

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -16,7 +17,11 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/condition"
+	"github.com/bootd/bootd/internal/ipam"
 	"github.com/bootd/bootd/internal/site/config"
+	"github.com/bootd/bootd/internal/store"
+	"github.com/bootd/bootd/lab/memstore"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -42,10 +47,15 @@ type fixture struct {
 	dir   string
 	cfg   *config.Config
 	ticks atomic.Int64
+
+	disk    memstore.Backend
+	records *store.Store
+	ipam    *ipam.IPAM
+	stop    func()
 }
 
 func newSite(t testing.TB, namesAndTexts ...string) *fixture {
-	f := &fixture{TB: t, dir: filepath.Join(t.TempDir(), "site"), cfg: &config.Config{
+	f := &fixture{TB: t, stop: func() {}, dir: filepath.Join(t.TempDir(), "site"), cfg: &config.Config{
 		Address: netip.MustParseAddr("192.0.2.1"),
 		Network: config.Network{CIDR: netip.MustParsePrefix("192.0.2.0/24"), Gateway: netip.MustParseAddr("192.0.2.254")},
 		DHCP:    config.DHCP{Mode: config.ModeProxy, Subnets: []config.Subnet{{CIDR: netip.MustParsePrefix("198.51.100.0/24")}}},
@@ -58,8 +68,16 @@ func newSite(t testing.TB, namesAndTexts ...string) *fixture {
 }
 
 func (f *fixture) restart() *Snapshot {
+	f.stop()
+	now, cfg := func() time.Time { return time.Unix(f.ticks.Add(1), 0) }, func() *config.Config { return f.cfg }
+	f.records = store.New(store.Options{Dir: f.at("state"), Backend: &f.disk, RuntimeDirs: []string{}, Now: time.Now})
+	f.ipam = ipam.New(ipam.Options{Store: f.records, Config: cfg, Now: now})
+	_ = os.MkdirAll(f.at("state"), 0o700) // A test may have put something in its way.
+	f.must(f.records.Open())
+	f.stop = sync.OnceFunc(f.records.Close)
+	f.Cleanup(f.stop)
 	var err error
-	f.Watcher, err = Open(f.dir, f.cfg, func() time.Time { return time.Unix(f.ticks.Add(1), 0) }, zerolog.Nop())
+	f.Watcher, err = Open(Options{Dir: f.dir, Config: cfg, IPAM: f.ipam, Now: now, Log: zerolog.Nop()})
 	f.must(err)
 	return f.Snapshot()
 }
@@ -107,11 +125,13 @@ func (f *fixture) problem(snap *Snapshot, want string, hosts ...int) {
 	}
 }
 
+func holds(p *Profile) string { return condition.Join(p.Holds) }
+
 // ready checks that host n may install, and gives its profile.
 func (f *fixture) ready(snap *Snapshot, n int) *Profile {
 	f.Helper()
 	p := snap.ByMAC[mac(n)]
-	if p == nil || p.Blocked != "" {
+	if p == nil || holds(p) != "" {
 		f.Fatalf("host %d has %+v, with problems %v", n, p, snap.Problems)
 	}
 	return p
@@ -120,7 +140,7 @@ func (f *fixture) ready(snap *Snapshot, n int) *Profile {
 // blocked checks that host 1 may not install.
 func (f *fixture) blocked(snap *Snapshot, want string) {
 	f.Helper()
-	if p := snap.ByMAC[mac(1)]; p == nil || !strings.Contains(p.Blocked, want) {
+	if p := snap.ByMAC[mac(1)]; p == nil || !strings.Contains(holds(p), want) {
 		f.Fatalf("host 1 has %+v, want it blocked by %s", p, want)
 	}
 }
@@ -339,7 +359,7 @@ func TestWaitsForASaveRunOut(t *testing.T) {
 	f.must(os.Rename(f.at("profiles"), f.at("away")))
 	f.ready(f.Refresh(), 1)
 	gone := f.later()
-	if f.blocked(gone, "profiles: cannot be listed"); !gone.Profiles[0].Stranded {
+	if f.blocked(gone, "profiles: cannot be listed"); len(gone.Profiles[0].Holds) != 1 {
 		t.Error("the profile counts as faulty itself")
 	}
 	f.must(os.Rename(f.at("away"), f.at("profiles")))
@@ -379,7 +399,7 @@ func TestProfilesThatAreGoneAtAStartStayInForceAndStartNothing(t *testing.T) {
 	f := newSite(t, "profiles/a.yaml", worker(1, ""))
 	f.must(os.Rename(f.at("profiles"), f.at("away")))
 	for _, snap := range []*Snapshot{f.restart(), f.Refresh(), f.later(), f.restart()} {
-		if len(snap.Profiles) != 1 || !snap.Profiles[0].Stranded {
+		if len(snap.Profiles) != 1 || len(snap.Profiles[0].Holds) != 1 {
 			t.Fatalf("got %+v", snap)
 		}
 	}

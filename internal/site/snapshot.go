@@ -2,19 +2,28 @@
 package site
 
 import (
+	"cmp"
 	"crypto/sha256"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/condition"
 	"github.com/bootd/bootd/internal/site/assets"
+	"github.com/bootd/bootd/internal/site/config"
 	"github.com/bootd/bootd/profiles"
 )
 
 // Snapshot is the site's files at one moment. Nothing in it ever changes.
 type Snapshot struct {
+	// Config is the settings that it was made under.
+	Config *config.Config
 	// Profiles are those in force, ordered by file name.
 	Profiles []*Profile
 	ByMAC    map[boot.MAC]*Profile
+	// ControlPlane has the profiles that install bootstrap and the control plane.
+	ControlPlane []*Profile
 	// Successors has the profiles that take over when bootstrap is complete.
 	Successors map[*Profile]*Profile
 	Cluster    Cluster
@@ -27,7 +36,59 @@ type Snapshot struct {
 	Assets         assets.Catalog
 	Problems       []Problem
 
-	origin origin
+	origin     origin
+	problemsOf map[boot.MAC][]Problem
+	// afterBootstrap is nil without successors.
+	afterBootstrap *Snapshot
+}
+
+// index completes a snapshot whose profiles, successors and problems are set.
+func (s *Snapshot) index() {
+	s.addMerges(slices.Concat(s.Profiles, slices.Collect(maps.Values(s.Successors))))
+	s.problemsOf = map[boot.MAC][]Problem{}
+	for _, problem := range s.Problems {
+		for _, mac := range problem.MACs {
+			s.problemsOf[mac] = append(s.problemsOf[mac], problem)
+		}
+	}
+	s.indexProfiles()
+	if len(s.Successors) == 0 {
+		return
+	}
+	after := *s
+	after.Profiles = nil
+	for _, p := range s.Profiles {
+		after.Profiles = append(after.Profiles, cmp.Or(s.Successors[p], p))
+	}
+	after.indexProfiles()
+	s.afterBootstrap = &after
+}
+
+func (s *Snapshot) indexProfiles() {
+	s.ByMAC, s.ControlPlane = make(map[boot.MAC]*Profile, len(s.Profiles)), nil
+	for _, p := range s.Profiles {
+		for _, mac := range p.MACs {
+			s.ByMAC[mac] = p
+		}
+		if p.InstallsSCOS() && p.Role != boot.RoleWorker {
+			s.ControlPlane = append(s.ControlPlane, p)
+		}
+	}
+}
+
+// AfterBootstrap gives the snapshot with its successors in force.
+func (s *Snapshot) AfterBootstrap() *Snapshot { return cmp.Or(s.afterBootstrap, s) }
+
+// ProblemsOf gives the problems that hurt the machine with these MACs.
+func (s *Snapshot) ProblemsOf(macs []boot.MAC) (problems []Problem) {
+	for _, mac := range macs {
+		for _, problem := range s.problemsOf[mac] {
+			if !slices.ContainsFunc(problems, func(p Problem) bool { return p.String() == problem.String() }) {
+				problems = append(problems, problem)
+			}
+		}
+	}
+	return problems
 }
 
 // Profile is a profile in force.
@@ -38,12 +99,13 @@ type Profile struct {
 	Hash [sha256.Size]byte
 	// Changed is when bootd last saw any of the profile's files change.
 	Changed time.Time
-	// Blocked, if set, says why this profile may not start an install and what
-	// to do, such as a hostname or address that another profile has.
-	Blocked string
-	// Stranded is true when it is blocked only because profiles/ cannot be listed.
-	// Its name and address still hold.
-	Stranded bool
+	// Holds says why this profile may not start an install, such as a hostname
+	// that another profile has.
+	Holds []condition.Condition
+	// Successor is true for the profile that `then` gives a bootstrap host.
+	Successor bool
+
+	merge *merge
 }
 
 // Cluster is what openshift-install left in the cluster directory.
@@ -76,4 +138,9 @@ type Problem struct {
 // String gives the problem as "profiles/a.yaml:3: message".
 func (p Problem) String() string {
 	return (&profiles.Fault{File: p.File, Line: p.Line, Message: p.Message}).Error()
+}
+
+// FileProblem gives the condition for the text of a problem.
+func FileProblem(text string) condition.Condition {
+	return condition.New(condition.File, text, "see `bootd check`")
 }

@@ -12,7 +12,7 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/ipam"
 	"github.com/bootd/bootd/internal/site/config"
 )
 
@@ -20,34 +20,44 @@ import (
 // inotify does not see, such as a write by another NFS client.
 const tick = time.Second
 
+// Options are a watcher's surroundings.
+type Options struct {
+	Dir string
+	// Config gives the settings that are in force. A new pointer makes a new snapshot.
+	Config func() *config.Config
+	// IPAM's store must be open.
+	IPAM *ipam.IPAM
+	// Now dates profiles. Grace periods go by the real clock, as files do.
+	Now func() time.Time
+	Log zerolog.Logger
+}
+
 // Watcher keeps a snapshot of a site directory up to date.
 type Watcher struct {
-	// now dates profiles. Grace periods go by the real clock, as files do.
-	now      func() time.Time
-	log      zerolog.Logger
+	opts     Options
 	lastGood *lastGood
 	tick     time.Duration
 	current  atomic.Pointer[Snapshot]
+	// published is signalled after each new snapshot.
+	published chan struct{}
 
-	// mu is held from a rescan until its snapshot is delivered.
-	mu        sync.Mutex
-	loader    *loader
-	changed   func(*Snapshot)
-	delivered *Snapshot
+	// mu is held from a rescan until its snapshot is published.
+	mu     sync.Mutex
+	loader *loader
+	// ipamRevision is the one that the last snapshot's reservations were made in.
+	ipamRevision uint64
 }
 
 // Open creates what the site directory lacks and makes the first snapshot. It
-// starts nothing, and needs no closing. New members of pools are blocked in that
-// snapshot, and get their numbers from Run or Refresh: call SetKept before.
-func Open(dir string, cfg *config.Config, now func() time.Time, log zerolog.Logger) (*Watcher, error) {
-	if err := os.MkdirAll(dir, 0o755); err != nil {
+// starts nothing, and needs no closing.
+func Open(opts Options) (*Watcher, error) {
+	if err := os.MkdirAll(opts.Dir, 0o755); err != nil {
 		return nil, fmt.Errorf("cannot create the site directory (%w): name one that bootd's user may write, with --dir", err)
 	}
-	w := &Watcher{now: now, log: log, tick: tick}
-	w.loader = newLoader(dir, cfg, func(file string, data []byte) { w.lastGood.save(file, data) })
-	w.lastGood = newLastGood(w.loader.path(lastGoodDir), log)
-	w.loader.numbering = postpone
-	w.loader.restore(now())
+	w := &Watcher{opts: opts, tick: tick, published: make(chan struct{}, 1)}
+	w.loader = newLoader(opts.Dir, opts.Config(), func(file string, data []byte) { w.lastGood.save(file, data) }, opts.IPAM.Reserve)
+	w.lastGood = newLastGood(w.loader.path(lastGoodDir), opts.Log)
+	w.loader.restore()
 	subs := []string{"discovered", "cluster", "assets", "state"}
 	// In place of one that has vanished, an empty profiles/ would end every profile.
 	_, err := os.Stat(w.loader.path(profilesDir))
@@ -61,63 +71,33 @@ func Open(dir string, cfg *config.Config, now func() time.Time, log zerolog.Logg
 		}
 		// Part of a site can be mounted read-only, and the rest still works.
 		if err := os.MkdirAll(w.loader.path(sub), perm); err != nil {
-			log.Warn().Err(err).Msg("cannot create a directory of the site")
+			opts.Log.Warn().Err(err).Msg("cannot create a directory of the site")
 		}
 	}
-	w.delivered = w.Refresh()
-	w.loader.numbering = record
-	w.loader.retry = w.loader.retry || len(w.loader.ledger.seats) > 0
+	w.Refresh()
 	return w, nil
-}
-
-// SetKept tells the watcher how to learn what installed hosts keep, so that
-// pools give none of it to another host. kept is called when a number is to be
-// given, under the same terms as Run's changed.
-func (w *Watcher) SetKept(kept func() map[boot.MAC]Kept) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.loader.kept = kept
-}
-
-// PassNumber lets the number that from has in a pool follow its profile to
-// another machine. Call it before the file changes both its name and its MAC.
-func (w *Watcher) PassNumber(from, to boot.MAC) error {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	// A seat that waits for the new machine would come before the one passed on.
-	seats := slices.DeleteFunc(slices.Clone(w.loader.ledger.seats), func(s seat) bool { return !s.Left.IsZero() && slices.Contains(s.MACs, to) })
-	i := slices.IndexFunc(seats, func(s seat) bool { return s.Left.IsZero() && slices.Contains(s.MACs, from) })
-	if i < 0 {
-		return nil
-	}
-	seats[i].Heir = to
-	return w.loader.ledger.store(seats)
 }
 
 // Snapshot gives the files that are in force.
 func (w *Watcher) Snapshot() *Snapshot { return w.current.Load() }
 
-// Refresh gives a snapshot that has every edit made before the call. While Run
-// runs, any change is delivered before Refresh returns.
+// Refresh gives a snapshot that has every edit made before the call.
 func (w *Watcher) Refresh() *Snapshot {
 	snap := w.update()
 	w.lastGood.flush()
 	return snap
 }
 
-// Run follows the files until ctx ends, and then returns nil. It calls changed
-// with each snapshot after Open's, in order and one at a time. changed must not
-// call Refresh, nor wait for anything that does.
-func (w *Watcher) Run(ctx context.Context, changed func(*Snapshot)) error {
-	w.deliverTo(changed)
-	defer w.deliverTo(nil)
+// Run follows the files until ctx ends, and then returns nil.
+func (w *Watcher) Run(ctx context.Context) error {
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
 	tasks.Go(func() { w.lastGood.run(ctx) })
+	tasks.Go(func() { w.mergeAhead(ctx) })
 
 	events := &notifier{dir: w.loader.dir, hints: make(chan struct{}, 1)}
 	defer events.close()
-	daily := w.log.Sample(&zerolog.BurstSampler{Burst: 1, Period: 24 * time.Hour})
+	daily := w.opts.Log.Sample(&zerolog.BurstSampler{Burst: 1, Period: 24 * time.Hour})
 	for ctx.Err() == nil {
 		if err := events.watch(); err != nil {
 			daily.Warn().Err(err).Msg("cannot watch the site directory, so polling it: raise fs.inotify.max_user_watches and fs.inotify.max_user_instances")
@@ -130,28 +110,31 @@ func (w *Watcher) Run(ctx context.Context, changed func(*Snapshot)) error {
 	return nil
 }
 
-func (w *Watcher) deliverTo(changed func(*Snapshot)) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.changed = changed
-}
-
 // update rescans the site, and publishes a new snapshot if anything has changed.
 func (w *Watcher) update() *Snapshot {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.loader.rescan()
-	if stale := w.loader.stale; stale || w.loader.retry {
-		if last, next := w.current.Load(), w.loader.build(w.now()); stale || !sameHosts(last, next) {
-			w.logNews(w.current.Swap(next), next)
-		}
+	l := w.loader
+	l.rescan()
+	if cfg := w.opts.Config(); cfg != l.cfg {
+		// The settings shape every install, so no profile stays as it was.
+		l.cfg, l.built, l.successors, l.stale = cfg, nil, nil, true
 	}
-	snap := w.current.Load()
-	if w.changed != nil && snap != w.delivered {
-		w.delivered = snap
-		w.changed(snap)
+	if revision := w.opts.IPAM.Revision(); revision != w.ipamRevision {
+		w.ipamRevision, l.stale = revision, true
 	}
-	return snap
+	last, stale := w.current.Load(), l.stale
+	if !stale && !l.retry {
+		return last
+	}
+	next := l.build(w.opts.Now())
+	if !stale && sameHosts(last, next) {
+		return last
+	}
+	w.current.Store(next)
+	signal(w.published)
+	w.logNews(last, next)
+	return next
 }
 
 func sameHosts(a, b *Snapshot) bool {
@@ -174,6 +157,6 @@ func (w *Watcher) logNews(old, next *Snapshot) {
 		if p.Warning {
 			level = zerolog.WarnLevel
 		}
-		w.log.WithLevel(level).Stringer("problem", p).Msg("a site file needs attention")
+		w.opts.Log.WithLevel(level).Stringer("problem", p).Msg("a site file needs attention")
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -19,26 +20,44 @@ import (
 // fastTick is for tests of what only a tick finds.
 const fastTick = 10 * time.Millisecond
 
-// run starts the watcher and gives a wait for a delivered snapshot. check sees
+// run starts the watcher and gives a wait for a snapshot. check sees
 // every snapshot on the way.
 func (f *fixture) run(tick time.Duration, check func(*Snapshot)) (await func(func(*Snapshot) bool)) {
 	f.tick = tick
 	ctx, stop := context.WithCancel(context.Background())
 	snaps, done := make(chan *Snapshot, 1000), make(chan error)
-	go func() { done <- f.Run(ctx, func(s *Snapshot) { snaps <- s }) }()
+	// Each build reads the clock first, so this sees every snapshot but the latest.
+	// The wait looks for that one.
+	last, now := f.Snapshot(), f.opts.Now
+	var seeing sync.Mutex
+	see := func() {
+		seeing.Lock()
+		defer seeing.Unlock()
+		if snap := f.Snapshot(); snap != last {
+			snaps <- snap
+			last = snap
+		}
+	}
+	f.opts.Now = func() time.Time {
+		see()
+		return now()
+	}
+	go func() { done <- f.Run(ctx) }()
 	f.Cleanup(func() {
 		stop()
 		f.must(<-done)
 	})
 	return func(wanted func(*Snapshot) bool) {
 		f.Helper()
-		for {
+		for timeout := time.After(30 * time.Second); ; {
 			select {
+			case <-time.After(time.Millisecond):
+				see()
 			case snap := <-snaps:
 				if check(snap); wanted(snap) {
 					return
 				}
-			case <-time.After(30 * time.Second):
+			case <-timeout:
 				f.Fatalf("no such snapshot; the last has problems %v", f.Snapshot().Problems)
 			}
 		}

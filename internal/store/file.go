@@ -52,14 +52,19 @@ func (b *Bolt) createIfMissing() error {
 }
 
 func prepare(tx *bbolt.Tx) error {
+	if err := createBuckets(tx); err != nil {
+		return err
+	}
+	return summed(tx, func(e *edit) error { return e.put(meta, versionKey, []byte(strconv.Itoa(FormatVersion))) })
+}
+
+func createBuckets(tx *bbolt.Tx) error {
 	for _, name := range buckets {
-		if _, err := tx.CreateBucket([]byte(name)); err != nil {
+		if _, err := tx.CreateBucketIfNotExists([]byte(name)); err != nil {
 			return err
 		}
 	}
-	return summed(tx, func(e *edit) error {
-		return e.put(metaBucket, []byte(versionKey), []byte(strconv.Itoa(FormatVersion)))
-	})
+	return nil
 }
 
 // openFile is how bbolt opens the database. It keeps hold of the file, to tell

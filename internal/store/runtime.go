@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// RuntimeDirs gives the places where this user's bootd may keep witnesses, the
-// best first. A witness counts in any of them, so it does not matter whether
+// RuntimeDirs gives the places where this user's bootd may keep markers, the
+// best first. A marker counts in any of them, so it does not matter whether
 // systemd or a person starts bootd next.
 func RuntimeDirs() []string {
 	uid := os.Geteuid()

@@ -1,306 +1,263 @@
-// Package store keeps bootd's records in the state directory.
+// Package store makes bootd's decisions last. Each owner of a [Table] keeps its
+// records in memory, changes them inside a transaction, and puts the new values
+// in the table. Transactions that arrive together share one commit. If that
+// fails, the owners undo what their callers are told has failed.
 package store
 
 import (
-	"cmp"
-	"crypto/rand"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
-	"net/netip"
-	"os"
-	"path/filepath"
-	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"go.etcd.io/bbolt"
-
-	"github.com/bootd/bootd/boot"
-	"github.com/bootd/bootd/internal/atomicfile"
-	"github.com/bootd/bootd/internal/host"
-	"github.com/bootd/bootd/internal/ipam/lease"
-	"github.com/bootd/bootd/internal/timeline"
+	"github.com/rs/zerolog"
 )
 
+// FormatVersion is the layout of the records that this build writes.
+const FormatVersion = 2
+
+// Bucket names a set of records.
+type Bucket string
+
+// The buckets of the format.
 const (
-	// FormatVersion is the layout of the database that this build writes.
-	FormatVersion = 2
-	// DatabaseFile is the store's name in the state directory.
-	DatabaseFile = "bootd.db"
-
-	keyFile = "install.key"
-	keySize = 32
-
-	metaBucket      = "meta"
-	hostBucket      = "hosts"
-	timelineBucket  = "timelines"
-	leaseBucket     = "leases"
-	retiredBucket   = "retired"
-	milestoneBucket = "milestones"
-
-	versionKey = "format"
-	sumKey     = "sum"
-	writtenKey = "written"
+	meta           Bucket = "meta"
+	Hosts          Bucket = "hosts"
+	InstallNumbers Bucket = "retired"
+	Timelines      Bucket = "timelines"
+	Leases         Bucket = "leases"
+	Milestones     Bucket = "milestones"
+	Allocations    Bucket = "allocations"
+	Sightings      Bucket = "sightings"
+	Operations     Bucket = "operations"
 )
 
-var buckets = []string{metaBucket, hostBucket, timelineBucket, leaseBucket, retiredBucket, milestoneBucket}
+// writtenKey, in meta, has the writer's time at the last commit.
+const writtenKey = "written"
 
-// ErrNewer means that a later bootd wrote the store. It is left untouched.
-var ErrNewer = errors.New("a newer bootd wrote it")
+var (
+	// ErrNewer means that a later bootd wrote the store. It is left untouched.
+	ErrNewer = errors.New("a newer bootd wrote it")
 
-// Records is a store's contents, or a change to them, in which nil deletes.
-type Records struct {
-	Hosts     map[string]*host.Host
-	Timelines map[string]*timeline.Entries
-	Leases    map[netip.Addr]*lease.Lease
-	// Retired has the last install number of each MAC that was forgotten.
-	Retired    map[boot.MAC]*uint32
-	Milestones map[string]*time.Time
-	// Written is what the writer's clock said at the last commit.
-	Written time.Time
+	errClosed = errors.New("bootd is stopping")
+)
+
+// Records has JSON values by bucket and key. In a change, nil deletes.
+type Records map[Bucket]map[string]json.RawMessage
+
+func (r Records) set(bucket Bucket, key string, value json.RawMessage) {
+	if r[bucket] == nil {
+		r[bucket] = map[string]json.RawMessage{}
+	}
+	r[bucket][key] = value
 }
 
-// NewRecords gives empty records that are ready to be filled.
-func NewRecords() Records {
-	return Records{
-		Hosts:      map[string]*host.Host{},
-		Timelines:  map[string]*timeline.Entries{},
-		Leases:     map[netip.Addr]*lease.Lease{},
-		Retired:    map[boot.MAC]*uint32{},
-		Milestones: map[string]*time.Time{},
-	}
+// Backend is where records are kept.
+type Backend interface {
+	// Load gives every record, and the key that signs install URLs. After an error
+	// it may be called again.
+	Load() (records Records, key []byte, err error)
+	// Commit applies all of a change or none, and returns once that is durable.
+	// An empty change only checks that the next one could be stored.
+	Commit(Records) error
 }
 
-// Empty reports whether there is no record.
-func (r Records) Empty() bool {
-	return len(r.Hosts)+len(r.Timelines)+len(r.Leases)+len(r.Retired)+len(r.Milestones) == 0
+// Options are a store's surroundings.
+type Options struct {
+	// Dir is the state directory.
+	Dir string
+	// Backend is nil for a store that reads the recovery copy and writes nothing.
+	Backend Backend
+	// RuntimeDirs is where the markers of consents go. Nil means [RuntimeDirs].
+	RuntimeDirs []string
+	Now         func() time.Time
+	Log         zerolog.Logger
 }
 
-// Contents is all that a store holds.
-type Contents struct {
-	Records
-	// New is true until the database has had its first commit.
-	New bool
-	// Key signs install URLs.
-	Key []byte
-	// Doubted lists the hosts whose orders had no witness, and so from now on
-	// wait to be confirmed.
-	Doubted []string
+// Store runs transactions one at a time, and commits them in groups.
+type Store struct {
+	opts Options
+	// Only Open and then the writer's goroutine use tables, markers and recovery.
+	tables   []table
+	markers  *markers
+	recovery recovery
+
+	wake, closing, closed chan struct{}
+	health                atomic.Pointer[health]
+
+	// mu is held during a transaction, and guards the fields below.
+	mu      sync.Mutex
+	pending *Commit
+	// writing is on its way to the backend, or nil.
+	writing *Commit
 }
 
-// Bolt is a store in one bbolt file.
-type Bolt struct {
-	dir string
-
-	mu   sync.Mutex
-	db   *bbolt.DB
-	file *os.File
-	// left is the file as it was after bootd last opened or wrote it.
-	left fs.FileInfo
-	// committed is the last transaction that is known to be on disk.
-	committed int
-	// damage is why the file was given up, if it was.
-	damage error
-
-	witnesses witnesses
+type health struct {
+	// key is nil until the backend has been read.
+	key  []byte
+	down error
 }
 
-// New gives the store in a state directory. Load opens it. It keeps the witnesses
-// of orders in runtimeDirs, or in [RuntimeDirs] if none is given.
-func New(dir string, runtimeDirs ...string) *Bolt {
-	if len(runtimeDirs) == 0 {
-		runtimeDirs = RuntimeDirs()
+// New gives a store whose tables are yet to be declared.
+func New(opts Options) *Store {
+	if opts.RuntimeDirs == nil {
+		opts.RuntimeDirs = RuntimeDirs()
 	}
-	return &Bolt{dir: dir, witnesses: witnesses{dirs: runtimeDirs, held: map[consent]bool{}, stored: map[string][]consent{}}}
+	s := &Store{
+		opts: opts, markers: newMarkers(opts.RuntimeDirs), recovery: recovery{dir: opts.Dir},
+		wake: make(chan struct{}, 1), closing: make(chan struct{}), closed: make(chan struct{}),
+	}
+	s.pending = s.newCommit()
+	s.health.Store(&health{})
+	return s
 }
 
-func (b *Bolt) path() string { return filepath.Join(b.dir, DatabaseFile) }
-
-// Load opens the store, creating what is missing, and reads all of it. After
-// an error or Close it may be called again.
-func (b *Bolt) Load() (Contents, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.committed = 0
-	if b.changed() {
-		b.damage = nil
-	}
-	contents := Contents{Records: NewRecords()}
-	err := b.withoutPanic(func() error { return b.load(&contents) })
-	switch {
-	case err == nil:
-		return contents, nil
-	case errors.Is(err, ErrNewer):
-		err = fmt.Errorf("%s: %w: upgrade bootd, or restore a backup from this version", b.path(), err)
-	case unwritable(err):
-		err = fmt.Errorf("cannot open %s: %w: %s", b.path(), err, mendDisk)
-	default:
-		err = fmt.Errorf("cannot open %s: %w: if it is damaged, restore it or move it away, and bootd goes on by itself and finds installed hosts again", b.path(), err)
-	}
-	_ = b.close()
-	return Contents{}, err
-}
-
-// load writes nothing to a database until it has read all of it.
-func (b *Bolt) load(c *Contents) (err error) {
-	if err := b.createIfMissing(); err != nil {
-		return err
-	}
-	if b.db, err = bbolt.Open(b.path(), 0o600, &bbolt.Options{Timeout: time.Second, OpenFile: b.openFile}); err != nil {
-		return err
-	}
-	err = b.db.View(func(tx *bbolt.Tx) error {
-		if err := b.verify(tx); err != nil {
-			return err
-		}
-		written := tx.Bucket([]byte(metaBucket)).Get([]byte(writtenKey))
-		if c.New = written == nil; !c.New {
-			if err := c.Written.UnmarshalText(written); err != nil {
-				return err
-			}
-		}
-		return errors.Join(
-			read(tx, hostBucket, c.Hosts, plain),
-			read(tx, timelineBucket, c.Timelines, plain),
-			read(tx, leaseBucket, c.Leases, netip.ParseAddr),
-			read(tx, retiredBucket, c.Retired, boot.ParseMAC),
-			read(tx, milestoneBucket, c.Milestones, plain))
-	})
-	if err != nil {
-		return err
-	}
-	if c.Key, err = b.key(); err != nil {
-		return err
-	}
-	doubted, orders, err := b.witnesses.review(b.dir, c.Hosts)
-	if err != nil {
-		return err
-	}
-	c.Doubted = orders
-	err = b.update(func(e *edit) error { return errors.Join(b.upgrade(e), write(e, hostBucket, doubted)) })
-	return errors.Join(err, atomicfile.SyncDir(b.dir), atomicfile.SyncDir(filepath.Dir(b.dir)))
-}
-
-// upgrade converts a database of format 1. That kept the witnesses of orders in
-// the state directory, where they prove nothing. Its orders have no plan, and
-// have just been doubted.
-func (b *Bolt) upgrade(e *edit) error {
-	if string(e.tx.Bucket([]byte(metaBucket)).Get([]byte(versionKey))) != "1" {
+// Open loads every table, and starts the goroutine that commits. If the backend
+// cannot be read, the tables get the recovery copy, the store is down, and it
+// keeps trying. Only a store of a newer format is an error.
+func (s *Store) Open() error {
+	if s.opts.Backend == nil {
+		s.loadRecoveryCopy()
 		return nil
 	}
-	_ = os.RemoveAll(filepath.Join(b.dir, "orders")) // Nothing reads what may be left.
-	if err := e.tx.DeleteBucket([]byte("witnesses")); err != nil {
+	if err := s.load(); errors.Is(err, ErrNewer) {
+		return err
+	} else if err != nil {
+		s.loadRecoveryCopy()
+	}
+	go s.write()
+	return nil
+}
+
+// Close makes the last commit of a store that was opened with a backend.
+func (s *Store) Close() {
+	close(s.closing)
+	<-s.closed
+}
+
+// Down says why nothing can be stored now, or gives nil.
+func (s *Store) Down() error { return s.health.Load().down }
+
+// Key gives the key that signs install URLs, or why the store is down.
+func (s *Store) Key() ([]byte, error) {
+	h := s.health.Load()
+	return h.key, h.down
+}
+
+// Update runs change, and returns once all that it wrote and all that it read is
+// durable. If change or the commit fails, the functions given to [Tx.OnFailure]
+// undo it. While the store is down, change is not run.
+func (s *Store) Update(ctx context.Context, change func(*Tx) error) error {
+	commit, err := s.begin(change)
+	if err != nil || commit == nil {
 		return err
 	}
-	return e.put(metaBucket, []byte(versionKey), []byte(strconv.Itoa(FormatVersion)))
+	return commit.Wait(ctx)
 }
 
-// key replaces a missing or damaged key. That only ends the URLs of installs
-// under way.
-func (b *Bolt) key() ([]byte, error) {
-	path := filepath.Join(b.dir, keyFile)
-	key, err := os.ReadFile(path)
-	if len(key) == keySize || err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return key, err
+// begin gives the commit to wait for, or nil. A change that writes nothing may
+// still have read what is on its way to the disk.
+func (s *Store) begin(change func(*Tx) error) (*Commit, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := s.Down(); err != nil {
+		return nil, err
 	}
-	key = make([]byte, keySize)
-	rand.Read(key)
-	return key, atomicfile.Write(path, key, 0o600)
-}
-
-// Commit applies all of a change or none, and returns once it is on disk. With
-// no change, it only makes sure that the file is still fit for one. Even if it
-// fails, no later Load brings back a consent that the change ends.
-func (b *Bolt) Commit(change Records) error {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.witnesses.around(change.Hosts, func() error { return b.commitIfIntact(change) })
-}
-
-func (b *Bolt) commitIfIntact(change Records) error {
-	now, err := os.Stat(b.path())
-	if errors.Is(err, fs.ErrNotExist) || err == nil && !os.SameFile(now, b.left) {
-		return fmt.Errorf("%s was removed or replaced while bootd ran: restart bootd", b.path())
+	tx := &Tx{commit: s.pending}
+	if err := change(tx); err != nil {
+		s.pending.undo(tx.undos)
+		return nil, err
 	}
+	s.pending.undos = append(s.pending.undos, tx.undos...)
+	if len(s.pending.values) == 0 {
+		return s.writing, nil
+	}
+	return s.pending, nil
+}
+
+// Queue runs change even while the store is down, and never undoes it. What it
+// writes goes into the commit that is returned, and into each later one until it
+// is stored.
+func (s *Store) Queue(change func(*Tx)) *Commit {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	change(&Tx{commit: s.pending})
+	return s.pending
+}
+
+// load gives the backend's records to the tables, in place of what they have.
+func (s *Store) load() error {
+	records, key, err := s.opts.Backend.Load()
+	// Without a commit the database is new, and may stand in for a lost one.
+	isNew := err == nil && records[meta][writtenKey] == nil
+	if isNew {
+		records = s.recovery.read()
+	}
+	var loaded []loadedTable
 	if err == nil {
-		err = b.withoutPanic(func() error { return b.commit(change, now) })
+		loaded, err = s.decode(records)
 	}
-	if b.damage != nil {
-		return fmt.Errorf("cannot write %s: %w: restore it or move it away, and restart bootd", b.path(), b.damage)
+	var doubted map[consent]bool
+	if err == nil {
+		doubted, err = s.markers.review(s.opts.Dir, consentsIn(loaded))
 	}
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	if err != nil {
-		return fmt.Errorf("cannot write %s: %w: %s", b.path(), err, mendDisk)
-	}
-	return nil
-}
-
-func (b *Bolt) commit(change Records, now fs.FileInfo) error {
-	if !sameContents(now, b.left) {
-		// Another program has been at the file, if only to touch it.
-		if b.damage = b.db.View(b.verify); b.damage != nil {
-			return b.damage
-		}
-		b.left = now
-	}
-	if change.Empty() {
-		return nil
-	}
-	return b.update(func(e *edit) error {
-		written, err := change.Written.UTC().MarshalText()
-		return errors.Join(err,
-			e.put(metaBucket, []byte(writtenKey), written),
-			write(e, hostBucket, change.Hosts),
-			write(e, timelineBucket, change.Timelines),
-			write(e, leaseBucket, change.Leases),
-			write(e, retiredBucket, change.Retired),
-			write(e, milestoneBucket, change.Milestones))
-	})
-}
-
-func (b *Bolt) update(change func(*edit) error) error {
-	var id int
-	err := b.db.Update(func(tx *bbolt.Tx) error {
-		id = tx.ID()
-		return summed(tx, change)
-	})
-	left, statErr := b.file.Stat()
-	if statErr == nil {
-		b.left = left
-	}
-	if err = cmp.Or(err, statErr); err != nil {
+		s.setHealth(nil, err)
 		return err
 	}
-	b.committed = id
+	// What was queued until now rests on the recovery copy.
+	s.pending.finish(s.Down())
+	s.pending = s.newCommit()
+	s.apply(loaded, records, doubted, isNew)
+	s.setHealth(key, nil)
 	return nil
 }
 
-func plain(key string) (string, error) { return key, nil }
-
-func read[K comparable, V any](tx *bbolt.Tx, bucket string, into map[K]*V, parse func(string) (K, error)) error {
-	return tx.Bucket([]byte(bucket)).ForEach(func(k, data []byte) error {
-		key, err := parse(string(k))
-		value := new(V)
-		if err = errors.Join(err, json.Unmarshal(data, value)); err != nil {
-			return fmt.Errorf("record %q in %s is damaged: %w", k, bucket, err)
-		}
-		into[key] = value
-		return nil
-	})
-}
-
-func write[K comparable, V any](e *edit, bucket string, from map[K]*V) (err error) {
-	for k, value := range from {
-		var data []byte
-		if value != nil {
-			if data, err = json.Marshal(value); err != nil {
-				return err
-			}
-		}
-		if err := e.put(bucket, fmt.Append(nil, k), data); err != nil {
-			return err
-		}
+func (s *Store) loadRecoveryCopy() {
+	records := s.recovery.read()
+	loaded, err := s.decode(records)
+	if err != nil {
+		loaded, _ = s.decode(nil) // A damaged copy is no worse than none.
 	}
-	return nil
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.apply(loaded, records, nil, false)
+}
+
+func (s *Store) decode(records Records) (loaded []loadedTable, err error) {
+	for _, t := range s.tables {
+		l, err := t.decode(records[t.bucket()])
+		if err != nil {
+			return nil, fmt.Errorf("%w: restore %s from a backup, or remove the database and %s", err, s.opts.Dir, recoveryFile)
+		}
+		loaded = append(loaded, l)
+	}
+	return loaded, nil
+}
+
+// apply is called with s.mu held. With resave, every record is written again.
+func (s *Store) apply(loaded []loadedTable, records Records, doubted map[consent]bool, resave bool) {
+	tx := &Tx{commit: s.pending}
+	_ = tx.LastCommit.UnmarshalText(records[meta][writtenKey]) // A new store has none.
+	s.recovery.records = Records{}
+	for _, l := range loaded {
+		l.apply(tx, doubted, resave)
+		s.recovery.update(l.table, l.values)
+	}
+}
+
+func (s *Store) setHealth(key []byte, down error) {
+	was := s.health.Swap(&health{key, down}).down
+	switch {
+	case down != nil && was == nil:
+		s.opts.Log.Error().Err(down).Msg("no boot file or new lease is given until the store works; reservations go on")
+	case down == nil && was != nil:
+		s.opts.Log.Info().Msg("the store works again")
+	}
 }

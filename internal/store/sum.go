@@ -17,8 +17,8 @@ import (
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-func checksum(bucket string, key, value []byte) uint64 {
-	if value == nil || bucket == metaBucket && string(key) == sumKey {
+func checksum(bucket Bucket, key, value []byte) uint64 {
+	if value == nil || bucket == meta && string(key) == sumKey {
 		return 0
 	}
 	return uint64(crc32.Update(crc32.Checksum(key, castagnoli), castagnoli, value))
@@ -35,17 +35,17 @@ func summed(tx *bbolt.Tx, change func(*edit) error) error {
 	if err := change(&e); err != nil {
 		return err
 	}
-	return e.put(metaBucket, []byte(sumKey), strconv.AppendUint(nil, e.sum, 10))
+	return e.put(meta, sumKey, strconv.AppendUint(nil, e.sum, 10))
 }
 
 func storedSum(tx *bbolt.Tx) uint64 {
-	sum, _ := strconv.ParseUint(string(tx.Bucket([]byte(metaBucket)).Get([]byte(sumKey))), 10, 64)
+	sum, _ := strconv.ParseUint(string(tx.Bucket([]byte(meta)).Get([]byte(sumKey))), 10, 64)
 	return sum
 }
 
 // put deletes a record when value is nil.
-func (e *edit) put(bucket string, key, value []byte) error {
-	b := e.tx.Bucket([]byte(bucket))
+func (e *edit) put(bucket Bucket, name string, value []byte) error {
+	b, key := e.tx.Bucket([]byte(bucket)), []byte(name)
 	e.sum += checksum(bucket, key, value) - checksum(bucket, key, b.Get(key))
 	if value == nil {
 		return b.Delete(key)
@@ -64,11 +64,16 @@ func (b *Bolt) verify(tx *bbolt.Tx) error {
 	case tx.ID() < b.committed:
 		return errors.New("the file has lost its last commit")
 	}
-	if err := checkVersion(tx); err != nil {
+	version, err := versionOf(tx)
+	if err != nil {
 		return err
 	}
+	names := buckets
+	if version == 1 {
+		names = format1Buckets
+	}
 	var sum uint64
-	for _, name := range buckets {
+	for _, name := range names {
 		bucket := tx.Bucket([]byte(name))
 		if bucket == nil {
 			return fmt.Errorf("the file has no %s", name)
@@ -101,7 +106,8 @@ func checkFreePages(tx *bbolt.Tx) (damage error) {
 		if page.Type == "free" {
 			continue
 		}
-		if id += page.OverflowCount; id >= pages {
+		id += page.OverflowCount
+		if id >= pages {
 			return fmt.Errorf("its page %d is longer than the file", page.ID)
 		}
 	}
@@ -111,14 +117,15 @@ func checkFreePages(tx *bbolt.Tx) (damage error) {
 	return damage
 }
 
-func checkVersion(tx *bbolt.Tx) error {
-	meta := tx.Bucket([]byte(metaBucket))
-	if meta == nil {
-		return errors.New("the file is not bootd's")
+// versionOf refuses a format that is newer than this build's.
+func versionOf(tx *bbolt.Tx) (int, error) {
+	bucket := tx.Bucket([]byte(meta))
+	if bucket == nil {
+		return 0, errors.New("the file is not bootd's")
 	}
-	version, err := strconv.Atoi(string(meta.Get([]byte(versionKey))))
+	version, err := strconv.Atoi(string(bucket.Get([]byte(versionKey))))
 	if err == nil && version > FormatVersion {
-		return fmt.Errorf("%w (format %d, and this one reads up to %d)", ErrNewer, version, FormatVersion)
+		err = fmt.Errorf("%w (format %d, and this one reads up to %d)", ErrNewer, version, FormatVersion)
 	}
-	return err
+	return version, err
 }

@@ -4,6 +4,7 @@ package faults
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
@@ -19,6 +20,7 @@ import (
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/admin"
 	"github.com/bootd/bootd/internal/host"
+	"github.com/bootd/bootd/internal/ipam/lease"
 	"github.com/bootd/bootd/internal/store"
 	"github.com/bootd/bootd/lab/hall"
 )
@@ -201,18 +203,24 @@ func (l *load) checkStore() {
 	dir := l.TempDir()
 	_, err := l.box.Run(l.ctx, "cp", l.database(), dir)
 	l.must(err)
-	records := store.New(dir, l.runtimeDir)
-	defer records.Close()
-	stored, err := records.Load()
+	database := store.NewBolt(dir)
+	defer database.Close()
+	stored, _, err := database.Load()
 	l.must(err)
 	for address, mac := range l.holders {
-		got := stored.Leases[address]
+		var got *lease.Lease
+		l.must(json.Unmarshal(stored[store.Leases][address.String()], &got))
 		l.must(expect(got != nil && got.MAC == mac && got.Expires.After(time.Now()), "%s was given to %s, and is stored as %+v", address, mac, got))
 	}
 	for _, m := range l.machines {
-		h := stored.Hosts[m.MAC.Dashes()]
+		var h *host.Host
+		l.must(json.Unmarshal(stored[store.Hosts][m.MAC.Dashes()], &h))
 		l.must(expect(h != nil && h.Installed != nil && h.Installed.ID == m.Stamp.InstallID && h.Number == l.installs[m.MAC] && h.Order == nil,
 			"%s was installed %d times, and is stored as %+v", m.MAC, l.installs[m.MAC], h))
 	}
-	l.must(expect(len(stored.Doubted) == 0, "%v have an order that nobody placed", stored.Doubted))
+	for id, record := range stored[store.Hosts] {
+		var h host.Host
+		l.must(json.Unmarshal(record, &h))
+		l.must(expect(h.Order == nil, "%s has an order that nobody placed", id))
+	}
 }

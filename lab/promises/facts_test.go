@@ -1,17 +1,25 @@
 package promises
 
 import (
+	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/dhcp"
 	"github.com/bootd/bootd/internal/admin"
-	"github.com/bootd/bootd/internal/fleet"
+	"github.com/bootd/bootd/internal/core"
+	"github.com/bootd/bootd/internal/host"
+	"github.com/bootd/bootd/internal/ipam"
+	"github.com/bootd/bootd/internal/ipam/lease"
 	"github.com/bootd/bootd/internal/store"
+	"github.com/bootd/bootd/internal/timeline"
 	"github.com/bootd/bootd/rootfs"
 )
 
@@ -30,28 +38,33 @@ func (s *server) observe() object {
 		facts[name] = value
 	}
 
-	records := store.New(filepath.Join(s.dir, "state"), s.runtimeDir)
-	stored, err := records.Load()
-	s.must(err)
-	s.must(records.Close())
-	for id, h := range stored.Hosts {
+	// Opening the core first converts the store, and doubts its orders.
+	s.behindTheWire(func(*core.Core, dhcp.Leases) {})
+	database := store.NewBolt(filepath.Join(s.dir, "state"))
+	stored, _, err := database.Load()
+	s.must(errors.Join(err, database.Close()))
+	// Each record goes through today's type, which must not drop any of it.
+	for id, h := range records[host.Host](s, stored[store.Hosts]) {
 		note("stored host "+id, encode(s.T, h))
 	}
-	for id, timeline := range stored.Timelines {
-		note("stored timeline "+id, encode(s.T, timeline))
+	for id, entries := range records[timeline.Entries](s, stored[store.Timelines]) {
+		note("stored timeline "+id, encode(s.T, entries))
 	}
-	note("stored leases", encode(s.T, stored.Leases))
-	note("stored retired", encode(s.T, stored.Retired))
-	note("stored milestones", encode(s.T, stored.Milestones))
+	storedLeases := records[lease.Lease](s, stored[store.Leases])
+	note("stored leases", encode(s.T, storedLeases))
+	note("stored retired", encode(s.T, records[uint32](s, stored[store.InstallNumbers])))
+	note("stored milestones", encode(s.T, records[time.Time](s, stored[store.Milestones])))
+	note("stored allocations", encode(s.T, records[ipam.Allocation](s, stored[store.Allocations])))
+	note("stored sightings", encode(s.T, records[boot.MAC](s, stored[store.Sightings])))
 
-	s.behindTheWire(func(hosts *fleet.Fleet, leases dhcp.Leases) {
-		for _, p := range hosts.Site().Profiles {
+	s.behindTheWire(func(state *core.Core, leases dhcp.Leases) {
+		for _, p := range state.Fleet.Site().Profiles {
 			// Their JSON is Butane's to spell; the hosts' Ignition shows what it says.
 			note("profile "+p.File, encode(s.T, p.Profile), "Ignition")
 		}
-		for address, l := range stored.Leases {
+		for _, l := range storedLeases {
 			if l.MAC.IsUnicast() && l.Expires.After(s.now()) {
-				offer, err := leases.Offer(dhcp.Request{MAC: l.MAC, Address: address, Renewing: true})
+				offer, err := leases.Offer(dhcp.Request{MAC: l.MAC, Address: l.Address, Renewing: true})
 				s.must(err)
 				note("offer to "+l.MAC.String(), encode(s.T, offer))
 			}
@@ -85,6 +98,10 @@ func (s *server) observe() object {
 	note("hosts", encode(s.T, macs))
 	note("faulty files", encode(s.T, faulty))
 	return facts
+}
+
+func records[V any](s *server, stored map[string]json.RawMessage) map[string]V {
+	return decode[map[string]V](s.T, encode(s.T, stored))
 }
 
 // lost names each recorded value that is gone or has changed. Objects may have

@@ -15,7 +15,8 @@ import (
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/dhcp"
-	"github.com/bootd/bootd/internal/fleet"
+	"github.com/bootd/bootd/internal/cluster"
+	"github.com/bootd/bootd/internal/core"
 	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/inventory"
 	"github.com/bootd/bootd/lab/loopback"
@@ -56,7 +57,7 @@ cluster: {name: okd, base_domain: example.com, control_planes: 1, apps_domain: a
 }
 
 // workers come one by one and against the order of their names, so that only
-// state/pools.json knows their numbers.
+// the allocations know their numbers.
 var workers = []struct{ part, profile string }{
 	{"pending", "role: worker\n"},
 	{"ordered", "role: worker\noverwrite: true\n"},
@@ -112,7 +113,7 @@ func freeze(t *testing.T, to string) {
 			return d.Hostname == name
 		})
 	}
-	s.behindTheWire(func(_ *fleet.Fleet, leases dhcp.Leases) { s.handOutLeases(leases, machines) })
+	s.behindTheWire(func(_ *core.Core, leases dhcp.Leases) { s.handOutLeases(leases, machines) })
 
 	s.start()
 	s.discover(machines["discovered"])
@@ -123,10 +124,10 @@ func freeze(t *testing.T, to string) {
 	for _, part := range []string{"ordered", "held", "adopted"} {
 		s.discover(machines[part])
 	}
-	s.behindTheWire(func(hosts *fleet.Fleet, _ dhcp.Leases) {
-		for _, m := range []fleet.Milestone{"prepared", "released", "api-answered", fleet.BootstrapComplete} {
+	s.behindTheWire(func(state *core.Core, _ dhcp.Leases) {
+		for _, m := range []cluster.Milestone{"prepared", "released", "api-answered", cluster.BootstrapComplete} {
 			s.pass(time.Minute)
-			s.must(hosts.Reach(t.Context(), hosts.Site().Cluster, m))
+			s.must(state.Clusters.Record(t.Context(), state.Fleet.Site().Cluster, m))
 		}
 	})
 	s.start()

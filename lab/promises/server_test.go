@@ -22,8 +22,7 @@ import (
 	"github.com/bootd/bootd/dhcp"
 	"github.com/bootd/bootd/internal/answer"
 	"github.com/bootd/bootd/internal/appliance"
-	"github.com/bootd/bootd/internal/fleet"
-	"github.com/bootd/bootd/internal/site"
+	"github.com/bootd/bootd/internal/core"
 	"github.com/bootd/bootd/internal/site/config"
 	"github.com/bootd/bootd/internal/store"
 	"github.com/bootd/bootd/lab/loopback"
@@ -107,21 +106,17 @@ func (s *server) start() {
 	s.stop = sync.OnceFunc(func() { cancel(); s.must(<-done) })
 }
 
-// behindTheWire stops the appliance and runs its fleet alone. It is for what
+// behindTheWire stops the appliance and runs its core alone. It is for what
 // would take privileged ports or a cluster: leases and milestones.
-func (s *server) behindTheWire(do func(*fleet.Fleet, dhcp.Leases)) {
+func (s *server) behindTheWire(do func(*core.Core, dhcp.Leases)) {
 	s.stop()
-	cfg, records := s.settings(), store.New(filepath.Join(s.dir, "state"), s.runtimeDir)
-	files, err := site.Open(s.dir, cfg, s.now, zerolog.Nop())
+	cfg, database := s.settings(), store.NewBolt(filepath.Join(s.dir, "state"))
+	state, err := core.Open(core.Options{
+		Dir: s.dir, Config: func() *config.Config { return cfg }, Backend: database, RuntimeDirs: []string{s.runtimeDir}, Agent: agentFor, Now: s.now,
+	})
 	s.must(err)
-	hosts, err := fleet.New(fleet.Options{Config: cfg, Store: records, Site: files.Snapshot(), Dir: s.dir, Agent: agentFor, Now: s.now, Log: zerolog.Nop()})
-	s.must(err)
-	ctx, cancel := context.WithCancel(s.Context())
-	var running sync.WaitGroup
-	running.Go(func() { _ = files.Run(ctx, func(*site.Snapshot) {}) })
-	running.Go(func() { _ = hosts.Run(ctx) })
-	defer func() { cancel(); running.Wait(); s.must(records.Close()) }()
-	do(hosts, answer.DHCP{Answers: &answer.Answers{Config: cfg, Fleet: hosts, Log: zerolog.Nop()}})
+	defer func() { state.Close(); s.must(database.Close()) }()
+	do(state, answer.DHCP{Answers: &answer.Answers{Core: state}})
 }
 
 // shareThePort lets an agent listen on a port that a request has left in TIME_WAIT.

@@ -11,7 +11,6 @@ import (
 	"testing"
 
 	"github.com/bootd/bootd/boot"
-	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/internal/site"
 	"github.com/bootd/bootd/internal/site/config"
 )
@@ -144,8 +143,9 @@ func (m *move) run() {
 	}
 	for _, p := range m.site.Profiles {
 		if slices.Contains(m.report.Files, p.File) {
-			m.must(fleet.CheckIgnition(cfg, m.site, p))
-			if p.Overwrite || p.BootAlways || !p.Adopt || p.Blocked != "" {
+			_, err := p.Merged()
+			m.must(err)
+			if p.Overwrite || p.BootAlways || !p.Adopt || len(p.Holds) > 0 {
 				m.Errorf("not safe and ready: %+v", p)
 			}
 		}

@@ -181,13 +181,15 @@ func (t *Table) Release(mac boot.MAC, address netip.Addr, now time.Time) bool {
 	return true
 }
 
-// Restore undoes the Release of a lease, unless its address or its MAC has had
-// another since.
-func (t *Table) Restore(l Lease) {
-	if s := t.byAddress[l.Address]; s != nil && t.byMAC[l.MAC] == s {
-		s.Expires = l.Expires
-		clear(t.stocks)
+// Restore brings back a lease that was released or given up for another, unless
+// its address or its MAC has a running one.
+func (t *Table) Restore(l Lease, now time.Time) {
+	if t.byAddress[l.Address].busy(now) || t.Held(l.MAC, now).IsValid() {
+		return
 	}
+	s := t.claim(l.MAC, l.Address)
+	s.Expires, t.byMAC[l.MAC] = l.Expires, s
+	clear(t.stocks)
 }
 
 // Decline takes an address that its holder found in use out of the pool.

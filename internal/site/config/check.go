@@ -125,3 +125,8 @@ func (c *Config) Taken() []Use {
 	}
 	return slices.DeleteFunc(uses, func(u Use) bool { return !u.Addr.IsValid() })
 }
+
+// IsTaken reports whether Taken has an address.
+func (c *Config) IsTaken(addr netip.Addr) bool {
+	return slices.ContainsFunc(c.Taken(), func(u Use) bool { return u.Addr == addr })
+}

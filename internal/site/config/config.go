@@ -164,3 +164,13 @@ func (s Subnet) IsHost(addr netip.Addr) bool {
 	}
 	return s.CIDR.Contains(addr) && s.CIDR.Contains(addr.Prev()) && s.CIDR.Contains(addr.Next())
 }
+
+// SubnetOf gives the subnet that has an address, if bootd serves one.
+func (c *Config) SubnetOf(addr netip.Addr) (Subnet, bool) {
+	for _, s := range c.Subnets() {
+		if s.CIDR.Contains(addr) {
+			return s, true
+		}
+	}
+	return Subnet{}, false
+}

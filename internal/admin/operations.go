@@ -1,0 +1,87 @@
+package admin
+
+import (
+	"net/http"
+	"slices"
+
+	"github.com/bootd/bootd/internal/ops"
+	"github.com/bootd/bootd/profiles"
+)
+
+// Reset is what `cluster reset` would do, or has done.
+type Reset struct {
+	// Cluster names the cluster, so that a confirmation cannot reach the next.
+	Cluster string `json:"cluster"`
+	// Hosts get an order to reinstall.
+	Hosts []Host `json:"hosts"`
+	// Plans say what each host's order covers. A request that leaves them out
+	// agrees to them as they stand.
+	Plans []Plan `json:"plans,omitempty"`
+	// Archive is where the cluster directory went, from the site directory.
+	Archive string `json:"archive,omitempty"`
+}
+
+func (a Assignment) change() profiles.Change {
+	return profiles.Change{
+		Role: a.Role, Hostname: a.Hostname, IP: a.IP, Group: a.Group,
+		Disk: profiles.Disk{Serial: a.DiskSerial, Path: a.DiskPath, Auto: a.DiskAuto},
+	}
+}
+
+func (a *API) assign(r *http.Request) (Detail, error) {
+	body, err := decode[Assignment](r)
+	if err != nil {
+		return Detail{}, err
+	}
+	mac, err := a.Ops.Assign(r.Context(), r.PathValue("host"), body.change(), string(body.Plan))
+	if err != nil {
+		return Detail{}, err
+	}
+	return a.detailOf(mac)
+}
+
+func (a *API) previewAssignment(r *http.Request) (Plan, error) {
+	body, err := decode[Assignment](r)
+	if err != nil {
+		return Plan{}, err
+	}
+	return showPlan(a.Ops.PreviewAssign(r.PathValue("host"), body.change()))
+}
+
+func (a *API) replace(r *http.Request) (Detail, error) {
+	body, err := decode[Replacement](r)
+	if err != nil {
+		return Detail{}, err
+	}
+	mac, err := a.Ops.Replace(r.Context(), r.PathValue("host"), body.By, string(body.Plan))
+	if err != nil {
+		return Detail{}, err
+	}
+	return a.detailOf(mac)
+}
+
+func (a *API) previewReplacement(r *http.Request) (Plan, error) {
+	return showPlan(a.Ops.PreviewReplace(r.PathValue("host"), r.URL.Query().Get("by")))
+}
+
+func (a *API) planReset(*http.Request) (Reset, error) { return showReset(a.Ops.PlanReset()) }
+
+func (a *API) reset(r *http.Request) (Reset, error) {
+	shown, err := decode[Reset](r)
+	if err != nil {
+		return Reset{}, err
+	}
+	return showReset(a.Ops.Reset(r.Context(), func(now ops.ResetPlan) bool {
+		sameHosts := slices.EqualFunc(now.Plans, shown.Hosts, func(p ops.Plan, h Host) bool { return p.Host.MAC() == h.MAC })
+		samePlans := slices.EqualFunc(now.Plans, shown.Plans, func(p ops.Plan, was Plan) bool { return p.ID() == string(was.ID) })
+		return now.Cluster == shown.Cluster && sameHosts && (samePlans || shown.Plans == nil)
+	}))
+}
+
+func showReset(plan ops.ResetPlan, err error) (Reset, error) {
+	shown := Reset{Cluster: plan.Cluster, Hosts: []Host{}, Archive: plan.Archive}
+	for _, p := range plan.Plans {
+		shown.Hosts, shown.Plans = append(shown.Hosts, summary(p.Host)), append(shown.Plans, planJSON(p))
+	}
+	return shown, err
+}

@@ -1,0 +1,73 @@
+package answer
+
+import (
+	"runtime"
+	"slices"
+	"strings"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/fleet"
+	"github.com/bootd/bootd/internal/host"
+	"github.com/bootd/bootd/internal/site"
+	"github.com/bootd/bootd/inventory"
+	"github.com/bootd/bootd/rootfs"
+)
+
+// merging limits the configs that are merged at once, as each takes much memory.
+var merging = make(chan struct{}, runtime.GOMAXPROCS(0))
+
+// hostConfig makes the config that a go-ahead would freeze. That is slow, so it
+// is done before the guard's step, and under no lock.
+func (a *Answers) hostConfig(mac boot.MAC, arch boot.Arch, inv *inventory.Inventory) host.Config {
+	v, err := a.Fleet.Host(mac)
+	if err != nil || v.Profile == nil {
+		return host.Config{}
+	}
+	config := host.Config{Hash: v.Ticket.Hash, Mirror: a.mirrorPaths(v, inv)}
+	parts, err := a.ignitionParts(v, site.Machine{Booted: mac, Arch: arch, Inventory: inv, Mirror: config.Mirror})
+	if err == nil {
+		merging <- struct{}{}
+		defer func() { <-merging }()
+		config.JSON, err = rootfs.HostConfig(parts)
+	}
+	// The files are looked at last, as an edit may come during the merge.
+	config.Err, config.Outdated = err, v.Site.Outdated(v.Profile)
+	return config
+}
+
+// mirrorPaths gives nil unless the host has `mirror: true`, and two disks for it.
+func (a *Answers) mirrorPaths(v fleet.View, inv *inventory.Inventory) []string {
+	if !v.Profile.Disk.Mirror || inv == nil {
+		return nil
+	}
+	h, w, err := a.Fleet.Planning(v.MAC())
+	if err != nil {
+		return nil
+	}
+	return host.MirrorPaths(h, inv, w)
+}
+
+func (a *Answers) ignitionParts(v fleet.View, m site.Machine) (rootfs.Host, error) {
+	parts, err := v.Site.IgnitionParts(v.Profile, m)
+	// Without a key, which is a standing problem, the host is installed all the same.
+	if key, missing := a.SSHKey(); missing == nil {
+		parts.SSHKeys = append(slices.Clip(parts.SSHKeys), strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key.PublicKey())))+" bootd")
+	}
+	return parts, err
+}
+
+// Explain gives the config that an install of a host would get now, with its
+// secrets hidden.
+func (a *Answers) Explain(v fleet.View) (rootfs.Explanation, error) {
+	if v.Profile == nil || !v.Profile.Role.Installs() {
+		return rootfs.Explanation{}, fleet.Refuse("%s has no role to install, and so no Ignition config: see `bootd assign`", v.MAC())
+	}
+	inv := v.Host.Inventory
+	parts, err := a.ignitionParts(v, site.Machine{Booted: v.Booted, Arch: v.Arch, Inventory: inv, Mirror: a.mirrorPaths(v, inv)})
+	if err != nil {
+		return rootfs.Explanation{}, err
+	}
+	return rootfs.Explain(parts, site.RoleFile(v.Profile.Role))
+}

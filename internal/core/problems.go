@@ -1,0 +1,36 @@
+package core
+
+import (
+	"fmt"
+
+	"github.com/bootd/bootd/internal/site"
+	"github.com/bootd/bootd/internal/site/config"
+)
+
+// Problems gives what is wrong with bootd itself, each under the file or the
+// directory that mends it. Those of the site's files are in its snapshot.
+func (c *Core) Problems() []site.Problem {
+	problems := c.Ops.Problems()
+	warn := func(file, format string, args ...any) {
+		problems = append(problems, site.Problem{File: file, Message: fmt.Sprintf(format, args...), Warning: true})
+	}
+	if err := c.Store.Down(); err != nil {
+		problems = append(problems, site.Problem{File: "state", Message: "no machine gets a boot file or a new lease: " + err.Error()})
+	}
+	if _, err := c.SSHKey(); err != nil {
+		warn("state/ssh.key", "bootd has no SSH key, so it cannot restart installed hosts by SSH: %v", err)
+	}
+	if err := c.Store.CheckRuntimeDirs(); err != nil {
+		warn("state", "bootd has no runtime directory (%v), so open orders will wait to be confirmed after it restarts: "+
+			"set $RUNTIME_DIRECTORY to a directory on a tmpfs that only bootd's user can write", err)
+	}
+	if fault := c.Fleet.Cluster().ServicesFault(c.Fleet.Site().Config); fault.Code != "" {
+		warn(config.FileName, "%s: %s", fault.Code, fault)
+	}
+	for _, pool := range c.IPAM.Usage() {
+		if pool.Size > 0 && pool.Used >= pool.Size {
+			warn(config.FileName, "the pool %s is used up: widen the `range`, or shorten `dhcp.lease_time`", pool.Range)
+		}
+	}
+	return problems
+}

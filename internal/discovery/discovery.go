@@ -1,0 +1,231 @@
+// Package discovery talks to the agents of machines that run the discovery
+// image: it answers their announcements, reads their inventories, and writes a
+// draft profile for each machine that has none.
+package discovery
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/netip"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/condition"
+	"github.com/bootd/bootd/internal/fleet"
+	"github.com/bootd/bootd/internal/host"
+	"github.com/bootd/bootd/internal/ipam"
+	"github.com/bootd/bootd/internal/site"
+	"github.com/bootd/bootd/internal/timeline"
+	"github.com/bootd/bootd/inventory"
+)
+
+const (
+	// maxScrapes holds for hosts with profiles and again for those without, so that
+	// unknown machines that never end their answers keep no install waiting.
+	maxScrapes = 128
+	// rescrapeAfter lets a disk that was plugged in or wiped show up by itself.
+	rescrapeAfter = 30 * time.Second
+	// silence, after announcements every 2 s, means that the machine has left discovery.
+	silence       = 10 * time.Second
+	draftInterval = 250 * time.Millisecond
+)
+
+// Options are the surroundings of [Agents].
+type Options struct {
+	// Dir is the site directory.
+	Dir       string
+	Fleet     *fleet.Fleet
+	IPAM      *ipam.IPAM
+	Timelines *timeline.Log
+	// Scrape reads the inventory of the agent at an address.
+	Scrape func(context.Context, netip.Addr) (*inventory.Inventory, error)
+	Now    func() time.Time
+	Log    zerolog.Logger
+}
+
+// Agents are the discovery agents that are running. Nothing of them is stored.
+type Agents struct {
+	opts    Options
+	scrapes chan scrapeJob
+
+	mu sync.Mutex
+	// agents has each by the MAC that it announces.
+	agents map[boot.MAC]*agent
+}
+
+// agent is one boot of one machine.
+type agent struct {
+	bootID    string
+	announced time.Time
+	// scraped is zero until its inventory has been stored, and profile is the one in
+	// force at the last scrape. A new profile wants fresh facts.
+	scraped           time.Time
+	profile           *site.Profile
+	scraping, failing bool
+	// rebootWanted is the operator's wish, and leaving is true if the last
+	// announcement was answered with a restart.
+	rebootWanted, leaving bool
+	// resetDue is true once the machine should be restarted by its BMC, and
+	// resetTaken once somebody has been told to.
+	resetDue, resetTaken bool
+}
+
+type scrapeJob struct {
+	mac     boot.MAC
+	address netip.Addr
+	agent   *agent
+	known   bool
+}
+
+// New gives agents that are answered at once, and scraped while Run runs.
+func New(opts Options) *Agents {
+	return &Agents{opts: opts, scrapes: make(chan scrapeJob, fleet.MaxHosts), agents: map[boot.MAC]*agent{}}
+}
+
+func (d *Agents) silent(a *agent) bool { return d.opts.Now().Sub(a.announced) > silence }
+
+// Announce answers an agent, and has it scraped if that is due.
+func (d *Agents) Announce(mac boot.MAC, from netip.Addr, announcement inventory.Announcement) (inventory.Standing, error) {
+	v, err := d.opts.Fleet.Meet(mac, "")
+	if err != nil {
+		return inventory.Standing{}, err
+	}
+	d.opts.IPAM.Locate(v.MACs, from)
+	d.opts.Timelines.Announced(v.Host.MACs[0])
+
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	a := d.agents[mac]
+	forgotten := a != nil && !a.scraped.IsZero() && v.Host.Inventory == nil
+	if a == nil || forgotten || a.bootID != announcement.BootID || d.silent(a) {
+		// A machine has one scrape at a time, whatever boot IDs it makes up.
+		a = cmp.Or(a, &agent{})
+		*a = agent{bootID: announcement.BootID, scraping: a.scraping, failing: a.failing}
+		d.agents[mac] = a
+		d.opts.Fleet.Note(mac, timeline.KindAnnounce, "discovery is running at "+from.String())
+	}
+	a.announced = d.opts.Now()
+	outdated := v.Host.FromGuard || v.Inspect || a.announced.Sub(a.scraped) > rescrapeAfter || a.profile != v.Profile
+	if outdated && !a.scraping {
+		select {
+		case d.scrapes <- scrapeJob{mac, from, a, v.Profile != nil}:
+			a.scraping, a.profile = true, v.Profile
+		default: // The next announcement tries again.
+		}
+	}
+
+	done := !v.Site.Config.Install.ManualReboot && v.Plan != boot.Discovery && v.Plan != boot.Ignore
+	// The disk may come first, and this boot has used up the BMC's one from the network.
+	byBMC := v.Plan == boot.Custom && v.Host.Ordered() && !v.Host.Order.Bare && v.Profile.BMC.Address != ""
+	a.resetDue = done && byBMC
+	a.leaving = a.rebootWanted || done && !byBMC
+	// An agent without a boot ID cannot be told from the one after its restart.
+	a.rebootWanted = a.rebootWanted && a.bootID != ""
+	if a.leaving {
+		d.opts.Fleet.Note(mac, timeline.KindReboot, fmt.Sprintf("told to restart, being %s", v.State))
+		d.opts.Fleet.Restarted(v)
+	}
+	return inventory.Standing{State: string(v.State), Reason: condition.Join(v.Reasons), Reboot: a.leaving}, nil
+}
+
+// Running reports whether a host's agent has announced itself lately.
+func (d *Agents) Running(v fleet.View) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.agentOf(v) != nil
+}
+
+// Reboot has a host's agent restart the machine, and reports whether there is one.
+func (d *Agents) Reboot(v fleet.View) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	a := d.agentOf(v)
+	if a == nil || v.Host.FromGuard {
+		return false
+	}
+	a.rebootWanted = true
+	return true
+}
+
+func (d *Agents) agentOf(v fleet.View) *agent {
+	for _, mac := range v.MACs {
+		if a := d.agents[mac]; a != nil && !d.silent(a) {
+			return a
+		}
+	}
+	return nil
+}
+
+// TakeResets gives the machines that wait for their BMC to restart them, once a boot.
+func (d *Agents) TakeResets() (due []boot.MAC) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for mac, a := range d.agents {
+		if a.resetDue && !a.resetTaken {
+			a.resetTaken, due = true, append(due, mac)
+		}
+	}
+	return due
+}
+
+// Run scrapes agents and keeps the drafts until ctx ends.
+func (d *Agents) Run(ctx context.Context) error {
+	var running sync.WaitGroup
+	defer running.Wait()
+	running.Go(func() { d.keepDrafts(ctx) })
+	slots := map[bool]chan struct{}{true: make(chan struct{}, maxScrapes), false: make(chan struct{}, maxScrapes)}
+	cleanUp := time.NewTicker(silence)
+	defer cleanUp.Stop()
+	for {
+		select {
+		case job := <-d.scrapes:
+			running.Go(func() {
+				slots[job.known] <- struct{}{}
+				d.scrape(ctx, job)
+				<-slots[job.known]
+			})
+		case <-cleanUp.C:
+			d.mu.Lock()
+			maps.DeleteFunc(d.agents, func(_ boot.MAC, a *agent) bool { return d.silent(a) && !a.scraping })
+			d.mu.Unlock()
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+func (d *Agents) scrape(ctx context.Context, job scrapeJob) {
+	inv, err := d.opts.Scrape(ctx, job.address)
+	if err == nil && !host.HasNIC(inv, job.mac) {
+		err = errors.New("it describes a machine without this MAC")
+	}
+	var out host.Outcome
+	stored := false
+	if err == nil {
+		var failure error
+		out, failure = d.opts.Fleet.Send(ctx, job.mac, host.Scraped{Inventory: inv})
+		stored = failure == nil || out.Refusal != ""
+	}
+
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	a := job.agent
+	a.scraping = false
+	switch {
+	case stored:
+		if a.failing && len(out.Notes) == 0 {
+			d.opts.Fleet.Note(job.mac, timeline.KindInventory, "read again, and unchanged")
+		}
+		a.scraped, a.failing = d.opts.Now(), false
+	// If the agent has gone, a failure would land among the next boot's steps.
+	case err != nil && ctx.Err() == nil && !a.leaving && !d.silent(a):
+		a.failing = true
+		d.opts.Fleet.Note(job.mac, timeline.KindScrape, fmt.Sprintf("cannot read the inventory at %s: %.300v", job.address, err))
+	}
+}

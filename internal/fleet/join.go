@@ -1,0 +1,75 @@
+package fleet
+
+import (
+	"slices"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/host"
+	"github.com/bootd/bootd/internal/store"
+	"github.com/bootd/bootd/internal/timeline"
+	"github.com/bootd/bootd/inventory"
+)
+
+const maxMACs = 64
+
+// join makes one host of all the MACs in an inventory, and gives its record.
+//
+// Another host is the same machine only if the MAC that it was first known by
+// is in the inventory, or if the machine has its install and a new NIC. A profile
+// is the machine's only by its first MAC. A later one proves nothing: cards move,
+// and the USB NICs of some BMCs have the same MAC in every server.
+func (f *Fleet) join(tx *store.Tx, in inputs, r *record, inv *inventory.Inventory) *record {
+	for _, nic := range inv.Interfaces {
+		mac, err := boot.ParseMAC(nic.MAC)
+		if err != nil || !mac.IsUnicast() || len(r.host.MACs) >= maxMACs || slices.Contains(r.host.MACs, mac) {
+			continue
+		}
+		if p := in.site.ByMAC[mac]; p != nil && p != in.profileOf(r) && !host.HasNIC(inv, p.MACs[0]) {
+			continue
+		}
+		switch other := f.lookup(in, mac); {
+		case other == nil || other.id() == r.id():
+			h := r.host
+			h.MACs = append(slices.Clone(h.MACs), mac)
+			r = f.update(tx, r, h)
+		case other.id() != mac:
+		case !hasInstalled(other.host):
+			r = f.merge(tx, r, other)
+		case !hasInstalled(r.host):
+			r = f.merge(tx, other, r)
+		}
+	}
+	if old := f.withNewNIC(r, inv); old != nil {
+		f.opts.Timelines.Add(old.id(), timeline.KindHardware, "known by its stamp and its disk under the new MAC "+r.id().String())
+		r = f.merge(tx, old, r)
+	}
+	return r
+}
+
+// withNewNIC gives the installed host that a seemingly new machine is, or nil.
+func (f *Fleet) withNewNIC(r *record, inv *inventory.Inventory) *record {
+	stamped := slices.ContainsFunc(inv.Disks, func(d inventory.Disk) bool { return d.Stamp != nil })
+	if !stamped || hasInstalled(r.host) {
+		return nil
+	}
+	for _, other := range f.hosts {
+		if other.host.Recognises(inv) && len(other.host.MACs)+len(r.host.MACs) <= 2*maxMACs {
+			return other
+		}
+	}
+	return nil
+}
+
+func hasInstalled(h host.Host) bool { return h.Installed != nil || h.Write != nil }
+
+func (f *Fleet) merge(tx *store.Tx, into, from *record) *record {
+	h := into.host
+	h.MACs = slices.Concat(h.MACs, from.host.MACs)
+	// An order given for what looked like a bare machine must not reach an install.
+	if h.Order == nil && !hasInstalled(h) {
+		h.Order = from.host.Order
+	}
+	f.opts.Timelines.Merge(into.id(), from.id())
+	f.drop(tx, from)
+	return f.update(tx, into, h)
+}

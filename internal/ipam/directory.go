@@ -1,0 +1,87 @@
+package ipam
+
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+
+	"github.com/bootd/bootd/boot"
+)
+
+// Directory is who has each name and address at one moment. Nobody may change it.
+type Directory struct {
+	Addresses map[string]netip.Addr
+	Names     map[netip.Addr]string
+	// hostnames has the name of each MAC's machine: its install's, else its profile's.
+	hostnames map[boot.MAC]string
+	// members has the sorted addresses of the machines with a role in a cluster.
+	members map[membership][]netip.Addr
+}
+
+type membership struct {
+	role boot.Role
+	// cluster is the ID in the stamp. It is empty for a machine that is yet to be
+	// installed, and for a stamp without one on a machine that has a profile.
+	cluster string
+}
+
+// Hostname gives the name that the machine with these MACs owns, or "".
+func (d *Directory) Hostname(macs []boot.MAC) (name string) {
+	for _, mac := range macs {
+		name = cmp.Or(name, d.hostnames[mac])
+	}
+	return name
+}
+
+// Members gives the sorted addresses of a cluster's machines of one role,
+// installed or not. A cluster without an ID gets those of every cluster.
+func (d *Directory) Members(clusterID string, role boot.Role) (addresses []netip.Addr) {
+	for group, members := range d.members {
+		if group.role == role && (clusterID == "" || group.cluster == "" || group.cluster == clusterID) {
+			addresses = append(addresses, members...)
+		}
+	}
+	slices.SortFunc(addresses, netip.Addr.Compare)
+	return addresses
+}
+
+// Directory gives the directory. It is right even while the store is down, as a
+// running cluster depends on it.
+func (m *IPAM) Directory() *Directory {
+	if d := m.directory.Load(); d != nil {
+		return d
+	}
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	d := &Directory{Addresses: map[string]netip.Addr{}, Names: map[netip.Addr]string{}, hostnames: map[boot.MAC]string{}, members: map[membership][]netip.Addr{}}
+	for _, a := range m.installed.byName {
+		m.list(d, a, a.Cluster != "" || m.reserved.of(a.MACs) != nil)
+	}
+	for name, a := range m.reserved.byName {
+		if m.installed.byName[name] == nil {
+			m.list(d, a, m.installed.of(a.MACs) == nil)
+		}
+	}
+	m.directory.Store(d)
+	return d
+}
+
+// list adds an allocation that has a name, at its own address or else at its lease.
+func (m *IPAM) list(d *Directory, a *Allocation, member bool) {
+	if a.State == Installed || m.installed.of(a.MACs) == nil {
+		d.hostnames[a.MACs[0]] = a.Hostname
+	}
+	address := a.IP
+	if leased := m.leasedTo(a.MACs); !address.IsValid() && len(leased) > 0 {
+		address = leased[0]
+	}
+	if owner := m.addressOwner(address); !address.IsValid() || owner != nil && !owner.isOf(a.MACs) {
+		return
+	}
+	d.Addresses[a.Hostname] = address
+	d.Names[address] = cmp.Or(d.Names[address], a.Hostname)
+	if member && a.Role.Installs() {
+		group := membership{a.Role, a.Cluster}
+		d.members[group] = append(d.members[group], address)
+	}
+}

@@ -1,0 +1,127 @@
+package ops
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/atomicfile"
+	"github.com/bootd/bootd/internal/fleet"
+	"github.com/bootd/bootd/internal/ipam"
+	"github.com/bootd/bootd/internal/site"
+	"github.com/bootd/bootd/profiles"
+)
+
+// InvalidError is a request that no state of bootd would accept.
+type InvalidError struct{ Err error }
+
+func (e InvalidError) Error() string { return e.Err.Error() }
+func (e InvalidError) Unwrap() error { return e.Err }
+
+// edit is a profile file as an assignment would leave it.
+type edit struct {
+	host fleet.View
+	// file is relative to the site directory.
+	file    string
+	content []byte
+}
+
+// Assign changes a host's profile file, so that files stay the only truth, and
+// gives the host's MAC. agreed is the ID of a preview, or "".
+func (r *Runner) Assign(ctx context.Context, name string, change profiles.Change, agreed string) (boot.MAC, error) {
+	r.editing.Lock()
+	defer r.editing.Unlock()
+	e, err := r.edit(name, change)
+	if err != nil {
+		return boot.MAC{}, err
+	}
+	confirm, err := r.confirmation(agreed, func() Plan { return r.previewEdit(e) })
+	if confirm != nil {
+		err = r.opts.Store.Update(ctx, confirm)
+	}
+	if err != nil {
+		return boot.MAC{}, err
+	}
+	if err := atomicfile.Save(filepath.Join(r.opts.Dir, e.file), e.content); err != nil {
+		return boot.MAC{}, fmt.Errorf("cannot write the profile: %w", err)
+	}
+	r.opts.Files().Refresh()
+	return e.host.MAC(), nil
+}
+
+// PreviewAssign gives the plan that a host would have after an assignment.
+func (r *Runner) PreviewAssign(name string, change profiles.Change) (Plan, error) {
+	e, err := r.edit(name, change)
+	if err != nil {
+		return Plan{}, err
+	}
+	return r.previewEdit(e), nil
+}
+
+func (r *Runner) previewEdit(e edit) Plan {
+	snap := r.opts.Files().Preview(e.file, e.content)
+	return r.preview(snap, snap.ByMAC[e.host.MAC()], e.host)
+}
+
+func (r *Runner) edit(name string, change profiles.Change) (edit, error) {
+	v, err := r.FindMachine(name)
+	if err != nil {
+		return edit{}, err
+	}
+	if i := slices.IndexFunc(v.Problems, func(p site.Problem) bool { return !p.Warning }); i >= 0 && v.Profile == nil {
+		return edit{}, fleet.Refuse("mend or remove this file first: %s", v.Problems[i])
+	}
+	if change == (profiles.Change{}) && v.Profile == nil {
+		return edit{}, InvalidError{errors.New(`there is nothing to write: give a role or a group, as in {"role":"worker"}`)}
+	}
+	file, existing, err := r.profileFile(v)
+	if err != nil {
+		return edit{}, err
+	}
+	edited, err := profiles.Edit(existing, change)
+	if err != nil {
+		return edit{}, InvalidError{err}
+	}
+	return edit{v, file, edited}, r.checkIdentity(v, change)
+}
+
+// checkIdentity refuses a hostname or an address that is another's. A lease is no
+// obstacle, as it is not renewed.
+func (r *Runner) checkIdentity(v fleet.View, change profiles.Change) error {
+	if why := ipam.Unusable(r.opts.Fleet.Site().Config, change.IP); why != "" {
+		return fleet.Refuse("nothing was saved, as %s: give this host another address", why)
+	}
+	hostname := strings.TrimSuffix(strings.ToLower(strings.TrimSpace(change.Hostname)), ".")
+	for _, c := range r.opts.IPAM.Conflicts(v.MACs, hostname, change.IP) {
+		switch c.How {
+		case ipam.Installed:
+			return fleet.Refuse("nothing was saved, as %s: give this host another, or run `bootd replace %s %s` if it takes that machine's place", c, c.Owner, v.MAC())
+		case ipam.Reserved:
+			return fleet.Refuse("nothing was saved, as %s: give this host another, or change that profile first", c)
+		}
+	}
+	return nil
+}
+
+// profileFile gives where a host's profile goes and what to start it from:
+// the file that is there, else the host's draft, else nothing.
+func (r *Runner) profileFile(v fleet.View) (file string, existing []byte, err error) {
+	name := v.MAC().Dashes() + ".yaml"
+	file = filepath.Join("profiles", name)
+	if v.Profile != nil {
+		file = v.Profile.File
+	}
+	for _, source := range []string{file, filepath.Join("discovered", name)} {
+		existing, err = os.ReadFile(filepath.Join(r.opts.Dir, source))
+		if !errors.Is(err, fs.ErrNotExist) {
+			return file, existing, err
+		}
+	}
+	return file, nil, nil
+}

@@ -1,0 +1,117 @@
+package ops
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/atomicfile"
+	"github.com/bootd/bootd/internal/fleet"
+	"github.com/bootd/bootd/internal/host"
+	"github.com/bootd/bootd/internal/site"
+	"github.com/bootd/bootd/internal/store"
+)
+
+const clusterDir, archiveDir = "cluster", "cluster-archive"
+
+// reset archives a cluster's files, and orders its hosts reinstalled.
+type reset struct {
+	// Cluster is the cluster's key.
+	Cluster string `json:"cluster"`
+	// Archive is where its files go, from the site directory.
+	Archive string                 `json:"archive"`
+	Plans   map[boot.MAC]host.Plan `json:"plans"`
+}
+
+// ResetPlan is what a reset would do, or has done.
+type ResetPlan struct {
+	// Cluster names the cluster, so that a confirmation cannot reach the next.
+	Cluster string
+	Plans   []Plan
+	// Archive is set once the reset is done.
+	Archive string
+}
+
+// PlanReset tells what a reset would do.
+func (r *Runner) PlanReset() (ResetPlan, error) {
+	cluster := r.opts.Files().Refresh().Cluster
+	if entries, _ := os.ReadDir(r.path(clusterDir)); len(entries) == 0 {
+		return ResetPlan{}, fleet.Refuse("cluster/ is empty, so there is nothing to reset: run `bootd cluster prepare`; `bootd reinstall` orders single hosts")
+	}
+	members := func(h *host.Host, p *site.Profile) bool {
+		return p != nil && p.InstallsSCOS() && belongs(h, cluster.ID)
+	}
+	return ResetPlan{Cluster: cluster.Key(), Plans: r.plansWhere(members)}, nil
+}
+
+// belongs gives no benefit of the doubt, as the host is about to be wiped.
+func belongs(h *host.Host, clusterID string) bool {
+	if install := h.Installed; install != nil {
+		return install.ClusterID == clusterID && !install.Custom && !install.Replaced
+	}
+	return h.Write != nil && h.Write.GoAhead.Stamp.ClusterID == clusterID
+}
+
+// Reset does what PlanReset tells now, if agreed says that the operator was shown that.
+func (r *Runner) Reset(ctx context.Context, agreed func(ResetPlan) bool) (ResetPlan, error) {
+	r.editing.Lock()
+	defer r.editing.Unlock()
+	plan, err := r.PlanReset()
+	if err != nil {
+		return ResetPlan{}, err
+	}
+	if !agreed(plan) {
+		return ResetPlan{}, fleet.Refuse("the cluster, its hosts or their disks changed meanwhile, so nothing was done: run it again")
+	}
+	plan.Archive = filepath.Join(archiveDir, time.Now().UTC().Format("20060102-150405.000"))
+	work := &reset{Cluster: plan.Cluster, Archive: plan.Archive, Plans: map[boot.MAC]host.Plan{}}
+	for _, p := range plan.Plans {
+		work.Plans[p.Host.MAC()] = p.Plan
+	}
+	return plan, r.start(ctx, Operation{Reset: work}, func(*store.Tx) error { return nil })
+}
+
+// resetSteps archive first. With no Ignition files the hosts are held, so none
+// is reinstalled into the old cluster.
+func (r *Runner) resetSteps(op Operation) []step {
+	work := *op.Reset
+	outdated := op.Doubted || r.opts.Now().Sub(op.Started).Abs() >= host.OrderLifetime
+	return []step{
+		{name: "archive cluster/", do: func() error { return r.archive(work, outdated) }},
+		{name: "order the hosts", do: func() error { return r.checkArchived(work) }, record: func(tx *store.Tx) error {
+			for mac, plan := range work.Plans {
+				// A host that has gone or lost its role meanwhile gets no order.
+				_ = r.opts.Fleet.SendIn(tx, mac, host.Reinstall{OrderID: rand.Text(), Plan: plan, Unconfirmed: outdated})
+			}
+			return nil
+		}},
+	}
+}
+
+func (r *Runner) archive(work reset, outdated bool) error {
+	current, archive := r.path(clusterDir), r.path(work.Archive)
+	if _, err := os.Lstat(archive); err != nil {
+		if outdated || r.opts.Files().Refresh().Cluster.Key() != work.Cluster {
+			return fleet.Refuse("nothing was done, as the request may be out of date: run `bootd cluster reset` again")
+		}
+		err = os.MkdirAll(filepath.Dir(archive), 0o700)
+		if err == nil {
+			err = os.Rename(current, archive)
+		}
+		if err != nil {
+			return fleet.Refuse("cannot archive cluster/, so nothing was ordered: %v", err)
+		}
+	}
+	return errors.Join(os.MkdirAll(current, 0o755), atomicfile.SyncDir(filepath.Dir(archive)), atomicfile.SyncDir(r.opts.Dir))
+}
+
+func (r *Runner) checkArchived(work reset) error {
+	if now := r.opts.Files().Refresh().Cluster; len(now.Ignition) > 0 && now.Key() == work.Cluster {
+		return fleet.Refuse("cluster/ went to %s and has that cluster's files again, so nothing was ordered: use `bootd reinstall`", work.Archive)
+	}
+	return nil
+}

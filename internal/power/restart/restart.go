@@ -1,0 +1,242 @@
+// Package restart restarts and switches hosts by the best way that each has: its
+// discovery agent, SSH or its BMC.
+package restart
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/netip"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/discovery"
+	"github.com/bootd/bootd/internal/fleet"
+	"github.com/bootd/bootd/internal/host"
+	"github.com/bootd/bootd/internal/ipam"
+	"github.com/bootd/bootd/internal/power"
+	"github.com/bootd/bootd/internal/site"
+	"github.com/bootd/bootd/internal/timeline"
+)
+
+const (
+	sshUser     = "core"
+	maxRestarts = 32
+	interval    = time.Second
+	// ownRestart is how long whoever places an order has to restart the machine.
+	ownRestart = 2 * time.Second
+)
+
+// Restarter restarts the hosts of one site.
+type Restarter struct {
+	// Dir is the site directory.
+	Dir    string
+	Fleet  *fleet.Fleet
+	IPAM   *ipam.IPAM
+	Agents *discovery.Agents
+	// SSHKey gives bootd's own key, which installed hosts accept.
+	SSHKey  func() (ssh.Signer, error)
+	SSHPort uint16
+	Now     func() time.Time
+}
+
+// errNoWay is a way to restart that this host does not have.
+var errNoWay = errors.New("not available")
+
+// Restart restarts a machine into its plan, and says how it did.
+func (r *Restarter) Restart(ctx context.Context, mac boot.MAC) (string, error) {
+	v, err := r.Fleet.Host(mac)
+	if err != nil {
+		return "", err
+	}
+	r.Fleet.Restarted(v)
+	ways := []func(context.Context, fleet.View) (string, error){r.restartByAgent, r.restartBySSH, r.restartByBMC}
+	// A reset is harsher, but only a BMC can always put the network first.
+	if nextBoot(v).Network {
+		ways = slices.Concat(ways[2:], ways[:2])
+	}
+	var failures []string
+	for _, way := range ways {
+		how, err := way(ctx, v)
+		if err == nil {
+			r.Fleet.Note(mac, timeline.KindReboot, strings.Join(append([]string{how}, failures...), "; before that, "))
+			return how, nil
+		}
+		if !errors.Is(err, errNoWay) {
+			failures = append(failures, err.Error())
+		}
+	}
+	if len(failures) == 0 {
+		failures = []string{"it is not in discovery, runs no install that bootd can reach, and has no `bmc` in its profile: restart it yourself"}
+	}
+	reason := "cannot restart the machine: " + strings.Join(failures, "; ")
+	r.Fleet.Note(mac, timeline.KindPower, reason)
+	return "", fleet.Refuse("%s", reason)
+}
+
+// AfterChange restarts a machine for a change that takes a network boot, unless
+// that must wait. It says what it did, or why it did not.
+func (r *Restarter) AfterChange(ctx context.Context, mac boot.MAC) string {
+	v, err := r.Fleet.Host(mac)
+	switch {
+	case err != nil:
+		return err.Error()
+	case v.Site.Config.Install.ManualReboot:
+		return "not restarted, as `install.reboot` is manual"
+	case v.State == boot.StateHeld && !v.Host.Rediscover:
+		return "is restarted once it is no longer held"
+	}
+	how, err := r.Restart(ctx, mac)
+	if err != nil {
+		return err.Error()
+	}
+	return how
+}
+
+// Run restarts the machines whose orders come due later than they were placed:
+// after `cluster reset` or a hold, and for `then: worker`. It returns when ctx ends.
+func (r *Restarter) Run(ctx context.Context) error {
+	var restarts errgroup.Group
+	restarts.SetLimit(maxRestarts)
+	wait.Until(func() {
+		for _, mac := range r.takeDue() {
+			restarts.Go(func() error {
+				_, _ = r.Restart(ctx, mac) // The timeline has the outcome.
+				return nil
+			})
+		}
+	}, interval, ctx.Done())
+	return restarts.Wait()
+}
+
+func (r *Restarter) takeDue() []boot.MAC {
+	if r.Fleet.Site().Config.Install.ManualReboot {
+		return nil
+	}
+	due, now := r.Agents.TakeResets(), r.Now()
+	waiting := r.Fleet.HostsWhere(func(h *host.Host, _ *site.Profile) bool {
+		return h.Ordered() && !h.Order.Restarted && now.Sub(h.Order.Placed) >= ownRestart
+	})
+	for _, v := range waiting {
+		// An agent restarts its machine by itself.
+		if (v.Plan == boot.Install || v.Plan == boot.Custom || v.Inspect) && !r.Agents.Running(v) {
+			r.Fleet.Restarted(v)
+			due = append(due, v.MAC())
+		}
+	}
+	return due
+}
+
+func nextBoot(v fleet.View) power.Boot {
+	next := power.Boot{Network: v.Plan != boot.Disk && v.Plan != boot.Ignore, UEFI: true, MAC: v.Booted}
+	if v.Host.Inventory != nil {
+		firmware := v.Host.Inventory.Firmware
+		next.UEFI = firmware.Mode != "bios"
+		next.Entry = firmware.BootCurrent
+	}
+	return next
+}
+
+func (r *Restarter) restartByAgent(_ context.Context, v fleet.View) (string, error) {
+	if !r.Agents.Reboot(v) {
+		return "", errNoWay
+	}
+	return "restarting through its agent", nil
+}
+
+func (r *Restarter) restartBySSH(ctx context.Context, v fleet.View) (string, error) {
+	install := v.Host.Installed
+	// Every node takes bootd's key, so the address must be this host's alone.
+	if install == nil || install.Replaced || install.IP != v.Owned.IP {
+		return "", errNoWay
+	}
+	// With an order open, the view has the address that it is about to get.
+	address := cmp.Or(install.IP, v.LastAddress)
+	key, err := r.SSHKey()
+	if err != nil || !address.IsValid() || slices.ContainsFunc(r.IPAM.Conflicts(v.MACs, "", address), isInstall) {
+		return "", errNoWay
+	}
+	done, err := power.SSH{Address: netip.AddrPortFrom(address, r.SSHPort), User: sshUser, Key: key}.Restart(ctx, nextBoot(v))
+	if done.Reason != "" {
+		return "restarted by SSH, and follows its own boot order: " + done.Reason, err
+	}
+	return "restarted by SSH", err
+}
+
+func isInstall(c ipam.Conflict) bool { return c.How == ipam.Installed }
+
+func (r *Restarter) restartByBMC(ctx context.Context, v fleet.View) (string, error) {
+	bmc, err := r.bmcOf(v)
+	if err != nil {
+		return "", err
+	}
+	next := nextBoot(v)
+	if err := bmc.Restart(ctx, next); err != nil || !next.Network {
+		return "restarted by its BMC", err
+	}
+	return "restarted by its BMC, to boot from the network once", nil
+}
+
+// bmcOf never takes the address from an inventory: anyone on the VLAN can post
+// one, and would be sent the password.
+func (r *Restarter) bmcOf(v fleet.View) (power.BMC, error) {
+	if v.Profile == nil || v.Profile.BMC.Address == "" {
+		return power.BMC{}, errNoWay
+	}
+	settings := v.Profile.BMC
+	if settings.PasswordFile != "" && !filepath.IsAbs(settings.PasswordFile) {
+		settings.PasswordFile = filepath.Join(r.Dir, settings.PasswordFile)
+	}
+	password, err := power.ReadSecret(settings.PasswordFile, settings.PasswordEnv)
+	return power.BMC{Address: settings.Address, Username: settings.Username, Password: password, Insecure: settings.Insecure}, err
+}
+
+func (r *Restarter) controller(mac boot.MAC) (fleet.View, power.BMC, error) {
+	v, err := r.Fleet.Host(mac)
+	if err != nil {
+		return v, power.BMC{}, err
+	}
+	bmc, err := r.bmcOf(v)
+	if errors.Is(err, errNoWay) {
+		err = fleet.Refuse("%s has no BMC: add `bmc:` with its address to the host's profile", mac)
+	}
+	return v, bmc, err
+}
+
+// Powered asks a host's BMC whether the machine is on.
+func (r *Restarter) Powered(ctx context.Context, mac boot.MAC) (bool, error) {
+	_, bmc, err := r.controller(mac)
+	if err != nil {
+		return false, err
+	}
+	return bmc.Status(ctx)
+}
+
+// Switch turns a machine on, into its plan, or cuts its power.
+func (r *Restarter) Switch(ctx context.Context, mac boot.MAC, on bool) error {
+	v, bmc, err := r.controller(mac)
+	if err != nil {
+		return err
+	}
+	if was, err := bmc.Status(ctx); err != nil || was == on {
+		return err
+	}
+	r.Fleet.Restarted(v)
+	if !on {
+		if err = bmc.Off(ctx); err == nil {
+			r.Fleet.Note(mac, timeline.KindOff, "switched off by its BMC")
+		}
+		return err
+	}
+	if err = bmc.Restart(ctx, nextBoot(v)); err == nil {
+		r.Fleet.Note(mac, timeline.KindReboot, "switched on by its BMC")
+	}
+	return err
+}

@@ -1,0 +1,190 @@
+package store
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"go.etcd.io/bbolt"
+
+	"github.com/bootd/bootd/internal/atomicfile"
+)
+
+const (
+	// DatabaseFile is the name of a [Bolt] in the state directory.
+	DatabaseFile = "bootd.db"
+
+	keyFile = "install.key"
+	keySize = 32
+
+	// versionKey and sumKey are in meta.
+	versionKey = "format"
+	sumKey     = "sum"
+)
+
+var buckets = append(slices.Clone(format1Buckets), Allocations, Sightings, Operations)
+
+// Bolt is a [Backend] in one bbolt file.
+type Bolt struct {
+	dir string
+
+	mu   sync.Mutex
+	db   *bbolt.DB
+	file *os.File
+	// left is the file as it was after bootd last opened or wrote it.
+	left fs.FileInfo
+	// committed is the last transaction that is known to be on disk.
+	committed int
+	// damage is why the file was given up, if it was.
+	damage error
+}
+
+// NewBolt gives the backend in a state directory. Load opens it.
+func NewBolt(dir string) *Bolt { return &Bolt{dir: dir} }
+
+func (b *Bolt) path() string { return filepath.Join(b.dir, DatabaseFile) }
+
+// Load implements [Backend]. It creates what is missing, and may follow Close.
+func (b *Bolt) Load() (records Records, key []byte, err error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	_ = b.close()
+	b.committed = 0
+	if b.changed() {
+		b.damage = nil
+	}
+	err = b.withoutPanic(func() (err error) {
+		if err := b.open(); err != nil {
+			return err
+		}
+		records = Records{}
+		return b.db.View(func(tx *bbolt.Tx) error { return readAll(tx, records) })
+	})
+	if err == nil {
+		key, err = b.key()
+	}
+	switch {
+	case err == nil:
+		return records, key, nil
+	case errors.Is(err, ErrNewer):
+		err = fmt.Errorf("%s: %w: upgrade bootd, or restore a backup from this version", b.path(), err)
+	case unwritable(err):
+		err = fmt.Errorf("cannot open %s: %w: %s", b.path(), err, mendDisk)
+	default:
+		err = fmt.Errorf("cannot open %s: %w: if it is damaged, restore it or move it away, and bootd goes on by itself and finds installed hosts again", b.path(), err)
+	}
+	_ = b.close()
+	return nil, nil, err
+}
+
+// open writes nothing to a database until it has checked all of it.
+func (b *Bolt) open() (err error) {
+	if err := b.createIfMissing(); err != nil {
+		return err
+	}
+	if b.db, err = bbolt.Open(b.path(), 0o600, &bbolt.Options{Timeout: time.Second, OpenFile: b.openFile}); err != nil {
+		return err
+	}
+	if err := b.db.View(b.verify); err != nil {
+		return err
+	}
+	// Even an empty transaction shows whether the disk takes writes.
+	err = b.update(func(e *edit) error {
+		if version, _ := versionOf(e.tx); version == 1 {
+			return upgrade(e, b.dir)
+		}
+		return nil
+	})
+	return errors.Join(err, atomicfile.SyncDir(b.dir), atomicfile.SyncDir(filepath.Dir(b.dir)))
+}
+
+func readAll(tx *bbolt.Tx, into Records) (err error) {
+	for _, bucket := range buckets {
+		err = errors.Join(err, tx.Bucket([]byte(bucket)).ForEach(func(key, value []byte) error {
+			into.set(bucket, string(key), slices.Clone(value))
+			return nil
+		}))
+	}
+	return err
+}
+
+// key replaces a missing or damaged key. That only ends the URLs of installs
+// under way.
+func (b *Bolt) key() ([]byte, error) {
+	path := filepath.Join(b.dir, keyFile)
+	key, err := os.ReadFile(path)
+	if len(key) == keySize || err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return key, err
+	}
+	key = make([]byte, keySize)
+	rand.Read(key)
+	return key, atomicfile.Write(path, key, 0o600)
+}
+
+// Commit implements [Backend].
+func (b *Bolt) Commit(change Records) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	now, err := os.Stat(b.path())
+	if errors.Is(err, fs.ErrNotExist) || err == nil && !os.SameFile(now, b.left) {
+		return fmt.Errorf("%s was removed or replaced while bootd ran: restart bootd", b.path())
+	}
+	if err == nil {
+		err = b.withoutPanic(func() error { return b.commit(change, now) })
+	}
+	if b.damage != nil {
+		return fmt.Errorf("cannot write %s: %w: restore it or move it away, and restart bootd", b.path(), b.damage)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot write %s: %w: %s", b.path(), err, mendDisk)
+	}
+	return nil
+}
+
+func (b *Bolt) commit(change Records, now fs.FileInfo) error {
+	if !sameContents(now, b.left) {
+		// Another program has been at the file, if only to touch it.
+		b.damage = b.db.View(b.verify)
+		if b.damage != nil {
+			return b.damage
+		}
+		b.left = now
+	}
+	if len(change) == 0 {
+		return nil
+	}
+	return b.update(func(e *edit) error {
+		for bucket, records := range change {
+			for key, value := range records {
+				if err := e.put(bucket, key, value); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	})
+}
+
+func (b *Bolt) update(change func(*edit) error) error {
+	var id int
+	err := b.db.Update(func(tx *bbolt.Tx) error {
+		id = tx.ID()
+		return summed(tx, change)
+	})
+	left, statErr := b.file.Stat()
+	if statErr == nil {
+		b.left = left
+	}
+	if err = cmp.Or(err, statErr); err != nil {
+		return err
+	}
+	b.committed = id
+	return nil
+}

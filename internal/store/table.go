@@ -1,0 +1,112 @@
+package store
+
+import (
+	"encoding/json"
+	"fmt"
+)
+
+// Table is a bucket of records of one type, with one owner. Its functions are
+// called inside a transaction unless they say otherwise, and all but Load may be nil.
+type Table[V any] struct {
+	Bucket Bucket
+	// Load puts the stored records in place of all that the owner has. It is called
+	// when the store opens, and again if the backend could be read only later.
+	Load func(tx *Tx, records map[string]V)
+	// BeforeCommit may add to a commit. It is called at least once a second.
+	BeforeCommit func(*Tx)
+	// Recover gives the part of a record that goes into the recovery copy, if any.
+	// It may be called at any time.
+	Recover func(V) (V, bool)
+	// Consents gives the IDs of a record's permissions to destroy data, which no
+	// old copy of the store may bring back. It may be called at any time. Before
+	// Load, Doubt takes away each one that may have come from such a copy.
+	Consents func(V) []string
+	Doubt    func(record V, consent string) V
+}
+
+// Declare adds a table to a store that is not open yet. Tables are loaded in the
+// order in which they were declared.
+func Declare[V any](s *Store, t Table[V]) *Table[V] {
+	s.tables = append(s.tables, &t)
+	return &t
+}
+
+// Put writes a record. It is encoded later, so nothing that it refers to may change.
+func (t *Table[V]) Put(tx *Tx, key string, record V) { tx.commit.put(t, key, record) }
+
+// Delete removes a record, if there is one.
+func (t *Table[V]) Delete(tx *Tx, key string) { tx.commit.put(t, key, nil) }
+
+// table is a Table of any type. Its methods take that type's values, or nil.
+type table interface {
+	bucket() Bucket
+	decode(map[string]json.RawMessage) (loadedTable, error)
+	beforeCommit(*Tx)
+	recoverable(value any) (any, bool)
+	// consents is false for a table that never has any.
+	consents(key string, value any) ([]consent, bool)
+}
+
+// loadedTable is a table's records, before its owner has them.
+type loadedTable struct {
+	table  table
+	values map[string]any
+	apply  func(tx *Tx, doubted map[consent]bool, resave bool)
+}
+
+func (t *Table[V]) bucket() Bucket { return t.Bucket }
+
+func (t *Table[V]) decode(stored map[string]json.RawMessage) (loadedTable, error) {
+	records, values := make(map[string]V, len(stored)), make(map[string]any, len(stored))
+	for key, data := range stored {
+		var record V
+		if err := json.Unmarshal(data, &record); err != nil {
+			return loadedTable{}, fmt.Errorf("record %q in %s is damaged: %w", key, t.Bucket, err)
+		}
+		records[key], values[key] = record, record
+	}
+	return loadedTable{t, values, func(tx *Tx, doubted map[consent]bool, resave bool) {
+		for key := range records {
+			if t.doubt(records, key, doubted) || resave {
+				t.Put(tx, key, records[key])
+			}
+		}
+		t.Load(tx, records)
+	}}, nil
+}
+
+// doubt reports whether it has changed the record.
+func (t *Table[V]) doubt(records map[string]V, key string, doubted map[consent]bool) (changed bool) {
+	if t.Consents == nil {
+		return false
+	}
+	for _, id := range t.Consents(records[key]) {
+		if doubted[consentOf(recordID{t.Bucket, key}, id)] {
+			records[key], changed = t.Doubt(records[key], id), true
+		}
+	}
+	return changed
+}
+
+func (t *Table[V]) beforeCommit(tx *Tx) {
+	if t.BeforeCommit != nil {
+		t.BeforeCommit(tx)
+	}
+}
+
+func (t *Table[V]) recoverable(value any) (any, bool) {
+	if t.Recover == nil || value == nil {
+		return nil, false
+	}
+	return t.Recover(value.(V))
+}
+
+func (t *Table[V]) consents(key string, value any) (all []consent, has bool) {
+	if t.Consents == nil || value == nil {
+		return nil, t.Consents != nil
+	}
+	for _, id := range t.Consents(value.(V)) {
+		all = append(all, consentOf(recordID{t.Bucket, key}, id))
+	}
+	return all, true
+}

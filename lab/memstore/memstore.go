@@ -1,0 +1,83 @@
+// Package memstore is a store backend in memory, which fails when a test says so.
+package memstore
+
+import (
+	"encoding/json"
+	"errors"
+	"maps"
+	"sync"
+
+	"github.com/bootd/bootd/internal/store"
+)
+
+// ErrFull is the error of a commit that fails.
+var ErrFull = errors.New("disk full")
+
+// Outcome is what becomes of a commit.
+type Outcome int
+
+// A commit that is reported as failed may be on the disk all the same, as when
+// only its sync has failed.
+const (
+	Stored Outcome = iota
+	Lost
+	StoredButFailed
+)
+
+// Backend implements [store.Backend]. Its zero value is empty and works.
+type Backend struct {
+	mu      sync.Mutex
+	records store.Records
+	decide  func(store.Records) Outcome
+}
+
+// Decide has each later commit end as decide says. With nil, all succeed.
+func (b *Backend) Decide(decide func(store.Records) Outcome) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.decide = decide
+}
+
+// Fill has every later commit fail.
+func (b *Backend) Fill() { b.Decide(func(store.Records) Outcome { return Lost }) }
+
+// Load implements [store.Backend].
+func (b *Backend) Load() (store.Records, []byte, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	records := store.Records{}
+	for bucket, values := range b.records {
+		records[bucket] = maps.Clone(values)
+	}
+	return records, []byte("a key for tests"), nil
+}
+
+// Commit implements [store.Backend].
+func (b *Backend) Commit(change store.Records) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	outcome := Stored
+	if b.decide != nil {
+		outcome = b.decide(change)
+	}
+	if outcome != Lost {
+		b.apply(change)
+	}
+	if outcome != Stored {
+		return ErrFull
+	}
+	return nil
+}
+
+func (b *Backend) apply(change store.Records) {
+	if b.records == nil {
+		b.records = store.Records{}
+	}
+	for bucket, values := range change {
+		if b.records[bucket] == nil {
+			b.records[bucket] = map[string]json.RawMessage{}
+		}
+		maps.Copy(b.records[bucket], values)
+		maps.DeleteFunc(b.records[bucket], func(_ string, value json.RawMessage) bool { return value == nil })
+	}
+}
