@@ -18,9 +18,8 @@ import (
 // outlast it.
 type controller struct {
 	*Watcher
-	config     *config.Config
-	files      site.Cluster
-	milestones milestones
+	config *config.Config
+	files  site.Cluster
 	// client is nil without a usable kubeconfig, and clientErr then says why.
 	client    *kube.Client
 	clientErr error
@@ -36,12 +35,14 @@ type controller struct {
 
 // newController makes no request.
 func (w *Watcher) newController(snap *site.Snapshot) *controller {
-	c := &controller{Watcher: w, config: snap.Config, files: snap.Cluster, milestones: milestones{w.Registry, snap.Cluster}}
+	c := &controller{Watcher: w, config: snap.Config, files: snap.Cluster}
 	c.client, c.clientErr = c.newClient(c.files.Kubeconfig)
 	c.progress.Store(&progress{StepAPI, "the API has not been probed yet"})
 	c.pendingCSRs.Store(&[]PendingCSR{})
 	return c
 }
+
+func (c *controller) milestones() Milestones { return c.Registry.Of(c.files).Milestones }
 
 func (c *controller) serves(snap *site.Snapshot) bool {
 	return c.config == snap.Config && c.files.ID == snap.Cluster.ID && bytes.Equal(c.files.Kubeconfig, snap.Cluster.Kubeconfig)

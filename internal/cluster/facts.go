@@ -20,11 +20,18 @@ type Milestone string
 // BootstrapComplete releases the workers. Only the cluster's API may cause it.
 const BootstrapComplete Milestone = "bootstrap-complete"
 
+// Milestones has the time at which each was first known to hold.
+type Milestones map[Milestone]time.Time
+
+func (all Milestones) has(m Milestone) bool {
+	_, held := all[m]
+	return held
+}
+
 // Facts is what is known of one cluster. A published value is never changed.
 type Facts struct {
 	fleet.ClusterFacts
-	// Milestones has the time at which each was first known to hold.
-	Milestones map[Milestone]time.Time
+	Milestones Milestones
 }
 
 // Registry has the latest facts of each cluster, by its key, and stores the
@@ -60,7 +67,7 @@ func (r *Registry) load(_ *store.Tx, stored map[string]time.Time) {
 }
 
 func (f Facts) with(m Milestone, at time.Time) Facts {
-	milestones := map[Milestone]time.Time{m: at}
+	milestones := Milestones{m: at}
 	maps.Copy(milestones, f.Milestones)
 	f.Milestones, f.Bootstrapped = milestones, f.Bootstrapped || m == BootstrapComplete
 	return f
@@ -85,7 +92,7 @@ func (r *Registry) Record(ctx context.Context, cluster site.Cluster, milestones 
 	r.recording.Lock()
 	defer r.recording.Unlock()
 	for _, m := range milestones {
-		if _, has := r.Of(cluster).Milestones[m]; has {
+		if r.Of(cluster).Milestones.has(m) {
 			continue
 		}
 		name, now := cluster.Key()+"/"+string(m), r.now()

@@ -113,7 +113,7 @@ func (f *fakeFleet) store(names ...Milestone) {
 }
 
 func (f *fakeFleet) has(name Milestone) bool {
-	return milestones{f.registry, f.Site().Cluster}.has(name)
+	return f.registry.Of(f.Site().Cluster).Milestones.has(name)
 }
 
 // readyHosts returns the hostnames that were last published as Ready, as "a b".

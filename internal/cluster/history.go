@@ -17,9 +17,8 @@ type History struct {
 
 // History gives one for each host with a role in the cluster.
 func (w *Watcher) History() []History {
-	recorded := milestones{w.Registry, w.Fleet.Site().Cluster}
-	start, _ := recorded.at(prepared)
-	bootstrapped, done := recorded.at(BootstrapComplete)
+	recorded := w.Registry.Of(w.Fleet.Site().Cluster).Milestones
+	bootstrapped, done := recorded[BootstrapComplete]
 	all := []History{}
 	for _, v := range members(w.Fleet.HostsWithRoles()) {
 		var installed, ordered time.Time
@@ -29,7 +28,7 @@ func (w *Watcher) History() []History {
 		if v.Host.Order != nil {
 			ordered = v.Host.Order.Placed
 		}
-		spans := timeline.History(v.Timeline, v.State, installed, ordered).Since(start)
+		spans := timeline.History(v.Timeline, v.State, installed, ordered).Since(recorded[prepared])
 		// The bootstrap host never joins, so its last stage ends with bootstrap.
 		last := len(spans) - 1
 		if done && !becomesNode(v) && last >= 0 && spans[last].From.Before(bootstrapped) {

@@ -66,10 +66,10 @@ type Phase struct {
 // phases returns every phase, and the name of the first that is not done, else
 // of the last. Each starts where the one before it ends, even if its own
 // milestone came sooner.
-func phases(recordedAt func(Milestone) (time.Time, bool), now time.Time) (all []Phase, current PhaseName) {
-	start, _ := recordedAt(prepared)
+func phases(recorded Milestones, now time.Time) (all []Phase, current PhaseName) {
+	start := recorded[prepared]
 	for _, p := range phaseEnds {
-		end, done := recordedAt(p.end)
+		end, done := recorded[p.end]
 		switch {
 		case current != "":
 			all = append(all, Phase{Name: p.name, State: PhaseWaiting})

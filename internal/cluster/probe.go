@@ -32,7 +32,7 @@ func (c *controller) probeUntilComplete(ctx context.Context, changed func()) {
 	defer cancel()
 	var consoleSince time.Time
 	every(ctx, c.pollInterval(), nil, func() {
-		if c.milestones.has(installComplete) {
+		if c.milestones().has(installComplete) {
 			cancel()
 			return
 		}
@@ -62,15 +62,15 @@ func (c *controller) probe(ctx context.Context) progress {
 	if err := c.client.Ping(ctx); err != nil {
 		return progress{StepAPI, err.Error()}
 	}
-	if err := c.milestones.record(ctx, prepared, released, apiAnswered); err != nil {
+	if err := c.Registry.Record(ctx, c.files, prepared, released, apiAnswered); err != nil {
 		return progress{StepControlPlane, "the API answers, but that cannot be recorded: " + err.Error()}
 	}
-	if !c.milestones.has(BootstrapComplete) {
+	if !c.milestones().has(BootstrapComplete) {
 		waiting, done := probeBootstrap(ctx, c.client)
 		if !done {
 			return waiting
 		}
-		if err := c.milestones.record(ctx, BootstrapComplete); err != nil {
+		if err := c.Registry.Record(ctx, c.files, BootstrapComplete); err != nil {
 			return progress{StepEtcd, "bootstrap is complete, but that cannot be recorded: " + err.Error()}
 		}
 	}
@@ -82,7 +82,7 @@ func (c *controller) probe(ctx context.Context) progress {
 }
 
 func (c *controller) completeInstall(ctx context.Context) progress {
-	if err := c.milestones.record(ctx, installComplete); err != nil {
+	if err := c.Registry.Record(ctx, c.files, installComplete); err != nil {
 		return progress{StepConsole, "the install is complete, but that cannot be recorded: " + err.Error()}
 	}
 	return completed

@@ -61,12 +61,12 @@ func (r *reconciler) warn(ctx context.Context, text string) {
 
 // recordHostMilestones reads the hosts afresh, as the Ready nodes change their states.
 func (r *reconciler) recordHostMilestones(ctx context.Context, live bool) {
-	if r.milestones.has(allJoined) {
+	if r.milestones().has(allJoined) {
 		return
 	}
 	hosts := members(r.Fleet.HostsWithRoles())
-	passed := hostMilestones(hosts, live && r.milestones.has(BootstrapComplete))
-	if err := r.milestones.record(ctx, passed...); err != nil {
+	passed := hostMilestones(hosts, live && r.milestones().has(BootstrapComplete))
+	if err := r.Registry.Record(ctx, r.files, passed...); err != nil {
 		r.warn(ctx, "cannot record the cluster's phase: "+err.Error())
 	}
 }

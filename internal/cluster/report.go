@@ -81,12 +81,12 @@ func (w *Watcher) Report(ctx context.Context) (Report, error) {
 	report.Version = k.version
 	report.ConsoleURL = k.consoleURL
 	report.Nodes = k.membership.reportNodes()
-	if report.OK && c.milestones.has(installComplete) {
-		if err := c.milestones.record(ctx, allJoined, reportPassed); err != nil {
+	if report.OK && c.milestones().has(installComplete) {
+		if err := c.Registry.Record(ctx, c.files, allJoined, reportPassed); err != nil {
 			return Report{}, err
 		}
 	}
-	report.Phases, _ = phases(c.milestones.at, w.Now())
+	report.Phases, _ = phases(c.milestones(), w.Now())
 	return report, nil
 }
 

@@ -81,9 +81,10 @@ func (w *Watcher) Status() Status {
 	// The probe records a milestone before it moves on, so in this order the step
 	// is never ahead of the milestones.
 	p := *c.progress.Load()
-	status.InstallCompletedAt, status.InstallComplete = c.milestones.at(installComplete)
-	status.BootstrapCompletedAt, status.BootstrapComplete = c.milestones.at(BootstrapComplete)
-	status.Phases, status.Phase = phases(c.milestones.at, w.Now())
+	recorded := c.milestones()
+	status.InstallCompletedAt, status.InstallComplete = recorded[installComplete]
+	status.BootstrapCompletedAt, status.BootstrapComplete = recorded[BootstrapComplete]
+	status.Phases, status.Phase = phases(recorded, w.Now())
 
 	switch {
 	case status.InstallComplete:

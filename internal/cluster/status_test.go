@@ -29,12 +29,11 @@ func TestPhasesFollowEachOther(t *testing.T) {
 			"report: done 10, done 20, done 10, done 20, done 0, done 5",
 		},
 	} {
-		all, current := phases(func(m Milestone) (time.Time, bool) {
-			if s, ok := c.seconds[m]; ok {
-				return installTime.Add(time.Duration(s) * time.Second), true
-			}
-			return time.Time{}, false
-		}, installTime.Add(100*time.Second))
+		recorded := Milestones{}
+		for m, s := range c.seconds {
+			recorded[m] = installTime.Add(time.Duration(s) * time.Second)
+		}
+		all, current := phases(recorded, installTime.Add(100*time.Second))
 		var parts []string
 		for _, p := range all {
 			parts = append(parts, fmt.Sprint(p.State, " ", p.Seconds))
