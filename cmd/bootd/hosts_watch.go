@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/admin"
@@ -124,14 +125,14 @@ func (a *app) drawHosts(ctx context.Context, out io.Writer) error {
 	var helpers sync.WaitGroup
 	defer helpers.Wait()
 	defer cancel()
-	helpers.Go(func() { repeat(ctx, redrawEvery, func() { s.draw(live.frame) }) })
-	helpers.Go(func() {
-		repeat(ctx, problemsEvery, func() {
-			if problems := a.siteProblems(ctx); ctx.Err() == nil {
-				change(func() { live.problems = problems })
-			}
-		})
-	})
+	helpers.Go(func() { wait.Until(func() { s.draw(live.frame) }, redrawEvery, ctx.Done()) })
+	refreshProblems := func() {
+		problems := a.siteProblems(ctx)
+		if ctx.Err() == nil {
+			change(func() { live.problems = problems })
+		}
+	}
+	helpers.Go(func() { wait.Until(refreshProblems, problemsEvery, ctx.Done()) })
 	return a.client().Follow(ctx, func(e admin.Event) error {
 		change(func() {
 			live.hosts.apply(e)

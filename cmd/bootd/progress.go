@@ -9,6 +9,8 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	"github.com/bootd/bootd/internal/site/assets"
 )
 
@@ -86,18 +88,17 @@ func (m *meter) erase() {
 func (m *meter) spin(ctx context.Context, doing string) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	started, turn := m.now(), 0
+	draw := func() {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		if m.columns != nil && m.now().Sub(m.drawn) >= spinAfter {
+			text := fmt.Sprintf("%c %s, %s", `|/-\`[turn%4], doing, elapsed(m.now().Sub(started)))
+			fmt.Fprint(m.w, eraseLine+cells(text).within(m.columns()-1).render(false))
+		}
+		turn++
+	}
 	var spinner sync.WaitGroup
-	spinner.Go(func() {
-		repeat(ctx, 2*redrawEvery, func() {
-			m.mu.Lock()
-			defer m.mu.Unlock()
-			if m.columns != nil && m.now().Sub(m.drawn) >= spinAfter {
-				text := fmt.Sprintf("%c %s, %s", `|/-\`[turn%4], doing, elapsed(m.now().Sub(started)))
-				fmt.Fprint(m.w, eraseLine+cells(text).within(m.columns()-1).render(false))
-			}
-			turn++
-		})
-	})
+	spinner.Go(func() { wait.Until(draw, 2*redrawEvery, ctx.Done()) })
 	return func() {
 		cancel()
 		spinner.Wait()

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"os"
@@ -122,15 +121,4 @@ func urgency(state boot.State, reason string) int {
 		return 3
 	}
 	return 2
-}
-
-// repeat calls do at once and then at intervals, until ctx ends.
-func repeat(ctx context.Context, interval time.Duration, do func()) {
-	for ctx.Err() == nil {
-		do()
-		select {
-		case <-time.After(interval):
-		case <-ctx.Done():
-		}
-	}
 }

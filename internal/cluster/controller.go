@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -69,7 +70,14 @@ func (c *controller) run(ctx context.Context) {
 	parts.Go(func() { c.schedulers.Run(ctx, c.client.SchedulerSource(), interval, func() {}) })
 	parts.Go(func() { c.probeUntilComplete(ctx, changed) })
 	r := reconciler{controller: c}
-	every(ctx, interval, wake, func() { r.reconcile(ctx) })
+	for ctx.Err() == nil {
+		r.reconcile(ctx)
+		select {
+		case <-time.After(interval):
+		case <-wake:
+		case <-ctx.Done():
+		}
+	}
 	parts.Wait()
 }
 

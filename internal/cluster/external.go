@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	"github.com/bootd/bootd/internal/cluster/kube"
 	"github.com/bootd/bootd/internal/condition"
 	"github.com/bootd/bootd/internal/ipam"
@@ -35,13 +37,13 @@ type External struct {
 // Run checks until ctx ends, whenever bootstrap is still to come and bootd is not
 // the cluster's only DNS server and balancer.
 func (e *External) Run(ctx context.Context) error {
-	every(ctx, cmp.Or(e.interval, defaultInterval), nil, func() {
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		snap := e.Fleet.Site()
 		if snap.Config.UsesOtherServices() && !e.Registry.Of(snap.Cluster).Bootstrapped {
 			fault := e.Check(ctx, snap)
 			e.Registry.publish(snap.Cluster, func(f *Facts) { f.ServicesChecked, f.Services = true, fault })
 		}
-	})
+	}, cmp.Or(e.interval, defaultInterval))
 	return nil
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/bootd/bootd/internal/cluster/kube"
 )
@@ -28,13 +29,11 @@ var completed = progress{StepInstallComplete, "the cluster is installed, and `bo
 // probeUntilComplete keeps c.progress up to date, and calls changed at each new
 // step. It returns when the install is complete or ctx ends.
 func (c *controller) probeUntilComplete(ctx context.Context, changed func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
 	var consoleSince time.Time
-	every(ctx, c.pollInterval(), nil, func() {
+	// Its only error is the end of ctx.
+	_ = wait.PollUntilContextCancel(ctx, c.pollInterval(), true, func(ctx context.Context) (bool, error) {
 		if c.milestones().has(installComplete) {
-			cancel()
-			return
+			return true, nil
 		}
 		next := c.probe(ctx)
 		switch {
@@ -47,13 +46,14 @@ func (c *controller) probeUntilComplete(ctx context.Context, changed func()) {
 			next = c.completeInstall(ctx)
 		}
 		if ctx.Err() != nil {
-			return
+			return false, ctx.Err()
 		}
 		last := c.progress.Swap(&next)
 		if last.step != next.step {
 			c.Log.Info().Str("step", string(next.step)).Str("detail", next.detail).Msg("cluster")
 			changed()
 		}
+		return false, nil
 	})
 }
 

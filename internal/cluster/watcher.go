@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/bootd/bootd/internal/cluster/kube"
 	"github.com/bootd/bootd/internal/fleet"
@@ -50,24 +51,19 @@ type Watcher struct {
 
 // Run watches until ctx ends, and leaves no goroutine or connection behind.
 func (w *Watcher) Run(ctx context.Context) error {
-	var controllers sync.WaitGroup
-	stop := func() {}
-	every(ctx, min(filesInterval, w.pollInterval()), nil, func() {
-		snap := w.Fleet.Site()
-		last := w.running.Load()
-		if last != nil && last.serves(snap) {
-			return
-		}
+	for ctx.Err() == nil {
+		c := w.newController(w.Fleet.Site())
+		w.running.Store(c)
+		running, stop := context.WithCancel(ctx)
+		var controller sync.WaitGroup
+		controller.Go(func() { c.run(running) })
+		// Its only error is the end of ctx.
+		_ = wait.PollUntilContextCancel(ctx, min(filesInterval, w.pollInterval()), false, func(context.Context) (bool, error) {
+			return !c.serves(w.Fleet.Site()), nil
+		})
 		stop()
-		controllers.Wait()
-		next := w.newController(snap)
-		w.running.Store(next)
-		ctx, cancel := context.WithCancel(ctx)
-		stop = cancel
-		controllers.Go(func() { next.run(ctx) })
-	})
-	stop()
-	controllers.Wait()
+		controller.Wait()
+	}
 	return nil
 }
 
@@ -95,17 +91,3 @@ func (w *Watcher) current() *controller {
 }
 
 func (w *Watcher) pollInterval() time.Duration { return cmp.Or(w.interval, defaultInterval) }
-
-// every calls do at once, then at each interval and each wake, until ctx ends.
-func every(ctx context.Context, interval time.Duration, wake <-chan struct{}, do func()) {
-	ticker := time.NewTicker(interval)
-	defer ticker.Stop()
-	for ctx.Err() == nil {
-		do()
-		select {
-		case <-ticker.C:
-		case <-wake:
-		case <-ctx.Done():
-		}
-	}
-}

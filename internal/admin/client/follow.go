@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/admin"
 	"github.com/bootd/bootd/internal/cluster"
@@ -21,22 +23,21 @@ const (
 // the start. At each restart it calls lost, and the events begin again with the
 // list of hosts.
 func (c Client) Follow(ctx context.Context, handle func(admin.Event) error, lost func()) error {
-	for first := true; ; first = false {
+	reached := false
+	return wait.PollUntilContextCancel(ctx, pollInterval, true, func(ctx context.Context) (bool, error) {
 		connected := false
 		err := c.Events(ctx, func(e admin.Event) error {
-			connected = true
+			connected, reached = true, true
 			return handle(e)
 		})
-		if first && !connected || !errors.Is(err, ErrNotRunning) {
-			return err
+		if !reached || !errors.Is(err, ErrNotRunning) {
+			return false, err
 		}
 		if connected {
 			lost()
 		}
-		if !pause(ctx) {
-			return ctx.Err()
-		}
-	}
+		return false, nil
+	})
 }
 
 // FollowTimeline passes handle the last limit entries and then each new one, with
@@ -113,32 +114,23 @@ func (t *tail) add(e admin.Entry) error {
 // passes or ctx ends, and returns the last status. While bootd does not answer,
 // done gets that status again with away set. Only the first request can fail.
 func (c Client) WaitCluster(ctx context.Context, timeout time.Duration, done func(status cluster.Status, away bool) bool) (cluster.Status, error) {
-	waiting, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
 	status, err := c.Cluster(ctx)
-	if err != nil {
+	if err != nil || done(status, false) {
 		return status, err
 	}
 	away := false
-	for !done(status, away) && pause(waiting) {
-		if next, err := c.Cluster(waiting); err == nil {
+	// Its only errors are the timeout and the end of ctx, which the caller can tell.
+	_ = wait.PollUntilContextTimeout(ctx, pollInterval, timeout, false, func(ctx context.Context) (bool, error) {
+		next, err := c.Cluster(ctx)
+		if err == nil {
 			status, away = next, false
-		} else if waiting.Err() == nil {
+		} else if ctx.Err() == nil {
 			away = true
 		}
-	}
+		return done(status, away), nil
+	})
 	if away {
 		status.Detail = "bootd does not answer; its last word was: " + status.Detail
 	}
 	return status, nil
-}
-
-// pause waits for the next poll, and returns false if ctx ends first.
-func pause(ctx context.Context) bool {
-	select {
-	case <-time.After(pollInterval):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }
