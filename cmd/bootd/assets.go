@@ -113,9 +113,9 @@ func printAssets(w io.Writer, catalog assets.Catalog) {
 		say(w, "No images yet. Add some with `bootd assets fetch` or `bootd assets import`.")
 		return
 	}
-	rows := [][]string{{"KIND", "BUILD", "ARCH", "SIZE"}}
+	rows := []textLine{cells("KIND", "BUILD", "ARCH", "SIZE")}
 	for _, set := range catalog {
-		rows = append(rows, []string{string(set.Kind), set.Build, set.Arch.Linux(), inventory.DiskSize(uint64(set.SizeBytes))})
+		rows = append(rows, cells(string(set.Kind), set.Build, set.Arch.Linux(), inventory.DiskSize(uint64(set.SizeBytes))))
 	}
 	table(w, "", rows)
 }

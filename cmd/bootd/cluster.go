@@ -37,10 +37,10 @@ func printCluster(w io.Writer, status cluster.Status) {
 		hosts = append(hosts, slices.Concat(
 			cells(m.Hostname, string(m.Role), m.MAC.String()), tinted(stateTints[m.State], m.Standing()), cells(cmp.Or(m.Reason, m.LastStep))))
 	}
-	tintedSection(w, "Hosts", hosts)
-	var requests [][]string
+	section(w, "Hosts", hosts)
+	var requests []textLine
 	for _, c := range status.PendingCSRs {
-		requests = append(requests, []string{c.Name, orDash(c.Node), c.Reason})
+		requests = append(requests, cells(c.Name, orDash(c.Node), c.Reason))
 	}
 	section(w, "Pending CSRs", requests)
 }
@@ -54,5 +54,5 @@ func printPhases(w io.Writer, phases []cluster.Phase) {
 		}
 		rows = append(rows, row)
 	}
-	tintedSection(w, "Phases", rows)
+	section(w, "Phases", rows)
 }

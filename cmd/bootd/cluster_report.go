@@ -52,9 +52,9 @@ func printReport(w io.Writer, r cluster.Report) {
 			checks = append(checks, textLine{{text: c.Name}, {"FAILED", tintRed}, {text: problem}})
 		}
 	}
-	tintedSection(w, "Checks", checks)
+	section(w, "Checks", checks)
 
-	var nodes [][]string
+	var nodes []textLine
 	for _, n := range r.Nodes {
 		roles, addresses, hardware := string(n.Role), make([]string, len(n.Addresses)), "-"
 		if len(n.Roles) > 0 {
@@ -66,7 +66,7 @@ func printReport(w io.Writer, r cluster.Report) {
 		if h := n.Hardware; h.Threads > 0 {
 			hardware = strings.TrimPrefix(fmt.Sprintf("%s, %d threads, %s", h.Product, h.Threads, inventory.MemorySize(h.MemoryBytes)), ", ")
 		}
-		nodes = append(nodes, []string{n.Name, orDash(roles), orDash(n.Node), orDash(strings.Join(addresses, ",")), orDash(n.Versions.Kubelet), hardware})
+		nodes = append(nodes, cells(n.Name, orDash(roles), orDash(n.Node), orDash(strings.Join(addresses, ",")), orDash(n.Versions.Kubelet), hardware))
 	}
 	section(w, "Nodes", nodes)
 	printPhases(w, r.Phases)

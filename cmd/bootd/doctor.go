@@ -71,7 +71,7 @@ func printDoctor(w io.Writer, found doctor.Report) {
 			rows, head = append(rows, append(head, span{text: line})), cells("", "")
 		}
 	}
-	printLines(w, aligned("", rows)...)
+	table(w, "", rows)
 	verdict := "Nothing was found that stops a boot."
 	if !found.OK {
 		verdict = "Mend the faults, and run `bootd doctor` again."

@@ -49,7 +49,7 @@ func printEntries(w io.Writer, entries []admin.Entry) {
 	for _, e := range entries {
 		rows = append(rows, entryRow(e))
 	}
-	printLines(w, aligned("", rows)...)
+	table(w, "", rows)
 }
 
 // entryRow pads its cells, since a follower cannot measure the rows to come.

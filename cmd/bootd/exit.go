@@ -20,12 +20,12 @@ const (
 )
 
 // exitCodes is for the help and the manual.
-var exitCodes = [][]string{
-	{strconv.Itoa(exitSuccess), "success"},
-	{strconv.Itoa(exitFailure), "a failure, a timeout or a failed check"},
-	{strconv.Itoa(exitUsage), "a mistake in the command line"},
-	{strconv.Itoa(exitNotRunning), "the command needs `bootd serve`, which is not running"},
-	{strconv.Itoa(exitInterrupted), "interrupted by Ctrl-C or SIGTERM; `serve` stops with 0"},
+var exitCodes = []textLine{
+	cells(strconv.Itoa(exitSuccess), "success"),
+	cells(strconv.Itoa(exitFailure), "a failure, a timeout or a failed check"),
+	cells(strconv.Itoa(exitUsage), "a mistake in the command line"),
+	cells(strconv.Itoa(exitNotRunning), "the command needs `bootd serve`, which is not running"),
+	cells(strconv.Itoa(exitInterrupted), "interrupted by Ctrl-C or SIGTERM; `serve` stops with 0"),
 }
 
 // errReported is a failure that the command has already told of.

@@ -12,25 +12,25 @@ import (
 
 func printHardware(w io.Writer, inv *inventory.Inventory) {
 	system, board := inv.System, inv.Board
-	rows := [][]string{
-		{"System", phrases(words(system.Vendor, system.Product), labelled("serial", system.Serial))},
-		{"UUID", system.UUID},
-		{"Board", phrases(words(board.Vendor, board.Product), labelled("serial", board.Serial))},
-		{"Firmware", firmwareText(inv.Firmware)},
-		{"CPU", cpuText(inv.CPU)},
+	rows := []textLine{
+		cells("System", phrases(words(system.Vendor, system.Product), labelled("serial", system.Serial))),
+		cells("UUID", system.UUID),
+		cells("Board", phrases(words(board.Vendor, board.Product), labelled("serial", board.Serial))),
+		cells("Firmware", firmwareText(inv.Firmware)),
+		cells("CPU", cpuText(inv.CPU)),
 	}
 	if inv.MemoryBytes > 0 {
-		rows = append(rows, []string{"Memory", inventory.MemorySize(inv.MemoryBytes)})
+		rows = append(rows, cells("Memory", inventory.MemorySize(inv.MemoryBytes)))
 	}
 	for _, gpu := range inv.GPUs {
-		rows = append(rows, []string{"GPU", words(gpu.Vendor, gpu.ID, labelled("at", gpu.PCIAddress))})
+		rows = append(rows, cells("GPU", words(gpu.Vendor, gpu.ID, labelled("at", gpu.PCIAddress))))
 	}
-	rows = append(rows, []string{"TPM", inv.TPM}, []string{"BMC", inv.BMCAddress})
+	rows = append(rows, cells("TPM", inv.TPM), cells("BMC", inv.BMCAddress))
 	if !inv.Time.IsZero() {
-		rows = append(rows, []string{"Clock", localTime(inv.Time) + " when it was read"})
+		rows = append(rows, cells("Clock", localTime(inv.Time)+" when it was read"))
 	}
 	for _, part := range inv.Errors {
-		rows = append(rows, []string{"Unread", part})
+		rows = append(rows, cells("Unread", part))
 	}
 	section(w, "Hardware", withValues(rows))
 	section(w, "NICs", nicRows(inv.Interfaces))
@@ -55,14 +55,14 @@ func cpuText(cpu inventory.CPU) string {
 	return phrases(cpu.Model, amount(cpu.Cores, "core"), amount(cpu.Threads, "thread"), kind)
 }
 
-func nicRows(nics []inventory.Interface) [][]string {
-	var rows [][]string
+func nicRows(nics []inventory.Interface) []textLine {
+	var rows []textLine
 	for _, nic := range nics {
 		neighbour := words(nic.LLDP.Switch, labelled("port", nic.LLDP.Port))
 		if description := nic.LLDP.PortDescription; description != "" && description != nic.LLDP.Port {
 			neighbour += " (" + description + ")"
 		}
-		rows = append(rows, []string{nic.Name, nic.MAC, linkText(nic), orDash(nic.Driver), orDash(nic.PCIAddress), neighbour})
+		rows = append(rows, cells(nic.Name, nic.MAC, linkText(nic), orDash(nic.Driver), orDash(nic.PCIAddress), neighbour))
 	}
 	return rows
 }
@@ -87,7 +87,7 @@ func printDisks(w io.Writer, disks []inventory.Disk) {
 		return
 	}
 	printLines(w, nil, tinted(tintBold, "Disks"))
-	for i, row := range aligned("  ", untintedRows(diskRows(disks))) {
+	for i, row := range aligned("  ", diskRows(disks)) {
 		d := disks[i]
 		printLines(w, row)
 		ids := phrases(labelled("vendor", d.Vendor), labelled("wwn", cmp.Or(d.WWNWithExtension, d.WWN)), labelled("hctl", d.HCTL))
@@ -96,19 +96,19 @@ func printDisks(w io.Writer, disks []inventory.Disk) {
 				say(w, "    %s", name)
 			}
 		}
-		var partitions [][]string
+		var partitions []textLine
 		for _, p := range d.Partitions {
-			partitions = append(partitions, []string{
+			partitions = append(partitions, cells(
 				fmt.Sprintf("partition %d", p.Number), inventory.DiskSize(p.SizeBytes), orDash(filesystemText(p.Filesystem)), p.Name,
-			})
+			))
 		}
 		table(w, "    ", partitions)
 	}
 }
 
 // diskRows gives one row for each disk.
-func diskRows(disks []inventory.Disk) [][]string {
-	var rows [][]string
+func diskRows(disks []inventory.Disk) []textLine {
+	var rows []textLine
 	for _, d := range disks {
 		kind, stamp := "SSD", ""
 		if d.Removable {
@@ -119,10 +119,10 @@ func diskRows(disks []inventory.Disk) [][]string {
 		if d.Stamp != nil {
 			stamp = words("stamped as", d.Stamp.Role, d.Stamp.Hostname)
 		}
-		rows = append(rows, []string{
-			d.Name, inventory.DiskSize(d.SizeBytes), words(kind, d.Transport), "serial " + orDash(d.Serial), orDash(d.Model),
+		rows = append(rows, cells(
+			d.Name, inventory.DiskSize(d.SizeBytes), words(kind, d.Transport), "serial "+orDash(d.Serial), orDash(d.Model),
 			phrases(string(d.Contents), filesystemText(d.Filesystem), stamp),
-		})
+		))
 	}
 	return rows
 }

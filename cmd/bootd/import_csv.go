@@ -52,7 +52,7 @@ func printCSVImport(w io.Writer, result sheet.Report) {
 	if len(result.Problems) > 0 {
 		return
 	}
-	var rows [][]string
+	var rows []textLine
 	var exposed []boot.MAC
 	counts := map[sheet.Action]int{}
 	for _, h := range result.Hosts {
@@ -61,7 +61,7 @@ func printCSVImport(w io.Writer, result sheet.Report) {
 		}
 		counts[h.Action]++
 		if h.Action != sheet.Same {
-			rows = append(rows, []string{string(h.Action), h.File, describeDifferences(h)})
+			rows = append(rows, cells(string(h.Action), h.File, describeDifferences(h)))
 		}
 	}
 	table(w, "", rows)

@@ -31,14 +31,14 @@ func (a *app) importMatchboxCommand() *cobra.Command {
 
 func printMatchboxImport(w io.Writer, r matchbox.Report) {
 	counts := map[matchbox.Result]int{}
-	rows := [][]string{{"MAC", "RESULT", "ROLE", "HOSTNAME", "IP", "FROM"}}
+	rows := []textLine{cells("MAC", "RESULT", "ROLE", "HOSTNAME", "IP", "FROM")}
 	for _, h := range r.Hosts {
 		counts[h.Result]++
 		role := orDash(h.Role)
 		if h.Script && h.Role != boot.RoleIgnore {
 			role = "own script"
 		}
-		rows = append(rows, []string{h.MAC.String(), string(h.Result), role, orDash(h.Hostname), orDash(ipText(h.IP)), h.Group})
+		rows = append(rows, cells(h.MAC.String(), string(h.Result), role, orDash(h.Hostname), orDash(ipText(h.IP)), h.Group))
 	}
 	if len(r.Hosts) > 0 {
 		table(w, "", rows)

@@ -80,7 +80,7 @@ func (o operator) Choose(ctx context.Context, links []probe.Link) (string, error
 }
 
 func printLinks(w io.Writer, links []probe.Link) {
-	rows := [][]string{{"", "INTERFACE", "ADDRESS", "LINK", ""}}
+	rows := []textLine{cells("", "INTERFACE", "ADDRESS", "LINK", "")}
 	for i, l := range links {
 		state, route := "up", ""
 		if !l.Up() {
@@ -91,7 +91,7 @@ func printLinks(w io.Writer, links []probe.Link) {
 		if l.Default {
 			route = "has the default route"
 		}
-		rows = append(rows, []string{strconv.Itoa(i + 1), l.Name, orDash(strings.Trim(fmt.Sprint(l.Addresses), "[]")), state, route})
+		rows = append(rows, cells(strconv.Itoa(i+1), l.Name, orDash(strings.Trim(fmt.Sprint(l.Addresses), "[]")), state, route))
 	}
 	table(w, "", rows)
 	fmt.Fprintln(w)
@@ -106,11 +106,11 @@ func (a *app) printNextSteps(w io.Writer, path string, hasInterface bool) {
 	if a.service() != nil {
 		start = "sudo systemctl enable --now bootd"
 	}
-	steps := [][]string{
-		{"sudo bootd doctor" + site, "finds what would stop a boot"},
-		{start, "starts bootd"},
-		{"http://" + config.DefaultAdmin.String() + "/", "is the dashboard, on this box; power a machine on, and it appears there"},
-		{"sudo bootd dashboard" + site, "prints a link that signs in, to make changes there"},
+	steps := []textLine{
+		cells("sudo bootd doctor"+site, "finds what would stop a boot"),
+		cells(start, "starts bootd"),
+		cells("http://"+config.DefaultAdmin.String()+"/", "is the dashboard, on this box; power a machine on, and it appears there"),
+		cells("sudo bootd dashboard"+site, "prints a link that signs in, to make changes there"),
 	}
 	fmt.Fprintln(w)
 	if hasInterface {

@@ -32,7 +32,7 @@ func writeManual(dir string) error {
 	}
 	root.Long += "\n\n" + string(sections) + "\n# EXIT STATUS\n"
 	for _, code := range exitCodes {
-		root.Long += fmt.Sprintf("\n**%s**\n: %s\n", code[0], code[1])
+		root.Long += fmt.Sprintf("\n**%s**\n: %s\n", code[0].text, code[1].text)
 	}
 	return doc.GenManTree(root, &doc.GenManHeader{Source: "bootd", Manual: "User Commands"}, dir)
 }

@@ -46,16 +46,14 @@ func warn(w io.Writer, format string, args ...any) {
 func logLine(w io.Writer, text string) { say(w, "%s %s", time.Now().Format(time.TimeOnly), text) }
 
 // table prints rows in aligned columns, each behind indent.
-func table(w io.Writer, indent string, rows [][]string) {
-	printLines(w, aligned(indent, untintedRows(rows))...)
-}
+func table(w io.Writer, indent string, rows []textLine) { printLines(w, aligned(indent, rows)...) }
 
-func untintedRows(rows [][]string) []textLine {
-	lines := make([]textLine, len(rows))
-	for i, row := range rows {
-		lines[i] = cells(row...)
+// section prints a table under a title, and nothing if it has no rows.
+func section(w io.Writer, title string, rows []textLine) {
+	if len(rows) > 0 {
+		printLines(w, nil, tinted(tintBold, title))
+		table(w, "  ", rows)
 	}
-	return lines
 }
 
 func orDash[S ~string](text S) string { return cmp.Or(string(text), "-") }

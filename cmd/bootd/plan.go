@@ -103,7 +103,7 @@ func printDiskChanges(w io.Writer, plan host.Plan) {
 		if change.Destroys {
 			holds[1].tint = tintRed
 		}
-		printLines(w, aligned("    ", []textLine{holds, cells("plan", change.Effect)})...)
+		table(w, "    ", []textLine{holds, cells("plan", change.Effect)})
 	}
 	switch {
 	case plan.Blind:

@@ -48,7 +48,7 @@ func TestPromisedCommands(t *testing.T) {
 		lines = append(lines, fmt.Sprintf("exit %d is %s", code, meaning))
 	}
 	for _, row := range exitCodes {
-		lines = append(lines, "exit "+row[0])
+		lines = append(lines, "exit "+row[0].text)
 	}
 	promises.Hold(t, "commands", lines)
 }

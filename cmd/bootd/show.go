@@ -42,44 +42,41 @@ func printIgnition(w io.Writer, e rootfs.Explanation) {
 	for line := range strings.Lines(config.String()) {
 		say(w, "%s", strings.TrimSuffix(line, "\n"))
 	}
-	var rows [][]string
+	var rows []textLine
 	for _, source := range e.Sources {
-		rows = append(rows, []string{source.Part, source.File})
+		rows = append(rows, cells(source.Part, source.File))
 	}
 	section(w, "Sources", rows)
 }
 
 func printHost(w io.Writer, d admin.Detail) {
-	rows := [][]string{{"MAC", d.MAC.String()}, {"State", string(d.State)}}
+	rows := []textLine{cells("MAC", d.MAC.String()), append(cells("State"), stateCell(d.State)...)}
 	for _, reason := range d.Reasons {
-		rows = append(rows, []string{"Reason", reason.String()})
+		rows = append(rows, cells("Reason", reason.String()))
 	}
-	rows = append(rows, [][]string{
-		{"Role", string(d.Role)}, {"Group", d.Group}, {"Hostname", d.Hostname}, {"IP", ipText(d.IP)},
-		{"Profile", d.Profile}, {"Install disk", d.Disk}, {"Download", downloadText(d.Download)},
-	}...)
+	rows = append(rows,
+		cells("Role", string(d.Role)), cells("Group", d.Group), cells("Hostname", d.Hostname), cells("IP", ipText(d.IP)),
+		cells("Profile", d.Profile), cells("Install disk", d.Disk), cells("Download", downloadText(d.Download)))
 	if d.Install != nil {
-		rows = append(rows, []string{"Installed", localTime(d.Install.Since)})
+		rows = append(rows, cells("Installed", localTime(d.Install.Since)))
 	}
 	if d.Order != nil && d.Order.Unconfirmed {
-		rows = append(rows, []string{"Order", "waits to be confirmed, until " + localTime(d.Order.Lapses)})
+		rows = append(rows, cells("Order", "waits to be confirmed, until "+localTime(d.Order.Lapses)))
 	} else if d.Order != nil {
-		rows = append(rows, []string{"Order", "reinstall, until " + localTime(d.Order.Lapses)})
+		rows = append(rows, cells("Order", "reinstall, until "+localTime(d.Order.Lapses)))
 	}
 	for _, key := range slices.Sorted(maps.Keys(d.Labels)) {
-		rows = append(rows, []string{"Label", key + "=" + d.Labels[key]})
+		rows = append(rows, cells("Label", key+"="+d.Labels[key]))
 	}
 	for _, taint := range d.Taints {
-		rows = append(rows, []string{"Taint", taint})
+		rows = append(rows, cells("Taint", taint))
 	}
 	for _, problem := range d.Problems {
 		if problem.Warning { // the others are among the reasons
-			rows = append(rows, []string{"Problem", problem.String()})
+			rows = append(rows, cells("Problem", problem.String()))
 		}
 	}
-	lines := untintedRows(withValues(rows))
-	lines[1][1].tint = stateTints[d.State]
-	printLines(w, aligned("", lines)...)
+	table(w, "", withValues(rows))
 	if d.Order != nil {
 		printLines(w, nil, tinted(tintBold, "The order covers"))
 		printChanges(w, d.Order.Plan)
@@ -89,9 +86,9 @@ func printHost(w io.Writer, d admin.Detail) {
 	if d.Inventory != nil {
 		printHardware(w, d.Inventory)
 	}
-	var entries [][]string
+	var entries []textLine
 	for _, e := range d.Timeline {
-		entries = append(entries, []string{localTime(e.Time), string(e.Kind), entryText(e)})
+		entries = append(entries, cells(localTime(e.Time), string(e.Kind), entryText(e)))
 	}
 	section(w, "Timeline", entries)
 }
@@ -111,20 +108,11 @@ func printChecks(w io.Writer, checks []host.Result) {
 	if len(passed) > 0 {
 		rows = append(rows, textLine{{string(host.Passed), tintGreen}, {text: phrases(passed...)}})
 	}
-	tintedSection(w, "Checks", rows)
+	section(w, "Checks", rows)
 }
 
-func withValues(rows [][]string) [][]string {
-	return slices.DeleteFunc(rows, func(row []string) bool { return row[1] == "" })
-}
-
-func section(w io.Writer, title string, rows [][]string) { tintedSection(w, title, untintedRows(rows)) }
-
-func tintedSection(w io.Writer, title string, rows []textLine) {
-	if len(rows) > 0 {
-		printLines(w, nil, tinted(tintBold, title))
-		printLines(w, aligned("  ", rows)...)
-	}
+func withValues(rows []textLine) []textLine {
+	return slices.DeleteFunc(rows, func(row textLine) bool { return row[1].text == "" })
 }
 
 func localTime(t time.Time) string { return t.Local().Format(time.DateTime) }
