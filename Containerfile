@@ -1,4 +1,4 @@
-# docs/packages.md says how to run this image.
+# docs/setup.md says how to run this image.
 FROM golang:1.26-bookworm AS build
 WORKDIR /src
 COPY . .

@@ -91,21 +91,23 @@ func TestEveryCommandHasExamplesThatParse(t *testing.T) {
 func TestHelpAndDocsCoverTheTree(t *testing.T) {
 	sh := shell{T: t, dir: t.TempDir()}
 	help := sh.ok("--help", "bootd init", "bootd doctor", "Set up:", "Exit codes:")
-	docs, err := os.ReadFile("../../docs/commands.md")
+	page, err := os.ReadFile("../../docs/reference.md")
 	if err != nil {
 		t.Fatal(err)
 	}
+	_, docs, _ := strings.Cut(string(page), "\n## Commands\n")
+	docs, _, _ = strings.Cut(docs, "\n## ")
 	for _, code := range []int{exitSuccess, exitFailure, exitUsage, exitNotRunning, exitInterrupted} {
 		n := strconv.Itoa(code)
 		sh.has(help, "\n  "+n+" ")
-		sh.has(string(docs), "\n| "+n+" |")
+		sh.has(docs, "\n| "+n+" |")
 	}
 	for _, cmd := range everyCommand(newRoot()) {
 		if cmd.Hidden || cmd.HasSubCommands() {
 			continue
 		}
-		if name := strings.TrimPrefix(cmd.CommandPath(), "bootd "); !strings.Contains(string(docs), "`"+name) {
-			t.Errorf("%s is not in docs/commands.md", name)
+		if name := strings.TrimPrefix(cmd.CommandPath(), "bootd "); !strings.Contains(docs, "`"+name) {
+			t.Errorf("%s is not among the commands in docs/reference.md", name)
 		}
 	}
 }

@@ -1,6 +1,6 @@
 // Package promises holds bootd to what its releases have promised: lists of its
 // interface that may only grow, and frozen sites that must open whole.
-// docs/compatibility.md says how to add to either.
+// docs/lab.md says how to add to either.
 package promises
 
 import (
