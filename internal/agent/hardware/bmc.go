@@ -1,6 +1,7 @@
 package hardware
 
 import (
+	"context"
 	"errors"
 	"net/netip"
 	"time"
@@ -29,8 +30,10 @@ func (m *Machine) bmcAddress() (string, error) {
 	case !exists(m.Path(ipmiDevice)):
 		return "", errors.New("the firmware lists one, but no driver has made " + ipmiDevice)
 	}
-	now := time.Now()
-	return m.bmc.get(now, func() (netip.Addr, error) { return ipmi.Address(m.Path(ipmiDevice), now.Add(bmcPatience)) })
+	ctx, cancel := context.WithTimeout(context.Background(), bmcPatience)
+	defer cancel()
+	ask := func() (netip.Addr, error) { return ipmi.Address(m.Path(ipmiDevice)) }
+	return m.bmc.get(time.Now(), func() (netip.Addr, error) { return await(ctx, &m.reads, "ipmi", ask) })
 }
 
 type bmcCache struct {

@@ -8,10 +8,6 @@ import (
 	"os"
 	"strconv"
 
-	"github.com/jaypipes/ghw/pkg/option"
-	"github.com/jaypipes/ghw/pkg/product"
-	"github.com/jaypipes/ghw/pkg/util"
-
 	"github.com/bootd/bootd/internal/agent/uefi"
 	"github.com/bootd/bootd/inventory"
 )
@@ -25,20 +21,14 @@ const (
 )
 
 func (m *Machine) system() (inventory.System, error) {
-	if !exists(m.Path(smbios)) && !exists(m.Path(deviceTree)) {
+	dir := m.Path(smbios)
+	if !exists(dir) && !exists(m.Path(deviceTree)) {
 		return inventory.System{}, errors.New("the firmware has no SMBIOS tables")
 	}
-	info, err := product.New(option.WithChroot(m.Root))
-	if err != nil {
-		return inventory.System{}, err
-	}
-	known := func(s string) string {
-		if s == util.UNKNOWN {
-			return ""
-		}
-		return s
-	}
-	return inventory.System{Vendor: known(info.Vendor), Product: known(info.Name), Serial: known(info.SerialNumber), UUID: known(info.UUID)}, nil
+	return inventory.System{
+		Vendor: attr(dir, "sys_vendor"), Product: attr(dir, "product_name"),
+		Serial: attr(dir, "product_serial"), UUID: attr(dir, "product_uuid"),
+	}, nil
 }
 
 func (m *Machine) board() inventory.Board {

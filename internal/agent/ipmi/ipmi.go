@@ -3,28 +3,36 @@
 package ipmi
 
 import (
+	"errors"
 	"fmt"
 	"net/netip"
-	"os"
-	"time"
+
+	"github.com/u-root/u-root/pkg/ipmi"
 )
 
 // Address gives the IPv4 address of the BMC's first LAN channel that has one,
-// or the zero address. device is such as /dev/ipmi0.
-func Address(device string, deadline time.Time) (netip.Addr, error) {
-	f, err := os.Open(device)
+// or the zero address. device is such as /dev/ipmi0. Each command waits up to
+// ten seconds for its answer.
+func Address(device string) (netip.Addr, error) {
+	bmc, err := ipmi.OpenPath(device)
 	if err != nil {
 		return netip.Addr{}, err
 	}
-	defer f.Close()
-	if err := f.SetReadDeadline(deadline); err != nil {
-		return netip.Addr{}, fmt.Errorf("%s is no IPMI device: %w", device, err)
-	}
-	return address((&driver{file: f}).exchange)
+	defer bmc.Close()
+	return address(func(c command, data ...byte) ([]byte, error) {
+		answer, err := bmc.SendRecv(c.function, c.number, data)
+		if code, refused := errors.AsType[ipmi.CompletionError](err); refused {
+			return []byte{byte(code)}, nil
+		}
+		return answer, err
+	})
 }
 
 // command is a network function and a command's number in it.
-type command struct{ function, number byte }
+type command struct {
+	function ipmi.NetFn
+	number   ipmi.Command
+}
 
 // IPMI 2.0, 22.24 and 23.2.
 var (
@@ -50,7 +58,8 @@ func address(send exchange) (netip.Addr, error) {
 			}
 			continue
 		}
-		if answer, err = send(getLANConfig, channel, ipAddress, 0, 0); err != nil {
+		answer, err = send(getLANConfig, channel, ipAddress, 0, 0)
+		if err != nil {
 			return netip.Addr{}, err
 		}
 		if len(answer) < 6 || answer[0] != 0 {
