@@ -3,14 +3,14 @@ package lldp
 import (
 	"cmp"
 	"context"
-	"errors"
+	"encoding/binary"
 	"fmt"
 	"maps"
 	"net"
 	"slices"
 	"time"
 
-	"github.com/mdlayher/packet"
+	"github.com/mdlayher/socket"
 	"golang.org/x/sys/unix"
 )
 
@@ -19,109 +19,61 @@ import (
 var nearestBridge = [8]byte{0x01, 0x80, 0xc2, 0x00, 0x00, 0x0e}
 
 // Listen fills the table until ctx ends. Every second it asks nics which NICs
-// there are, and whether each has a link.
+// there are, and whether each has a link. [Table.Err] tells of its faults.
 func (t *Table) Listen(ctx context.Context, nics func() map[string]bool) {
-	ports := map[string]*port{}
-	defer func() {
-		for _, p := range ports {
-			p.close()
-		}
-	}()
-	ticker := time.NewTicker(time.Second)
-	defer ticker.Stop()
-	for linked := map[string]bool{}; ; {
-		before := linked
-		linked = nics()
-		for nic, p := range ports {
-			if _, present := linked[nic]; !present || p.ended() {
-				p.close()
-				delete(ports, nic)
-			}
+	// The protocol is in network byte order. A socket that is bound to no NIC hears them all.
+	protocol := binary.NativeEndian.Uint16(binary.BigEndian.AppendUint16(nil, unix.ETH_P_LLDP))
+	conn, err := socket.Socket(unix.AF_PACKET, unix.SOCK_DGRAM, int(protocol), "lldp", nil)
+	if err != nil {
+		t.setErr(fmt.Errorf("cannot listen: %w", err))
+		return
+	}
+	defer conn.Close()
+	var before map[string]bool
+	for ctx.Err() == nil {
+		linked := nics()
+		for nic, hadLink := range before {
 			// The cable may come back in another port.
-			if before[nic] && !linked[nic] {
+			if hadLink && !linked[nic] {
 				t.forget(nic)
 			}
 		}
-		var failure error
-		for _, nic := range slices.Sorted(maps.Keys(linked)) {
-			if ports[nic] != nil {
-				continue
-			}
-			if p, err := t.open(nic); err != nil {
-				failure = cmp.Or(failure, fmt.Errorf("cannot listen on %s: %w", nic, err))
-			} else {
-				ports[nic] = p
-			}
+		before = linked
+		names, err := join(conn, slices.Sorted(maps.Keys(linked)))
+		t.setErr(err)
+		t.readForASecond(ctx, conn, names)
+	}
+}
+
+// join opens each NIC's filter, which drops the groups that nobody asked for.
+// Joining again does no harm. It gives the NICs' names by index, and the first fault.
+func join(conn *socket.Conn, nics []string) (names map[int]string, failure error) {
+	names = map[int]string{}
+	for _, nic := range nics {
+		link, err := net.InterfaceByName(nic)
+		if err == nil {
+			names[link.Index] = nic
+			group := unix.PacketMreq{Ifindex: int32(link.Index), Type: unix.PACKET_MR_MULTICAST, Alen: 6, Address: nearestBridge}
+			err = conn.SetsockoptPacketMreq(unix.SOL_PACKET, unix.PACKET_ADD_MEMBERSHIP, &group)
 		}
-		t.setErr(failure)
-		select {
-		case <-ticker.C:
-		case <-ctx.Done():
-			return
+		if err != nil {
+			failure = cmp.Or(failure, fmt.Errorf("cannot listen on %s: %w", nic, err))
 		}
 	}
+	return names, failure
 }
 
-// port is the socket on one NIC, and its reader.
-type port struct {
-	conn *packet.Conn
-	done chan struct{}
-}
-
-func (t *Table) open(nic string) (*port, error) {
-	link, err := net.InterfaceByName(nic)
-	if err != nil {
-		return nil, err
-	}
-	conn, err := packet.Listen(link, packet.Datagram, unix.ETH_P_LLDP, nil)
-	if err != nil {
-		return nil, err
-	}
-	if err := join(conn, link); err != nil {
-		conn.Close()
-		return nil, err
-	}
-	p := &port{conn, make(chan struct{})}
-	go func() {
-		defer close(p.done)
-		payload := make([]byte, 16<<10)
-		for {
-			n, _, err := conn.ReadFrom(payload)
-			switch {
-			case err == nil:
-				t.hear(nic, payload[:n], time.Now())
-			// The socket says once that its NIC is down, and works when it is up.
-			case !errors.Is(err, unix.ENETDOWN):
-				return
-			}
+// readForASecond takes in the announcements that arrive on the named NICs.
+func (t *Table) readForASecond(ctx context.Context, conn *socket.Conn, names map[int]string) {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	payload := make([]byte, 16<<10)
+	for ctx.Err() == nil {
+		// A read that fails, as at the deadline, has no sender.
+		n, from, _ := conn.Recvfrom(ctx, payload, 0)
+		link, ok := from.(*unix.SockaddrLinklayer)
+		if ok && names[link.Ifindex] != "" {
+			t.hear(names[link.Ifindex], payload[:n], time.Now())
 		}
-	}()
-	return p, nil
-}
-
-// join opens the NIC's filter, which drops the groups that nobody asked for.
-func join(conn *packet.Conn, link *net.Interface) error {
-	raw, err := conn.SyscallConn()
-	if err != nil {
-		return err
 	}
-	request := unix.PacketMreq{Ifindex: int32(link.Index), Type: unix.PACKET_MR_MULTICAST, Alen: 6, Address: nearestBridge}
-	control := raw.Control(func(fd uintptr) {
-		err = unix.SetsockoptPacketMreq(int(fd), unix.SOL_PACKET, unix.PACKET_ADD_MEMBERSHIP, &request)
-	})
-	return cmp.Or(control, err)
-}
-
-func (p *port) ended() bool {
-	select {
-	case <-p.done:
-		return true
-	default:
-		return false
-	}
-}
-
-func (p *port) close() {
-	p.conn.Close()
-	<-p.done
 }
