@@ -180,7 +180,7 @@ func readKernel(path string) (kernelHeader, error) {
 }
 
 // imageFormat must change whenever the same inputs give another image.
-const imageFormat = 1
+const imageFormat = 2
 
 // Fingerprint gives a short name for the kernel and the image that
 // [Builtin.WriteInitrd] would write. It reads the sizes and times of files,

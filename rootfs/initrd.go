@@ -3,12 +3,12 @@ package rootfs
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"maps"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -28,9 +28,7 @@ func (b Builtin) WriteInitrd(w io.Writer, agent []byte) error {
 		return err
 	}
 
-	// Linux unpacks archives in a row. The first is plain, since its modules
-	// are compressed already; the second holds the rest.
-	modules := newArchive(w)
+	var modules []cpio.Record
 	index := kmod.Index{}
 	firmware := map[string]string{}
 	err = tree.each(drivers, func(m module) error {
@@ -40,43 +38,39 @@ func (b Builtin) WriteInitrd(w io.Writer, agent []byte) error {
 		}
 		var packed bytes.Buffer
 		zipper := gzip.NewWriter(&packed)
-		if _, err := zipper.Write(m.data); err != nil {
-			return err
-		}
-		if err := zipper.Close(); err != nil {
-			return err
-		}
-		modules.file(kmod.Path(m.Name), 0o644, packed.Bytes())
-		return modules.err
+		_, err := zipper.Write(m.data)
+		err = errors.Join(err, zipper.Close())
+		modules = append(modules, regularFile(kmod.Path(m.Name), 0o644, packed.Bytes()))
+		return err
 	})
 	if err != nil {
 		return err
 	}
-	if err := modules.close(); err != nil {
-		return err
-	}
-	return writeSystem(w, agent, index, firmware)
-}
-
-func writeSystem(w io.Writer, agent []byte, index kmod.Index, firmware map[string]string) error {
 	indexJSON, err := json.Marshal(index)
 	if err != nil {
 		return err
 	}
-	zipper := gzip.NewWriter(w)
-	system := newArchive(zipper)
-	system.file("/init", 0o755, agent)
-	system.file(kmod.IndexPath, 0o644, indexJSON)
-	// The kernel opens this as init's output, before /dev can be mounted.
-	system.add(cpio.CharDev("dev/console", 0o600, 5, 1))
+	system := []cpio.Record{
+		regularFile("/init", 0o755, agent),
+		regularFile(kmod.IndexPath, 0o644, indexJSON),
+		// The kernel opens this as init's output, before /dev can be mounted.
+		cpio.CharDev("/dev/console", 0o600, 5, 1),
+	}
 	for _, name := range slices.Sorted(maps.Keys(firmware)) {
 		data, err := readUnpacked(firmware[name])
 		if err != nil {
 			return fmt.Errorf("cannot read the firmware %s (%w): reinstall its package", firmware[name], err)
 		}
-		system.file("/lib/firmware/"+name, 0o644, data)
+		system = append(system, regularFile("/lib/firmware/"+name, 0o644, data))
 	}
-	if err := system.close(); err != nil {
+
+	// Linux unpacks archives in a row. The first is plain, since its modules
+	// are compressed already.
+	if err := writeArchive(w, modules); err != nil {
+		return err
+	}
+	zipper := gzip.NewWriter(w)
+	if err := writeArchive(zipper, system); err != nil {
 		return err
 	}
 	return zipper.Close()
@@ -99,35 +93,15 @@ func (b Builtin) findFirmware(pattern string, found map[string]string) {
 	}
 }
 
-// archive writes cpio records with the folders above them, and keeps the
-// first error.
-type archive struct {
-	w    cpio.RecordWriter
-	dirs map[string]bool
-	err  error
+func regularFile(name string, mode uint64, data []byte) cpio.Record {
+	return cpio.StaticRecord(data, cpio.Info{Name: name, Mode: cpio.S_IFREG | mode})
 }
 
-func newArchive(w io.Writer) *archive {
-	return &archive{w: cpio.Newc.Writer(w), dirs: map[string]bool{".": true}}
-}
-
-func (a *archive) file(name string, mode uint64, data []byte) {
-	a.add(cpio.StaticRecord(data, cpio.Info{Name: strings.TrimPrefix(name, "/"), Mode: cpio.S_IFREG | mode}))
-}
-
-func (a *archive) add(record cpio.Record) {
-	if dir := path.Dir(record.Name); !a.dirs[dir] {
-		a.dirs[dir] = true
-		a.add(cpio.Directory(dir, 0o755))
+// writeArchive writes a whole cpio archive, with the folders above its records.
+func writeArchive(w io.Writer, records []cpio.Record) error {
+	archive := cpio.Newc.Writer(w)
+	if err := cpio.WriteRecordsAndDirs(archive, records); err != nil {
+		return err
 	}
-	if a.err == nil {
-		a.err = a.w.WriteRecord(record)
-	}
-}
-
-func (a *archive) close() error {
-	if a.err != nil {
-		return a.err
-	}
-	return cpio.WriteTrailer(a.w)
+	return cpio.WriteTrailer(archive)
 }
