@@ -73,20 +73,30 @@ func (o origins) addAs(key, part, file string) {
 
 func (o origins) add(part, file string) { o.addAs(part, part, file) }
 
+// addKeyed adds the parts that are named by their key. Parts of different
+// kinds take each other's place only if they share a namespace.
+func addKeyed[Part interface{ Key() string }](o origins, namespace, kind string, parts []Part, file string) {
+	for _, part := range parts {
+		o.addAs(namespace+" "+part.Key(), kind+" "+part.Key(), file)
+	}
+}
+
 func (o origins) addConfig(config types.Config, file string) {
 	o.addIgnition(config.Ignition, file)
-	o.addStorage(config.Storage, file)
+	addKeyed(o, "path", "file", config.Storage.Files, file)
+	addKeyed(o, "path", "directory", config.Storage.Directories, file)
+	addKeyed(o, "path", "link", config.Storage.Links, file)
+	addKeyed(o, "disk", "disk", config.Storage.Disks, file)
+	addKeyed(o, "raid", "RAID array", config.Storage.Raid, file)
+	addKeyed(o, "luks", "LUKS volume", config.Storage.Luks, file)
+	addKeyed(o, "filesystem", "filesystem", config.Storage.Filesystems, file)
+	addKeyed(o, "user", "user", config.Passwd.Users, file)
+	addKeyed(o, "group", "group", config.Passwd.Groups, file)
 	for _, arg := range config.KernelArguments.ShouldExist {
 		o.addAs("argument "+string(arg), "kernel argument "+showArgument(string(arg)), file)
 	}
 	for _, arg := range config.KernelArguments.ShouldNotExist {
 		o.addAs("argument "+string(arg), "removed kernel argument "+showArgument(string(arg)), file)
-	}
-	for _, user := range config.Passwd.Users {
-		o.add("user "+user.Name, file)
-	}
-	for _, group := range config.Passwd.Groups {
-		o.add("group "+group.Name, file)
 	}
 	for _, unit := range config.Systemd.Units {
 		if unit.Contents != nil || unit.Enabled != nil || unit.Mask != nil || len(unit.Dropins) == 0 {
@@ -110,30 +120,6 @@ func (o origins) addIgnition(ignition types.Ignition, file string) {
 	}
 	if ignition.Timeouts != (types.Timeouts{}) {
 		o.add("timeouts", file)
-	}
-}
-
-func (o origins) addStorage(storage types.Storage, file string) {
-	for _, node := range storage.Files {
-		o.addAs(node.Path, "file "+node.Path, file)
-	}
-	for _, node := range storage.Directories {
-		o.addAs(node.Path, "directory "+node.Path, file)
-	}
-	for _, node := range storage.Links {
-		o.addAs(node.Path, "link "+node.Path, file)
-	}
-	for _, disk := range storage.Disks {
-		o.add("disk "+disk.Device, file)
-	}
-	for _, raid := range storage.Raid {
-		o.add("RAID array "+raid.Name, file)
-	}
-	for _, luks := range storage.Luks {
-		o.add("LUKS volume "+luks.Name, file)
-	}
-	for _, filesystem := range storage.Filesystems {
-		o.add("filesystem "+filesystem.Device, file)
 	}
 }
 
