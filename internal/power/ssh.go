@@ -8,7 +8,6 @@ import (
 	"net"
 	"net/netip"
 	"strings"
-	"sync"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -37,7 +36,7 @@ type Restarted struct {
 	Reason string
 }
 
-// connect logs in. The connection ends when it is closed or ctx is done.
+// connect logs in. The connection ends with ctx, which the caller must cancel.
 //
 // Any host key is accepted. A node makes a new one at each install, so bootd
 // has none to compare with, and an impostor gains nothing: a login by key
@@ -59,11 +58,7 @@ func (s SSH) connect(ctx context.Context) (*ssh.Client, error) {
 	if err != nil {
 		return nil, s.explain(login, err)
 	}
-	stop := context.AfterFunc(ctx, hangUp)
-	go func() {
-		_ = session.Wait()
-		stop()
-	}()
+	context.AfterFunc(ctx, hangUp)
 	return ssh.NewClient(session, channels, requests), nil
 }
 
@@ -99,88 +94,53 @@ func (s SSH) Restart(ctx context.Context, next Boot) (Restarted, error) {
 	return result, nil
 }
 
-// reboot takes the end of the connection, or of the command by a signal, for
-// the shutdown that it asked for.
+// reboot takes a command that is cut off for the shutdown that it asked for.
 func reboot(ctx context.Context, client *ssh.Client) error {
-	c, err := start(client, "systemctl reboot")
-	if err != nil {
-		return err
+	watching, stop := context.WithCancel(ctx)
+	defer stop()
+	go hangUpOnSilence(watching, client)
+	_, err := run(client, "systemctl reboot")
+	if errors.Is(err, errCutOff) && ctx.Err() == nil {
+		return nil
 	}
-	var watcher sync.WaitGroup
-	done := make(chan struct{})
-	watcher.Go(func() { hangUpOnSilence(client, done) })
-	_, err = c.wait()
-	close(done)
-	client.Close()
-	watcher.Wait()
-
-	if exit, ok := errors.AsType[*ssh.ExitError](err); ok && exit.Signal() == "" {
-		return err
-	}
-	if err != nil && ctx.Err() != nil {
-		return fmt.Errorf("%s did not finish (%w)", c.line, ctx.Err())
-	}
-	return nil
+	return err
 }
 
 // hangUpOnSilence notices a machine whose network went down before sshd did.
-func hangUpOnSilence(client *ssh.Client, done <-chan struct{}) {
-	for {
-		select {
-		case <-done:
-			return
-		case <-time.After(pollInterval):
-		}
+func hangUpOnSilence(ctx context.Context, client *ssh.Client) {
+	for pause(ctx) == nil {
 		timer := time.AfterFunc(silence, func() { client.Close() })
 		_, _, _ = client.SendRequest("keepalive@openssh.com", true, nil)
 		timer.Stop()
 	}
 }
 
-// A command runs as root on the machine.
-type command struct {
-	line           string
-	session        *ssh.Session
-	stdout, stderr head
-}
+// errCutOff is for a command that started, and then lost its connection or got a signal.
+var errCutOff = errors.New("did not finish")
 
-func start(client *ssh.Client, line string) (*command, error) {
-	c := &command{line: line}
-	var err error
-	if c.session, err = client.NewSession(); err == nil {
-		c.session.Stdout, c.session.Stderr = &c.stdout, &c.stderr
-		err = c.session.Start("sudo -n " + line)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s did not start (%s)", line, oneLine(err.Error()))
-	}
-	return c, nil
-}
-
-func (c *command) wait() (string, error) {
-	defer c.session.Close()
-	if err := c.session.Wait(); err != nil {
-		return "", failure{fmt.Sprintf("%s failed (%s)", c.line, oneLine(cmp.Or(string(c.stderr), err.Error()))), err}
-	}
-	return string(c.stdout), nil
-}
-
+// run runs a command as root, and gives its output. Its errors do not wrap the
+// library's, as the machine wrote part of those.
 func run(client *ssh.Client, line string) (string, error) {
-	c, err := start(client, line)
-	if err != nil {
-		return "", err
+	var stdout, stderr head
+	session, err := client.NewSession()
+	if err == nil {
+		defer session.Close()
+		session.Stdout, session.Stderr = &stdout, &stderr
+		err = session.Start("sudo -n " + line)
 	}
-	return c.wait()
+	if err != nil {
+		return "", fmt.Errorf("%s did not start (%s)", line, oneLine(err.Error()))
+	}
+	err = session.Wait()
+	if err == nil {
+		return string(stdout), nil
+	}
+	cause := oneLine(cmp.Or(string(stderr), err.Error()))
+	if exit, ok := errors.AsType[*ssh.ExitError](err); ok && exit.Signal() == "" {
+		return "", fmt.Errorf("%s failed (%s)", line, cause)
+	}
+	return "", fmt.Errorf("%s %w (%s)", line, errCutOff, cause)
 }
-
-// A failure keeps its cause out of its text, as the machine wrote part of it.
-type failure struct {
-	text  string
-	cause error
-}
-
-func (f failure) Error() string { return f.text }
-func (f failure) Unwrap() error { return f.cause }
 
 // head keeps the start of what is written to it.
 type head []byte
