@@ -33,10 +33,10 @@ type Server struct {
 // Serve answers on a listener until ctx ends, and then closes it.
 func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 	s.limits = cmp.Or(s.limits, defaultLimits())
-	door := s.newDoorman(l)
-	defer door.refusing.Wait()
+	limiter := s.newLimiter()
 	server := &nethttp.Server{
-		ConnState:         door.follow,
+		ConnContext:       limiter.admit,
+		ConnState:         limiter.release,
 		Handler:           s.handler(),
 		ReadHeaderTimeout: s.limits.header,
 		ReadTimeout:       s.limits.request,
@@ -45,7 +45,7 @@ func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 		ErrorLog:          log.New(s.Log, "", 0),
 	}
 	stopped := make(chan error, 1)
-	go func() { stopped <- server.Serve(door) }()
+	go func() { stopped <- server.Serve(l) }()
 	select {
 	case err := <-stopped:
 		return errors.Join(err, server.Close())
@@ -60,11 +60,16 @@ func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 	return nil
 }
 
-// handler cleans paths itself. ServeMux would redirect, and UEFI HTTP boot
-// gives up on a redirect.
+// handler refuses the connections that are over the limits. It cleans paths
+// itself: ServeMux would redirect, and UEFI HTTP boot gives up on a redirect.
 func (s *Server) handler() nethttp.Handler {
 	mux := s.routes()
 	return nethttp.HandlerFunc(func(w nethttp.ResponseWriter, r *nethttp.Request) {
+		if err, refused := r.Context().Value(overLimit{}).(error); refused {
+			w.Header().Set("Connection", "close")
+			s.fail(w, r, err)
+			return
+		}
 		r.URL.Path, r.URL.RawPath = path.Clean("/"+r.URL.Path), ""
 		mux.ServeHTTP(w, r)
 	})

@@ -147,6 +147,24 @@ func TestConnectionsAreBoundedButAnExpectedHostGetsIn(t *testing.T) {
 	}
 }
 
+func TestRefusedConnectionsAreBounded(t *testing.T) {
+	r := start(t, func(l *limits) { l.perClient, l.header, l.idle = 1, time.Hour, time.Hour })
+	r.expect(stranger, health, "200")
+	for range maxRefusals {
+		r.send(stranger, "")
+	}
+	_, err := io.Copy(io.Discard, r.send(stranger, ""))
+	r.must(err)
+	r.expect(another, health, "200")
+}
+
+func TestARefusalEndsItsConnection(t *testing.T) {
+	r := start(t, func(l *limits) { l.perClient, l.idle = 1, time.Hour })
+	r.expect(stranger, health, "200")
+	_, err := io.Copy(io.Discard, r.expect(stranger, health, "503"))
+	r.must(err)
+}
+
 func TestASilentClientIsCutOff(t *testing.T) {
 	const brief = 100 * time.Millisecond
 	for name, c := range map[string]struct {
