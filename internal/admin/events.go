@@ -33,11 +33,11 @@ type Gone struct {
 }
 
 func (a *API) events() http.HandlerFunc {
-	seats := make(chan struct{}, maxListeners)
+	slots := make(chan struct{}, maxListeners)
 	return func(w http.ResponseWriter, r *http.Request) {
 		select {
-		case seats <- struct{}{}:
-			defer func() { <-seats }()
+		case slots <- struct{}{}:
+			defer func() { <-slots }()
 		default:
 			fail(w, r, fmt.Errorf("%d listeners follow the events already: close a dashboard or a --watch", maxListeners))
 			return

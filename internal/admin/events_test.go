@@ -140,7 +140,7 @@ func TestListenersAreBounded(t *testing.T) {
 		open = append(open, s.open("GET /api/v1/events", "")) //nolint:bodyclose // open closes it when the test ends
 	}
 	has(t, s.expect(503, "GET /api/v1/events", "").body, "64 listeners")
-	// The socket has seats of its own.
+	// The socket has slots of its own.
 	if err := s.Admin.Events(t.Context(), func(admin.Event) error { return context.Canceled }); !errors.Is(err, context.Canceled) {
 		t.Error(err)
 	}

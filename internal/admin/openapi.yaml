@@ -417,7 +417,7 @@ components:
         blind: {type: boolean, description: "bootd has no inventory, so an order covers only the host's own stamped install and empty disks"}
         script: {type: boolean, description: "The profile has its own script, which may write any disk"}
         disks: {type: array, description: Every disk that would be changed, items: {$ref: "#/components/schemas/DiskChange"}}
-        obstacle: {type: string, description: "Why it cannot be carried out, and what to do"}
+        blocker: {type: string, description: "Why it cannot be carried out, and what to do"}
         warnings: {type: array, items: {type: string}}
     HostPlan:
       type: object

@@ -26,7 +26,7 @@ type Plan struct {
 	Disks  []DiskChange `json:"disks"`
 	// Blocker says why the plan cannot be carried out, and what to do. Disks
 	// may then lack some that a mended plan will have.
-	Blocker  string   `json:"obstacle,omitempty"`
+	Blocker  string   `json:"blocker,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
 }
 

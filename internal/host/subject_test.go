@@ -46,7 +46,7 @@ func (s *simulation) prompt(h *simHost) (order Reinstall, lost []string, blind b
 	return Reinstall{OrderID: s.unique("order"), Plan: plan}, lost, plan.Blind
 }
 
-// rolledBack gives an older record as the store loads it beside today's witnesses.
+// rolledBack gives an older record as the store loads it beside today's markers.
 func rolledBack(old, today Host) Host {
 	for _, id := range old.Consents() {
 		if !slices.Contains(today.Consents(), id) {

@@ -91,8 +91,8 @@ func (r *Runner) edit(name string, change profiles.Change) (edit, error) {
 	return edit{v, file, edited}, r.checkIdentity(v, change)
 }
 
-// checkIdentity refuses a hostname or an address that is another's. A lease is no
-// obstacle, as it is not renewed.
+// checkIdentity refuses a hostname or an address that is another's. A lease does not
+// count, as it is not renewed.
 func (r *Runner) checkIdentity(v fleet.View, change profiles.Change) error {
 	if why := ipam.Unusable(r.opts.Fleet.Site().Config, change.IP); why != "" {
 		return fleet.Refuse("nothing was saved, as %s: give this host another address", why)

@@ -65,7 +65,7 @@ func (f frozen) opensWhole(t *testing.T) {
 			f.check(s, r.withOrderWaiting())
 			s.waitsToBeConfirmed(r.Machines["ordered"])
 			if _, err := os.Stat(filepath.Join(s.dir, "state", "orders")); !errors.Is(err, fs.ErrNotExist) {
-				s.Errorf("the old witnesses are still there: %v", err)
+				s.Errorf("the old markers are still there: %v", err)
 			}
 		},
 		"restored": func(s *server, r record) {
@@ -106,7 +106,7 @@ func (f frozen) record(t *testing.T) record {
 func (f frozen) site() fs.FS    { return os.DirFS(filepath.Join(string(f), siteDir)) }
 func (f frozen) copy(s *server) { s.must(os.CopyFS(s.dir, f.site())) }
 
-// withOrderWaiting is the record as it should be without the order's witness,
+// withOrderWaiting is the record as it should be without the order's marker,
 // which no frozen site can hold.
 func (r record) withOrderWaiting() record {
 	mac := r.Machines["ordered"].MAC
@@ -114,7 +114,7 @@ func (r record) withOrderWaiting() record {
 	shown := r.Facts["host "+mac.String()].(object)
 	shown["state"] = string(boot.StateInstalled)
 	delete(shown, "ordered")
-	// The right of a bootstrap install to its one order has a witness too.
+	// The right of a bootstrap install to its one order has a marker too.
 	for name, fact := range r.Facts {
 		if strings.HasPrefix(name, "stored host ") {
 			delete(fact.(object), "reusable")

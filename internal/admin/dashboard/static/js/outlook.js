@@ -25,12 +25,12 @@ export function orderNotice({ order, state }) {
 
 // outlook takes what readPlan gave. An order for the very plan on show is not drawn twice.
 export function outlook({ order, ordered }, plan) {
-  const substance = ({ machine, blind, script, disks, warnings, obstacle }) => JSON.stringify([machine, blind, script, disks, warnings, obstacle]);
+  const substance = ({ machine, blind, script, disks, warnings, blocker }) => JSON.stringify([machine, blind, script, disks, warnings, blocker]);
   if (plan && ordered && substance(plan) === substance(order.plan)) {
     return el("div.outlook", { "data-key": "outlook" }, card("Plan, as ordered", planView(plan, "order")));
   }
   return (plan || order) && el("div.outlook", { "data-key": "outlook" },
     plan && card("Plan", plan instanceof Error ? failure(plan) : planView(plan, "install")),
     // What was in the way when the order was given may have been mended since.
-    order && card(order.unconfirmed ? "What the order was for" : "What the order covers", planView({ ...order.plan, obstacle: "" }, "agreed")));
+    order && card(order.unconfirmed ? "What the order was for" : "What the order covers", planView({ ...order.plan, blocker: "" }, "agreed")));
 }

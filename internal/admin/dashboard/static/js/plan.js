@@ -34,9 +34,9 @@ export function planView(plan, purpose) {
     plan.script && notice("amber", "warning", "It gets its own script, which has no guard and may write any disk."),
     plan.blind && notice("amber", "info", el("b", "bootd has not read its disks. "), prose(blind(plan))),
     plan.disks.length > 0 && el("ul.changes", plan.disks.map(diskChange)),
-    !plan.blind && !plan.script && !plan.obstacle && el("p.quiet", plan.disks.length > 0 ? rest : "It lists no disk."),
+    !plan.blind && !plan.script && !plan.blocker && el("p.quiet", plan.disks.length > 0 ? rest : "It lists no disk."),
     plan.warnings?.map((text) => notice("amber", "info", el("b", "Warning: "), prose(text))),
-    plan.obstacle && notice("amber", "held", el("b", "It cannot start yet: "), prose(plan.obstacle)));
+    plan.blocker && notice("amber", "held", el("b", "It cannot start yet: "), prose(plan.blocker)));
 }
 
 // facts joins what a machine says of itself. Each part is isolated, so that a

@@ -1,7 +1,7 @@
 package host
 
 // A copy of the store can hold a consent that has since been withdrawn or used.
-// So the store keeps a witness of each one where no copy or rollback reaches,
+// So the store keeps a marker of each one where no copy or rollback reaches,
 // and doubts a consent that has none.
 
 // Consents gives the IDs of the permissions to destroy an install that the host
