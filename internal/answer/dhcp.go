@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"strings"
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/dhcp"
@@ -44,17 +45,14 @@ func (d DHCP) BootFile(r dhcp.Request) string {
 }
 
 func (d DHCP) offerLoader(view fleet.View, r dhcp.Request) string {
-	name, err := chooseLoader(view, r.Client)
+	file, err := d.LoaderFile(view, r.Client)
 	if err != nil {
 		d.Fleet.Note(r.MAC, timeline.KindNoLoader, err.Error())
 		return ""
 	}
 	d.Fleet.Restarted(view)
-	d.Fleet.Note(r.MAC, timeline.KindOffer, fmt.Sprintf("%s firmware asked, and was offered %s", r.Client.Firmware, name))
-	if r.Client.HTTP {
-		return d.URL() + loaderPrefix + name
-	}
-	return name
+	d.Fleet.Note(r.MAC, timeline.KindOffer, fmt.Sprintf("%s firmware asked, and was offered %s", r.Client.Firmware, strings.TrimPrefix(file, d.URL()+loaderPrefix)))
+	return file
 }
 
 // Located lets fetches from an address that another server gave out reach the

@@ -72,3 +72,12 @@ func (a *Answers) openExactLoader(name string, client netip.Addr) (io.ReadSeekCl
 	}
 	return nil, fs.ErrNotExist
 }
+
+// LoaderFile gives the TFTP name or the URL that a host's firmware starts from.
+func (a *Answers) LoaderFile(view fleet.View, client *dhcp.Client) (string, error) {
+	name, err := chooseLoader(view, client)
+	if err != nil || !client.HTTP {
+		return name, err
+	}
+	return a.URL() + loaderPrefix + name, nil
+}

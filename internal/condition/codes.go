@@ -74,6 +74,7 @@ const (
 	ReinstallFailed Code = "reinstall-failed"
 	InstallGone     Code = "install-gone"
 	OtherCluster    Code = "other-cluster"
+	NICGone         Code = "nic-gone"
 	IdentityTaken   Code = "identity-taken"
 	Replaced        Code = "replaced"
 	Drift           Code = "drift"

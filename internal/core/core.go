@@ -1,4 +1,4 @@
-// Package core joins the owners of a site's facts. It has no policy, and opens no port.
+// Package core joins the owners of a site's facts. It opens no port.
 package core
 
 import (

@@ -11,8 +11,8 @@ import (
 	"github.com/bootd/bootd/internal/store"
 )
 
-// Send steps the host with a MAC, and returns once that is stored. An error
-// other than [RefusedError] or [ErrNoHost] may pass.
+// Send steps the host with a MAC, and returns once that is stored. After an error
+// other than [RefusedError] or [ErrNoHost], the same call may succeed later.
 func (f *Fleet) Send(ctx context.Context, mac boot.MAC, e host.Event) (out host.Outcome, err error) {
 	f.awaitMerge(mac)
 	err = f.opts.Store.Update(ctx, func(tx *store.Tx) (err error) {
@@ -52,7 +52,8 @@ func (f *Fleet) apply(tx *store.Tx, mac boot.MAC, e host.Event) (host.Outcome, e
 		r = f.join(tx, in, r, e.Inventory)
 	case Guard:
 		if !r.host.Finished(e.Ticket) { // A dead URL changes nothing.
-			r = f.boot(tx, f.join(tx, in, r, e.Inventory), mac, e.Arch)
+			r = f.join(tx, in, r, e.Inventory)
+			r = f.boot(tx, r, mac, e.Arch)
 		}
 	case host.Replaced:
 		f.opts.IPAM.Evict(tx, f.macsOf(in, r))
@@ -94,7 +95,9 @@ func (f *Fleet) Cancel(ctx context.Context, mac boot.MAC) error {
 		commit := f.opts.Store.Queue(func(tx *store.Tx) {
 			// While the store is down, no change is in flight whose undoing could bring the order back.
 			down = f.opts.Store.Down() != nil
-			withdrawn = down && f.SendIn(tx, mac, host.Cancel{}) == nil
+			if down {
+				withdrawn = f.SendIn(tx, mac, host.Cancel{}) == nil
+			}
 		})
 		if !down {
 			continue

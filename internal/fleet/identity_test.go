@@ -6,8 +6,10 @@ import (
 	"testing"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/store"
 	"github.com/bootd/bootd/inventory"
 	"github.com/bootd/bootd/lab/coretest"
+	"github.com/bootd/bootd/lab/memstore"
 )
 
 const w1 = "role: worker\nhostname: w1\nip: 192.0.2.21\n"
@@ -58,6 +60,9 @@ func TestACopyOfADiskGetsNeitherItsNameNorItsAddress(t *testing.T) {
 	_, err := s.Ops.Reinstall(t.Context(), "w1", "")
 	s.Must(err)
 	s.Must(m.Install())
+	_, err = s.Ops.Reinstall(t.Context(), "w2", "")
+	s.Must(err)
+	s.Must(m.Install())
 	s.Must(clone.Discover())
 	clone.Is("installed - - -", "retired")
 }
@@ -69,6 +74,53 @@ func TestAStampDoesNotTakeWhatAProfileHasReserved(t *testing.T) {
 	s.LoseState()
 	s.Must(clone.Discover())
 	clone.Is("installed - - -", "02:00:00:00:00:01 has a profile with the hostname w1")
+	clone.SetProfile("role: worker\nhostname: spare\n")
+	s.Must(s.Fleet.Review(t.Context()))
+	clone.Is("installed - - -", "has a profile with the hostname w1")
+	leases(s, m, "192.0.2.21", "w1")
+}
+
+func TestAClonedVMIsNotTakenForItsOriginalAfterTheDatabaseIsLost(t *testing.T) {
+	s, m := withW1(t)
+	clone := s.Machine(2)
+	clone.Hardware.Disks = m.Hardware.Disks
+	s.LoseDatabase()
+	s.Must(clone.Discover())
+	clone.Is("installed - - -", "is installed with the hostname w1")
+}
+
+func TestTheUpgradeGivesANameThatTwoHostsHadToTheProfile(t *testing.T) {
+	s, m := withW1(t)
+	clone := s.Machine(2)
+	clone.CopyDisk(m)
+	s.Must(clone.Discover())
+	// The hosts are loaded in no order.
+	for range 10 {
+		s.Restart()
+		format1, _, _ := s.Disk.Load()
+		delete(format1, store.Allocations)
+		s.Disk = &memstore.Backend{}
+		s.Must(s.Disk.Commit(format1))
+		s.Restart()
+		s.Must(s.Fleet.Review(t.Context()))
+		m.Is("installed worker w1 192.0.2.21")
+		clone.Is("installed - - -", "its disk has the hostname w1")
+	}
+}
+
+func TestNoSettingTakesARunningNodesAddress(t *testing.T) {
+	s, m := withW1(t)
+	s.Write("bootd.yaml", coretest.Server+"cluster: {name: okd, base_domain: example.com, ingress_address: 192.0.2.21}\n")
+	s.Restart()
+	leases(s, m, "192.0.2.21", "w1")
+}
+
+func TestAnEditedNameIsNotInDNSUntilItIsInstalled(t *testing.T) {
+	s, m := withW1(t)
+	m.SetProfile("role: worker\nhostname: w2\nip: 192.0.2.22\n")
+	if names := s.IPAM.Directory().Addresses; len(names) != 1 || names["w1"] != addr("192.0.2.21") {
+		t.Errorf("DNS has %v", names)
+	}
 }
 
 func TestAStampDoesNotTakeAnAddressThatNoHostCanHave(t *testing.T) {
@@ -151,7 +203,7 @@ func TestANewNICMakesNoSecondHost(t *testing.T) {
 			s.Must(err)
 			s.Must(m.Discover())
 			s.Crash()
-			m.Is("installed worker w1 192.0.2.21")
+			m.Is("installed worker w1 192.0.2.21", "a NIC that it no longer has")
 			leases(s, m, "192.0.2.21", "w1")
 			if hosts := s.Fleet.Hosts(); len(hosts) != 1 {
 				t.Errorf("there are %d hosts", len(hosts))

@@ -80,7 +80,7 @@ func (f *Fleet) Find(name string) (View, error) {
 		return f.Diagnosed(mac)
 	}
 	address, _ := netip.ParseAddr(name)
-	// A view costs far more than this first sieve.
+	// Views are costly, so only the hosts that could match get one.
 	likely := f.HostsWhere(func(h *host.Host, p *site.Profile) bool {
 		return address.IsValid() || slices.Contains(h.MACs, mac) || strings.EqualFold(h.Claim().Hostname, name) ||
 			p != nil && (slices.Contains(p.MACs, mac) || strings.EqualFold(p.Hostname, name))

@@ -1,8 +1,6 @@
 package fleet
 
 import (
-	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/bootd/bootd/boot"
@@ -47,20 +45,27 @@ func (f *Fleet) loadHosts(tx *store.Tx, stored map[string]host.Host) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.hosts, f.byMAC = map[boot.MAC]*record{}, map[boot.MAC]*record{}
-	for _, id := range f.opts.IPAM.Claimants() {
+	claimants := f.opts.IPAM.Claimants()
+	for id := range claimants {
 		if _, known := stored[id.Dashes()]; !known {
 			f.claim(tx, host.New(id))
 		}
 	}
-	// Where format 1 has two hosts with one name, the later install replaced the other.
-	for _, h := range slices.SortedFunc(maps.Values(stored), newestInstallFirst) {
-		f.index(h.MACs[0], &record{host: h, denial: f.claim(tx, h)})
+	names := map[string]int{}
+	for _, h := range stored {
+		names[h.Claim().Hostname]++
 	}
-}
-
-func newestInstallFirst(a, b host.Host) int {
-	var none host.Install
-	return cmp.Or(b.Installed, &none).Since.Compare(cmp.Or(a.Installed, &none).Since)
+	for _, h := range stored {
+		r, name := &record{host: h}, h.Claim().Hostname
+		// Format 1 let two hosts have one name. The first review gives it to the one
+		// whose profile has it.
+		if name != "" && names[name] > 1 && !claimants[r.id()] {
+			r.denial = ipam.Denial{Hostname: "so has another", Address: "so may another"}
+		} else {
+			r.denial = f.claim(tx, h)
+		}
+		f.index(r.id(), r)
+	}
 }
 
 // doubt takes a consent away that may have come back with an old copy of the store.
@@ -143,7 +148,7 @@ func (f *Fleet) drop(tx *store.Tx, r *record) {
 func (f *Fleet) claim(tx *store.Tx, h host.Host) ipam.Denial {
 	install := h.Claim()
 	return f.opts.IPAM.Claim(tx, ipam.Allocation{
-		MACs: h.MACs, Hostname: install.Hostname, IP: install.IP, Role: install.Role, Cluster: install.ClusterID, Install: install.ID,
+		MACs: h.MACs, Hostname: install.Hostname, IP: install.IP, Role: install.Role, Cluster: install.ClusterID,
 	})
 }
 

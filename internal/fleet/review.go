@@ -35,8 +35,13 @@ func (f *Fleet) Review(ctx context.Context) error {
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		for _, id := range due {
+			if f.hosts[id] == nil {
+				continue
+			}
+			f.step(tx, in, f.hosts[id], host.Review{})
 			r := f.hosts[id]
-			if r != nil && !f.step(tx, in, r, host.Review{}).Changed && f.claim(tx, r.host) != r.denial {
+			denial := f.claim(tx, r.host)
+			if denial != r.denial {
 				f.update(tx, r, r.host)
 			}
 		}
@@ -51,7 +56,8 @@ func (f *Fleet) dueForReview() (due []boot.MAC) {
 	defer f.mu.RUnlock()
 	for id, r := range f.hosts {
 		h, p := &r.host, in.profileOf(r)
-		if h.Installed != nil && in.cluster.Ready[h.Installed.Hostname] && !f.opts.Timelines.Of(id).Joined() && f.view(in, r).State == boot.StateJoined {
+		ready := h.Installed != nil && in.cluster.Ready[h.Installed.Hostname]
+		if ready && !f.opts.Timelines.Of(id).Joined() && f.view(in, r).State == boot.StateJoined {
 			f.opts.Timelines.Add(id, timeline.KindJoined, "joined the cluster as a Ready node")
 		}
 		mayChange := h.Order != nil || h.Unguarded || p != nil && (p.Adopt && h.Installed == nil || p.Successor)

@@ -121,9 +121,9 @@ func (v *View) addProblems() {
 	v.Problems = v.Site.ProblemsOf(v.MACs)
 	for _, problem := range v.Problems {
 		// One that holds the profile is among the reasons already.
-		listed := func(c condition.Condition) bool { return strings.HasPrefix(c.String(), problem.String()) }
+		listed := func(c condition.Condition) bool { return c.Cause == problem.Condition().Cause }
 		if !problem.Warning && !slices.ContainsFunc(v.Reasons, listed) {
-			v.Reasons = append(v.Reasons, site.FileProblem(problem.String()))
+			v.Reasons = append(v.Reasons, problem.Condition())
 		}
 	}
 }

@@ -10,7 +10,8 @@ import (
 	"github.com/bootd/bootd/internal/timeline"
 )
 
-// What is seen on the wire is stored behind, and is never refused for the store's sake.
+// The changes in this file are queued: nobody waits for their commit, and they are
+// made even while the store is down.
 
 // MaxHosts bounds the hosts without a profile, which anyone on the VLAN can make.
 // Each profile adds room for one more, and a host with a profile is always taken.
@@ -33,7 +34,8 @@ func (f *Fleet) Meet(mac boot.MAC, arch boot.Arch) (v View, err error) {
 			v, err = View{}, ErrFull
 			return
 		}
-		v, err = f.view(in, f.boot(tx, cmp.Or(r, f.newRecord(mac)), mac, arch)), nil
+		r = f.boot(tx, cmp.Or(r, f.newRecord(mac)), mac, arch)
+		v, err = f.view(in, r), nil
 	})
 	return v, err
 }

@@ -32,6 +32,8 @@ type Host struct {
 	// MACs starts with the one that the host was first known by.
 	MACs      []boot.MAC           `json:"macs"`
 	Inventory *inventory.Inventory `json:"inventory,omitempty"`
+	// Recovered stands in for the SMBIOS facts of an inventory that was lost with the database.
+	Recovered Machine `json:"recovered,omitzero"`
 	// FromGuard is true when the guard sent Inventory, not discovery.
 	FromGuard bool `json:"from_guard,omitempty"`
 	// ClockSkew is how far Inventory's time was ahead of bootd's.

@@ -145,6 +145,7 @@ func describeInstalled(h Host, w World) Status {
 			fmt.Sprintf("`bootd reinstall %s` wipes it", h.MACs[0]))
 		return status
 	}
+	status.Reasons = h.missingNIC()
 	if h.Installed.Survived != "" {
 		status.add(condition.ReinstallFailed, fmt.Sprintf("the reinstall failed (%s), and the old install stays", h.Installed.Survived),
 			fmt.Sprintf("`bootd reinstall %s` tries again", h.MACs[0]))

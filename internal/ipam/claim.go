@@ -17,28 +17,29 @@ type Denial struct {
 
 // Claim makes want the installed allocation of the host that MACs[0] names, less
 // what it may not have. A claim with no hostname and no address ends that
-// allocation. What an earlier install of the host had is retired.
-func (m *IPAM) Claim(tx *store.Tx, want Allocation) (denial Denial) {
+// allocation. A hostname that the host gives up is retired.
+func (m *IPAM) Claim(tx *store.Tx, want Allocation) Denial {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	host := want.MACs[0]
-	had := m.installed.byMAC[host]
-	if had != nil && had.Install != "" && !had.isEmpty() && (had.Install != want.Install || want.isEmpty()) {
+	had := cmp.Or(m.installed.byMAC[host], &Allocation{})
+	if had.Hostname != "" && had.Hostname != want.Hostname {
 		retired := *had
 		retired.State = Retired
-		m.put(tx, Retired, host, &retired)
+		m.setRetired(tx, had.Hostname, &retired)
 	}
 	if want.isEmpty() {
-		m.put(tx, Installed, host, nil)
+		m.setInstalled(tx, host, nil)
 		return Denial{}
 	}
 
-	want.State = Installed
+	var denial Denial
 	if want.Hostname != "" {
-		denial.Hostname = m.refuse(&want, Conflict{Value: want.Hostname}, m.nameOwner(want.Hostname))
+		denial.Hostname = m.refuse(want, Conflict{Value: want.Hostname}, m.nameOwner(want.Hostname))
 	}
-	if want.IP.IsValid() {
-		denial.Address = m.refuse(&want, Conflict{Address: true, Value: want.IP.String()}, m.addressOwner(want.IP))
+	// A running node keeps its address, even if the settings now give that another use.
+	if want.IP.IsValid() && want.IP != had.IP {
+		denial.Address = m.refuse(want, Conflict{Address: true, Value: want.IP.String()}, m.addressOwner(want.IP))
 		denial.Address = cmp.Or(Unusable(m.opts.Config(), want.IP), denial.Address)
 	}
 	if denial.Hostname != "" {
@@ -47,85 +48,83 @@ func (m *IPAM) Claim(tx *store.Tx, want Allocation) (denial Denial) {
 	if denial.Address != "" {
 		want.IP = netip.Addr{}
 	}
-	m.put(tx, Installed, host, &want)
+	want.State = Installed
+	m.setInstalled(tx, host, &want)
+	m.setRetired(tx, want.Hostname, nil)
 	return denial
 }
 
 // refuse says why an install may not have a value whose owner is given, or gives "".
 //
-// A stamp is only a machine's word, so it never takes what another install has.
-// If the machine has a profile, its stamp outranks another's reservation: after
-// the store was lost, pools number their members afresh, and running nodes must
-// get back what they had.
-func (m *IPAM) refuse(want *Allocation, value Conflict, owner *Allocation) string {
-	hasProfile, retired := m.reserved.of(want.MACs) != nil, m.retiredInstalls[want.Install] > 0
+// A stamp is only a machine's word, so it takes nothing that is another's, with one
+// exception. After the store was lost, pools number their members afresh, and a
+// running member must get back what it had from one that is not yet installed.
+func (m *IPAM) refuse(want Allocation, value Conflict, owner *Allocation) string {
+	own, retired := m.reserved.of(want.MACs), m.retired[want.Hostname] != nil
 	switch {
-	case owner == nil && retired && !hasProfile:
-		return "that install was retired when its host was forgotten, replaced or reinstalled"
-	case owner == nil, owner.isOf(want.MACs), owner.State == Reserved && hasProfile && !retired:
+	case owner == nil && retired && own == nil:
+		return "that was retired when its host was forgotten, replaced or renamed"
+	case owner == nil, owner.isOf(want.MACs):
+		return ""
+	case owner.State == Reserved && owner.Pooled && own != nil && own.Pooled && !retired:
 		return ""
 	}
 	value.Owner, value.How = owner.MACs[0], owner.State
 	return value.String()
 }
 
-// put replaces a host's installed or retired allocation. nil removes it.
-func (m *IPAM) put(tx *store.Tx, state State, host boot.MAC, a *Allocation) {
-	before := m.set(tx, state, host, a)
+// setInstalled replaces a host's installed allocation. nil removes it.
+func (m *IPAM) setInstalled(tx *store.Tx, host boot.MAC, a *Allocation) {
+	before := m.installed.byMAC[host]
+	if reflect.DeepEqual(before, a) {
+		return
+	}
+	if before != nil {
+		m.installed.remove(before)
+	}
+	if a != nil {
+		m.installed.add(a)
+	}
+	m.directory.Store(nil)
+	m.save(tx, "installed/"+host.Dashes(), a)
+	m.onFailure(tx, func(tx *store.Tx) { m.setInstalled(tx, host, before) })
+}
+
+// setRetired retires a hostname, or with nil ends that.
+func (m *IPAM) setRetired(tx *store.Tx, hostname string, a *Allocation) {
+	before := m.retired[hostname]
 	if before == a {
 		return
 	}
-	tx.OnFailure(func(tx *store.Tx) {
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		m.set(tx, state, host, before)
-	})
+	m.retired[hostname] = a
+	m.save(tx, "retired/"+hostname, a)
+	m.onFailure(tx, func(tx *store.Tx) { m.setRetired(tx, hostname, before) })
 }
 
-// set gives the allocation that it has replaced, or a if there is no change.
-func (m *IPAM) set(tx *store.Tx, state State, host boot.MAC, a *Allocation) (before *Allocation) {
-	before = m.retired[host]
-	if state == Installed {
-		before = m.installed.byMAC[host]
-	}
-	if reflect.DeepEqual(before, a) {
-		return a
-	}
-	key := string(state) + "/" + host.Dashes()
+func (m *IPAM) save(tx *store.Tx, key string, a *Allocation) {
 	if a == nil {
 		m.allocationTable.Delete(tx, key)
 	} else {
 		m.allocationTable.Put(tx, key, a)
 	}
+}
 
-	switch {
-	case before == nil:
-	case state == Installed:
-		m.installed.remove(before)
-	default:
-		delete(m.retired, host)
-		m.retiredInstalls[before.Install]--
-	}
-	switch {
-	case a == nil:
-	case state == Installed:
-		m.installed.add(a)
-	default:
-		m.retired[host] = a
-		m.retiredInstalls[a.Install]++
-	}
-	m.directory.Store(nil)
-	return before
+// onFailure has undo run with m.mu held, if the transaction fails.
+func (m *IPAM) onFailure(tx *store.Tx, undo func(*store.Tx)) {
+	tx.OnFailure(func(tx *store.Tx) {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		undo(tx)
+	})
 }
 
 // Claimants gives the first MAC of each host that has an installed allocation.
-func (m *IPAM) Claimants() (hosts []boot.MAC) {
+func (m *IPAM) Claimants() map[boot.MAC]bool {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
-	for mac, a := range m.installed.byMAC {
-		if mac == a.MACs[0] {
-			hosts = append(hosts, mac)
-		}
+	hosts := map[boot.MAC]bool{}
+	for _, a := range m.installed.byMAC {
+		hosts[a.MACs[0]] = true
 	}
 	return hosts
 }

@@ -89,9 +89,7 @@ func (m *IPAM) grant(tx *store.Tx, c Client, address netip.Addr) (Assignment, er
 	if hostname != "" && !client.Reserved.IsValid() && before.Address != address {
 		m.directory.Store(nil)
 	}
-	tx.OnFailure(func(tx *store.Tx) {
-		m.mu.Lock()
-		defer m.mu.Unlock()
+	m.onFailure(tx, func(tx *store.Tx) {
 		m.leases.Release(c.MAC, address, now)
 		m.unsight(tx, address)
 		if hadOne {
@@ -113,7 +111,8 @@ func (m *IPAM) identify(c Client) (client lease.Client, hostname string) {
 		return client, hostname
 	}
 	// An order can be cancelled, so a node keeps what it has until it restarts for one.
-	if installed != nil && (!c.Ordered || !c.Booting && m.leases.Held(c.MAC, m.opts.Now()) != reserved.IP) {
+	reinstalling := c.Ordered && (c.Booting || m.leases.Held(c.MAC, m.opts.Now()) == reserved.IP)
+	if installed != nil && !reinstalling {
 		return client, hostname
 	}
 	if owner := m.addressOwner(reserved.IP); owner != nil && owner.isOf(c.MACs) {
@@ -184,9 +183,7 @@ func (m *IPAM) Evict(tx *store.Tx, macs []boot.MAC) bool {
 	}
 	m.unsight(tx, last)
 	m.directory.Store(nil)
-	tx.OnFailure(func(tx *store.Tx) {
-		m.mu.Lock()
-		defer m.mu.Unlock()
+	m.onFailure(tx, func(tx *store.Tx) {
 		for _, l := range ended {
 			m.leases.Restore(l, now)
 			m.saveLeases(tx, l.Address)

@@ -58,8 +58,8 @@ func (m *IPAM) Directory() *Directory {
 		m.list(d, a, a.Cluster != "" || m.reserved.of(a.MACs) != nil)
 	}
 	for name, a := range m.reserved.byName {
-		if m.installed.byName[name] == nil {
-			m.list(d, a, m.installed.of(a.MACs) == nil)
+		if m.installed.byName[name] == nil && m.installed.of(a.MACs) == nil {
+			m.list(d, a, true)
 		}
 	}
 	m.directory.Store(d)
@@ -68,9 +68,7 @@ func (m *IPAM) Directory() *Directory {
 
 // list adds an allocation that has a name, at its own address or else at its lease.
 func (m *IPAM) list(d *Directory, a *Allocation, member bool) {
-	if a.State == Installed || m.installed.of(a.MACs) == nil {
-		d.hostnames[a.MACs[0]] = a.Hostname
-	}
+	d.hostnames[a.MACs[0]] = a.Hostname
 	address := a.IP
 	if leased := m.leasedTo(a.MACs); !address.IsValid() && len(leased) > 0 {
 		address = leased[0]

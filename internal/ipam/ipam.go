@@ -23,14 +23,14 @@ import (
 // State is how a machine has an allocation.
 type State string
 
-// A machine has at most one allocation in each state.
+// A machine has at most one reserved and one installed allocation.
 const (
 	// Reserved is what its profile gives it at its next install.
 	Reserved State = "reserved"
 	// Installed is what the system on its disk has, or is being given.
 	Installed State = "installed"
-	// Retired is what an install had that was replaced, forgotten or written over.
-	// It is free for others, and a disk with that install does not get it back.
+	// Retired is what a host had until it was replaced, forgotten or renamed. A
+	// profile may have it again, and a stamp with that hostname alone may not.
 	Retired State = "retired"
 )
 
@@ -48,9 +48,8 @@ type Allocation struct {
 	IP       netip.Addr `json:"ip,omitzero"`
 	Role     boot.Role  `json:"role,omitempty"`
 
-	// Cluster and Install are IDs from the stamp of an install.
+	// Cluster is the ID of the cluster that an install is for.
 	Cluster string `json:"cluster,omitempty"`
-	Install string `json:"install,omitempty"`
 
 	// Profile is the name of the reserving file, without its ending.
 	Profile string `json:"profile,omitempty"`
@@ -139,11 +138,9 @@ type IPAM struct {
 	// those whose profiles are there.
 	reservations        map[string]*Allocation
 	reserved, installed index
-	// retired has the retired allocation of each host, and retiredInstalls counts
-	// them by install ID.
-	retired         map[boot.MAC]*Allocation
-	retiredInstalls map[string]int
-	leases          *lease.Table
+	// retired has the retired allocations by hostname.
+	retired map[string]*Allocation
+	leases  *lease.Table
 	// clock is the time at the last commit.
 	clock     time.Time
 	sightings sightings
@@ -164,17 +161,16 @@ func New(opts Options) *IPAM {
 func (m *IPAM) loadAllocations(_ *store.Tx, stored map[string]*Allocation) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.installed, m.retired, m.retiredInstalls = newIndex(), map[boot.MAC]*Allocation{}, map[string]int{}
+	m.installed, m.retired = newIndex(), map[string]*Allocation{}
 	reservations := map[string]*Allocation{}
 	for key, a := range stored {
-		switch {
-		case a.State == Reserved:
+		switch a.State {
+		case Reserved:
 			reservations[key] = a
-		case a.State == Installed:
+		case Installed:
 			m.installed.add(a)
 		default:
-			m.retired[a.MACs[0]] = a
-			m.retiredInstalls[a.Install]++
+			m.retired[a.Hostname] = a
 		}
 	}
 	m.setReservations(reservations)

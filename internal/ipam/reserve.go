@@ -101,25 +101,23 @@ func (m *IPAM) Preview(requests Requests) []Reservation {
 	return answers
 }
 
-// Transfer lets what from has reserved follow its profile to another machine.
-// Call it before the file changes both its name and its MAC.
+// Transfer lets what from has reserved follow its profile to another machine. Call
+// it before the file changes both its name and its MAC, and with a zero to if that
+// is called off.
 func (m *IPAM) Transfer(tx *store.Tx, from, to boot.MAC) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	had := m.reserved.byMAC[from]
-	if had == nil {
-		return
-	}
-	next := maps.Clone(m.reservations)
-	for key, a := range next {
-		if a == had {
+	for key, a := range m.reservations {
+		if a == m.reserved.byMAC[from] {
 			moving := *a
 			moving.NextMAC = to
-			next[key] = &moving
-			m.allocationTable.Put(tx, key, &moving)
+			m.reservations[key] = &moving
+			m.reserved.add(&moving)
+			m.save(tx, key, &moving)
+			tx.OnFailure(func(tx *store.Tx) { m.Transfer(tx, from, a.NextMAC) })
+			return
 		}
 	}
-	m.setReservations(next)
 }
 
 func (m *IPAM) setReservations(all map[string]*Allocation) {

@@ -17,6 +17,7 @@ import (
 	"github.com/rs/zerolog"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/internal/ipam"
 	"github.com/bootd/bootd/internal/site"
@@ -166,7 +167,13 @@ func (r *Runner) resume(ctx context.Context, op Operation) error {
 		err := r.runStep(ctx, s, op, op.Done+1 == len(steps))
 		if _, refused := errors.AsType[*fleet.RefusedError](err); refused {
 			r.opts.Log.Warn().Err(err).Msg(title + " has ended unfinished")
-			_ = r.opts.Store.Queue(func(tx *store.Tx) { r.save(tx, op, true) }).Wait(ctx) // It is tried again until it is stored.
+			ended := r.opts.Store.Queue(func(tx *store.Tx) {
+				r.save(tx, op, true)
+				if op.Replace != nil {
+					r.opts.IPAM.Transfer(tx, op.Replace.Old, boot.MAC{})
+				}
+			})
+			_ = ended.Wait(ctx) // It is tried again until it is stored.
 			return err
 		}
 		if err != nil {

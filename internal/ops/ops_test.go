@@ -90,8 +90,9 @@ func TestAReplacementThatCannotBeginChangesNothing(t *testing.T) {
 	if _, err := s.Ops.Replace(t.Context(), "w-2", next.MAC.String(), ""); !errors.Is(err, memstore.ErrFull) {
 		t.Errorf("on a full disk: %v", err)
 	}
-	s.Crash()
-	s.Write("profiles/02-00-00-00-00-02.ign", "{}")
+	s.Disk.Decide(nil)
+	s.Must(s.Flush())
+	s.Write("profiles/02-00-00-00-00-02.ign", `{"ignition":{"version":"3.2.0"}}`)
 	if _, err := s.Ops.Replace(t.Context(), "w-2", next.MAC.String(), ""); err == nil || !strings.Contains(err.Error(), "is in the way") {
 		t.Errorf("with a file in the way: %v", err)
 	}
@@ -100,6 +101,9 @@ func TestAReplacementThatCannotBeginChangesNothing(t *testing.T) {
 	if has(s, next.File()) || has(s, "profiles/02-00-00-00-00-02.bu") {
 		t.Error("the new machine has files")
 	}
+	old.SetProfile("")
+	next.SetProfile("role: worker\n")
+	next.Is("pending worker w-3 192.0.2.23")
 }
 
 func agree(ops.ResetPlan) bool { return true }

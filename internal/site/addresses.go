@@ -13,7 +13,7 @@ import (
 
 // reserveAll asks the IPAM for each host's name and address, and holds the hosts
 // that do not get them.
-func (b *builder) reserveAll(hosts []*draft) {
+func (b *builder) reserveAll(hosts []*candidate) {
 	requests := ipam.Requests{Unreadable: b.broken}
 	files := make(map[string]string, len(hosts))
 	for _, h := range hosts {
@@ -46,7 +46,7 @@ func (b *builder) reserveAll(hosts []*draft) {
 	}
 }
 
-func (b *builder) holdUnnumbered(h *draft, storeDown error) {
+func (b *builder) holdUnnumbered(h *candidate, storeDown error) {
 	b.retry = true
 	if storeDown != nil {
 		b.hold(h, "group", "the host gets no number from its pool until the store works")
@@ -56,7 +56,7 @@ func (b *builder) holdUnnumbered(h *draft, storeDown error) {
 }
 
 // warnOfAddress reports what may be wrong with an address that the host has been given.
-func (b *builder) warnOfAddress(h *draft) {
+func (b *builder) warnOfAddress(h *candidate) {
 	subnet, inside := b.cfg.SubnetOf(h.IP)
 	if !inside && b.cfg.Network.CIDR.IsValid() {
 		b.fail(h, "ip", ipam.Outside(b.cfg, h.IP)) // The profile waives it.

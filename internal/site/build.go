@@ -22,8 +22,8 @@ type built struct {
 	renderings map[*version]*rendering
 }
 
-// draft is a profile on its way into a snapshot.
-type draft struct {
+// candidate is a profile on its way into a snapshot.
+type candidate struct {
 	profiles.Profile
 	source *source
 	// uses are all the files that shape it, lowest layer first.
@@ -74,7 +74,7 @@ func (l *loader) build(now time.Time) *Snapshot {
 	b.settleMACs(hostFiles)
 	b.collectMachineConfigs(sources)
 
-	hosts := make([]*draft, 0, len(hostFiles))
+	hosts := make([]*candidate, 0, len(hostFiles))
 	for _, s := range hostFiles {
 		if s.kept != nil {
 			hosts = append(hosts, b.layer(s, s.kept.settings))
@@ -112,7 +112,7 @@ func (l *loader) build(now time.Time) *Snapshot {
 
 // addSuccessors gives each bootstrap host with `then: worker` its second profile.
 // It keeps its address, and a hostname that its own file gives.
-func (b *builder) addSuccessors(snap *Snapshot, hosts []*draft, now time.Time) {
+func (b *builder) addSuccessors(snap *Snapshot, hosts []*candidate, now time.Time) {
 	previous := b.successors
 	b.successors, snap.Successors = map[*source]built{}, map[*Profile]*Profile{}
 	for i, first := range hosts {
@@ -154,14 +154,14 @@ func (b *builder) sortOut(sources []*source) (hostFiles []*source) {
 }
 
 // layer merges a host's files, and holds the host if one of them is missing.
-func (b *builder) layer(s *source, settings *profiles.Settings) *draft {
+func (b *builder) layer(s *source, settings *profiles.Settings) *candidate {
 	own := append([]*source{s}, b.beside[s.stem()]...)
 	merged, err := profiles.Merge(settings, b.groups)
-	h := &draft{Profile: merged.Profile, source: s, pool: merged.Needs, groupPool: merged.Pool}
+	h := &candidate{Profile: merged.Profile, source: s, pool: merged.Needs, groupPool: merged.Pool}
 	if err != nil {
 		fault := faultOf(s, err)
 		b.noteFor(h, *fault, false)
-		h.addHold(FileProblem(fault.Error()))
+		h.addHold(fileProblem(fault.Error()))
 	}
 	if role := b.sources[roleFiles[h.Role]]; role != nil {
 		h.uses = append(h.uses, role)
@@ -180,7 +180,7 @@ func (b *builder) layer(s *source, settings *profiles.Settings) *draft {
 	h.uses = append(h.uses, own...)
 	for _, used := range h.uses {
 		if used.kept == nil {
-			h.addHold(FileProblem(used.fault.Error()))
+			h.addHold(fileProblem(used.fault.Error()))
 		}
 		if used.fault != nil || len(used.kept.warnings) > 0 {
 			b.hurt[used] = append(b.hurt[used], h.MACs...)
@@ -189,36 +189,38 @@ func (b *builder) layer(s *source, settings *profiles.Settings) *draft {
 	return h
 }
 
-func (h *draft) addHold(c condition.Condition) {
+func (h *candidate) addHold(c condition.Condition) {
 	if !slices.Contains(h.holds, c) {
 		h.holds = append(h.holds, c)
 	}
 }
 
 // report notes a problem at a key of a host's own file.
-func (b *builder) report(h *draft, key, message string, warning bool) Problem {
+func (b *builder) report(h *candidate, key, message string, warning bool) Problem {
 	p := Problem{File: h.File, Line: h.source.kept.settings.Line(key), Message: message, Warning: warning, MACs: h.MACs}
 	b.problems = append(b.problems, p)
 	return p
 }
 
 // hold keeps a host from installing, for a fault in the value of a key.
-func (b *builder) hold(h *draft, key, message string) {
-	h.addHold(FileProblem(b.report(h, key, key+": "+message, false).String()))
+func (b *builder) hold(h *candidate, key, message string) {
+	h.addHold(fileProblem(b.report(h, key, key+": "+message, false).String()))
 }
 
 // fail holds a host that fails a check, or only warns if it waives the check.
-func (b *builder) fail(h *draft, key string, fault condition.Condition) {
+func (b *builder) fail(h *candidate, key string, fault condition.Condition) {
 	waived := slices.Contains(h.Waived, profiles.Check(fault.Code))
 	fault.Cause = string(fault.Code) + ": " + fault.Cause
 	p := b.report(h, key, fault.String(), waived)
 	if !waived {
 		p.Message = fault.Cause
-		h.addHold(condition.New(fault.Code, p.String(), fault.Cure))
+		fault.Cause = p.String()
+		b.problems[len(b.problems)-1].failed = fault
+		h.addHold(fault)
 	}
 }
 
-func (h *draft) revisions() []uint64 {
+func (h *candidate) revisions() []uint64 {
 	revisions := make([]uint64, len(h.uses))
 	for i, s := range h.uses {
 		revisions[i] = s.revision
@@ -227,10 +229,10 @@ func (h *draft) revisions() []uint64 {
 }
 
 // finish gives the last profile again if nothing about it has changed.
-func (b *builder) finish(h *draft, last built, now time.Time) built {
+func (b *builder) finish(h *candidate, last built, now time.Time) built {
 	holds := h.holds
 	if b.unlisted != "" {
-		holds = append(slices.Clip(holds), FileProblem(profilesDir+": "+b.unlisted))
+		holds = append(slices.Clip(holds), fileProblem(profilesDir+": "+b.unlisted))
 	}
 	next := built{last.profile, h.revisions(), h.digests, h.renderings}
 	if slices.Equal(next.revisions, last.revisions) && slices.Equal(h.digests, last.digests) && last.profile.Hostname == h.Hostname {

@@ -12,6 +12,7 @@ import (
 	"github.com/coreos/ignition/v2/config/v3_6/types"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/condition"
 	"github.com/bootd/bootd/internal/site/yamlfile"
 	"github.com/bootd/bootd/profiles"
 	"github.com/bootd/bootd/rootfs"
@@ -192,13 +193,13 @@ func servedTo(pool string, all []machineConfig, before served) served {
 
 // applyMachineConfigs makes them part of a host's hash, and blocks the host if
 // one cannot be read.
-func (b *builder) applyMachineConfigs(h *draft) {
+func (b *builder) applyMachineConfigs(h *candidate) {
 	for _, config := range b.served[h.Role].writers {
 		h.digests = append(h.digests, config.digest)
 	}
 	for _, fault := range b.served[h.Role].faults {
 		b.noteFor(h, fault, false)
-		h.addHold(FileProblem(fault.Error() + " (until then, bootd cannot tell which disks the cluster's MachineConfigs would write)"))
+		h.addHold(condition.New(condition.File, fault.Error(), "until then, bootd cannot tell which disks the cluster's MachineConfigs would write"))
 	}
 }
 

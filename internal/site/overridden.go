@@ -106,7 +106,7 @@ var operatorEntries = map[entry]bool{
 // replace. Ignition merges what it fetches from the machine config server over
 // the config that bootd serves, and the machine config daemon then resets the
 // password. v is the version of s that the host gets.
-func (b *builder) warnOverridden(h *draft, s *source, v *version) {
+func (b *builder) warnOverridden(h *candidate, s *source, v *version) {
 	served, ok := b.served[h.Role]
 	if !ok {
 		return

@@ -24,7 +24,7 @@ type rendering struct {
 
 // render runs a template for a host, unless the last build did with the same
 // inputs, and translates each distinct result once.
-func (b *builder) render(h *draft, s *source, v *version) *rendering {
+func (b *builder) render(h *candidate, s *source, v *version) *rendering {
 	r := h.renderings[v]
 	if r == nil && h.sameInputs {
 		r = b.built[h.source].renderings[v]
@@ -42,7 +42,7 @@ func (b *builder) render(h *draft, s *source, v *version) *rendering {
 	return r
 }
 
-func (b *builder) renderAnew(h *draft, s *source, v *version) *rendering {
+func (b *builder) renderAnew(h *candidate, s *source, v *version) *rendering {
 	text, err := v.template.Render(&h.Profile)
 	if err != nil {
 		return &rendering{fault: faultOf(s, err), unrun: true}
@@ -89,7 +89,7 @@ func (s *source) onTrial() bool {
 
 // tryTemplates puts each edited template in force, unless what it renders is
 // invalid for all of its hosts, and the last good version is of use to one.
-func (b *builder) tryTemplates(hosts []*draft, sources []*source) {
+func (b *builder) tryTemplates(hosts []*candidate, sources []*source) {
 	works, faults := map[*source]bool{}, map[*source]*profiles.Fault{}
 	for _, h := range hosts {
 		for _, s := range h.parts() {
@@ -113,7 +113,7 @@ func (b *builder) tryTemplates(hosts []*draft, sources []*source) {
 }
 
 // parts gives a host's Butane and Ignition files, and its topmost script.
-func (h *draft) parts() (parts []*source) {
+func (h *candidate) parts() (parts []*source) {
 	var script []*source
 	for _, s := range h.uses {
 		switch {
@@ -132,7 +132,7 @@ func (h *draft) parts() (parts []*source) {
 }
 
 // assemble gives a host its Ignition configs and its script.
-func (b *builder) assemble(h *draft) {
+func (b *builder) assemble(h *candidate) {
 	for _, s := range h.parts() {
 		v := s.kept
 		if fault := b.rejected[s]; fault != nil {
@@ -142,7 +142,7 @@ func (b *builder) assemble(h *draft) {
 			r := b.render(h, s, v)
 			if r.fault != nil {
 				b.noteFor(h, *r.fault, false)
-				h.addHold(FileProblem(r.fault.Error()))
+				h.addHold(fileProblem(r.fault.Error()))
 				continue
 			}
 			v = r.result
@@ -165,7 +165,7 @@ func (b *builder) assemble(h *draft) {
 }
 
 // noteFor lists a host under a fault that other hosts may share.
-func (b *builder) noteFor(h *draft, f profiles.Fault, warning bool) {
+func (b *builder) noteFor(h *candidate, f profiles.Fault, warning bool) {
 	i := b.note(f, warning)
 	b.problems[i].MACs = append(b.problems[i].MACs, h.MACs...)
 }

@@ -133,6 +133,9 @@ type Problem struct {
 	Warning bool `json:"warning,omitempty"`
 	// MACs are the hosts that it hurts, as far as they are known.
 	MACs []boot.MAC `json:"macs,omitempty"`
+
+	// failed is set if the problem is a host check that has failed.
+	failed condition.Condition
 }
 
 // String gives the problem as "profiles/a.yaml:3: message".
@@ -140,7 +143,9 @@ func (p Problem) String() string {
 	return (&profiles.Fault{File: p.File, Line: p.Line, Message: p.Message}).Error()
 }
 
-// FileProblem gives the condition for the text of a problem.
-func FileProblem(text string) condition.Condition {
+// Condition gives the problem as one of a host's reasons.
+func (p Problem) Condition() condition.Condition { return cmp.Or(p.failed, fileProblem(p.String())) }
+
+func fileProblem(text string) condition.Condition {
 	return condition.New(condition.File, text, "see `bootd check`")
 }

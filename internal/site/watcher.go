@@ -118,7 +118,8 @@ func (w *Watcher) update() *Snapshot {
 	l.rescan()
 	if cfg := w.opts.Config(); cfg != l.cfg {
 		// The settings shape every install, so no profile stays as it was.
-		l.cfg, l.built, l.successors, l.stale = cfg, nil, nil, true
+		l.built, l.successors = nil, nil
+		l.cfg, l.stale = cfg, true
 	}
 	if revision := w.opts.IPAM.Revision(); revision != w.ipamRevision {
 		w.ipamRevision, l.stale = revision, true

@@ -228,14 +228,15 @@ func (r *Restarter) Switch(ctx context.Context, mac boot.MAC, on bool) error {
 	if was, err := bmc.Status(ctx); err != nil || was == on {
 		return err
 	}
-	r.Fleet.Restarted(v)
 	if !on {
 		if err = bmc.Off(ctx); err == nil {
+			r.Fleet.Restarted(v)
 			r.Fleet.Note(mac, timeline.KindOff, "switched off by its BMC")
 		}
 		return err
 	}
 	if err = bmc.Restart(ctx, nextBoot(v)); err == nil {
+		r.Fleet.Restarted(v)
 		r.Fleet.Note(mac, timeline.KindReboot, "switched on by its BMC")
 	}
 	return err
