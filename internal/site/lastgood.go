@@ -3,14 +3,10 @@ package site
 import (
 	"context"
 	"crypto/sha256"
-	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"sync"
 	"time"
-
-	"github.com/rs/zerolog"
 
 	"github.com/bootd/bootd/internal/atomicfile"
 	"github.com/bootd/bootd/internal/site/yamlfile"
@@ -18,104 +14,56 @@ import (
 
 const (
 	lastGoodDir = "state/last-good"
-	// flushBatch is how many copies a caller waits for. Each takes two syncs, so
+	// saveBatch is how many copies a caller waits for. Each takes two syncs, so
 	// a site's first ten thousand are written behind.
-	flushBatch = 64
-	retryDelay = 2 * time.Second
+	saveBatch = 64
+	// saveInterval is how often the background writer looks for unsaved copies.
+	saveInterval = time.Second
 )
 
-// lastGood keeps a copy of each file that is in force, under its own name.
-type lastGood struct {
-	dir  string
-	log  zerolog.Logger
-	wake chan struct{}
-
-	// flushing keeps two writes of one file in order, and guards failing.
-	flushing sync.Mutex
-	failing  bool
-
-	mu sync.Mutex
-	// pending holds what is yet to be written; nil data removes the copy.
-	pending map[string][]byte
-}
-
-func newLastGood(dir string, log zerolog.Logger) *lastGood {
-	return &lastGood{dir: dir, log: log, wake: make(chan struct{}, 1), pending: map[string][]byte{}}
-}
-
-func (g *lastGood) save(file string, data []byte) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.pending[file] = data
-	signal(g.wake)
-}
-
-// run writes copies as they come, and tries again after a failure.
-func (g *lastGood) run(ctx context.Context) {
-	defer g.flush()
-	retry := time.NewTicker(retryDelay)
-	defer retry.Stop()
-	for {
+// saveBehind writes the copies that rescans have left unsaved, until ctx ends.
+func (w *Watcher) saveBehind(ctx context.Context) {
+	for ctx.Err() == nil {
+		if w.saveLastGood() {
+			continue
+		}
 		select {
 		case <-ctx.Done():
-			return
-		case <-g.wake:
-		case <-retry.C:
-		}
-		if g.flush() {
-			signal(g.wake)
+		case <-time.After(saveInterval):
 		}
 	}
 }
 
-// flush writes one batch, and reports whether another is worth trying at once.
-func (g *lastGood) flush() (more bool) {
-	g.flushing.Lock()
-	defer g.flushing.Unlock()
-	batch := g.take()
+// saveLastGood writes one batch of the unsaved copies. One that fails stays
+// unsaved. It reports whether another batch is worth trying at once.
+func (w *Watcher) saveLastGood() (more bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	l := w.loader
 	var failure error
-	for file, data := range batch {
-		if err := g.write(file, data); err != nil {
+	tried := 0
+	for file, data := range l.unsaved {
+		if err := writeCopy(l.path(lastGoodDir+"/"+file), data); err != nil {
 			failure = err
-			g.putBack(file, data)
+		} else {
+			delete(l.unsaved, file)
 		}
-	}
-	if failure != nil && !g.failing {
-		g.log.Warn().Err(failure).Msg("cannot save last good files, so a file that is broken at the next start will have none: check that state/ is writable and has room")
-	}
-	g.failing = failure != nil
-	return failure == nil && len(batch) == flushBatch
-}
-
-func (g *lastGood) take() map[string][]byte {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	batch := map[string][]byte{}
-	for file, data := range g.pending {
-		if len(batch) == flushBatch {
+		tried++
+		if tried == saveBatch {
 			break
 		}
-		batch[file] = data
-		delete(g.pending, file)
 	}
-	return batch
+	if failure != nil && !w.saveFailing {
+		w.opts.Log.Warn().Err(failure).Msg("cannot save last good files, so a file that is broken at the next start will have none: check that state/ is writable and has room")
+	}
+	w.saveFailing = failure != nil
+	return failure == nil && len(l.unsaved) > 0
 }
 
-func (g *lastGood) putBack(file string, data []byte) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if _, newer := g.pending[file]; !newer {
-		g.pending[file] = data
-	}
-}
-
-func (g *lastGood) write(file string, data []byte) error {
-	path := filepath.Join(g.dir, file)
+// writeCopy puts data at path. Nil data removes the copy.
+func writeCopy(path string, data []byte) error {
 	if data == nil {
-		if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-		return nil
+		return os.RemoveAll(path)
 	}
 	err := os.MkdirAll(filepath.Dir(path), 0o700)
 	if err == nil {
@@ -136,7 +84,7 @@ func (l *loader) restore() {
 	_ = fs.WalkDir(os.DirFS(root), ".", func(file string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
 			if data, err := yamlfile.ReadFile(filepath.Join(root, file), maxIgnitionSize); err != nil || !l.restoreFile(file, data) {
-				l.save(file, nil)
+				l.unsaved[file] = nil
 			}
 		}
 		return nil

@@ -26,7 +26,7 @@ func Load(dir string, cfg *config.Config) *Snapshot {
 
 // LoadWith is Load, and makes the profiles' reservations in an IPAM.
 func LoadWith(dir string, cfg *config.Config, addresses *ipam.IPAM) *Snapshot {
-	l := newLoader(dir, cfg, func(string, []byte) {}, addresses.Reserve)
+	l := newLoader(dir, cfg, addresses.Reserve)
 	l.rescan()
 	return l.build(time.Now())
 }
@@ -36,8 +36,9 @@ func LoadWith(dir string, cfg *config.Config, addresses *ipam.IPAM) *Snapshot {
 type loader struct {
 	dir string
 	cfg *config.Config
-	// save is told each change to what is in force; nil data ends a file.
-	save func(file string, data []byte)
+	// unsaved has the last good copies that are yet to be written. Nil data
+	// stands for a copy to remove.
+	unsaved map[string][]byte
 	// shortGrace is a field so that tests on a busy machine can lengthen it.
 	shortGrace time.Duration
 
@@ -66,11 +67,11 @@ type loader struct {
 	retry bool
 }
 
-func newLoader(dir string, cfg *config.Config, save func(string, []byte), reserve func(ipam.Requests) []ipam.Reservation) *loader {
+func newLoader(dir string, cfg *config.Config, reserve func(ipam.Requests) []ipam.Reservation) *loader {
 	if abs, err := filepath.Abs(dir); err == nil {
 		dir = abs
 	}
-	return &loader{dir: dir, cfg: cfg, save: save, shortGrace: shortGrace, sources: map[string]*source{}, stale: true,
+	return &loader{dir: dir, cfg: cfg, unsaved: map[string][]byte{}, shortGrace: shortGrace, sources: map[string]*source{}, stale: true,
 		// A profiles/ that is missing from the start gets no grace period.
 		profilesMissing: grace{end: time.Now()},
 		reserve:         reserve}
@@ -92,9 +93,9 @@ func (l *loader) keep(s *source, v *version) {
 	switch {
 	case s.kind == manifestFile:
 	case v == nil:
-		l.save(s.file, nil)
+		l.unsaved[s.file] = nil
 	case s.kept == nil || !slices.Equal(s.kept.data, v.data):
-		l.save(s.file, append([]byte{}, v.data...))
+		l.unsaved[s.file] = append([]byte{}, v.data...)
 	}
 	s.kept = v
 	l.touch(s)

@@ -24,7 +24,7 @@ func (w *Watcher) Preview(file string, content []byte) *Snapshot {
 // A build changes the sources, but replaces the loader's other maps whole.
 func (l *loader) scratchCopy() *loader {
 	c := *l
-	c.save = func(string, []byte) {}
+	c.unsaved = map[string][]byte{}
 	c.sources = make(map[string]*source, len(l.sources))
 	c.built = make(map[*source]built, len(l.built))
 	c.successors = make(map[*source]built, len(l.successors))

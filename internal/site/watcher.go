@@ -34,18 +34,20 @@ type Options struct {
 
 // Watcher keeps a snapshot of a site directory up to date.
 type Watcher struct {
-	opts     Options
-	lastGood *lastGood
-	tick     time.Duration
-	current  atomic.Pointer[Snapshot]
+	opts    Options
+	tick    time.Duration
+	current atomic.Pointer[Snapshot]
 	// published is signalled after each new snapshot.
 	published chan struct{}
 
-	// mu is held from a rescan until its snapshot is published.
+	// mu is held from a rescan until its snapshot is published, and while last
+	// good copies are written.
 	mu     sync.Mutex
 	loader *loader
 	// ipamRevision is the one that the last snapshot's reservations were made in.
 	ipamRevision uint64
+	// saveFailing is true once a failure to write copies is logged, until they are written.
+	saveFailing bool
 }
 
 // Open creates what the site directory lacks and makes the first snapshot. It
@@ -55,8 +57,7 @@ func Open(opts Options) (*Watcher, error) {
 		return nil, fmt.Errorf("cannot create the site directory (%w): name one that bootd's user may write, with --dir", err)
 	}
 	w := &Watcher{opts: opts, tick: tick, published: make(chan struct{}, 1)}
-	w.loader = newLoader(opts.Dir, opts.Config(), func(file string, data []byte) { w.lastGood.save(file, data) }, opts.IPAM.Reserve)
-	w.lastGood = newLastGood(w.loader.path(lastGoodDir), opts.Log)
+	w.loader = newLoader(opts.Dir, opts.Config(), opts.IPAM.Reserve)
 	w.loader.restore()
 	subs := []string{"discovered", "cluster", "assets", "state"}
 	// In place of one that has vanished, an empty profiles/ would end every profile.
@@ -84,7 +85,7 @@ func (w *Watcher) Snapshot() *Snapshot { return w.current.Load() }
 // Refresh gives a snapshot that has every edit made before the call.
 func (w *Watcher) Refresh() *Snapshot {
 	snap := w.update()
-	w.lastGood.flush()
+	w.saveLastGood()
 	return snap
 }
 
@@ -92,7 +93,7 @@ func (w *Watcher) Refresh() *Snapshot {
 func (w *Watcher) Run(ctx context.Context) error {
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
-	tasks.Go(func() { w.lastGood.run(ctx) })
+	tasks.Go(func() { w.saveBehind(ctx) })
 	tasks.Go(func() { w.mergeAhead(ctx) })
 
 	events := &notifier{dir: w.loader.dir, hints: make(chan struct{}, 1)}
@@ -105,7 +106,9 @@ func (w *Watcher) Run(ctx context.Context) error {
 		start := time.Now()
 		w.update()
 		// A large site, or one on a slow mount, is rescanned less often.
-		events.wait(ctx, w.tick+min(20*time.Since(start), time.Minute))
+		pause := w.tick + min(20*time.Since(start), time.Minute)
+		w.saveLastGood()
+		events.wait(ctx, pause)
 	}
 	return nil
 }

@@ -291,7 +291,7 @@ func BenchmarkEdit(b *testing.B) {
 	for _, n := range []int{1000, 10000} {
 		b.Run(fmt.Sprint(n), func(b *testing.B) {
 			f := newSite(b, manyHosts(n)...)
-			for f.lastGood.flush() {
+			for f.saveLastGood() {
 				continue
 			}
 			await := f.run(tick, func(*Snapshot) {})
