@@ -108,7 +108,7 @@ func ReadOnly(dir string, cfg *config.Config, agent func(boot.Arch) ([]byte, err
 	opts := Options{Dir: dir, Config: func() *config.Config { return cfg }, Agent: agent, Now: now, Log: zerolog.Nop()}
 	c := newCore(opts, func() *site.Snapshot { return snapshot })
 	_ = c.Store.Open() // Only a backend can make it fail.
-	snapshot = site.LoadWith(dir, cfg, c.IPAM)
+	snapshot = site.LoadWith(dir, cfg, c.IPAM, nil)
 	return c
 }
 

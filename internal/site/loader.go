@@ -17,17 +17,24 @@ import (
 
 // Load reads a site as it is now. It writes nothing and uses no last good
 // version. A member of a pool with no number yet gets the likely one. cfg need not be resolved.
-func Load(dir string, cfg *config.Config) *Snapshot {
+func Load(dir string, cfg *config.Config) *Snapshot { return LoadEdited(dir, cfg, nil) }
+
+// LoadEdited is Load as if each file in edits, a path from the site directory,
+// held those contents.
+func LoadEdited(dir string, cfg *config.Config, edits map[string][]byte) *Snapshot {
 	records := store.New(store.Options{Dir: filepath.Join(dir, "state")})
 	addresses := ipam.New(ipam.Options{Store: records, Config: func() *config.Config { return cfg }, Now: time.Now})
 	_ = records.Open() // Only a backend can make it fail.
-	return LoadWith(dir, cfg, addresses)
+	return LoadWith(dir, cfg, addresses, edits)
 }
 
-// LoadWith is Load, and makes the profiles' reservations in an IPAM.
-func LoadWith(dir string, cfg *config.Config, addresses *ipam.IPAM) *Snapshot {
+// LoadWith is LoadEdited, and makes the profiles' reservations in an IPAM.
+func LoadWith(dir string, cfg *config.Config, addresses *ipam.IPAM, edits map[string][]byte) *Snapshot {
 	l := newLoader(dir, cfg, addresses.Reserve)
 	l.rescan()
+	for file, content := range edits {
+		l.overlay(file, content)
+	}
 	return l.build(time.Now())
 }
 

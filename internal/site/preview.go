@@ -9,15 +9,21 @@ func (w *Watcher) Preview(file string, content []byte) *Snapshot {
 	defer w.mu.Unlock()
 	l := w.loader.scratchCopy()
 	l.reserve = w.opts.IPAM.Preview
-	if kind := kindOf(file); kind != unused {
-		edited := &source{file: file, kind: kind}
-		if old := l.sources[file]; old != nil {
-			edited.kept = old.kept
-		}
-		l.sources[file] = edited
-		l.take(edited, content, nil)
-	}
+	l.overlay(file, content)
 	return l.build(w.opts.Now())
+}
+
+// overlay takes content for a file's, whatever is on the disk.
+func (l *loader) overlay(file string, content []byte) {
+	edited := &source{file: file, kind: kindOf(file)}
+	if edited.kind == unused {
+		return
+	}
+	if old := l.sources[file]; old != nil {
+		edited.kept = old.kept
+	}
+	l.sources[file] = edited
+	l.take(edited, content, nil)
 }
 
 // scratchCopy gives a loader whose builds record nothing and leave l as it is.

@@ -124,15 +124,13 @@ func (s Sheet) plan(dir string, cfg *config.Config, update bool) (Report, error)
 			report.Unread = append(report.Unread, heading)
 		}
 	}
-	trial, err := os.MkdirTemp("", "bootd-import-")
-	if err != nil {
-		return report, err
+	p := planner{dir: dir, before: site.Load(dir, cfg), update: update, rows: map[string]int{}}
+	for _, problem := range p.before.Problems {
+		if problem.File == "profiles" {
+			return report, fmt.Errorf("cannot read the site's %s", problem)
+		}
 	}
-	defer os.RemoveAll(trial)
-	if err := stage(dir, trial); err != nil {
-		return report, fmt.Errorf("cannot read the site's profiles: %w", err)
-	}
-	p := planner{dir: dir, before: site.Load(trial, cfg), update: update, rows: map[string]int{}}
+	edits := map[string][]byte{}
 	for _, r := range s.hosts(&report) {
 		host, err := p.plan(r)
 		if err != nil {
@@ -140,17 +138,14 @@ func (s Sheet) plan(dir string, cfg *config.Config, update bool) (Report, error)
 			continue
 		}
 		report.Hosts = append(report.Hosts, host)
-		// This replaces the link, and leaves what it leads to.
-		if path := filepath.Join(trial, host.File); host.contents != nil {
-			if err := errors.Join(os.RemoveAll(path), os.WriteFile(path, host.contents, 0o600)); err != nil {
-				return report, err
-			}
+		if host.contents != nil {
+			edits[host.File] = host.contents
 		}
 	}
 	if len(report.Hosts)+len(report.Problems)+len(report.Skipped) == 0 {
 		report.fault(s.header.number, "there is no host under this header: check that the right sheet was saved")
 	}
-	after := site.Load(trial, cfg)
+	after := site.LoadEdited(dir, cfg, edits)
 	p.attribute(after.Problems, &report)
 	for i, h := range report.Hosts {
 		report.Hosts[i].Overwrites = h.contents != nil && overwrites(after.ByMAC[h.MAC])
@@ -306,7 +301,8 @@ func (p planner) attribute(after []site.Problem, report *Report) {
 	}
 	for _, problem := range after {
 		// What a template lacks can be added only once the profile is there.
-		if problem.Warning || filepath.Ext(problem.File) == ".ipxe" || known[[2]string{problem.File, problem.Message}] {
+		ending := strings.ToLower(filepath.Ext(problem.File))
+		if problem.Warning || ending == ".ipxe" || ending == ".bu" || known[[2]string{problem.File, problem.Message}] {
 			continue
 		}
 		row, message, other := 0, problem.Message, Host{}
