@@ -89,7 +89,7 @@ func set(existing []byte, entries []entry) ([]byte, error) {
 	for _, e := range entries {
 		var err error
 		if data, err = yamlfile.Set("", data, spelling(data, e.key), e.value); err != nil {
-			return nil, asFault(err)
+			return nil, err
 		}
 	}
 	if _, err := parse("", data); err != nil {

@@ -1,7 +1,6 @@
 package profiles
 
 import (
-	"errors"
 	"fmt"
 	"net/netip"
 	"path"
@@ -15,26 +14,7 @@ import (
 
 // Fault is an error or a warning about a file. Every error that this package
 // gives about a file's contents is a *Fault.
-type Fault struct {
-	File string
-	// Line is 0 when the fault is the whole file's.
-	Line    int
-	Message string
-}
-
-func (f *Fault) Error() string {
-	if f.File == "" {
-		return fmt.Sprintf("line %d: %s", f.Line, f.Message)
-	}
-	return (*yamlfile.Error)(f).Error()
-}
-
-func asFault(err error) error {
-	if e, ok := errors.AsType[*yamlfile.Error](err); ok {
-		return (*Fault)(e)
-	}
-	return err
-}
+type Fault = yamlfile.Error
 
 // Settings is what one YAML file says, a host's or a group's.
 type Settings struct {
@@ -135,7 +115,7 @@ func parse(file string, data []byte) (*Settings, error) {
 func (s *Settings) read(data []byte, hostname, ip func(*yamlfile.Node) error) error {
 	root, err := yamlfile.Parse(s.file, withoutDraftRole(data))
 	if err != nil {
-		return asFault(err)
+		return err
 	}
 	s.lines = map[string]int{}
 	keys := yamlfile.Keys{
@@ -170,13 +150,13 @@ func (s *Settings) read(data []byte, hostname, ip func(*yamlfile.Node) error) er
 	keys.Alias("root_device_hints", "disk")
 	for _, entry := range root.Entries() {
 		if strings.EqualFold(entry.Name(), "mirror") {
-			return asFault(root.ErrorAt(entry, `unknown key "mirror": put it under disk:, as in disk: {mirror: true}`))
+			return root.ErrorAt(entry, `unknown key "mirror": put it under disk:, as in disk: {mirror: true}`)
 		}
 		if name := strings.ToLower(entry.Name()); name == "vlan" || name == "mtu" || name == "bond" {
-			return asFault(root.ErrorAt(entry, fmt.Sprintf("unknown key %q: put it under network:, as in network: {%[1]s: ...}", name)))
+			return root.ErrorAt(entry, fmt.Sprintf("unknown key %q: put it under network:, as in network: {%[1]s: ...}", name))
 		}
 	}
-	return asFault(root.Read(keys))
+	return root.Read(keys)
 }
 
 func (s *Settings) readMACs(n *yamlfile.Node) error {

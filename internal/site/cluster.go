@@ -3,12 +3,11 @@ package site
 import (
 	"cmp"
 	"crypto/tls"
-	"encoding/base64"
 	"encoding/json"
 	"errors"
-	"slices"
 
-	"gopkg.in/yaml.v3"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/site/yamlfile"
@@ -66,44 +65,22 @@ func parseMetadata(file string, data []byte) (*version, error) {
 	return v, nil
 }
 
-type kubeconfigEntry struct {
-	Name    string
-	Cluster struct{ Server string }
-	Context struct{ Cluster, User string }
-	User    struct {
-		Certificate string `yaml:"client-certificate-data"`
-		Key         string `yaml:"client-key-data"`
-	}
-}
-
 // parseKubeconfig follows the current context to its cluster and user, since a
 // kubeconfig that was cut short is still YAML.
 func parseKubeconfig(data []byte) (*version, error) {
 	data = []byte(yamlfile.Decode(data))
-	var config struct {
-		Current                   string `yaml:"current-context"`
-		Clusters, Contexts, Users []kubeconfigEntry
-	}
-	if yaml.Unmarshal(data, &config) != nil {
+	config, err := clientcmd.Load(data)
+	if err != nil {
 		return nil, errors.New("is not a whole, valid kubeconfig: " + copyAgain)
 	}
-	find := func(entries []kubeconfigEntry, name string) kubeconfigEntry {
-		if i := slices.IndexFunc(entries, func(e kubeconfigEntry) bool { return e.Name == name }); i >= 0 {
-			return entries[i]
-		}
-		return kubeconfigEntry{}
-	}
-	context := find(config.Contexts, config.Current).Context
-	user := find(config.Users, context.User)
-	if find(config.Clusters, context.Cluster).Cluster.Server == "" || user.Name != context.User {
+	context := cmp.Or(config.Contexts[config.CurrentContext], clientcmdapi.NewContext())
+	cluster, user := config.Clusters[context.Cluster], config.AuthInfos[context.AuthInfo]
+	if cluster == nil || cluster.Server == "" || user == nil {
 		return nil, errors.New("its current-context does not lead to a server and a user: " + copyAgain)
 	}
-	if user.User.Certificate != "" {
-		certificate, errCertificate := base64.StdEncoding.DecodeString(user.User.Certificate)
-		key, errKey := base64.StdEncoding.DecodeString(user.User.Key)
-		if _, err := tls.X509KeyPair(certificate, key); errors.Join(errCertificate, errKey, err) != nil {
-			return nil, errors.New("its client certificate or key is damaged: " + copyAgain)
-		}
+	_, err = tls.X509KeyPair(user.ClientCertificateData, user.ClientKeyData)
+	if err != nil && len(user.ClientCertificateData) > 0 {
+		return nil, errors.New("its client certificate or key is damaged: " + copyAgain)
 	}
 	return &version{data: data}, nil
 }

@@ -22,6 +22,7 @@ const MaxSize = 1 << 20
 
 // Error is a fault in a file.
 type Error struct {
+	// File is empty for text that is in no file yet.
 	File string
 	// Line is 0 when the fault is the whole file's.
 	Line    int
@@ -29,7 +30,10 @@ type Error struct {
 }
 
 func (e *Error) Error() string {
-	if e.Line == 0 {
+	switch {
+	case e.File == "":
+		return fmt.Sprintf("line %d: %s", e.Line, e.Message)
+	case e.Line == 0:
 		return e.File + ": " + e.Message
 	}
 	return fmt.Sprintf("%s:%d: %s", e.File, e.Line, e.Message)
