@@ -1,18 +1,14 @@
 package rootfs
 
 import (
-	"bytes"
-	"compress/gzip"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/url"
 	"strings"
 
 	"github.com/coreos/ignition/v2/config/v3_6"
 	"github.com/coreos/ignition/v2/config/v3_6/types"
-	"github.com/vincent-petithory/dataurl"
 
 	"github.com/bootd/bootd/profiles"
 )
@@ -97,28 +93,10 @@ func (r *storageReader) readChild(child types.Resource) (types.Config, error) {
 		r.unread = append(r.unread, source.Scheme+"://"+source.Host)
 		return types.Config{}, nil
 	}
-	data, err := r.unpack(child)
+	data, err := profiles.Inline(child, r.room)
 	if err != nil {
 		return types.Config{}, err
 	}
-	return r.read(data)
-}
-
-func (r *storageReader) unpack(inline types.Resource) ([]byte, error) {
-	decoded, err := dataurl.DecodeString(*inline.Source)
-	if err != nil {
-		return nil, errors.New("its data URL is malformed")
-	}
-	var content io.Reader = bytes.NewReader(decoded.Data)
-	if inline.Compression != nil && *inline.Compression == "gzip" {
-		if content, err = gzip.NewReader(content); err != nil {
-			return nil, err
-		}
-	}
-	data, err := io.ReadAll(io.LimitReader(content, r.room+1))
 	r.room -= int64(len(data))
-	if r.room < 0 {
-		return nil, fmt.Errorf("the inline configs are over %d MiB", maxInlineBytes>>20)
-	}
-	return data, err
+	return r.read(data)
 }

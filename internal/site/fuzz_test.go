@@ -23,7 +23,7 @@ func FuzzClusterFiles(f *testing.F) {
 				t.Errorf("%q does not read back: %v", v.data, err)
 			}
 		}
-		if !firstExpiry(filesIn(data)).IsZero() && !json.Valid(data) {
+		if !firstExpiry(profiles.Outline(data).Storage.Files).IsZero() && !json.Valid(data) {
 			t.Error("found a certificate in what is no config")
 		}
 	})

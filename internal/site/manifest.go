@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/coreos/ignition/v2/config/v3_6/types"
+
 	"sigs.k8s.io/yaml"
 
 	"github.com/bootd/bootd/internal/site/yamlfile"
@@ -206,20 +208,20 @@ func lineOf(text []byte, word string) int {
 }
 
 // embeddedMachineConfigs gives those that openshift-install put in bootstrap.ign.
-func embeddedMachineConfigs(file string, files []inlineFile) (configs []machineConfig) {
+func embeddedMachineConfigs(file string, files []types.File) (configs []machineConfig) {
 	for _, f := range files {
 		name, ok := strings.CutPrefix(f.Path, "/opt/openshift/")
 		if !ok || !strings.HasPrefix(name, "openshift/") && !strings.HasPrefix(name, "manifests/") {
 			continue
 		}
 		name = yamlfile.Printable(name, 200)
-		data, err := f.contents(MaxManifestSize)
-		// The installer's many other manifests are the cluster's to judge.
-		if err == nil && !bytes.Contains(data, []byte("MachineConfig")) {
-			continue
-		}
+		data, err := profiles.Inline(f.Contents, MaxManifestSize)
 		var found []machineConfig
-		if err == nil {
+		switch {
+		case err != nil:
+			err = fmt.Errorf("cannot be read (%w): put it in manifests/", err)
+		// The installer's many other manifests are the cluster's to judge.
+		case bytes.Contains(data, []byte("MachineConfig")):
 			found, err = parseManifest(name, data)
 		}
 		if err != nil {

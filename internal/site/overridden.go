@@ -1,10 +1,10 @@
 package site
 
 import (
-	"encoding/json"
 	"fmt"
 	"path"
-	"slices"
+
+	"github.com/coreos/ignition/v2/config/util"
 
 	"github.com/bootd/bootd/internal/site/yamlfile"
 	"github.com/bootd/bootd/profiles"
@@ -20,25 +20,12 @@ const unitDir = "/etc/systemd/system/"
 
 // entriesOf lists what a config writes. It passes over what it cannot read.
 func entriesOf(config []byte) (entries []entry) {
-	type named struct {
-		Name     string
-		Contents *string
-	}
-	var parsed struct {
-		Storage struct{ Files, Links []struct{ Path string } }
-		Systemd struct {
-			Units []struct {
-				named
-				Dropins []named
-			}
-		}
-		Passwd struct {
-			Users []struct{ Name, PasswordHash string }
-		}
-	}
-	_ = json.Unmarshal(config, &parsed)
-	for _, file := range slices.Concat(parsed.Storage.Files, parsed.Storage.Links) {
+	parsed := profiles.Outline(config)
+	for _, file := range parsed.Storage.Files {
 		entries = append(entries, entry(file.Path))
+	}
+	for _, link := range parsed.Storage.Links {
+		entries = append(entries, entry(link.Path))
 	}
 	for _, unit := range parsed.Systemd.Units {
 		if unit.Contents != nil {
@@ -49,7 +36,7 @@ func entriesOf(config []byte) (entries []entry) {
 		}
 	}
 	for _, user := range parsed.Passwd.Users {
-		if user.Name == "core" && user.PasswordHash != "" {
+		if user.Name == "core" && util.NotEmpty(user.PasswordHash) {
 			entries = append(entries, corePassword)
 		}
 	}

@@ -171,7 +171,7 @@ func (s *source) parseStored(data []byte) (*version, error) {
 			return s.parseTemplate(data)
 		}
 		if err == nil && s.file == roleFiles[boot.RoleBootstrap] {
-			files := filesIn(v.data)
+			files := profiles.Outline(v.data).Storage.Files
 			v.expires, v.machineConfigs = firstExpiry(files), embeddedMachineConfigs(s.file, files)
 		}
 		return v, err

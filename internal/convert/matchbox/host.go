@@ -125,7 +125,7 @@ func (d *draft) configuredName() string {
 	c := cmp.Or(d.config, d.base, &ignitionConfig{})
 	for _, file := range outlineOf(c.json).Storage.Files {
 		if file.Path == "/etc/hostname" {
-			return strings.TrimSpace(file.Contents.inline())
+			return strings.TrimSpace(inlineText(file))
 		}
 	}
 	return ""

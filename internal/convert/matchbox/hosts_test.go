@@ -99,9 +99,12 @@ func (m *move) effective(n byte) map[string]string {
 	config, err := rootfs.HostConfig(rootfs.Host{Role: m.site.Cluster.Ignition[p.Role], Fragments: p.Ignition, Hostname: p.Hostname})
 	m.must(err)
 	o := outlineOf(config)
-	files := map[string]string{"merge": fmt.Sprint(o.Ignition.Config.Merge)}
+	files := map[string]string{}
+	for _, merged := range o.Ignition.Config.Merge {
+		files["merge"] += *merged.Source + " "
+	}
 	for _, file := range o.Storage.Files {
-		url, err := dataurl.DecodeString(file.Contents.Source)
+		url, err := dataurl.DecodeString(*file.Contents.Source)
 		m.must(err)
 		files[file.Path] = string(url.Data)
 	}
@@ -139,7 +142,7 @@ func TestTheEffectiveConfigHoldsWhatMatchboxServed(t *testing.T) {
 	for i, c := range cases {
 		files := m.effective(byte(i + 1))
 		m.is(files["/etc/site"], c.served)
-		m.is(files["merge"], "[{https://api-int.okd.test:22623/config/worker }]")
+		m.is(files["merge"], "https://api-int.okd.test:22623/config/worker ")
 		m.is(m.host(byte(i + 1)).Ignition[0].File, "profiles/"+c.file)
 	}
 	m.is(m.get("profiles/groups/matchbox-t0.bu"), cases[0].template)
@@ -168,8 +171,8 @@ func TestRoleFilesGoToTheCluster(t *testing.T) {
 	m.is(sameJSON([]byte(m.get("cluster/master.ign")), []byte(pointerTo("okd", "master", ""))), "true")
 	m.is([]boot.Role{m.host(1).Role, m.host(2).Role, m.host(4).Role}, "[bootstrap control-plane worker]")
 	m.is(m.host(3).Hostname, "cp1")
-	m.is(m.effective(3), "map[/etc/hostname:cp1 merge:[{https://api-int.okd.test:22623/config/master }]]")
-	m.is(m.effective(5), "map[/a:b /etc/hostname:worker-aabb05\n merge:[{https://api-int.okd.test:22623/config/worker }]]")
+	m.is(m.effective(3), "map[/etc/hostname:cp1 merge:https://api-int.okd.test:22623/config/master ]")
+	m.is(m.effective(5), "map[/a:b /etc/hostname:worker-aabb05\n merge:https://api-int.okd.test:22623/config/worker ]")
 	m.skipped(6)
 	m.lacks("assets/w.ign")
 	m.lists("ignition/older.ign", "one config for role bootstrap", "assets/w.ign", "secret", "ignition", "kubeconfig")

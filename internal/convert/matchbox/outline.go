@@ -1,52 +1,33 @@
 package matchbox
 
 import (
-	"bytes"
-	"compress/gzip"
+	"cmp"
 	"encoding/json"
-	"io"
+	"net/url"
 	"reflect"
 	"slices"
 	"strings"
 
-	"github.com/vincent-petithory/dataurl"
+	"github.com/coreos/ignition/v2/config/v3_6/types"
+
+	"github.com/bootd/bootd/profiles"
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/site/yamlfile"
 )
 
-// outline is as much of an Ignition config as tells what it is for.
-type outline struct {
-	Ignition struct {
-		Config   struct{ Merge []resource }
-		Security struct {
-			TLS struct{ CertificateAuthorities []resource }
-		}
-	}
-	Storage struct {
-		Files []struct {
-			Path     string
-			Contents resource
-		}
-	}
-	Systemd struct{ Units []unit }
+// outline tells what an Ignition config is for. What is not Ignition has an empty one.
+type outline types.Config
+
+func outlineOf(config []byte) outline { return outline(profiles.Outline(config)) }
+
+func (o outline) hasUnit(name string) bool {
+	return slices.ContainsFunc(o.Systemd.Units, func(u types.Unit) bool { return u.Name == name })
 }
 
-type resource struct{ Source, Compression string }
-
-// inline gives the start of what a data URL holds, or "".
-func (r resource) inline() string {
-	url, err := dataurl.DecodeString(r.Source)
-	if err != nil {
-		return ""
-	}
-	var contents io.Reader = bytes.NewReader(url.Data)
-	if r.Compression != "" {
-		if contents, err = gzip.NewReader(contents); err != nil {
-			return ""
-		}
-	}
-	data, _ := io.ReadAll(io.LimitReader(contents, yamlfile.MaxSize))
+// inlineText gives a file's contents, or "" if its config does not hold them or they are large.
+func inlineText(file types.File) string {
+	data, _ := profiles.Inline(file.Contents, yamlfile.MaxSize)
 	return string(data)
 }
 
@@ -54,16 +35,9 @@ func (r resource) inline() string {
 func (c *ignitionConfig) text() string {
 	parts := []string{string(c.json)}
 	for _, file := range outlineOf(c.json).Storage.Files {
-		parts = append(parts, file.Contents.inline())
+		parts = append(parts, inlineText(file))
 	}
 	return strings.Join(parts, "\n")
-}
-
-type unit struct{ Name string }
-
-func outlineOf(config []byte) (o outline) {
-	_ = json.Unmarshal(config, &o) // what is not Ignition has an empty outline
-	return o
 }
 
 // pointer is the entry by which a node merges its config from the cluster's
@@ -77,7 +51,7 @@ type pointer struct {
 
 func (o outline) pointer() pointer {
 	for i, merged := range o.Ignition.Config.Merge {
-		u := parseURL(merged.Source)
+		u := sourceURL(merged)
 		if role, err := boot.ParseRole(strings.TrimPrefix(u.Path, "/config/")); err == nil && role.Installs() {
 			return pointer{role, u.Hostname(), i}
 		}
@@ -85,9 +59,11 @@ func (o outline) pointer() pointer {
 	return pointer{}
 }
 
+func sourceURL(r types.Resource) *url.URL { return parseURL(*cmp.Or(r.Source, new(""))) }
+
 func (o outline) role() boot.Role {
 	for _, file := range o.Storage.Files {
-		if strings.HasPrefix(file.Path, "/opt/openshift/") && slices.Contains(o.Systemd.Units, unit{"bootkube.service"}) {
+		if strings.HasPrefix(file.Path, "/opt/openshift/") && o.hasUnit("bootkube.service") {
 			return boot.RoleBootstrap
 		}
 	}
@@ -99,7 +75,8 @@ func (o outline) role() boot.Role {
 func sameInstall(a, b []byte) bool {
 	x, y := outlineOf(a), outlineOf(b)
 	return sameJSON(a, b) || x.pointer().role != "" && x.pointer().cluster == y.pointer().cluster &&
-		slices.Equal(x.Ignition.Security.TLS.CertificateAuthorities, y.Ignition.Security.TLS.CertificateAuthorities)
+		slices.EqualFunc(x.Ignition.Security.TLS.CertificateAuthorities, y.Ignition.Security.TLS.CertificateAuthorities,
+			func(a, b types.Resource) bool { return a.Key() == b.Key() })
 }
 
 // object is a JSON object. Ignition's own types would change a config's version.

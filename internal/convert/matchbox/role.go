@@ -5,7 +5,6 @@ import (
 	"net/url"
 	"path"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/bootd/bootd/boot"
@@ -23,7 +22,7 @@ func (im *importer) takeRole(m *machine) {
 		return
 	}
 	for i, merged := range o.Ignition.Config.Merge {
-		file, ok := assetAt(parseURL(merged.Source))
+		file, ok := assetAt(sourceURL(merged))
 		if !ok {
 			continue
 		}
@@ -55,7 +54,7 @@ func (im *importer) guessRole(m *machine, address *url.URL) {
 	if m.config != nil {
 		o = outlineOf(m.config.json)
 	}
-	if flatcarWord.MatchString(about) || slices.Contains(o.Systemd.Units, unit{"kubelet.service"}) && !okdWord.MatchString(about) {
+	if flatcarWord.MatchString(about) || o.hasUnit("kubelet.service") && !okdWord.MatchString(about) {
 		return
 	}
 	given, _ := m.final.variables()["role"].(string)
