@@ -76,7 +76,7 @@ func (a *app) importCommand() *cobra.Command {
 	show := report(cmd, printAssets)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		meter := newMeter(cmd.ErrOrStderr())
-		imported, err := assets.ImportWithProgress(cmd.Context(), a.assetsDir(), assets.Kind(args[0]), args[1], meter.update)
+		imported, err := assets.Fetcher{Progress: meter.update}.Import(cmd.Context(), a.assetsDir(), assets.Kind(args[0]), args[1])
 		meter.erase()
 		if errors.Is(err, assets.ErrKind) {
 			return usageError(cmd, err)

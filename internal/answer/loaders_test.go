@@ -2,6 +2,7 @@ package answer
 
 import (
 	"bytes"
+	"context"
 	"debug/pe"
 	"encoding/binary"
 	"errors"
@@ -120,7 +121,7 @@ func TestSecureBoot(t *testing.T) {
 	r.isStuck(strangerMAC, "assets import secure-boot")
 
 	importSigned := func() error {
-		_, err := assets.Import(r.AssetsDir, assets.SecureBoot, filepath.Join(r.dir, "download"))
+		_, err := assets.Fetcher{}.Import(context.Background(), r.AssetsDir, assets.SecureBoot, filepath.Join(r.dir, "download"))
 		return err
 	}
 	r.write("download/EFI/BOOT/BOOTX64.EFI", efiProgram(pe.IMAGE_FILE_MACHINE_AMD64, true, "shim"))

@@ -165,7 +165,7 @@ func TestAllOfTheSiteIsFollowed(t *testing.T) {
 	for _, name := range []string{"vmlinuz", "initrd.img", "install.img"} {
 		f.write("../download/"+name, name)
 	}
-	sets, err := assets.Import(f.at("assets"), assets.CentOS, f.at("../download"))
+	sets, err := assets.Fetcher{}.Import(context.Background(), f.at("assets"), assets.CentOS, f.at("../download"))
 	f.must(err)
 	await(func(s *Snapshot) bool { return len(s.Assets) == 1 })
 	f.must(os.Remove(f.at("assets/" + sets[0].Rootfs)))

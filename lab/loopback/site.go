@@ -129,7 +129,7 @@ func (s *Site) Import(kind assets.Kind, names ...string) {
 	for _, name := range names {
 		s.must(os.WriteFile(filepath.Join(from, name), []byte(name), 0o644))
 	}
-	_, err := assets.Import(filepath.Join(s.Dir, "assets"), kind, from)
+	_, err := assets.Fetcher{}.Import(context.Background(), filepath.Join(s.Dir, "assets"), kind, from)
 	s.must(err)
 }
 

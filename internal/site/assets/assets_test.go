@@ -39,7 +39,7 @@ var tree = files{"images/pxeboot/vmlinuz": "k", "images/pxeboot/initrd.img": "i"
 
 func mustImport(t *testing.T, dir string, kind Kind, from string) Catalog {
 	t.Helper()
-	c, err := Import(dir, kind, from)
+	c, err := quick.Import(t.Context(), dir, kind, from)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -83,7 +83,7 @@ func TestABuildNeverChangesInPlace(t *testing.T) {
 	before, _ := os.Stat(rootfs)
 	mustImport(t, dir, SCOS, from)
 	other := folder(t, scos("9", "x86_64"), files{"scos-9-live-rootfs.x86_64.img": "r8"})
-	if _, err := Import(dir, SCOS, other); err == nil || !strings.Contains(err.Error(), "already there with other contents") {
+	if _, err := quick.Import(t.Context(), dir, SCOS, other); err == nil || !strings.Contains(err.Error(), "already there with other contents") {
 		t.Errorf("got %v", err)
 	}
 	if after, _ := os.Stat(rootfs); !os.SameFile(before, after) {
@@ -119,7 +119,7 @@ func TestRefusedImportsLeaveNothing(t *testing.T) {
 		{"fedora", folder(t, tree), "unknown kind of image"},
 	} {
 		dir := t.TempDir()
-		_, err := Import(dir, c.kind, c.from)
+		_, err := quick.Import(t.Context(), dir, c.kind, c.from)
 		if left, _ := os.ReadDir(dir); err == nil || !strings.Contains(err.Error(), c.want) || len(left) > 0 {
 			t.Errorf("got %v and %v, want %s", err, left, c.want)
 		}

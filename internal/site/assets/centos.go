@@ -1,6 +1,7 @@
 package assets
 
 import (
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -15,15 +16,15 @@ import (
 	"github.com/bootd/bootd/internal/site/yamlfile"
 )
 
-func findCentOS(from string, see observer) ([]source, error) {
-	src := source{paths: make([]string, len(centosFiles))}
-	var missing []string
-	for i, name := range centosFiles {
+func (f Fetcher) findCentOS(ctx context.Context, from string) ([]offer, error) {
+	var paths, missing []string
+	for _, name := range centosFiles {
 		// All three come from one layout, or they could be of two composes.
 		if !isFile(filepath.Join(from, centosFiles[0])) && isFile(filepath.Join(from, path.Base(centosFiles[0]))) {
 			name = path.Base(name)
 		}
-		if src.paths[i] = filepath.Join(from, name); !isFile(src.paths[i]) {
+		paths = append(paths, filepath.Join(from, name))
+		if !isFile(filepath.Join(from, name)) {
 			missing = append(missing, name)
 		}
 	}
@@ -31,7 +32,8 @@ func findCentOS(from string, see observer) ([]source, error) {
 		return nil, fmt.Errorf("%q lacks %s: copy vmlinuz, initrd.img and install.img from one CentOS Stream tree, as they lie there or side by side",
 			from, strings.Join(missing, ", "))
 	}
-	if err := src.measure(see); err != nil {
+	files, err := f.measure(ctx, paths...)
+	if err != nil {
 		return nil, err
 	}
 	info, err := readTreeinfo(filepath.Join(from, ".treeinfo"))
@@ -39,18 +41,17 @@ func findCentOS(from string, see observer) ([]source, error) {
 		return nil, err
 	}
 	for i, name := range centosFiles {
-		if want, ok := info["checksums"][name]; ok && !strings.EqualFold(want, "sha256:"+src.files[i].SHA256) {
-			return nil, fmt.Errorf("%q does not have the SHA-256 checksum in .treeinfo: download all the files again, from one compose", src.paths[i])
+		if want, ok := info["checksums"][name]; ok && !strings.EqualFold(want, "sha256:"+files[i].sha256) {
+			return nil, fmt.Errorf("%q does not have the SHA-256 checksum in .treeinfo: download all the files again, from one compose", paths[i])
 		}
 	}
-	arch := kernelArch(src.paths[0])
+	arch := kernelArch(paths[0])
 	if name := info.first("arch", "tree", "general"); name != "" {
 		if arch, err = boot.ParseArch(name); err != nil {
 			return nil, fmt.Errorf(".treeinfo: %w", err)
 		}
 	}
-	src.set = layout(CentOS, info.build(src.files), arch)
-	return []source{src}, nil
+	return []offer{{layout(CentOS, info.build(files), arch), files}}, nil
 }
 
 // treeinfo is the INI file that describes an install tree, by section and key.
@@ -89,7 +90,7 @@ func (t treeinfo) first(key string, sections ...string) string {
 
 // build names a compose by its version and time. Every compose of Stream 9 has
 // the same version, so without a time it takes a hash of the files.
-func (t treeinfo) build(files []content) string {
+func (t treeinfo) build(files []origin) string {
 	id := digest(files)
 	stamp := t.first("build_timestamp", "tree")
 	if stamp == "" {

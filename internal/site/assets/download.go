@@ -23,17 +23,11 @@ var (
 	sha256Text  = regexp.MustCompile(`^[0-9a-fA-F]{64}$`)
 )
 
-// remote is a file on a server, and the checksum that it must have.
-type remote struct {
-	url    *url.URL
-	sha256 string
-}
-
-func newRemote(what string, u *url.URL, sum string) (remote, error) {
+func newRemote(what string, u *url.URL, sum string) (origin, error) {
 	if !sha256Text.MatchString(sum) {
-		return remote{}, fmt.Errorf("%s has no SHA-256 checksum of 64 hex digits, and bootd takes nothing unverified", what)
+		return origin{}, fmt.Errorf("%s has no SHA-256 checksum of 64 hex digits, and bootd takes nothing unverified", what)
 	}
-	return remote{url: u, sha256: strings.ToLower(sum)}, nil
+	return origin{url: u, sha256: strings.ToLower(sum)}, nil
 }
 
 // Download puts the file at an upstream URL at path, once it has the SHA-256
@@ -61,13 +55,9 @@ func (f Fetcher) Download(ctx context.Context, upstream, sum, path string) error
 	return err
 }
 
-func (f Fetcher) takeTurn(ctx context.Context, name, dir string) (*os.File, error) {
-	return lockDir(ctx, dir, func() { f.note(name, "waiting for another bootd that is writing to %s", dir) })
-}
-
-func (f Fetcher) download(ctx context.Context, file remote, path string) (content, error) {
+func (f Fetcher) download(ctx context.Context, file origin, path string) (content, error) {
 	dir, name := filepath.Dir(path), filepath.Base(path)
-	if got, err := copyFile(io.Discard, path, checking, unobserved); err == nil && got.SHA256 == file.sha256 {
+	if got, err := f.copyFile(ctx, io.Discard, path, checking); err == nil && got.SHA256 == file.sha256 {
 		f.note(name, "already downloaded")
 		return got, nil
 	}
@@ -76,7 +66,7 @@ func (f Fetcher) download(ctx context.Context, file remote, path string) (conten
 		return content{}, unwritable(err)
 	}
 	defer p.close()
-	t := transfer{Fetcher: f, remote: file, name: name, part: p}
+	t := transfer{Fetcher: f, origin: file, name: name, part: p}
 	if p.size > 0 {
 		f.note(name, "resuming an earlier download")
 	}
@@ -152,7 +142,7 @@ func (p *partial) close() {
 // transfer fills one partial file.
 type transfer struct {
 	Fetcher
-	remote
+	origin
 	name string
 	part *partial
 	// pieced says that the file came in several answers, so that a wrong

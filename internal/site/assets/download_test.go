@@ -162,7 +162,7 @@ func TestAFullDiskIsNotRetried(t *testing.T) {
 	}
 	_ = part.file.Close()
 	part.file = full
-	wantError(t, (&transfer{Fetcher: quick, remote: remote{u, server.Put("/f", []byte("x"))}, part: part}).run(t.Context()), "has room")
+	wantError(t, (&transfer{Fetcher: quick, origin: origin{url: u, sha256: server.Put("/f", []byte("x"))}, part: part}).run(t.Context()), "has room")
 	if got := server.Requests(); len(got) != 1 {
 		t.Error(got)
 	}

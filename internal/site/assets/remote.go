@@ -25,7 +25,7 @@ const (
 
 var errNotFound = errors.New("404 Not Found")
 
-// Fetcher downloads images and other files. Its zero value is ready to use.
+// Fetcher downloads images and other files, and imports images. Its zero value is ready to use.
 type Fetcher struct {
 	// Client should have no Timeout, which would cut a long download short.
 	// Nil means one that honours HTTP_PROXY, HTTPS_PROXY and NO_PROXY.

@@ -1,8 +1,8 @@
 package assets
 
 import (
+	"context"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -18,12 +18,13 @@ var scosName = regexp.MustCompile(`^scos-(.+)-live-(kernel|initramfs|rootfs)[.-]
 // scosParts are in the order of [Set.files].
 var scosParts = []string{"kernel", "initramfs", "rootfs"}
 
-func findSCOS(from string, see observer) ([]source, error) {
+func (f Fetcher) findSCOS(ctx context.Context, from string) ([]offer, error) {
 	entries, err := os.ReadDir(from)
 	if err != nil {
 		return nil, fmt.Errorf("%w: check that the directory is readable", err)
 	}
-	byDir := map[string]source{}
+	var sets []Set
+	paths := map[Set][]string{}
 	for _, entry := range entries {
 		m, path := scosName.FindStringSubmatch(entry.Name()), filepath.Join(from, entry.Name())
 		if m == nil || !isFile(path) {
@@ -37,34 +38,35 @@ func findSCOS(from string, see observer) ([]source, error) {
 			return nil, err
 		}
 		set := layout(SCOS, m[1], arch)
-		if _, ok := byDir[set.Dir]; !ok {
-			byDir[set.Dir] = source{set: set, paths: make([]string, len(set.files()))}
+		if paths[set] == nil {
+			sets = append(sets, set)
+			paths[set] = make([]string, len(scosParts))
 		}
-		byDir[set.Dir].paths[slices.Index(scosParts, m[2])] = path
+		paths[set][slices.Index(scosParts, m[2])] = path
 	}
-	if len(byDir) == 0 {
+	if len(sets) == 0 {
 		names := scosFiles("BUILD", boot.AMD64)
 		return nil, fmt.Errorf("%q holds no SCOS live files: put %s there, under their upstream names", from, strings.Join(names[:], ", "))
 	}
-	var sources []source
 	var missing []string
-	for _, dir := range slices.Sorted(maps.Keys(byDir)) {
-		src := byDir[dir]
-		for i, name := range src.set.files() {
-			if src.paths[i] == "" {
+	for _, set := range sets {
+		for i, name := range set.files() {
+			if paths[set][i] == "" {
 				missing = append(missing, filepath.Base(name))
 			}
 		}
-		sources = append(sources, src)
 	}
 	if len(missing) > 0 {
 		return nil, fmt.Errorf("%q lacks %s: a kernel, initramfs and rootfs work only with their own build, so add what is missing or remove the strays",
 			from, strings.Join(missing, ", "))
 	}
-	for i := range sources {
-		if err := sources[i].measure(see); err != nil {
+	var offers []offer
+	for _, set := range sets {
+		files, err := f.measure(ctx, paths[set]...)
+		if err != nil {
 			return nil, err
 		}
+		offers = append(offers, offer{set, files})
 	}
-	return sources, nil
+	return offers, nil
 }

@@ -1,6 +1,7 @@
 package assets
 
 import (
+	"context"
 	"fmt"
 	"io/fs"
 	"os"
@@ -25,7 +26,7 @@ func GRUBName(arch boot.Arch) string { return "grub" + efiSuffix[arch] }
 
 // findSigned takes the names that distributions use, the likeliest first.
 // Debian's plain GRUB has no network drivers, so its "net" one comes before it.
-func findSigned(from string, see observer) ([]source, error) {
+func (f Fetcher) findSigned(ctx context.Context, from string) ([]offer, error) {
 	files := signedPrograms(from)
 	first := func(arch boot.Arch, stems ...string) string {
 		for _, stem := range stems {
@@ -35,7 +36,7 @@ func findSigned(from string, see observer) ([]source, error) {
 		}
 		return ""
 	}
-	var sources []source
+	var offers []offer
 	for _, arch := range []boot.Arch{boot.AMD64, boot.ARM64} {
 		shim, grub := first(arch, "shim", "bootnet", "boot"), first(arch, "grubnet", "grub")
 		if shim == "" && grub == "" {
@@ -45,18 +46,17 @@ func findSigned(from string, see observer) ([]source, error) {
 			return nil, fmt.Errorf("%q has %q and not its partner: it needs a signed %s and %s of one distribution",
 				from, filepath.Base(shim+grub), ShimName(arch), GRUBName(arch))
 		}
-		src := source{paths: []string{shim, grub}}
-		if err := src.measure(see); err != nil {
+		pair, err := f.measure(ctx, shim, grub)
+		if err != nil {
 			return nil, err
 		}
-		src.set = layout(SecureBoot, digest(src.files), arch)
-		sources = append(sources, src)
+		offers = append(offers, offer{layout(SecureBoot, digest(pair), arch), pair})
 	}
-	if len(sources) == 0 {
+	if len(offers) == 0 {
 		return nil, fmt.Errorf("%q holds no signed shim and GRUB: put a distribution's %s (or BOOTX64.EFI) and %s there",
 			from, ShimName(boot.AMD64), GRUBName(boot.AMD64))
 	}
-	return sources, nil
+	return offers, nil
 }
 
 // signedPrograms finds the EFI programs that carry a signature, by their names
