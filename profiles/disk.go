@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"path"
 	"regexp"
-	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -17,7 +16,9 @@ var (
 	device         = regexp.MustCompile(`^/dev/[^\s\pC]+$`)
 	partition      = regexp.MustCompile(`^/dev/((sd|vd|xvd)[a-z]+\d+|(nvme\d+n|mmcblk)\d+p\d+|disk/.*-part\d+)$`)
 	probeOrderName = regexp.MustCompile(`^/dev/(sd[a-z]+|nvme\d+n\d+)$`)
-	scsiAddress    = regexp.MustCompile(`^\d+(:\d+){3}$`)
+
+	parseHCTL      = yamlfile.Matching(`^\d+(:\d+){3}$`, `is not a SCSI address: write host, channel, target and LUN in quotes, such as "1:0:0:0"`)
+	parseGigabytes = yamlfile.Number[uint64](0, 1<<24-1, "is not a size in GiB: write a whole number with no unit, such as 120")
 )
 
 // textHint is a hint whose value is text.
@@ -151,21 +152,6 @@ func parseHint(s string) (string, error) {
 		return "", fmt.Errorf("%s is nothing that a disk reports: copy the value from `bootd show`", yamlfile.Show(s))
 	}
 	return s, nil
-}
-
-func parseHCTL(s string) (string, error) {
-	if !scsiAddress.MatchString(s) {
-		return "", fmt.Errorf(`%s is not a SCSI address: write host, channel, target and LUN in quotes, such as "1:0:0:0"`, yamlfile.Show(s))
-	}
-	return s, nil
-}
-
-func parseGigabytes(s string) (uint64, error) {
-	size, err := strconv.ParseUint(s, 10, 24)
-	if err != nil {
-		return 0, fmt.Errorf("%s is not a size in GiB: write a whole number with no unit, such as 120", yamlfile.Show(s))
-	}
-	return size, nil
 }
 
 func parseDevice(s string) (string, error) {

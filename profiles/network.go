@@ -23,7 +23,7 @@ var (
 	}
 	interfaceName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_.-]{0,14}$`)
 	// Colons and commas separate the parts of dracut's bond= argument.
-	bondOptionValue = regexp.MustCompile(`^[A-Za-z0-9_.+-]{1,64}$`)
+	parseBondOption = yamlfile.Matching(`^[A-Za-z0-9_.+-]{1,64}$`, "cannot go on a kernel command line: write one value, of letters, digits and _ . + -")
 )
 
 // networkSettings is one file's network key. What is nil is left to a lower layer.
@@ -122,10 +122,8 @@ func (s *networkSettings) readOptions(n *yamlfile.Node) error {
 	keys := yamlfile.Keys{}
 	for _, name := range bondOptions {
 		keys[name] = func(n *yamlfile.Node) error {
-			value, err := n.Text()
-			if err == nil && !bondOptionValue.MatchString(value) {
-				return n.Errorf("%s cannot go on a kernel command line: write one value, of letters, digits and _ . + -", yamlfile.Show(value))
-			}
+			var value string
+			err := yamlfile.Into(&value, parseBondOption)(n)
 			s.options[name] = value
 			return err
 		}

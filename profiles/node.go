@@ -3,57 +3,51 @@ package profiles
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/api/validate/content"
 
 	"github.com/bootd/bootd/internal/site/yamlfile"
 )
 
-// Kubernetes' rules for a qualified name and its prefix.
-var (
-	labelWord   = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?$`)
-	parseEffect = yamlfile.Choice("NoSchedule", "PreferNoSchedule", "NoExecute")
-)
+var parseEffect = yamlfile.Choice("NoSchedule", "PreferNoSchedule", "NoExecute")
 
 const labelWordRule = "use up to 63 letters and digits, with - _ . between them"
 
 func parseLabelKey(s string) (string, error) {
-	name := s
-	if prefix, rest, ok := strings.Cut(s, "/"); ok {
-		if name = rest; len(prefix) > 253 || !hostName.MatchString(prefix+".") {
-			return "", fmt.Errorf("%s is not a Kubernetes key: put a lower-case domain before the slash, such as example.com/rack", yamlfile.Show(s))
-		}
-	}
-	if !labelWord.MatchString(name) {
-		return "", fmt.Errorf("%s is not a Kubernetes key: %s", yamlfile.Show(s), labelWordRule)
+	if len(content.IsLabelKey(s)) > 0 {
+		return "", fmt.Errorf("%s is not a Kubernetes key: %s, after any lower-case domain and a slash, as in example.com/rack", yamlfile.Show(s), labelWordRule)
 	}
 	return s, nil
 }
 
 func parseLabelValue(s string) (string, error) {
-	if s != "" && !labelWord.MatchString(s) {
+	if len(content.IsLabelValue(s)) > 0 {
 		return "", fmt.Errorf("%s is not a Kubernetes value: %s", yamlfile.Show(s), labelWordRule)
 	}
 	return s, nil
 }
 
-func (s *Settings) readLabels(n *yamlfile.Node) error {
-	if !n.IsMapping() {
-		return n.Errorf("expected keys: write name: value for each label, with a space after the colon")
-	}
-	s.labels = map[string]string{}
-	for _, entry := range n.Entries() {
-		var value string
-		if _, err := parseLabelKey(entry.Name()); err != nil {
-			return entry.Errorf("%v", err)
+// textMap gives a reader for a mapping whose keys the operator chooses. A value may be empty.
+func textMap(to *map[string]string, parseKey, parseValue func(string) (string, error)) func(*yamlfile.Node) error {
+	return func(n *yamlfile.Node) error {
+		if !n.IsMapping() {
+			return n.Errorf("expected keys: write name: value for each, with a space after the colon")
 		}
-		if err := orBlank(&value, parseLabelValue)(entry); err != nil {
-			return err
+		*to = map[string]string{}
+		for _, entry := range n.Entries() {
+			var value string
+			if _, err := parseKey(entry.Name()); err != nil {
+				return entry.Errorf("%v", err)
+			}
+			if err := orBlank(&value, parseValue)(entry); err != nil {
+				return err
+			}
+			(*to)[entry.Name()] = value
 		}
-		s.labels[entry.Name()] = value
+		return nil
 	}
-	return nil
 }
 
 // orBlank is [yamlfile.Into] for a value that may be empty.

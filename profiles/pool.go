@@ -31,10 +31,7 @@ type Addresses struct {
 	first, last uint32
 }
 
-var (
-	namePattern = regexp.MustCompile(`^([^{}]*)\{n(?::0([1-9]))?\}([^{}]*)$`)
-	rangeDash   = regexp.MustCompile(`\s*[-\x{2010}-\x{2015}]\s*`)
-)
+var namePattern = regexp.MustCompile(`^([^{}]*)\{n(?::0([1-9]))?\}([^{}]*)$`)
 
 func parseNames(s string) (Names, error) {
 	m := namePattern.FindStringSubmatch(strings.TrimSuffix(strings.ToLower(s), "."))
@@ -69,16 +66,11 @@ func (p Names) Number(name string) int {
 }
 
 func parseAddresses(s string) (Addresses, error) {
-	ends := rangeDash.Split(s, -1)
-	first, errFirst := yamlfile.Address(ends[0])
-	last, errLast := yamlfile.Address(ends[len(ends)-1])
-	switch {
-	case len(ends) != 2 || errFirst != nil || errLast != nil:
-		return Addresses{}, fmt.Errorf("%s is not a range: write two whole addresses, such as 192.0.2.21-192.0.2.60, or move one address to a host's file", yamlfile.Show(s))
-	case last.Addr().Less(first.Addr()):
-		return Addresses{}, fmt.Errorf("%s ends before it starts: write %s-%s", yamlfile.Show(s), last.Addr(), first.Addr())
+	first, last, err := yamlfile.Range(s)
+	if err != nil {
+		return Addresses{}, fmt.Errorf("%w, or move one address to a host's file", err)
 	}
-	return Addresses{first: toNumber(first.Addr()), last: toNumber(last.Addr())}, nil
+	return Addresses{first: toNumber(first), last: toNumber(last)}, nil
 }
 
 func toNumber(a netip.Addr) uint32 { return binary.BigEndian.Uint32(a.AsSlice()) }

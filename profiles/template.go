@@ -244,20 +244,4 @@ func (r *Rendered) fill(text string, put func(value string) string) string {
 	})
 }
 
-func (s *Settings) readVars(n *yamlfile.Node) error {
-	if !n.IsMapping() {
-		return n.Errorf("expected keys: write name: value for each variable, with a space after the colon")
-	}
-	s.vars = map[string]string{}
-	for _, entry := range n.Entries() {
-		if !identifier.MatchString(entry.Name()) {
-			return entry.Errorf("a template cannot name this variable: use letters, digits and _, and start with a letter")
-		}
-		var value string
-		if err := orBlank(&value, func(s string) (string, error) { return s, nil })(entry); err != nil {
-			return err
-		}
-		s.vars[entry.Name()] = value
-	}
-	return nil
-}
+var parseVarName = yamlfile.Matching(identifier.String(), "will not do, as a template cannot name this variable: use letters, digits and _, and start with a letter")

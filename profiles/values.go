@@ -89,3 +89,5 @@ func parseBoot(s string) (*bool, error) {
 	when, err := yamlfile.Choice("once", "always")(s)
 	return new(when == "always"), err
 }
+
+func anyText(s string) (string, error) { return s, nil }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/site/config"
+	"github.com/bootd/bootd/internal/site/yamlfile"
 )
 
 // How a DHCP server tells an iPXE that can run a host's script: by the user
@@ -108,12 +109,10 @@ func (e *exporter) reserve(subnets []subnet) {
 func (e *exporter) setRanges(subnets []subnet) error {
 	var given []*subnet
 	for _, text := range e.Ranges {
-		from, to, _ := strings.Cut(text, "-")
-		first, _ := netip.ParseAddr(strings.TrimSpace(from))
-		last, _ := netip.ParseAddr(strings.TrimSpace(to))
+		first, last, err := yamlfile.Range(strings.TrimSpace(text))
 		s := subnetOf(subnets, first)
 		switch {
-		case s == nil || !s.IsHost(last) || last.Less(first):
+		case err != nil || s == nil || !s.IsHost(last):
 			return fmt.Errorf("--range %q is no range in one of the site's subnets: give its first and last address in a network such as %s, with a dash between", text, subnets[0].CIDR)
 		case slices.Contains(given, s):
 			return fmt.Errorf("--range %s is the second in %s: give one for each subnet", text, s.CIDR)

@@ -17,18 +17,16 @@ import (
 )
 
 var (
-	interfaceName = regexp.MustCompile(`^[^\s/\pC]{1,127}$`)
-	domainName    = regexp.MustCompile(`^([a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?\.)+$`)
-	releaseName   = regexp.MustCompile(`^[0-9A-Za-z][0-9A-Za-z._+-]*$`)
-	rangeDash     = regexp.MustCompile(`\s*[-,\x{2013}\x{2014}]\s*|\s+`)
-)
+	parseInterface = yamlfile.Matching(`^[^\s/\pC]{1,127}$`, "is not an interface's name: use one from `ip link`, such as eth1")
+	parseRelease   = yamlfile.Matching(`^[0-9A-Za-z][0-9A-Za-z._+-]*$`, "is not a release: write its tag, such as 4.19.0-okd-scos.19")
+	parseBuild     = yamlfile.Matching(`^[0-9A-Za-z][0-9A-Za-z._-]{0,63}$`, "is not a build: write it as `bootd assets list` does, such as 9.0.20250510-0")
+	parsePort      = yamlfile.Number[uint16](1, 65535, "is not a port: use a number from 1 to 65535")
+	parseVLAN      = yamlfile.Number(1, 4094, "is not a VLAN: use a number from 1 to 4094, or leave it out for untagged ports")
+	// parseBlockSize takes the sizes of RFC 2348 that are not below TFTP's own.
+	parseBlockSize = yamlfile.Number(512, 65464, "is not a block size: use the path's MTU less 32, and at least 512")
 
-func parseInterface(s string) (string, error) {
-	if !interfaceName.MatchString(s) {
-		return "", fmt.Errorf("%s is not an interface's name: use one from `ip link`, such as eth1", yamlfile.Show(s))
-	}
-	return s, nil
-}
+	domainName = regexp.MustCompile(`^([a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?\.)+$`)
+)
 
 func parseAddr(s string) (netip.Addr, error) {
 	prefix, err := yamlfile.Address(s)
@@ -44,16 +42,8 @@ func parseCIDR(s string) (netip.Prefix, error) {
 }
 
 func parseRange(s string) (Range, error) {
-	ends := rangeDash.Split(s, -1)
-	first, errFirst := parseAddr(ends[0])
-	last, errLast := parseAddr(ends[len(ends)-1])
-	if len(ends) != 2 || errFirst != nil || errLast != nil {
-		return Range{}, fmt.Errorf("%s is not a range: write two whole addresses, such as 192.0.2.100-192.0.2.199", yamlfile.Show(s))
-	}
-	if last.Less(first) {
-		return Range{}, fmt.Errorf("%s ends before it starts: write %s-%s", yamlfile.Show(s), last, first)
-	}
-	return Range{First: first, Last: last}, nil
+	first, last, err := yamlfile.Range(s)
+	return Range{First: first, Last: last}, err
 }
 
 func parseMode(s string) (Mode, error) {
@@ -77,31 +67,6 @@ func parseLeaseTime(s string) (time.Duration, error) {
 		return 0, fmt.Errorf("%s is not a time from 1s to 365d: write one such as 30m, 12h or 7d", yamlfile.Show(s))
 	}
 	return d.Truncate(time.Second), nil
-}
-
-func parsePort(s string) (uint16, error) {
-	port, err := strconv.ParseUint(s, 10, 16)
-	if err != nil || port == 0 {
-		return 0, fmt.Errorf("%s is not a port: use a number from 1 to 65535", yamlfile.Show(s))
-	}
-	return uint16(port), nil
-}
-
-// parseBlockSize takes the sizes of RFC 2348 that are not below TFTP's own.
-func parseBlockSize(s string) (int, error) {
-	size, err := strconv.Atoi(s)
-	if err != nil || size < 512 || size > 65464 {
-		return 0, fmt.Errorf("%s is not a block size: use the path's MTU less 32, and at least 512", yamlfile.Show(s))
-	}
-	return size, nil
-}
-
-func parseVLAN(s string) (int, error) {
-	id, err := strconv.Atoi(s)
-	if err != nil || id < 1 || id > 4094 {
-		return 0, fmt.Errorf("%s is not a VLAN: use a number from 1 to 4094, or leave it out for untagged ports", yamlfile.Show(s))
-	}
-	return id, nil
 }
 
 func parseControlPlanes(s string) (int, error) {
@@ -181,20 +146,4 @@ func parseDomain(s string) (string, error) {
 		return "", fmt.Errorf("%s is not a DNS name: use letters, digits and inner dashes, with dots between the parts", yamlfile.Show(s))
 	}
 	return name, nil
-}
-
-func parseRelease(s string) (string, error) {
-	if !releaseName.MatchString(s) {
-		return "", fmt.Errorf("%s is not a release: write its tag, such as 4.19.0-okd-scos.19", yamlfile.Show(s))
-	}
-	return s, nil
-}
-
-var buildName = regexp.MustCompile(`^[0-9A-Za-z][0-9A-Za-z._-]{0,63}$`)
-
-func parseBuild(text string) (string, error) {
-	if !buildName.MatchString(text) {
-		return "", fmt.Errorf("%q is not a build: write it as `bootd assets list` does, such as 9.0.20250510-0", text)
-	}
-	return text, nil
 }

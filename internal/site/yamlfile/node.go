@@ -3,12 +3,13 @@ package yamlfile
 import (
 	"fmt"
 	"maps"
-	"net/netip"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/agnivade/levenshtein"
 )
 
 type kind int
@@ -176,48 +177,6 @@ func Append[T any](to *[]T, parse func(string) (T, error)) func(*Node) error {
 	}
 }
 
-// Choice gives a parser for one of the given words, in any letter case.
-func Choice[T ~string](words ...T) func(string) (T, error) {
-	return func(s string) (T, error) {
-		names := make([]string, len(words))
-		for i, word := range words {
-			if strings.EqualFold(s, string(word)) {
-				return word, nil
-			}
-			names[i] = string(word)
-		}
-		return "", fmt.Errorf("%s is not a choice: use %s", Show(s), oneOf(names))
-	}
-}
-
-// Bool parses the words that YAML 1.1 and 1.2 have for true and false.
-func Bool(s string) (bool, error) {
-	switch strings.ToLower(s) {
-	case "true", "yes", "on":
-		return true, nil
-	case "false", "no", "off":
-		return false, nil
-	}
-	return false, fmt.Errorf("%s is neither true nor false: write one of the two", Show(s))
-}
-
-// Address parses one machine's IPv4 address, with or without a prefix length.
-// Without one, the length is 32.
-func Address(s string) (netip.Prefix, error) {
-	text := s
-	if !strings.Contains(s, "/") {
-		text += "/32"
-	}
-	prefix, err := netip.ParsePrefix(text)
-	if err != nil || !prefix.Addr().Is4() {
-		return netip.Prefix{}, fmt.Errorf("%s is not an IPv4 address: write four numbers without leading zeros, such as 192.0.2.11", Show(s))
-	}
-	if a := prefix.Addr(); a.IsUnspecified() || a.IsMulticast() || a == netip.AddrFrom4([4]byte{255, 255, 255, 255}) {
-		return netip.Prefix{}, fmt.Errorf("%s cannot be a machine's address: write one such as 192.0.2.11", a)
-	}
-	return prefix, nil
-}
-
 var urlLogin = regexp.MustCompile(`(?s)://.*@`)
 
 // Show quotes a value for an error message, and cuts a long one short.
@@ -259,7 +218,7 @@ func Suggest(wrong string, known []string) string {
 	wrong = fold(clip(wrong, 64))
 	best, least := "", len(wrong)/3+2
 	for _, key := range known {
-		if d := distance(wrong, fold(key)); d < least && d < len(key) {
+		if d := levenshtein.ComputeDistance(wrong, fold(key)); d < least && d < len(key) {
 			best, least = key, d
 		}
 	}
@@ -274,23 +233,4 @@ func Suggest(wrong string, known []string) string {
 		return "use " + oneOf(known)
 	}
 	return fmt.Sprintf("did you mean %q?", best)
-}
-
-// distance is Levenshtein's.
-func distance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0] = i + 1
-		for j := range len(b) {
-			if a[i] != b[j] {
-				diagonal++
-			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
-		}
-	}
-	return row[len(b)]
 }
