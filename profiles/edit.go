@@ -3,8 +3,10 @@ package profiles
 import (
 	"bytes"
 	"cmp"
+	"errors"
+	"fmt"
 	"net/netip"
-	"regexp"
+	"strings"
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/site/yamlfile"
@@ -25,6 +27,10 @@ type Change struct {
 // comments. It fails unless the result is valid. It adds no MAC, so a new file
 // must be named for one.
 func Edit(existing []byte, change Change) ([]byte, error) {
+	change, err := change.Canonical()
+	if err != nil {
+		return nil, err
+	}
 	entries, err := change.entries(mirrorIn(existing))
 	if err != nil {
 		return nil, err
@@ -38,13 +44,19 @@ func Edit(existing []byte, change Change) ([]byte, error) {
 
 // Canonical checks a change, and spells its values as a profile in force has them.
 func (c Change) Canonical() (Change, error) {
-	data, err := Edit(nil, c)
+	entries, err := c.entries(nil)
 	if err != nil {
 		return c, err
 	}
-	s, err := parse("", data)
-	if err != nil {
-		return c, err
+	var text []byte
+	for _, e := range entries {
+		text = fmt.Appendf(text, "%s: %s\n", e.key, e.value)
+	}
+	s, err := parse("", text)
+	if fault, ok := errors.AsType[*Fault](err); ok {
+		// The user wrote neither the line nor the key that the fault names.
+		key := entries[min(max(fault.Line, 1), len(entries))-1].key
+		return c, errors.New(strings.TrimPrefix(fault.Message, key+": "))
 	}
 	disk := *cmp.Or(s.disk, &Disk{})
 	disk.Mirror = s.mirrors()
@@ -103,52 +115,27 @@ func set(existing []byte, entries []entry) ([]byte, error) {
 
 // spelling gives the name that a file has for a key.
 func spelling(data []byte, key string) string {
-	if key == "disk" && metal3DiskKey.Match([]byte(yamlfile.Clean(data))) {
+	root, _ := yamlfile.Parse("", data) // The edit reports a fault.
+	if key == "disk" && root.Get("root_device_hints") != nil {
 		return "rootDeviceHints"
 	}
 	return key
 }
 
-var metal3DiskKey = regexp.MustCompile(`(?im)^([^#\n]*[{,])?\s*["']?root[_-]?device[_-]?hints["']?\s*:`)
-
 type entry struct{ key, value string }
 
-func (c Change) entries(mirror *bool) ([]entry, error) {
-	var entries []entry
-	if c.Role != "" {
-		role, err := parseRole(string(c.Role))
-		if err != nil {
-			return nil, err
+// entries gives the keys that a change sets, with their values as YAML. mirror is
+// as for [Disk.yaml].
+func (c Change) entries(mirror *bool) (entries []entry, err error) {
+	ip, _ := c.IP.Unmap().MarshalText() // It is empty for the zero address.
+	for _, e := range []entry{{"role", string(c.Role)}, {"group", c.Group}, {"hostname", c.Hostname}, {"ip", string(ip)}} {
+		if e.value != "" {
+			entries = append(entries, entry{e.key, yamlfile.Quote(e.value)})
 		}
-		entries = append(entries, entry{"role", string(role)})
 	}
-	if c.Group != "" {
-		group, err := parseGroupName(c.Group)
-		if err != nil {
-			return nil, err
-		}
-		entries = append(entries, entry{"group", yamlfile.Quote(group)})
+	if c.Disk == (Disk{}) {
+		return entries, nil
 	}
-	if c.Hostname != "" {
-		name, err := parseHostname(c.Hostname)
-		if err != nil {
-			return nil, err
-		}
-		entries = append(entries, entry{"hostname", yamlfile.Quote(name)})
-	}
-	if c.IP.IsValid() {
-		ip, err := yamlfile.Address(c.IP.Unmap().String())
-		if err != nil {
-			return nil, err
-		}
-		entries = append(entries, entry{"ip", ip.Addr().String()})
-	}
-	if c.Disk != (Disk{}) {
-		disk, err := c.Disk.yaml(mirror)
-		if err != nil {
-			return nil, err
-		}
-		entries = append(entries, entry{"disk", disk})
-	}
-	return entries, nil
+	disk, err := c.Disk.yaml(mirror)
+	return append(entries, entry{"disk", disk}), err
 }

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"errors"
 	"fmt"
 	"net/netip"
 	"os"
@@ -65,9 +64,6 @@ func (c *Config) AdminToken() (string, error) {
 	switch {
 	case c.AdminTokenFile != "":
 		data, err := yamlfile.ReadFile(c.AdminTokenFile, yamlfile.MaxSize)
-		if pathErr, ok := errors.AsType[*os.PathError](err); ok {
-			err = pathErr.Err
-		}
 		if err != nil {
 			return "", c.errorf("admin.token_file", "%v: name a file that holds the token and that bootd's user can read; %s", err, makeToken)
 		}
