@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
@@ -284,6 +285,22 @@ func manyHosts(n int) []string {
 		files = append(files, fmt.Sprintf("profiles/%d.yaml", i), worker(i, fmt.Sprintf("disk: {serial: S%d}", i)))
 	}
 	return files
+}
+
+func TestLastGoodCopiesBeyondABatchAreWrittenBehind(t *testing.T) {
+	const hosts = 3 * saveBatch
+	f := newSite(t, manyHosts(hosts)...)
+	f.run(time.Hour, func(*Snapshot) {})
+	deadline := time.Now().Add(30 * time.Second)
+	for ; ; time.Sleep(10 * time.Millisecond) {
+		copies, err := filepath.Glob(f.at(lastGoodDir + "/profiles/[0-9]*.yaml"))
+		if len(copies) == hosts {
+			return
+		}
+		if time.Now().After(deadline) {
+			t.Fatalf("%d of %d copies: %v", len(copies), hosts, err)
+		}
+	}
 }
 
 // BenchmarkEdit times a save until its snapshot is delivered.

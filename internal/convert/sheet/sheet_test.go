@@ -188,3 +188,20 @@ func TestSeveralMACsMakeOneProfile(t *testing.T) {
 		t.Errorf("got %q", files)
 	}
 }
+
+func TestAHostIsImportedBeforeItHasWhatATemplateNeeds(t *testing.T) {
+	dir := newSite(t, "groups/worker.bu", "variant: fcos\nversion: 1.5.0\npasswd: {users: [{name: '{{ .user }}'}]}\n")
+	if got := run(t, dir, plain, false); got != "create create" {
+		t.Error(got)
+	}
+}
+
+func TestProfilesThatCannotBeListedStopAnImport(t *testing.T) {
+	dir := t.TempDir()
+	must(t, os.WriteFile(filepath.Join(dir, "profiles"), nil, 0o600))
+	s, err := parse([]byte(plain))
+	must(t, err)
+	if _, err := s.Import(dir, false, true); err == nil || !strings.Contains(err.Error(), "cannot read the site's profiles") {
+		t.Error(err)
+	}
+}

@@ -227,3 +227,13 @@ func TestBadTrees(t *testing.T) {
 		t.Error(scanned(t, dir))
 	}
 }
+
+func TestAnImportTakesNothingFromAnInterruptedFetch(t *testing.T) {
+	server, dir := mirror.New(t), t.TempDir()
+	interrupt(t, server, dir, server.SCOS(server.URL, "", "9.0.1-0"))
+	set := mustImport(t, dir, SCOS, folder(t, scos("9.0.1-0", "x86_64")))[0]
+	entries, err := os.ReadDir(filepath.Join(dir, set.Dir))
+	if err != nil || len(entries) != len(set.files())+1 || set.SizeBytes != 24 || unfinished(dir) != nil {
+		t.Errorf("%+v holds %v, and %v is left: %v", set, entries, unfinished(dir), err)
+	}
+}
