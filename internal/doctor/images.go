@@ -42,13 +42,14 @@ func (e *exam) checkDiscovery(_ context.Context, c *Check) {
 	default:
 		source, arch, err := e.builtin()
 		if err != nil {
-			c.addError(Failed, err)
+			cause, cure := err.Error(), "mend that"
 			if errors.Is(err, fs.ErrPermission) {
-				c.Findings[0].Cause = "as the user " + e.server.Name + ", bootd " + c.Findings[0].Cause
+				cause = "as the user " + e.server.Name + ", bootd " + cause
 			}
 			if settings.Image == config.ImageAuto {
-				c.Findings[0].Cure += "; or " + fetchCentOS
+				cure += ", or " + fetchCentOS
 			}
+			c.add(Failed, cause, cure)
 			return
 		}
 		image, arches = "the built-in image, from "+source.Kernel, []boot.Arch{arch}

@@ -57,16 +57,6 @@ func (c *Check) add(state State, cause, cure string) {
 	}
 }
 
-// addError takes an error that ends in its cure, as bootd's own do.
-func (c *Check) addError(state State, err error) {
-	text := err.Error()
-	if at := strings.LastIndex(text, ": "); at >= 0 {
-		c.add(state, text[:at], text[at+2:])
-	} else {
-		c.add(state, text, "mend that, and run `bootd doctor` again")
-	}
-}
-
 func (c *Check) describe(format string, args ...any) { c.Detail = fmt.Sprintf(format, args...) }
 
 func (c *Check) skip(why string) { c.State, c.Detail = Skipped, why }
