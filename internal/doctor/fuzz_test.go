@@ -24,15 +24,12 @@ func FuzzCapabilities(f *testing.F) {
 	f.Add("~", "CAP_CHOWN")
 	f.Add("CAP_NET_RAW", " ")
 	f.Fuzz(func(t *testing.T, first, second string) {
-		var s capabilitySet
-		s.merge(first)
-		s.merge(second)
-		once := s
-		if s.merge(second); s != once {
-			t.Errorf("a repeated line turns %+v into %+v", once, s)
+		once := capabilityMask([]string{first, second})
+		if twice := capabilityMask([]string{first, second, second}); twice != once {
+			t.Errorf("a repeated line turns %x into %x", once, twice)
 		}
-		if s.merge(""); s.mask != 0 {
-			t.Errorf("an empty line leaves %+v", s)
+		if mask := capabilityMask([]string{first, second, ""}); mask != 0 {
+			t.Errorf("an empty line leaves %x", mask)
 		}
 	})
 }

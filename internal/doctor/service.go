@@ -20,8 +20,8 @@ var unitDirs = []string{"/etc/systemd/system", "/run/systemd/system", "/usr/loca
 
 // Service is bootd.service, with its drop-ins.
 type Service struct {
-	user             string
-	ambient, bounded uint64
+	// settings has the lines of each setting, in the order that systemd reads them.
+	settings map[string][]string
 }
 
 // FindService gives nil if the unit is not installed, or is masked.
@@ -44,25 +44,14 @@ func FindService() *Service {
 		files = append(files, dropIns[name])
 	}
 
-	var s Service
-	var ambient, bounded capabilitySet
+	s := &Service{settings: map[string][]string{}}
 	for _, path := range files {
 		for _, option := range readUnit(path) {
-			switch option.Section + "." + option.Name {
-			case "Service.User":
-				s.user = option.Value
-			case "Service.AmbientCapabilities":
-				ambient.merge(option.Value)
-			case "Service.CapabilityBoundingSet":
-				bounded.merge(option.Value)
-			}
+			name := option.Section + "." + option.Name
+			s.settings[name] = append(s.settings[name], option.Value)
 		}
 	}
-	s.ambient, s.bounded = ambient.mask, bounded.mask
-	if !bounded.given {
-		s.bounded = ^uint64(0)
-	}
-	return &s
+	return s
 }
 
 // readUnit gives nothing for a file that systemd could not use either.
@@ -76,30 +65,27 @@ func readUnit(path string) []*unit.UnitOption {
 	return options
 }
 
-type capabilitySet struct {
-	mask  uint64
-	given bool
-}
-
-// merge follows systemd.exec(5): lines add up, one that starts with ~ takes
-// away, and one with no name starts again.
-func (s *capabilitySet) merge(value string) {
-	names, without := strings.CutPrefix(strings.ToUpper(value), "~")
-	var named uint64
-	for name := range strings.FieldsSeq(names) {
-		named |= map[string]uint64{"CAP_NET_BIND_SERVICE": account.BindCapability, "CAP_NET_RAW": account.RawCapability}[name]
+// capabilityMask follows systemd.exec(5): lines add up, one that starts with ~
+// takes away, and one with no name starts again.
+func capabilityMask(lines []string) (mask uint64) {
+	for i, line := range lines {
+		names, without := strings.CutPrefix(strings.ToUpper(line), "~")
+		var named uint64
+		for name := range strings.FieldsSeq(names) {
+			named |= map[string]uint64{"CAP_NET_BIND_SERVICE": account.BindCapability, "CAP_NET_RAW": account.RawCapability}[name]
+		}
+		switch fresh := i == 0 || strings.TrimSpace(names) == ""; {
+		case fresh && without:
+			mask = ^named
+		case fresh:
+			mask = named
+		case without:
+			mask &^= named
+		default:
+			mask |= named
+		}
 	}
-	switch fresh := !s.given || strings.TrimSpace(names) == ""; {
-	case fresh && without:
-		s.mask = ^named
-	case fresh:
-		s.mask = named
-	case without:
-		s.mask &^= named
-	default:
-		s.mask |= named
-	}
-	s.given = true
+	return mask
 }
 
 func (s *Service) server() server {
@@ -107,10 +93,17 @@ func (s *Service) server() server {
 		process: unitName,
 		cure:    "run `systemctl edit bootd`, and set AmbientCapabilities and CapabilityBoundingSet to CAP_NET_BIND_SERVICE CAP_NET_RAW",
 	}
-	user, found := account.Lookup(cmp.Or(s.user, "root"))
-	a.User, a.missing, a.capabilities = user, !found, s.bounded
+	name := "root"
+	for _, line := range s.settings["Service.User"] {
+		name = cmp.Or(line, "root")
+	}
+	user, found := account.Lookup(name)
+	a.User, a.missing, a.capabilities = user, !found, ^uint64(0)
+	if bounding := s.settings["Service.CapabilityBoundingSet"]; bounding != nil {
+		a.capabilities = capabilityMask(bounding)
+	}
 	if user.UID != 0 {
-		a.capabilities &= s.ambient
+		a.capabilities &= capabilityMask(s.settings["Service.AmbientCapabilities"])
 	}
 	return a
 }
