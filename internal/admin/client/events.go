@@ -46,24 +46,15 @@ func (c Client) readEvents(ctx context.Context, stream io.Reader, handle func(ad
 	}
 }
 
-func deliver(name string, data []byte, handle func(admin.Event) error) (err error) {
+func deliver(name string, data []byte, handle func(admin.Event) error) error {
 	var e admin.Event
-	switch name {
-	case "hosts":
-		err = json.Unmarshal(data, &e.Hosts)
-	case "host":
-		err = json.Unmarshal(data, &e.Host)
-	case "gone":
-		var g admin.Gone
-		err = json.Unmarshal(data, &g)
-		e.Gone = g.MAC
-	case "entry":
-		err = json.Unmarshal(data, &e.Entry)
-	case "cluster":
-		err = json.Unmarshal(data, &e.Cluster)
-	default:
+	var gone admin.Gone
+	field, known := map[string]any{"hosts": &e.Hosts, "host": &e.Host, "gone": &gone, "entry": &e.Entry, "cluster": &e.Cluster}[name]
+	if !known {
 		return nil // a later bootd's
 	}
+	err := json.Unmarshal(data, field)
+	e.Gone = gone.MAC
 	if err == nil && e.Hosts == nil && e.Host == nil && e.Gone == (boot.MAC{}) && e.Entry == nil && e.Cluster == nil {
 		err = errors.New("it is empty")
 	}
