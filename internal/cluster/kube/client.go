@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	certificatesv1 "k8s.io/api/certificates/v1"
@@ -44,8 +45,9 @@ type Client struct {
 	// Host is the server's name in the kubeconfig, in lower case and without a port.
 	Host string
 
-	rest  *rest.RESTClient
-	conns *connrotation.Dialer
+	rest   *rest.RESTClient
+	conns  *connrotation.Dialer
+	closed atomic.Bool
 }
 
 // New makes no request. The server's certificate must be valid for Host,
@@ -69,7 +71,7 @@ func New(kubeconfig []byte, dial DialFunc, directHost string) (*Client, error) {
 	if c.Host == directHost {
 		cfg.Proxy = func(*http.Request) (*url.URL, error) { return nil, nil }
 	}
-	cfg.Dial = c.conns.DialContext
+	cfg.Dial = c.dial
 	cfg.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
 	cfg.QPS, cfg.Burst = maxQPS, maxBurst
 	cfg.UserAgent = "bootd"
@@ -81,8 +83,18 @@ func New(kubeconfig []byte, dial DialFunc, directHost string) (*Client, error) {
 	return c, nil
 }
 
+// dial may end after Close, since net/http lets a dial outlive its request.
+func (c *Client) dial(ctx context.Context, network, address string) (net.Conn, error) {
+	conn, err := c.conns.DialContext(ctx, network, address)
+	if c.closed.Load() {
+		c.conns.CloseAll()
+	}
+	return conn, err
+}
+
 // Close ends every connection. Call it after the last request and informer.
 func (c *Client) Close() {
+	c.closed.Store(true)
 	utilnet.CloseIdleConnectionsFor(c.rest.Client.Transport) // also cancels abandoned dials
 	c.conns.CloseAll()
 }

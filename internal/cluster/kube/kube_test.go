@@ -119,6 +119,22 @@ func TestCloseEndsEveryConnection(t *testing.T) {
 	eventually(t, "no connection is left", func() bool { return api.Connections() == 0 })
 }
 
+func TestADialThatEndsAfterCloseLeavesNoConnection(t *testing.T) {
+	api, _ := started(t)
+	var c *Client
+	late := func(_ context.Context, network, _ string) (net.Conn, error) {
+		c.Close()
+		return net.Dial(network, api.Endpoint())
+	}
+	c, err := New([]byte(api.Kubeconfig(address)), late, address)
+	must(t, err)
+	conn, err := c.dial(t.Context(), "tcp", address)
+	must(t, err)
+	if _, err := conn.Write([]byte("x")); !errors.Is(err, net.ErrClosed) {
+		t.Errorf("a write gave %v", err)
+	}
+}
+
 func TestAServerOfAnotherClusterIsNotTrusted(t *testing.T) {
 	api, _ := started(t)
 	dial := func(ctx context.Context, network, _ string) (net.Conn, error) {
