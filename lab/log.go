@@ -15,6 +15,10 @@ import (
 // noise is what firmware sends to draw on a terminal.
 var noise = regexp.MustCompile(`\x1b(\[[0-9;=?]*[A-Za-z]|c)|[\x00-\x08\x0b-\x1f]`)
 
+// silence is how long Expect waits for any line at all. It is longer than a
+// guest takes to list the jobs that it waits for, in lab-jobs.timer.
+const silence = 3 * time.Minute
+
 // A Log is a serial console or a server's output, over all of its restarts.
 type Log struct {
 	name   string
@@ -69,10 +73,12 @@ func (l *Log) snapshot() []line {
 // the last one expected. It gives the match and its groups.
 func (l *Log) Expect(ctx context.Context, pattern string) (match []string, err error) {
 	want := regexp.MustCompile(pattern)
+	heard := time.Now()
 	err = await(ctx, 20*time.Millisecond, func() error {
 		ended := l.writer.Ended()
 		for _, line := range l.snapshot()[l.next:] {
 			l.next++
+			heard = time.Now()
 			if match = want.FindStringSubmatch(line.text); match != nil {
 				return nil
 			}
@@ -82,6 +88,9 @@ func (l *Log) Expect(ctx context.Context, pattern string) (match []string, err e
 		}
 		if ended != nil {
 			return hopeless{ended}
+		}
+		if time.Since(heard) > silence {
+			return hopeless{fmt.Errorf("%s was silent for %s, and did not show %q", l.name, silence, pattern)}
 		}
 		return fmt.Errorf("%s did not show %q", l.name, pattern)
 	})

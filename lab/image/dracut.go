@@ -38,7 +38,8 @@ func (b *builder) dracut(dir string) error {
 	extra.link("/lib", "usr/lib") // for depmod
 	extra.modules(drivers + " " + filesystems + " bonding 8021q")
 	extra.require("ignition-complete.target", "coreos-enable-network.service", "coreos-populate-var.service")
-	extra.require("ignition-diskful.target", "coreos-first-boot.service", "coreos-grow-root.service")
+	extra.require("ignition-diskful.target", "coreos-first-boot.service", "coreos-grow-root.service", "coreos-report-network.service")
+	extra.enable("sysinit.target", "lab-jobs.timer")
 	extra.enable("emergency.target", "coreos-report-failure.service")
 
 	// This only copies files. None of the hooks runs before a guest boots.
@@ -49,7 +50,7 @@ mount --rbind /proc "$1/proc"
 exec env -i PATH=/usr/sbin:/usr/bin chroot "$1" bash -ec 'ldconfig; dracut "$@"' dracut \
 	--no-hostonly --no-kernel --no-early-microcode --no-compress --nostrip --nohardlink \
 	--modules "systemd dracut-systemd base udev-rules network-manager ignition" \
-	--install "blkid chown cksum dd sfdisk" --include /extra / /initramfs.cpio "$2"
+	--install "blkid chown cksum dd flock partx sfdisk" --include /extra / /initramfs.cpio "$2"
 `
 	b.run("unshare", "--map-root-user", "--mount", "--net", "bash", "-euc", script, "bash", host.dir, b.release)
 	b.run("zstd", "--quiet", "-o", filepath.Join(dir, dracutImage), host.path("/initramfs.cpio"))

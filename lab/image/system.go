@@ -32,6 +32,7 @@ func (b *builder) system(name string) tree {
 	t.take("/usr/lib/udev", "ata_id scsi_id rules.d/60-block.rules rules.d/60-persistent-storage.rules")
 	t.enable("sysinit.target", "systemd-journald.service")
 	t.enable("sysinit.target", "systemd-udev-trigger.service")
+	t.enable("sysinit.target", "lab-jobs.timer")
 	return t
 }
 
