@@ -62,20 +62,49 @@ const earlyBond = `network:
 `
 
 func lifeAsDHCPServer(t *testing.T) {
-	live(newRig(t, serverMode+gateway, lab.Hardware{Firmware: lab.UEFI, Disks: []lab.Disk{dataDisk, targetDisk}}))
+	r := newRig(t, serverMode+gateway, lab.Hardware{Firmware: lab.UEFI, Disks: []lab.Disk{dataDisk, targetDisk}})
+	live(r, func(write string) {
+		r.Log("After two boots from its disk it still asks the network first")
+		r.powerOnToNetwork()
+		r.hasOwnVar(write)
+		r.bootsFromDisk(write, "rack 7")
+		r.loseState()
+	})
 }
 
 func lifeAsProxyBesideDnsmasq(t *testing.T) {
 	r := newRig(t, gateway, lab.Hardware{Firmware: lab.BIOS, Disks: []lab.Disk{dataDisk, targetDisk}})
 	dnsmasq := r.dnsmasq()
-	live(r)
+	live(r, func(write string) {
+		r.loseState()
+		r.hasOwnVar(write)
+		r.bootsFromDisk(write, "rack 7")
+	})
 	if dnsmasq.Count("DHCPACK") == 0 {
 		t.Error("dnsmasq leased no address")
 	}
 }
 
+// loseState starts an installed machine against a bootd that has forgotten it.
+func (r *rig) loseState() {
+	r.Log("Deleting state/ wipes nothing")
+	equal(r, "boots of the live system", r.machine.Console.Count("live system:"), 1)
+	r.checkInstalled()
+	r.machine.PowerOff()
+	r.must(r.bootd.Stop(ctx))
+	r.must(os.RemoveAll(filepath.Join(r.bootd.Dir, "state")))
+	installed := r.diskSum(targetDisk.Serial)
+	r.must(r.bootd.Serve(ctx))
+	r.powerOnToNetwork()
+	r.await("installed")
+	r.must(r.machine.Freeze(func() {
+		equal(r, "the installed disk after state/ was lost", r.diskSum(targetDisk.Serial), installed)
+	}))
+}
+
 // live takes one machine through its whole life, as each boot is slow.
-func live(r *rig) {
+// inService runs between the first boot and the reinstall, with the first write's ID.
+func live(r *rig, inService func(write string)) {
 	data, empty := r.diskSum(dataDisk.Serial), r.diskSum(targetDisk.Serial)
 	r.run("assets", "import", "scos", images.SCOS)
 
@@ -104,28 +133,12 @@ func live(r *rig) {
 	r.must(r.bootd.Serve(ctx))
 	r.await("installed")
 
-	r.Log("The next two boots come from the disk")
+	r.Log("The next boot comes from the disk")
 	equal(r, "the first boot's address", r.console(`first boot: address=(\S+)`)[0], "192.0.2.11/24")
 	r.hasOwnVar(first)
 	r.bootsFromDisk(first, "rack 7")
-	r.powerOnToNetwork()
-	r.hasOwnVar(first)
-	r.bootsFromDisk(first, "rack 7")
-	equal(r, "boots of the live system", r.machine.Console.Count("live system:"), 1)
-	r.checkInstalled()
 
-	r.Log("After two boots from its disk it still asks the network first, and deleting state/ wipes nothing")
-	r.machine.PowerOff()
-	r.must(r.bootd.Stop(ctx))
-	r.must(os.RemoveAll(filepath.Join(r.bootd.Dir, "state")))
-	installed := r.diskSum(targetDisk.Serial)
-	r.must(r.bootd.Serve(ctx))
-	r.powerOnToNetwork()
-	r.await("installed")
-	r.must(r.machine.Freeze(func() {
-		equal(r, "the installed disk after state/ was lost", r.diskSum(targetDisk.Serial), installed)
-	}))
-	r.bootsFromDisk(first, "rack 7")
+	inService(first)
 	equal(r, "writes", r.machine.Console.Count(writing), 1)
 	r.checkInstalled()
 
