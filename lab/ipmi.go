@@ -19,16 +19,17 @@ type BMC struct {
 }
 
 // IPMI puts a machine that is off behind ipmi_sim, on the host's UDP port 623.
+// The machine reaches the same simulator through a KCS interface.
 func (h *Host) IPMI(ctx context.Context, m *Machine, login bmc.Login) (*BMC, error) {
 	b := &BMC{machine: m}
-	stop, err := bmc.IPMI{
-		Login: login, Machine: b, Address: netip.AddrPortFrom(h.address, 623),
-		Launch: h.ns.launch,
-	}.Start(ctx)
+	address := netip.AddrPortFrom(h.address, 623)
+	stop, err := bmc.IPMI{Login: login, Machine: b, Address: address, InBand: true, Launch: h.ns.launch}.Start(ctx)
 	if err != nil {
 		return nil, err
 	}
 	h.lab.cleanups = append(h.lab.cleanups, stop)
+	// QEMU dials the simulator, so it has to run in the host's namespace.
+	m.ns, m.bmc = h.ns, address
 	return b, nil
 }
 

@@ -2,6 +2,7 @@ package lab
 
 import (
 	"fmt"
+	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -93,6 +94,8 @@ type Machine struct {
 	cables   []*os.File
 	ns       *namespace
 	qemu     *child.Process
+	// bmc is the simulator behind the KCS interface, if the machine has one.
+	bmc netip.AddrPort
 	// networkFirst is a BMC's override of the boot order.
 	networkFirst bool
 }
@@ -189,6 +192,11 @@ func (m *Machine) arguments() []string {
 	}
 	if h.Firmware == SecureBoot {
 		args = append(args, "-global", "driver=cfi.pflash01,property=secure,value=on")
+	}
+	if m.bmc.IsValid() {
+		args = append(args,
+			"-chardev", fmt.Sprintf("socket,id=ipmi,host=%s,port=%d,reconnect=1", m.bmc.Addr(), m.bmc.Port()),
+			"-device", "ipmi-bmc-extern,id=bmc,chardev=ipmi", "-device", "isa-ipmi-kcs,bmc=bmc")
 	}
 	for i, nic := range h.NICs {
 		device := fmt.Sprintf("virtio-net-pci,netdev=nic%d,mac=%s,addr=%x", i, nic.MAC, firstNICSlot+i)

@@ -26,13 +26,16 @@ type IPMI struct {
 	Machine Machine
 	// Address is an IPv4 address and a UDP port.
 	Address netip.AddrPort
+	// InBand also listens on Address by TCP, for QEMU's ipmi-bmc-extern.
+	InBand bool
 	Launch  child.Launcher
 }
 
 const lanConfig = `name "lab"
 set_working_mc 0x20
 startlan 1
-  addr %s %d
+  addr %[1]s %[2]d
+  lan_config_program "echo ip_addr:%[1]s #"
   priv_limit admin
   allowed_auths_callback md5
   allowed_auths_user md5
@@ -41,7 +44,7 @@ startlan 1
   guid 0123456789abcdef0123456789abcdef
 endlan
 chassis_control "sh hook"
-user 2 true %q %q admin 10 md5
+user 2 true %[3]q %[4]q admin 10 md5
 `
 
 // The device support byte, 0x80, says that it is a chassis device.
@@ -86,6 +89,9 @@ func (s IPMI) Start(ctx context.Context) (stop func(), err error) {
 
 func (s IPMI) launch(ctx context.Context, tasks *sync.WaitGroup, dir string, cmd *exec.Cmd) error {
 	config := fmt.Sprintf(lanConfig, s.Address.Addr(), s.Address.Port(), s.Login.Username, s.Login.Password)
+	if s.InBand {
+		config += fmt.Sprintf("serial 15 %s %d codec VM\n", s.Address.Addr(), s.Address.Port())
+	}
 	for name, text := range map[string]string{"lan.conf": config, "commands": commands, "hook": hook} {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
 			return err

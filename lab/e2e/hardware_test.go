@@ -63,7 +63,7 @@ func serverWithABMC(t *testing.T) {
 	r.must(r.bootd.Write(profile+".yaml", "role: discovery\n"+bmcKeys))
 	r.await("new")
 
-	r.Log("Switched on, it reports its switch port and its disks")
+	r.Log("Switched on, it reports its switch port, its BMC and its disks")
 	equal(r, "the power at first", bootd("power", "status", mac), "off")
 	bootd("power", "on", mac)
 	switched("network")
@@ -71,6 +71,7 @@ func serverWithABMC(t *testing.T) {
 	found := r.awaitNeighbour()
 	equal(r, "the switch", found.Interfaces[0].LLDP.Switch, "tor-7")
 	equal(r, "the port", found.Interfaces[0].LLDP.Port, port)
+	equal(r, "the BMC's address, as the machine reads it", found.BMCAddress, "192.0.2.9")
 	r.checkBuses(found)
 	if shown := bootd("show", mac); !strings.Contains(shown, "tor-7") || !strings.Contains(shown, port) {
 		r.Fatalf("bootd show lacks the switch port:\n%s", shown)
