@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"time"
@@ -37,19 +36,13 @@ func (a *app) goalCommand(g goal) *cobra.Command {
 	cmd.Flags().DurationVar(&g.timeout, "timeout", g.timeout, "how long to wait")
 	noGather := cmd.Flags().Bool("no-gather", false, "do not collect logs after a timeout")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		waiting, cancel := context.WithTimeout(cmd.Context(), g.timeout)
-		defer cancel()
-		first, err := a.client().Cluster(cmd.Context())
-		if err != nil {
-			return err
-		}
 		view := newWaitView(cmd.OutOrStdout(), g)
-		status, away := poll(waiting, first, a.client().Cluster, func(status cluster.Status, away bool) bool {
+		status, err := a.client().WaitCluster(cmd.Context(), g.timeout, func(status cluster.Status, away bool) bool {
 			view(status, away)
 			return g.holds(status)
 		})
-		if away {
-			status.Detail = "bootd does not answer; its last word was: " + status.Detail
+		if err != nil {
+			return err
 		}
 		if err := gather.SaveHosts(a.dir, status.Hosts); err != nil {
 			say(cmd.ErrOrStderr(), "bootd: cannot write cluster/hosts.json: %v", err)

@@ -1,62 +1,48 @@
 package main
 
 import (
-	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"maps"
 	"reflect"
 	"slices"
+	"sync"
+	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/admin"
 	"github.com/bootd/bootd/internal/host"
 )
 
-// watchHosts ends only with the command's context, or if it cannot write JSON.
+// problemsEvery is how often a live list asks for the site's problems, which
+// are no part of the event stream.
+const problemsEvery = 2 * time.Second
+
 func (a *app) watchHosts(cmd *cobra.Command) error {
 	ctx, out := cmd.Context(), cmd.OutOrStdout()
-	first, err := a.client().Hosts(ctx)
-	if err != nil {
-		return err
+	if canRedraw(out) && !wantsJSON(cmd) {
+		return a.drawHosts(ctx, out)
 	}
-	if !canRedraw(out) || wantsJSON(cmd) {
-		return a.logHosts(cmd, first)
-	}
-	s := &screen{w: out}
-	poll(ctx, first, a.client().Hosts, func(hosts []admin.Host, away bool) bool {
-		problems := a.siteProblems(ctx)
-		if ctx.Err() == nil {
-			s.draw(func(room screenSize) []textLine { return hostsFrame(hosts, problems, away, room) })
-		}
-		return false
-	})
-	return ctx.Err()
-}
-
-// logHosts prints a line for each host, and then one for each change.
-func (a *app) logHosts(cmd *cobra.Command, first []admin.Host) (unwritten error) {
 	a.warnOfProblems(cmd)
-	var known []admin.Host
-	wasAway := false
-	poll(cmd.Context(), first, a.client().Hosts, func(hosts []admin.Host, away bool) bool {
-		if away && !wasAway {
-			say(cmd.ErrOrStderr(), outage)
-		}
-		for _, c := range changesBetween(known, hosts) {
-			if wantsJSON(cmd) {
-				unwritten = cmp.Or(unwritten, c.encode(cmd.OutOrStdout()))
-			} else {
-				c.log(cmd.OutOrStdout())
+	known := hostSet{}
+	return a.client().Follow(ctx, func(e admin.Event) error {
+		for _, c := range known.apply(e) {
+			if !wantsJSON(cmd) {
+				c.log(out)
+			} else if err := c.encode(out); err != nil {
+				return err
 			}
 		}
-		known, wasAway = hosts, away
-		return unwritten != nil
-	})
-	return cmp.Or(unwritten, cmd.Context().Err())
+		return nil
+	}, func() { say(cmd.ErrOrStderr(), outage) })
 }
+
+// hostSet is the list of hosts as the events have told it.
+type hostSet map[boot.MAC]admin.Host
 
 // hostChange has a zero was for a new host.
 type hostChange struct {
@@ -64,20 +50,29 @@ type hostChange struct {
 	gone     bool
 }
 
-// changesBetween gives the hosts that are new or differ, and then those that are gone.
-func changesBetween(before, after []admin.Host) (changes []hostChange) {
-	unmatched := map[boot.MAC]admin.Host{}
-	for _, h := range before {
-		unmatched[h.MAC] = h
+// apply gives what an event changed. A whole list, after a restart, may change nothing.
+func (s hostSet) apply(e admin.Event) (changes []hostChange) {
+	current, gone := e.Hosts, []boot.MAC{e.Gone}
+	if e.Host != nil {
+		current = []admin.Host{*e.Host}
 	}
-	for _, h := range after {
-		if was := unmatched[h.MAC]; !reflect.DeepEqual(was, h) {
-			changes = append(changes, hostChange{was: was, now: h})
+	if e.Hosts != nil {
+		unlisted := maps.Clone(s)
+		for _, h := range e.Hosts {
+			delete(unlisted, h.MAC)
 		}
-		delete(unmatched, h.MAC)
+		gone = slices.SortedFunc(maps.Keys(unlisted), boot.MAC.Compare)
 	}
-	for _, mac := range slices.SortedFunc(maps.Keys(unmatched), boot.MAC.Compare) {
-		changes = append(changes, hostChange{was: unmatched[mac], gone: true})
+	for _, mac := range gone {
+		if was, known := s[mac]; known {
+			delete(s, mac)
+			changes = append(changes, hostChange{was: was, gone: true})
+		}
+	}
+	for _, h := range current {
+		if was := s[h.MAC]; !reflect.DeepEqual(was, h) {
+			s[h.MAC], changes = h, append(changes, hostChange{was: was, now: h})
+		}
 	}
 	return changes
 }
@@ -108,15 +103,60 @@ func (c hostChange) log(w io.Writer) {
 	}
 }
 
-func hostsFrame(all []admin.Host, problems []textLine, away bool, room screenSize) []textLine {
-	lines := []textLine{tally(all)}
-	if away {
+// liveHosts is what a terminal shows.
+type liveHosts struct {
+	mu       sync.Mutex
+	hosts    hostSet
+	heard    bool
+	away     bool
+	problems []textLine
+}
+
+// drawHosts draws by the clock, so that a burst of events costs one frame and a
+// new size of window is noticed.
+func (a *app) drawHosts(ctx context.Context, out io.Writer) error {
+	live, s := &liveHosts{hosts: hostSet{}}, &screen{w: out}
+	change := func(do func()) {
+		live.mu.Lock()
+		defer live.mu.Unlock()
+		do()
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	var helpers sync.WaitGroup
+	defer helpers.Wait()
+	defer cancel()
+	helpers.Go(func() { wait.Until(func() { s.draw(live.frame) }, redrawEvery, ctx.Done()) })
+	refreshProblems := func() {
+		problems := a.siteProblems(ctx)
+		if ctx.Err() == nil {
+			change(func() { live.problems = problems })
+		}
+	}
+	helpers.Go(func() { wait.Until(refreshProblems, problemsEvery, ctx.Done()) })
+	return a.client().Follow(ctx, func(e admin.Event) error {
+		change(func() {
+			live.hosts.apply(e)
+			live.heard, live.away = true, false
+		})
+		return nil
+	}, func() { change(func() { live.away = true }) })
+}
+
+func (l *liveHosts) frame(room screenSize) []textLine {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.heard {
+		return nil
+	}
+	lines := []textLine{l.tally()}
+	if l.away {
 		lines = append(lines, tinted(tintYellow, outage))
 	}
-	lines = append(lines, problems[:min(len(problems), room.rows/4)]...)
-	if len(all) == 0 {
+	lines = append(lines, l.problems[:min(len(l.problems), room.rows/4)]...)
+	if len(l.hosts) == 0 {
 		return append(lines, folded(noHosts, room.columns)...)
 	}
+	all := slices.SortedFunc(maps.Values(l.hosts), func(a, b admin.Host) int { return a.MAC.Compare(b.MAC) })
 	hosts, rest := mostUrgent(all, room.rows-len(lines)-1, func(h admin.Host) int { return urgency(h.State, h.Reason) })
 	table := hostTable(hosts, room.columns)
 	lines = slices.Concat(lines, table, rest)
@@ -126,12 +166,12 @@ func hostsFrame(all []admin.Host, problems []textLine, away bool, room screenSiz
 	return lines
 }
 
-func tally(hosts []admin.Host) textLine {
+func (l *liveHosts) tally() textLine {
 	counts := map[boot.State]int{}
-	for _, h := range hosts {
+	for _, h := range l.hosts {
 		counts[h.State]++
 	}
-	line := tinted(tintBold, fmt.Sprintf("Hosts: %d", len(hosts)))
+	line := tinted(tintBold, fmt.Sprintf("Hosts: %d", len(l.hosts)))
 	for _, state := range host.States {
 		if n := counts[state]; n > 0 {
 			line = append(line, span{text: ", "}, span{fmt.Sprintf("%d %s", n, state), stateTints[state]})

@@ -39,7 +39,7 @@ func (a *API) events() http.HandlerFunc {
 		case slots <- struct{}{}:
 			defer func() { <-slots }()
 		default:
-			fail(w, r, fmt.Errorf("%d listeners follow the events already: close a dashboard or a --follow", maxListeners))
+			fail(w, r, fmt.Errorf("%d listeners follow the events already: close a dashboard or a --watch", maxListeners))
 			return
 		}
 		w.Header().Set("Content-Type", "text/event-stream")

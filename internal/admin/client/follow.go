@@ -10,31 +10,25 @@ import (
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/admin"
+	"github.com/bootd/bootd/internal/cluster"
 )
 
 const (
 	// MaxEntries is the most timeline entries that the API gives at once.
-	MaxEntries    = 10_000
-	retryInterval = 500 * time.Millisecond
+	MaxEntries   = 10_000
+	pollInterval = 500 * time.Millisecond
 )
 
-// FollowTimeline passes handle the last limit entries and then each new one, with
-// none lost or doubled. macs are those of one host, or nil for all hosts. bootd
-// must be running at the start; each time that it stops, lost is called.
-func (c Client) FollowTimeline(ctx context.Context, macs []boot.MAC, limit int, handle func(admin.Entry) error, lost func()) error {
-	t := tail{client: c, handle: handle, macs: macs, limit: limit, latest: map[boot.MAC]time.Time{}}
+// Follow is [Client.Events] across restarts of bootd, which must be running at
+// the start. At each restart it calls lost, and the events begin again with the
+// list of hosts.
+func (c Client) Follow(ctx context.Context, handle func(admin.Event) error, lost func()) error {
 	reached := false
-	return wait.PollUntilContextCancel(ctx, retryInterval, true, func(ctx context.Context) (bool, error) {
+	return wait.PollUntilContextCancel(ctx, pollInterval, true, func(ctx context.Context) (bool, error) {
 		connected := false
 		err := c.Events(ctx, func(e admin.Event) error {
 			connected, reached = true, true
-			switch {
-			case e.Hosts != nil:
-				return t.catchUp(ctx)
-			case e.Entry != nil:
-				return t.add(*e.Entry)
-			}
-			return nil
+			return handle(e)
 		})
 		if !reached || !errors.Is(err, ErrNotRunning) {
 			return false, err
@@ -44,6 +38,21 @@ func (c Client) FollowTimeline(ctx context.Context, macs []boot.MAC, limit int, 
 		}
 		return false, nil
 	})
+}
+
+// FollowTimeline passes handle the last limit entries and then each new one, with
+// none lost or doubled. macs are those of one host, or nil for all hosts.
+func (c Client) FollowTimeline(ctx context.Context, macs []boot.MAC, limit int, handle func(admin.Entry) error, lost func()) error {
+	t := tail{client: c, handle: handle, macs: macs, limit: limit, latest: map[boot.MAC]time.Time{}}
+	return c.Follow(ctx, func(e admin.Event) error {
+		switch {
+		case e.Hosts != nil:
+			return t.catchUp(ctx)
+		case e.Entry != nil:
+			return t.add(*e.Entry)
+		}
+		return nil
+	}, lost)
 }
 
 // tail joins the stored timelines to the stream.
@@ -99,4 +108,29 @@ func (t *tail) add(e admin.Entry) error {
 	}
 	t.latest[e.MAC] = e.Time
 	return t.handle(e)
+}
+
+// WaitCluster polls the cluster's status until done returns true, the timeout
+// passes or ctx ends, and returns the last status. While bootd does not answer,
+// done gets that status again with away set. Only the first request can fail.
+func (c Client) WaitCluster(ctx context.Context, timeout time.Duration, done func(status cluster.Status, away bool) bool) (cluster.Status, error) {
+	status, err := c.Cluster(ctx)
+	if err != nil || done(status, false) {
+		return status, err
+	}
+	away := false
+	// Its only errors are the timeout and the end of ctx, which the caller can tell.
+	_ = wait.PollUntilContextTimeout(ctx, pollInterval, timeout, false, func(ctx context.Context) (bool, error) {
+		next, err := c.Cluster(ctx)
+		if err == nil {
+			status, away = next, false
+		} else if ctx.Err() == nil {
+			away = true
+		}
+		return done(status, away), nil
+	})
+	if away {
+		status.Detail = "bootd does not answer; its last word was: " + status.Detail
+	}
+	return status, nil
 }
