@@ -11,10 +11,6 @@ import (
 	"github.com/bootd/bootd/internal/site/config"
 )
 
-func (a *API) exportRoutes(mux *http.ServeMux) {
-	mux.Handle("GET /api/v1/export/{format}", respond(a.export))
-}
-
 // export takes mode, range (repeated), zone_dir and serial in the query.
 func (a *API) export(r *http.Request) (export.Result, error) {
 	query := r.URL.Query()

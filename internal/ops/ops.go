@@ -44,14 +44,14 @@ type Operation struct {
 	failure error
 }
 
-// step is a part of an operation. Either function may be nil.
+// step is a part of an operation.
 type step struct {
 	// name completes "bootd has yet to".
 	name string
 	// do changes files. It may be called again after it has done part or all of that.
 	// A [fleet.RefusedError] says that it has changed nothing, and ends the operation.
 	do func() error
-	// record runs in the transaction that counts the step as done.
+	// record runs in the transaction that counts the step as done. It may be nil.
 	record func(*store.Tx) error
 }
 
@@ -187,10 +187,8 @@ func (r *Runner) resume(ctx context.Context, op Operation) error {
 }
 
 func (r *Runner) runStep(ctx context.Context, s step, op Operation, last bool) error {
-	if s.do != nil {
-		if err := s.do(); err != nil {
-			return err
-		}
+	if err := s.do(); err != nil {
+		return err
 	}
 	op.Done, op.failure = op.Done+1, nil
 	return r.opts.Store.Update(ctx, func(tx *store.Tx) error {

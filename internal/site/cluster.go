@@ -2,9 +2,11 @@ package site
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"crypto/tls"
 	"encoding/json"
 	"errors"
+	"fmt"
 
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
@@ -75,6 +77,9 @@ func parseKubeconfig(data []byte) (*version, error) {
 	}
 	context := cmp.Or(config.Contexts[config.CurrentContext], clientcmdapi.NewContext())
 	cluster, user := config.Clusters[context.Cluster], config.AuthInfos[context.AuthInfo]
+	if context.AuthInfo == "" {
+		user = clientcmdapi.NewAuthInfo()
+	}
 	if cluster == nil || cluster.Server == "" || user == nil {
 		return nil, errors.New("its current-context does not lead to a server and a user: " + copyAgain)
 	}
@@ -83,4 +88,12 @@ func parseKubeconfig(data []byte) (*version, error) {
 		return nil, errors.New("its client certificate or key is damaged: " + copyAgain)
 	}
 	return &version{data: data}, nil
+}
+
+// Key tells one cluster from the next, even without a metadata.json.
+func (c Cluster) Key() string {
+	if c.ID != "" {
+		return c.ID
+	}
+	return fmt.Sprintf("%x", sha256.Sum256(c.Kubeconfig))
 }
