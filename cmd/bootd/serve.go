@@ -34,18 +34,18 @@ func (a *app) serveCommand() *cobra.Command {
 			return err
 		}
 		defer lock.Close()
-		cfg, err := config.Load(a.dir)
-		if err != nil {
-			return err
-		}
-		cfg.Interface = cmp.Or(*iface, cfg.Interface)
 		log, endLog := newLogger(cmd.ErrOrStderr(), *verbose)
 		defer endLog()
 		stopping := sync.OnceFunc(func() { tellSystemd(log, daemon.SdNotifyStopping) })
 		defer stopping()
 		context.AfterFunc(cmd.Context(), stopping)
 		err = appliance.Appliance{
-			Dir: a.dir, Config: cfg, Now: time.Now, Log: log,
+			Dir: a.dir, Link: appliance.FindLink, Now: time.Now, Log: log,
+			Override: func(cfg config.Config) config.Config {
+				cfg.Interface = cmp.Or(*iface, cfg.Interface)
+				return cfg
+			},
+			Port:      func(standard uint16) uint16 { return standard },
 			Agent:     func(arch boot.Arch) ([]byte, error) { return agentbin.Get(string(arch)) },
 			AgentPort: inventory.AgentPort, SSHPort: gather.SSHPort,
 			Version: buildVersion(), Ready: func() { tellSystemd(log, daemon.SdNotifyReady) },

@@ -36,7 +36,7 @@ type Access struct {
 	token string
 	// openToRead is true when only changes need the token.
 	openToRead bool
-	// unsaved is the file that the token could not be saved in, or "".
+	// unsaved is the file that the token is yet to be saved in, or "".
 	unsaved string
 	// names are those that bootd goes by, beside loopback and its own address.
 	names []string
@@ -45,8 +45,11 @@ type Access struct {
 }
 
 // LoadAccess reads the token and the certificate that the settings name. If they
-// name no token, bootd uses one of its own.
+// name no token, bootd uses one of its own. It gives nil if the admin address is off.
 func LoadAccess(dir string, cfg *config.Config, log zerolog.Logger) (*Access, error) {
+	if !cfg.Admin.IsValid() {
+		return nil, nil
+	}
 	token, err := cfg.AdminToken()
 	if err != nil {
 		return nil, err
@@ -60,33 +63,35 @@ func LoadAccess(dir string, cfg *config.Config, log zerolog.Logger) (*Access, er
 	if name, err := os.Hostname(); err == nil && !local {
 		x.names = append(x.names, strings.ToLower(name))
 	}
-	var certificate tls.Certificate
 	switch t := cfg.AdminTLS; {
-	case t.SelfSigned:
-		if certificate, err = selfSigned(filepath.Join(dir, "state", "admin.pem"), x.subjects(cfg), log); err != nil {
-			return nil, err
-		}
-		log.Info().Str("sha256", fmt.Sprintf("%X", sha256.Sum256(certificate.Leaf.Raw))).Msg("the dashboard's certificate is self-signed")
 	case t.Cert != "":
-		if certificate, err = tls.LoadX509KeyPair(t.Cert, t.Key); err != nil {
+		certificate, err := tls.LoadX509KeyPair(t.Cert, t.Key)
+		if err != nil {
 			return nil, fmt.Errorf("admin.tls: %w: `cert` and `key` must name a PEM certificate and its key, which bootd's user can read", err)
 		}
-	default:
-		if !local {
-			log.Warn().Msg("the admin token crosses the network in the clear: set `admin.tls` in bootd.yaml")
-		}
-		return x, nil
+		x.tls = &tls.Config{Certificates: []tls.Certificate{certificate}}
+	case !t.SelfSigned && !local:
+		log.Warn().Msg("the admin token crosses the network in the clear: set `admin.tls` in bootd.yaml")
 	}
-	x.tls = &tls.Config{Certificates: []tls.Certificate{certificate}}
 	return x, nil
 }
 
-func (x *Access) subjects(cfg *config.Config) []string {
+// selfSign takes a certificate for bootd's present address, if the settings ask for one.
+func (x *Access) selfSign(dir string, cfg *config.Config, log zerolog.Logger) error {
+	if !cfg.AdminTLS.SelfSigned {
+		return nil
+	}
 	subjects := append([]string{"localhost", "127.0.0.1", "::1", cfg.Address.String()}, x.names...)
 	if address := cfg.Admin.Addr(); !address.IsUnspecified() {
 		subjects = append(subjects, address.WithZone("").String())
 	}
-	return subjects
+	certificate, err := selfSigned(filepath.Join(dir, "state", "admin.pem"), subjects, log)
+	if err != nil {
+		return err
+	}
+	log.Info().Str("sha256", fmt.Sprintf("%X", sha256.Sum256(certificate.Leaf.Raw))).Msg("the dashboard's certificate is self-signed")
+	x.tls = &tls.Config{Certificates: []tls.Certificate{certificate}}
+	return nil
 }
 
 // selfSigned keeps its certificate for as long as it fits, as browsers have been

@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"sync/atomic"
 
-	"github.com/prometheus/client_golang/prometheus"
 	"github.com/rs/zerolog"
 
 	"github.com/bootd/bootd/boot"
@@ -28,14 +27,11 @@ type API struct {
 	// Database gives a copy of the database, for a backup.
 	Database func() ([]byte, error)
 	Version  string
-	// Unreachable says why no machine reaches the interface, or gives "".
-	Unreachable func() string
-	// Requests is counted by those who answer machines.
-	Requests *prometheus.CounterVec
+	Health   func() *Health
 	Log      zerolog.Logger
 
-	hub  *hub
-	door atomic.Pointer[doorState]
+	hub     *hub
+	address atomic.Pointer[addressState]
 }
 
 func (a *API) config() *config.Config { return a.Fleet.Site().Config }

@@ -37,14 +37,9 @@ func describe(name, help string, labels ...string) *prometheus.Desc {
 	return prometheus.NewDesc("bootd_"+name, help, labels, nil)
 }
 
-// NewRequestCounter gives a counter for [API.Requests], by protocol and kind.
-func NewRequestCounter() *prometheus.CounterVec {
-	return prometheus.NewCounterVec(prometheus.CounterOpts{Name: "bootd_requests_total", Help: "Requests from machines."}, []string{"protocol", "kind"})
-}
-
 func (a *API) metrics() http.Handler {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collector{a}, a.Requests, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(collector{a}, a.Answers.Requests, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 4})
 }
 

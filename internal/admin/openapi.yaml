@@ -288,6 +288,7 @@ components:
         cluster: {type: string, description: The cluster's domain}
         groups: {type: array, items: {type: string}}
         problems: {type: array, items: {$ref: "#/components/schemas/Problem"}}
+        restart_due: {type: array, items: {type: string}, description: The keys of bootd.yaml whose edits wait for a restart}
         dashboard: {type: string, description: "Its URL, while it is served"}
         read_only: {type: boolean, description: True when the request came without the token that a change needs}
     SignIn:

@@ -9,7 +9,6 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
-	"sync"
 	"syscall"
 	"time"
 
@@ -17,79 +16,57 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-const (
-	// retryInterval is how often an admin address that could not be had is tried again.
-	retryInterval = time.Second
-	// maxConnections leaves the descriptors to the machines.
-	maxConnections = 256
-)
+// maxConnections leaves the descriptors to the machines.
+const maxConnections = 256
 
-// Doors are the ways in to the API.
-type Doors struct {
-	// Socket is nil if it could not be opened.
-	Socket net.Listener
-	// Access is nil when the admin address is off.
-	Access *Access
-	// TCP is the admin address. If it is nil, Serve opens that as soon as it can.
-	TCP net.Listener
+// addressState is the admin address's URL and who may use it, or why it is not open.
+type addressState struct {
+	url    string
+	access Access
+	err    error
 }
 
-// doorState is the admin address's URL and token, or why it is not open.
-type doorState struct {
-	url, token string
-	err        error
-}
-
-// Serve answers until ctx ends, and then closes the doors. It calls ready once
-// the admin address is open, or has been found busy.
-func (a *API) Serve(ctx context.Context, doors Doors, ready func()) error {
+// Start works out events in group until ctx ends. Call it before any other method.
+func (a *API) Start(ctx context.Context, group *errgroup.Group) {
 	a.hub = newHub(a.Core, a.Cluster)
-	g, ctx := errgroup.WithContext(ctx)
-	g.Go(func() error { a.hub.run(ctx); return nil })
-	if doors.Socket != nil {
-		g.Go(func() error { return a.serve(ctx, doors.Socket, a.socketRoutes()) })
-	}
-	if doors.Access == nil {
-		ready()
-	} else {
-		g.Go(func() error { doors.Access.saveTokenLater(ctx); return nil })
-		g.Go(func() error { return a.serveTCP(ctx, doors, sync.OnceFunc(ready)) })
-	}
-	return g.Wait()
+	group.Go(func() error { a.hub.run(ctx); return nil })
 }
 
-// serveTCP waits for a busy port, since a cluster's DHCP and DNS must not stop
-// for want of a dashboard.
-func (a *API) serveTCP(ctx context.Context, doors Doors, ready func()) error {
-	l := doors.TCP
-	for l == nil {
-		var err error
-		if l, err = listenTCP(a.config().Admin); err == nil {
-			break
-		}
-		if a.door.Swap(&doorState{err: err}) == nil {
-			a.Log.Error().Msg(err.Error())
-		}
-		ready()
-		select {
-		case <-time.After(retryInterval):
-		case <-ctx.Done():
-			return nil
-		}
+// ServeSocket answers on a socket from [Listen] until ctx ends.
+func (a *API) ServeSocket(ctx context.Context, l net.Listener) error {
+	return a.serve(ctx, l, a.socketRoutes())
+}
+
+// ListenTCP opens the admin address.
+func (a *API) ListenTCP(access Access) (net.Listener, error) {
+	cfg := a.config()
+	l, err := listenTCP(cfg.Admin)
+	if err != nil {
+		a.address.Store(&addressState{err: err})
+		return nil, err
+	}
+	if err := access.selfSign(a.Dir, cfg, a.Log); err != nil {
+		a.address.Store(&addressState{err: err})
+		return nil, errors.Join(err, l.Close())
 	}
 	address := l.Addr().(*net.TCPAddr).AddrPort()
 	if address.Addr().IsUnspecified() {
-		address = netip.AddrPortFrom(a.config().Address, address.Port())
+		address = netip.AddrPortFrom(cfg.Address, address.Port())
 	}
 	l = netutil.LimitListener(l, maxConnections)
 	url := "http://" + address.String()
-	if doors.Access.tls != nil {
-		l, url = tls.NewListener(l, doors.Access.tls), "https://"+address.String()
+	if access.tls != nil {
+		l, url = tls.NewListener(l, access.tls), "https://"+address.String()
 	}
-	a.door.Store(&doorState{url: url, token: doors.Access.token})
+	a.address.Store(&addressState{url: url, access: access})
 	a.Log.Info().Str("url", url).Msg("the dashboard is up; `bootd dashboard` prints a link that signs in")
-	ready()
-	return a.serve(ctx, l, doors.Access.guard(a.tcpRoutes()))
+	return l, nil
+}
+
+// ServeTCP answers on a listener from [API.ListenTCP] until ctx ends.
+func (a *API) ServeTCP(ctx context.Context, l net.Listener) error {
+	defer a.address.Store(nil)
+	return a.serve(ctx, l, a.address.Load().access.guard(a.tcpRoutes()))
 }
 
 func listenTCP(address netip.AddrPort) (net.Listener, error) {

@@ -19,14 +19,14 @@ type SignIn struct {
 // signIn gives no link while the port is busy, as that would hand the token to
 // whichever program has the port.
 func (a *API) signIn(*http.Request) (SignIn, error) {
-	door := a.door.Load()
+	address := a.address.Load()
 	switch {
 	case !a.config().Admin.IsValid():
 		return SignIn{}, statusError{errors.New("there is no dashboard, as `admin.listen` is off: set it to an address in bootd.yaml, and restart bootd"), http.StatusConflict}
-	case door == nil:
+	case address == nil:
 		return SignIn{}, errors.New("bootd is still starting: try again in a moment")
-	case door.err != nil:
-		return SignIn{}, door.err
+	case address.err != nil:
+		return SignIn{}, address.err
 	}
-	return SignIn{URL: door.url, Link: door.url + "/#token=" + url.QueryEscape(door.token), Token: door.token}, nil
+	return SignIn{URL: address.url, Link: address.url + "/#token=" + url.QueryEscape(address.access.token), Token: address.access.token}, nil
 }

@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"syscall"
 )
 
 const socketName = "admin.sock"
@@ -27,7 +28,7 @@ func withSocketPath[T any](siteDir string, use func(path string) (T, error)) (T,
 // Listen opens a site's admin socket, in place of one that an earlier run left.
 // Only bootd's user and root may use it.
 func Listen(siteDir string) (net.Listener, error) {
-	return withSocketPath(siteDir, func(path string) (net.Listener, error) {
+	l, err := withSocketPath(siteDir, func(path string) (net.Listener, error) {
 		if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
@@ -41,6 +42,18 @@ func Listen(siteDir string) (net.Listener, error) {
 		}
 		return l, nil
 	})
+	if err != nil {
+		return nil, fmt.Errorf("commands do not reach bootd, as it cannot open state/%s (%w): mend the state directory", socketName, cause(err))
+	}
+	return l, nil
+}
+
+// cause leaves out the path in an error, which differs from one try to the next.
+func cause(err error) error {
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		return errno
+	}
+	return err
 }
 
 // Dial connects to a site's admin socket.

@@ -24,22 +24,30 @@ type Status struct {
 	Groups  []string `json:"groups"`
 	// Problems has bootd's own under the file or directory that mends them.
 	Problems []site.Problem `json:"problems"`
+	// RestartDue has the keys of bootd.yaml whose edits wait for a restart.
+	RestartDue []string `json:"restart_due,omitempty"`
 	// Dashboard is its URL, while it is served.
 	Dashboard string `json:"dashboard,omitempty"`
 	// ReadOnly is true when the request came without the token that a change needs.
 	ReadOnly bool `json:"read_only,omitempty"`
 }
 
+// Health is what is wrong with the settings, the interface and the listeners.
+type Health struct {
+	Problems   []site.Problem
+	RestartDue []string
+}
+
 func (a *API) status(r *http.Request) (Status, error) {
 	s := Status{
 		Version: a.Version, Interface: a.config().Interface, Address: a.config().Address, DHCPMode: a.config().DHCP.Mode,
-		Groups: Groups(a.Dir), Problems: a.problems(), ReadOnly: visitOf(r).readOnly,
+		Groups: Groups(a.Dir), Problems: a.problems(), RestartDue: a.Health().RestartDue, ReadOnly: visitOf(r).readOnly,
 	}
 	if a.config().Cluster != nil {
 		s.Cluster = a.config().Cluster.Domain()
 	}
-	if door := a.door.Load(); door != nil {
-		s.Dashboard = door.url
+	if address := a.address.Load(); address != nil {
+		s.Dashboard = address.url
 	}
 	return s, nil
 }
@@ -58,12 +66,5 @@ func Groups(siteDir string) []string {
 }
 
 func (a *API) problems() []site.Problem {
-	problems := append([]site.Problem{}, a.Problems()...)
-	if why := a.Unreachable(); why != "" {
-		problems = append(problems, site.Problem{File: config.FileName, Message: "no machine reaches bootd: " + why})
-	}
-	if door := a.door.Load(); door != nil && door.err != nil {
-		problems = append(problems, site.Problem{File: config.FileName, Message: door.err.Error(), Warning: true})
-	}
-	return append(problems, a.Fleet.Site().Problems...)
+	return append([]site.Problem{}, slices.Concat(a.Health().Problems, a.Problems(), a.Fleet.Site().Problems)...)
 }

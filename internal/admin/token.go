@@ -1,14 +1,14 @@
 package admin
 
 import (
-	"context"
+	"cmp"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/rs/zerolog"
 
@@ -32,26 +32,17 @@ func (x *Access) loadOwnToken(path string, log zerolog.Logger) {
 		log.Warn().Err(err).Msg("cannot read the admin token, so another is in use until bootd stops: let bootd's user read the file, or remove it, and restart bootd")
 		return
 	}
-	if err := x.saveToken(path); err != nil {
-		log.Warn().Err(err).Msg("cannot save the admin token yet; it works, and is saved once the state directory takes it")
-		x.unsaved = path
-	}
+	x.unsaved = path
 }
 
-func (x *Access) saveToken(path string) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
+// SaveToken saves a token that bootd has made, unless that is done.
+func (x *Access) SaveToken() error {
+	if x.unsaved == "" {
+		return nil
 	}
-	return atomicfile.Write(path, []byte(x.token+"\n"), 0o600)
-}
-
-// saveTokenLater returns once the token needs no more saving, or ctx has ended.
-func (x *Access) saveTokenLater(ctx context.Context) {
-	for x.unsaved != "" && x.saveToken(x.unsaved) != nil {
-		select {
-		case <-time.After(retryInterval):
-		case <-ctx.Done():
-			return
-		}
+	if err := cmp.Or(os.MkdirAll(filepath.Dir(x.unsaved), 0o700), atomicfile.Write(x.unsaved, []byte(x.token+"\n"), 0o600)); err != nil {
+		return fmt.Errorf("cannot save the admin token yet (%w): it works, and is saved once the state directory takes it", cause(err))
 	}
+	x.unsaved = ""
+	return nil
 }

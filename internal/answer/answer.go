@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"sync"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/rs/zerolog"
 
 	"github.com/bootd/bootd/boot"
@@ -22,10 +23,27 @@ type Answers struct {
 	Builtin   *Builtin
 	// Agent gives the agent's binary for an architecture.
 	Agent func(boot.Arch) ([]byte, error)
-	Log   zerolog.Logger
+	// Requests counts what machines ask, by protocol and kind. It may be nil.
+	Requests *prometheus.CounterVec
+	Log      zerolog.Logger
 
 	mu        sync.Mutex
 	agentSums map[boot.Arch][sha512.Size]byte
+}
+
+// New gives the answers of a bootd that serves.
+func New(c *core.Core, assetsDir string, agent func(boot.Arch) ([]byte, error), log zerolog.Logger) *Answers {
+	return &Answers{
+		Core: c, AssetsDir: assetsDir, Agent: agent, Log: log,
+		Builtin:  &Builtin{assetsDir: assetsDir, agent: agent, log: log, tried: make(chan struct{})},
+		Requests: prometheus.NewCounterVec(prometheus.CounterOpts{Name: "bootd_requests_total", Help: "Requests from machines."}, []string{"protocol", "kind"}),
+	}
+}
+
+func (a *Answers) count(protocol, kind string) {
+	if a.Requests != nil {
+		a.Requests.WithLabelValues(protocol, kind).Inc()
+	}
 }
 
 // config gives the settings that are in force.

@@ -9,15 +9,6 @@ import (
 	"github.com/bootd/bootd/internal/site/config"
 )
 
-// Networks gives the site's own networks.
-func (a *Answers) Networks() []netip.Prefix {
-	var networks []netip.Prefix
-	for _, subnet := range a.config().Subnets() {
-		networks = append(networks, subnet.CIDR)
-	}
-	return networks
-}
-
 // Pool gives the balancer for one of the four ports. schedulable tells whether
 // the control plane runs workloads.
 func (a *Answers) Pool(port uint16, schedulable func() bool) *balancer.Pool {
@@ -26,7 +17,7 @@ func (a *Answers) Pool(port uint16, schedulable func() bool) *balancer.Pool {
 	case config.APIPort:
 		pool.Check = balancer.Readyz
 	case config.MachineConfigPort:
-		pool.Allowed = a.Networks() // it hands the cluster's secrets to whoever asks
+		pool.Allowed = a.config().Networks() // it hands the cluster's secrets to whoever asks
 	default:
 		pool.Sticky = true
 	}

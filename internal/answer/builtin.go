@@ -31,11 +31,11 @@ const (
 // Builtin keeps the built-in discovery image, in the assets directory under
 // the fingerprint of its parts.
 type Builtin struct {
-	settings  config.Discovery
 	assetsDir string
 	agent     func(boot.Arch) ([]byte, error)
 	log       zerolog.Logger
 	tried     chan struct{}
+	triedOnce sync.Once
 
 	mu    sync.Mutex
 	built builtinImage
@@ -48,22 +48,14 @@ type builtinImage struct {
 	arch boot.Arch
 }
 
-// NewBuiltin gives an image that Run builds.
-func NewBuiltin(settings config.Discovery, assetsDir string, agent func(boot.Arch) ([]byte, error), log zerolog.Logger) *Builtin {
-	return &Builtin{settings: settings, assetsDir: assetsDir, agent: agent, log: log, tried: make(chan struct{})}
-}
-
-// Run keeps the image up to date until ctx ends.
-func (b *Builtin) Run(ctx context.Context) error {
-	if b.settings.Image == config.ImageKickstart {
-		return nil
-	}
-	tried := sync.OnceFunc(func() { close(b.tried) })
+// Run keeps the image up to date until ctx ends. It may then be run again, with other settings.
+func (b *Builtin) Run(ctx context.Context, settings config.Discovery) {
+	tried := func() { b.triedOnce.Do(func() { close(b.tried) }) }
+	defer tried()
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
-		b.refresh(ctx)
+		b.refresh(ctx, settings)
 		tried()
 	}, rebuildCheck)
-	return nil
 }
 
 // image waits for the first build, which takes a few seconds.
@@ -74,8 +66,8 @@ func (b *Builtin) image() (builtinImage, error) {
 	return b.built, b.err
 }
 
-func (b *Builtin) refresh(ctx context.Context) {
-	image, err := b.build(ctx)
+func (b *Builtin) refresh(ctx context.Context, settings config.Discovery) {
+	image, err := b.build(ctx, settings)
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	switch {
@@ -90,8 +82,8 @@ func (b *Builtin) refresh(ctx context.Context) {
 	b.built, b.err = image, err
 }
 
-func (b *Builtin) build(ctx context.Context) (builtinImage, error) {
-	source, err := rootfs.FindBuiltin(b.settings.Kernel, b.settings.Modules)
+func (b *Builtin) build(ctx context.Context, settings config.Discovery) (builtinImage, error) {
+	source, err := rootfs.FindBuiltin(settings.Kernel, settings.Modules)
 	if err != nil {
 		return builtinImage{}, err
 	}

@@ -21,6 +21,7 @@ type DHCP struct{ *Answers }
 
 // BootFile gives firmware a loader, and a loader the host's script.
 func (d DHCP) BootFile(r dhcp.Request) string {
+	d.count("dhcp", "boot-file")
 	var arch boot.Arch
 	if r.Client.Firmware != "" {
 		arch = r.Client.Firmware.Arch()
@@ -66,6 +67,7 @@ func (d DHCP) Located(r dhcp.Request) {
 
 // Offer implements dhcp.Leases.
 func (d DHCP) Offer(r dhcp.Request) (dhcp.Lease, error) {
+	d.count("dhcp", "discover")
 	var assignment ipam.Assignment
 	subnet, err := d.subnet(r)
 	if err == nil {
@@ -82,6 +84,7 @@ func (d DHCP) Offer(r dhcp.Request) (dhcp.Lease, error) {
 
 // Grant implements dhcp.Leases.
 func (d DHCP) Grant(ctx context.Context, r dhcp.Request) (dhcp.Lease, error) {
+	d.count("dhcp", "request")
 	subnet, err := d.subnet(r)
 	if err != nil {
 		return dhcp.Lease{}, err

@@ -26,6 +26,7 @@ const (
 
 // Open implements http.Backend.
 func (h HTTP) Open(urlPath string, client netip.Addr) (io.ReadSeekCloser, error) {
+	h.count("http", "file")
 	if urlPath == kickstartPath {
 		return inMemory(rootfs.Kickstart(h.URL(), h.config().SSHKeys)), nil
 	}

@@ -106,6 +106,7 @@ func (h HTTP) HostConfig(secret string) ([]byte, error) {
 
 // Guard implements http.Backend.
 func (h HTTP) Guard(ctx context.Context, secret string, inv *inventory.Inventory) (inventory.GoAhead, error) {
+	h.count("http", "guard")
 	c, err := h.open(secret)
 	if err != nil {
 		return inventory.GoAhead{}, err

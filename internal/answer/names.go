@@ -10,6 +10,7 @@ type Names struct{ *Answers }
 
 // Lookup gives the cluster's own names before any host's.
 func (n Names) Lookup(name string) ([]netip.Addr, bool) {
+	n.count("dns", "name")
 	c := n.config().Cluster
 	label, inside := strings.CutSuffix(name, "."+c.Domain())
 	switch {
@@ -39,6 +40,7 @@ func (n Names) Exists(name string) bool {
 
 // Reverse implements dns.Records. A node without a name would take the first.
 func (n Names) Reverse(address netip.Addr) []string {
+	n.count("dns", "reverse")
 	c := n.config().Cluster
 	switch name := n.IPAM.Directory().Names[address]; {
 	case name != "":

@@ -32,6 +32,7 @@ type dialect struct {
 
 // Script implements http.Backend.
 func (h HTTP) Script(mac boot.MAC, arch boot.Arch, client netip.Addr) (string, error) {
+	h.count("http", "script")
 	return h.script(mac, arch, client, h.ipxe())
 }
 
@@ -46,6 +47,7 @@ func (h HTTP) ipxe() dialect {
 // The address alone could not tell the two apart: unless bootd hands out the
 // addresses, the firmware may well get one that bootd has never seen.
 func (h HTTP) Preview(mac boot.MAC, arch boot.Arch, client netip.Addr) (string, error) {
+	h.count("http", "script")
 	view, err := h.Fleet.Host(mac)
 	if errors.Is(err, fleet.ErrNoHost) {
 		view, err = h.Fleet.Meet(mac, "")
@@ -54,7 +56,7 @@ func (h HTTP) Preview(mac boot.MAC, arch boot.Arch, client netip.Addr) (string, 
 	case err != nil:
 		return "", err
 	case client == view.LastAddress || slices.Contains(view.Leased, client):
-		return h.Script(mac, arch, client)
+		return h.script(mac, arch, client, h.ipxe())
 	case view.Plan == boot.Disk || view.Plan == boot.Ignore:
 		return boot.DiskScript, nil
 	case leasedElsewhere(view, client):
@@ -188,5 +190,6 @@ func (h HTTP) Expects(client netip.Addr) bool {
 
 // Announce implements http.Backend.
 func (h HTTP) Announce(mac boot.MAC, client netip.Addr, a inventory.Announcement) (inventory.Standing, error) {
+	h.count("http", "announce")
 	return h.Agents.Announce(mac, client, a)
 }

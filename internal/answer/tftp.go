@@ -21,6 +21,7 @@ type TFTP struct{ *Answers }
 
 // Open gives the loaders, and all that a signed GRUB asks for.
 func (t TFTP) Open(name string, client netip.Addr) (io.ReadSeekCloser, error) {
+	t.count("tftp", "file")
 	if path.Base(name) == "grub.cfg" {
 		return inMemory([]byte(boot.GRUBChain)), nil
 	}

@@ -1,4 +1,5 @@
-// Package appliance starts and stops bootd's parts. It has no policy.
+// Package appliance starts and stops bootd's parts, each on its own, as the
+// settings and the interface change.
 package appliance
 
 import (
@@ -6,33 +7,40 @@ import (
 	"errors"
 	"net/netip"
 	"path/filepath"
+	"slices"
 	"sync/atomic"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
 	"github.com/rs/zerolog"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bootd/bootd/boot"
-	"github.com/bootd/bootd/dhcp"
 	"github.com/bootd/bootd/http"
 	"github.com/bootd/bootd/internal/admin"
 	"github.com/bootd/bootd/internal/answer"
 	"github.com/bootd/bootd/internal/cluster"
 	"github.com/bootd/bootd/internal/core"
-	"github.com/bootd/bootd/internal/ipam"
+	"github.com/bootd/bootd/internal/ipam/probe"
+	"github.com/bootd/bootd/internal/site"
 	"github.com/bootd/bootd/internal/site/config"
 	"github.com/bootd/bootd/internal/store"
 	"github.com/bootd/bootd/inventory"
-	"github.com/bootd/bootd/tftp"
 )
+
+// pollInterval is how often bootd.yaml and the interface are read, and a service
+// that has failed is tried again.
+const pollInterval = 500 * time.Millisecond
 
 // Appliance is one site's bootd.
 type Appliance struct {
 	// Dir is the site directory, which the caller has locked.
-	Dir     string
-	Config  *config.Config
-	Sockets Sockets
+	Dir string
+	// Override adds what outranks bootd.yaml, such as flags, to each version of it.
+	Override func(config.Config) config.Config
+	// Link gives the interface with a name, as [FindLink] does.
+	Link func(name string) (probe.Link, error)
+	// Port gives the port to open for a protocol whose standard one is given.
+	Port func(standard uint16) uint16
 	// RuntimeDirs is where the markers of orders go. Nil means the usual places.
 	RuntimeDirs []string
 	// Agent gives the agent's binary for an architecture.
@@ -42,98 +50,140 @@ type Appliance struct {
 	Now                func() time.Time
 	Log                zerolog.Logger
 	Version            string
-	// Ready is called each time that every listener has come up.
+	// Ready is called once, when every service has been started or has failed.
 	Ready func()
-
-	// trouble is what is wrong with the interface. It is nil unless Serve watches that.
-	trouble *atomic.Pointer[string]
 }
 
-type task func(context.Context) error
+// server is an Appliance at work.
+type server struct {
+	Appliance
+	state      atomic.Pointer[state]
+	health     atomic.Pointer[admin.Health]
+	supervisor *supervisor
+	access     *admin.Access
+	// probed ends once the pools have been probed, which comes before any offer.
+	probed     context.Context
+	markProbed context.CancelFunc
 
-// Run serves until ctx ends or a part fails, and closes the sockets.
-func (a Appliance) Run(ctx context.Context) (err error) {
-	defer a.Sockets.close()
-	var access *admin.Access
-	if a.Config.Admin.IsValid() {
-		if access, err = admin.LoadAccess(a.Dir, a.Config, a.Log); err != nil {
+	// These are set after the first sockets are open, and before any is served.
+	answers *answer.Answers
+	api     *admin.API
+}
+
+// Serve runs until ctx ends. At the start, bad settings or a port that machines
+// need and that cannot be opened end it. Later they are problems in the status.
+func (a Appliance) Serve(ctx context.Context) (err error) {
+	first, err := a.firstState()
+	if err != nil {
+		return err
+	}
+	s := &server{Appliance: a, supervisor: newSupervisor()}
+	s.state.Store(&first)
+	s.health.Store(&admin.Health{})
+	s.probed, s.markProbed = context.WithCancel(ctx)
+	defer s.markProbed()
+	defer s.supervisor.close()
+	for _, svc := range s.machineServices(first) {
+		if err := s.supervisor.open(svc); err != nil {
 			return err
 		}
 	}
+	s.access, err = admin.LoadAccess(a.Dir, first.cfg, a.Log)
+	if err != nil {
+		return err
+	}
+
 	database := store.NewBolt(filepath.Join(a.Dir, "state"))
 	defer func() { err = errors.Join(err, database.Close()) }()
-	state, err := core.Open(core.Options{
-		Dir: a.Dir, Config: func() *config.Config { return a.Config }, Backend: database, RuntimeDirs: a.RuntimeDirs,
-		Agent: a.Agent, Scrape: a.scrape, SSHPort: a.SSHPort, Now: a.Now, Log: a.Log,
+	facts, err := core.Open(core.Options{
+		Dir: a.Dir, Config: func() *config.Config { return s.state.Load().cfg }, ConfigOutdated: s.outdated,
+		Backend: database, RuntimeDirs: a.RuntimeDirs, Agent: a.Agent, Scrape: a.scrape, SSHPort: a.SSHPort, Now: a.Now, Log: a.Log,
 	})
 	if err != nil {
 		return err
 	}
-	defer state.Close()
-	for _, problem := range state.Problems() {
+	defer facts.Close()
+	for _, problem := range facts.Problems() {
 		a.Log.Warn().Msg(problem.Message)
 	}
+	s.answers = answer.New(facts, filepath.Join(a.Dir, "assets"), a.Agent, a.Log)
+	s.api = &admin.API{
+		Dir: a.Dir, Core: facts, Answers: s.answers, Database: database.Copy, Version: a.Version, Health: s.health.Load, Log: a.Log,
+		Cluster: &cluster.Watcher{Fleet: facts.Fleet, Registry: facts.Clusters, Now: a.Now, Log: a.Log},
+	}
+	external := &cluster.External{Fleet: facts.Fleet, Directory: facts.IPAM.Directory, Registry: facts.Clusters}
 
 	parts, ctx := errgroup.WithContext(ctx)
-	if a.Sockets.Probe != nil {
-		prober := &ipam.Prober{IPAM: state.IPAM, Addresses: a.Sockets.Probe, Interface: &a.Sockets.Interface, Log: a.Log}
-		parts.Go(func() error { return prober.Watch(ctx) })
-		prober.FirstRound(ctx)
-		parts.Go(func() error { return prober.Run(ctx) })
-	}
-	assetsDir := filepath.Join(a.Dir, "assets")
-	answers := &answer.Answers{
-		Core: state, AssetsDir: assetsDir, Agent: a.Agent, Log: a.Log,
-		Builtin: answer.NewBuiltin(a.Config.Discovery, assetsDir, a.Agent, a.Log),
-	}
-	watcher := &cluster.Watcher{Fleet: state.Fleet, Registry: state.Clusters, Now: a.Now, Log: a.Log}
-	requests := admin.NewRequestCounter()
-	api := &admin.API{
-		Dir: a.Dir, Core: state, Answers: answers, Cluster: watcher, Database: database.Copy,
-		Version: a.Version, Unreachable: a.unreachable, Requests: requests, Log: a.Log,
-	}
-	for _, run := range append(a.tasks(answers, watcher, requests), a.adminTask(api, access)) {
+	s.api.Start(ctx, parts)
+	for _, run := range []func(context.Context) error{facts.Run, s.api.Cluster.Run, external.Run, s.run} {
 		parts.Go(func() error { return run(ctx) })
 	}
-	a.Log.Info().Str("interface", a.Config.Interface).Stringer("address", a.Config.Address).
-		Str("dhcp", string(a.Config.DHCP.Mode)).Uint16("http", a.Config.HTTPPort).Str("dir", a.Dir).Msg("serving")
 	return parts.Wait()
 }
 
-func (a Appliance) tasks(answers *answer.Answers, watcher *cluster.Watcher, requests *prometheus.CounterVec) []task {
-	httpServer := &http.Server{Backend: countedHTTP{answer.HTTP{Answers: answers}, requests}, URL: answers.URL(), Log: a.Log}
-	tftpServer := &tftp.Server{
-		Files: countedTFTP{answer.TFTP{Answers: answers}, requests},
-		MTU:   a.Sockets.Interface.MTU, MaxBlockSize: a.Config.TFTPBlockSize, Log: a.Log,
+// run follows the settings and the interface, and returns once every service has ended.
+func (s *server) run(ctx context.Context) error {
+	defer s.supervisor.close()
+	now := *s.state.Load()
+	s.reconcile(ctx, now)
+	if now.probes() {
+		<-s.probed.Done()
 	}
-	tasks := []task{
-		answers.Builtin.Run,
-		watcher.Run,
-		(&cluster.External{Fleet: answers.Fleet, Directory: answers.IPAM.Directory, Registry: answers.Clusters}).Run,
-		answers.Core.Run,
-		func(ctx context.Context) error { return httpServer.Serve(ctx, a.Sockets.HTTP) },
-		func(ctx context.Context) error { return tftpServer.Serve(ctx, a.Sockets.TFTP) },
-	}
-
-	tasks = append(tasks, a.serviceTasks(answers, watcher, requests)...)
-	if a.Config.DHCP.Mode != config.ModeOff {
-		handler := countedDHCP{answer.DHCP{Answers: answers}, requests}
-		server := &dhcp.Server{Address: a.Config.Address, Booter: handler, Log: a.Log}
-		if a.Config.DHCP.Mode == config.ModeServer {
-			server.Leases = handler
+	s.Log.Info().Str("interface", now.cfg.Interface).Stringer("address", now.cfg.Address).
+		Str("dhcp", string(now.cfg.DHCP.Mode)).Uint16("http", now.cfg.HTTPPort).Str("dir", s.Dir).Msg("serving")
+	s.Ready()
+	for {
+		select {
+		case <-time.After(pollInterval):
+		case <-ctx.Done():
+			return nil
 		}
-		tasks = append(tasks,
-			func(ctx context.Context) error { return server.Serve(ctx, a.Sockets.DHCP) },
-			func(ctx context.Context) error { return server.ServePXE(ctx, a.Sockets.PXE) })
+		next := s.poll(*s.state.Load())
+		s.state.Store(&next)
+		// A service reads the snapshot, so that must have the new settings first.
+		if s.answers.Files.Snapshot().Config != next.cfg {
+			s.answers.Files.Refresh()
+		}
+		s.reconcile(ctx, next)
 	}
-	return tasks
 }
 
-func (a Appliance) adminTask(api *admin.API, access *admin.Access) task {
-	socket := listenForCommands(a.Dir, a.Log)
-	return func(ctx context.Context) error {
-		return api.Serve(ctx, admin.Doors{Socket: socket, Access: access, TCP: a.Sockets.Admin}, a.Ready)
+// reconcile brings the services in line with a state, and publishes what is wrong.
+func (s *server) reconcile(ctx context.Context, now state) {
+	needed := s.machineServices(now)
+	wanted := slices.Concat(needed, s.ownServices(now))
+	s.supervisor.reconcile(ctx, wanted)
+
+	problems := now.problems()
+	for i, svc := range wanted {
+		if err := s.supervisor.faults[svc.name]; err != nil {
+			problems = append(problems, site.Problem{File: config.FileName, Message: err.Error(), Warning: i >= len(needed)})
+		}
 	}
+	before := s.health.Swap(&admin.Health{Problems: problems, RestartDue: now.restartDue}).Problems
+	for _, p := range missingFrom(before, problems) {
+		level := zerolog.ErrorLevel
+		if p.Warning {
+			level = zerolog.WarnLevel
+		}
+		s.Log.WithLevel(level).Stringer("problem", p).Msg("bootd needs attention")
+	}
+	for _, p := range missingFrom(problems, before) {
+		s.Log.Info().Stringer("problem", p).Msg("no longer a problem")
+	}
+}
+
+// missingFrom gives the problems that known does not have.
+func missingFrom(known, problems []site.Problem) []site.Problem {
+	return slices.DeleteFunc(slices.Clone(problems), func(p site.Problem) bool {
+		return slices.ContainsFunc(known, func(other site.Problem) bool { return other.String() == p.String() })
+	})
+}
+
+// outdated reports whether cfg is about to be replaced, or may be.
+func (s *server) outdated(cfg *config.Config) bool {
+	now := s.state.Load()
+	return cfg != now.cfg || now.file.Saving()
 }
 
 func (a Appliance) scrape(ctx context.Context, address netip.Addr) (*inventory.Inventory, error) {

@@ -32,8 +32,10 @@ type Options struct {
 	// Dir is the site directory.
 	Dir string
 	// Config gives the settings that are in force. Nobody changes what it has given.
-	Config  func() *config.Config
-	Backend store.Backend
+	Config func() *config.Config
+	// ConfigOutdated reports whether bootd.yaml may no longer give these settings. It may be nil.
+	ConfigOutdated func(*config.Config) bool
+	Backend        store.Backend
 	// RuntimeDirs is where the markers of orders go. Nil means the usual places.
 	RuntimeDirs []string
 	// Agent gives the agent's binary for an architecture.
@@ -93,7 +95,7 @@ func Open(opts Options) (c *Core, err error) {
 	if err := c.Store.Open(); err != nil {
 		return nil, err
 	}
-	c.Files, err = site.Open(site.Options{Dir: opts.Dir, Config: opts.Config, IPAM: c.IPAM, Now: opts.Now, Log: opts.Log})
+	c.Files, err = site.Open(site.Options{Dir: opts.Dir, Config: opts.Config, ConfigOutdated: opts.ConfigOutdated, IPAM: c.IPAM, Now: opts.Now, Log: opts.Log})
 	if err != nil {
 		c.Close()
 		return nil, err

@@ -49,8 +49,10 @@ type exam struct {
 	// pid is that of the site's `bootd serve`, or 0 if none is seen.
 	pid int
 	// hosts is nil unless a running bootd has answered.
-	hosts  []admin.Host
-	server server
+	hosts []admin.Host
+	// restartDue has the keys whose edits a running bootd has not put in force.
+	restartDue []string
+	server     server
 
 	cfg  *config.Config
 	link probe.Link
@@ -80,6 +82,8 @@ func Examine(ctx context.Context, opts Options) (Report, error) {
 	e := &exam{Options: opts, pid: servingPID(opts.Dir)}
 	asking, stop := context.WithTimeout(ctx, answerTimeout)
 	e.hosts, _ = client.Client{Dir: opts.Dir}.Hosts(asking) // it need not run
+	status, _ := client.Client{Dir: opts.Dir}.Status(asking)
+	e.restartDue = status.RestartDue
 	stop()
 	e.server = e.findServer()
 	e.report = Report{OK: true, Running: e.pid != 0 || e.hosts != nil}
@@ -153,6 +157,9 @@ func (e *exam) checkSettings(_ context.Context, c *Check) {
 	default:
 		e.cfg, cfg.Interface = cfg, cmp.Or(e.Interface, cfg.Interface)
 		c.describe("%s, DHCP mode %s", e.Dir, cfg.DHCP.Mode)
+	}
+	for _, key := range e.restartDue {
+		c.add(Warning, "a restart is due: the edit to `"+key+"` is not in force", "restart bootd")
 	}
 }
 

@@ -156,7 +156,7 @@ func UnusedBuilds(dir string, added assets.Catalog) (sentences []string) {
 		if !isNew || slices.ContainsFunc(added, func(s assets.Set) bool { return s.Dir == used.Dir }) {
 			continue
 		}
-		build, why, cure := used.Build, "the highest here", "To install "+set.Build+", set it as `install.build` in bootd.yaml and restart bootd."
+		build, why, cure := used.Build, "the highest here", "To install "+set.Build+", set it as `install.build` in bootd.yaml."
 		if cfg.Install.Build != "" {
 			build, why = cfg.Install.Build, "which `install.build` names"
 		} else if snap.Cluster.Build != "" {

@@ -109,7 +109,7 @@ func (e *exam) checkPorts(_ context.Context, c *Check) {
 		c.add(Failed, fmt.Sprintf("%s has %s", holder, all(taken[holder])), cure)
 	}
 	if closed != nil {
-		c.add(Warning, "bootd runs, and does not listen on "+all(closed), "restart it: it reads its settings and its address when it starts")
+		c.add(Warning, "bootd runs, and does not listen on "+all(closed), "restart it if that is due, or see the problems that `bootd hosts` lists")
 	}
 	switch {
 	case c.State != Passed:

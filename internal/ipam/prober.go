@@ -6,7 +6,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rs/zerolog"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/bootd/bootd/internal/ipam/probe"
@@ -19,50 +18,34 @@ const (
 	rivalRound = 10 * time.Minute
 )
 
-// Prober tells a DHCP server what else is on its network.
-type Prober struct {
-	IPAM      *IPAM
-	Addresses *probe.Addresses
-	Interface *net.Interface
-	Log       zerolog.Logger
-}
-
-// Watch passes on the answers to probes until ctx ends.
-func (p *Prober) Watch(ctx context.Context) error {
-	return p.Addresses.Watch(ctx, func(s probe.Sighting) { p.IPAM.inUse(s.Address, s.MAC) })
-}
-
-// FirstRound probes the pools and waits for answers. It comes before any offer.
-func (p *Prober) FirstRound(ctx context.Context) {
-	p.probe(ctx)
-	select {
-	case <-time.After(answerWait):
-	case <-ctx.Done():
+// Probe tells the pools what else is on the network, and warns of other DHCP
+// servers, until ctx ends. It calls probed once the first probes have had time
+// to be answered.
+func (m *IPAM) Probe(ctx context.Context, addresses *probe.Addresses, iface *net.Interface, probed func()) error {
+	ask := func(ctx context.Context) {
+		if err := addresses.Ask(ctx, m.unprobed()); err != nil && ctx.Err() == nil {
+			m.opts.Log.Debug().Err(err).Msg("an address is offered unprobed")
+		}
 	}
-}
-
-// Run keeps probing, and looking for other DHCP servers, until ctx ends.
-func (p *Prober) Run(ctx context.Context) error {
 	var rounds sync.WaitGroup
-	rounds.Go(func() { wait.UntilWithContext(ctx, p.probe, probeRound) })
-	rounds.Go(func() { wait.UntilWithContext(ctx, p.findRivals, rivalRound) })
-	rounds.Wait()
-	return nil
+	defer rounds.Wait()
+	rounds.Go(func() {
+		ask(ctx)
+		time.Sleep(answerWait)
+		probed()
+		rounds.Go(func() { wait.UntilWithContext(ctx, ask, probeRound) })
+		wait.UntilWithContext(ctx, func(ctx context.Context) { m.findRivals(ctx, iface) }, rivalRound)
+	})
+	return addresses.Watch(ctx, func(s probe.Sighting) { m.inUse(s.Address, s.MAC) })
 }
 
-func (p *Prober) probe(ctx context.Context) {
-	if err := p.Addresses.Ask(ctx, p.IPAM.unprobed()); err != nil && ctx.Err() == nil {
-		p.Log.Debug().Err(err).Msg("an address is offered unprobed")
-	}
-}
-
-func (p *Prober) findRivals(ctx context.Context) {
-	servers, err := probe.DHCPServers(ctx, p.Interface)
+func (m *IPAM) findRivals(ctx context.Context, iface *net.Interface) {
+	servers, err := probe.DHCPServers(ctx, iface)
 	if err != nil && ctx.Err() == nil {
-		p.Log.Warn().Err(err).Msg("cannot look for other DHCP servers")
+		m.opts.Log.Warn().Err(err).Msg("cannot look for other DHCP servers")
 	}
 	for _, server := range servers {
-		p.Log.Warn().Stringer("server", server).
+		m.opts.Log.Warn().Stringer("server", server).
 			Msg("another DHCP server answers on this VLAN, so machines may take its addresses: stop it, or set `dhcp.mode: proxy`")
 	}
 }

@@ -39,7 +39,11 @@ func Export(dir, format string, options export.Options) (export.Result, error) {
 	if err != nil {
 		return export.Result{}, err
 	}
-	if _, err := appliance.Resolve(cfg); err != nil {
+	link, err := appliance.FindLink(cfg.Interface)
+	if err == nil {
+		err = cfg.Resolve(link.Addresses)
+	}
+	if err != nil {
 		return export.Result{}, fmt.Errorf("%w, and the files do not tell its address: %w", client.ErrNotRunning, err)
 	}
 	noAgent := func(boot.Arch) ([]byte, error) { return nil, nil }

@@ -41,8 +41,9 @@ func LoadWith(dir string, cfg *config.Config, addresses *ipam.IPAM, edits map[st
 // loader remembers a site's files from one rescan to the next. It is not safe for
 // concurrent use.
 type loader struct {
-	dir string
-	cfg *config.Config
+	dir         string
+	cfg         *config.Config
+	cfgOutdated func(*config.Config) bool
 	// unsaved has the last good copies that are yet to be written. Nil data
 	// stands for a copy to remove.
 	unsaved map[string][]byte

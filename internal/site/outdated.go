@@ -7,12 +7,15 @@ import (
 	"strings"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/site/config"
 	"github.com/bootd/bootd/profiles"
 )
 
 // origin is how the files were when a snapshot was made from them.
 type origin struct {
 	dir string
+	// cfgOutdated is nil where the settings do not change.
+	cfgOutdated func(*config.Config) bool
 	// files has the inputs of each file, by its path from the site directory.
 	files map[string]inputs
 	// shared lists the files of groups and the manifests.
@@ -22,7 +25,7 @@ type origin struct {
 }
 
 func (l *loader) origin() origin {
-	o := origin{dir: l.dir, files: make(map[string]inputs, len(l.sources)), locals: map[*Profile][]inputs{}}
+	o := origin{dir: l.dir, cfgOutdated: l.cfgOutdated, files: make(map[string]inputs, len(l.sources)), locals: map[*Profile][]inputs{}}
 	for file, s := range l.sources {
 		o.files[file] = s.inputs
 		if s.kind == manifestFile || strings.HasPrefix(file, groupsDir+"/") {
@@ -55,6 +58,9 @@ func (s *Snapshot) Outdated(p *Profile) bool {
 		return true
 	}
 	o := &s.origin
+	if o.cfgOutdated != nil && o.cfgOutdated(s.Config) {
+		return true
+	}
 	return slices.ContainsFunc(o.filesOf(own), o.changed) || slices.ContainsFunc(o.locals[own], inputs.changed)
 }
 

@@ -25,6 +25,8 @@ type Options struct {
 	Dir string
 	// Config gives the settings that are in force. A new pointer makes a new snapshot.
 	Config func() *config.Config
+	// ConfigOutdated reports whether bootd.yaml may no longer give these settings. It may be nil.
+	ConfigOutdated func(*config.Config) bool
 	// IPAM's store must be open.
 	IPAM *ipam.IPAM
 	// Now dates profiles. Grace periods go by the real clock, as files do.
@@ -58,6 +60,7 @@ func Open(opts Options) (*Watcher, error) {
 	}
 	w := &Watcher{opts: opts, tick: tick, published: make(chan struct{}, 1)}
 	w.loader = newLoader(opts.Dir, opts.Config(), opts.IPAM.Reserve)
+	w.loader.cfgOutdated = opts.ConfigOutdated
 	w.loader.restore()
 	subs := []string{"discovered", "cluster", "assets", "state"}
 	// In place of one that has vanished, an empty profiles/ would end every profile.

@@ -133,8 +133,6 @@ func TestADiskThatTakesNoWrite(t *testing.T) {
 			r.start(r.site.Command("serve")...)
 			r.isDown(d.cause + wayBack)
 			fail(false)
-			r.says("there is an SSH key now")
-			r.says(`"serving"`)
 			r.isUp()
 		})
 		t.Run(name+" while serving and at the next start", func(t *testing.T) {

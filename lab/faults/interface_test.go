@@ -3,15 +3,25 @@
 package faults
 
 import (
+	"bufio"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
 	"net/http"
+	"net/http/httptest"
 	"net/netip"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/bootd/bootd/internal/site/config"
 	"github.com/bootd/bootd/lab/hall"
 )
 
-const unreachable = ".*no machine reaches bootd until the interface is mended"
+const unreachable = `"level":"error".*no machine reaches bootd: .*`
 
 // ip runs commands of ip on the box.
 func (r *rig) ip(commands ...string) {
@@ -42,14 +52,15 @@ func (r *rig) servesAll() {
 func TestTheInterfaceGoesDownAndComesBack(t *testing.T) {
 	r := newCluster(t)
 	r.serve()
+	fetch := r.connect(hall.Box.Addr(), config.IngressHTTPPort)
 	r.ip("link set eth0 down")
-	r.says("eth0 is down" + unreachable)
+	r.says(unreachable + "eth0 is down")
 	status, err := r.status()
 	r.must(err, expect(len(status.Problems) == 1 && strings.Contains(status.Problems[0].Message, "eth0 is down"), "the status has %v", status.Problems))
 	r.ip("link set eth0 up", routeToHall)
-	r.says("the interface is back")
+	r.says("eth0 is down.*no longer a problem")
 	r.servesAll()
-	r.must(expect(r.bootd.Count(`"serving"`) == 1, "the balancer's connections were ended for nothing"))
+	r.must(fetch())
 }
 
 func TestTheInterfaceIsDeletedAndMadeAgain(t *testing.T) {
@@ -58,7 +69,7 @@ func TestTheInterfaceIsDeletedAndMadeAgain(t *testing.T) {
 	m := r.stranger()
 	r.offersToBoot(m)
 	r.ip("link delete eth0")
-	r.says("eth0 is gone" + unreachable)
+	r.says(unreachable + "eth0 is gone")
 	r.must(expect(r.detail(m).IP == m.Address, "commands do not go on"))
 
 	r.must(r.box.Connect(r.network, hall.Box))
@@ -67,7 +78,6 @@ func TestTheInterfaceIsDeletedAndMadeAgain(t *testing.T) {
 	_, err := r.hall.Host.Run(r.ctx, "ip", "neigh", "flush", "all")
 	r.must(err)
 	r.says("the interface was made again")
-	r.says(`"serving"`)
 	r.servesAll()
 	r.must(expect(r.detail(m).IP == m.Address, "the lease of %s is lost", m.Address))
 }
@@ -80,9 +90,9 @@ func TestTheInterfaceChangesItsAddress(t *testing.T) {
 	r.serve()
 
 	r.ip("address flush dev eth0")
-	r.says("eth0 has no IPv4 address" + unreachable)
+	r.says(unreachable + "eth0 has no IPv4 address")
 	r.ip("address add 198.51.100.7/24 dev eth0")
-	r.says("eth0 has no address in 192.0.2.0/24" + unreachable)
+	r.says(unreachable + "eth0 has no address in 192.0.2.0/24")
 
 	r.ip("address flush dev eth0", "link set eth0 down")
 	r.ip("address add " + hall.Box.String() + " dev lo")
@@ -90,10 +100,90 @@ func TestTheInterfaceChangesItsAddress(t *testing.T) {
 	r.must(err)
 	r.ip("address delete "+hall.Box.String()+" dev lo", "address add "+hall.Box.String()+" dev eth0", "link set eth0 up", routeToHall)
 	r.says("address has changed from 192.0.2.7 to 192.0.2.1")
-	r.says("HTTP port 8080 is in use.*still trying")
-	r.must(squatter.Close())
-	r.says(`"address":"192.0.2.1".*"serving"`)
-	r.servesAll()
+	r.says("HTTP port 8080 is in use.*needs attention")
 	status, err := r.status()
+	r.must(err, expect(len(status.Problems) == 1 && strings.Contains(status.Problems[0].Message, "HTTP port 8080"), "the status has %v", status.Problems))
+	r.servesTheCluster()
+	r.must(squatter.Close())
+	r.says("HTTP port 8080 is in use.*no longer a problem")
+	r.servesAll()
+	status, err = r.status()
 	r.must(err, expect(status.Address == hall.Box.Addr(), "the status has %s", status.Address))
+}
+
+// connect opens a connection through the balancer, and gives a check that asks
+// for the node's page on that very connection.
+func (r *rig) connect(address netip.Addr, port uint16) (fetch func() error) {
+	r.Helper()
+	var conn net.Conn
+	fetch = func() error {
+		_ = conn.SetDeadline(time.Now().Add(patience))
+		if _, err := io.WriteString(conn, "GET / HTTP/1.1\r\nHost: node\r\n\r\n"); err != nil {
+			return err
+		}
+		resp, err := http.ReadResponse(bufio.NewReader(conn), nil)
+		if err != nil {
+			return err
+		}
+		defer resp.Body.Close()
+		body, err := io.ReadAll(resp.Body)
+		return errors.Join(err, expect(string(body) == page, "the balancer gave %q", body))
+	}
+	r.eventually(func() error {
+		opened, err := r.hall.Host.Dial(r.ctx, "tcp", netip.AddrPortFrom(address, port).String())
+		if err != nil {
+			return err
+		}
+		r.Cleanup(func() { _ = opened.Close() })
+		conn = opened
+		if port == config.APIPort {
+			conn = tls.Client(opened, &tls.Config{InsecureSkipVerify: true})
+		}
+		return fetch()
+	})
+	return fetch
+}
+
+func (r *rig) resolves(server netip.Addr, name string, want netip.Addr) {
+	r.Helper()
+	resolver := net.Resolver{PreferGo: true, Dial: func(ctx context.Context, network, _ string) (net.Conn, error) {
+		return r.hall.Host.Dial(ctx, network, server.String()+":53")
+	}}
+	r.eventually(func() error {
+		ctx, cancel := context.WithTimeout(r.ctx, time.Second)
+		defer cancel()
+		got, err := resolver.LookupNetIP(ctx, "ip4", name)
+		return errors.Join(err, expect(len(got) == 1 && got[0].Unmap() == want, "%s is %v", name, got))
+	})
+}
+
+func TestABalancedConnectionOutlastsOtherChanges(t *testing.T) {
+	const settings = "interface: eth0\ndiscovery: {image: kickstart}\n" + hall.Settings +
+		"cluster: {name: okd, base_domain: example.com, api_address: 192.0.2.5%s}\nnetwork: {forwarders: %s}\n"
+	api, moved := netip.MustParseAddr("192.0.2.5"), netip.MustParseAddr("192.0.2.7")
+	r := newRig(t, "", 1)
+	r.must(r.site.Write("bootd.yaml", fmt.Sprintf(settings, "", "192.0.2.53")),
+		r.site.Write(r.machines[0].ProfileFile(), "role: control-plane\nhostname: cp0\nip: "+nodeAddress.String()+"\n"))
+	l, err := r.hall.Host.ListenAt(netip.AddrPortFrom(nodeAddress, config.APIPort))
+	r.must(err)
+	node := &httptest.Server{Listener: l, Config: &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, page) })}}
+	node.StartTLS()
+	t.Cleanup(node.Close)
+	// Without this, the kernel drops a network's other addresses with its first.
+	r.run("sh", "-c", "echo 1 >/proc/sys/net/ipv4/conf/eth0/promote_secondaries")
+	r.ip("address add 192.0.2.5/32 dev eth0")
+	r.serve()
+	fetch := r.connect(api, config.APIPort)
+
+	// The edit shows that bootd has polled since the address came.
+	r.ip("address add 198.51.100.7/24 dev eth0")
+	r.must(r.site.Write("bootd.yaml", fmt.Sprintf(settings, ", apps_domain: example.org", "192.0.2.54")))
+	r.says("the edit to bootd.yaml is in force")
+	r.resolves(hall.Box.Addr(), "shop.example.org.", hall.Box.Addr())
+	r.must(fetch())
+
+	r.ip("address delete 198.51.100.7/24 dev eth0", "address add 192.0.2.7/24 dev eth0", "address delete "+hall.Box.String()+" dev eth0", routeToHall)
+	r.says("address has changed from 192.0.2.1 to 192.0.2.7")
+	r.resolves(moved, "shop.example.org.", moved)
+	r.must(fetch())
 }

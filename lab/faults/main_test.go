@@ -5,6 +5,7 @@ package faults
 import (
 	"context"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -20,6 +21,7 @@ import (
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/appliance"
 	"github.com/bootd/bootd/internal/host"
+	"github.com/bootd/bootd/internal/ipam/probe"
 	"github.com/bootd/bootd/internal/site/config"
 	"github.com/bootd/bootd/lab"
 )
@@ -68,15 +70,6 @@ func unshareMounts() error {
 // serveQuickly runs the real appliance without the waits of a start: it probes no
 // address, and the profiles count as settled. SIGUSR1 has it read clockFile again.
 func serveQuickly(dir string) error {
-	cfg, err := config.Load(dir)
-	if err != nil {
-		return err
-	}
-	sockets, err := appliance.Listen(cfg)
-	if err != nil {
-		return err
-	}
-	sockets.Probe = nil
 	log := zerolog.New(zerolog.SyncWriter(os.Stderr)).Level(zerolog.WarnLevel)
 	var set, skipped, early atomic.Int64
 	readClock := func() {
@@ -97,13 +90,20 @@ func serveQuickly(dir string) error {
 	}()
 	early.Store(int64(host.ProfileDebounce))
 	return appliance.Appliance{
-		Dir: dir, Config: cfg, Sockets: sockets, Log: log, SSHPort: 22,
+		Dir: dir, Log: log, SSHPort: 22,
+		Override: func(cfg config.Config) config.Config { return cfg },
+		Port:     func(standard uint16) uint16 { return standard },
+		Link: func(name string) (probe.Link, error) {
+			link, err := appliance.FindLink(name)
+			link.Flags &^= net.FlagBroadcast // Only an Ethernet is probed.
+			return link, err
+		},
 		Agent: func(boot.Arch) ([]byte, error) { return []byte("agent"), nil },
 		Now: func() time.Time {
 			return afterSetting(time.Now().Add(time.Duration(skipped.Load()-early.Load())), time.Duration(set.Load()))
 		},
 		Ready: func() { early.Store(0); log.Log().Msg("serving") },
-	}.Run(context.Background())
+	}.Serve(context.Background())
 }
 
 // afterSetting gives what time.Now would, had the clock been set by d: another

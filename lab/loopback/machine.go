@@ -36,7 +36,7 @@ type Machine struct {
 // disk.
 func (s *Site) NewMachine() *Machine {
 	s.machines++
-	address := s.http.Addr().As4()
+	address := s.TFTP.Addr().As4()
 	// Past the site's own 250 addresses, machines take the same part of the next /16.
 	address[1] += byte(s.machines / 250)
 	address[3] += byte(s.machines%250) + byte(min(1, s.machines/250))

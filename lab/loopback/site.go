@@ -22,8 +22,6 @@ import (
 	"github.com/bootd/bootd/internal/atomicfile"
 	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/internal/site/assets"
-	"github.com/bootd/bootd/internal/site/config"
-	"github.com/bootd/bootd/tftp"
 )
 
 const (
@@ -47,16 +45,17 @@ type Site struct {
 	AdminURL string
 	// Token is what a change at AdminURL needs.
 	Token string
+	// Box has its other ports.
+	Box Box
 	// RuntimeDir stands for /run/bootd.
 	RuntimeDir string
 
-	t           *testing.T
-	http, admin netip.AddrPort
-	agentPort   uint16
-	skew        atomic.Int64
-	stoppedAt   atomic.Pointer[time.Time]
-	machines    uint16
-	stop        func()
+	t         *testing.T
+	agentPort uint16
+	skew      atomic.Int64
+	stoppedAt atomic.Pointer[time.Time]
+	machines  uint16
+	stop      func()
 
 	mu  sync.Mutex
 	log bytes.Buffer
@@ -71,7 +70,8 @@ func NewSite(t *testing.T) *Site {
 	t.Helper()
 	dir := t.TempDir()
 	address := netip.AddrFrom4([4]byte{127, byte(1 + os.Getpid()%200), byte(sites.Add(1)), 1})
-	s := &Site{Dir: dir, Admin: client.Client{Dir: dir}, t: t, http: netip.AddrPortFrom(address, 0), stop: func() {}}
+	s := &Site{Dir: dir, Admin: client.Client{Dir: dir}, t: t, Box: NewBox(netip.PrefixFrom(address, 8)), stop: func() {}}
+	s.URL, s.TFTP = "http://"+s.Box.At(8080).String(), s.Box.At(69)
 	s.RuntimeDir = RuntimeDir(t)
 	s.Write("bootd.yaml", "interface: lo\ndhcp: {mode: off}\nnetwork: {gateway: 127.0.0.254, dns: 127.0.0.53}\ndiscovery: {image: kickstart}\n")
 	s.Write("cluster/metadata.json", `{"clusterName":"okd","clusterID":"`+ClusterID+`"}`)
@@ -83,7 +83,7 @@ func NewSite(t *testing.T) *Site {
 	s.Import(assets.CentOS, "vmlinuz", "initrd.img", "install.img")
 
 	// Holding the port on one address keeps it free on the machines' addresses.
-	holder, err := net.Listen("tcp4", s.http.String())
+	holder, err := net.Listen("tcp4", netip.AddrPortFrom(address, 0).String())
 	s.must(err)
 	s.agentPort = holder.Addr().(*net.TCPAddr).AddrPort().Port()
 	t.Cleanup(func() {
@@ -137,37 +137,19 @@ func (s *Site) Import(kind assets.Kind, names ...string) {
 func (s *Site) Start() {
 	s.t.Helper()
 	s.Stop()
-	cfg, err := config.Load(s.Dir)
-	s.must(err)
-	s.must(cfg.Resolve([]netip.Prefix{netip.PrefixFrom(s.http.Addr(), 8)}))
-	web, err := net.Listen("tcp4", s.http.String())
-	s.must(err)
-	files, err := tftp.Listen(netip.AddrPortFrom(s.http.Addr(), 0))
-	s.must(err)
-	s.http, s.TFTP = web.Addr().(*net.TCPAddr).AddrPort(), files.LocalAddr().(*net.UDPAddr).AddrPort()
-	cfg.HTTPPort, s.URL = s.http.Port(), "http://"+s.http.String()
-
-	sockets := appliance.Sockets{HTTP: web, TFTP: files}
-	if cfg.Admin == config.DefaultAdmin {
-		sockets.Admin, err = net.Listen("tcp4", netip.AddrPortFrom(s.http.Addr(), s.admin.Port()).String())
-		s.must(err)
-		s.admin = sockets.Admin.Addr().(*net.TCPAddr).AddrPort()
-		cfg.Admin = s.admin
-	}
-
 	ctx, cancel := context.WithCancel(context.Background())
 	ready := make(chan struct{})
 	done := make(chan error, 1)
 	go func() {
-		done <- appliance.Appliance{
-			Dir: s.Dir, Config: cfg, Sockets: sockets, RuntimeDirs: []string{s.RuntimeDir}, AgentPort: s.agentPort,
+		done <- s.Box.Host(appliance.Appliance{
+			Dir: s.Dir, RuntimeDirs: []string{s.RuntimeDir}, AgentPort: s.agentPort,
 			// bootd's own port is closed on the machines' addresses, as 22 may not be.
-			SSHPort: cfg.HTTPPort,
+			SSHPort: s.Box.At(8080).Port(),
 			Agent:   func(arch boot.Arch) ([]byte, error) { return []byte("agent for " + arch), nil },
 			Now:     s.now,
 			Log:     zerolog.New(logWriter{s}),
 			Version: "loopback", Ready: func() { close(ready) },
-		}.Run(ctx)
+		}).Serve(ctx)
 	}()
 	select {
 	case <-ready:

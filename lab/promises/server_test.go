@@ -78,24 +78,16 @@ func (s *server) settings() *config.Config {
 func agentFor(arch boot.Arch) ([]byte, error) { return []byte("agent for " + arch), nil }
 
 func (s *server) start() {
-	udp := func() *net.UDPConn {
-		conn, err := net.ListenUDP("udp4", &net.UDPAddr{IP: own.Addr().AsSlice()})
-		s.must(err)
-		return conn
-	}
-	cfg, sockets := s.settings(), appliance.Sockets{DHCP: udp(), PXE: udp(), TFTP: udp()}
-	var web netip.AddrPort
-	sockets.HTTP, web = s.listen()
-	sockets.Admin, cfg.Admin = s.listen()
-	s.bootPort, s.adminPort = "http://"+web.String(), "http://"+cfg.Admin.String()
+	box := loopback.NewBox(own)
+	s.bootPort, s.adminPort = "http://"+box.At(8080).String(), "http://"+box.At(8081).String()
 
 	ctx, cancel := context.WithCancel(context.Background())
 	ready, done := make(chan struct{}), make(chan error, 1)
 	go func() {
-		done <- appliance.Appliance{
-			Dir: s.dir, Config: cfg, Sockets: sockets, RuntimeDirs: []string{s.runtimeDir}, Agent: agentFor, AgentPort: s.agentPort, SSHPort: web.Port(),
+		done <- box.Host(appliance.Appliance{
+			Dir: s.dir, RuntimeDirs: []string{s.runtimeDir}, Agent: agentFor, AgentPort: s.agentPort, SSHPort: box.At(8080).Port(),
 			Now: s.now, Log: zerolog.New(s.Output()).Level(zerolog.WarnLevel), Ready: func() { close(ready) },
-		}.Run(ctx)
+		}).Serve(ctx)
 	}()
 	select {
 	case <-ready:

@@ -53,7 +53,10 @@ type Pool struct {
 	Sticky bool
 	// Allowed says who may connect; nil is anyone.
 	Allowed []netip.Prefix
-	Log     zerolog.Logger
+	// Source is where connections to backends come from, so that they outlast the
+	// box's other addresses. Zero leaves it to the kernel.
+	Source netip.Addr
+	Log    zerolog.Logger
 
 	limits limits
 	// warnings is for faults that every connection would repeat.

@@ -6,7 +6,10 @@ import (
 	"net"
 	"net/netip"
 	"sync"
+	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -22,10 +25,10 @@ var keepAlive = net.KeepAliveConfig{Enable: true, Idle: 30 * time.Second, Interv
 
 func (p *Pool) proxy(client *net.TCPConn, source netip.Addr) {
 	defer client.Close()
-	dialer := net.Dialer{Timeout: dialTimeout, KeepAliveConfig: keepAlive}
+	dialer := net.Dialer{Timeout: dialTimeout, KeepAliveConfig: keepAlive, Control: portAtConnect}
 	var tried []*member
 	for m := p.pick(source, nil); m != nil; m = p.pick(source, tried) {
-		backend, err := dialer.DialTCP(m.life, "tcp", netip.AddrPort{}, m.Address)
+		backend, err := dialer.DialTCP(m.life, "tcp", netip.AddrPortFrom(p.Source, 0), m.Address)
 		if err == nil {
 			join(m.life, client, backend)
 			p.release(m)
@@ -35,6 +38,12 @@ func (p *Pool) proxy(client *net.TCPConn, source netip.Addr) {
 		p.Log.Debug().Err(err).Str("pool", p.Name).Msg("cannot reach a backend; trying the next")
 		tried = append(tried, m)
 	}
+}
+
+// portAtConnect lets connections to different backends share a source port, as
+// they do without a source address.
+func portAtConnect(_, _ string, socket syscall.RawConn) error {
+	return socket.Control(func(fd uintptr) { _ = unix.SetsockoptInt(int(fd), unix.IPPROTO_IP, unix.IP_BIND_ADDRESS_NO_PORT, 1) })
 }
 
 // join copies both ways until both have ended, or ctx has.

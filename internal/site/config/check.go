@@ -29,7 +29,8 @@ func (c *Config) Resolve(addrs []netip.Prefix) error {
 		cluster.APIAddress = cmp.Or(cluster.APIAddress, next.Address)
 		cluster.IngressAddress = cmp.Or(cluster.IngressAddress, next.Address)
 		for _, p := range addrs {
-			cluster.local = append(cluster.local, p.Addr())
+			cluster.ownAPI = cluster.ownAPI || p.Addr() == cluster.APIAddress
+			cluster.ownIngress = cluster.ownIngress || p.Addr() == cluster.IngressAddress
 		}
 		next.Cluster = &cluster
 		if len(c.Network.DNS) == 0 {

@@ -132,8 +132,8 @@ type Cluster struct {
 	ControlPlanes int
 	// ManualCSRs leaves the nodes' certificate requests to the operator.
 	ManualCSRs bool
-	// local has the addresses of bootd's interface.
-	local []netip.Addr
+	// ownAPI and ownIngress are true for an address that is on bootd's interface.
+	ownAPI, ownIngress bool
 	// PullSecret, TrustBundle and Installer are absolute paths, or empty.
 	PullSecret, TrustBundle, Installer string
 	Proxy                              Proxy
@@ -147,6 +147,14 @@ func (c *Cluster) Domain() string { return c.Name + "." + c.BaseDomain }
 func (c *Config) Subnets() []Subnet {
 	own := Subnet{CIDR: c.Network.CIDR, Range: c.DHCP.Range, Gateway: c.Network.Gateway}
 	return append([]Subnet{own}, c.DHCP.Subnets...)
+}
+
+// Networks gives the prefixes of the subnets.
+func (c *Config) Networks() (networks []netip.Prefix) {
+	for _, subnet := range c.Subnets() {
+		networks = append(networks, subnet.CIDR)
+	}
+	return networks
 }
 
 // Contains reports whether addr is in the range. A zero range is empty.

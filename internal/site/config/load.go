@@ -33,7 +33,11 @@ func Load(dir string) (*Config, error) {
 		Discovery: Discovery{Image: ImageAuto},
 		lines:     map[string]int{},
 	}
-	if err := root.Read(c.keys(dir)); err != nil {
+	keys := c.keys(dir)
+	for key, read := range keys {
+		keys[key] = c.noted(key, read)
+	}
+	if err := root.Read(keys); err != nil {
 		return nil, err
 	}
 	if err := c.check(); err != nil {
@@ -60,7 +64,7 @@ func read(dir string) ([]byte, error) {
 
 func (c *Config) keys(dir string) yamlfile.Keys {
 	return yamlfile.Keys{
-		"interface": c.noted("interface", yamlfile.Into(&c.Interface, parseInterface)),
+		"interface": yamlfile.Into(&c.Interface, parseInterface),
 		"network": section(yamlfile.Keys{
 			"cidr":       c.noted("network.cidr", yamlfile.Into(&c.Network.CIDR, parseCIDR)),
 			"gateway":    c.noted("network.gateway", yamlfile.Into(&c.Network.Gateway, parseAddr)),

@@ -25,12 +25,11 @@ type Front struct {
 
 // Fronts gives the balancer's four ports. The settings must be resolved.
 func (c *Cluster) Fronts() []Front {
-	front := func(address netip.Addr, port uint16, key string) Front {
-		return Front{netip.AddrPortFrom(address, port), slices.Contains(c.local, address), "cluster." + key}
-	}
 	return []Front{
-		front(c.APIAddress, APIPort, "api_address"), front(c.APIAddress, MachineConfigPort, "api_address"),
-		front(c.IngressAddress, IngressHTTPPort, "ingress_address"), front(c.IngressAddress, IngressHTTPSPort, "ingress_address"),
+		{netip.AddrPortFrom(c.APIAddress, APIPort), c.ownAPI, "cluster.api_address"},
+		{netip.AddrPortFrom(c.APIAddress, MachineConfigPort), c.ownAPI, "cluster.api_address"},
+		{netip.AddrPortFrom(c.IngressAddress, IngressHTTPPort), c.ownIngress, "cluster.ingress_address"},
+		{netip.AddrPortFrom(c.IngressAddress, IngressHTTPSPort), c.ownIngress, "cluster.ingress_address"},
 	}
 }
 

@@ -116,8 +116,8 @@ func Starter(iface string) []byte {
 const exampleRange = "192.0.2.100-192.0.2.199"
 
 const starterHead = `# bootd's settings. Only the interface is required. To use a setting, remove the
-# first # of its line and of its section's. Then run "bootd check", and restart
-# "bootd serve".
+# first # of its line and of its section's. A running bootd takes in a saved edit,
+# and "bootd hosts" says if it has a fault or needs a restart.
 
 # The interface on the network that machines boot from; "ip address" lists them.
 `

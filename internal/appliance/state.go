@@ -1,0 +1,119 @@
+package appliance
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/bootd/bootd/internal/ipam/probe"
+	"github.com/bootd/bootd/internal/site"
+	"github.com/bootd/bootd/internal/site/config"
+	"github.com/bootd/bootd/internal/site/yamlfile"
+)
+
+// state is what bootd.yaml and the interface were at one poll, and the settings
+// that follow from them.
+type state struct {
+	file site.Settings
+	// link is the interface as it last suited the settings. generation counts
+	// the times that it was made again, and gone is true while it does not exist.
+	link       probe.Link
+	generation int
+	gone       bool
+
+	// settings are in force, and cfg is those resolved against link. cfg stays
+	// the same pointer for as long as its contents do.
+	settings   config.Config
+	cfg        *config.Config
+	restartDue []string
+	// fileFault is why the file is not in force, and linkFault why no machine reaches bootd.
+	fileFault, linkFault error
+}
+
+// firstState refuses what later polls only report, as somebody is there to read it.
+func (a Appliance) firstState() (s state, err error) {
+	s.file = site.ReadSettings(a.Dir)
+	if s.file.Fault != nil {
+		return s, s.file.Fault
+	}
+	s.settings = a.Override(*s.file.Config)
+	s.link, err = a.Link(s.settings.Interface)
+	if err != nil {
+		return s, err
+	}
+	return s, s.use(s.settings, s.link)
+}
+
+// poll gives the next state. Whatever is wrong, the last good settings stay in force.
+func (a Appliance) poll(last state) state {
+	s, name := last, last.settings.Interface
+	link, err := a.Link(name)
+	s.gone = err != nil
+	switch {
+	case s.gone:
+		link, s.linkFault = last.link, fmt.Errorf("interface %s is gone: bring it back", name)
+	case !link.Up():
+		s.linkFault = fmt.Errorf("interface %[1]s is down: run `ip link set %[1]s up`", name)
+	case !link.Carrier():
+		s.linkFault = fmt.Errorf("interface %s has no carrier: check its cable and the switch", name)
+	default:
+		s.linkFault = nil
+	}
+
+	s.file = s.file.Poll()
+	var edited config.Config
+	edited, s.restartDue = last.settings.Apply(a.Override(*s.file.Config))
+	err = s.use(edited, link)
+	if err != nil {
+		// If the running settings do not suit the interface either, it is at fault.
+		if unsuited := s.use(last.settings, link); unsuited != nil {
+			s.linkFault = unsuited
+			err = s.use(edited, last.link)
+		}
+	}
+	s.fileFault = cmp.Or(s.file.Fault, err)
+
+	if last.gone && !s.gone || s.link.Index != last.link.Index {
+		s.generation++
+		a.Log.Warn().Str("interface", name).Msg("the interface was made again")
+	}
+	if s.cfg.Address != last.cfg.Address {
+		a.Log.Warn().Msgf("the interface's address has changed from %s to %s", last.cfg.Address, s.cfg.Address)
+	}
+	if !s.settings.Equal(last.settings) {
+		a.Log.Info().Msg("the edit to " + config.FileName + " is in force")
+	}
+	return s
+}
+
+// use puts settings in force on a link, unless they do not suit it.
+func (s *state) use(settings config.Config, link probe.Link) error {
+	cfg := settings
+	if err := cfg.Resolve(link.Addresses); err != nil {
+		return err
+	}
+	s.settings, s.link = settings, link
+	if s.cfg == nil || !s.cfg.Equal(cfg) {
+		s.cfg = &cfg
+	}
+	return nil
+}
+
+func (s state) problems() (problems []site.Problem) {
+	if s.fileFault != nil {
+		fault, ok := errors.AsType[*yamlfile.Error](s.fileFault)
+		if !ok {
+			fault = &yamlfile.Error{File: config.FileName, Message: s.fileFault.Error()}
+		}
+		problems = append(problems, site.Problem{File: fault.File, Line: fault.Line, Message: fault.Message + " (the last good settings stay in force)"})
+	}
+	if s.linkFault != nil {
+		problems = append(problems, site.Problem{File: config.FileName, Message: "no machine reaches bootd: " + s.linkFault.Error()})
+	}
+	if len(s.restartDue) > 0 {
+		message := "a restart is due: the edit to `" + strings.Join(s.restartDue, "`, `") + "` is not in force until you restart bootd"
+		problems = append(problems, site.Problem{File: config.FileName, Message: message, Warning: true})
+	}
+	return problems
+}

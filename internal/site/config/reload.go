@@ -1,0 +1,49 @@
+package config
+
+import (
+	"reflect"
+	"slices"
+)
+
+// Empty reports whether the file was missing, or set nothing.
+func (c *Config) Empty() bool { return len(c.lines) == 0 }
+
+// Equal reports whether two values have the same settings, on whichever lines.
+func (c Config) Equal(other Config) bool {
+	c.lines, other.lines = nil, nil
+	return reflect.DeepEqual(c, other)
+}
+
+// Apply gives the settings of a running bootd after an edit, and the keys that
+// keep their running values until a restart. Neither value may be resolved.
+//
+// Those keys are the ones with which a slip would do harm at once: DHCP on the
+// wrong network, dead URLs in the installs that are under way, an open
+// dashboard, or a cluster without its DNS and its balancer.
+func (c *Config) Apply(edited Config) (next Config, restartDue []string) {
+	differs := func(key string, changed bool) bool {
+		if changed {
+			restartDue = append(restartDue, key)
+		}
+		return changed
+	}
+	next = edited
+	if differs("interface", edited.Interface != c.Interface) {
+		// These describe the network of the other interface.
+		next.Interface, next.Network, next.DHCP, next.Cluster = c.Interface, c.Network, c.DHCP, c.Cluster
+	}
+	if differs("dhcp.mode", edited.DHCP.Mode != c.DHCP.Mode) {
+		next.DHCP = c.DHCP
+	}
+	if differs("cluster", edited.Cluster == nil && c.Cluster != nil) {
+		next.Cluster = c.Cluster
+	}
+	differs("http.port", edited.HTTPPort != c.HTTPPort)
+	differs("admin.listen", edited.Admin != c.Admin)
+	differs("admin.names", !slices.Equal(edited.AdminNames, c.AdminNames))
+	differs("admin.token_file", edited.AdminTokenFile != c.AdminTokenFile)
+	differs("admin.tls", edited.AdminTLS != c.AdminTLS)
+	next.HTTPPort = c.HTTPPort
+	next.Admin, next.AdminNames, next.AdminTokenFile, next.AdminTLS = c.Admin, c.AdminNames, c.AdminTokenFile, c.AdminTLS
+	return next, restartDue
+}
