@@ -15,6 +15,7 @@ import (
 	"github.com/bootd/bootd/internal/agent/agentbin"
 	"github.com/bootd/bootd/internal/appliance"
 	"github.com/bootd/bootd/internal/cluster/gather"
+	"github.com/bootd/bootd/internal/ipam/probe"
 	"github.com/bootd/bootd/internal/site/config"
 	"github.com/bootd/bootd/inventory"
 )
@@ -40,7 +41,7 @@ func (a *app) serveCommand() *cobra.Command {
 		defer stopping()
 		context.AfterFunc(cmd.Context(), stopping)
 		err = appliance.Appliance{
-			Dir: a.dir, Link: appliance.FindLink, Now: time.Now, Log: log,
+			Dir: a.dir, Link: probe.FindLink, Now: time.Now, Log: log,
 			Override: func(cfg config.Config) config.Config {
 				cfg.Interface = cmp.Or(*iface, cfg.Interface)
 				return cfg

@@ -37,7 +37,7 @@ type Appliance struct {
 	Dir string
 	// Override adds what outranks bootd.yaml, such as flags, to each version of it.
 	Override func(config.Config) config.Config
-	// Link gives the interface with a name, as [FindLink] does.
+	// Link gives the interface with a name, as [probe.FindLink] does.
 	Link func(name string) (probe.Link, error)
 	// Port gives the port to open for a protocol whose standard one is given.
 	Port func(standard uint16) uint16
@@ -160,24 +160,11 @@ func (s *server) reconcile(ctx context.Context, now state) {
 			problems = append(problems, site.Problem{File: config.FileName, Message: err.Error(), Warning: i >= len(needed)})
 		}
 	}
-	before := s.health.Swap(&admin.Health{Problems: problems, RestartDue: now.restartDue}).Problems
-	for _, p := range missingFrom(before, problems) {
-		level := zerolog.ErrorLevel
-		if p.Warning {
-			level = zerolog.WarnLevel
-		}
-		s.Log.WithLevel(level).Stringer("problem", p).Msg("bootd needs attention")
+	last := s.health.Swap(&admin.Health{Problems: problems, RestartDue: now.restartDue})
+	site.LogNews(s.Log, last.Problems, problems, "bootd needs attention")
+	if len(last.Problems) > 0 && len(problems) == 0 {
+		s.Log.Info().Msg("the settings, the interface and the listeners are in order again")
 	}
-	for _, p := range missingFrom(problems, before) {
-		s.Log.Info().Stringer("problem", p).Msg("no longer a problem")
-	}
-}
-
-// missingFrom gives the problems that known does not have.
-func missingFrom(known, problems []site.Problem) []site.Problem {
-	return slices.DeleteFunc(slices.Clone(problems), func(p site.Problem) bool {
-		return slices.ContainsFunc(known, func(other site.Problem) bool { return other.String() == p.String() })
-	})
 }
 
 // outdated reports whether cfg is about to be replaced, or may be.

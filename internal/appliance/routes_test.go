@@ -12,6 +12,7 @@ import (
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/appliance"
+	"github.com/bootd/bootd/internal/ipam/probe"
 	"github.com/bootd/bootd/inventory"
 )
 
@@ -117,7 +118,7 @@ func TestOneServePerDirectory(t *testing.T) {
 
 func TestAnInterfaceIsNeverGuessed(t *testing.T) {
 	for name, want := range map[string]string{"": "never guesses", "nope0": `no interface "nope0"`} {
-		_, err := appliance.FindLink(name)
+		_, err := probe.FindLink(name)
 		if err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "lo (127.0.0.1/8)") {
 			t.Errorf("%q: %v", name, err)
 		}

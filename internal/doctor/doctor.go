@@ -11,13 +11,13 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/admin"
 	"github.com/bootd/bootd/internal/admin/client"
+	"github.com/bootd/bootd/internal/condition"
 	"github.com/bootd/bootd/internal/core"
 	"github.com/bootd/bootd/internal/doctor/shellword"
 	"github.com/bootd/bootd/internal/fleet"
@@ -164,25 +164,13 @@ func (e *exam) checkSettings(_ context.Context, c *Check) {
 }
 
 func (e *exam) checkInterface(_ context.Context, c *Check) {
-	links, err := probe.Links()
-	if err != nil {
-		c.add(Failed, "the interfaces cannot be listed: "+err.Error(), "run bootd where it may use netlink")
-		return
-	}
+	var err error
 	name := e.cfg.Interface
-	var names []string
-	for _, link := range links {
-		names = append(names, link.Name)
-		if link.Name == name {
-			e.link = link
-		}
-	}
-	choose := "set `interface` in bootd.yaml to the one on the PXE VLAN; this box has " + strings.Join(names, ", ")
+	e.link, err = probe.FindLink(name)
 	switch {
-	case name == "":
-		c.add(Failed, "no interface is set, and bootd never guesses one", choose)
-	case e.link.Name == "":
-		c.add(Failed, fmt.Sprintf("there is no interface %q", name), choose)
+	case err != nil:
+		fault := condition.From(err, "", "run bootd where it may use netlink")
+		c.add(Failed, fault.Cause, fault.Cure)
 	case !e.link.Up():
 		c.add(Failed, name+" is down", "run `ip link set "+shellword.Quote(name)+" up`")
 	case !e.link.Carrier():

@@ -14,6 +14,7 @@ import (
 	"github.com/bootd/bootd/internal/backup"
 	"github.com/bootd/bootd/internal/convert/export"
 	"github.com/bootd/bootd/internal/core"
+	"github.com/bootd/bootd/internal/ipam/probe"
 	"github.com/bootd/bootd/internal/site/config"
 )
 
@@ -39,7 +40,7 @@ func Export(dir, format string, options export.Options) (export.Result, error) {
 	if err != nil {
 		return export.Result{}, err
 	}
-	link, err := appliance.FindLink(cfg.Interface)
+	link, err := probe.FindLink(cfg.Interface)
 	if err == nil {
 		err = cfg.Resolve(link.Addresses)
 	}

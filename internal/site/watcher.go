@@ -1,6 +1,7 @@
 package site
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io/fs"
@@ -140,7 +141,7 @@ func (w *Watcher) update() *Snapshot {
 	}
 	w.current.Store(next)
 	signal(w.published)
-	w.logNews(last, next)
+	LogNews(w.opts.Log, cmp.Or(last, &Snapshot{}).Problems, next.Problems, "a site file needs attention")
 	return next
 }
 
@@ -148,15 +149,13 @@ func sameHosts(a, b *Snapshot) bool {
 	return slices.Equal(a.Profiles, b.Profiles) && slices.EqualFunc(a.Problems, b.Problems, func(x, y Problem) bool { return x.String() == y.String() })
 }
 
-// logNews logs each problem once, when it appears.
-func (w *Watcher) logNews(old, next *Snapshot) {
+// LogNews logs each problem once, when it appears.
+func LogNews(log zerolog.Logger, before, now []Problem, message string) {
 	known := map[string]bool{}
-	if old != nil {
-		for _, p := range old.Problems {
-			known[p.String()] = true
-		}
+	for _, p := range before {
+		known[p.String()] = true
 	}
-	for _, p := range next.Problems {
+	for _, p := range now {
 		if known[p.String()] {
 			continue
 		}
@@ -164,6 +163,6 @@ func (w *Watcher) logNews(old, next *Snapshot) {
 		if p.Warning {
 			level = zerolog.WarnLevel
 		}
-		w.opts.Log.WithLevel(level).Stringer("problem", p).Msg("a site file needs attention")
+		log.WithLevel(level).Stringer("problem", p).Msg(message)
 	}
 }

@@ -134,7 +134,7 @@ func TestDoctorOnTheInterface(t *testing.T) {
 	with := func(name string) visit {
 		return r.visit(r.start(r.box, r.bootd.Command("doctor", "--json", "--no-probe", "--interface", name)...))
 	}
-	with("eth7").fails("interface", `no interface "eth7".*this box has lo, eth0`).says("ports", "^skipped .*because of interface").says("dhcp", "because of interface")
+	with("eth7").fails("interface", `no interface "eth7".*this box has lo.*, eth0`).says("ports", "^skipped .*because of interface").says("dhcp", "because of interface")
 	r.ip(r.box, "link add eth7 type veth peer name far")
 	with("eth7").fails("interface", "eth7 is down").cure("interface")
 	with("eth7").fails("interface", "eth7 has no carrier")

@@ -58,7 +58,7 @@ func TestTheInterfaceGoesDownAndComesBack(t *testing.T) {
 	status, err := r.status()
 	r.must(err, expect(len(status.Problems) == 1 && strings.Contains(status.Problems[0].Message, "eth0 is down"), "the status has %v", status.Problems))
 	r.ip("link set eth0 up", routeToHall)
-	r.says("eth0 is down.*no longer a problem")
+	r.says("in order again")
 	r.servesAll()
 	r.must(fetch())
 }
@@ -105,7 +105,7 @@ func TestTheInterfaceChangesItsAddress(t *testing.T) {
 	r.must(err, expect(len(status.Problems) == 1 && strings.Contains(status.Problems[0].Message, "HTTP port 8080"), "the status has %v", status.Problems))
 	r.servesTheCluster()
 	r.must(squatter.Close())
-	r.says("HTTP port 8080 is in use.*no longer a problem")
+	r.says("in order again")
 	r.servesAll()
 	status, err = r.status()
 	r.must(err, expect(status.Address == hall.Box.Addr(), "the status has %s", status.Address))

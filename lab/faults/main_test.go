@@ -94,7 +94,7 @@ func serveQuickly(dir string) error {
 		Override: func(cfg config.Config) config.Config { return cfg },
 		Port:     func(standard uint16) uint16 { return standard },
 		Link: func(name string) (probe.Link, error) {
-			link, err := appliance.FindLink(name)
+			link, err := probe.FindLink(name)
 			link.Flags &^= net.FlagBroadcast // Only an Ethernet is probed.
 			return link, err
 		},

@@ -43,7 +43,7 @@ func (b Box) At(standard uint16) netip.AddrPort {
 func (b Box) Host(a appliance.Appliance) appliance.Appliance {
 	a.Port = func(standard uint16) uint16 { return b.At(standard).Port() }
 	a.Link = func(name string) (probe.Link, error) {
-		link, err := appliance.FindLink(name)
+		link, err := probe.FindLink(name)
 		link.Addresses = []netip.Prefix{b.own}
 		return link, err
 	}

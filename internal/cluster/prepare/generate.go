@@ -66,15 +66,11 @@ func resolve(cfg *config.Config) error {
 	if cfg.Interface == "" {
 		return errors.New("the nodes' network is not known: " + cure)
 	}
-	links, err := probe.Links()
+	link, err := probe.FindLink(cfg.Interface)
 	if err != nil {
-		return fmt.Errorf("interface %s: %w: %s", cfg.Interface, err, cure)
+		return fmt.Errorf("%w; or set network.cidr", err)
 	}
-	i := slices.IndexFunc(links, func(l probe.Link) bool { return l.Name == cfg.Interface })
-	if i < 0 {
-		return fmt.Errorf("there is no interface %q to take the nodes' network from: %s", cfg.Interface, cure)
-	}
-	return cfg.Resolve(links[i].Addresses)
+	return cfg.Resolve(link.Addresses)
 }
 
 // countWorkers refuses a site with a broken profile, which may be a worker's:
