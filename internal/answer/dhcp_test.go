@@ -414,3 +414,19 @@ func TestAnOrderIsCancelledOnAFullDisk(t *testing.T) {
 		t.Errorf("a cancelled order boots %q", got)
 	}
 }
+
+func TestAReservationOutlastsADatabaseThatIsReadLate(t *testing.T) {
+	r := newRig(t)
+	r.stop()
+	r.write("state/bootd.db", strings.Repeat("damage", 10000))
+	r.write("profiles/02-00-00-00-00-77.yaml", "role: worker\nhostname: late\nip: 192.0.2.77\n")
+	r.start()
+	r.must(os.Remove(filepath.Join(r.dir, "state", "bootd.db")))
+	// Nothing rescans the files here.
+	for r.Store.Down() != nil {
+		time.Sleep(10 * time.Millisecond)
+	}
+	if got := r.address(boot.MAC{2, 0, 0, 0, 0, 0x77}); got.String() != "192.0.2.77" {
+		t.Errorf("the host has %s", got)
+	}
+}

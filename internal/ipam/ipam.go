@@ -129,6 +129,8 @@ type IPAM struct {
 	// granting counts the leases that wait for a commit.
 	granting atomic.Int32
 	revision atomic.Uint64
+	// requests are the last that were reserved, or nil. Only a transaction uses them.
+	requests *Requests
 	// directory is nil when it is out of date.
 	directory atomic.Pointer[Directory]
 
@@ -158,9 +160,8 @@ func New(opts Options) *IPAM {
 	return m
 }
 
-func (m *IPAM) loadAllocations(_ *store.Tx, stored map[string]*Allocation) {
+func (m *IPAM) loadAllocations(tx *store.Tx, stored map[string]*Allocation) {
 	m.mu.Lock()
-	defer m.mu.Unlock()
 	m.installed, m.retired = newIndex(), map[string]*Allocation{}
 	reservations := map[string]*Allocation{}
 	for key, a := range stored {
@@ -175,6 +176,11 @@ func (m *IPAM) loadAllocations(_ *store.Tx, stored map[string]*Allocation) {
 	}
 	m.setReservations(reservations)
 	m.revision.Add(1)
+	m.mu.Unlock()
+	// A database that could be read only later lacks what profiles have reserved since the start.
+	if m.requests != nil {
+		m.reserve(tx, *m.requests)
+	}
 }
 
 // Revision changes when the allocations were loaded anew, after which profiles

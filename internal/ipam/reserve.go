@@ -63,34 +63,38 @@ type Reservation struct {
 func (m *IPAM) Reserve(requests Requests) []Reservation {
 	var answers []Reservation
 	numbered := false
-	commit := m.opts.Store.Queue(func(tx *store.Tx) {
-		// No other transaction runs, so nothing changes between the two locks.
-		m.mu.RLock()
-		next, planned := m.plan(requests, m.opts.Store.Down())
-		m.mu.RUnlock()
-		answers = planned
-
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		for key := range m.reservations {
-			if next[key] == nil {
-				m.allocationTable.Delete(tx, key)
-			}
-		}
-		for key, a := range next {
-			if before := m.reservations[key]; reflect.DeepEqual(before, a) {
-				next[key] = before
-			} else {
-				m.allocationTable.Put(tx, key, a)
-				numbered = numbered || a.Pooled
-			}
-		}
-		m.setReservations(next)
-	})
+	commit := m.opts.Store.Queue(func(tx *store.Tx) { answers, numbered = m.reserve(tx, requests) })
 	if numbered {
 		_ = commit.Wait(context.Background())
 	}
 	return answers
+}
+
+// reserve also reports whether a pool has given a new value.
+func (m *IPAM) reserve(tx *store.Tx, requests Requests) (answers []Reservation, numbered bool) {
+	// No other transaction runs, so nothing changes between the two locks.
+	m.mu.RLock()
+	next, answers := m.plan(requests, m.opts.Store.Down())
+	m.mu.RUnlock()
+
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for key := range m.reservations {
+		if next[key] == nil {
+			m.allocationTable.Delete(tx, key)
+		}
+	}
+	for key, a := range next {
+		if before := m.reservations[key]; reflect.DeepEqual(before, a) {
+			next[key] = before
+		} else {
+			m.allocationTable.Put(tx, key, a)
+			numbered = numbered || a.Pooled
+		}
+	}
+	m.setReservations(next)
+	m.requests = &requests
+	return answers, numbered
 }
 
 // Preview gives what Reserve would, and changes nothing.
