@@ -33,3 +33,12 @@ func TestOnlyLoopbackNeedsATunnel(t *testing.T) {
 		}
 	}
 }
+
+func TestHostsSaysThatARestartIsDue(t *testing.T) {
+	sh, site := serving(t)
+	site.Write("bootd.yaml", "interface: lo\ndhcp: {mode: server}\ndiscovery: {image: kickstart}\n")
+	site.Eventually("hosts names the key", func() bool {
+		_, _, warnings := sh.run("hosts")
+		return strings.Contains(warnings, "warning: bootd.yaml: a restart is due: the edit to `dhcp.mode`")
+	})
+}

@@ -172,3 +172,14 @@ func TestExpiredIgnition(t *testing.T) {
 	p.Write("profiles/02-00-00-00-00-01.yaml", "role: bootstrap\n")
 	p.has("ignition failed .*expired at .*cluster reset")
 }
+
+func TestADueRestartIsAWarning(t *testing.T) {
+	p := newPatient(t)
+	p.Start()
+	p.Write("bootd.yaml", settings+"discovery: {image: kickstart}\nhttp: {port: 8090}\n")
+	p.Eventually("bootd has read the edit", func() bool {
+		status, _ := p.Admin.Status(t.Context())
+		return len(status.RestartDue) > 0
+	})
+	p.has("settings warning .*a restart is due: the edit to `http.port`")
+}

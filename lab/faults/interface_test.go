@@ -4,7 +4,6 @@ package faults
 
 import (
 	"bufio"
-	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -16,6 +15,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/miekg/dns"
 
 	"github.com/bootd/bootd/internal/site/config"
 	"github.com/bootd/bootd/lab/hall"
@@ -146,14 +147,17 @@ func (r *rig) connect(address netip.Addr, port uint16) (fetch func() error) {
 
 func (r *rig) resolves(server netip.Addr, name string, want netip.Addr) {
 	r.Helper()
-	resolver := net.Resolver{PreferGo: true, Dial: func(ctx context.Context, network, _ string) (net.Conn, error) {
-		return r.hall.Host.Dial(ctx, network, server.String()+":53")
-	}}
 	r.eventually(func() error {
-		ctx, cancel := context.WithTimeout(r.ctx, time.Second)
-		defer cancel()
-		got, err := resolver.LookupNetIP(ctx, "ip4", name)
-		return errors.Join(err, expect(len(got) == 1 && got[0].Unmap() == want, "%s is %v", name, got))
+		conn, err := r.hall.Host.Dial(r.ctx, "udp", server.String()+":53")
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+		reply, _, err := new(dns.Client).ExchangeWithConn(new(dns.Msg).SetQuestion(name, dns.TypeA), &dns.Conn{Conn: conn})
+		if err != nil {
+			return err
+		}
+		return expect(len(reply.Answer) == 1 && dns.Field(reply.Answer[0], 1) == want.String(), "%s is %v", name, reply.Answer)
 	})
 }
 

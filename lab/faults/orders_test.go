@@ -130,8 +130,8 @@ func TestATokenMadeOnAFullDiskIsSavedLater(t *testing.T) {
 	r.must(expect(os.WriteFile(r.path("state/filler"), make([]byte, 2<<20), 0o600) != nil, "the disk is not full"))
 
 	r.start(r.site.Command("serve")...)
-	r.says("cannot save the admin token yet")
 	r.says("the dashboard is up")
+	r.says("cannot save the admin token yet")
 	signIn, err := r.admin.SignIn(r.ctx)
 	r.must(err, os.Remove(r.path("state/filler")))
 	r.eventually(func() error {
