@@ -25,9 +25,13 @@ func secureBoot(t *testing.T) {
 	r.must(r.machine.PowerOn())
 	r.discoveredSecurely()
 
-	r.Log("GRUB starts a guarded install")
+	r.Log("It is held, as the real SCOS of this build does not start under Secure Boot")
 	r.run("assets", "import", "scos", images.SCOS)
 	r.must(r.bootd.Write(profile+".yaml", workerProfile+"secure_boot: true\n"))
+	r.console("this host is held: secure-boot: ")
+
+	r.Log("The lab's kernel is signed, so with the check waived GRUB starts a guarded install")
+	r.must(r.bootd.Write(profile+".yaml", workerProfile+"secure_boot: true\nwaive: [secure-boot]\n"))
 	r.console("(?i)secure boot (is )?enabled")
 	r.write("/dev/vda")
 	r.await("installed")
