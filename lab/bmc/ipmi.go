@@ -28,7 +28,7 @@ type IPMI struct {
 	Address netip.AddrPort
 	// InBand also listens on Address by TCP, for QEMU's ipmi-bmc-extern.
 	InBand bool
-	Launch  child.Launcher
+	Launch child.Launcher
 }
 
 const lanConfig = `name "lab"
