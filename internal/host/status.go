@@ -136,7 +136,7 @@ func describeInstalled(h Host, w World) Status {
 	}
 	status.Foreign = h.Foreign(w)
 	if h.installGone() {
-		status.add(condition.InstallGone, "its install is gone, as no disk held it when they were last read",
+		status.add(condition.InstallGone, "its install is gone, as no disk had it when they were last read",
 			fmt.Sprintf("`bootd reinstall %[1]s` installs it again; if a disk was only missing, `bootd rediscover %[1]s` looks again", h.MACs[0]))
 		return status
 	}
