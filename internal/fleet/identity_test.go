@@ -1,6 +1,7 @@
 package fleet_test
 
 import (
+	"maps"
 	"net/netip"
 	"slices"
 	"testing"
@@ -10,6 +11,7 @@ import (
 	"github.com/bootd/bootd/inventory"
 	"github.com/bootd/bootd/lab/coretest"
 	"github.com/bootd/bootd/lab/memstore"
+	"github.com/bootd/bootd/profiles"
 )
 
 const w1 = "role: worker\nhostname: w1\nip: 192.0.2.21\n"
@@ -169,14 +171,46 @@ func TestARemovedWorkerDoesNotComeBackAsAMember(t *testing.T) {
 	s.Must(s.Fleet.Forget(t.Context(), m.MAC))
 	s.LoseDatabase()
 	s.Must(m.Discover())
-	m.Is("installed - - -", "retired when its host was forgotten")
+	m.Is("installed - - -", "retired when its host was forgotten", "bootd assign")
 	if got := workers(s); len(got) > 0 || len(s.IPAM.Directory().Addresses) > 0 {
 		t.Errorf("the balancer has %v, and DNS %v", got, s.IPAM.Directory().Addresses)
 	}
 
-	m.SetProfile(w1)
-	s.Must(s.Fleet.Review(t.Context()))
+	_, err := s.Ops.Assign(t.Context(), m.MAC.String(), profiles.Change{Role: boot.RoleWorker, Hostname: "w1", IP: addr("192.0.2.21")}, "")
+	s.Must(err)
 	m.Is("installed worker w1 192.0.2.21")
+}
+
+func TestANameIsOneNameWithOrWithoutTheClustersDomain(t *testing.T) {
+	for first, second := range map[string]string{"w1": "w1.okd.lab.test", "w1.okd.lab.test": "w1"} {
+		t.Run(first, func(t *testing.T) {
+			t.Parallel()
+			s := coretest.New(t, coretest.Server+"cluster: {name: okd, base_domain: lab.test}\n")
+			owner, other, pooled := s.Machine(2), s.Machine(1), s.Machine(3)
+			owner.SetProfile("role: worker\nip: 192.0.2.21\nhostname: " + first)
+			_, err := s.Ops.Assign(t.Context(), other.MAC.String(), profiles.Change{Role: boot.RoleWorker, Hostname: second}, "")
+			if err == nil {
+				t.Error("assign wrote the duplicate")
+			}
+			other.SetProfile("role: worker\nip: 192.0.2.30\nhostname: " + second)
+			other.Is("held worker "+second+" 192.0.2.30", "belongs to "+owner.File())
+
+			s.Write("profiles/groups/rack.yaml", "role: worker\nhostname: w{n}\n")
+			pooled.SetProfile("group: rack\n")
+			if got := pooled.View().Hostname; got != "w2" {
+				t.Errorf("the pool gave %q", got)
+			}
+
+			owner.Hardware.Disks[0].Contents = inventory.CoreOS
+			owner.Hardware.Disks[0].Stamp = &inventory.Stamp{InstallID: "a", Role: "worker", Hostname: first, IP: "192.0.2.21"}
+			s.Must(owner.Discover())
+			owner.SetProfile("")
+			other.Is("held worker "+second+" 192.0.2.30", "is installed with the hostname")
+			if got := s.IPAM.Directory().Addresses; !maps.Equal(got, map[string]netip.Addr{first: addr("192.0.2.21")}) {
+				t.Errorf("DNS has %v", got)
+			}
+		})
+	}
 }
 
 func TestAForgottenHostWithAProfileIsFoundAgain(t *testing.T) {
@@ -220,7 +254,6 @@ func TestADiskInAnotherMachineTakesOverOnlyByReplace(t *testing.T) {
 	next.Is("installed - - -", "bootd replace")
 	_, err := s.Ops.Replace(t.Context(), "w1", next.MAC.String(), "")
 	s.Must(err)
-	s.Must(s.Fleet.Review(t.Context()))
 	next.Is("installed worker w1 192.0.2.21")
 	if got := workers(s); !slices.Equal(got, []netip.Addr{addr("192.0.2.21")}) {
 		t.Errorf("the workers are %v", got)

@@ -114,6 +114,9 @@ func (v *View) takeAwayWhatIsDenied() {
 		v.IP = v.Owned.IP
 	}
 	cure := fmt.Sprintf("keep it off the network; or give it a profile and run `bootd reinstall %[1]s`; or, if it takes over from that host, run `bootd replace HOST %[1]s`", v.MAC())
+	if denial.Retired {
+		cure = "keep it off the network; or, to take it back as it is, give it that hostname and address with `bootd assign`"
+	}
 	v.Reasons = slices.Insert(v.Reasons, 0, condition.New(condition.IdentityTaken, strings.Join(causes, ", and "), cure))
 }
 

@@ -13,7 +13,11 @@ import (
 // address. Each is empty if it does.
 type Denial struct {
 	Hostname, Address string
+	// Retired is true if nobody has the hostname, so that a profile may give it back.
+	Retired bool
 }
+
+const whyRetired = "that was retired when its host was forgotten, replaced or renamed"
 
 // Claim makes want the installed allocation of the host that MACs[0] names, less
 // what it may not have. A claim with no hostname and no address ends that
@@ -44,6 +48,7 @@ func (m *IPAM) Claim(tx *store.Tx, want Allocation) Denial {
 	}
 	if denial.Hostname != "" {
 		want.Hostname = ""
+		denial.Retired = denial.Hostname == whyRetired
 	}
 	if denial.Address != "" {
 		want.IP = netip.Addr{}
@@ -63,7 +68,7 @@ func (m *IPAM) refuse(want Allocation, value Conflict, owner *Allocation) string
 	own, retired := m.reserved.of(want.MACs), m.retired[want.Hostname] != nil
 	switch {
 	case owner == nil && retired && own == nil:
-		return "that was retired when its host was forgotten, replaced or renamed"
+		return whyRetired
 	case owner == nil, owner.isOf(want.MACs):
 		return ""
 	case owner.State == Reserved && owner.Pooled && own != nil && own.Pooled && !retired:

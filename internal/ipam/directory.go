@@ -58,7 +58,7 @@ func (m *IPAM) Directory() *Directory {
 		m.list(d, a, a.Cluster != "" || m.reserved.of(a.MACs) != nil)
 	}
 	for name, a := range m.reserved.byName {
-		if m.installed.byName[name] == nil && m.installed.of(a.MACs) == nil {
+		if m.nameOwner(name) == a && m.installed.of(a.MACs) == nil {
 			m.list(d, a, true)
 		}
 	}

@@ -227,7 +227,8 @@ func (m *IPAM) Conflicts(macs []boot.MAC, hostname string, ip netip.Addr) (all [
 }
 
 func (m *IPAM) nameOwner(hostname string) *Allocation {
-	return cmp.Or(m.installed.byName[hostname], m.reserved.byName[hostname])
+	other := m.opts.Config().Respell(hostname)
+	return cmp.Or(m.installed.byName[hostname], m.installed.byName[other], m.reserved.byName[hostname], m.reserved.byName[other])
 }
 
 func (m *IPAM) addressOwner(ip netip.Addr) *Allocation {

@@ -164,7 +164,9 @@ func (m *IPAM) plan(requests Requests, down error) (map[string]*Allocation, []Re
 			a.gets.IP = netip.Addr{}
 		}
 	}
-	for i, rival := range rivals(applicants, func(a Allocation) string { return a.Hostname }) {
+	cfg := m.opts.Config()
+	shortName := func(a Allocation) string { return min(a.Hostname, cfg.Respell(a.Hostname)) }
+	for i, rival := range rivals(applicants, shortName) {
 		answers[i].NameRival, applicants[i].gets.Hostname = rival, ""
 	}
 	for i, rival := range rivals(applicants, func(a Allocation) netip.Addr { return a.IP }) {

@@ -52,8 +52,13 @@ func (r *Runner) Assign(ctx context.Context, name string, change profiles.Change
 		return boot.MAC{}, fmt.Errorf("cannot write the profile: %w", err)
 	}
 	r.opts.Files().Refresh()
+	r.review(ctx)
 	return e.host.MAC(), nil
 }
+
+// review has the hosts follow an edit at once, so that its answer shows no reason
+// that the edit has cured. If the store fails, the fleet's next review does it.
+func (r *Runner) review(ctx context.Context) { _ = r.opts.Fleet.Review(ctx) }
 
 // PreviewAssign gives the plan that a host would have after an assignment.
 func (r *Runner) PreviewAssign(name string, change profiles.Change) (Plan, error) {

@@ -53,6 +53,7 @@ func (r *Runner) Replace(ctx context.Context, name, by, agreed string) (boot.MAC
 			}
 		}
 	}
+	defer r.review(ctx)
 	return move.New, r.start(ctx, Operation{Replace: move}, func(tx *store.Tx) error {
 		r.opts.IPAM.Transfer(tx, move.Old, move.New)
 		if confirm == nil {

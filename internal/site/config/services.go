@@ -41,6 +41,19 @@ func (c *Cluster) Qualify(hostname string) string {
 	return hostname + "." + c.Domain()
 }
 
+// Respell gives the other way to write a hostname: with the cluster's domain, or
+// without. The two are one name in DNS. Any other name is given as it is.
+func (c *Config) Respell(hostname string) string {
+	if c.Cluster == nil || hostname == "" {
+		return hostname
+	}
+	label, inside := strings.CutSuffix(hostname, "."+c.Cluster.Domain())
+	if inside {
+		return label
+	}
+	return c.Cluster.Qualify(hostname)
+}
+
 // UsesOtherServices reports whether the cluster depends on a DNS server or a
 // balancer that is not bootd.
 func (c *Config) UsesOtherServices() bool {
