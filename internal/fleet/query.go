@@ -27,7 +27,8 @@ func (f *Fleet) one(mac boot.MAC, view func(inputs, *record) View) (View, error)
 }
 
 // Each calls visit with every host and its profile, which may be nil. It is far
-// cheaper than views are. visit may not call the fleet, or keep h.
+// cheaper than views are. visit may not call the fleet, or keep h. A host that only
+// its profile tells of has nothing but its first MAC.
 func (f *Fleet) Each(visit func(h *host.Host, p *site.Profile)) {
 	in := f.inputs()
 	f.mu.RLock()
@@ -35,9 +36,11 @@ func (f *Fleet) Each(visit func(h *host.Host, p *site.Profile)) {
 	for _, r := range f.hosts {
 		visit(&r.host, in.profileOf(r))
 	}
+	var unseen host.Host
 	for _, p := range in.site.Profiles {
-		if r := f.lookup(in, p.MACs[0]); f.hosts[r.id()] == nil {
-			visit(&r.host, p)
+		if !slices.ContainsFunc(p.MACs, func(mac boot.MAC) bool { return f.byMAC[mac] != nil }) {
+			unseen.MACs = p.MACs[:1]
+			visit(&unseen, p)
 		}
 	}
 }

@@ -117,8 +117,9 @@ type Use struct {
 
 // Taken lists the addresses of bootd, the gateways and the balancer, as far as known.
 func (c *Config) Taken() []Use {
-	uses := []Use{{c.Address, "bootd's own address"}}
-	for _, s := range c.Subnets() {
+	uses := make([]Use, 0, 4+len(c.DHCP.Subnets))
+	uses = append(uses, Use{c.Address, "bootd's own address"}, Use{c.Network.Gateway, "the gateway"})
+	for _, s := range c.DHCP.Subnets {
 		uses = append(uses, Use{s.Gateway, "the gateway"})
 	}
 	if c.Cluster != nil {
