@@ -139,6 +139,8 @@ func (r *rack) install(machines []*loopback.Machine) {
 func (r *rack) join(m *loopback.Machine, name string) {
 	r.api.Apply("{apiVersion: v1, kind: Node, metadata: {name: " + name + "}, status: {conditions: [{type: Ready, status: 'True'}]}}")
 	m.Await(boot.StateJoined, "")
+	// The timeline notes it a moment later, and the clock may not skip before that.
+	r.Eventually(name+"'s timeline says that it joined", func() bool { return m.Detail().Timeline.Joined() })
 }
 
 func (r *rack) requestCertificate(name, node string) {

@@ -105,7 +105,7 @@ func TestRootLeavesTheSiteToItsOwner(t *testing.T) {
 func TestRootIsNotLedByTheOwnersLinks(t *testing.T) {
 	a := newAdmin(t)
 	sh(t, `ln -s "$1" "$2"/assets && chown -h --reference "$2" "$2"/assets && cp -r "$3" "$4"/scos`, a.home, a.site, images.SCOS, a.public)
-	a.fails("assets: ", "assets", "import", "scos", filepath.Join(a.public, "scos"))
+	a.fails("assets/.fetch: permission denied", "assets", "import", "scos", filepath.Join(a.public, "scos"))
 	a.fails("root acts here as user 867", "assets", "import", "scos", filepath.Join(a.home, "scos"))
 	if written := sh(t, `rm "$2"/assets && ls -A "$1"`, a.home, a.site); written != "" {
 		t.Errorf("root's home now has %s", written)
