@@ -125,8 +125,8 @@ func (m *IPAM) onFailure(tx *store.Tx, undo func(*store.Tx)) {
 
 // Claimants gives the first MAC of each host that has an installed allocation.
 func (m *IPAM) Claimants() map[boot.MAC]bool {
-	m.mu.RLock()
-	defer m.mu.RUnlock()
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	hosts := map[boot.MAC]bool{}
 	for _, a := range m.installed.byMAC {
 		hosts[a.MACs[0]] = true

@@ -52,10 +52,10 @@ func (m *IPAM) Offer(c Client, wish netip.Addr) (Assignment, error) {
 // Grant leases an address. It waits for the store unless the address is
 // allocated to the client, as nobody else would get it after a crash.
 func (m *IPAM) Grant(ctx context.Context, c Client, address netip.Addr) (assignment Assignment, err error) {
-	m.mu.RLock()
+	m.mu.Lock()
 	client, _ := m.identify(c)
 	allocated := m.leases.HasReservation(client, m.opts.Now())
-	m.mu.RUnlock()
+	m.mu.Unlock()
 	grant := func(tx *store.Tx) error {
 		assignment, err = m.grant(tx, c, address)
 		return err

@@ -51,8 +51,8 @@ func (m *IPAM) Directory() *Directory {
 	if d := m.directory.Load(); d != nil {
 		return d
 	}
-	m.mu.RLock()
-	defer m.mu.RUnlock()
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	d := &Directory{Addresses: map[string]netip.Addr{}, Names: map[netip.Addr]string{}, hostnames: map[boot.MAC]string{}, members: map[membership][]netip.Addr{}}
 	for _, a := range m.installed.byName {
 		m.list(d, a, a.Cluster != "" || m.reserved.of(a.MACs) != nil)

@@ -134,8 +134,9 @@ type IPAM struct {
 	// directory is nil when it is out of date.
 	directory atomic.Pointer[Directory]
 
-	// mu is taken inside a transaction, never around one.
-	mu sync.RWMutex
+	// mu is taken inside a transaction, never around one. With a read lock, each
+	// transaction would wait until a busy box had run all the readers before it.
+	mu sync.Mutex
 	// reservations has each reserved allocation by its stored key, and reserved
 	// those whose profiles are there.
 	reservations        map[string]*Allocation
@@ -213,8 +214,8 @@ func (c Conflict) String() string {
 // Conflicts says who else has a hostname or an address that the machine with
 // these MACs wants. Either may be zero.
 func (m *IPAM) Conflicts(macs []boot.MAC, hostname string, ip netip.Addr) (all []Conflict) {
-	m.mu.RLock()
-	defer m.mu.RUnlock()
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	if owner := m.nameOwner(hostname); owner != nil && !owner.isOf(macs) {
 		all = append(all, Conflict{Owner: owner.MACs[0], How: owner.State, Value: hostname})
 	}

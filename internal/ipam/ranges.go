@@ -51,8 +51,8 @@ func (m *IPAM) Usage() (all []Usage) {
 	if cfg.DHCP.Mode != config.ModeServer {
 		return nil
 	}
-	m.mu.RLock()
-	defer m.mu.RUnlock()
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	for _, subnet := range cfg.Subnets() {
 		all = append(all, m.usage(cfg, subnet))
 	}

@@ -72,13 +72,9 @@ func (m *IPAM) Reserve(requests Requests) []Reservation {
 
 // reserve also reports whether a pool has given a new value.
 func (m *IPAM) reserve(tx *store.Tx, requests Requests) (answers []Reservation, numbered bool) {
-	// No other transaction runs, so nothing changes between the two locks.
-	m.mu.RLock()
-	next, answers := m.plan(requests, m.opts.Store.Down())
-	m.mu.RUnlock()
-
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	next, answers := m.plan(requests, m.opts.Store.Down())
 	for key := range m.reservations {
 		if next[key] == nil {
 			m.allocationTable.Delete(tx, key)
@@ -99,8 +95,8 @@ func (m *IPAM) reserve(tx *store.Tx, requests Requests) (answers []Reservation, 
 
 // Preview gives what Reserve would, and changes nothing.
 func (m *IPAM) Preview(requests Requests) []Reservation {
-	m.mu.RLock()
-	defer m.mu.RUnlock()
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	_, answers := m.plan(requests, nil)
 	return answers
 }

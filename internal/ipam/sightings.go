@@ -42,9 +42,9 @@ func (m *IPAM) loadSightings(_ *store.Tx, stored map[string]boot.MAC) {
 
 // Locate records that the machine with these MACs was heard from an address.
 func (m *IPAM) Locate(macs []boot.MAC, address netip.Addr) {
-	m.mu.RLock()
+	m.mu.Lock()
 	known := m.sightings.of(macs) == address
-	m.mu.RUnlock()
+	m.mu.Unlock()
 	if known {
 		return
 	}
@@ -78,8 +78,8 @@ func (m *IPAM) unsight(tx *store.Tx, address netip.Addr) {
 // Whereabouts gives the addresses that a machine has leased, and the one at which
 // it was last heard from, or zero. If that is leased, it comes first.
 func (m *IPAM) Whereabouts(macs []boot.MAC) (leased []netip.Addr, last netip.Addr) {
-	m.mu.RLock()
-	defer m.mu.RUnlock()
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	return m.leasedTo(macs), m.sightings.of(macs)
 }
 
@@ -99,8 +99,8 @@ func (m *IPAM) leasedTo(macs []boot.MAC) (held []netip.Addr) {
 
 // At gives a MAC of the machine at an address, if one is known.
 func (m *IPAM) At(address netip.Addr) (boot.MAC, bool) {
-	m.mu.RLock()
-	defer m.mu.RUnlock()
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	if l, ok := m.leases.At(address); ok && m.opts.Now().Before(l.Expires) {
 		return l.MAC, true
 	}

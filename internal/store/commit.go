@@ -109,7 +109,9 @@ func (s *Store) write() {
 			s.saveRecoveryCopy()
 		case <-s.closing:
 			s.flush()
+			s.recovery.wait()
 			s.saveRecoveryCopy()
+			s.recovery.wait()
 			s.stop()
 			return
 		}

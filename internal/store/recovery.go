@@ -5,8 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/bootd/bootd/internal/atomicfile"
 )
@@ -20,7 +24,10 @@ const recoveryFile = "recovery.json"
 type recovery struct {
 	dir     string
 	records Records
-	saved   bool
+	saved   atomic.Bool
+	// writer runs one write at a time. A large site's copy takes long to encode,
+	// and no commit may wait for that.
+	writer errgroup.Group
 }
 
 type recoveryContents struct {
@@ -51,7 +58,7 @@ func (r *recovery) update(t table, values map[string]any) {
 		if bytes.Equal(data, r.records[t.bucket()][key]) {
 			continue
 		}
-		r.saved = false
+		r.saved.Store(false)
 		if data == nil {
 			delete(r.records[t.bucket()], key)
 		} else {
@@ -60,14 +67,33 @@ func (r *recovery) update(t table, values map[string]any) {
 	}
 }
 
-// save leaves a failure to the next call.
+// save starts to write the copy, if it has changed. If that fails, or the last
+// write is still under way, the next call tries again.
 func (r *recovery) save() {
-	if r.saved {
+	if r.saved.Swap(true) {
 		return
 	}
-	data, err := json.Marshal(recoveryContents{FormatVersion, r.records})
-	if err == nil && atomicfile.Write(filepath.Join(r.dir, recoveryFile), data, 0o600) == nil {
-		r.saved = true
-		removeFormat1Files(r.dir)
+	records := Records{}
+	for bucket, values := range r.records {
+		records[bucket] = maps.Clone(values)
+	}
+	started := r.writer.TryGo(func() error {
+		r.write(records)
+		return nil
+	})
+	if !started {
+		r.saved.Store(false)
 	}
 }
+
+func (r *recovery) write(records Records) {
+	data, err := json.Marshal(recoveryContents{FormatVersion, records})
+	if err != nil || atomicfile.Write(filepath.Join(r.dir, recoveryFile), data, 0o600) != nil {
+		r.saved.Store(false)
+		return
+	}
+	removeFormat1Files(r.dir)
+}
+
+// wait returns once no write is under way.
+func (r *recovery) wait() { _ = r.writer.Wait() }

@@ -88,6 +88,8 @@ type Store struct {
 	wake, closing, closed chan struct{}
 	health                atomic.Pointer[health]
 
+	// turn lines transactions up before mu, so that the writer waits for only one.
+	turn sync.Mutex
 	// mu is held during a transaction, and guards the fields below.
 	mu      sync.Mutex
 	pending *Commit
@@ -110,6 +112,7 @@ func New(opts Options) *Store {
 		opts: opts, markers: newMarkers(opts.RuntimeDirs), recovery: recovery{dir: opts.Dir},
 		wake: make(chan struct{}, 1), closing: make(chan struct{}), closed: make(chan struct{}),
 	}
+	s.recovery.writer.SetLimit(1)
 	s.pending = s.newCommit()
 	s.health.Store(&health{})
 	return s
@@ -161,6 +164,8 @@ func (s *Store) Update(ctx context.Context, change func(*Tx) error) error {
 // begin gives the commit to wait for, or nil. A change that writes nothing may
 // still have read what is on its way to the disk.
 func (s *Store) begin(change func(*Tx) error) (*Commit, error) {
+	s.turn.Lock()
+	defer s.turn.Unlock()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if err := s.Down(); err != nil {
@@ -182,6 +187,8 @@ func (s *Store) begin(change func(*Tx) error) (*Commit, error) {
 // writes goes into the commit that is returned, and into each later one until it
 // is stored.
 func (s *Store) Queue(change func(*Tx)) *Commit {
+	s.turn.Lock()
+	defer s.turn.Unlock()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	change(&Tx{commit: s.pending})

@@ -47,8 +47,8 @@ func (l *Log) Announced(host boot.MAC) {
 // Activity gives a host's latest download, or zero, and when its discovery agent
 // last spoke. That is bootd's start if it has not spoken since.
 func (l *Log) Activity(host boot.MAC) (download Download, announced time.Time) {
-	l.mu.RLock()
-	defer l.mu.RUnlock()
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	// An earlier download may be from a boot that is over.
 	if all := l.downloads[host]; len(all) > 0 {
 		download = all[len(all)-1].progress()

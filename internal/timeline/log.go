@@ -26,7 +26,7 @@ type Log struct {
 	table   *store.Table[Entries]
 	started time.Time
 
-	mu      sync.RWMutex
+	mu      sync.Mutex
 	entries map[boot.MAC]Entries
 	// news and repeats have the hosts whose timelines are yet to be stored.
 	news, repeats           map[boot.MAC]struct{}
@@ -64,8 +64,8 @@ func (l *Log) load(_ *store.Tx, stored map[string]Entries) {
 
 // Of gives a host's timeline, which does not change later.
 func (l *Log) Of(host boot.MAC) Entries {
-	l.mu.RLock()
-	defer l.mu.RUnlock()
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	return l.entries[host]
 }
 
@@ -158,7 +158,7 @@ func (l *Log) saveLocked(tx *store.Tx, host boot.MAC) {
 
 // Counts gives the number of entries of each kind since bootd started, repeats too.
 func (l *Log) Counts() map[Kind]uint64 {
-	l.mu.RLock()
-	defer l.mu.RUnlock()
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	return maps.Clone(l.counts)
 }
