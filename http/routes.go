@@ -143,7 +143,7 @@ func (s *Server) file(w nethttp.ResponseWriter, r *nethttp.Request) {
 	default:
 		w.Header().Set("Content-Type", "application/octet-stream")
 	}
-	nethttp.ServeContent(w, r, "", time.Time{}, f)
+	nethttp.ServeContent(s.turns.taking(w, r), r, "", time.Time{}, f)
 	// The offset tells how far the client got, and leaves sendfile in play.
 	if _, err := f.Read(make([]byte, 1)); r.Method == nethttp.MethodGet && errors.Is(err, io.EOF) {
 		s.Backend.Sent(r.URL.Path, clientOf(r))

@@ -28,14 +28,18 @@ type Server struct {
 	Log zerolog.Logger
 
 	limits limits
+	turns  turns
 }
 
 // Serve answers on a listener until ctx ends, and then closes it.
 func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 	s.limits = cmp.Or(s.limits, defaultLimits())
+	s.turns = newTurns()
 	limiter := s.newLimiter()
 	server := &nethttp.Server{
-		ConnContext:       limiter.admit,
+		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
+			return limiter.admit(context.WithValue(ctx, connKey{}, conn), conn)
+		},
 		ConnState:         limiter.release,
 		Handler:           s.handler(),
 		ReadHeaderTimeout: s.limits.header,
