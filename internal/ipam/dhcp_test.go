@@ -91,8 +91,8 @@ func TestARenewalThatIsNotStoredLeavesTheLeaseAsItWas(t *testing.T) {
 	if _, again := r.lease(t.Context(), 1); err != nil || !errors.Is(again, memstore.ErrFull) {
 		t.Fatalf("got %v, then %v", err, again)
 	}
-	r.mu.RLock()
-	defer r.mu.RUnlock()
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	if after, _ := r.leases.At(address); after != before {
 		t.Errorf("%+v has become %+v", before, after)
 	}
