@@ -3,7 +3,6 @@ package ipam
 import (
 	"cmp"
 	"net/netip"
-	"reflect"
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/store"
@@ -81,7 +80,7 @@ func (m *IPAM) refuse(want Allocation, value Conflict, owner *Allocation) string
 // setInstalled replaces a host's installed allocation. nil removes it.
 func (m *IPAM) setInstalled(tx *store.Tx, host boot.MAC, a *Allocation) {
 	before := m.installed.byMAC[host]
-	if reflect.DeepEqual(before, a) {
+	if before == a || before != nil && a != nil && before.equal(a) {
 		return
 	}
 	if before != nil {

@@ -68,6 +68,12 @@ func (a *Allocation) isOf(macs []boot.MAC) bool {
 	return slices.ContainsFunc(a.MACs, func(mac boot.MAC) bool { return slices.Contains(macs, mac) })
 }
 
+// equal is called for every profile at each edit, for which reflection is too slow.
+func (a *Allocation) equal(b *Allocation) bool {
+	return a.State == b.State && slices.Equal(a.MACs, b.MACs) && a.Hostname == b.Hostname && a.IP == b.IP && a.Role == b.Role &&
+		a.Cluster == b.Cluster && a.Profile == b.Profile && a.Pooled == b.Pooled && a.Number == b.Number && a.NextMAC == b.NextMAC && a.Left.Equal(b.Left)
+}
+
 func (a *Allocation) isEmpty() bool { return a.Hostname == "" && !a.IP.IsValid() }
 
 // index finds the allocations of one state.
@@ -136,11 +142,10 @@ type IPAM struct {
 
 	// mu is taken inside a transaction, never around one. With a read lock, each
 	// transaction would wait until a busy box had run all the readers before it.
-	mu sync.Mutex
-	// reservations has each reserved allocation by its stored key, and reserved
-	// those whose profiles are there.
-	reservations        map[string]*Allocation
+	mu                  sync.Mutex
 	reserved, installed index
+	// waiting has the reservations whose profiles have gone, by their stored keys.
+	waiting map[string]*Allocation
 	// retired has the retired allocations by hostname.
 	retired map[string]*Allocation
 	leases  *lease.Table
@@ -163,19 +168,19 @@ func New(opts Options) *IPAM {
 
 func (m *IPAM) loadAllocations(tx *store.Tx, stored map[string]*Allocation) {
 	m.mu.Lock()
-	m.installed, m.retired = newIndex(), map[string]*Allocation{}
-	reservations := map[string]*Allocation{}
-	for key, a := range stored {
+	m.reserved, m.installed = newIndex(), newIndex()
+	m.waiting, m.retired = map[string]*Allocation{}, map[string]*Allocation{}
+	for _, a := range stored {
 		switch a.State {
 		case Reserved:
-			reservations[key] = a
+			m.addReservation(a)
 		case Installed:
 			m.installed.add(a)
 		default:
 			m.retired[a.Hostname] = a
 		}
 	}
-	m.setReservations(reservations)
+	m.directory.Store(nil)
 	m.revision.Add(1)
 	m.mu.Unlock()
 	// A database that could be read only later lacks what profiles have reserved since the start.

@@ -28,7 +28,7 @@ type allocator struct {
 func (m *IPAM) newAllocator(applicants []*applicant) *allocator {
 	p := &allocator{
 		cfg: m.opts.Config(), installed: m.installed,
-		names: map[string]bool{}, ips: map[netip.Addr]bool{}, tried: map[profiles.Pool]int{},
+		names: make(map[string]bool, len(applicants)), ips: make(map[netip.Addr]bool, len(applicants)), tried: map[profiles.Pool]int{},
 	}
 	for _, a := range applicants {
 		p.take(a.gets)
@@ -38,24 +38,22 @@ func (m *IPAM) newAllocator(applicants []*applicant) *allocator {
 
 func (p *allocator) take(a Allocation) { p.names[a.Hostname], p.ips[a.IP] = true, true }
 
-// keepForAbsent gives the reservations without a profile that still wait for one.
-func (p *allocator) keepForAbsent(unmatched []*Allocation, unreadable map[string]bool, now time.Time) (waiting []*Allocation) {
-	for _, had := range unmatched {
-		a := *had
-		a.Left = cmp.Or(a.Left, now.UTC())
-		// What a profile has since named for itself waits no longer.
-		if p.names[a.Hostname] {
-			a.Hostname, a.Number = "", 0
-		}
-		if p.ips[a.IP] {
-			a.IP = netip.Addr{}
-		}
-		if a.Pooled && !a.isEmpty() && (now.Sub(a.Left) < Absence || unreadable[a.Profile]) {
-			p.take(a)
-			waiting = append(waiting, &a)
-		}
+// keepForAbsent gives what still waits of a reservation whose profile has gone, or nil.
+func (p *allocator) keepForAbsent(had *Allocation, unreadable bool, now time.Time) *Allocation {
+	a := *had
+	a.Left = cmp.Or(a.Left, now.UTC())
+	// What a profile has since named for itself waits no longer.
+	if p.names[a.Hostname] {
+		a.Hostname, a.Number = "", 0
 	}
-	return waiting
+	if p.ips[a.IP] {
+		a.IP = netip.Addr{}
+	}
+	if !a.Pooled || a.isEmpty() || now.Sub(a.Left) >= Absence && !unreadable {
+		return nil
+	}
+	p.take(a)
+	return &a
 }
 
 // lacks gives the parts of an applicant's pool that have given it nothing yet.

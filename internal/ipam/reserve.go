@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"net/netip"
-	"reflect"
 	"slices"
 
 	"github.com/bootd/bootd/boot"
@@ -74,30 +73,17 @@ func (m *IPAM) Reserve(requests Requests) []Reservation {
 func (m *IPAM) reserve(tx *store.Tx, requests Requests) (answers []Reservation, numbered bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	next, answers := m.plan(requests, m.opts.Store.Down())
-	for key := range m.reservations {
-		if next[key] == nil {
-			m.allocationTable.Delete(tx, key)
-		}
-	}
-	for key, a := range next {
-		if before := m.reservations[key]; reflect.DeepEqual(before, a) {
-			next[key] = before
-		} else {
-			m.allocationTable.Put(tx, key, a)
-			numbered = numbered || a.Pooled
-		}
-	}
-	m.setReservations(next)
+	answers, ended, begun := m.plan(requests, m.opts.Store.Down())
+	m.replaceReservations(tx, ended, begun)
 	m.requests = &requests
-	return answers, numbered
+	return answers, slices.ContainsFunc(begun, func(a *Allocation) bool { return a.Pooled })
 }
 
 // Preview gives what Reserve would, and changes nothing.
 func (m *IPAM) Preview(requests Requests) []Reservation {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	_, answers := m.plan(requests, nil)
+	answers, _, _ := m.plan(requests, nil)
 	return answers
 }
 
@@ -107,52 +93,79 @@ func (m *IPAM) Preview(requests Requests) []Reservation {
 func (m *IPAM) Transfer(tx *store.Tx, from, to boot.MAC) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for key, a := range m.reservations {
-		if a == m.reserved.byMAC[from] {
-			moving := *a
-			moving.NextMAC = to
-			m.reservations[key] = &moving
-			m.reserved.add(&moving)
-			m.save(tx, key, &moving)
-			tx.OnFailure(func(tx *store.Tx) { m.Transfer(tx, from, a.NextMAC) })
-			return
+	before := m.reserved.byMAC[from]
+	if before == nil {
+		return
+	}
+	moving := *before
+	moving.NextMAC = to
+	m.replaceReservations(tx, []*Allocation{before}, []*Allocation{&moving})
+	tx.OnFailure(func(tx *store.Tx) { m.Transfer(tx, from, before.NextMAC) })
+}
+
+func (m *IPAM) replaceReservations(tx *store.Tx, ended, begun []*Allocation) {
+	for _, a := range ended {
+		m.allocationTable.Delete(tx, a.reservationKey())
+		if a.Left.IsZero() {
+			m.reserved.remove(a)
+		} else {
+			delete(m.waiting, a.reservationKey())
 		}
+	}
+	for _, a := range begun {
+		m.allocationTable.Put(tx, a.reservationKey(), a)
+		m.addReservation(a)
+	}
+	m.directory.Store(nil)
+}
+
+func (m *IPAM) addReservation(a *Allocation) {
+	if a.Left.IsZero() {
+		m.reserved.add(a)
+	} else {
+		m.waiting[a.reservationKey()] = a
 	}
 }
 
-func (m *IPAM) setReservations(all map[string]*Allocation) {
-	m.reservations, m.reserved = all, newIndex()
-	for _, a := range all {
-		if a.Left.IsZero() {
-			m.reserved.add(a)
-		}
+func (a *Allocation) reservationKey() string {
+	if a.Left.IsZero() {
+		return "reserved/" + a.MACs[0].Dashes()
 	}
-	m.directory.Store(nil)
+	return "waiting/" + a.MACs[0].Dashes() + "/" + a.Profile
 }
 
 // applicant is a request on its way to an answer.
 type applicant struct {
 	*Request
-	// had is its reservation until now. It is empty for a new profile.
-	had Allocation
-	// gets is its next one.
+	// had is its reservation until now, and gets its next one.
+	had  *Allocation
 	gets Allocation
 }
 
-// plan gives the next reservations by their stored keys, and the answers. With
-// down, pools give no new numbers.
-func (m *IPAM) plan(requests Requests, down error) (map[string]*Allocation, []Reservation) {
-	applicants, unmatched := match(m.reservations, requests.Profiles)
+// noReservation is what a new profile had.
+var noReservation = &Allocation{}
+
+// plan gives the answers, and the reservations that would end and begin. One that
+// stays as it is, is in neither list. With down, pools give no new numbers.
+func (m *IPAM) plan(requests Requests, down error) (answers []Reservation, ended, begun []*Allocation) {
+	applicants, unmatched := m.match(requests.Profiles)
 	for _, a := range applicants {
 		a.keepWhatFits()
 	}
 	pools := m.newAllocator(applicants)
-	waiting := pools.keepForAbsent(unmatched, requests.Unreadable, m.opts.Now())
+	for _, had := range unmatched {
+		waiting := pools.keepForAbsent(had, requests.Unreadable[had.Profile], m.opts.Now())
+		if waiting == nil {
+			ended = append(ended, had)
+		} else if !had.equal(waiting) {
+			ended, begun = append(ended, had), append(begun, waiting)
+		}
+	}
 	if down == nil {
 		pools.fill(applicants)
 	}
 
-	answers := make([]Reservation, len(applicants))
+	answers = make([]Reservation, len(applicants))
 	for i, a := range applicants {
 		answers[i] = Reservation{Hostname: cmp.Or(a.gets.Hostname, a.Hostname), IP: a.gets.IP, Unnumbered: a.lacks() != profiles.Pool{}, StoreDown: down}
 		answers[i].BadAddress = m.checkAddress(a)
@@ -161,22 +174,24 @@ func (m *IPAM) plan(requests Requests, down error) (map[string]*Allocation, []Re
 		}
 	}
 	cfg := m.opts.Config()
-	shortName := func(a Allocation) string { return min(a.Hostname, cfg.Respell(a.Hostname)) }
+	shortName := func(a *Allocation) string { return min(a.Hostname, cfg.Respell(a.Hostname)) }
 	for i, rival := range rivals(applicants, shortName) {
 		answers[i].NameRival, applicants[i].gets.Hostname = rival, ""
 	}
-	for i, rival := range rivals(applicants, func(a Allocation) netip.Addr { return a.IP }) {
+	for i, rival := range rivals(applicants, func(a *Allocation) netip.Addr { return a.IP }) {
 		answers[i].AddressRival, applicants[i].gets.IP = rival, netip.Addr{}
 	}
 
-	next := make(map[string]*Allocation, len(applicants)+len(waiting))
-	for _, a := range waiting {
-		next["waiting/"+a.MACs[0].Dashes()+"/"+a.Profile] = a
-	}
 	for _, a := range applicants {
-		next["reserved/"+a.MACs[0].Dashes()] = new(a.gets)
+		if a.had.equal(&a.gets) {
+			continue
+		}
+		if a.had != noReservation {
+			ended = append(ended, a.had)
+		}
+		begun = append(begun, new(a.gets))
 	}
-	return next, answers
+	return answers, ended, begun
 }
 
 // keepWhatFits starts the next reservation from the request's own values, and
@@ -223,17 +238,19 @@ func Outside(cfg *config.Config, ip netip.Addr) condition.Condition {
 
 // rivals gives the winner for each applicant that loses a value. A value stays
 // with the applicant that had it, and else goes to the first.
-func rivals[V comparable](applicants []*applicant, valueOf func(Allocation) V) map[int]*Request {
+func rivals[V comparable](applicants []*applicant, valueOf func(*Allocation) V) map[int]*Request {
 	var none V
+	values := make([]V, len(applicants))
 	winners := make(map[V]*applicant, len(applicants))
-	for _, a := range applicants {
-		if value := valueOf(a.gets); winners[value] == nil || valueOf(a.had) == value {
-			winners[value] = a
+	for i, a := range applicants {
+		values[i] = valueOf(&a.gets)
+		if winners[values[i]] == nil || valueOf(a.had) == values[i] {
+			winners[values[i]] = a
 		}
 	}
 	losers := map[int]*Request{}
-	for i, a := range applicants {
-		if value := valueOf(a.gets); value != none && winners[value] != a {
+	for i, value := range values {
+		if value != none && winners[value] != applicants[i] {
 			losers[i] = winners[value].Request
 		}
 	}
@@ -242,52 +259,55 @@ func rivals[V comparable](applicants []*applicant, valueOf func(Allocation) V) m
 
 // match pairs each request with its reservation, and gives those that are left
 // over. A file's name outlasts a change of machine, and a MAC outlasts a rename.
-func match(reservations map[string]*Allocation, requests []Request) (applicants []*applicant, unmatched []*Allocation) {
+func (m *IPAM) match(requests []Request) (applicants []*applicant, unmatched []*Allocation) {
+	used := make(map[*Allocation]bool, len(requests))
+	pair := func(a *applicant, found *Allocation) {
+		if a.had == noReservation && found != nil && !used[found] && found.Pooled == (a.Needs != profiles.Pool{}) {
+			a.had, used[found] = found, true
+		}
+	}
 	// The MAC of a profile that has been there all along comes first, so that files
 	// which swap names do not swap numbers.
-	const presentMAC, nextMAC, name, formerMAC = 0, 1, 2, 3
-	type clue struct {
-		rank    int
-		pooled  bool
-		profile string
-		mac     boot.MAC
-	}
-	clues := make(map[clue]*Allocation, 3*len(reservations))
-	for _, key := range slices.Sorted(maps.Keys(reservations)) {
-		a, rank := reservations[key], formerMAC
-		if a.Left.IsZero() {
-			rank = presentMAC
-		}
+	var unpaired []*applicant
+	for i := range requests {
+		a := &applicant{Request: &requests[i], had: noReservation}
+		applicants = append(applicants, a)
 		for _, mac := range a.MACs {
-			clues[clue{rank: rank, pooled: a.Pooled, mac: mac}] = a
+			pair(a, m.reserved.byMAC[mac])
 		}
-		clues[clue{rank: nextMAC, pooled: a.Pooled, mac: a.NextMAC}] = a
-		if byName := (clue{rank: name, pooled: a.Pooled, profile: a.Profile}); clues[byName] == nil || a.Left.IsZero() {
-			clues[byName] = a
+		if a.had == noReservation {
+			unpaired = append(unpaired, a)
 		}
 	}
 
-	for i := range requests {
-		applicants = append(applicants, &applicant{Request: &requests[i]})
+	for mac, a := range m.reserved.byMAC {
+		if mac == a.MACs[0] && !used[a] {
+			unmatched = append(unmatched, a)
+		}
 	}
-	used := make(map[*Allocation]bool, len(reservations))
-	for rank := range formerMAC + 1 {
-		for _, a := range applicants {
+	for _, key := range slices.Sorted(maps.Keys(m.waiting)) {
+		unmatched = append(unmatched, m.waiting[key])
+	}
+	byNextMAC, byProfile, byMAC := map[boot.MAC][]*Allocation{}, map[string][]*Allocation{}, map[boot.MAC][]*Allocation{}
+	for _, a := range unmatched {
+		byNextMAC[a.NextMAC] = append(byNextMAC[a.NextMAC], a)
+		byProfile[a.Profile] = append(byProfile[a.Profile], a)
+		for _, mac := range a.MACs {
+			byMAC[mac] = append(byMAC[mac], a)
+		}
+	}
+	for _, candidates := range []func(*applicant, boot.MAC) []*Allocation{
+		func(_ *applicant, mac boot.MAC) []*Allocation { return byNextMAC[mac] },
+		func(a *applicant, _ boot.MAC) []*Allocation { return byProfile[a.Profile] },
+		func(_ *applicant, mac boot.MAC) []*Allocation { return byMAC[mac] },
+	} {
+		for _, a := range unpaired {
 			for _, mac := range a.MACs {
-				c := clue{rank: rank, pooled: a.Needs != profiles.Pool{}, mac: mac}
-				if rank == name {
-					c.profile, c.mac = a.Profile, boot.MAC{}
-				}
-				if found := clues[c]; found != nil && !used[found] && a.had.State == "" {
-					a.had, used[found] = *found, true
+				for _, found := range candidates(a, mac) {
+					pair(a, found)
 				}
 			}
 		}
 	}
-	for _, a := range reservations {
-		if !used[a] {
-			unmatched = append(unmatched, a)
-		}
-	}
-	return applicants, unmatched
+	return applicants, slices.DeleteFunc(unmatched, func(a *Allocation) bool { return used[a] })
 }

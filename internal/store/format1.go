@@ -2,10 +2,11 @@ package store
 
 import (
 	"encoding/json"
-	"fmt"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"strconv"
+	"time"
 
 	"github.com/bootd/bootd/boot"
 )
@@ -71,15 +72,6 @@ func readFormat1Files(dir string) Records {
 		}
 	}
 
-	var pools struct{ Seats []object }
-	read(poolsFile, &pools)
-	for i, seat := range pools.Seats {
-		add(Allocations, fmt.Sprintf("pool/%06d", i), object{
-			"state": "reserved", "pooled": true, "profile": seat["stem"], "macs": seat["macs"], "next_mac": seat["heir"],
-			"number": seat["number"], "hostname": seat["hostname"], "ip": seat["ip"], "left": seat["left"],
-		})
-	}
-
 	var contests []struct {
 		Claim struct{ Key, Value string }
 		Owner boot.MAC
@@ -91,7 +83,33 @@ func readFormat1Files(dir string) Records {
 			won[c.Owner] = object{"state": "reserved", "macs": []boot.MAC{c.Owner}}
 		}
 		won[c.Owner][c.Claim.Key] = c.Claim.Value
-		add(Allocations, "contested/"+c.Owner.Dashes(), won[c.Owner])
+		add(Allocations, "reserved/"+c.Owner.Dashes(), won[c.Owner])
+	}
+
+	// These come last, as a machine has one reservation, and its pool's number matters more.
+	var pools struct {
+		Seats []struct {
+			Stem, Hostname string
+			MACs           []boot.MAC
+			Heir           boot.MAC
+			Number         int
+			IP             netip.Addr
+			Left           time.Time
+		}
+	}
+	read(poolsFile, &pools)
+	for _, seat := range pools.Seats {
+		if len(seat.MACs) == 0 {
+			continue
+		}
+		key := "reserved/" + seat.MACs[0].Dashes()
+		if !seat.Left.IsZero() {
+			key = "waiting/" + seat.MACs[0].Dashes() + "/" + seat.Stem
+		}
+		add(Allocations, key, object{
+			"state": "reserved", "pooled": true, "profile": seat.Stem, "macs": seat.MACs, "next_mac": seat.Heir,
+			"number": seat.Number, "hostname": seat.Hostname, "ip": seat.IP, "left": seat.Left,
+		})
 	}
 	return records
 }
