@@ -28,7 +28,6 @@ func (a *app) fetchCommand() *cobra.Command {
 		Example: "  bootd assets fetch\n" +
 			"  bootd assets fetch scos --stream stream.json --arch x86_64,aarch64\n" +
 			"  bootd assets fetch centos --mirror https://mirror.example.com/centos",
-		Args: takes(0, 1),
 	}
 	flags := cmd.Flags()
 	stream := flags.String("stream", "", "SCOS's stream JSON: a file, a URL or - (default: ask openshift-install)")
@@ -71,7 +70,6 @@ func (a *app) importCommand() *cobra.Command {
 		Use:     "import scos|centos|secure-boot DIR",
 		Short:   "Copy in boot images that keep their upstream names",
 		Example: "  bootd assets import scos ~/Downloads\n  bootd assets import centos /mnt/centos-stream-9",
-		Args:    takes(2, 2),
 	}
 	show := report(cmd, printAssets)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -92,7 +90,6 @@ func (a *app) listCommand() *cobra.Command {
 		Use:     "list",
 		Short:   "List the boot images, newest first",
 		Example: "  bootd assets list\n  bootd assets list --json",
-		Args:    takes(0, 0),
 	}
 	show := report(cmd, printAssets)
 	cmd.RunE = func(*cobra.Command, []string) error {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"net/netip"
 	"regexp"
 	"strings"
@@ -31,7 +30,6 @@ func (a *app) assignCommand() *cobra.Command {
 			"On a terminal, an assignment that would destroy data shows its plan and asks first.",
 		Example: "  bootd assign 52:54:00:aa:bb:01 control-plane --hostname cp0 --ip 192.0.2.11 --disk S4EVNF0M\n" +
 			"  bootd assign 192.0.2.104 192.0.2.105 --group gpu",
-		Args: takes(1, math.MaxInt),
 	}
 	var f assignFlags
 	cmd.Flags().StringVar(&f.role, "role", "", "the role, in place of ROLE")
@@ -125,7 +123,6 @@ func (a *app) replaceCommand() *cobra.Command {
 		Long: "Move a host's profile, and nothing else, to new hardware. NEW takes over its name and address, and\n" +
 			"has its disks judged as any new host's. The old machine's disks stay as they are, so keep it off the network.",
 		Example: "  bootd replace worker-3 52:54:00:aa:bb:09",
-		Args:    takes(2, 2),
 	}
 	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask")
 	show := report(cmd, printState)

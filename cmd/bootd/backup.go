@@ -24,7 +24,6 @@ func (a *app) backupCommand() *cobra.Command {
 		Long: "Write the whole site into one archive, whether or not bootd is serving. The archive holds the cluster's\n" +
 			"credentials. With - as FILE it goes to standard output.",
 		Example: "  bootd backup /mnt/safe/site.tar.gz\n  bootd backup --no-images",
-		Args:    takes(0, 1),
 	}
 	noImages := cmd.Flags().Bool("no-images", false, "leave out what can be fetched again: SCOS, CentOS and the installer")
 	show := report(cmd, func(w io.Writer, b backedUp) {

@@ -16,7 +16,6 @@ func (a *app) checkCommand() *cobra.Command {
 		Short:   "Validate the site's files, and exit 1 on a fault",
 		Long:    "Validate the site's files, and exit 1 on a fault. It needs no running bootd and writes nothing.",
 		Example: "  bootd check\n  bootd check --dir ./site --json",
-		Args:    takes(0, 0),
 	}
 	show := report(cmd, printCheck)
 	cmd.RunE = func(*cobra.Command, []string) error {

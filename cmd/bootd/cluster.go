@@ -21,7 +21,6 @@ func (a *app) statusCommand() *cobra.Command {
 		Use:     "status",
 		Short:   "Say which phase and step the cluster is at",
 		Example: "  bootd cluster status\n  bootd cluster status --json",
-		Args:    takes(0, 0),
 	}
 	show := report(cmd, printCluster)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return show(a.client().Cluster(cmd.Context())) }

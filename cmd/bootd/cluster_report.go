@@ -16,7 +16,6 @@ func (a *app) reportCommand() *cobra.Command {
 		Use:     "report",
 		Short:   "Check the cluster's health, and exit 1 if a check fails",
 		Example: "  bootd cluster report\n  bootd cluster report --json > report.json",
-		Args:    takes(0, 0),
 	}
 	show := report(cmd, printReport)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

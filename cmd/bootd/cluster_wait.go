@@ -31,7 +31,6 @@ func (a *app) goalCommand(g goal) *cobra.Command {
 		Long: "Wait until the cluster's API says that " + g.subject + " is complete. A terminal shows the phase and each\n" +
 			"host's step in place; elsewhere each change is a line. After a timeout it gathers logs and exits 1.",
 		Example: "  bootd cluster wait " + g.name + " --timeout 2h",
-		Args:    takes(0, 0),
 	}
 	cmd.Flags().DurationVar(&g.timeout, "timeout", g.timeout, "how long to wait")
 	noGather := cmd.Flags().Bool("no-gather", false, "do not collect logs after a timeout")

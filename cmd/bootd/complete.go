@@ -35,7 +35,6 @@ func completionCommand() *cobra.Command {
 		Example: "  source <(bootd completion bash)\n" +
 			"  bootd completion zsh > \"${fpath[1]}/_bootd\"\n" +
 			"  bootd completion fish > ~/.config/fish/completions/bootd.fish",
-		Args: takes(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			switch root, out := cmd.Root(), cmd.OutOrStdout(); args[0] {
 			case "bash":
@@ -50,9 +49,8 @@ func completionCommand() *cobra.Command {
 	}
 }
 
-// addCompletions completes each command's arguments from its Use line, and its
-// flags by their names, so that help and completion cannot disagree.
-func (a *app) addCompletions(root *cobra.Command) {
+// completeFlags completes the values of every command's flags, by their names.
+func (a *app) completeFlags(root *cobra.Command) {
 	flags := map[string]func() []string{
 		"role":      func() []string { return roleNames },
 		"arch":      func() []string { return []string{boot.AMD64.Linux(), boot.ARM64.Linux()} },
@@ -61,9 +59,6 @@ func (a *app) addCompletions(root *cobra.Command) {
 	}
 	_ = root.MarkPersistentFlagDirname("dir") // it exists
 	for _, cmd := range everyCommand(root) {
-		if !cmd.HasSubCommands() && cmd.ValidArgsFunction == nil {
-			cmd.ValidArgsFunction = a.completeArgument
-		}
 		for name, choices := range flags {
 			// It fails for the commands that have no such flag.
 			_ = cmd.RegisterFlagCompletionFunc(name, func(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
@@ -75,7 +70,7 @@ func (a *app) addCompletions(root *cobra.Command) {
 
 func (a *app) completeArgument(cmd *cobra.Command, before []string, typed string) ([]string, cobra.ShellCompDirective) {
 	var choices []string
-	for _, form := range formsAt(cmd.Use, len(before)) {
+	for _, form := range formsAt(cmd, len(before)) {
 		switch {
 		case form == "HOST", form == "NEW":
 			choices = append(choices, slices.DeleteFunc(a.hostNames(cmd.Context()), func(name string) bool { return slices.Contains(before, name) })...)
@@ -94,10 +89,9 @@ func (a *app) completeArgument(cmd *cobra.Command, before []string, typed string
 
 // formsAt gives the words of a Use line that an argument may stand for: after
 // the first of "HOST... [ROLE]", either.
-func formsAt(use string, position int) (forms []string) {
-	arguments, _, _ := strings.Cut(use, " --")
+func formsAt(cmd *cobra.Command, position int) (forms []string) {
 	repeating := false
-	for i, word := range strings.Fields(arguments)[1:] {
+	for i, word := range argumentForms(cmd) {
 		repeating = repeating || strings.Contains(word, "...")
 		if i == position || i < position && repeating {
 			forms = append(forms, strings.Trim(word, "[]."))

@@ -17,7 +17,6 @@ func (a *app) dashboardCommand() *cobra.Command {
 		Long: "Print a link that signs a browser in to the dashboard. The link holds the admin token, with which anyone\n" +
 			"can reinstall every host, so keep it private. It is the only line on standard output.",
 		Example: "  bootd dashboard\n  bootd dashboard --json | jq -r .token",
-		Args:    takes(0, 0),
 	}
 	show := report(cmd, func(w io.Writer, s admin.SignIn) {
 		say(w, "%s", s.Link)

@@ -24,7 +24,6 @@ func (a *app) doctorCommand() *cobra.Command {
 		Long: "Find what would stop a boot, and say how to mend it. It works with bootd stopped or running, changes nothing,\n" +
 			"and exits 1 on a fault. Only root can read the firewall, so run it as root.",
 		Example: "  sudo bootd doctor\n  sudo bootd doctor --interface eth1 --json",
-		Args:    takes(0, 0),
 	}
 	iface := cmd.Flags().String("interface", "", "the interface on the PXE VLAN, in place of the one in bootd.yaml")
 	noProbe := cmd.Flags().Bool("no-probe", false, "send no DHCP request, and so do not look for other servers")

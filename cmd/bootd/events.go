@@ -20,7 +20,6 @@ func (a *app) eventsCommand() *cobra.Command {
 		Long: "List the latest entries of all hosts' timelines, or of one host's, oldest first.\n" +
 			"With --follow it goes on until Ctrl-C, across restarts of bootd, and HOST may be a MAC that is not yet known.",
 		Example: "  bootd events --follow\n  bootd events cp0\n  bootd events --follow --json | jq -r .text",
-		Args:    takes(0, 1),
 	}
 	follow := cmd.Flags().BoolP("follow", "f", false, "go on printing entries as they come; with --json, one object a line")
 	limit := cmd.Flags().IntP("limit", "n", 100, "how many past entries to print")

@@ -34,7 +34,7 @@ func (a *app) exportCommand() *cobra.Command {
 }
 
 func (a *app) exportFileCommand(format, short, usualPath string, options *export.Options) *cobra.Command {
-	cmd := &cobra.Command{Use: format, Short: short, Example: "  bootd export " + format + " > " + usualPath, Args: takes(0, 0)}
+	cmd := &cobra.Command{Use: format, Short: short, Example: "  bootd export " + format + " > " + usualPath}
 	// A config that a full disk cut short must not pass for a whole one.
 	var unwritten error
 	show := report(cmd, func(w io.Writer, result export.Result) { _, unwritten = io.WriteString(w, result.Files[0].Text) })
@@ -61,7 +61,6 @@ func (a *app) exportBINDCommand() *cobra.Command {
 		Short:   "Write the cluster's forward and reverse zones for BIND",
 		Long:    "Write the cluster's forward and reverse zones for BIND, and a named.conf.bootd to include.",
 		Example: "  bootd export bind --out /etc/bind/bootd\n  bootd export bind --out zones --zone-dir /var/named --serial 2026010101",
-		Args:    takes(0, 0),
 	}
 	var options export.Options
 	out := cmd.Flags().String("out", "", "write the files to `DIR`")

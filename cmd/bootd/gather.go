@@ -17,7 +17,6 @@ func (a *app) gatherCommand() *cobra.Command {
 		Use:     "gather",
 		Short:   "Collect the logs of bootstrap, the control plane and bootd in one file",
 		Example: "  bootd cluster gather\n  bootd cluster gather --key ~/.ssh/okd",
-		Args:    takes(0, 0),
 	}
 	keys := cmd.Flags().StringArray("key", nil, "a private SSH key `FILE` to try after bootd's own; may be repeated")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

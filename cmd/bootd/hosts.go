@@ -28,7 +28,6 @@ func (a *app) hostsCommand() *cobra.Command {
 		Long: "List every host and its state. Problems of the site as a whole go to standard error.\n" +
 			"With --watch a terminal shows the list live, and anything else gets a line for each change.",
 		Example: "  bootd hosts\n  bootd hosts --watch\n  bootd hosts --json | jq -r '.[].mac'",
-		Args:    takes(0, 0),
 	}
 	watch := cmd.Flags().BoolP("watch", "w", false, "go on until Ctrl-C; with --json, one object a line for each change")
 	show := report(cmd, func(w io.Writer, hosts []admin.Host) {
@@ -139,7 +138,6 @@ func (a *app) forgetCommand() *cobra.Command {
 		Long: "Drop a host with its timeline, lease and order. Its disks and its profile stay as they are.\n" +
 			"If the machine boots from the network again, its stamp keeps it from being reinstalled.",
 		Example: "  bootd forget worker-3",
-		Args:    takes(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			was, err := a.client().Forget(cmd.Context(), args[0])
 			if err != nil {

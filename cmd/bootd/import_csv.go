@@ -20,7 +20,6 @@ func (a *app) importCSVCommand() *cobra.Command {
 			"It checks every row before it writes, and needs no running bootd. A FILE of - is standard input.\n" +
 			"A machine that gets a role installs at its next network boot, if its disk is empty or a group says `overwrite: true`.",
 		Example: "  bootd import csv rack1.csv --dry-run\n  bootd import csv rack1.csv --update",
-		Args:    takes(1, 1),
 	}
 	dryRun := cmd.Flags().Bool("dry-run", false, "say what would be written, and write nothing")
 	update := cmd.Flags().Bool("update", false, "also change profiles that differ from the sheet, keeping their comments")

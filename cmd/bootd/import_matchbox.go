@@ -19,7 +19,6 @@ func (a *app) importMatchboxCommand() *cobra.Command {
 		Long: "Make profiles from Matchbox's groups, profiles and templates, and list what cannot be carried over.\n" +
 			"It needs no running bootd, replaces no file, leaves DIR as it is, and reinstalls no host.",
 		Example: "  bootd import matchbox /var/lib/matchbox --dry-run\n  bootd import matchbox /var/lib/matchbox",
-		Args:    takes(1, 1),
 	}
 	dryRun := cmd.Flags().Bool("dry-run", false, "say what would be done, and write nothing")
 	show := report(cmd, printMatchboxImport)

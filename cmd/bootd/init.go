@@ -27,7 +27,6 @@ func (a *app) initCommand() *cobra.Command {
 			"On a terminal it asks. It never guesses an interface, never hands out addresses unless you say so, and never\n" +
 			"overwrites bootd.yaml.",
 		Example: "  sudo bootd init\n  sudo bootd init --interface eth1 --dhcp server --ssh-key ~/.ssh/id_ed25519.pub",
-		Args:    takes(0, 0),
 	}
 	var s setup.Setup
 	iface := cmd.Flags().String("interface", "", "the interface on the PXE VLAN")

@@ -77,7 +77,12 @@ func newRoot() *cobra.Command {
 		a.exportCommand(), a.backupCommand(), a.restoreCommand())
 	root.AddCommand(completionCommand(), versionCommand())
 	addExitCodesToHelp(root)
-	a.addCompletions(root)
+	for _, cmd := range everyCommand(root) {
+		if !cmd.HasSubCommands() {
+			cmd.Args, cmd.ValidArgsFunction = checkCount, a.completeArgument
+		}
+	}
+	a.completeFlags(root)
 	return root
 }
 

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -22,7 +21,6 @@ func (a *app) planCommand() *cobra.Command {
 		Long: "Show what the files as they stand would do to each disk, and change nothing. With no HOST it shows every host\n" +
 			"that is to be installed. For an installed HOST it shows what `bootd reinstall` would do.",
 		Example: "  bootd plan\n  bootd plan worker-3 --json",
-		Args:    takes(0, math.MaxInt),
 	}
 	show := report(cmd, func(w io.Writer, plans []admin.Plan) { printPlans(w, plans, cmd.Flags().NArg() > 0) })
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {

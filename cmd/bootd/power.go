@@ -16,7 +16,6 @@ func (a *app) rebootCommand() *cobra.Command {
 		Long: "Restart a machine, by its agent, SSH or its BMC. One that is due to boot from the network\n" +
 			"is told to do so once, whatever its boot order.",
 		Example: "  bootd reboot worker-3",
-		Args:    takes(1, 1),
 	}
 	show := report(cmd, printState)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error { return show(a.client().Reboot(cmd.Context(), args[0])) }
@@ -28,7 +27,6 @@ func (a *app) powerCommand() *cobra.Command {
 		Use:     "power on|off|status HOST",
 		Short:   "Switch a machine through its BMC; off is immediate",
 		Example: "  bootd power on cp0\n  bootd power status cp0 --json",
-		Args:    takes(2, 2),
 	}
 	show := report(cmd, func(w io.Writer, p admin.Power) { say(w, "%s", map[bool]string{true: "on", false: "off"}[p.On]) })
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -48,7 +46,6 @@ func (a *app) rediscoverCommand() *cobra.Command {
 		Use:     "rediscover HOST",
 		Short:   "Restart a host into discovery once, to read its hardware again",
 		Example: "  bootd rediscover worker-3",
-		Args:    takes(1, 1),
 	}
 	cancel := cmd.Flags().Bool("cancel", false, "call it off")
 	show := report(cmd, printState)

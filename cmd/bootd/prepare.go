@@ -18,7 +18,6 @@ func (a *app) prepareCommand() *cobra.Command {
 			"Write the profiles first: with no worker among them, the cluster is compact.\n" +
 			"It needs no running bootd.",
 		Example: "  bootd cluster prepare\n  bootd cluster prepare --mirror https://mirror.example.com/okd",
-		Args:    takes(0, 0),
 	}
 	cmd.Flags().StringVar(&job.Fetcher.Mirror, "mirror", "", "a URL that replaces upstream's scheme and host, for the installer and the images")
 	cmd.Flags().BoolVar(&job.NoImages, "no-images", false, "leave the boot images to bootd assets")

@@ -16,7 +16,6 @@ func (a *app) reinstallCommand() *cobra.Command {
 		Long: "Order one more install of a host, and restart it unless install.reboot is manual. It shows the plan first. The order\n" +
 			"is for that machine and those disks alone, and lapses after 24 hours. --yes agrees to the plan as it stands.",
 		Example: "  bootd reinstall worker-3\n  bootd reinstall worker-3 --cancel",
-		Args:    takes(1, 1),
 	}
 	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask")
 	cancel := cmd.Flags().Bool("cancel", false, "withdraw the open order")

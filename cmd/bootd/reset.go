@@ -15,7 +15,6 @@ func (a *app) resetCommand() *cobra.Command {
 		Long: "Archive the cluster's files, and order all of its hosts reinstalled. They keep running until there are\n" +
 			"new files, from `bootd cluster prepare`. Orders that are not spent lapse after 24 hours.",
 		Example: "  bootd cluster reset\n  bootd cluster reset --yes",
-		Args:    takes(0, 0),
 	}
 	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask")
 	show := report(cmd, func(w io.Writer, done admin.Reset) {

@@ -20,7 +20,6 @@ func (a *app) restoreCommand() *cobra.Command {
 		Long: "Make a site from a backup, while bootd is stopped. No order that has been cancelled or spent since comes\n" +
 			"back into force. With - as FILE the archive comes from standard input.",
 		Example: "  bootd restore site.tar.gz\n  bootd restore site.tar.gz --replace",
-		Args:    takes(1, 1),
 	}
 	replace := cmd.Flags().Bool("replace", false, "move a site that is there into before-restore/")
 	show := report(cmd, printRestored)

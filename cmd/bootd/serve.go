@@ -25,7 +25,6 @@ func (a *app) serveCommand() *cobra.Command {
 		Use:     "serve",
 		Short:   "Run the appliance until it is stopped",
 		Example: "  bootd serve --interface eth1",
-		Args:    takes(0, 0),
 	}
 	iface := cmd.Flags().String("interface", "", "the interface on the PXE VLAN, in place of the one in bootd.yaml")
 	verbose := cmd.Flags().Bool("verbose", false, "also log what was ignored, and why")

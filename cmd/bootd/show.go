@@ -22,7 +22,6 @@ func (a *app) showCommand() *cobra.Command {
 		Short:   "Show one host's checks, hardware and timeline",
 		Long:    "Show one host's checks, hardware and timeline. HOST is a MAC in any spelling, a hostname or an address.",
 		Example: "  bootd show cp0\n  bootd show 52-54-00-AA-BB-01 --json",
-		Args:    takes(1, 1),
 	}
 	show := report(cmd, printHost)
 	showIgnition := report(cmd, printIgnition)

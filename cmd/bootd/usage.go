@@ -25,14 +25,21 @@ func flagError(cmd *cobra.Command, err error) error {
 	return usageError(cmd, err)
 }
 
-// takes checks the number of a command's arguments.
-func takes(least, most int) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		if len(args) < least || len(args) > most {
-			return usageError(cmd, fmt.Errorf("the form is `%s`", cmd.UseLine()))
-		}
-		return nil
+// argumentForms gives the arguments in a command's Use line, such as "HOST..."
+// and "[ROLE]". Help, completion and [checkCount] all go by these.
+func argumentForms(cmd *cobra.Command) []string {
+	arguments, _, _ := strings.Cut(cmd.Use, " --")
+	return strings.Fields(arguments)[1:]
+}
+
+// checkCount refuses too few or too many arguments.
+func checkCount(cmd *cobra.Command, args []string) error {
+	forms := argumentForms(cmd)
+	required := len(forms) - strings.Count(cmd.Use, "[")
+	if len(args) < required || len(args) > len(forms) && !strings.Contains(cmd.Use, "...") {
+		return usageError(cmd, fmt.Errorf("the form is `%s`", cmd.UseLine()))
 	}
+	return nil
 }
 
 // group gives a command that only holds others. Left to itself, cobra answers

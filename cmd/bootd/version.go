@@ -17,7 +17,6 @@ func versionCommand() *cobra.Command {
 		Use:     "version",
 		Short:   "Print bootd's version",
 		Example: "  bootd version\n  bootd version --licences",
-		Args:    takes(0, 0),
 	}
 	licences := cmd.Flags().Bool("licences", false, "also print the licence notice of the iPXE loaders inside")
 	cmd.Run = func(cmd *cobra.Command, _ []string) {
