@@ -48,9 +48,16 @@ func (a *API) events() http.HandlerFunc {
 			return
 		}
 		out := http.NewResponseController(w)
-		for batch := range a.hub.listen(r.Context()) {
-			_ = out.SetWriteDeadline(time.Now().Add(writePatience))
-			if _, err := w.Write(batch); err != nil || out.Flush() != nil {
+		batches := a.hub.join()
+		defer a.hub.leave(batches)
+		for {
+			select {
+			case batch, open := <-batches:
+				_ = out.SetWriteDeadline(time.Now().Add(writePatience))
+				if _, err := w.Write(batch); !open || err != nil || out.Flush() != nil {
+					return
+				}
+			case <-r.Context().Done():
 				return
 			}
 		}

@@ -2,10 +2,8 @@ package admin
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"fmt"
-	"iter"
 	"maps"
 	"reflect"
 	"slices"
@@ -37,8 +35,6 @@ const (
 type hub struct {
 	core    *core.Core
 	cluster *cluster.Watcher
-	// arrived wakes run when the first listener comes.
-	arrived chan struct{}
 
 	mu        sync.Mutex
 	listeners map[chan []byte]struct{}
@@ -61,55 +57,24 @@ type told struct {
 }
 
 func newHub(state *core.Core, c *cluster.Watcher) *hub {
-	return &hub{core: state, cluster: c, arrived: make(chan struct{}, 1), listeners: map[chan []byte]struct{}{}}
+	return &hub{core: state, cluster: c, listeners: map[chan []byte]struct{}{}}
 }
 
-func (h *hub) run(ctx context.Context) {
-	var due <-chan time.Time
-	for {
-		select {
-		case <-h.arrived:
-		case <-due:
-		case <-ctx.Done():
-			return
-		}
-		h.mu.Lock()
-		due = nil
-		if h.told != nil {
-			h.broadcastLocked()
-			due = time.After(lookInterval)
-		}
-		h.mu.Unlock()
+// look tells the listeners, if there are any, what has changed.
+func (h *hub) look() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.told != nil {
+		h.broadcastLocked()
 	}
 }
 
-// listen gives batches of events, until ctx ends or the reader falls behind.
-func (h *hub) listen(ctx context.Context) iter.Seq[[]byte] {
-	return func(yield func([]byte) bool) {
-		batches := h.join()
-		defer h.leave(batches)
-		for {
-			select {
-			case batch, open := <-batches:
-				if !open || !yield(batch) {
-					return
-				}
-			case <-ctx.Done():
-				return
-			}
-		}
-	}
-}
-
+// join gives batches of events, and closes the channel if its reader falls behind.
 func (h *hub) join() chan []byte {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.told == nil {
 		h.told = &told{hosts: map[boot.MAC]Host{}}
-		select {
-		case h.arrived <- struct{}{}:
-		default:
-		}
 	}
 	// What came before is no news to the newcomer.
 	h.broadcastLocked()

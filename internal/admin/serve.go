@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/net/netutil"
 	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 // maxConnections leaves the descriptors to the machines.
@@ -29,7 +30,7 @@ type addressState struct {
 // Start works out events in group until ctx ends. Call it before any other method.
 func (a *API) Start(ctx context.Context, group *errgroup.Group) {
 	a.hub = newHub(a.Core, a.Cluster)
-	group.Go(func() error { a.hub.run(ctx); return nil })
+	group.Go(func() error { wait.Until(a.hub.look, lookInterval, ctx.Done()); return nil })
 }
 
 // ServeSocket answers on a socket from [Listen] until ctx ends.
