@@ -13,30 +13,6 @@ import (
 	"github.com/bootd/bootd/internal/timeline"
 )
 
-// No label names a host: anyone on the VLAN can make more of those.
-var (
-	buildMetric     = describe("build_info", "Always 1; the label has bootd's version.", "version")
-	hostsMetric     = describe("hosts", "Hosts in each state.", "state")
-	stuckMetric     = describe("hosts_stuck", "Hosts that have stopped short in a boot.")
-	ordersMetric    = describe("orders", "Open orders to reinstall.")
-	downloadsMetric = describe("downloads", "Hosts to which an image is on its way.")
-	leasesMetric    = describe("leases", "DHCP leases that run, reservations too.", "subnet")
-	poolMetric      = describe("pool_addresses", "Addresses in a subnet's range.", "subnet")
-	poolUsedMetric  = describe("pool_addresses_used", "Addresses of the range that are leased or set aside.", "subnet")
-	stepsMetric     = describe("timeline_entries_total", "Entries added to the hosts' timelines, repeats too.", "kind")
-	attemptsMetric  = describe("install_attempts_total", "Go-aheads to write a disk.")
-	installsMetric  = describe("installs_total", "Installs that were completed or found on a disk.")
-	storeMetric     = describe("store_up", "1 while state can be stored, else 0.")
-	problemsMetric  = describe("problems", "Problems that /api/v1/status lists.")
-	listenersMetric = describe("event_listeners", "Open event streams.")
-	phaseMetric     = describe("cluster_phase", "1 for the phase that the cluster is in, else 0.", "phase")
-	completeMetric  = describe("cluster_install_complete", "1 once the cluster is installed, else 0.")
-)
-
-func describe(name, help string, labels ...string) *prometheus.Desc {
-	return prometheus.NewDesc("bootd_"+name, help, labels, nil)
-}
-
 func (a *API) metrics() http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collector{a}, a.Answers.Requests, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
@@ -51,29 +27,29 @@ func (collector) Describe(chan<- *prometheus.Desc) {}
 
 func (c collector) Collect(out chan<- prometheus.Metric) {
 	m := samples(out)
-	m.gauge(buildMetric, 1, c.Version)
-	m.gauge(problemsMetric, len(c.problems()))
-	m.gauge(listenersMetric, c.hub.count())
+	m.gauge("build_info", 1, prometheus.Labels{"version": c.Version}, "Always 1; the label has bootd's version.")
+	m.gauge("problems", len(c.problems()), nil, "Problems that /api/v1/status lists.")
+	m.gauge("event_listeners", c.hub.count(), nil, "Open event streams.")
 	c.collectHosts(m)
 
-	m.gauge(storeMetric, oneIf(c.Store.Down() == nil))
+	m.gauge("store_up", oneIf(c.Store.Down() == nil), nil, "1 while state can be stored, else 0.")
 	for _, pool := range c.IPAM.Usage() {
-		m.gauge(leasesMetric, pool.Leases, pool.CIDR.String())
-		m.gauge(poolMetric, pool.Size, pool.CIDR.String())
-		m.gauge(poolUsedMetric, pool.Used, pool.CIDR.String())
+		m.gauge("leases", pool.Leases, prometheus.Labels{"subnet": pool.CIDR.String()}, "DHCP leases that run, reservations too.")
+		m.gauge("pool_addresses", pool.Size, prometheus.Labels{"subnet": pool.CIDR.String()}, "Addresses in a subnet's range.")
+		m.gauge("pool_addresses_used", pool.Used, prometheus.Labels{"subnet": pool.CIDR.String()}, "Addresses of the range that are leased or set aside.")
 	}
 	entries := c.Timelines.Counts()
 	for kind, n := range entries {
-		m.counter(stepsMetric, n, string(kind))
+		m.counter("timeline_entries_total", n, prometheus.Labels{"kind": string(kind)}, "Entries added to the hosts' timelines, repeats too.")
 	}
-	m.counter(attemptsMetric, c.Fleet.GoAheads())
-	m.counter(installsMetric, entries[timeline.KindInstalled])
+	m.counter("install_attempts_total", c.Fleet.GoAheads(), nil, "Go-aheads to write a disk.")
+	m.counter("installs_total", entries[timeline.KindInstalled], nil, "Installs that were completed or found on a disk.")
 
 	status := c.Cluster.Status()
 	for _, phase := range status.Phases {
-		m.gauge(phaseMetric, oneIf(phase.State == cluster.PhaseActive), string(phase.Name))
+		m.gauge("cluster_phase", oneIf(phase.State == cluster.PhaseActive), prometheus.Labels{"phase": string(phase.Name)}, "1 for the phase that the cluster is in, else 0.")
 	}
-	m.gauge(completeMetric, oneIf(status.InstallComplete))
+	m.gauge("cluster_install_complete", oneIf(status.InstallComplete), nil, "1 once the cluster is installed, else 0.")
 }
 
 func (c collector) collectHosts(m samples) {
@@ -86,21 +62,23 @@ func (c collector) collectHosts(m samples) {
 		downloads += oneIf(v.Download != Download{})
 	}
 	for _, state := range host.States {
-		m.gauge(hostsMetric, inState[state], string(state))
+		m.gauge("hosts", inState[state], prometheus.Labels{"state": string(state)}, "Hosts in each state.")
 	}
-	m.gauge(stuckMetric, stuck)
-	m.gauge(ordersMetric, orders)
-	m.gauge(downloadsMetric, downloads)
+	m.gauge("hosts_stuck", stuck, nil, "Hosts that have stopped short in a boot.")
+	m.gauge("orders", orders, nil, "Open orders to reinstall.")
+	m.gauge("downloads", downloads, nil, "Hosts to which an image is on its way.")
 }
 
+// samples takes the metrics of one scrape. No label may name a host: anyone on
+// the VLAN can make more of those.
 type samples chan<- prometheus.Metric
 
-func (s samples) gauge(desc *prometheus.Desc, value int, labels ...string) {
-	s <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), labels...)
+func (s samples) gauge(name string, value int, labels prometheus.Labels, help string) {
+	s <- prometheus.MustNewConstMetric(prometheus.NewDesc("bootd_"+name, help, nil, labels), prometheus.GaugeValue, float64(value))
 }
 
-func (s samples) counter(desc *prometheus.Desc, value uint64, labels ...string) {
-	s <- prometheus.MustNewConstMetric(desc, prometheus.CounterValue, float64(value), labels...)
+func (s samples) counter(name string, value uint64, labels prometheus.Labels, help string) {
+	s <- prometheus.MustNewConstMetric(prometheus.NewDesc("bootd_"+name, help, nil, labels), prometheus.CounterValue, float64(value))
 }
 
 func oneIf(holds bool) int {
