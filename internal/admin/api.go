@@ -79,10 +79,7 @@ func (a *API) changing(change func(context.Context, boot.MAC) error) func(*http.
 		if err != nil {
 			return Detail{}, err
 		}
-		if err := change(r.Context(), v.MAC()); err != nil {
-			return Detail{}, err
-		}
-		return a.detailOf(v.MAC())
+		return a.showChanged(v.MAC(), change(r.Context(), v.MAC()))
 	}
 }
 
@@ -98,7 +95,11 @@ func (a *API) forget(r *http.Request) (Detail, error) {
 	return a.detail(v), a.Fleet.Forget(r.Context(), v.MAC())
 }
 
-func (a *API) detailOf(mac boot.MAC) (Detail, error) {
+// showChanged gives a host as a change has left it, or else the change's error.
+func (a *API) showChanged(mac boot.MAC, err error) (Detail, error) {
+	if err != nil {
+		return Detail{}, err
+	}
 	v, err := a.Fleet.Diagnosed(mac)
 	if err != nil {
 		return Detail{}, err

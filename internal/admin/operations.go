@@ -28,36 +28,16 @@ func (a Assignment) change() profiles.Change {
 	}
 }
 
-func (a *API) assign(r *http.Request) (Detail, error) {
-	body, err := decode[Assignment](r)
-	if err != nil {
-		return Detail{}, err
-	}
-	mac, err := a.Ops.Assign(r.Context(), r.PathValue("host"), body.change(), string(body.Plan))
-	if err != nil {
-		return Detail{}, err
-	}
-	return a.detailOf(mac)
+func (a *API) assign(r *http.Request, body Assignment) (Detail, error) {
+	return a.showChanged(a.Ops.Assign(r.Context(), r.PathValue("host"), body.change(), string(body.Plan)))
 }
 
-func (a *API) previewAssignment(r *http.Request) (Plan, error) {
-	body, err := decode[Assignment](r)
-	if err != nil {
-		return Plan{}, err
-	}
+func (a *API) previewAssignment(r *http.Request, body Assignment) (Plan, error) {
 	return showPlan(a.Ops.PreviewAssign(r.PathValue("host"), body.change()))
 }
 
-func (a *API) replace(r *http.Request) (Detail, error) {
-	body, err := decode[Replacement](r)
-	if err != nil {
-		return Detail{}, err
-	}
-	mac, err := a.Ops.Replace(r.Context(), r.PathValue("host"), body.By, string(body.Plan))
-	if err != nil {
-		return Detail{}, err
-	}
-	return a.detailOf(mac)
+func (a *API) replace(r *http.Request, body Replacement) (Detail, error) {
+	return a.showChanged(a.Ops.Replace(r.Context(), r.PathValue("host"), body.By, string(body.Plan)))
 }
 
 func (a *API) previewReplacement(r *http.Request) (Plan, error) {
@@ -66,11 +46,7 @@ func (a *API) previewReplacement(r *http.Request) (Plan, error) {
 
 func (a *API) planReset(*http.Request) (Reset, error) { return showReset(a.Ops.PlanReset()) }
 
-func (a *API) reset(r *http.Request) (Reset, error) {
-	shown, err := decode[Reset](r)
-	if err != nil {
-		return Reset{}, err
-	}
+func (a *API) reset(r *http.Request, shown Reset) (Reset, error) {
 	return showReset(a.Ops.Reset(r.Context(), func(now ops.ResetPlan) bool {
 		sameHosts := slices.EqualFunc(now.Plans, shown.Hosts, func(p ops.Plan, h Host) bool { return p.Host.MAC() == h.MAC })
 		samePlans := slices.EqualFunc(now.Plans, shown.Plans, func(p ops.Plan, was Plan) bool { return p.ID() == string(was.ID) })

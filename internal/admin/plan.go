@@ -76,13 +76,5 @@ func (a *API) order(r *http.Request) (Detail, error) {
 	if err != nil && !errors.Is(err, io.EOF) || r.URL.RawQuery != "" {
 		return Detail{}, ops.InvalidError{Err: errors.New(`nothing was done: send no query, and as the body nothing or {"plan":"ID"}`)}
 	}
-	mac, err := a.Ops.Reinstall(r.Context(), r.PathValue("host"), string(agreed.Plan))
-	if err != nil {
-		return Detail{}, err
-	}
-	d, err := a.detailOf(mac)
-	if err != nil {
-		return Detail{}, err
-	}
-	return a.restart(r.Context(), d), nil
+	return a.showChanged(a.Ops.Reinstall(r.Context(), r.PathValue("host"), string(agreed.Plan)))
 }

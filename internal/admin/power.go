@@ -6,23 +6,19 @@ import (
 	"net/http"
 
 	"github.com/bootd/bootd/boot"
-	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/internal/ops"
 )
 
-func (a *API) rediscover(r *http.Request) (Detail, error) {
-	d, err := a.changing(a.sending(host.Rediscover{}))(r)
-	if err != nil {
+// thenRestart follows a change that takes a network boot. The change stands even
+// if the machine cannot be restarted.
+func (a *API) thenRestart(change func(*http.Request) (Detail, error)) func(*http.Request) (Detail, error) {
+	return func(r *http.Request) (Detail, error) {
+		d, err := change(r)
+		if err == nil {
+			d.Restart = a.Restarter.AfterChange(r.Context(), d.MAC)
+		}
 		return d, err
 	}
-	return a.restart(r.Context(), d), nil
-}
-
-// restart follows a change that takes a network boot. The change stands even if
-// the machine cannot be restarted.
-func (a *API) restart(ctx context.Context, d Detail) Detail {
-	d.Restart = a.Restarter.AfterChange(ctx, d.MAC)
-	return d
 }
 
 func (a *API) reboot(r *http.Request) (Detail, error) {

@@ -42,6 +42,17 @@ func respond[T any](answer func(*http.Request) (T, error)) http.HandlerFunc {
 	}
 }
 
+// withBody is [respond] for a route that takes a body.
+func withBody[B, T any](answer func(*http.Request, B) (T, error)) http.HandlerFunc {
+	return respond(func(r *http.Request) (none T, _ error) {
+		body, err := decode[B](r)
+		if err != nil {
+			return none, err
+		}
+		return answer(r, body)
+	})
+}
+
 func fail(w http.ResponseWriter, r *http.Request, err error) {
 	body := Failure{Error: err.Error()}
 	if errors.Is(err, fleet.ErrNoHost) {
