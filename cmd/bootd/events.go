@@ -30,8 +30,8 @@ func (a *app) eventsCommand() *cobra.Command {
 			name = args[0]
 		}
 		switch {
-		case *limit < 1 || *limit > client.MaxEntries:
-			return usageError(cmd, fmt.Errorf("--limit is %d, and must be from 1 to %d", *limit, client.MaxEntries))
+		case *limit < 1 || *limit > admin.MaxEntries:
+			return usageError(cmd, fmt.Errorf("--limit is %d, and must be from 1 to %d", *limit, admin.MaxEntries))
 		case *follow:
 			return a.followEntries(cmd, name, *limit)
 		}

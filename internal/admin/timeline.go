@@ -14,7 +14,8 @@ import (
 
 const (
 	defaultEntries = 100
-	maxEntries     = 10_000
+	// MaxEntries is the most timeline entries that the API gives at once.
+	MaxEntries = 10_000
 )
 
 // Entry is a line of a host's timeline, and whose it is.
@@ -23,8 +24,8 @@ type Entry = timeline.HostEntry
 func (a *API) timeline(r *http.Request) (entries []Entry, err error) {
 	limit := defaultEntries
 	if text := r.URL.Query().Get("limit"); text != "" {
-		if limit, err = strconv.Atoi(text); err != nil || limit < 1 || limit > maxEntries {
-			return nil, ops.InvalidError{Err: fmt.Errorf("the limit is %q: give a number from 1 to %d", text, maxEntries)}
+		if limit, err = strconv.Atoi(text); err != nil || limit < 1 || limit > MaxEntries {
+			return nil, ops.InvalidError{Err: fmt.Errorf("the limit is %q: give a number from 1 to %d", text, MaxEntries)}
 		}
 	}
 	name := r.URL.Query().Get("host")

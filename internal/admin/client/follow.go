@@ -13,11 +13,7 @@ import (
 	"github.com/bootd/bootd/internal/cluster"
 )
 
-const (
-	// MaxEntries is the most timeline entries that the API gives at once.
-	MaxEntries   = 10_000
-	pollInterval = 500 * time.Millisecond
-)
+const pollInterval = 500 * time.Millisecond
 
 // Follow is [Client.Events] across restarts of bootd, which must be running at
 // the start. At each restart it calls lost, and the events begin again with the
@@ -82,7 +78,7 @@ func (t *tail) catchUp(ctx context.Context) error {
 	if t.macs != nil {
 		name = t.macs[0].String()
 	}
-	stored, err := t.client.Timeline(ctx, name, MaxEntries)
+	stored, err := t.client.Timeline(ctx, name, admin.MaxEntries)
 	if err != nil && !errors.Is(err, ErrNoHost) {
 		return err
 	}
