@@ -13,6 +13,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/inventory"
 )
@@ -66,11 +68,6 @@ func (b BMC) Status(ctx context.Context) (on bool, err error) {
 	return on, err
 }
 
-// On returns once the machine has power. It leaves a running machine alone.
-func (b BMC) On(ctx context.Context) error {
-	return b.session(ctx, func(ctx context.Context, c controller) error { return ensure(ctx, c, true) })
-}
-
 // Off cuts the power, with no shutdown, and returns once the machine is off.
 func (b BMC) Off(ctx context.Context) error {
 	return b.session(ctx, func(ctx context.Context, c controller) error { return ensure(ctx, c, false) })
@@ -105,23 +102,14 @@ func ensure(ctx context.Context, c controller, want bool) error {
 	if err := c.switchTo(ctx, want); err != nil {
 		return err
 	}
-	for {
-		if on, err = c.isOn(ctx); err == nil && on == want {
-			return nil
-		}
-		if pause(ctx) != nil {
-			return errors.New("it took the command, but the power has not changed: look in the BMC's event log")
-		}
+	switched := func(ctx context.Context) (bool, error) {
+		on, err := c.isOn(ctx)
+		return err == nil && on == want, nil
 	}
-}
-
-func pause(ctx context.Context) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(pollInterval):
-		return nil
+	if wait.PollUntilContextCancel(ctx, pollInterval, true, switched) != nil {
+		return errors.New("it took the command, but the power has not changed: look in the BMC's event log")
 	}
+	return nil
 }
 
 func (b BMC) session(ctx context.Context, use func(context.Context, controller) error) error {

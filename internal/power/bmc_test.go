@@ -63,8 +63,7 @@ func exercise(t *testing.T, b BMC, machine *bmc.Recorder) {
 		events string
 	}{
 		{b.Off, ""},
-		{b.On, "disk"},
-		{b.On, ""},
+		{restart(Boot{}), "disk"},
 		{restart(Boot{Network: true, UEFI: true}), "off network"},
 		{restart(Boot{}), "off disk"},
 		{b.Off, "off"},

@@ -50,7 +50,7 @@ func TestIPMIErrors(t *testing.T) {
 	b := bmcAt("ipmi://" + silent.LocalAddr().String())
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
-	wantError(t, b.On(ctx), "no answer in time", "IPMI over LAN")
+	wantError(t, b.Restart(ctx, Boot{}), "no answer in time", "IPMI over LAN")
 	b.Password = secret("s3cret, and 21 bytes.")
-	wantError(t, b.On(t.Context()), "20 for a password")
+	wantError(t, b.Restart(t.Context(), Boot{}), "20 for a password")
 }

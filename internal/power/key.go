@@ -8,21 +8,15 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"sync"
 
 	"golang.org/x/crypto/ssh"
 
 	"github.com/bootd/bootd/internal/atomicfile"
 )
 
-// creating keeps two first uses from making two keys.
-var creating sync.Mutex
-
 // LoadKey gives bootd's own SSH key, and makes it if there is none. It never
 // replaces a damaged one, since installed hosts trust only that key.
 func LoadKey(path string) (ssh.Signer, error) {
-	creating.Lock()
-	defer creating.Unlock()
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		data, err = createKey(path)

@@ -3,142 +3,112 @@ package power
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
 
-	"github.com/stmcginnis/gofish"
-	"github.com/stmcginnis/gofish/common"
-	"github.com/stmcginnis/gofish/redfish"
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
-const systemsPath = "/redfish/v1/Systems"
+const (
+	serviceRoot = "/redfish/v1/"
+	systemsPath = serviceRoot + "Systems"
+)
 
-// system is the part of a ComputerSystem that power control needs. gofish's
-// own type lacks ActionInfo and the allowable boot targets.
+// system is the part of a ComputerSystem that power control needs.
 type system struct {
 	ETag       string `json:"@odata.etag"`
-	PowerState redfish.PowerState
+	PowerState string
 	Boot       struct {
-		Targets []redfish.BootSourceOverrideTarget `json:"BootSourceOverrideTarget@Redfish.AllowableValues"`
+		Targets []string `json:"BootSourceOverrideTarget@Redfish.AllowableValues"`
 	}
 	Actions struct {
 		Reset struct {
 			Target string
-			Types  []redfish.ResetType `json:"ResetType@Redfish.AllowableValues"`
-			Info   string              `json:"@Redfish.ActionInfo"`
+			Types  []string `json:"ResetType@Redfish.AllowableValues"`
+			Info   string   `json:"@Redfish.ActionInfo"`
 		} `json:"#ComputerSystem.Reset"`
 	}
 }
 
-// A redfishSession's client is bound to the context that it was opened with.
 type redfishSession struct {
-	bmc    BMC
-	client *gofish.APIClient
-	path   string
+	bmc BMC
+	// origin is the BMC's scheme, host and port, and path the system's.
+	origin, path string
 	// system is as isOn last read it.
 	system system
 }
 
-// openRedfish uses basic authentication, which every service must have, and
-// which leaves no session behind when bootd or the network fails.
+// openRedfish first asks for the service root, which takes no login, so that the
+// password goes to nothing but a Redfish service.
 func openRedfish(ctx context.Context, b BMC, address *url.URL) (controller, error) {
-	origin := &url.URL{Scheme: address.Scheme, Host: address.Host}
-	client, err := gofish.ConnectContext(ctx, gofish.ClientConfig{
-		Endpoint:   origin.String(),
-		Username:   b.Username,
-		Password:   b.Password.reveal(),
-		BasicAuth:  true,
-		HTTPClient: newHTTPClient(origin, b.Insecure),
-	})
-	if err != nil {
-		return nil, b.explainRedfish(err)
-	}
-	s := &redfishSession{bmc: b, client: client, path: address.EscapedPath()}
-	if slices.Contains([]string{"", "/redfish/v1", systemsPath}, s.path) {
-		err = s.findOnlySystem()
+	s := &redfishSession{bmc: b, origin: (&url.URL{Scheme: address.Scheme, Host: address.Host}).String(), path: address.EscapedPath()}
+	_, err := s.call(ctx, http.MethodGet, serviceRoot, "", &struct{}{})
+	if err == nil && slices.Contains([]string{"", "/redfish/v1", systemsPath}, s.path) {
+		err = s.findOnlySystem(ctx)
 	}
 	return s, err
 }
 
 func (s *redfishSession) close(context.Context) {}
 
-func (s *redfishSession) findOnlySystem() error {
-	var systems struct{ Members common.Links }
-	if _, err := s.get(systemsPath, &systems); err != nil {
+func (s *redfishSession) findOnlySystem(ctx context.Context) error {
+	var systems struct {
+		Members []struct {
+			Path string `json:"@odata.id"`
+		}
+	}
+	if _, err := s.call(ctx, http.MethodGet, systemsPath, "", &systems); err != nil {
 		return err
 	}
-	paths := systems.Members.ToStrings()
-	switch len(paths) {
+	switch len(systems.Members) {
 	case 0:
 		return errors.New("it manages no system: give the address of the machine's own BMC")
 	case 1:
-		s.path = paths[0]
+		s.path = systems.Members[0].Path
 		return nil
+	}
+	var paths []string
+	for _, member := range systems.Members {
+		paths = append(paths, member.Path)
 	}
 	return fmt.Errorf("it manages %d systems: end the address with one of %s", len(paths), s.bmc.quote(strings.Join(paths, ", ")))
 }
 
-func (s *redfishSession) get(path string, into any) (etag string, err error) {
-	response, err := s.client.Get(path)
-	if err != nil {
-		return "", s.bmc.explainRedfish(err)
-	}
-	defer response.Body.Close()
-	if err := json.NewDecoder(response.Body).Decode(into); err != nil {
-		return "", s.bmc.explainRedfish(err)
-	}
-	return response.Header.Get("ETag"), nil
-}
-
-// discard reads an answer whose status has said it all.
-func discard(response *http.Response, err error) error {
-	if err == nil {
-		_, _ = io.Copy(io.Discard, response.Body)
-		response.Body.Close()
-	}
-	return err
-}
-
 // isOn waits out PoweringOff, in which a BMC takes neither a reset nor On.
 func (s *redfishSession) isOn(ctx context.Context) (bool, error) {
-	for {
+	err := wait.PollUntilContextCancel(ctx, pollInterval, true, func(ctx context.Context) (bool, error) {
 		s.system = system{}
-		etag, err := s.get(s.path, &s.system)
-		if err != nil {
-			return false, err
-		}
+		etag, err := s.call(ctx, http.MethodGet, s.path, "", &s.system)
 		s.system.ETag = cmp.Or(etag, s.system.ETag)
-		switch s.system.PowerState {
-		case "":
-			return false, errors.New("it gives no power state: check that the address names a system, or try again once the BMC has started")
-		case redfish.PoweringOffPowerState:
-			if pause(ctx) != nil {
-				return false, errors.New("the machine is still powering off: try again later")
-			}
-		default:
-			return s.system.PowerState != redfish.OffPowerState, nil
-		}
+		return s.system.PowerState != "PoweringOff", err
+	})
+	switch {
+	case wait.Interrupted(err):
+		return false, errors.New("the machine is still powering off: try again later")
+	case err != nil:
+		return false, err
+	case s.system.PowerState == "":
+		return false, errors.New("it gives no power state: check that the address names a system, or try again once the BMC has started")
 	}
+	return s.system.PowerState != "Off", nil
 }
 
-func (s *redfishSession) switchTo(_ context.Context, on bool) error {
+func (s *redfishSession) switchTo(ctx context.Context, on bool) error {
 	if on {
-		return s.post(redfish.OnResetType, redfish.ForceOnResetType)
+		return s.post(ctx, "On", "ForceOn")
 	}
-	return s.post(redfish.ForceOffResetType)
+	return s.post(ctx, "ForceOff")
 }
 
 var errResetType = errors.New("it does not allow the reset type")
 
 // reset never asks for GracefulRestart, which a hung machine ignores.
 func (s *redfishSession) reset(ctx context.Context) error {
-	err := s.post(redfish.ForceRestartResetType, redfish.PowerCycleResetType)
+	err := s.post(ctx, "ForceRestart", "PowerCycle")
 	if !errors.Is(err, errResetType) {
 		return err
 	}
@@ -149,19 +119,19 @@ func (s *redfishSession) reset(ctx context.Context) error {
 }
 
 // post sends the first of the reset types that the system allows.
-func (s *redfishSession) post(choices ...redfish.ResetType) error {
+func (s *redfishSession) post(ctx context.Context, choices ...string) error {
 	target := s.system.Actions.Reset.Target
 	if target == "" {
 		return errors.New("the system has no reset action: update the BMC's firmware, or use ipmi://")
 	}
-	allowed, err := s.resetTypes()
+	allowed, err := s.resetTypes(ctx)
 	if err != nil {
 		return err
 	}
 	for _, choice := range choices {
 		if len(allowed) == 0 || slices.Contains(allowed, choice) {
-			body := struct{ ResetType redfish.ResetType }{choice}
-			return s.bmc.explainRedfish(discard(s.client.Post(target, body)))
+			_, err := s.call(ctx, http.MethodPost, target, `{"ResetType":"`+choice+`"}`, nil)
+			return err
 		}
 	}
 	return fmt.Errorf("%w %s, only %s: update the BMC's firmware, or use ipmi://", errResetType, choices[0], s.bmc.quote(fmt.Sprint(allowed)))
@@ -169,7 +139,7 @@ func (s *redfishSession) post(choices ...redfish.ResetType) error {
 
 // resetTypes gives nothing if the service does not say. OpenBMC lists them in
 // a resource of their own.
-func (s *redfishSession) resetTypes() ([]redfish.ResetType, error) {
+func (s *redfishSession) resetTypes(ctx context.Context) ([]string, error) {
 	action := s.system.Actions.Reset
 	if len(action.Types) > 0 || action.Info == "" {
 		return action.Types, nil
@@ -177,10 +147,10 @@ func (s *redfishSession) resetTypes() ([]redfish.ResetType, error) {
 	var info struct {
 		Parameters []struct {
 			Name            string
-			AllowableValues []redfish.ResetType
+			AllowableValues []string
 		}
 	}
-	_, err := s.get(action.Info, &info)
+	_, err := s.call(ctx, http.MethodGet, action.Info, "", &info)
 	for _, parameter := range info.Parameters {
 		if parameter.Name == "ResetType" {
 			return parameter.AllowableValues, err
@@ -192,27 +162,19 @@ func (s *redfishSession) resetTypes() ([]redfish.ResetType, error) {
 // bootFromNetworkOnce leaves BootSourceOverrideMode alone: on some BMCs,
 // writing it changes the firmware's mode for good.
 func (s *redfishSession) bootFromNetworkOnce(ctx context.Context, _ bool) error {
-	body := struct{ Boot redfish.Boot }{redfish.Boot{
-		BootSourceOverrideEnabled: redfish.OnceBootSourceOverrideEnabled,
-		BootSourceOverrideTarget:  redfish.PxeBootSourceOverrideTarget,
-	}}
+	const body = `{"Boot":{"BootSourceOverrideEnabled":"Once","BootSourceOverrideTarget":"Pxe"}}`
 	// The ETag can go stale at any moment of a boot.
 	const attempts = 3
 	for attempt := 1; ; attempt++ {
 		if _, err := s.isOn(ctx); err != nil {
 			return err
 		}
-		if targets := s.system.Boot.Targets; len(targets) > 0 && !slices.Contains(targets, redfish.PxeBootSourceOverrideTarget) {
+		if targets := s.system.Boot.Targets; len(targets) > 0 && !slices.Contains(targets, "Pxe") {
 			return fmt.Errorf("it offers only %s: turn on PXE in the machine's firmware", s.bmc.quote(fmt.Sprint(targets)))
 		}
-		headers := map[string]string{}
-		if s.system.ETag != "" {
-			headers["If-Match"] = s.system.ETag
-		}
-		err := discard(s.client.PatchWithHeaders(s.path, body, headers))
-		refusal, refused := errors.AsType[*common.Error](err)
-		if !refused || refusal.HTTPReturnedStatusCode != http.StatusPreconditionFailed || attempt == attempts {
-			return s.bmc.explainRedfish(err)
+		_, err := s.call(ctx, http.MethodPatch, s.path, body, nil)
+		if !errors.Is(err, errStale) || attempt == attempts {
+			return err
 		}
 	}
 }

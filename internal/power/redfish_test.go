@@ -56,10 +56,10 @@ func TestRedfishWithSeveralSystems(t *testing.T) {
 	first, second := new(bmc.Recorder), new(bmc.Recorder)
 	b := serveRedfish(t, bmc.Redfish{Machines: []bmc.Machine{first, second}})
 	for _, path := range []string{"", "/redfish/v1/", systemsPath} {
-		wantError(t, bmcAt(b.Address+path).On(t.Context()), systemsPath+"/1, "+systemsPath+"/2")
+		wantError(t, bmcAt(b.Address+path).Restart(t.Context(), Boot{}), systemsPath+"/1, "+systemsPath+"/2")
 	}
-	wantError(t, bmcAt(b.Address+systemsPath+"/3").On(t.Context()), "no such")
-	must(t, bmcAt(b.Address+systemsPath+"/2/").On(t.Context()))
+	wantError(t, bmcAt(b.Address+systemsPath+"/3").Restart(t.Context(), Boot{}), "no such")
+	must(t, bmcAt(b.Address+systemsPath+"/2/").Restart(t.Context(), Boot{}))
 	wantEvents(t, first)
 	wantEvents(t, second, "disk")
 }
@@ -75,18 +75,18 @@ func TestRedfishLeavesRunningWhatItCannotRestart(t *testing.T) {
 
 func TestRedfishConnectionErrors(t *testing.T) {
 	b := serveRedfish(t, bmc.Redfish{})
-	wantError(t, b.On(t.Context()), "no system")
+	wantError(t, b.Restart(t.Context(), Boot{}), "no system")
 	b.Insecure = false
-	wantError(t, b.On(t.Context()), "certificate", "`insecure: true`")
+	wantError(t, b.Restart(t.Context(), Boot{}), "certificate", "`insecure: true`")
 	b.Username = ""
-	wantError(t, b.On(t.Context()), "set username")
+	wantError(t, b.Restart(t.Context(), Boot{}), "set username")
 
 	page, _ := quirky(t, func(w http.ResponseWriter, _ *http.Request) bool {
 		fmt.Fprint(w, "<html>")
 		return true
 	})
-	wantError(t, page.On(t.Context()), "not Redfish")
-	wantError(t, bmcAt(strings.Replace(page.Address, "+http", "", 1)).On(t.Context()), "redfish+http://")
+	wantError(t, page.Restart(t.Context(), Boot{}), "not Redfish")
+	wantError(t, bmcAt(strings.Replace(page.Address, "+http", "", 1)).Restart(t.Context(), Boot{}), "redfish+http://")
 }
 
 func TestRedfishGivesUp(t *testing.T) {
@@ -96,10 +96,10 @@ func TestRedfishGivesUp(t *testing.T) {
 	})
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
-	wantError(t, b.On(ctx), "no answer in time")
+	wantError(t, b.Restart(ctx, Boot{}), "no answer in time")
 	ctx, cancel = context.WithCancel(t.Context())
 	cancel()
-	if err := b.On(ctx); !errors.Is(err, context.Canceled) {
+	if err := b.Restart(ctx, Boot{}); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v after a cancel", err)
 	}
 }
@@ -128,7 +128,7 @@ func TestRedfishWaitsOutPoweringOff(t *testing.T) {
 		return true
 	})
 	must(t, machine.Off())
-	must(t, b.On(t.Context()))
+	must(t, b.Restart(t.Context(), Boot{}))
 	wantEvents(t, machine, "disk", "off", "disk")
 }
 

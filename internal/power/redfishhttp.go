@@ -2,59 +2,79 @@ package power
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/url"
 	"strings"
-
-	"github.com/stmcginnis/gofish/common"
 )
 
 const maxRedfishBytes = 4 << 20
 
 var errRedirect = errors.New("it points to another address, which bootd does not send the password to: give the BMC's own address, with redfish:// if it uses HTTPS")
 
-// newHTTPClient talks to origin alone, and through no proxy: one that is set
-// for downloads must not see the password.
-func newHTTPClient(origin *url.URL, insecure bool) *http.Client {
-	return &http.Client{
-		Transport: oneOrigin{originOf(origin), &http.Transport{
-			DialContext:       (&net.Dialer{Timeout: dialTimeout}).DialContext,
-			TLSClientConfig:   &tls.Config{InsecureSkipVerify: insecure},
-			DisableKeepAlives: true,
-		}},
-		CheckRedirect: func(next *http.Request, before []*http.Request) error {
-			// A 301 or 302 turns a POST into a GET, whose success would be a lie.
-			if next.Method != before[0].Method || len(before) > 5 {
-				return http.ErrUseLastResponse
-			}
-			return nil
-		},
+var errStale = errors.New("the system changed while bootd was writing to it (HTTP 412): try again")
+
+// call sends one request, with a JSON body or none, and decodes the answer unless
+// into is nil. It uses basic authentication, which every service must have, and
+// which leaves no session behind when bootd or the network fails.
+func (s *redfishSession) call(ctx context.Context, method, path, body string, into any) (etag string, err error) {
+	// The path may be the BMC's own word, and must not become part of the host.
+	if !strings.HasPrefix(path, "/") {
+		return "", errRedirect
 	}
+	request, err := http.NewRequestWithContext(ctx, method, s.origin+path, strings.NewReader(body))
+	if err != nil {
+		return "", s.bmc.explainRedfish(err)
+	}
+	request.Header.Set("Accept", "application/json")
+	if body != "" {
+		request.Header.Set("Content-Type", "application/json")
+	}
+	if method == http.MethodPatch && s.system.ETag != "" {
+		request.Header.Set("If-Match", s.system.ETag)
+	}
+	if path != serviceRoot {
+		request.SetBasicAuth(s.bmc.Username, s.bmc.Password.reveal())
+	}
+	// There is no proxy: one that is set for downloads must not see the password.
+	client := http.Client{CheckRedirect: checkRedirect, Transport: &http.Transport{
+		DialContext:       (&net.Dialer{Timeout: dialTimeout}).DialContext,
+		TLSClientConfig:   &tls.Config{InsecureSkipVerify: s.bmc.Insecure},
+		DisableKeepAlives: true,
+	}}
+	response, err := client.Do(request)
+	if err != nil {
+		return "", s.bmc.explainRedfish(err)
+	}
+	defer response.Body.Close()
+	answer, err := io.ReadAll(http.MaxBytesReader(nil, response.Body, maxRedfishBytes))
+	switch {
+	case response.StatusCode >= http.StatusMultipleChoices:
+		return "", s.bmc.explainRefusal(response.StatusCode, answer)
+	case into == nil: // The status has said it all.
+	case err != nil:
+		return "", s.bmc.explainRedfish(err)
+	case json.Unmarshal(answer, into) != nil:
+		return "", errors.New("its answer is not Redfish: check the address, or use ipmi://")
+	}
+	return response.Header.Get("ETag"), nil
 }
 
-// oneOrigin holds both redirects and the links in answers to one server.
-type oneOrigin struct {
-	origin string
-	next   http.RoundTripper
-}
-
-func (o oneOrigin) RoundTrip(request *http.Request) (*http.Response, error) {
-	if originOf(request.URL) != o.origin {
-		if request.Body != nil {
-			request.Body.Close()
-		}
-		return nil, errRedirect
+func checkRedirect(next *http.Request, before []*http.Request) error {
+	switch {
+	// A 301 or 302 turns a POST into a GET, whose success would be a lie.
+	case next.Method != before[0].Method || len(before) > 5:
+		return http.ErrUseLastResponse
+	case originOf(next.URL) != originOf(before[0].URL):
+		return errRedirect
 	}
-	response, err := o.next.RoundTrip(request)
-	if err == nil {
-		response.Body = http.MaxBytesReader(nil, response.Body, maxRedfishBytes)
-	}
-	return response, err
+	return nil
 }
 
 func originOf(u *url.URL) string {
@@ -64,40 +84,39 @@ func originOf(u *url.URL) string {
 
 // explainRedfish wraps nothing, since the cause may hold what the BMC sent.
 func (b BMC) explainRedfish(err error) error {
-	if err == nil {
-		return nil
-	}
-	if refusal, ok := errors.AsType[*common.Error](err); ok {
-		return b.explainRefusal(refusal)
-	}
 	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return fmt.Errorf("its certificate is not trusted (%s): add its CA to this machine, or set `insecure: true`", b.quote(untrusted.Err.Error()))
 	}
-	_, notJSON := errors.AsType[*json.SyntaxError](err)
-	_, otherJSON := errors.AsType[*json.UnmarshalTypeError](err)
 	switch {
 	case errors.Is(err, errRedirect):
 		return errRedirect
 	case errors.Is(err, http.ErrSchemeMismatch):
 		return errors.New("it does not use HTTPS on this port: correct the port, or use redfish+http://")
-	case notJSON || otherJSON:
-		return errors.New("its answer is not Redfish: check the address, or use ipmi://")
 	}
 	return fmt.Errorf("%s: check the address, and that this machine can reach the BMC's network", b.quote(unreachable(err)))
 }
 
-func (b BMC) explainRefusal(refusal *common.Error) error {
-	switch refusal.HTTPReturnedStatusCode {
+func (b BMC) explainRefusal(status int, answer []byte) error {
+	switch status {
 	case http.StatusUnauthorized:
 		return errLogin
 	case http.StatusForbidden:
 		return errPrivilege
 	case http.StatusNotFound:
 		return errors.New("it has no such Redfish resource: correct the address or leave out its path, or use ipmi://")
+	case http.StatusPreconditionFailed:
+		return errStale
 	}
-	message := refusal.Message
-	if len(refusal.ExtendedInfos) > 0 {
-		message = cmp.Or(refusal.ExtendedInfos[0].Message, message)
+	var refusal struct {
+		Error struct {
+			Message string
+			Details []struct{ Message string } `json:"@Message.ExtendedInfo"`
+		}
 	}
-	return fmt.Errorf("it answered HTTP %d %q: try again, or look in the BMC's log", refusal.HTTPReturnedStatusCode, b.quote(message))
+	_ = json.Unmarshal(answer, &refusal) // Any other answer is quoted as it is.
+	message := cmp.Or(refusal.Error.Message, string(answer))
+	if len(refusal.Error.Details) > 0 {
+		message = cmp.Or(refusal.Error.Details[0].Message, message)
+	}
+	return fmt.Errorf("it answered HTTP %d %q: try again, or look in the BMC's log", status, b.quote(message))
 }

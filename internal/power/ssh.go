@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"golang.org/x/crypto/ssh"
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 const (
@@ -25,15 +26,6 @@ type SSH struct {
 	Address netip.AddrPort
 	User    string
 	Key     ssh.Signer
-}
-
-// Restarted says how a machine will come back.
-type Restarted struct {
-	// Network is true if the firmware was told to boot from the network.
-	Network bool
-	// Reason gives the cause and the cure if that was asked for and not done.
-	// The machine then follows its boot order.
-	Reason string
 }
 
 // connect logs in. The connection ends with ctx, which the caller must cancel.
@@ -72,33 +64,32 @@ func (s SSH) explain(ctx context.Context, err error) error {
 
 // Restart shuts the machine down cleanly and starts it again. It does so even
 // if it cannot arrange a network boot, as the boot order may lead there too.
-func (s SSH) Restart(ctx context.Context, next Boot) (Restarted, error) {
+// reason then gives the cause and the cure.
+func (s SSH) Restart(ctx context.Context, next Boot) (reason string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	client, err := s.connect(ctx)
 	if err != nil {
-		return Restarted{}, err
+		return "", err
 	}
 	defer client.Close()
 
-	var result Restarted
 	if next.Network {
 		if err := setBootNext(client, next); err != nil {
-			result.Reason = err.Error() + ": put the network first in the boot order, or give the host a bmc"
+			reason = err.Error() + ": put the network first in the boot order, or give the host a bmc"
 		}
-		result.Network = result.Reason == ""
 	}
 	if err := reboot(ctx, client); err != nil {
-		return Restarted{}, fmt.Errorf("SSH to %s: %w: restart the machine by hand, or give the host a bmc", s.Address, err)
+		return "", fmt.Errorf("SSH to %s: %w: restart the machine by hand, or give the host a bmc", s.Address, err)
 	}
-	return result, nil
+	return reason, nil
 }
 
 // reboot takes a command that is cut off for the shutdown that it asked for.
 func reboot(ctx context.Context, client *ssh.Client) error {
 	watching, stop := context.WithCancel(ctx)
 	defer stop()
-	go hangUpOnSilence(watching, client)
+	go wait.Until(func() { hangUpOnSilence(client) }, pollInterval, watching.Done())
 	_, err := run(client, "systemctl reboot")
 	if errors.Is(err, errCutOff) && ctx.Err() == nil {
 		return nil
@@ -107,12 +98,10 @@ func reboot(ctx context.Context, client *ssh.Client) error {
 }
 
 // hangUpOnSilence notices a machine whose network went down before sshd did.
-func hangUpOnSilence(ctx context.Context, client *ssh.Client) {
-	for pause(ctx) == nil {
-		timer := time.AfterFunc(silence, func() { client.Close() })
-		_, _, _ = client.SendRequest("keepalive@openssh.com", true, nil)
-		timer.Stop()
-	}
+func hangUpOnSilence(client *ssh.Client) {
+	timer := time.AfterFunc(silence, func() { client.Close() })
+	defer timer.Stop()
+	_, _, _ = client.SendRequest("keepalive@openssh.com", true, nil)
 }
 
 // errCutOff is for a command that started, and then lost its connection or got a signal.

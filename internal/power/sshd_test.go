@@ -131,8 +131,8 @@ func TestSSHRestart(t *testing.T) {
 			n := startNode(t, c.systemctl, c.efibootmgr)
 			got, err := n.Restart(t.Context(), c.next)
 			must(t, err)
-			if got.Network != (c.next.Network && c.reason == "") || !strings.Contains(got.Reason, c.reason) || (got.Reason == "") != (c.reason == "") {
-				t.Errorf("got %+v, want the reason %q", got, c.reason)
+			if !strings.Contains(got, c.reason) || (got == "") != (c.reason == "") {
+				t.Errorf("got %q, want the reason %q", got, c.reason)
 			}
 			n.wantCalls(t, c.calls+rebooted)
 		})

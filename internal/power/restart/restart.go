@@ -163,9 +163,9 @@ func (r *Restarter) restartBySSH(ctx context.Context, v fleet.View) (string, err
 	if err != nil || !address.IsValid() || slices.ContainsFunc(r.IPAM.Conflicts(v.MACs, "", address), isInstall) {
 		return "", errNoWay
 	}
-	done, err := power.SSH{Address: netip.AddrPortFrom(address, r.SSHPort), User: sshUser, Key: key}.Restart(ctx, nextBoot(v))
-	if done.Reason != "" {
-		return "restarted by SSH, and follows its own boot order: " + done.Reason, err
+	reason, err := power.SSH{Address: netip.AddrPortFrom(address, r.SSHPort), User: sshUser, Key: key}.Restart(ctx, nextBoot(v))
+	if reason != "" {
+		return "restarted by SSH, and follows its own boot order: " + reason, err
 	}
 	return "restarted by SSH", err
 }
