@@ -3,17 +3,10 @@
 package dns
 
 import (
-	"net"
-	"net/netip"
 	"os/exec"
-	"runtime"
 	"strconv"
 	"strings"
 	"testing"
-
-	"github.com/miekg/dns"
-	"github.com/vishvananda/netlink"
-	"github.com/vishvananda/netns"
 )
 
 func TestDig(t *testing.T) {
@@ -33,26 +26,6 @@ func TestDig(t *testing.T) {
 		output, err := exec.CommandContext(t.Context(), "dig", command...).CombinedOutput()
 		if err != nil || !strings.Contains(string(output), want) || strings.Contains(strings.ToLower(string(output)), "warning") {
 			t.Errorf("dig %s: %v: want %q in\n%s", args, err, want, output)
-		}
-	}
-}
-
-func TestWildcardSocketRepliesFromTheAddressAsked(t *testing.T) {
-	// The thread stays locked, so it ends with the test, as does its namespace.
-	runtime.LockOSThread()
-	namespace := must(netns.New())
-	defer namespace.Close()
-	if err := netlink.LinkSetUp(must(netlink.LinkByName("lo"))); err != nil {
-		t.Fatal(err)
-	}
-	for _, network := range []string{"udp", "udp4"} {
-		udp := must(net.ListenPacket(network, ":0"))
-		serve(t, udp, must(net.Listen("tcp", "127.0.0.1:0")), loopback)
-		server := netip.AddrPortFrom(netip.MustParseAddr("127.0.0.7"), udp.LocalAddr().(*net.UDPAddr).AddrPort().Port())
-		// Only a query that arrives once the server runs is sure to carry its destination.
-		ask(t, "udp", netip.AddrPortFrom(netip.MustParseAddr("127.0.0.1"), server.Port()), queryFor(zone, dns.TypeA))
-		if reply := ask(t, "udp", server, queryFor("cp0."+zone, dns.TypeA)); len(reply.Answer) != 1 || !reply.RecursionAvailable {
-			t.Errorf("%s: got %v", network, reply)
 		}
 	}
 }

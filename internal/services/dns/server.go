@@ -68,7 +68,8 @@ func newService(s *Server) *service {
 }
 
 // Serve answers until ctx ends. Then it closes both sockets, waits for its
-// goroutines, and returns nil.
+// goroutines, and returns nil. udp must be bound to one address, so that replies
+// come from the address that was asked.
 func (s *Server) Serve(ctx context.Context, udp net.PacketConn, tcp net.Listener) error {
 	svc := newService(s)
 	defer svc.tasks.Wait()

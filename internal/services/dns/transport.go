@@ -2,9 +2,6 @@ package dns
 
 import (
 	"context"
-	"encoding/binary"
-	"fmt"
-	"io"
 	"net"
 	"time"
 
@@ -29,20 +26,11 @@ const (
 )
 
 func (s *service) serveUDP(ctx context.Context, socket net.PacketConn) error {
-	udp, ok := socket.(*net.UDPConn)
-	if !ok {
-		return fmt.Errorf("%s is not a UDP socket", socket.LocalAddr())
-	}
-	conn := ipv4.NewPacketConn(udp)
-	if udp.LocalAddr().(*net.UDPAddr).IP.IsUnspecified() {
-		if err := conn.SetControlMessage(ipv4.FlagDst, true); err != nil {
-			return err
-		}
-	}
+	conn := ipv4.NewPacketConn(socket)
 	queries, replies := make([]ipv4.Message, batchSize), make([]ipv4.Message, batchSize)
 	buffers := make([][maxUDPReply]byte, batchSize)
 	for i := range queries {
-		queries[i] = ipv4.Message{Buffers: [][]byte{make([]byte, maxQuery)}, OOB: ipv4.NewControlMessage(ipv4.FlagDst)}
+		queries[i].Buffers = [][]byte{make([]byte, maxQuery)}
 		replies[i].Buffers = make([][]byte, 1)
 	}
 	for {
@@ -56,32 +44,22 @@ func (s *service) serveUDP(ctx context.Context, socket net.PacketConn) error {
 		ready := 0
 		for _, m := range queries[:received] {
 			peer := m.Addr.(*net.UDPAddr)
-			from, source := client{address: peer.AddrPort().Addr().Unmap()}, replySource(m.OOB[:m.NN])
+			from := client{address: peer.AddrPort().Addr().Unmap()}
 			reply, outside := s.respond(m.Buffers[0][:m.N], from, buffers[ready][:])
 			if outside != nil {
 				to := peer.AddrPort()
 				s.tasks.Go(func() {
 					if reply := s.forward(ctx, outside, from); reply != nil {
-						s.send(conn, []ipv4.Message{{Buffers: [][]byte{reply}, OOB: source, Addr: net.UDPAddrFromAddrPort(to)}})
+						s.send(conn, []ipv4.Message{{Buffers: [][]byte{reply}, Addr: net.UDPAddrFromAddrPort(to)}})
 					}
 				})
 			} else if reply != nil {
-				replies[ready].Buffers[0], replies[ready].OOB, replies[ready].Addr = reply, source, peer
+				replies[ready].Buffers[0], replies[ready].Addr = reply, peer
 				ready++
 			}
 		}
 		s.send(conn, replies[:ready])
 	}
-}
-
-// replySource makes a reply come from the address that was asked, which a
-// wildcard socket does not do by itself.
-func replySource(control []byte) []byte {
-	var received ipv4.ControlMessage
-	if len(control) == 0 || received.Parse(control) != nil {
-		return nil
-	}
-	return (&ipv4.ControlMessage{Src: received.Dst}).Marshal()
 }
 
 // send passes over a reply that cannot be sent: its client asks again.
@@ -132,23 +110,20 @@ func (s *service) converse(ctx context.Context, conn net.Conn) {
 	if peer, ok := conn.RemoteAddr().(*net.TCPAddr); ok {
 		from.address = peer.AddrPort().Addr().Unmap()
 	}
+	framed, packet := &dns.Conn{Conn: conn}, make([]byte, maxQuery)
 	send := func(reply []byte) {
 		_ = conn.SetWriteDeadline(time.Now().Add(tcpTimeout))
-		if _, err := (&dns.Conn{Conn: conn}).Write(reply); err != nil {
+		if _, err := framed.Write(reply); err != nil {
 			conn.Close()
 		}
 	}
 	for {
 		_ = conn.SetReadDeadline(time.Now().Add(tcpTimeout))
-		var length uint16
-		if err := binary.Read(conn, binary.BigEndian, &length); err != nil || length > maxQuery {
+		n, err := framed.Read(packet)
+		if err != nil {
 			return
 		}
-		packet := make([]byte, length)
-		if _, err := io.ReadFull(conn, packet); err != nil {
-			return
-		}
-		switch reply, outside := s.respond(packet, from, nil); {
+		switch reply, outside := s.respond(packet[:n], from, nil); {
 		case outside != nil:
 			forwards.Go(func() error {
 				send(s.forward(ctx, outside, from))

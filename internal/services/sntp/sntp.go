@@ -9,8 +9,6 @@ import (
 	"fmt"
 	"net"
 	"time"
-
-	"golang.org/x/net/ipv4"
 )
 
 // Offsets in a packet (RFC 4330, section 4).
@@ -45,42 +43,28 @@ const (
 )
 
 // Serve answers clients with the time that now gives, until ctx ends. Then it
-// closes the socket and returns nil.
+// closes the socket and returns nil. The socket must be bound to one address, so
+// that replies come from the address that was asked.
 func Serve(ctx context.Context, socket net.PacketConn, now func() time.Time) error {
 	defer socket.Close()
-	udp, ok := socket.(*net.UDPConn)
-	if !ok {
-		return fmt.Errorf("serve SNTP: %s is not a UDP socket", socket.LocalAddr())
-	}
-	conn := ipv4.NewPacketConn(udp)
-	// A reply must come from the address that was asked, even on a wildcard socket.
-	if err := conn.SetControlMessage(ipv4.FlagDst, true); err != nil {
-		return fmt.Errorf("serve SNTP: %w", err)
-	}
 	defer context.AfterFunc(ctx, func() { socket.Close() })()
 	request := make([]byte, packetSize)
-	for {
-		n, control, client, err := conn.ReadFrom(request)
-		select {
-		case <-ctx.Done():
-			return nil
-		default:
-		}
-		if errors.Is(err, net.ErrClosed) {
+	for ctx.Err() == nil {
+		n, client, err := socket.ReadFrom(request)
+		switch {
+		case ctx.Err() != nil:
+		case errors.Is(err, net.ErrClosed):
 			return fmt.Errorf("serve SNTP: %w", err)
-		}
-		if err != nil {
+		case err != nil:
 			time.Sleep(readPause)
-			continue
-		}
-		if reply := answer(request[:n], now); reply != nil {
-			if control != nil {
-				control = &ipv4.ControlMessage{Src: control.Dst}
+		default:
+			if reply := answer(request[:n], now); reply != nil {
+				// A client that gets no reply asks again.
+				_, _ = socket.WriteTo(reply, client)
 			}
-			// A client that gets no reply asks again.
-			_, _ = conn.WriteTo(reply, control, client)
 		}
 	}
+	return nil
 }
 
 // answer gives nil for all but a client's request, so that the server can be
