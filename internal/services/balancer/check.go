@@ -10,6 +10,8 @@ import (
 	"net/http"
 	"net/netip"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 // Check is a way to tell whether a backend is healthy.
@@ -90,14 +92,12 @@ func (p *Pool) watch(m *member, startupEnds time.Time) {
 	if p.Check == Readyz {
 		interval = p.limits.readyzInterval
 	}
-	ticker := time.NewTicker(interval)
-	defer ticker.Stop()
 	log := p.Log.With().Str("pool", p.Name).Stringer("backend", m.Address).Logger()
 	var h health
-	for {
+	wait.NonSlidingUntilWithContext(m.life, func(ctx context.Context) {
 		starting := time.Now().Before(startupEnds)
-		err := p.Check.run(m.life, m.Address)
-		if m.life.Err() == nil && h.record(err == nil, starting) {
+		err := p.Check.run(ctx, m.Address)
+		if ctx.Err() == nil && h.record(err == nil, starting) {
 			p.mu.Lock()
 			m.Up = h.up
 			p.mu.Unlock()
@@ -107,10 +107,5 @@ func (p *Pool) watch(m *member, startupEnds time.Time) {
 				log.Warn().Err(err).Msg("backend is down")
 			}
 		}
-		select {
-		case <-ticker.C:
-		case <-m.life.Done():
-			return
-		}
-	}
+	}, interval)
 }

@@ -8,11 +8,15 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 // A member is a backend in a pool. The pool's mutex guards all that changes.
 type member struct {
-	Backend
+	Address     netip.AddrPort
+	Up          bool
+	Connections int
 	// life ends the member's checks and connections when end is called.
 	life context.Context
 	end  context.CancelFunc
@@ -29,21 +33,11 @@ func (p *Pool) follow(ctx context.Context) {
 	var checks sync.WaitGroup
 	defer checks.Wait()
 	startupEnds := time.Now().Add(p.limits.startup)
-	ticker := time.NewTicker(p.limits.poll)
-	defer ticker.Stop()
-	for {
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		for _, m := range p.update(ctx, p.Backends()) {
 			checks.Go(func() { p.watch(m, startupEnds) })
 		}
-		select {
-		case <-ticker.C:
-		case <-ctx.Done():
-			p.mu.Lock()
-			p.members = nil
-			p.mu.Unlock()
-			return
-		}
-	}
+	}, p.limits.poll)
 }
 
 func (p *Pool) update(ctx context.Context, addresses []netip.AddrPort) (added []*member) {
@@ -67,12 +61,11 @@ func (p *Pool) update(ctx context.Context, addresses []netip.AddrPort) (added []
 		return false
 	})
 	for address := range wanted {
-		m := &member{Backend: Backend{Address: address}}
+		m := &member{Address: address}
 		m.life, m.end = context.WithCancel(ctx)
 		added = append(added, m)
 	}
 	p.members = append(p.members, added...)
-	slices.SortFunc(p.members, func(a, b *member) int { return a.Address.Compare(b.Address) })
 	return added
 }
 

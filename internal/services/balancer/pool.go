@@ -63,21 +63,14 @@ type Pool struct {
 	warnings zerolog.Logger
 
 	mu sync.Mutex
-	// members is in order of address, and includes those that drain.
+	// members includes those that drain.
 	members []*member
 	// picks counts the choices made, so that equals take turns.
 	picks uint64
 }
 
-// Backend is the state of one address in a Pool.
-type Backend struct {
-	Address     netip.AddrPort
-	Up          bool
-	Connections int
-}
-
 // Serve balances until ctx ends. Then it closes the listener and every
-// connection, waits for its goroutines, and returns nil.
+// connection, waits for its goroutines, and returns nil. A Pool serves only once.
 func (p *Pool) Serve(ctx context.Context, listener net.Listener) error {
 	p.limits = cmp.Or(p.limits, defaultLimits)
 	p.warnings = p.Log.With().Str("pool", p.Name).Logger().Sample(&zerolog.BurstSampler{Burst: 3, Period: time.Minute})
@@ -86,10 +79,8 @@ func (p *Pool) Serve(ctx context.Context, listener net.Listener) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	tasks.Go(func() { p.follow(ctx) })
-	tasks.Go(func() {
-		<-ctx.Done()
-		listener.Close()
-	})
+	defer listener.Close()
+	context.AfterFunc(ctx, func() { listener.Close() })
 
 	slots := make(chan struct{}, p.limits.connections)
 	for {

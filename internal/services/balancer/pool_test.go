@@ -115,6 +115,13 @@ func (r *rig) list(backends ...netip.AddrPort) {
 	r.awaitUp(backends...)
 }
 
+// Backend is a copy of a member's state.
+type Backend struct {
+	Address     netip.AddrPort
+	Up          bool
+	Connections int
+}
+
 // Health gives the listed backends in order of address, while Serve runs.
 func (p *Pool) Health() []Backend {
 	p.mu.Lock()
@@ -122,9 +129,10 @@ func (p *Pool) Health() []Backend {
 	var backends []Backend
 	for _, m := range p.members {
 		if m.listed() {
-			backends = append(backends, m.Backend)
+			backends = append(backends, Backend{m.Address, m.Up, m.Connections})
 		}
 	}
+	slices.SortFunc(backends, func(a, b Backend) int { return a.Address.Compare(b.Address) })
 	return backends
 }
 
@@ -312,7 +320,7 @@ func TestRiseAndFall(t *testing.T) {
 func TestSticky(t *testing.T) {
 	p := &Pool{Sticky: true}
 	for i := range 4 {
-		p.members = append(p.members, &member{Backend: Backend{Address: netip.AddrPortFrom(netip.AddrFrom4([4]byte{192, 0, 2, byte(i)}), 443), Up: true}})
+		p.members = append(p.members, &member{Address: netip.AddrPortFrom(netip.AddrFrom4([4]byte{192, 0, 2, byte(i)}), 443), Up: true})
 	}
 	leaver, shares := p.members[1], map[*member]int{}
 	for i := range 1000 {
