@@ -138,12 +138,9 @@ func TestImportCentOS(t *testing.T) {
 	if set := mustImport(t, dir, CentOS, folder(t, tree))[0]; set != flat("k") || set.Arch != boot.AMD64 {
 		t.Errorf("a tree gave %+v, and the same files flat %+v", set, flat("k"))
 	}
-	pad := strings.Repeat("\x00", 0x36)
-	for _, kernel := range []string{"MZ" + pad + "ARM\x64", "MZ" + pad + "....\x40\x00\x00\x00PE\x00\x00\x64\xaa"} {
-		set := flat(kernel)
-		if all, _ := Scan(dir); set.Arch != boot.ARM64 || all[0] != set {
-			t.Errorf("got %+v in %+v", set, all)
-		}
+	set := flat("MZ" + strings.Repeat("\x00", 0x3a) + "\x40\x00\x00\x00PE\x00\x00\x64\xaa" + strings.Repeat("\x00", 32))
+	if all, _ := Scan(dir); set.Arch != boot.ARM64 || all[0] != set {
+		t.Errorf("got %+v in %+v", set, all)
 	}
 }
 

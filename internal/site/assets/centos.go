@@ -1,13 +1,11 @@
 package assets
 
 import (
+	"cmp"
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"os"
 	"path"
 	"path/filepath"
 	"strings"
@@ -45,7 +43,9 @@ func (f Fetcher) findCentOS(ctx context.Context, from string) ([]offer, error) {
 			return nil, fmt.Errorf("%q does not have the SHA-256 checksum in .treeinfo: download all the files again, from one compose", paths[i])
 		}
 	}
-	arch := kernelArch(paths[0])
+	// An arm64 kernel is an EFI program, as only UEFI boots it.
+	kernel, _ := readProgram(paths[0])
+	arch := cmp.Or(kernel.arch, boot.AMD64)
 	if name := info.first("arch", "tree", "general"); name != "" {
 		if arch, err = boot.ParseArch(name); err != nil {
 			return nil, fmt.Errorf(".treeinfo: %w", err)
@@ -92,30 +92,12 @@ func (t treeinfo) first(key string, sections ...string) string {
 // the same version, so without a time it takes a hash of the files.
 func (t treeinfo) build(files []origin) string {
 	id := digest(files)
-	stamp := t.first("build_timestamp", "tree")
-	if stamp == "" {
-		stamp = t.first("timestamp", "general")
-	}
-	if seconds, _, _ := strings.Cut(stamp, "."); buildName.MatchString(seconds) {
+	built := cmp.Or(t.first("build_timestamp", "tree"), t.first("timestamp", "general"))
+	if seconds, _, _ := strings.Cut(built, "."); buildName.MatchString(seconds) {
 		id = seconds
 	}
 	if build := t.first("version", "release", "general") + "-" + id; buildName.MatchString(build) {
 		return build
 	}
 	return id
-}
-
-// kernelArch knows an arm64 Image by its magic number, and a compressed one
-// (EFI zboot) by the machine in its PE header.
-func kernelArch(path string) boot.Arch {
-	head := make([]byte, 4096)
-	if f, err := os.Open(path); err == nil {
-		_, _ = io.ReadFull(f, head) // A short file leaves zeros.
-		_ = f.Close()
-	}
-	pe := head[min(binary.LittleEndian.Uint32(head[0x3c:]), uint32(len(head))):]
-	if string(head[0x38:0x3c]) == "ARM\x64" || string(head[:2]) == "MZ" && strings.HasPrefix(string(pe), "PE\x00\x00\x64\xaa") {
-		return boot.ARM64
-	}
-	return boot.AMD64
 }

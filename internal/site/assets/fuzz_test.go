@@ -1,7 +1,6 @@
 package assets
 
 import (
-	"bytes"
 	"fmt"
 	"io/fs"
 	"net/url"
@@ -80,9 +79,6 @@ func FuzzProgramHeader(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if err := os.WriteFile(file, data, 0o600); err != nil {
 			t.Fatal(err)
-		}
-		if kernelArch(file) == boot.ARM64 && !bytes.Contains(data, []byte("ARM\x64")) && !bytes.Contains(data, []byte("PE\x00\x00\x64\xaa")) {
-			t.Error("a kernel is arm64 without saying so")
 		}
 		if p, err := readProgram(file); err == nil && p.arch != "" && uefi[p.arch].Arch() != p.arch {
 			t.Errorf("no firmware starts %+v", p)

@@ -33,10 +33,7 @@ func (f Fetcher) findSCOS(ctx context.Context, from string) ([]offer, error) {
 		if !buildName.MatchString(m[1]) {
 			return nil, fmt.Errorf("%q has an odd build name: give the file its upstream name", path)
 		}
-		arch, err := boot.ParseArch(m[3])
-		if err != nil {
-			return nil, err
-		}
+		arch, _ := boot.ParseArch(m[3]) // scosName matches only those that parse.
 		set := layout(SCOS, m[1], arch)
 		if paths[set] == nil {
 			sets = append(sets, set)
