@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/cluster/kube"
@@ -122,31 +123,20 @@ func (r *reconciler) syncLabelsAndTaints(ctx context.Context, m membership) {
 		}
 		// Taints do not wait for Ready, by when pods would have been scheduled.
 		taints := mergeTaints(node.Spec.Taints, v.Profile.Taints)
-		var labels map[string]string
+		var wanted map[string]string
 		if isReady(node) {
-			labels = missingLabels(node.Labels, v.Profile.Labels)
+			wanted = v.Profile.Labels
 		}
-		if len(labels) == 0 && slices.Equal(taints, node.Spec.Taints) {
+		if labels.SelectorFromValidatedSet(wanted).Matches(labels.Set(node.Labels)) && slices.Equal(taints, node.Spec.Taints) {
 			continue
 		}
-		err := r.client.PatchNode(ctx, node, labels, taints)
+		err := r.client.PatchNode(ctx, node, wanted, taints)
 		if err == nil {
 			r.Log.Info().Str("node", node.Name).Msg("gave a node its profile's labels and taints")
 		} else if !kube.IsStale(err) {
 			r.warn(ctx, err.Error())
 		}
 	}
-}
-
-func missingLabels(have, want map[string]string) map[string]string {
-	missing := map[string]string{}
-	for key, value := range want {
-		current, exists := have[key]
-		if !exists || current != value {
-			missing[key] = value
-		}
-	}
-	return missing
 }
 
 // mergeTaints returns a copy of have with the wanted taints set. A taint is
