@@ -35,9 +35,6 @@ type workspace struct {
 }
 
 func openWorkspace(siteDir string) (*workspace, error) {
-	if _, err := os.Stat(siteDir); err != nil {
-		return nil, fmt.Errorf("there is no site: %w: name one with --dir, or run `bootd init`", err)
-	}
 	// The site directory's own lock is that of `bootd serve`, which may be running.
 	state := filepath.Join(siteDir, "state")
 	if err := os.MkdirAll(state, 0o700); err != nil {
