@@ -14,19 +14,13 @@ import (
 	"github.com/bootd/bootd/inventory"
 )
 
-// flow is a packet that a boot depends on.
-type flow struct {
-	name string
-	firewall.Packet
-}
-
 // flows gives both directions of every exchange with the machines.
-func (e *exam) flows() (flows []flow) {
+func (e *exam) flows() (flows []firewall.Packet) {
 	only := func(address netip.Addr) netip.Prefix { return netip.PrefixFrom(address, address.BitLen()) }
 	own, everyone := only(e.cfg.Address), only(netip.AddrFrom4([4]byte{255, 255, 255, 255}))
 	add := func(name string, p firewall.Packet) {
-		p.Interface = e.link.Name
-		flows = append(flows, flow{name, p})
+		p.Name, p.Interface = name, e.link.Name
+		flows = append(flows, p)
 	}
 	exchange := func(name, replies string, p firewall.Packet) {
 		add(name, p)
@@ -74,9 +68,9 @@ func (e *exam) checkFirewall(ctx context.Context, c *Check) {
 	}
 
 	var blockers []firewall.Blocker
-	stopped := map[firewall.Blocker][]flow{}
+	stopped := map[firewall.Blocker][]firewall.Packet{}
 	for _, f := range e.flows() {
-		for _, o := range rules.Blockers(f.Packet) {
+		for _, o := range rules.Blockers(f) {
 			stopped[o] = append(stopped[o], f)
 			if len(stopped[o]) == 1 {
 				blockers = append(blockers, o)
@@ -85,14 +79,12 @@ func (e *exam) checkFirewall(ctx context.Context, c *Check) {
 	}
 	for _, o := range blockers {
 		var names []string
-		var packets []firewall.Packet
 		for _, f := range stopped[o] {
-			packets = append(packets, f.Packet)
-			if !slices.Contains(names, f.name) {
-				names = append(names, f.name)
+			if !slices.Contains(names, f.Name) {
+				names = append(names, f.Name)
 			}
 		}
-		command, lasts := o.Cure(packets)
+		command, lasts := o.Cure(stopped[o])
 		cure := "run `" + command + "`"
 		if !lasts {
 			cure += ", and add the same to the rules that this box loads at start"
@@ -103,7 +95,7 @@ func (e *exam) checkFirewall(ctx context.Context, c *Check) {
 			c.add(Warning, fmt.Sprintf("%s may drop %s: that depends on the machine, or on a rule that doctor cannot judge", o, strings.Join(names, ", ")), "if machines get stuck, "+cure)
 		}
 	}
-	if rules.Empty() {
+	if len(rules) == 0 {
 		c.describe("this box has no rules")
 	} else if blockers == nil {
 		c.describe("its rules pass all that a boot needs")

@@ -10,7 +10,7 @@ func judge(t *testing.T, tables []*table) {
 	t.Helper()
 	for _, out := range []bool{false, true} {
 		p := Packet{Out: out, Interface: "eth1", Protocol: "udp", From: netip.MustParsePrefix("192.0.2.0/24"), To: netip.MustParsePrefix("192.0.2.1/32"), ToPort: 69}
-		for _, o := range (Ruleset{tables}).Blockers(p) {
+		for _, o := range Ruleset(tables).Blockers(p) {
 			if o.chain.hook == "" || o.String() == "" {
 				t.Errorf("the blocker %q is the chain %+v", o, o.chain)
 			}

@@ -1,6 +1,7 @@
 package firewall
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -29,7 +30,7 @@ func parseIptables(program, text string) (tables []*table) {
 			t = &table{program: program, family: "ip", name: words[0][1:]}
 			tables = append(tables, t)
 		case strings.HasPrefix(line, ":") && len(words) > 1:
-			c := &chain{name: words[0][1:], drops: words[1] == "DROP"}
+			c := &chain{name: words[0][1:], policy: verdicts[strings.ToLower(words[1])]}
 			if words[1] != "-" && t.name != "nat" {
 				c.hook = strings.ToLower(c.name)
 			}
@@ -43,7 +44,8 @@ func parseIptables(program, text string) (tables []*table) {
 	return tables
 }
 
-func (t *table) iptablesRule(words []string) (r rule) {
+func (t *table) iptablesRule(words []string) rule {
+	var conditions []condition
 	for i, option := range words {
 		if !strings.HasPrefix(option, "-") || slices.Contains(harmless, option) || i > 0 && words[i-1] == "--comment" {
 			continue
@@ -52,9 +54,14 @@ func (t *table) iptablesRule(words []string) (r rule) {
 		if i+1 < len(words) {
 			value = words[i+1]
 		}
-		if option == "-j" || option == "-g" {
-			r.action, r.target = t.iptablesAction(option, value), value
-			break
+		switch {
+		case option == "-g":
+			return rule{conditions, value, returned}
+		case option == "-j" && t.chain(value) != nil:
+			return rule{conditions, value, continued}
+		case option == "-j":
+			// The other targets log a packet or change it, and let it go on.
+			return rule{conditions, "", cmp.Or(verdicts[strings.ToLower(value)], continued)}
 		}
 		c := condition{field: iptablesFields[option], negate: i > 0 && words[i-1] == "!"}
 		switch c.field {
@@ -63,21 +70,7 @@ func (t *table) iptablesRule(words []string) (r rule) {
 		default:
 			c.values = strings.Split(strings.ReplaceAll(value, ":", "-"), ",")
 		}
-		r.conditions = append(r.conditions, c)
+		conditions = append(conditions, c)
 	}
-	return r
-}
-
-func (t *table) iptablesAction(option, target string) action {
-	switch {
-	case option == "-g":
-		return goTo
-	case t.chain(target) != nil:
-		return jump
-	}
-	// The other targets log a packet or change it, and let it go on.
-	return map[string]action{
-		"ACCEPT": accept, "DROP": drop, "REJECT": drop, "TARPIT": drop, "RETURN": back,
-		"QUEUE": handOver, "NFQUEUE": handOver, "SYNPROXY": handOver, "TPROXY": handOver,
-	}[target]
+	return rule{conditions, "", continued}
 }

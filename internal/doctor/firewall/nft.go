@@ -11,9 +11,9 @@ import (
 // The JSON here is that of libnftables-json(5).
 
 type nftObject struct {
-	Family, Table, Name, Chain, Hook, Policy string
-	Type, Dev, Elem                          json.RawMessage
-	Expr                                     []nftStatement
+	Family, Name, Chain, Hook, Policy string
+	Type, Dev, Elem                   json.RawMessage
+	Expr                              []nftStatement
 }
 
 // nftStatement has one key, which is its kind.
@@ -55,32 +55,20 @@ func parseNft(data []byte) ([]*table, error) {
 		return nil, fmt.Errorf("nft's JSON: %w", err)
 	}
 	var tables []*table
-	byName := map[string]nftTable{}
+	// Each table is followed by its contents, and a set comes before the rules that use it.
+	t := nftTable{&table{}, map[string]json.RawMessage{}}
 	for _, item := range listing.Nftables {
-		if o := item.Table; o != nil {
-			tables = append(tables, &table{program: "nft", family: o.Family, name: o.Name})
-			byName[o.Family+" "+o.Name] = nftTable{tables[len(tables)-1], map[string]json.RawMessage{}}
-		}
-		o := cmp.Or(item.Chain, item.Set, item.Map)
-		if o == nil {
-			continue
-		}
-		switch t, ok := byName[o.Family+" "+o.Table]; {
-		case !ok:
-		case item.Chain == nil:
+		switch o := cmp.Or(item.Table, item.Chain, item.Set, item.Map, item.Rule); {
+		case item.Table != nil:
+			t = nftTable{&table{program: "nft", family: o.Family, name: o.Name}, map[string]json.RawMessage{}}
+			tables = append(tables, t.table)
+		case item.Set != nil, item.Map != nil:
 			t.sets["@"+o.Name] = o.Elem
-		case string(o.Type) == `"nat"`:
-			t.chains = append(t.chains, &chain{name: o.Name})
-		default:
-			t.chains = append(t.chains, &chain{name: o.Name, hook: o.Hook, drops: o.Policy == "drop", devices: t.values(o.Dev)})
-		}
-	}
-	for _, item := range listing.Nftables {
-		if o := item.Rule; o != nil {
-			if t, ok := byName[o.Family+" "+o.Table]; ok && t.chain(o.Chain) != nil {
-				c := t.chain(o.Chain)
-				c.rules = append(c.rules, t.rules(o.Expr)...)
-			}
+		case item.Chain != nil && string(o.Type) != `"nat"`:
+			t.chains = append(t.chains, &chain{name: o.Name, hook: o.Hook, policy: verdicts[o.Policy], devices: t.values(o.Dev)})
+		case item.Rule != nil && t.chain(o.Chain) != nil:
+			c := t.chain(o.Chain)
+			c.rules = append(c.rules, t.rules(o.Expr)...)
 		}
 	}
 	return tables, nil
@@ -93,25 +81,24 @@ func decode[T any](data json.RawMessage) (value T, ok bool) {
 
 // rules gives one rule, or one for each entry of a verdict map.
 func (t nftTable) rules(statements []nftStatement) []rule {
-	var r rule
+	var tests []condition
 	for _, statement := range statements {
 		for kind, body := range statement {
 			switch kind {
 			case "match":
-				r.conditions = append(r.conditions, t.match(body)...)
+				tests = append(tests, t.match(body)...)
 			case "limit":
 				// A boot is taken to stay within a limit.
 				if limit, _ := decode[struct{ Inv bool }](body); limit.Inv {
 					return nil
 				}
 			case "vmap":
-				return t.verdictMap(r.conditions, body)
+				return t.verdictMap(tests, body)
 			case "ct count", "quota", "meter":
-				r.conditions = append(r.conditions, condition{field: unknown})
+				tests = append(tests, condition{field: unknown})
 			default:
 				if !slices.Contains(passive, kind) {
-					r.action, r.target = nftVerdict(statement)
-					return []rule{r}
+					return []rule{ruleEndingIn(tests, statement)}
 				}
 			}
 		}
@@ -119,14 +106,13 @@ func (t nftTable) rules(statements []nftStatement) []rule {
 	return nil
 }
 
-func nftVerdict(statement nftStatement) (action, string) {
-	for kind, verdict := range map[string]action{"continue": proceed, "accept": accept, "drop": drop, "reject": drop, "return": back, "jump": jump, "goto": goTo} {
-		if body, ok := statement[kind]; ok {
-			to, _ := decode[struct{ Target string }](body)
-			return verdict, to.Target
-		}
+// ruleEndingIn takes the statement that decides on the packet.
+func ruleEndingIn(conditions []condition, last nftStatement) rule {
+	for kind, body := range last {
+		to, _ := decode[struct{ Target string }](body)
+		return rule{conditions, to.Target, cmp.Or(verdicts[kind], undecided)}
 	}
-	return handOver, ""
+	return rule{conditions, "", undecided}
 }
 
 func (t nftTable) verdictMap(before []condition, body json.RawMessage) (rules []rule) {
@@ -137,13 +123,12 @@ func (t nftTable) verdictMap(before []condition, body json.RawMessage) (rules []
 	}
 	entries, _ := decode[[][2]json.RawMessage](inline.Set)
 	if entries == nil && inline.Set != nil {
-		return []rule{{conditions: before, action: handOver}}
+		return []rule{{conditions: before, verdict: undecided}}
 	}
 	for _, entry := range entries {
-		r := rule{conditions: slices.Concat(before, conditions(vmap.Key, t.values(entry[0]), false))}
+		key := conditions(vmap.Key, t.values(entry[0]), false)
 		verdict, _ := decode[nftStatement](entry[1])
-		r.action, r.target = nftVerdict(verdict)
-		rules = append(rules, r)
+		rules = append(rules, ruleEndingIn(slices.Concat(before, key), verdict))
 	}
 	return rules
 }

@@ -10,6 +10,8 @@ import (
 
 // Packet stands for all the IPv4 packets that fit it.
 type Packet struct {
+	// Name says what it is for.
+	Name string
 	// Out is true for one that this box sends.
 	Out       bool
 	Interface string
@@ -71,17 +73,17 @@ type condition struct {
 const unreadable = "\x00"
 
 func (c condition) test(p Packet) truth {
-	if c.field == absent {
+	switch c.field {
+	case absent:
 		return no
+	case unknown:
+		return maybe
 	}
 	result := no
 	for _, value := range c.values {
 		result = max(result, p.has(c.field, value))
 	}
-	switch {
-	case c.field == unknown:
-		return maybe
-	case c.negate:
+	if c.negate {
 		return yes - result
 	}
 	return result

@@ -25,20 +25,20 @@ var families = map[byte]string{unix.NFPROTO_IPV4: "ip", unix.NFPROTO_INET: "inet
 func Read(ctx context.Context) (Ruleset, error) {
 	tables, err := readNftables(ctx)
 	if err != nil {
-		return Ruleset{}, err
+		return nil, err
 	}
 	legacy, err := os.ReadFile("/proc/thread-self/net/ip_tables_names")
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return Ruleset{}, err
+		return nil, err
 	}
 	if len(legacy) > 0 {
 		text, err := output(ctx, "iptables-legacy-save")
 		if err != nil {
-			return Ruleset{}, err
+			return nil, err
 		}
 		tables = append(tables, parseIptables("iptables-legacy", string(text))...)
 	}
-	return Ruleset{tables}, nil
+	return tables, nil
 }
 
 func readNftables(ctx context.Context) ([]*table, error) {

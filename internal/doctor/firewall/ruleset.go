@@ -9,9 +9,7 @@ import (
 )
 
 // Ruleset is every table that could drop a packet.
-type Ruleset struct {
-	tables []*table
-}
+type Ruleset []*table
 
 type table struct {
 	// program is nft, or the iptables that manages the table.
@@ -25,37 +23,45 @@ type chain struct {
 	hook string
 	// devices limits a netdev chain.
 	devices []string
-	drops   bool
-	rules   []rule
+	// policy is the outcome for a packet that no rule decides on.
+	policy outcome
+	rules  []rule
 }
-
-type action int
-
-const (
-	proceed action = iota
-	accept
-	drop
-	back
-	jump
-	goTo
-	// handOver leaves the packet to a program, or to a statement that is not known.
-	handOver
-)
 
 type rule struct {
 	conditions []condition
-	action     action
-	target     string
+	// target is the chain to enter, if any. The verdict is then for a packet that returns from it.
+	target  string
+	verdict outcome
 }
 
-// outcome is the set of ways in which a packet can leave a chain.
+// outcome is the set of things that a rule or a chain may do with a packet.
 type outcome int
 
 const (
 	accepted outcome = 1 << iota
 	dropped
 	returned
+	// continued goes on to the next rule.
+	continued
+	// undecided is left to a program, or to a statement that is not known.
+	undecided = accepted | dropped
 )
+
+// verdicts has nft's statements, and iptables' targets in lower case.
+var verdicts = map[string]outcome{
+	"accept": accepted, "drop": dropped, "reject": dropped, "tarpit": dropped,
+	"return": returned, "goto": returned, "continue": continued, "jump": continued,
+	"queue": undecided, "nfqueue": undecided, "synproxy": undecided, "tproxy": undecided,
+}
+
+// onReturn says what becomes of the packets that return from a chain.
+func (o outcome) onReturn(next outcome) outcome {
+	if o&returned == 0 {
+		return o
+	}
+	return o&^returned | next
+}
 
 // Blocker is a chain that drops a packet, or may.
 type Blocker struct {
@@ -67,9 +73,6 @@ type Blocker struct {
 	manager, zone string
 }
 
-// Empty reports whether there is no table at all.
-func (r Ruleset) Empty() bool { return len(r.tables) == 0 }
-
 // Blockers gives each chain that does not surely pass a packet. One chain's
 // accept does not save a packet from another's drop.
 func (r Ruleset) Blockers(p Packet) (blockers []Blocker) {
@@ -77,16 +80,13 @@ func (r Ruleset) Blockers(p Packet) (blockers []Blocker) {
 	if p.Out {
 		hooks = []string{"output", "postrouting", "egress"}
 	}
-	for _, t := range r.tables {
+	for _, t := range r {
 		for _, c := range t.chains {
 			if !slices.Contains(hooks, c.hook) || c.devices != nil && !slices.Contains(c.devices, p.Interface) {
 				continue
 			}
 			w := walk{table: t, packet: p, outcomes: map[*chain]outcome{}}
-			result := w.through(c)
-			if result&returned != 0 {
-				result = result&^returned | map[bool]outcome{true: dropped, false: accepted}[c.drops]
-			}
+			result := w.through(c).onReturn(c.policy)
 			if result&dropped != 0 {
 				// Whether a packet passes a bridge or an unnamed device is not known.
 				applies := t.family != "bridge" && (t.family != "netdev" || c.devices != nil)
@@ -108,12 +108,15 @@ type walk struct {
 }
 
 func (w *walk) through(c *chain) (result outcome) {
+	if c == nil {
+		return undecided
+	}
 	if known, seen := w.outcomes[c]; seen {
 		return known
 	}
 	w.trail = append(w.trail, c.name)
 	// The kernel refuses a loop of jumps, but a listing made during a reload may show one.
-	w.outcomes[c] = accepted | dropped
+	w.outcomes[c] = undecided
 	defer func() { w.outcomes[c] = result }()
 	for _, r := range c.rules {
 		matches := yes
@@ -123,36 +126,16 @@ func (w *walk) through(c *chain) (result outcome) {
 		if matches == no {
 			continue
 		}
-		ends, goesOn := w.apply(r)
-		result |= ends
-		if matches == yes && !goesOn {
+		verdict := r.verdict
+		if r.target != "" {
+			verdict = w.through(w.table.chain(r.target)).onReturn(verdict)
+		}
+		result |= verdict &^ continued
+		if matches == yes && verdict&continued == 0 {
 			return result
 		}
 	}
 	return result | returned
-}
-
-// apply gives the ways in which a rule ends its chain, and whether it may not.
-func (w *walk) apply(r rule) (ends outcome, goesOn bool) {
-	switch r.action {
-	case proceed:
-		return 0, true
-	case accept:
-		return accepted, false
-	case drop:
-		return dropped, false
-	case back:
-		return returned, false
-	}
-	target := w.table.chain(r.target)
-	if target == nil {
-		return accepted | dropped, false
-	}
-	result := w.through(target)
-	if r.action == goTo {
-		return result, false
-	}
-	return result &^ returned, result&returned != 0
 }
 
 func (t *table) chain(name string) *chain {
