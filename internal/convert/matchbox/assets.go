@@ -21,7 +21,8 @@ type Assets struct {
 // asset is a regular file, or a link to target.
 type asset struct {
 	file, target string
-	info         fs.FileInfo
+	mode         fs.FileMode
+	size         int64
 }
 
 var secretName = regexp.MustCompile(`(?i)\.(ign|ignition|key)$|[-_.]key\.pem$|kubeconfig|kubeadmin-password|pull[-_]?secret|^install-config\.ya?ml|^id_[a-z0-9]+$|^\.openshift_install`)
@@ -61,24 +62,17 @@ func (im *importer) planAssets() (assets []asset) {
 		case !im.exists(file):
 			assets = append(assets, a)
 			im.report.Assets.Files++
-			im.report.Assets.SizeBytes += a.size()
+			im.report.Assets.SizeBytes += a.size
 		}
 		return nil
 	})
 	return assets
 }
 
-func (a asset) size() int64 {
-	if a.target != "" {
-		return 0
-	}
-	return a.info.Size()
-}
-
 func (im *importer) analyzeAsset(file string, entry fs.DirEntry) (asset, *Leftover) {
 	a := asset{file: file}
-	var err error
-	if a.info, err = entry.Info(); err != nil {
+	info, err := entry.Info()
+	if err != nil {
 		return a, leftover(file, "cannot be read", "import again as a user who may read it")
 	}
 	if entry.Type() == fs.ModeSymlink {
@@ -94,7 +88,8 @@ func (im *importer) analyzeAsset(file string, entry fs.DirEntry) (asset, *Leftov
 	if !entry.Type().IsRegular() {
 		return a, leftover(file, "is not a regular file", "replace it with one, and import again")
 	}
-	if found, err := os.Stat(filepath.Join(im.to, file)); err == nil && found.Size() != a.info.Size() {
+	a.mode, a.size = info.Mode().Perm(), info.Size()
+	if found, err := os.Stat(filepath.Join(im.to, file)); err == nil && found.Size() != a.size {
 		return a, leftover(file, "differs in size from the site's file of that name, which stays", "if this is the one that you want, remove that and import again")
 	}
 	return a, nil

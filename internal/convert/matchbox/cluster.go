@@ -1,12 +1,14 @@
 package matchbox
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"path"
 	"slices"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/site"
 )
 
 var roles = []boot.Role{boot.RoleBootstrap, boot.RoleControlPlane, boot.RoleWorker}
@@ -24,19 +26,19 @@ func (im *importer) planCluster(machines []*machine) {
 		}
 		own := im.site.Cluster.Ignition[role]
 		files[role] = im.chooseBase(peers, own)
-		if im.exists(roleFile(role)) && !sameInstall(files[role].json, own) {
+		if im.exists(site.RoleFile(role)) && !sameInstall(files[role].json, own) {
 			foreign = true
-			im.addLeftover(leftover(files[role].file, "differs from the site's "+roleFile(role)+", which stays, and which any install will use",
+			im.addLeftover(leftover(files[role].file, "differs from the site's "+site.RoleFile(role)+", which stays, and which any install will use",
 				"if this is the one that you want, move cluster/ away and import again"))
 		}
 	}
 	for _, role := range roles {
 		switch file := files[role]; {
-		case file == nil || im.exists(roleFile(role)):
+		case file == nil || im.exists(site.RoleFile(role)):
 		case foreign:
-			im.addLeftover(leftover(file.file, "is kept out of cluster/, which has the files of another install", "if they belong together, copy it to "+roleFile(role)))
+			im.addLeftover(leftover(file.file, "is kept out of cluster/, which has the files of another install", "if they belong together, copy it to "+site.RoleFile(role)))
 		default:
-			im.plan(roleFile(role), file.json)
+			im.plan(site.RoleFile(role), file.json)
 		}
 	}
 	if len(files) > 0 && im.site.Cluster.Kubeconfig == nil {
@@ -94,27 +96,19 @@ func (im *importer) unnamedMembers(named []*machine) (members []*machine) {
 func (im *importer) ofOneCluster(members []*machine) []*machine {
 	var wanted string
 	clusters := map[string]bool{}
-	note := func(config []byte) string {
-		name := outlineOf(config).pointer().cluster
-		if name != "" {
-			clusters[name] = true
-		}
-		return name
-	}
 	for _, role := range roles {
-		if name := note(im.site.Cluster.Ignition[role]); name != "" {
-			wanted = name
-		}
+		name := clusterOf(im.site.Cluster.Ignition[role])
+		wanted, clusters[name] = cmp.Or(name, wanted), true
 	}
-	of := map[*machine]string{}
 	for _, m := range members {
-		of[m] = note(m.base.json)
+		clusters[clusterOf(m.base.json)] = true
 	}
+	delete(clusters, "")
 	if len(clusters) < 2 {
 		return members
 	}
 	return slices.DeleteFunc(members, func(m *machine) bool {
-		if wanted != "" && of[m] == wanted || sameJSON(m.base.json, im.site.Cluster.Ignition[m.role]) {
+		if wanted != "" && clusterOf(m.base.json) == wanted || sameJSON(m.base.json, im.site.Cluster.Ignition[m.role]) {
 			return false
 		}
 		im.drop(m, leftover(m.base.file, "is for one of several clusters ("+names(slices.Sorted(maps.Keys(clusters)))+"), and a site has one",
@@ -122,6 +116,8 @@ func (im *importer) ofOneCluster(members []*machine) []*machine {
 		return true
 	})
 }
+
+func clusterOf(config []byte) string { return outlineOf(config).pointer().cluster }
 
 func (im *importer) drop(m *machine, fault *Leftover) {
 	m.fault = fault

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bootd/bootd/internal/site"
 	"github.com/bootd/bootd/internal/site/assets"
 	"github.com/bootd/bootd/internal/site/config"
 	"github.com/bootd/bootd/internal/site/yamlfile"
@@ -181,7 +182,7 @@ func (d *draft) clusterHost(shared bool) *Leftover {
 	host := rootfs.Host{Hostname: d.profile.Hostname, Fragments: []profiles.Fragment{{File: "its config", JSON: d.config.json}}}
 	host.Role = d.site.Cluster.Ignition[d.role]
 	if host.Role == nil {
-		host.Role = d.planned[roleFile(d.role)]
+		host.Role = d.planned[site.RoleFile(d.role)]
 	}
 	if _, err := rootfs.HostConfig(host); err != nil {
 		return leftover(d.config.file, "cannot be merged over the role's config ("+err.Error()+")", mendAndRepeat)

@@ -89,13 +89,13 @@ func Import(ctx context.Context, from, to string, dryRun bool) (Report, error) {
 	im := &importer{planned: map[string][]byte{}, owners: map[string]string{},
 		report: Report{DryRun: dryRun, Hosts: []Host{}, Files: []string{}, Leftovers: []Leftover{}}}
 	var err error
-	if im.from, im.to, err = separate(from, to); err != nil {
-		return Report{}, err
-	}
-	if im.source, err = os.OpenRoot(im.from); err != nil {
+	if im.source, err = os.OpenRoot(from); err != nil {
 		return Report{}, fmt.Errorf("%w: %s", err, wrongDirCure)
 	}
 	defer im.source.Close()
+	if im.from, im.to, err = separate(from, to); err != nil {
+		return Report{}, err
+	}
 	if err := im.readGroups(); err != nil {
 		return Report{}, err
 	}

@@ -8,12 +8,12 @@ import (
 	"slices"
 	"strings"
 
+	sparse "github.com/clarketm/json"
 	"github.com/coreos/ignition/v2/config/v3_6/types"
-
-	"github.com/bootd/bootd/profiles"
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/site/yamlfile"
+	"github.com/bootd/bootd/profiles"
 )
 
 // outline tells what an Ignition config is for. What is not Ignition has an empty one.
@@ -79,68 +79,46 @@ func sameInstall(a, b []byte) bool {
 			func(a, b types.Resource) bool { return a.Key() == b.Key() })
 }
 
-// object is a JSON object. Ignition's own types would change a config's version.
-type object = map[string]any
+// sameJSON takes configs that were validated when they were read, or nil.
+func sameJSON(a, b []byte) bool {
+	var x, y any
+	_ = json.Unmarshal(a, &x)
+	_ = json.Unmarshal(b, &y)
+	return reflect.DeepEqual(x, y)
+}
 
-func decodeObject(data []byte) (o object) {
-	_ = json.Unmarshal(data, &o) // configs were validated when they were read
+// encode leaves out empty sections, as Butane does, so the config is still one of its own version.
+func (o outline) encode(file string) *ignitionConfig {
+	data, _ := sparse.MarshalIndent(o, "", "  ") // it came from JSON
+	return &ignitionConfig{file: file, json: append(data, '\n')}
+}
+
+// withoutMerge leaves out an entry of ignition.config.merge.
+func (o outline) withoutMerge(index int) outline {
+	merged := o.Ignition.Config.Merge
+	o.Ignition.Config.Merge = slices.Concat(merged[:index], merged[index+1:])
 	return o
-}
-
-func encodeObject(o object) []byte {
-	data, _ := json.MarshalIndent(o, "", "  ") // it came from JSON
-	return append(data, '\n')
-}
-
-func sameJSON(a, b []byte) bool { return reflect.DeepEqual(decodeObject(a), decodeObject(b)) }
-
-// takeMerge removes an entry of ignition.config.merge, and gives it.
-func takeMerge(config object, index int) (entry any) {
-	head, _ := config["ignition"].(object)
-	section, _ := head["config"].(object)
-	if merged, _ := section["merge"].([]any); index < len(merged) {
-		entry = merged[index]
-		section["merge"] = slices.Delete(merged, index, index+1)
-	}
-	return entry
-}
-
-// prune removes empty objects and lists, and reports whether nothing is left.
-func prune(value any) (empty bool) {
-	switch v := value.(type) {
-	case object:
-		for key, child := range v {
-			if prune(child) {
-				delete(v, key)
-			}
-		}
-		return len(v) == 0
-	case []any:
-		return len(v) == 0
-	}
-	return value == nil
 }
 
 // splitPointer leaves in base only what leads to the cluster, and makes the
 // rest the host's own.
 func (m *machine) splitPointer() {
-	whole, rest := m.base, decodeObject(m.base.json)
-	p := outlineOf(whole.json).pointer()
+	whole := outlineOf(m.base.json)
+	p := whole.pointer()
 	if p.role == "" || m.config != nil {
 		return
 	}
-	head, _ := rest["ignition"].(object)
-	base := object{"ignition": object{"version": head["version"], "security": head["security"], "config": object{"merge": []any{takeMerge(rest, p.index)}}}}
-	delete(head, "security")
-	prune(base)
-	prune(rest)
-	switch {
-	case whole.template != nil:
-		m.config = whole // Ignition joins the pointer and its copy
-	case len(rest) > 1 || len(head) > 1:
-		m.config = &ignitionConfig{file: whole.file, json: encodeObject(rest)}
+	blank := outline{Ignition: types.Ignition{Version: whole.Ignition.Version}}
+	base, rest := blank, whole.withoutMerge(p.index)
+	base.Ignition.Config.Merge = whole.Ignition.Config.Merge[p.index : p.index+1]
+	base.Ignition.Security, rest.Ignition.Security = whole.Ignition.Security, types.Security{}
+	switch own := rest.encode(m.base.file); {
+	case m.base.template != nil:
+		m.config = m.base // Ignition joins the pointer and its copy
+	case !sameJSON(own.json, blank.encode("").json):
+		m.config = own
 	default:
 		return
 	}
-	m.base = &ignitionConfig{file: whole.file, json: encodeObject(base)}
+	m.base = base.encode(m.base.file)
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/site"
 )
 
 // takeRole knows a config that openshift-install wrote, or that merges one.
@@ -32,9 +33,7 @@ func (im *importer) takeRole(m *machine) {
 		}
 		m.role = outlineOf(base.json).role()
 		if m.role != "" {
-			rest := decodeObject(m.config.json)
-			takeMerge(rest, i)
-			m.base, m.config = base, &ignitionConfig{file: m.config.file, json: encodeObject(rest)}
+			m.base, m.config = base, o.withoutMerge(i).encode(m.config.file)
 			return
 		}
 	}
@@ -72,7 +71,7 @@ func (im *importer) guessRole(m *machine, address *url.URL) {
 			return
 		}
 		im.addLeftover(leftover(m.runs.file, fmt.Sprintf("has no config from openshift-install, so the role %s is taken from a name", m.role),
-			"check the role, and put the cluster's own file in "+roleFile(m.role)), m.mac)
+			"check the role, and put the cluster's own file in "+site.RoleFile(m.role)), m.mac)
 		return
 	}
 }
@@ -82,14 +81,7 @@ func stem(file string) string {
 	return name
 }
 
-func roleFile(role boot.Role) string {
-	if role == boot.RoleControlPlane {
-		role = "master"
-	}
-	return "cluster/" + string(role) + ".ign"
-}
-
 // namedFor reports whether a file has the name that openshift-install gives it.
 func (c *ignitionConfig) namedFor(role boot.Role) bool {
-	return isIgnition(c.file) && stem(c.file) == stem(roleFile(role))
+	return isIgnition(c.file) && stem(c.file) == stem(site.RoleFile(role))
 }

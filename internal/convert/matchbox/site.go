@@ -22,9 +22,6 @@ import (
 // separate resolves the two directories, and refuses a pair in which writing
 // the site would change Matchbox's.
 func separate(from, to string) (source, site string, err error) {
-	if _, err := os.Stat(from); err != nil {
-		return "", "", fmt.Errorf("%w: %s", err, wrongDirCure)
-	}
 	from, err = resolve(from)
 	if err == nil {
 		to, err = resolve(to)

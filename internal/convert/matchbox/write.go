@@ -42,7 +42,7 @@ func (im *importer) write(ctx context.Context, assets []asset) error {
 			return ctx.Err()
 		} else if err != nil {
 			im.report.Assets.Files--
-			im.report.Assets.SizeBytes -= a.size()
+			im.report.Assets.SizeBytes -= a.size
 			im.addLeftover(leftover(a.file, "could not be added to the site ("+err.Error()+")", "mend that, and import again"))
 		}
 	}
@@ -66,15 +66,14 @@ func (im *importer) writeAsset(ctx context.Context, root *os.Root, a asset) erro
 		return root.Symlink(a.target, a.file)
 	}
 	// A link keeps its owner, so bootd can read only what everyone can.
-	mode := a.info.Mode().Perm()
-	if mode&0o004 != 0 && unix.Linkat(unix.AT_FDCWD, filepath.Join(im.from, a.file), int(dir.Fd()), path.Base(a.file), 0) == nil {
+	if a.mode&0o004 != 0 && unix.Linkat(unix.AT_FDCWD, filepath.Join(im.from, a.file), int(dir.Fd()), path.Base(a.file), 0) == nil {
 		return nil
 	}
 	var disk unix.Statfs_t
 	if err := unix.Fstatfs(int(dir.Fd()), &disk); err != nil {
 		return err
 	}
-	if free, needed := disk.Bavail*uint64(disk.Bsize), uint64(a.size())+spareBytes; free < needed {
+	if free, needed := disk.Bavail*uint64(disk.Bsize), uint64(a.size)+spareBytes; free < needed {
 		return fmt.Errorf("its disk has %s free, and a copy needs %s with room to spare", inventory.DiskSize(free), inventory.DiskSize(needed))
 	}
 	f, err := im.source.Open(a.file)
@@ -82,10 +81,10 @@ func (im *importer) writeAsset(ctx context.Context, root *os.Root, a asset) erro
 		return err
 	}
 	defer f.Close()
-	if err := create(ctx, root, a.file, mode, f); err != nil {
+	if err := create(ctx, root, a.file, a.mode, f); err != nil {
 		return err
 	}
-	im.report.Assets.CopiedBytes += a.size()
+	im.report.Assets.CopiedBytes += a.size
 	return nil
 }
 
