@@ -46,7 +46,7 @@ func (a *app) doctorCommand() *cobra.Command {
 }
 
 // service gives bootd.service if it is installed and this is its site, or else nil.
-func (a *app) service() *doctor.Service {
+func (a *app) service() doctor.Service {
 	if dir, _ := filepath.Abs(a.dir); dir != defaultDir {
 		return nil
 	}

@@ -35,7 +35,7 @@ type Options struct {
 	// Interface stands in for the one in the settings, unless it is empty.
 	Interface string
 	// Service is the unit that serves the site, or nil.
-	Service *Service
+	Service Service
 	// NoProbe keeps it from sending DHCP requests.
 	NoProbe bool
 	// Agent gives the agent's binary for an architecture.

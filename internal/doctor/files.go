@@ -102,14 +102,13 @@ func (e *exam) checkFiles(_ context.Context, c *Check) {
 		return
 	}
 	var r refusals
-	var admin Finding
 	err := a.Do(func() {
 		if parent := nearestExisting(dir); parent != dir {
 			r.try(parent, parent, unix.W_OK|unix.X_OK)
 		} else if r.try(dir, dir, unix.R_OK|unix.X_OK) {
 			r.walk(dir, ".")
 		}
-		admin = e.adminFiles()
+		e.checkAdminFiles(c)
 	})
 	if err != nil {
 		c.add(Warning, "this user cannot see the site as the user "+a.Name+" does", "run `bootd doctor` as root")
@@ -137,9 +136,6 @@ func (e *exam) checkFiles(_ context.Context, c *Check) {
 		}
 		c.add(state, "a read-only filesystem holds "+some(r.readOnly), "mount it read-write; if the kernel made it read-only, `dmesg` says why")
 	}
-	if admin.State != "" {
-		c.add(admin.State, admin.Cause, admin.Cure)
-	}
 	if c.State == Passed {
 		c.describe("the user %s can use the site", a.Name)
 	}
@@ -148,23 +144,22 @@ func (e *exam) checkFiles(_ context.Context, c *Check) {
 	}
 }
 
-// adminFiles gives what serve would lack for the admin address, or zero.
-func (e *exam) adminFiles() Finding {
+// checkAdminFiles finds what serve would lack for the admin address.
+func (e *exam) checkAdminFiles(c *Check) {
 	if !e.cfg.Admin.IsValid() {
-		return Finding{}
+		return
 	}
 	if _, err := e.cfg.AdminToken(); err != nil && e.cfg.AdminTokenFile != "" {
-		return Finding{Failed, err.Error(), "mend that file, or the setting"}
+		c.add(Failed, err.Error(), "mend that file, or the setting")
 	} else if err != nil && !e.report.Running {
 		// The environment of serve may have another token than this one.
-		return Finding{Warning, err.Error(), "mend that, unless `bootd serve` gets a token from its own environment"}
+		c.add(Warning, err.Error(), "mend that, unless `bootd serve` gets a token from its own environment")
 	}
 	if files := e.cfg.AdminTLS; files.Cert != "" {
 		if _, err := tls.LoadX509KeyPair(files.Cert, files.Key); err != nil {
-			return Finding{Failed, "admin.tls: " + err.Error(), "name a certificate and its key that the user " + e.server.Name + " can read"}
+			c.add(Failed, "admin.tls: "+err.Error(), "name a certificate and its key that the user "+e.server.Name+" can read")
 		}
 	}
-	return Finding{}
 }
 
 func (e *exam) checkSpace(_ context.Context, c *Check) {

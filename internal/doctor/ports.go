@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/netip"
 	"os"
@@ -83,7 +84,7 @@ func (e *exam) checkPorts(_ context.Context, c *Check) {
 	}
 	owners := socketOwners()
 	taken := map[string][]port{}
-	var holders, names []string
+	var names []string
 	var closed []port
 	for _, p := range e.ports() {
 		names = append(names, fmt.Sprintf("%d/%s", p.address.Port(), p.protocol))
@@ -93,15 +94,12 @@ func (e *exam) checkPorts(_ context.Context, c *Check) {
 		case len(candidates) > 0 && !e.opens(p):
 			holder := describeHolder(candidates[0], owners[candidates[0].INode])
 			taken[holder] = append(taken[holder], p)
-			if len(taken[holder]) == 1 {
-				holders = append(holders, holder)
-			}
 			e.dhcpPortTaken = e.dhcpPortTaken || p.address.Port() == dhcpPort
 		case e.report.Running:
 			closed = append(closed, p)
 		}
 	}
-	for _, holder := range holders {
+	for _, holder := range slices.Sorted(maps.Keys(taken)) {
 		cure := "stop it"
 		if otherwise := taken[holder][0].otherwise; otherwise != "" && !slices.ContainsFunc(taken[holder], func(p port) bool { return p.otherwise != otherwise }) {
 			cure += ", or " + otherwise
@@ -118,14 +116,6 @@ func (e *exam) checkPorts(_ context.Context, c *Check) {
 	default:
 		c.describe("free: %s", strings.Join(names, " "))
 	}
-}
-
-func all(ports []port) string {
-	var names []string
-	for _, p := range ports {
-		names = append(names, p.String())
-	}
-	return strings.Join(names, ", ")
 }
 
 // listeners gives the sockets that hold a port, by protocol.

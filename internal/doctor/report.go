@@ -66,15 +66,19 @@ func (c *Check) follow(cause string) {
 	c.Follows = cause
 }
 
+func all[T any](items []T) string {
+	var words []string
+	for _, item := range items {
+		words = append(words, fmt.Sprint(item))
+	}
+	return strings.Join(words, ", ")
+}
+
 // some lists the first few of many.
 func some[T any](items []T) string {
 	const most = 4
-	var words []string
-	for _, item := range items[:min(len(items), most)] {
-		words = append(words, fmt.Sprint(item))
-	}
 	if len(items) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(words, ", "), len(items)-most)
+		return fmt.Sprintf("%s and %d more", all(items[:most]), len(items)-most)
 	}
-	return strings.Join(words, ", ")
+	return all(items)
 }

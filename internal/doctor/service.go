@@ -18,37 +18,31 @@ const unitName = "bootd.service"
 // unitDirs are where systemd looks, the one that wins first.
 var unitDirs = []string{"/etc/systemd/system", "/run/systemd/system", "/usr/local/lib/systemd/system", "/usr/lib/systemd/system", "/lib/systemd/system"}
 
-// Service is bootd.service, with its drop-ins.
-type Service struct {
-	// settings has the lines of each setting, in the order that systemd reads them.
-	settings map[string][]string
-}
+// Service is bootd.service with its drop-ins. It has the lines of each setting,
+// such as "Service.User", in the order that systemd reads them.
+type Service map[string][]string
 
 // FindService gives nil if the unit is not installed, or is masked.
-func FindService() *Service {
-	var files []string
-	dropIns := map[string]string{}
+func FindService() Service {
+	// A file hides those of its name in the other directories. The unit's own key sorts first.
+	files := map[string]string{}
 	for _, dir := range slices.Backward(unitDirs) {
 		if _, err := os.Stat(filepath.Join(dir, unitName)); err == nil {
-			files = []string{filepath.Join(dir, unitName)}
+			files[""] = filepath.Join(dir, unitName)
 		}
-		found, _ := filepath.Glob(filepath.Join(dir, unitName+".d", "*.conf")) // the pattern is valid
-		for _, path := range found {
-			dropIns[filepath.Base(path)] = path
+		dropIns, _ := filepath.Glob(filepath.Join(dir, unitName+".d", "*.conf")) // the pattern is valid
+		for _, path := range dropIns {
+			files[filepath.Base(path)] = path
 		}
 	}
-	if files == nil || len(readUnit(files[0])) == 0 {
+	if len(readUnit(files[""])) == 0 {
 		return nil
 	}
-	for _, name := range slices.Sorted(maps.Keys(dropIns)) {
-		files = append(files, dropIns[name])
-	}
-
-	s := &Service{settings: map[string][]string{}}
-	for _, path := range files {
-		for _, option := range readUnit(path) {
+	s := Service{}
+	for _, key := range slices.Sorted(maps.Keys(files)) {
+		for _, option := range readUnit(files[key]) {
 			name := option.Section + "." + option.Name
-			s.settings[name] = append(s.settings[name], option.Value)
+			s[name] = append(s[name], option.Value)
 		}
 	}
 	return s
@@ -88,22 +82,22 @@ func capabilityMask(lines []string) (mask uint64) {
 	return mask
 }
 
-func (s *Service) server() server {
+func (s Service) server() server {
 	a := server{
 		process: unitName,
 		cure:    "run `systemctl edit bootd`, and set AmbientCapabilities and CapabilityBoundingSet to CAP_NET_BIND_SERVICE CAP_NET_RAW",
 	}
 	name := "root"
-	for _, line := range s.settings["Service.User"] {
+	for _, line := range s["Service.User"] {
 		name = cmp.Or(line, "root")
 	}
 	user, found := account.Lookup(name)
 	a.User, a.missing, a.capabilities = user, !found, ^uint64(0)
-	if bounding := s.settings["Service.CapabilityBoundingSet"]; bounding != nil {
+	if bounding := s["Service.CapabilityBoundingSet"]; bounding != nil {
 		a.capabilities = capabilityMask(bounding)
 	}
 	if user.UID != 0 {
-		a.capabilities &= capabilityMask(s.settings["Service.AmbientCapabilities"])
+		a.capabilities &= capabilityMask(s["Service.AmbientCapabilities"])
 	}
 	return a
 }
