@@ -11,6 +11,7 @@ import (
 	"github.com/bootd/bootd/internal/answer"
 	"github.com/bootd/bootd/internal/core"
 	"github.com/bootd/bootd/internal/fleet"
+	"github.com/bootd/bootd/internal/site"
 )
 
 // Collect asks bootd's own DHCP, DNS and balancer what they would answer.
@@ -18,23 +19,19 @@ import (
 func Collect(c *core.Core, schedulable bool) Site {
 	answers, files := &answer.Answers{Core: c}, c.Fleet.Site()
 	cfg := files.Config
-	site := Site{
+	s := Site{
 		Config: cfg, Hosts: collectHosts(answers), Script: answers.URL() + "/boot.ipxe",
 		Loaders: collectLoaders(answers, fleet.View{SecureBoot: cfg.SecureBoot, Loaders: cfg.Loaders, Site: files}),
-	}
-	for _, problem := range files.Problems {
-		if !problem.Warning {
-			site.Faults++
-		}
+		Faulty:  slices.ContainsFunc(files.Problems, func(p site.Problem) bool { return !p.Warning }),
 	}
 	if cfg.Cluster == nil {
-		return site
+		return s
 	}
-	site.Addresses, site.Pointers = collectNames(answer.Names{Answers: answers})
+	s.Addresses, s.Pointers = collectNames(answer.Names{Answers: answers})
 	for _, front := range cfg.Cluster.Fronts() {
-		site.Ports = append(site.Ports, Port{Front: front, Pool: answers.Pool(front.Address.Port(), func() bool { return schedulable })})
+		s.Ports = append(s.Ports, Port{Front: front, Pool: answers.Pool(front.Address.Port(), func() bool { return schedulable })})
 	}
-	return site
+	return s
 }
 
 func collectHosts(answers *answer.Answers) (hosts []Host) {

@@ -34,8 +34,8 @@ type Site struct {
 	Addresses map[string]netip.Addr
 	Pointers  map[netip.Addr][]string
 	Ports     []Port
-	// Faults counts the problems in the site's files.
-	Faults int
+	// Faulty is true if one of the site's files has a fault.
+	Faulty bool
 }
 
 // Host is one machine.
@@ -113,7 +113,7 @@ func Write(format string, site Site, options Options) (Result, error) {
 	if !ok {
 		return Result{}, fmt.Errorf("there is no format %q: use dnsmasq, kea, dhcpd, bind, haproxy, ansible or csv", format)
 	}
-	if site.Faults > 0 {
+	if site.Faulty {
 		e.note("the site's files have faults, so a host may be missing or out of date: `bootd check` lists them")
 	}
 	e.dropBadNames()

@@ -1,6 +1,7 @@
 package export
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 
@@ -70,14 +71,10 @@ func (e *exporter) haproxyPort(t *text, p Port, hosts map[netip.Addr]Host) {
 	} else {
 		t.line("  default-server check inter 1s rise 2 fall 3")
 	}
-	backends, named := p.Pool.Backends(), map[string]bool{"": true}
+	backends := p.Pool.Backends()
 	for _, backend := range backends {
 		h := hosts[backend.Addr()]
-		name := h.Hostname
-		if named[name] {
-			name = backend.Addr().String()
-		}
-		named[name] = true
+		name := cmp.Or(h.Hostname, backend.Addr().String())
 		t.line("  server %s %s", name, backend)
 		if h.Role == boot.RoleBootstrap {
 			e.note("%s is the bootstrap host: export again once `bootd cluster wait bootstrap-complete` ends, to take it out", name)
