@@ -4,9 +4,9 @@ import (
 	"context"
 	"crypto/sha256"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
-	"time"
 
 	"github.com/bootd/bootd/internal/atomicfile"
 	"github.com/bootd/bootd/internal/site/yamlfile"
@@ -17,19 +17,13 @@ const (
 	// saveBatch is how many copies a caller waits for. Each takes two syncs, so
 	// a site's first ten thousand are written behind.
 	saveBatch = 64
-	// saveInterval is how often the background writer looks for unsaved copies.
-	saveInterval = time.Second
 )
 
-// saveBehind writes the copies that rescans have left unsaved, until ctx ends.
-func (w *Watcher) saveBehind(ctx context.Context) {
-	for ctx.Err() == nil {
-		if w.saveLastGood() {
+// saveBehind writes the copies that each scan leaves unsaved, until scanned is closed.
+func (w *Watcher) saveBehind(ctx context.Context, scanned <-chan struct{}) {
+	for range scanned {
+		for w.saveLastGood() && ctx.Err() == nil {
 			continue
-		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(saveInterval):
 		}
 	}
 }
@@ -37,16 +31,20 @@ func (w *Watcher) saveBehind(ctx context.Context) {
 // saveLastGood writes one batch of the unsaved copies. One that fails stays
 // unsaved. It reports whether another batch is worth trying at once.
 func (w *Watcher) saveLastGood() (more bool) {
+	w.saving.Lock()
+	defer w.saving.Unlock()
 	w.mu.Lock()
-	defer w.mu.Unlock()
-	l := w.loader
+	maps.Copy(w.unsaved, w.loader.unsaved)
+	clear(w.loader.unsaved)
+	w.mu.Unlock()
+
 	var failure error
 	tried := 0
-	for file, data := range l.unsaved {
-		if err := writeCopy(l.path(lastGoodDir+"/"+file), data); err != nil {
+	for file, data := range w.unsaved {
+		if err := writeCopy(w.loader.path(lastGoodDir+"/"+file), data); err != nil {
 			failure = err
 		} else {
-			delete(l.unsaved, file)
+			delete(w.unsaved, file)
 		}
 		tried++
 		if tried == saveBatch {
@@ -57,7 +55,7 @@ func (w *Watcher) saveLastGood() (more bool) {
 		w.opts.Log.Warn().Err(failure).Msg("cannot save last good files, so a file that is broken at the next start will have none: check that state/ is writable and has room")
 	}
 	w.saveFailing = failure != nil
-	return failure == nil && len(l.unsaved) > 0
+	return failure == nil && len(w.unsaved) > 0
 }
 
 // writeCopy puts data at path. Nil data removes the copy.

@@ -3,26 +3,33 @@ package site
 import (
 	"context"
 	"errors"
+	"maps"
+	"os"
 	"path/filepath"
-	"strings"
+	"slices"
+	"sync"
 	"syscall"
 	"time"
 
 	"github.com/fsnotify/fsnotify"
 )
 
-// debounce lets the events of one save lead to one rescan.
+// debounce lets the events of one save lead to one snapshot.
 const debounce = 20 * time.Millisecond
 
-// watchedDirs are where a change starts a rescan at once. A change anywhere else,
+// watchedDirs are where a change is noticed at once. A change anywhere else,
 // such as in a link's target, waits for the next tick.
 var watchedDirs = []string{".", profilesDir, groupsDir, manifestsDir, "cluster", "cluster/auth", "assets"}
 
-// notifier turns inotify's events into hints that a rescan is due. What has
-// changed is for the rescan to find out.
+// notifier collects the names that inotify's events are about. What has become
+// of them is for the loader to find out.
 type notifier struct {
-	dir   string
+	dir string
+	// hints is signalled when names has gained one.
 	hints chan struct{}
+	mu    sync.Mutex
+	// names are paths from the site directory. "." also stands for lost events.
+	names map[string]bool
 	// inotify is nil until the kernel has granted an instance.
 	inotify *fsnotify.Watcher
 }
@@ -50,34 +57,50 @@ func (n *notifier) watch() (failure error) {
 	return failure
 }
 
-// forward signals hints until the notifier is closed.
+// forward collects names until the notifier is closed.
 func (n *notifier) forward() {
 	for open := true; open; {
-		var event fsnotify.Event
+		event := fsnotify.Event{Name: n.dir}
 		select {
 		case event, open = <-n.inotify.Events:
-		case _, open = <-n.inotify.Errors: // Events were lost, which is a hint too.
+		case _, open = <-n.inotify.Errors:
 		}
+		name, _ := filepath.Rel(n.dir, event.Name)
 		// Logs and editors' swap files are written all the time.
-		if event.Op != fsnotify.Write || kindOf(strings.TrimPrefix(event.Name, n.dir+"/")) != unused {
+		if kindOf(name) != unused || event.Op != fsnotify.Write && n.mayHoldFiles(name) {
+			n.mu.Lock()
+			n.names[name] = true
+			n.mu.Unlock()
 			signal(n.hints)
 		}
 	}
 }
 
-// wait returns shortly after the first hint, or after limit without one.
-func (n *notifier) wait(ctx context.Context, limit time.Duration) {
+// mayHoldFiles tells a directory, an image or a link from the temporary file of a save.
+func (n *notifier) mayHoldFiles(name string) bool {
+	info, err := os.Lstat(filepath.Join(n.dir, name))
+	return err == nil && !info.Mode().IsRegular() || slices.Contains(watchedDirs, name) || filepath.Dir(name) == "assets"
+}
+
+// wait gives the names of the next burst of events, or none if due comes first.
+func (n *notifier) wait(ctx context.Context, due <-chan time.Time) []string {
 	select {
 	case <-ctx.Done():
-	case <-time.After(limit):
+		return nil
+	case <-due:
+		return nil
 	case <-n.hints:
 		time.Sleep(debounce)
 	}
-	// The rescan that follows covers a hint that has come meanwhile.
+	// The names below cover a hint that has come meanwhile.
 	select {
 	case <-n.hints:
 	default:
 	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	defer clear(n.names)
+	return slices.Collect(maps.Keys(n.names))
 }
 
 func (n *notifier) close() {

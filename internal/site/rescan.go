@@ -105,7 +105,7 @@ func (l *loader) scanFile(file string, now time.Time) bool {
 		return false
 	}
 	l.sources[file] = s
-	s.unreadable = err != nil
+	s.unreadable, s.missing = err != nil, grace{}
 	sum := sha256.Sum256(data)
 	edited := sum != s.sum
 	if edited {

@@ -17,7 +17,7 @@ import (
 	"github.com/bootd/bootd/internal/site/config"
 )
 
-// tick is the least time between rescans while there are no events. They find what
+// tick is the least time between rescans that no event asks for. They find what
 // inotify does not see, such as a write by another NFS client.
 const tick = time.Second
 
@@ -43,12 +43,16 @@ type Watcher struct {
 	// published is signalled after each new snapshot.
 	published chan struct{}
 
-	// mu is held from a rescan until its snapshot is published, and while last
-	// good copies are written.
+	// mu is held from a scan until its snapshot is published.
 	mu     sync.Mutex
 	loader *loader
 	// ipamRevision is the one that the last snapshot's reservations were made in.
 	ipamRevision uint64
+
+	// saving is held while last good copies are written, and is taken before mu.
+	saving sync.Mutex
+	// unsaved has the copies that were taken over from the loader's.
+	unsaved map[string][]byte
 	// saveFailing is true once a failure to write copies is logged, until they are written.
 	saveFailing bool
 }
@@ -59,7 +63,7 @@ func Open(opts Options) (*Watcher, error) {
 	if err := os.MkdirAll(opts.Dir, 0o755); err != nil {
 		return nil, fmt.Errorf("cannot create the site directory (%w): name one that bootd's user may write, with --dir", err)
 	}
-	w := &Watcher{opts: opts, tick: tick, published: make(chan struct{}, 1)}
+	w := &Watcher{opts: opts, tick: tick, published: make(chan struct{}, 1), unsaved: map[string][]byte{}}
 	w.loader = newLoader(opts.Dir, opts.Config(), opts.IPAM.Reserve)
 	w.loader.cfgOutdated = opts.ConfigOutdated
 	w.loader.restore()
@@ -97,10 +101,12 @@ func (w *Watcher) Refresh() *Snapshot {
 func (w *Watcher) Run(ctx context.Context) error {
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
-	tasks.Go(func() { w.saveBehind(ctx) })
+	scanned := make(chan struct{}, 1)
+	defer close(scanned)
+	tasks.Go(func() { w.saveBehind(ctx, scanned) })
 	tasks.Go(func() { w.mergeAhead(ctx) })
 
-	events := &notifier{dir: w.loader.dir, hints: make(chan struct{}, 1)}
+	events := &notifier{dir: w.loader.dir, hints: make(chan struct{}, 1), names: map[string]bool{}}
 	defer events.close()
 	daily := w.opts.Log.Sample(&zerolog.BurstSampler{Burst: 1, Period: 24 * time.Hour})
 	for ctx.Err() == nil {
@@ -110,19 +116,39 @@ func (w *Watcher) Run(ctx context.Context) error {
 		start := time.Now()
 		w.update()
 		// A large site, or one on a slow mount, is rescanned less often.
-		pause := w.tick + min(20*time.Since(start), time.Minute)
-		w.saveLastGood()
-		events.wait(ctx, pause)
+		due := time.After(w.tick + min(20*time.Since(start), time.Minute))
+		signal(scanned)
+		for w.updateEdited(events.wait(ctx, due)) {
+			signal(scanned)
+		}
 	}
 	return nil
 }
 
-// update rescans the site, and publishes a new snapshot if anything has changed.
+// update rescans the whole site, and gives the snapshot that is then in force.
 func (w *Watcher) update() *Snapshot {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	w.loader.rescan()
+	return w.publish()
+}
+
+// updateEdited is update for files that were edited, and reads no others. It reports
+// false if there is none, or one has come or gone, which only a rescan can judge.
+func (w *Watcher) updateEdited(files []string) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	needsRescan := func(file string) bool { return w.loader.sources[file] == nil || !w.loader.scanFile(file, time.Now()) }
+	if len(files) == 0 || slices.ContainsFunc(files, needsRescan) {
+		return false
+	}
+	w.publish()
+	return true
+}
+
+// publish makes a new snapshot if anything has changed. The caller holds mu.
+func (w *Watcher) publish() *Snapshot {
 	l := w.loader
-	l.rescan()
 	if cfg := w.opts.Config(); cfg != l.cfg {
 		// The settings shape every install, so no profile stays as it was.
 		l.built, l.successors = nil, nil

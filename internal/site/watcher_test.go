@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -209,7 +210,7 @@ func TestAnEditIsFoundAfterTheQueueOverflowed(t *testing.T) {
 	y, errY := os.Create(f.at("profiles/.y"))
 	inotify, err := fsnotify.NewWatcher()
 	f.must(errX, errY, err)
-	n := &notifier{dir: f.dir, hints: make(chan struct{}, 1), inotify: inotify}
+	n := &notifier{dir: f.dir, hints: make(chan struct{}, 1), names: map[string]bool{}, inotify: inotify}
 	defer n.close()
 	f.must(n.watch())
 	text, err := os.ReadFile("/proc/sys/fs/inotify/max_queued_events")
@@ -233,6 +234,26 @@ func TestAnEditIsFoundAfterTheQueueOverflowed(t *testing.T) {
 	}
 	if snap := f.update(); !named("edited")(snap) {
 		t.Errorf("got %+v", snap.Profiles[0])
+	}
+}
+
+// The hard link hides a write from inotify, so only a rescan would find it.
+func TestASaveReadsNoOtherFileAndWaitsForNoCopy(t *testing.T) {
+	f := newSite(t, fileA, worker(1), fileB, worker(2))
+	f.must(os.Link(f.at(fileB), f.at("discovered/b")))
+	f.saving.Lock()
+	defer f.saving.Unlock()
+	await := f.run(time.Hour, func(*Snapshot) {})
+	// The second save cannot come before Run's first rescan.
+	for _, name := range []string{"one", "two"} {
+		f.write(fileA, worker(1, "hostname: "+name))
+		await(named(name))
+	}
+	f.write("discovered/b", worker(2, "hostname: silent"))
+	f.must(atomicfile.Write(f.at(fileA), []byte(worker(1, "hostname: three")), 0o644))
+	await(named("three"))
+	if f.ready(f.Snapshot(), 2).Hostname == "silent" {
+		t.Error("the save led to a rescan")
 	}
 }
 
@@ -312,13 +333,23 @@ func BenchmarkEdit(b *testing.B) {
 				continue
 			}
 			await := f.run(tick, func(*Snapshot) {})
+			before := cpuTime(b)
 			for i := 0; b.Loop(); i++ {
 				name := fmt.Sprint("edit", i)
 				f.must(atomicfile.Write(f.at("profiles/1.yaml"), []byte(worker(1, "hostname: "+name)), 0o644))
 				await(named(name))
 			}
+			b.ReportMetric(float64(cpuTime(b)-before)/float64(b.N), "cpu-ns/op")
 		})
 	}
+}
+
+func cpuTime(b *testing.B) time.Duration {
+	var usage syscall.Rusage
+	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
+		b.Fatal(err)
+	}
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
 // BenchmarkRescan times what every event and tick costs when nothing has changed.
