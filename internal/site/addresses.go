@@ -12,20 +12,32 @@ import (
 )
 
 // reserveAll asks the IPAM for each host's name and address, and holds the hosts
-// that do not get them.
-func (b *builder) reserveAll(hosts []*candidate) {
-	requests := ipam.Requests{Unreadable: b.broken}
+// that do not get them. It gives the hosts whose last profile may not be right any more.
+func (b *builder) reserveAll(hosts []*source) (changed []*candidate) {
+	requests := ipam.Requests{Profiles: make([]ipam.Request, len(hosts)), Unreadable: b.broken}
 	files := make(map[string]string, len(hosts))
-	for _, h := range hosts {
-		files[h.source.stem()] = h.File
-		requests.Profiles = append(requests.Profiles, ipam.Request{
-			Profile: h.source.stem(), MACs: h.MACs, Role: h.Role, Hostname: h.Hostname, IP: h.IP, Needs: h.pool, Pool: h.groupPool,
-			Incomplete: len(h.holds) > 0, AnySubnet: slices.Contains(h.Waived, profiles.CheckAddress),
-		})
+	candidates := make([]*candidate, len(hosts))
+	for i, s := range hosts {
+		if s.built.quietAt == 0 || s.built.quietAt < max(s.revision, b.sharedRevision) {
+			h := b.layer(s, s.kept.settings)
+			candidates[i] = h
+			s.request = &ipam.Request{
+				Profile: s.stem(), MACs: h.MACs, Role: h.Role, Hostname: h.Hostname, IP: h.IP, Needs: h.pool, Pool: h.groupPool,
+				Incomplete: len(h.holds) > 0, AnySubnet: slices.Contains(h.Waived, profiles.CheckAddress),
+			}
+		}
+		requests.Profiles[i], files[s.request.Profile] = *s.request, s.file
 	}
 	b.retry = false
 	for i, got := range b.reserve(requests) {
-		h := hosts[i]
+		s, h := hosts[i], candidates[i]
+		if h == nil {
+			if got == (ipam.Reservation{Hostname: s.built.profile.Hostname, IP: s.built.profile.IP}) {
+				continue
+			}
+			h = b.layer(s, s.kept.settings)
+		}
+		changed = append(changed, h)
 		h.Hostname, h.IP, h.unnumbered = got.Hostname, got.IP, got.Unnumbered
 		if got.Unnumbered && len(h.holds) == 0 {
 			b.holdUnnumbered(h, got.StoreDown)
@@ -44,6 +56,7 @@ func (b *builder) reserveAll(hosts []*candidate) {
 			b.warnOfAddress(h)
 		}
 	}
+	return changed
 }
 
 func (b *builder) holdUnnumbered(h *candidate, storeDown error) {
@@ -66,10 +79,10 @@ func (b *builder) warnOfAddress(h *candidate) {
 		subnet = b.cfg.Subnets()[0] // Offline, bootd's own network may be unknown.
 	}
 	if bits := h.source.kept.settings.PrefixLength(); bits != 32 && inside && bits != subnet.CIDR.Bits() {
-		b.report(h, "ip", fmt.Sprintf("ip: /%d is not used, as the network is %s: leave the length out", bits, subnet.CIDR), true)
+		b.note(h, *h.faultAt("ip", fmt.Sprintf("ip: /%d is not used, as the network is %s: leave the length out", bits, subnet.CIDR)), true)
 	}
 	if b.cfg.DHCP.Mode != config.ModeServer && !h.IPFromDHCP && !subnet.Gateway.IsValid() && h.Role.Installs() {
-		b.report(h, "ip", fmt.Sprintf("ip: %s is static and its network has no gateway, so the host could reach no registry: set the gateway in %s, or add ip_from: dhcp",
-			h.IP, config.FileName), true)
+		b.note(h, *h.faultAt("ip", fmt.Sprintf("ip: %s is static and its network has no gateway, so the host could reach no registry: set the gateway in %s, or add ip_from: dhcp",
+			h.IP, config.FileName)), true)
 	}
 }

@@ -56,12 +56,12 @@ type loader struct {
 	unlisted, manifestsUnlisted, unscanned string
 	// profilesMissing runs while profiles/ may be in the middle of being replaced.
 	profilesMissing grace
-	// revision counts the changes to all sources.
-	revision uint64
+	// revision counts the changes to all sources. sharedRevision is that of the
+	// last change to anything but a host's own YAML file.
+	revision, sharedRevision uint64
 	// stale is true when something has changed since the last build.
 	stale bool
 
-	built, successors map[*source]built
 	// renderings are those that the last build used.
 	renderings map[[sha256.Size]byte]*rendering
 
@@ -82,7 +82,7 @@ func newLoader(dir string, cfg *config.Config, reserve func(ipam.Requests) []ipa
 	return &loader{dir: dir, cfg: cfg, unsaved: map[string][]byte{}, shortGrace: shortGrace, sources: map[string]*source{}, stale: true,
 		// A profiles/ that is missing from the start gets no grace period.
 		profilesMissing: grace{end: time.Now()},
-		reserve:         reserve}
+		renderings:      map[[sha256.Size]byte]*rendering{}, reserve: reserve}
 }
 
 func (l *loader) path(file string) string { return l.dir + "/" + file }
@@ -91,6 +91,15 @@ func (l *loader) path(file string) string { return l.dir + "/" + file }
 func (l *loader) touch(s *source) {
 	l.revision++
 	s.revision, l.stale = l.revision, true
+	if s.kind != hostFile {
+		l.touchShared()
+	}
+}
+
+// touchShared records a change that any host may depend on.
+func (l *loader) touchShared() {
+	l.revision++
+	l.sharedRevision, l.stale = l.revision, true
 }
 
 // keep puts a version in force, or none.

@@ -1,7 +1,6 @@
 package site
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"encoding/json"
@@ -148,21 +147,19 @@ func (b *builder) collectMachineConfigs(sources []*source) {
 	}
 	for _, config := range all {
 		if config.fault != nil {
-			b.note(*config.fault, false)
+			b.note(nil, *config.fault, false)
 		}
 	}
 	// The machine config operator merges a pool's configs in the order of their names.
 	slices.SortStableFunc(all, func(x, y machineConfig) int { return strings.Compare(x.name, y.name) })
-	before := b.served
 	b.served = map[boot.Role]served{}
 	for role, pool := range poolNames {
-		b.served[role] = servedTo(pool, all, before[role])
+		b.served[role] = servedTo(pool, all)
 	}
 }
 
-// servedTo picks a pool's configs. Those that it had before keep their bytes,
-// since callers tell by a fragment's address that it has not changed.
-func servedTo(pool string, all []machineConfig, before served) served {
+// servedTo picks a pool's configs.
+func servedTo(pool string, all []machineConfig) served {
 	s := served{owners: map[entry]string{}}
 	for _, config := range all {
 		if config.fault != nil && cmp.Or(config.pool, pool) == pool {
@@ -176,11 +173,6 @@ func servedTo(pool string, all []machineConfig, before served) served {
 		}
 		if config.storage == "" {
 			continue
-		}
-		for _, old := range before.writers {
-			if bytes.Equal(old.fragment.JSON, config.fragment.JSON) {
-				config.fragment.JSON = old.fragment.JSON
-			}
 		}
 		// Of two that agree, the later is the one in a file that can be edited.
 		s.writers = slices.DeleteFunc(s.writers, func(other machineConfig) bool {
@@ -198,7 +190,7 @@ func (b *builder) applyMachineConfigs(h *candidate) {
 		h.digests = append(h.digests, config.digest)
 	}
 	for _, fault := range b.served[h.Role].faults {
-		b.noteFor(h, fault, false)
+		b.note(h, fault, false)
 		h.addHold(condition.New(condition.File, fault.Error(), "until then, bootd cannot tell which disks the cluster's MachineConfigs would write"))
 	}
 }

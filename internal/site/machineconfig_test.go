@@ -157,8 +157,8 @@ func TestOnlyAChangeToStorageChangesAProfile(t *testing.T) {
 		t.Errorf("got %+v", p)
 	}
 	second := f.edit(varManifest, writesMOTD("50-motd")+"---\n"+wipes("98-var", "worker", "/dev/vdb"))
-	if f.ready(second, 1) != f.ready(first, 1) || &second.MachineConfigs[boot.RoleWorker][0].JSON[0] != &first.MachineConfigs[boot.RoleWorker][0].JSON[0] {
-		t.Error("the same MachineConfig gave a new profile or new bytes")
+	if f.ready(second, 1) != f.ready(first, 1) {
+		t.Error("the same MachineConfig gave a new profile")
 	}
 	if p := f.ready(f.remove(varManifest), 1); p.Hash != bare.Hash || !p.Changed.After(f.ready(first, 1).Changed) {
 		t.Errorf("got %+v", p)

@@ -25,20 +25,11 @@ type origin struct {
 }
 
 func (l *loader) origin() origin {
-	o := origin{dir: l.dir, cfgOutdated: l.cfgOutdated, files: make(map[string]inputs, len(l.sources)), locals: map[*Profile][]inputs{}}
+	o := origin{dir: l.dir, cfgOutdated: l.cfgOutdated, files: make(map[string]inputs, len(l.sources))}
 	for file, s := range l.sources {
 		o.files[file] = s.inputs
 		if s.kind == manifestFile || strings.HasPrefix(file, groupsDir+"/") {
 			o.shared = append(o.shared, file)
-		}
-	}
-	for _, hosts := range []map[*source]built{l.built, l.successors} {
-		for _, h := range hosts {
-			for _, r := range h.renderings {
-				if len(r.locals) > 0 {
-					o.locals[h.profile] = append(o.locals[h.profile], r.locals)
-				}
-			}
 		}
 	}
 	return o

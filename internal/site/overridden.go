@@ -108,7 +108,7 @@ func (b *builder) warnOverridden(h *candidate, s *source, v *version) {
 			message = fmt.Sprintf("%s will be replaced by the MachineConfig %s: set it only there, in manifests/",
 				yamlfile.Printable(string(e), 200), yamlfile.Show(owner))
 		}
-		b.noteFor(h, profiles.Fault{File: s.file, Line: s.lineOf(e), Message: message}, true)
+		b.note(h, profiles.Fault{File: s.file, Line: s.lineOf(e), Message: message}, true)
 	}
 }
 

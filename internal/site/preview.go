@@ -1,5 +1,7 @@
 package site
 
+import "maps"
+
 // Preview gives the snapshot that there would be if file, a path from the site
 // directory, held content. The other files are as the last rescan found them, and
 // a new member of a pool gets the number that it would get now. Preview writes
@@ -27,22 +29,13 @@ func (l *loader) overlay(file string, content []byte) {
 }
 
 // scratchCopy gives a loader whose builds record nothing and leave l as it is.
-// A build changes the sources, but replaces the loader's other maps whole.
+// A build replaces what it changes in a source, so shallow copies are enough.
 func (l *loader) scratchCopy() *loader {
 	c := *l
-	c.unsaved = map[string][]byte{}
+	c.unsaved, c.renderings = map[string][]byte{}, maps.Clone(l.renderings)
 	c.sources = make(map[string]*source, len(l.sources))
-	c.built = make(map[*source]built, len(l.built))
-	c.successors = make(map[*source]built, len(l.successors))
 	for file, s := range l.sources {
-		copied := *s
-		c.sources[file] = &copied
-		if last, ok := l.built[s]; ok {
-			c.built[&copied] = last
-		}
-		if last, ok := l.successors[s]; ok {
-			c.successors[&copied] = last
-		}
+		c.sources[file] = new(*s)
 	}
 	return &c
 }

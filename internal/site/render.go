@@ -1,7 +1,6 @@
 package site
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"slices"
 
@@ -26,8 +25,8 @@ type rendering struct {
 // inputs, and translates each distinct result once.
 func (b *builder) render(h *candidate, s *source, v *version) *rendering {
 	r := h.renderings[v]
-	if r == nil && h.sameInputs {
-		r = b.built[h.source].renderings[v]
+	if r == nil && !h.successor && h.sameInputs(h.source.built) {
+		r = h.source.built.renderings[v]
 	}
 	if r == nil || r.outdated {
 		r = b.renderAnew(h, s, v)
@@ -36,9 +35,6 @@ func (b *builder) render(h *candidate, s *source, v *version) *rendering {
 		h.renderings = map[*version]*rendering{}
 	}
 	h.renderings[v] = r
-	if !r.unrun {
-		b.rendered[r.sum] = r
-	}
 	return r
 }
 
@@ -48,9 +44,10 @@ func (b *builder) renderAnew(h *candidate, s *source, v *version) *rendering {
 		return &rendering{fault: faultOf(s, err), unrun: true}
 	}
 	r := &rendering{sum: text.Sum()}
-	if known := cmp.Or(b.rendered[r.sum], b.renderings[r.sum]); known != nil && !known.outdated {
+	if known := b.renderings[r.sum]; known != nil && !known.outdated {
 		return known
 	}
+	b.renderings[r.sum] = r
 	if s.kind == scriptFile {
 		r.result, err = scriptVersion(text.Script())
 	} else {
@@ -72,11 +69,26 @@ func (r *rendering) translate(text *profiles.Rendered, site string) (*version, e
 	return v, err
 }
 
+// renderingsOf gives the renderings of hosts by sum, and their local files by profile.
+func renderingsOf(hosts []*built) (map[[sha256.Size]byte]*rendering, map[*Profile][]inputs) {
+	renderings, locals := map[[sha256.Size]byte]*rendering{}, map[*Profile][]inputs{}
+	for _, h := range hosts {
+		for _, r := range h.renderings {
+			renderings[r.sum] = r
+			if len(r.locals) > 0 {
+				locals[h.profile] = append(locals[h.profile], r.locals)
+			}
+		}
+	}
+	return renderings, locals
+}
+
 // scanRenderings outdates those whose local files may have changed.
 func (l *loader) scanRenderings() {
 	for _, r := range l.renderings {
 		if r.locals.changed() {
-			r.outdated, l.stale = true, true
+			r.outdated = true
+			l.touchShared()
 		}
 	}
 }
@@ -131,23 +143,25 @@ func (h *candidate) parts() (parts []*source) {
 	return append(parts, script...)
 }
 
-// assemble gives a host its Ignition configs and its script.
+// assemble gives a host its Ignition configs and its script, and reports their faults.
 func (b *builder) assemble(h *candidate) {
+	for _, s := range h.uses {
+		b.noteFile(h, s)
+	}
 	for _, s := range h.parts() {
 		v := s.kept
 		if fault := b.rejected[s]; fault != nil {
-			b.noteFor(h, profiles.Fault{File: fault.File, Line: fault.Line, Message: fault.Message + lastGoodNote}, false)
+			b.note(h, withLastGood(*fault), false)
 		}
 		if v.template != nil {
 			r := b.render(h, s, v)
 			if r.fault != nil {
-				b.noteFor(h, *r.fault, false)
-				h.addHold(fileProblem(r.fault.Error()))
+				b.holdFor(h, r.fault)
 				continue
 			}
 			v = r.result
 			for _, w := range v.warnings {
-				b.noteFor(h, w, true)
+				b.note(h, w, true)
 			}
 		}
 		h.digests = append(h.digests, v.digest)
@@ -162,21 +176,4 @@ func (b *builder) assemble(h *candidate) {
 	if h.BootAlways && !slices.ContainsFunc(h.uses, func(s *source) bool { return s.kind == scriptFile }) {
 		b.hold(h, "boot", "always needs a script, and there is none: create "+h.source.stem()+".ipxe, or write boot: once")
 	}
-}
-
-// noteFor lists a host under a fault that other hosts may share.
-func (b *builder) noteFor(h *candidate, f profiles.Fault, warning bool) {
-	i := b.note(f, warning)
-	b.problems[i].MACs = append(b.problems[i].MACs, h.MACs...)
-}
-
-// note reports a fault once, and gives its index in problems.
-func (b *builder) note(f profiles.Fault, warning bool) int {
-	i, ok := b.noted[f]
-	if !ok {
-		i = len(b.problems)
-		b.noted[f] = i
-		b.problems = append(b.problems, Problem{File: f.File, Line: f.Line, Message: f.Message, Warning: warning})
-	}
-	return i
 }

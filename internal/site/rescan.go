@@ -84,7 +84,7 @@ func (l *loader) scan(now time.Time) (again bool) {
 		}
 		l.keep(s, nil)
 		delete(l.sources, file)
-		l.stale = true
+		l.touch(s)
 	}
 	return again
 }
@@ -147,7 +147,8 @@ func (l *loader) checkListings(profilesErr, manifestsErr error, now time.Time) {
 		forManifests = cannotList(manifestsErr, "make it a directory that bootd's user may read, or remove it")
 	}
 	if forProfiles != l.unlisted || forManifests != l.manifestsUnlisted {
-		l.unlisted, l.manifestsUnlisted, l.stale = forProfiles, forManifests, true
+		l.unlisted, l.manifestsUnlisted = forProfiles, forManifests
+		l.touchShared()
 	}
 }
 

@@ -3,9 +3,12 @@ package site
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"math/rand/v2"
 	"net/netip"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -244,6 +247,43 @@ func TestWhatMovesChangedAndHash(t *testing.T) {
 		if !sameHosts(f.edit(c.file, c.text), snap) {
 			t.Errorf("saving %s unchanged made a new profile", c.file)
 		}
+	}
+}
+
+// A build passes over the hosts that an edit cannot have changed.
+func TestABuildGivesWhatBuildingEveryHostWould(t *testing.T) {
+	texts := map[string][]string{
+		"profiles/groups/g.yaml":     {"hostname: w{n}", "vars: {rack: a}", "["},
+		"profiles/groups/all.bu":     {butane, motd("{{ .hostname }}"), motd("{{ .rack }}"), butane + "storag: {{ .role }}", withMOTD + "# {{ .role }}"},
+		"profiles/groups/files/motd": {"one", "two"},
+		"profiles/1.ign":             {ignition, "{"},
+		varManifest:                  {wipes("98-var", "worker", "/dev/vdb"), writesMOTD("50-motd"), "{"},
+	}
+	for n := 1; n <= 3; n++ {
+		texts[fmt.Sprintf("profiles/%d.yaml", n)] = []string{worker(n), worker(1), worker(n, "group: g"), worker(n, "hostname: w1"),
+			worker(n, "ip: 192.0.2.9"), worker(n, "disk: /dev/sda"), fmt.Sprintf("{mac: %q, role: bootstrap, then: worker}", mac(n)), "["}
+	}
+	files := slices.Sorted(maps.Keys(texts))
+	for seed := range uint64(4) {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			t.Parallel()
+			f, random := newSite(t), rand.New(rand.NewPCG(seed, 0))
+			f.loader.shortGrace = 0
+			for step := range 100 {
+				file := files[random.IntN(len(files))]
+				if i := random.IntN(len(texts[file]) + 1); i < len(texts[file]) {
+					f.write(file, texts[file][i])
+				} else {
+					f.must(os.RemoveAll(f.at(file)))
+				}
+				got := f.update()
+				f.loader.touchShared()
+				want := f.update()
+				if !sameHosts(got, want) || !reflect.DeepEqual(got.Problems, want.Problems) || !maps.Equal(got.Successors, want.Successors) {
+					t.Fatalf("step %d, at %s: got %+v, want %+v", step, file, got, want)
+				}
+			}
+		})
 	}
 }
 

@@ -31,7 +31,6 @@ type Snapshot struct {
 	// MachineConfig that can write to a disk at the first boot: it has disks, RAID,
 	// filesystems or LUKS, or it merges another config. They are in the order in
 	// which the cluster merges them, and come from manifests/ and bootstrap.ign.
-	// A config that has not changed keeps its bytes from one snapshot to the next.
 	MachineConfigs map[boot.Role][]profiles.Fragment
 	Assets         assets.Catalog
 	Problems       []Problem

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/ipam"
 	"github.com/bootd/bootd/internal/site/yamlfile"
 	"github.com/bootd/bootd/profiles"
 )
@@ -95,6 +96,10 @@ type source struct {
 	text []byte
 	// missing and empty run while the file may be in the middle of a save.
 	missing, empty grace
+
+	// These are what the last build made of a host's file.
+	request          *ipam.Request
+	built, successor built
 }
 
 // version is a valid state of a file.

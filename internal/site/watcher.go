@@ -151,7 +151,9 @@ func (w *Watcher) publish() *Snapshot {
 	l := w.loader
 	if cfg := w.opts.Config(); cfg != l.cfg {
 		// The settings shape every install, so no profile stays as it was.
-		l.built, l.successors = nil, nil
+		for _, s := range l.sources {
+			l.touch(s)
+		}
 		l.cfg, l.stale = cfg, true
 	}
 	if revision := w.opts.IPAM.Revision(); revision != w.ipamRevision {
