@@ -28,18 +28,15 @@ const (
 	ipxeNoProxy = 176
 )
 
-// architectures holds the values of option 93 that bootd has loaders for.
-var architectures = map[uint16]struct {
-	firmware boot.Firmware
-	http     bool
-}{
-	0: {boot.BIOS, false},
+// KnownFirmware has a client for each value of option 93 that bootd has a loader for.
+var KnownFirmware = []Client{
+	{ArchCode: 0, Firmware: boot.BIOS},
 	// RFC 4578 swapped 7 and 9, so x86-64 firmware says either.
-	7:  {boot.UEFIAMD64, false},
-	9:  {boot.UEFIAMD64, false},
-	11: {boot.UEFIARM64, false},
-	16: {boot.UEFIAMD64, true},
-	19: {boot.UEFIARM64, true},
+	{ArchCode: 7, Firmware: boot.UEFIAMD64},
+	{ArchCode: 9, Firmware: boot.UEFIAMD64},
+	{ArchCode: 11, Firmware: boot.UEFIARM64},
+	{ArchCode: 16, Firmware: boot.UEFIAMD64, HTTP: true},
+	{ArchCode: 19, Firmware: boot.UEFIARM64, HTTP: true},
 }
 
 // bootingClient gives nil for a packet from anything but firmware or iPXE.
@@ -55,9 +52,9 @@ func bootingClient(packet *dhcpv4.DHCPv4) *Client {
 		client.ArchCode = codes[0]
 	}
 	for _, code := range codes {
-		if arch, ok := architectures[code]; ok {
-			client.ArchCode, client.Firmware = code, arch.firmware
-			client.HTTP = client.HTTP || arch.http
+		if i := slices.IndexFunc(KnownFirmware, func(known Client) bool { return known.ArchCode == code }); i >= 0 {
+			client.ArchCode, client.Firmware = code, KnownFirmware[i].Firmware
+			client.HTTP = client.HTTP || KnownFirmware[i].HTTP
 			break
 		}
 	}

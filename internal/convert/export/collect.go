@@ -52,7 +52,7 @@ func collectHosts(answers *answer.Answers) (hosts []Host) {
 }
 
 func collectLoaders(answers *answer.Answers, v fleet.View) (loaders []Loader) {
-	for _, client := range dhcp.KnownFirmware() {
+	for _, client := range dhcp.KnownFirmware {
 		file, err := answers.LoaderFile(v, &client)
 		loader := Loader{Client: client, File: file}
 		if err != nil {
