@@ -24,24 +24,16 @@ func Listen(iface string, port int) (*net.UDPConn, error) {
 		var err error
 		controlErr := raw.Control(func(fd uintptr) {
 			err = syscall.BindToDevice(int(fd), iface)
-			growBuffer(int(fd), syscall.SO_RCVBUFFORCE, syscall.SO_RCVBUF)
-			growBuffer(int(fd), syscall.SO_SNDBUFFORCE, syscall.SO_SNDBUF)
+			// The last two go past the system's limit, and fail without CAP_NET_ADMIN.
+			for _, option := range []int{syscall.SO_RCVBUF, syscall.SO_SNDBUF, syscall.SO_RCVBUFFORCE, syscall.SO_SNDBUFFORCE} {
+				_ = syscall.SetsockoptInt(int(fd), syscall.SOL_SOCKET, option, socketBuffer)
+			}
 		})
 		return errors.Join(controlErr, err)
 	}}
 	conn, err := config.ListenPacket(context.Background(), "udp4", ":"+strconv.Itoa(port))
 	if err != nil {
-		if errno, ok := errors.AsType[syscall.Errno](err); ok {
-			err = errno
-		}
-		return nil, fmt.Errorf("listen on UDP port %d of %s: %w", port, iface, err)
+		return nil, fmt.Errorf("interface %s: %w", iface, err)
 	}
 	return conn.(*net.UDPConn), nil
-}
-
-// growBuffer settles for the system's limit when it lacks CAP_NET_ADMIN.
-func growBuffer(fd, forced, limited int) {
-	if syscall.SetsockoptInt(fd, syscall.SOL_SOCKET, forced, socketBuffer) != nil {
-		_ = syscall.SetsockoptInt(fd, syscall.SOL_SOCKET, limited, socketBuffer)
-	}
 }
