@@ -182,7 +182,6 @@ type datagram struct {
 // wire is a socket in memory, which shows where broadcasts and replies to
 // privileged ports go.
 type wire struct {
-	net.PacketConn
 	in     chan datagram
 	closed chan struct{}
 	once   sync.Once
@@ -191,23 +190,23 @@ type wire struct {
 	out []datagram
 }
 
-func (w *wire) ReadFrom(buffer []byte) (int, net.Addr, error) {
+func (w *wire) ReadFromUDPAddrPort(buffer []byte) (int, netip.AddrPort, error) {
 	select {
 	case d := <-w.in:
 		if d.err != nil {
-			return 0, nil, d.err
+			return 0, netip.AddrPort{}, d.err
 		}
-		return copy(buffer, d.data), net.UDPAddrFromAddrPort(netip.MustParseAddrPort(d.peer)), nil
+		return copy(buffer, d.data), netip.MustParseAddrPort(d.peer), nil
 	case <-w.closed:
-		return 0, nil, net.ErrClosed
+		return 0, netip.AddrPort{}, net.ErrClosed
 	}
 }
 
-func (w *wire) WriteTo(data []byte, to net.Addr) (int, error) {
+func (w *wire) WriteMsgUDPAddrPort(data, _ []byte, to netip.AddrPort) (int, int, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.out = append(w.out, datagram{data: slices.Clone(data), peer: to.String()})
-	return len(data), nil
+	return len(data), 0, nil
 }
 
 func (w *wire) SetWriteDeadline(time.Time) error { return nil }

@@ -27,15 +27,13 @@ type message struct {
 	packet *dhcpv4.DHCPv4
 	kind   dhcpv4.MessageType
 	from   netip.AddrPort
-	// ciaddr is the address that the client uses now.
-	ciaddr netip.Addr
 	// server is the one that the client has chosen.
 	server netip.Addr
 	// via is where the relay that forwarded the packet takes replies.
 	via netip.AddrPort
 }
 
-func parse(data []byte, from net.Addr) (*message, error) {
+func parse(data []byte, from netip.AddrPort) (*message, error) {
 	// Some clients leave out the End option, without which the library fails.
 	packet, err := dhcpv4.FromBytes(append(slices.Clip(data), dhcpv4.OptionEnd.Code()))
 	if err != nil {
@@ -51,23 +49,21 @@ func parse(data []byte, from net.Addr) (*message, error) {
 		Request: Request{MAC: boot.MAC(packet.ClientHWAddr), Client: bootingClient(packet)},
 		packet:  packet,
 		kind:    packet.MessageType(),
-		ciaddr:  hostAddress(packet.ClientIPAddr),
+		from:    netip.AddrPortFrom(hostAddress(from.Addr().AsSlice()), from.Port()),
 		server:  hostAddress(packet.Options.Get(dhcpv4.OptionServerIdentifier)),
 	}
 	if !m.MAC.IsUnicast() {
 		return nil, fmt.Errorf("%s is not one NIC's address", m.MAC)
 	}
-	if udp, ok := from.(*net.UDPAddr); ok {
-		m.from = netip.AddrPortFrom(hostAddress(udp.IP), udp.AddrPort().Port())
-	}
 
 	// Option 50 comes first: some clients that ask for a new address still
 	// have the old one in ciaddr.
+	ciaddr := hostAddress(packet.ClientIPAddr)
 	m.Address = hostAddress(packet.Options.Get(dhcpv4.OptionRequestedIPAddress))
 	if !m.Address.IsValid() || m.kind == dhcpv4.MessageTypeRelease || m.kind == dhcpv4.MessageTypeInform {
-		m.Address = m.ciaddr
+		m.Address = ciaddr
 	}
-	m.Renewing = m.ciaddr.IsValid() && m.Address == m.ciaddr
+	m.Renewing = ciaddr.IsValid() && m.Address == ciaddr
 
 	if !packet.GatewayIPAddr.IsUnspecified() {
 		if err := m.readRelay(); err != nil {
@@ -101,7 +97,7 @@ func (m *message) replyTo() netip.AddrPort {
 	case m.via.IsValid():
 		return m.via
 	case m.Renewing && m.kind != dhcpv4.MessageTypeDiscover:
-		return netip.AddrPortFrom(m.ciaddr, dhcpv4.ClientPort)
+		return netip.AddrPortFrom(m.Address, dhcpv4.ClientPort)
 	}
 	return broadcast
 }

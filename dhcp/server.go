@@ -34,9 +34,17 @@ type Server struct {
 	Log    zerolog.Logger
 }
 
+// Conn is the part of a [net.UDPConn] that a Server uses.
+type Conn interface {
+	ReadFromUDPAddrPort(data []byte) (int, netip.AddrPort, error)
+	WriteMsgUDPAddrPort(data, control []byte, to netip.AddrPort) (int, int, error)
+	SetWriteDeadline(time.Time) error
+	Close() error
+}
+
 // Serve answers on conn, which is port 67, until ctx ends. Then it closes conn,
 // waits for the calls to handlers, and returns nil.
-func (s *Server) Serve(ctx context.Context, conn net.PacketConn) error {
+func (s *Server) Serve(ctx context.Context, conn Conn) error {
 	if s.Leases == nil {
 		return s.serve(ctx, conn, (*port).answerAsProxy)
 	}
@@ -45,15 +53,16 @@ func (s *Server) Serve(ctx context.Context, conn net.PacketConn) error {
 
 // ServePXE is like Serve for port 4011, where firmware that has an address asks
 // for its boot file. It is needed in both modes.
-func (s *Server) ServePXE(ctx context.Context, conn net.PacketConn) error {
+func (s *Server) ServePXE(ctx context.Context, conn Conn) error {
 	return s.serve(ctx, conn, (*port).answerAsBootServer)
 }
 
 // port is a Server at work on one socket.
 type port struct {
 	*Server
-	conn net.PacketConn
-	// source is the control message that makes Address a reply's source.
+	conn Conn
+	// source is the control message that makes Address a reply's source. Left alone,
+	// the kernel would use the interface's first address.
 	source []byte
 	queues queues
 	// warnings is for faults that every packet of a flood would repeat.
@@ -61,7 +70,7 @@ type port struct {
 	rivals   zerolog.Logger
 }
 
-func (s *Server) serve(ctx context.Context, conn net.PacketConn, answer func(*port, context.Context, *message)) error {
+func (s *Server) serve(ctx context.Context, conn Conn, answer func(*port, context.Context, *message)) error {
 	defer conn.Close()
 	if !s.Address.Is4() {
 		return fmt.Errorf("the DHCP server's address is %q: it needs an IPv4 address", s.Address)
@@ -80,7 +89,7 @@ func (s *Server) serve(ctx context.Context, conn net.PacketConn, answer func(*po
 
 	buffer := make([]byte, 4096)
 	for {
-		n, from, err := conn.ReadFrom(buffer)
+		n, from, err := conn.ReadFromUDPAddrPort(buffer)
 		switch {
 		case ctx.Err() != nil:
 			return nil
@@ -126,7 +135,8 @@ func (p *port) ignore(m *message, reason string) {
 func (p *port) send(m *message, reply *dhcpv4.DHCPv4, to netip.AddrPort) {
 	data, err := encode(reply, m.replyLimit())
 	if err == nil {
-		err = p.write(data, to)
+		_ = p.conn.SetWriteDeadline(time.Now().Add(writeTimeout)) // If that fails, so does the write.
+		_, _, err = p.conn.WriteMsgUDPAddrPort(data, p.source, to)
 	}
 	switch {
 	case err == nil:
@@ -135,18 +145,4 @@ func (p *port) send(m *message, reply *dhcpv4.DHCPv4, to netip.AddrPort) {
 	case !errors.Is(err, net.ErrClosed):
 		p.warnings.Warn().Err(err).Stringer("mac", m.MAC).Stringer("to", to).Msg("cannot send a DHCP reply")
 	}
-}
-
-func (p *port) write(data []byte, to netip.AddrPort) error {
-	if err := p.conn.SetWriteDeadline(time.Now().Add(writeTimeout)); err != nil {
-		return err
-	}
-	var err error
-	if udp, ok := p.conn.(*net.UDPConn); ok {
-		// Left alone, the kernel would use the interface's first address.
-		_, _, err = udp.WriteMsgUDPAddrPort(data, p.source, to)
-	} else {
-		_, err = p.conn.WriteTo(data, net.UDPAddrFromAddrPort(to))
-	}
-	return err
 }

@@ -75,7 +75,7 @@ func (s *server) ownServices(now state) []service {
 	return all
 }
 
-func (s *server) dhcp(now state, name string, port uint16, serve func(*dhcp.Server, context.Context, net.PacketConn) error) service {
+func (s *server) dhcp(now state, name string, port uint16, serve func(*dhcp.Server, context.Context, dhcp.Conn) error) service {
 	const cure = "stop the DHCP server on this box, or set `dhcp.mode: off` and let it point machines at bootd"
 	cfg := now.cfg
 	open := func() (*net.UDPConn, error) {
