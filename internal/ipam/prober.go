@@ -40,12 +40,12 @@ func (m *IPAM) Probe(ctx context.Context, addresses *probe.Addresses, iface *net
 }
 
 func (m *IPAM) findRivals(ctx context.Context, iface *net.Interface) {
-	servers, err := probe.DHCPServers(ctx, iface)
+	offers, err := probe.DHCPServers(ctx, iface)
 	if err != nil && ctx.Err() == nil {
 		m.opts.Log.Warn().Err(err).Msg("cannot look for other DHCP servers")
 	}
-	for _, server := range servers {
-		m.opts.Log.Warn().Stringer("server", server).
+	for _, offer := range offers {
+		m.opts.Log.Warn().Stringer("server", offer.Server).
 			Msg("another DHCP server answers on this VLAN, so machines may take its addresses: stop it, or set `dhcp.mode: proxy`")
 	}
 }

@@ -36,17 +36,11 @@ type Offer struct {
 	BootFile string
 }
 
-// DHCPServers gives the servers that offer an address on an interface. It
-// takes no lease, and a server on this box does not hear it.
-func DHCPServers(ctx context.Context, iface *net.Interface) ([]netip.Addr, error) {
+// DHCPServers gives the offer of each server that hands out addresses on an
+// interface. It takes no lease, and a server on this box does not hear it.
+func DHCPServers(ctx context.Context, iface *net.Interface) ([]Offer, error) {
 	offers, err := discover(ctx, iface, nil)
-	var servers []netip.Addr
-	for _, offer := range offers {
-		if offer.Address.IsValid() {
-			servers = append(servers, offer.Server)
-		}
-	}
-	return servers, err
+	return slices.DeleteFunc(offers, func(offer Offer) bool { return !offer.Address.IsValid() }), err
 }
 
 // Offers is like [DHCPServers], and also asks as BIOS and UEFI firmware do, so
