@@ -33,10 +33,7 @@ func describeContents(d inventory.Disk) string {
 	case d.Contents != inventory.Data:
 		return "unknown contents"
 	}
-	var words []string
-	for _, fs := range filesystemsOf(d) {
-		words = append(words, describeFilesystem(fs))
-	}
+	words := mapped(filesystemsOf(d), describeFilesystem)
 	slices.Sort(words)
 	words = slices.Compact(words)
 	// Windows Setup makes this partition on every GPT disk that it installs to.

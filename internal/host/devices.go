@@ -36,16 +36,20 @@ func (v *device) filesystem() *inventory.Filesystem {
 	return &partitions[i].Filesystem
 }
 
-// drives gives the drives that the device lies on.
-func (v *device) drives() []*drive {
-	if v.drive != nil {
-		return []*drive{v.drive}
-	}
+// drivesOf gives the drives that some devices lie on.
+func drivesOf(devices ...*device) []*drive {
 	var all []*drive
-	for _, member := range v.members {
-		all = append(all, member.drives()...)
+	for _, v := range devices {
+		if v.drive != nil {
+			all = append(all, v.drive)
+		}
+		all = append(all, drivesOf(v.members...)...)
 	}
 	return all
+}
+
+func listDrives(drives []*drive) string {
+	return listDisks(mapped(drives, func(d *drive) inventory.Disk { return d.before }))
 }
 
 func (v *device) onOldCoreOS() bool {
@@ -63,7 +67,7 @@ func (v *device) write(fs inventory.Filesystem, effect string) {
 		v.drive.erase()
 	}
 	*v.filesystem() = fs
-	for _, d := range v.drives() {
+	for _, d := range drivesOf(v) {
 		d.change("%s", effect)
 	}
 }
@@ -106,13 +110,7 @@ func (b *firstBoot) find(name string) []*device {
 			"correct it in the Butane file or MachineConfig; `bootd show` lists the disks")
 	}
 	if len(found) > 1 {
-		var disks []inventory.Disk
-		for _, v := range found {
-			for _, d := range v.drives() {
-				disks = append(disks, d.before)
-			}
-		}
-		b.reject(fmt.Sprintf("the first boot writes %q, which could be on any of %s", name, listDisks(disks)),
+		b.reject(fmt.Sprintf("the first boot writes %q, which could be on any of %s", name, listDrives(drivesOf(found...))),
 			"rename the old partition or filesystem, or unplug its disk; or use another label in the config")
 	}
 	return found

@@ -244,25 +244,24 @@ func (c DiskChange) describe() string {
 }
 
 func listDisks(disks []inventory.Disk) string {
-	if len(disks) == 0 {
-		return "none"
-	}
-	var parts []string
-	for _, d := range disks {
-		parts = append(parts, describeDisk(d))
-	}
-	return strings.Join(parts, ", ")
+	return cmp.Or(strings.Join(mapped(disks, describeDisk), ", "), "none")
 }
 
 // listContents says what each of some disks holds.
 func listContents(disks []inventory.Disk) string {
-	var parts []string
-	for _, d := range disks {
-		parts = append(parts, d.Name+": "+describeContents(d))
-	}
-	return strings.Join(parts, "; ")
+	named := func(d inventory.Disk) string { return d.Name + ": " + describeContents(d) }
+	return strings.Join(mapped(disks, named), "; ")
 }
 
-func filter(disks []inventory.Disk, keep func(inventory.Disk) bool) []inventory.Disk {
-	return slices.DeleteFunc(slices.Clone(disks), func(d inventory.Disk) bool { return !keep(d) })
+// mapped gives f of each item, and never nil.
+func mapped[T, U any](items []T, f func(T) U) []U {
+	results := make([]U, len(items))
+	for i, item := range items {
+		results[i] = f(item)
+	}
+	return results
+}
+
+func filter[T any](items []T, keep func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })
 }

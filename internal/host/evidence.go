@@ -213,10 +213,7 @@ func disksOf(inv *inventory.Inventory) []inventory.Disk {
 
 // summarizeDisks leaves out device names, which change from boot to boot.
 func summarizeDisks(inv *inventory.Inventory) string {
-	var lines []string
-	for _, d := range inv.Disks {
-		lines = append(lines, fmt.Sprintf("%q %d %q", d.Serial, d.SizeBytes, d.Contents))
-	}
+	lines := mapped(inv.Disks, func(d inventory.Disk) string { return fmt.Sprintf("%q %d %q", d.Serial, d.SizeBytes, d.Contents) })
 	slices.Sort(lines)
 	return strings.Join(lines, ", ")
 }

@@ -161,9 +161,7 @@ func (d *drive) forgetIDs() {
 func (b *firstBoot) run(command rootfs.DiskCommand) {
 	var named []*drive
 	for _, path := range command.Devices {
-		for _, v := range b.lookup(path) {
-			named = append(named, v.drives()...)
-		}
+		named = append(named, drivesOf(b.lookup(path)...)...)
 	}
 	for _, d := range b.drives {
 		if len(named) == 0 || slices.Contains(named, d) {
@@ -267,10 +265,8 @@ func (b *firstBoot) warnOfReuse(d *drive, fs inventory.Filesystem, certainty str
 // checkBootable holds the layout to what CoreOS's initramfs needs: a filesystem
 // labelled root, and exactly one labelled boot.
 func (b *firstBoot) checkBootable() {
-	for _, boot := range b.labelled("boot") {
-		for _, d := range boot.drives() {
-			d.carriesBoot = true
-		}
+	for _, d := range drivesOf(b.labelled("boot")...) {
+		d.carriesBoot = true
 	}
 	// An old CoreOS is still there only under a waiver, which comes with a warning.
 	boots := slices.DeleteFunc(b.labelled("boot"), (*device).onOldCoreOS)
@@ -280,13 +276,8 @@ func (b *firstBoot) checkBootable() {
 		b.reject(fmt.Sprintf("the config overwrites the system on %s, and does not make filesystems labelled boot and root again, so it could not boot",
 			describeDisk(b.chosen[0])), "point the config at another disk, or name another in the profile's `disk:`")
 	case len(boots) > 1:
-		var disks []inventory.Disk
-		for _, d := range b.drives {
-			if d.carriesBoot {
-				disks = append(disks, d.before)
-			}
-		}
-		b.reject(fmt.Sprintf("more than one filesystem would be labelled boot, on %s, which stops the first boot", listDisks(disks)),
+		carriers := filter(b.drives, func(d *drive) bool { return d.carriesBoot })
+		b.reject(fmt.Sprintf("more than one filesystem would be labelled boot, on %s, which stops the first boot", listDrives(carriers)),
 			"install to one of the disks that the config mirrors, or relabel the filesystem that is not CoreOS's")
 	}
 }

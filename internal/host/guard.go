@@ -172,13 +172,7 @@ func (s *stepper) goAhead(e Guard, p planned) {
 	}
 }
 
-func paths(disks []inventory.Disk) []string {
-	all := []string{}
-	for _, d := range disks {
-		all = append(all, d.Path())
-	}
-	return all
-}
+func paths(disks []inventory.Disk) []string { return mapped(disks, inventory.Disk.Path) }
 
 // Report is the result of a write.
 type Report struct {
