@@ -63,8 +63,7 @@ func (s *stepper) inspect() {
 	bare := len(p.Disks) > 0 && !p.Destroys()
 	switch {
 	case s.Order != nil && s.Order.Bare && !bare:
-		s.Order = nil
-		s.record(timeline.KindOrder, "order dropped: its disks are no longer empty")
+		s.endOrder("dropped: its disks are no longer empty")
 	case s.Order == nil && bare && s.Number == 0 && !s.w.Profile.BootAlways:
 		s.Order = &Order{ID: "bare-" + s.ID, Placed: s.w.Now, Plan: p.Plan, Bare: true, Inspected: s.w.Now}
 		s.record(timeline.KindOrder, "its own script is ordered, as all of its disks are empty")
@@ -92,9 +91,9 @@ func (e Launch) apply(s *stepper) {
 		s.out.Refusal, s.out.Retry = profileChanging, true
 	case s.Ordered():
 		givenUp := s.plan(s.w).Disks
-		s.Order, s.Reusable = nil, ""
+		s.endOrder("spent")
+		s.Reusable = ""
 		s.Number++
-		s.record(timeline.KindOrder, "order spent")
 		s.Inventory = afterScript(*s.Inventory)
 		s.finish(Install{Identity: s.w.fixedIdentity(), ClusterID: s.w.ClusterID, Custom: true})
 		if s.w.Profile.BootAlways {

@@ -69,27 +69,22 @@ func (s *stepper) endWrite(why string) {
 // reconcile makes the changes that need no event: it drops an order that no longer
 // holds, and where the disks and the store disagree, it believes the disks.
 func (s *stepper) reconcile() {
-	if s.Order != nil && s.Order.lapsed(s.w.Now) {
-		s.Order = nil
-		s.record(timeline.KindOrder, "order lapsed unspent after %.0f hours", OrderLifetime.Hours())
-	}
-	if s.Order != nil && s.Order.Bare && !s.w.custom() {
-		s.Order = nil
-		s.record(timeline.KindOrder, "order dropped: it was for a script that is gone")
-	}
-	if s.Order != nil && s.Order.Bare && s.Order.Unconfirmed {
-		s.Order = nil
-		s.record(timeline.KindOrder, "order dropped: discovery must find its disks empty again")
-	}
 	if s.Unguarded && !s.alwaysRunsScript(s.w) {
 		s.Unguarded, s.out.Changed = false, true
 	}
 	installs := s.protectedInstalls(s.w)
 	found := stamps(installs)
-	// A store that was rolled back can hold an order that has been carried out.
-	if s.Order != nil && slices.ContainsFunc(found, s.Order.precedes) {
-		s.Order = nil
-		s.record(timeline.KindOrder, "order dropped: a disk holds an install that was made after it")
+	switch {
+	case s.Order == nil:
+	case s.Order.lapsed(s.w.Now):
+		s.endOrder(fmt.Sprintf("lapsed unspent after %.0f hours", OrderLifetime.Hours()))
+	case s.Order.Bare && !s.w.custom():
+		s.endOrder("dropped: it was for a script that is gone")
+	case s.Order.Bare && s.Order.Unconfirmed:
+		s.endOrder("dropped: discovery must find its disks empty again")
+	case slices.ContainsFunc(found, s.Order.precedes):
+		// A store that was rolled back can hold an order that has been carried out.
+		s.endOrder("dropped: a disk holds an install that was made after it")
 	}
 	switch {
 	case len(found) > 0:

@@ -110,8 +110,13 @@ func (Cancel) apply(s *stepper) {
 		s.out.Refusal = fmt.Sprintf("%s has no open order: it was spent, has lapsed or was never placed", s.MACs[0])
 		return
 	}
+	s.endOrder("cancelled")
+}
+
+// endOrder removes the order, and notes how it has ended.
+func (s *stepper) endOrder(how string) {
 	s.Order = nil
-	s.record(timeline.KindOrder, "order cancelled")
+	s.record(timeline.KindOrder, "order %s", how)
 }
 
 func (h Host) cancelCure() string {

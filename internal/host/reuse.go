@@ -21,11 +21,9 @@ func (s *stepper) reconcileReuse() {
 	install := s.Installed
 	switch {
 	case s.Order != nil && s.Order.Reuse && !s.w.Reuse && s.w.Profile != nil && len(s.w.Holds) == 0:
-		s.Order = nil
-		s.record(timeline.KindOrder, "order dropped: the profile no longer says `then: worker`")
+		s.endOrder("dropped: the profile no longer says `then: worker`")
 	case s.Order != nil && s.Order.Reuse && !slices.ContainsFunc(disksOf(s.Inventory), s.w.isBootstrap):
-		s.Order = nil
-		s.record(timeline.KindOrder, "order dropped: no disk has this cluster's bootstrap stamp")
+		s.endOrder("dropped: no disk has this cluster's bootstrap stamp")
 	case s.Order == nil && s.w.Reuse && install != nil && install.Role == boot.RoleBootstrap && install.ClusterID == s.w.ClusterID && !s.reused(install.ID):
 		s.ReusedInstall = install.ID
 		s.Order = &Order{
