@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/coreos/ignition/v2/config/v3_6/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/bootd/bootd/internal/condition"
 	"github.com/bootd/bootd/inventory"
@@ -169,7 +170,7 @@ func bestEmpty(disks []inventory.Disk, storage rootfs.Storage) []inventory.Disk 
 	empty = preferFirst(empty, func(d inventory.Disk) bool { return !d.Rotational })
 	// A config that makes the boot filesystem again names the disks of its mirror.
 	// Any other names disks for data.
-	mirrors := slices.ContainsFunc(storage.Filesystems, func(fs types.Filesystem) bool { return valueOf(fs.Label) == "boot" })
+	mirrors := slices.ContainsFunc(storage.Filesystems, func(fs types.Filesystem) bool { return ptr.Deref(fs.Label, "") == "boot" })
 	return preferFirst(empty, func(d inventory.Disk) bool { return isNamedIn(storage, d) == mirrors })
 }
 
@@ -188,7 +189,7 @@ func isNamedIn(storage rootfs.Storage, d inventory.Disk) bool {
 		named = append(named, fs.Device)
 	}
 	for _, luks := range storage.Luks {
-		named = append(named, valueOf(luks.Device))
+		named = append(named, ptr.Deref(luks.Device, ""))
 	}
 	for _, raid := range storage.Raid {
 		for _, device := range raid.Devices {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/coreos/ignition/v2/config/util"
 	"github.com/coreos/ignition/v2/config/v3_6/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/bootd/bootd/internal/condition"
 	"github.com/bootd/bootd/inventory"
@@ -185,7 +186,7 @@ func (b *firstBoot) assemble(raid types.Raid) {
 }
 
 func (b *firstBoot) encrypt(luks types.Luks) {
-	volume := &device{members: b.find(valueOf(luks.Device))}
+	volume := &device{members: b.find(ptr.Deref(luks.Device, ""))}
 	for _, member := range volume.members {
 		// Ignition opens an old volume only with a key file, and never one that Clevis binds.
 		opens := luks.KeyFile.Source != nil && !luks.Clevis.IsPresent()
@@ -193,7 +194,7 @@ func (b *firstBoot) encrypt(luks types.Luks) {
 			b.stop(member.drive, "holds a LUKS volume that the config cannot open", "`wipe_volume: true` destroys it")
 			continue
 		}
-		b.makeOrReuse(member, inventory.Filesystem{Type: luksType, Label: valueOf(luks.Label)}, util.IsTrue(luks.WipeVolume))
+		b.makeOrReuse(member, inventory.Filesystem{Type: luksType, Label: ptr.Deref(luks.Label, "")}, util.IsTrue(luks.WipeVolume))
 	}
 	b.volumes["/dev/mapper/"+luks.Name] = volume
 	b.volumes["/dev/disk/by-id/dm-name-"+luks.Name] = volume
@@ -203,7 +204,7 @@ func (b *firstBoot) format(fs types.Filesystem) {
 	if fs.Format == nil {
 		return
 	}
-	wanted := inventory.Filesystem{Type: *fs.Format, Label: valueOf(fs.Label), UUID: valueOf(fs.UUID)}
+	wanted := inventory.Filesystem{Type: *fs.Format, Label: ptr.Deref(fs.Label, ""), UUID: ptr.Deref(fs.UUID, "")}
 	if wanted.Type == "none" {
 		wanted = inventory.Filesystem{}
 	}
@@ -280,11 +281,4 @@ func (b *firstBoot) checkBootable() {
 		b.reject(fmt.Sprintf("more than one filesystem would be labelled boot, on %s, which stops the first boot", listDrives(carriers)),
 			"install to one of the disks that the config mirrors, or relabel the filesystem that is not CoreOS's")
 	}
-}
-
-func valueOf[T any](p *T) (value T) {
-	if p != nil {
-		value = *p
-	}
-	return value
 }

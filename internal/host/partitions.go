@@ -8,6 +8,7 @@ import (
 
 	"github.com/coreos/ignition/v2/config/util"
 	"github.com/coreos/ignition/v2/config/v3_6/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/bootd/bootd/inventory"
 )
@@ -48,7 +49,7 @@ func (b *firstBoot) setPartition(d *drive, part types.Partition) {
 	existing := &d.after.Partitions[i]
 	b.nameByGUID(d, part, existing.Number)
 	isRoot := b.actionOn(d.before) == ActionInstall && existing.Name == "root"
-	size := valueOf(part.SizeMiB)
+	size := ptr.Deref(part.SizeMiB, 0)
 	otherSize := size > 0 && (isRoot || existing.SizeBytes > 0 && existing.SizeBytes>>20 != uint64(size))
 	otherLabel := part.Label != nil && *part.Label != existing.Name
 	replace := util.IsTrue(part.WipePartitionEntry)
@@ -60,7 +61,7 @@ func (b *firstBoot) setPartition(d *drive, part types.Partition) {
 		d.after.Partitions, d.usedMiB = slices.Delete(d.after.Partitions, i, i+1), 0
 		d.change("partition %d deleted", part.Number)
 	case replace || util.IsTrue(part.Resize):
-		existing.Name, existing.SizeBytes, d.usedMiB = cmp.Or(valueOf(part.Label), existing.Name), 0, 0
+		existing.Name, existing.SizeBytes, d.usedMiB = cmp.Or(ptr.Deref(part.Label, ""), existing.Name), 0, 0
 		d.change("partition %d resized or replaced", part.Number)
 		if isRoot && size > 0 {
 			b.claimSpace(d, imageRootStartMiB, size)
@@ -97,13 +98,13 @@ func (b *firstBoot) addPartition(d *drive, part types.Partition) {
 			number = free
 		}
 	}
-	d.after.Partitions = append(d.after.Partitions, inventory.Partition{Number: number, Name: valueOf(part.Label)})
+	d.after.Partitions = append(d.after.Partitions, inventory.Partition{Number: number, Name: ptr.Deref(part.Label, "")})
 	b.nameByGUID(d, part, number)
 	if !d.erased {
 		d.change("partition %d added", number)
 	}
-	start := cmp.Or(valueOf(part.StartMiB), d.usedMiB)
-	b.claimSpace(d, start, valueOf(part.SizeMiB))
+	start := cmp.Or(ptr.Deref(part.StartMiB, 0), d.usedMiB)
+	b.claimSpace(d, start, ptr.Deref(part.SizeMiB, 0))
 	if b.actionOn(d.before) == ActionInstall && start > imageRootStartMiB {
 		b.starts = append(b.starts, uint64(start)<<20)
 	}
