@@ -13,6 +13,7 @@ import (
 
 	"github.com/rs/zerolog"
 	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/http"
@@ -132,12 +133,7 @@ func (s *server) run(ctx context.Context) error {
 	s.Log.Info().Str("interface", now.cfg.Interface).Stringer("address", now.cfg.Address).
 		Str("dhcp", string(now.cfg.DHCP.Mode)).Uint16("http", now.cfg.HTTPPort).Str("dir", s.Dir).Msg("serving")
 	s.Ready()
-	for {
-		select {
-		case <-time.After(pollInterval):
-		case <-ctx.Done():
-			return nil
-		}
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		next := s.poll(*s.state.Load())
 		s.state.Store(&next)
 		// A service reads the snapshot, so that must have the new settings first.
@@ -145,7 +141,8 @@ func (s *server) run(ctx context.Context) error {
 			s.answers.Files.Refresh()
 		}
 		s.reconcile(ctx, next)
-	}
+	}, pollInterval)
+	return nil
 }
 
 // reconcile brings the services in line with a state, and publishes what is wrong.
