@@ -42,10 +42,9 @@ type agent struct {
 	raised map[string]bool
 	// neighbours stays empty outside discovery.
 	neighbours lldp.Table
-	// sleep fails when ctx ends first.
-	sleep func(ctx context.Context, d time.Duration) error
+	sleep      func(time.Duration)
 	// installerLog gives the end of what coreos-installer printed.
-	installerLog func(ctx context.Context) string
+	installerLog func() string
 	// installURL is a secret, which say and redact hide.
 	installURL string
 }
@@ -55,9 +54,8 @@ func Main(args []string) int {
 	machine := &hardware.Machine{Root: "/"}
 	a := &agent{
 		machine: machine, console: consoles{machine, os.Stderr},
-		reboot: reboot, raise: raise, raised: map[string]bool{}, sleep: sleep, installerLog: installerJournal,
+		reboot: reboot, raise: raise, raised: map[string]bool{}, sleep: time.Sleep, installerLog: installerJournal,
 	}
-	ctx := context.Background()
 	args = args[min(1, len(args)):]
 	// ghw would warn on every scrape of each SMBIOS value that a board lacks.
 	_ = os.Setenv("GHW_DISABLE_WARNINGS", "1")
@@ -65,7 +63,7 @@ func Main(args []string) int {
 	// The kernel hands init the arguments it does not know, so they mean
 	// nothing. Process 1 of a container has a mode, and is no init.
 	if os.Getpid() == 1 && inBuiltinImage() {
-		a.init(ctx)
+		a.init()
 	}
 	var err error
 	switch {
@@ -73,13 +71,13 @@ func Main(args []string) int {
 		a.console = os.Stderr // A person has started it, on any machine.
 		encoder := json.NewEncoder(os.Stdout)
 		encoder.SetIndent("", "  ")
-		err = encoder.Encode(a.inventory(ctx, scrapePatience))
+		err = encoder.Encode(a.inventory(context.Background(), scrapePatience))
 	case slices.Equal(args, []string{"discover"}):
-		err = a.listenAndDiscover(ctx)
+		err = a.listenAndDiscover()
 	case slices.Equal(args, []string{"guard"}):
-		err = a.guard(ctx)
+		err = a.guard()
 	case slices.Equal(args, []string{"result"}):
-		err = a.result(ctx, os.Getenv("SERVICE_RESULT"), os.Getenv("EXIT_STATUS"))
+		err = a.result(os.Getenv("SERVICE_RESULT"), os.Getenv("EXIT_STATUS"))
 	case len(args) == 3 && args[0] == "-q" && args[1] == "--":
 		err = modprobe(args[2])
 	default:
@@ -116,29 +114,24 @@ func (a *agent) inventory(ctx context.Context, patience time.Duration) inventory
 }
 
 // settle brings the NICs up, and waits for them and for the disks.
-func (a *agent) settle(ctx context.Context) error {
+func (a *agent) settle() {
 	raised := a.raiseNICs()
-	if err := a.settleDisks(ctx); err != nil {
-		return err
-	}
-	return a.awaitLinks(ctx, raised)
+	a.settleDisks()
+	a.awaitLinks(raised)
 }
 
 // settleDisks waits until the list of disks has stood still for longer than USB
 // storage and SATA links take to appear, or for a minute.
-func (a *agent) settleDisks(ctx context.Context) error {
+func (a *agent) settleDisks() {
 	const step, quietSteps, maxSteps = 500 * time.Millisecond, 6, 120
 	var last []string
 	for quiet, steps := 0, 0; quiet < quietSteps && steps < maxSteps; quiet, steps = quiet+1, steps+1 {
-		if err := a.sleep(ctx, step); err != nil {
-			return err
-		}
+		a.sleep(step)
 		// The inventory reports a list that cannot be read.
 		if names, _ := a.machine.DiskNames(); !slices.Equal(names, last) {
 			last, quiet = names, 0
 		}
 	}
-	return nil
 }
 
 // say prints one line, whatever a server or a device put into it.
@@ -159,15 +152,6 @@ func (a *agent) sayChanges() func(format string, args ...any) {
 			last = line
 			a.say("%s", line)
 		}
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
 	}
 }
 

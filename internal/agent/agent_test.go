@@ -2,7 +2,6 @@ package agent
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"io"
 	"net/http"
@@ -42,8 +41,8 @@ func newRig(t *testing.T, answers ...http.HandlerFunc) *rig {
 		console:      &r.output,
 		reboot:       func() error { r.reboots++; return nil },
 		raised:       map[string]bool{},
-		sleep:        func(ctx context.Context, d time.Duration) error { r.slept += d; return ctx.Err() },
-		installerLog: func(context.Context) string { return "" },
+		sleep:        func(d time.Duration) { r.slept += d },
+		installerLog: func() string { return "" },
 	}
 	r.server = httptest.NewServer(r)
 	t.Cleanup(func() {
@@ -139,15 +138,12 @@ func TestSettleWaitsForLateDisks(t *testing.T) {
 	r := newRig(t)
 	var now time.Duration
 	late := map[time.Duration]string{3 * time.Second: "vdd", 5 * time.Second: "vde"}
-	r.sleep = func(_ context.Context, d time.Duration) error {
+	r.sleep = func(d time.Duration) {
 		if now += d; late[now] != "" {
 			r.addDisk(late[now])
 		}
-		return nil
 	}
-	if err := r.settle(t.Context()); err != nil {
-		t.Fatal(err)
-	}
+	r.settle()
 	if names, _ := r.machine.DiskNames(); len(names) != 5 {
 		t.Errorf("settled on %v", names)
 	}

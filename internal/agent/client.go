@@ -2,7 +2,6 @@ package agent
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -31,17 +30,12 @@ func refused(err error) bool {
 }
 
 // post sends a message to bootd and gives the body of a 2xx answer.
-func post(ctx context.Context, address string, message any) ([]byte, error) {
+func post(address string, message any) ([]byte, error) {
 	body, err := json.Marshal(message)
 	if err != nil {
 		return nil, err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
-	if err != nil {
-		return nil, bare(err)
-	}
-	request.Header.Set("Content-Type", "application/json")
-	response, err := client.Do(request)
+	response, err := client.Post(address, "application/json", bytes.NewReader(body))
 	if err != nil {
 		return nil, bare(err)
 	}
@@ -65,8 +59,8 @@ func post(ctx context.Context, address string, message any) ([]byte, error) {
 }
 
 // ask is post for messages that have an answer.
-func ask[Answer any](ctx context.Context, address string, message any) (answer Answer, err error) {
-	body, err := post(ctx, address, message)
+func ask[Answer any](address string, message any) (answer Answer, err error) {
+	body, err := post(address, message)
 	if err != nil {
 		return answer, err
 	}

@@ -10,35 +10,31 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/inventory"
 )
 
 const announceInterval = 2 * time.Second
 
-func (a *agent) listenAndDiscover(ctx context.Context) error {
+func (a *agent) listenAndDiscover() error {
 	address, err := a.announceURL()
 	if err != nil {
 		return err
 	}
-	ctx, stop := context.WithCancel(ctx)
+	ctx, stop := context.WithCancel(context.Background())
 	var background sync.WaitGroup
 	defer background.Wait()
 	defer stop()
 	// First, since a switch announces itself as soon as a link comes up.
 	background.Go(func() { a.neighbours.Listen(ctx, a.linkedNICs) })
-	if err := a.settle(ctx); err != nil {
-		return err
-	}
+	a.settle()
 	// A NIC's driver may come late.
 	background.Go(func() { a.forever(ctx, func() error { a.raiseNICs(); return nil }) })
 	listener, err := net.Listen("tcp", fmt.Sprintf(":%d", inventory.AgentPort))
 	if err != nil {
 		return fmt.Errorf("%w: stop what holds that port", err)
 	}
-	return a.discover(ctx, listener, address)
+	return a.discover(listener, address)
 }
 
 func (a *agent) announceURL() (string, error) {
@@ -55,7 +51,7 @@ func (a *agent) announceURL() (string, error) {
 
 // discover serves the inventory and announces the machine, until bootd asks
 // for a reboot.
-func (a *agent) discover(ctx context.Context, listener net.Listener, announceURL string) error {
+func (a *agent) discover(listener net.Listener, announceURL string) error {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /inventory", func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
@@ -63,25 +59,16 @@ func (a *agent) discover(ctx context.Context, listener net.Listener, announceURL
 		_ = json.NewEncoder(w).Encode(a.inventory(r.Context(), scrapePatience))
 	})
 	server := &http.Server{Handler: mux, ReadTimeout: 30 * time.Second, WriteTimeout: time.Minute}
-
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error {
-		if err := server.Serve(listener); err != http.ErrServerClosed {
-			return err
-		}
-		return nil
-	})
-	group.Go(func() error {
-		defer server.Close()
-		return a.announce(ctx, announceURL)
-	})
-	return group.Wait()
+	// Serve tries a failed accept again, and runs until Close.
+	go func() { _ = server.Serve(listener) }()
+	defer server.Close()
+	return a.announce(announceURL)
 }
 
-func (a *agent) announce(ctx context.Context, address string) error {
+func (a *agent) announce(address string) error {
 	say := a.sayChanges()
 	for {
-		standing, err := ask[inventory.Standing](ctx, address, inventory.Announcement{BootID: a.machine.BootID()})
+		standing, err := ask[inventory.Standing](address, inventory.Announcement{BootID: a.machine.BootID()})
 		switch {
 		case err != nil:
 			say("waiting for bootd: %v", err)
@@ -93,8 +80,6 @@ func (a *agent) announce(ctx context.Context, address string) error {
 		default:
 			say("this host is %s", standing.State)
 		}
-		if err := a.sleep(ctx, announceInterval); err != nil {
-			return err
-		}
+		a.sleep(announceInterval)
 	}
 }

@@ -45,7 +45,7 @@ func TestDiscover(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if err := r.discover(t.Context(), listener, address); err != nil {
+	if err := r.discover(listener, address); err != nil {
 		t.Fatal(err)
 	}
 	got := received[inventory.Announcement](r, "/hosts/52-54-00-aa-bb-01/announce")
@@ -81,7 +81,7 @@ func TestRenew(t *testing.T) {
 		"until it is over":    {[]error{silence}, time.Hour},
 	} {
 		r, asked := newRig(t), 0
-		_, err := r.renew(t.Context(), lease, func() (*nclient4.Lease, error) {
+		_, err := r.renew(lease, func() (*nclient4.Lease, error) {
 			asked++
 			return lease, c.answers[min(asked, len(c.answers))-1]
 		})

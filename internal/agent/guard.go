@@ -15,7 +15,7 @@ import (
 )
 
 // guard gives nil only when coreos-installer may write.
-func (a *agent) guard(ctx context.Context) error {
+func (a *agent) guard() error {
 	if err := a.readInstallURL(); err != nil {
 		return err
 	}
@@ -24,47 +24,43 @@ func (a *agent) guard(ctx context.Context) error {
 		a.say("this boot has had its go-ahead")
 		return nil
 	}
-	if err := a.settle(ctx); err != nil {
-		return err
-	}
+	a.settle()
 
 	a.say("asking for leave to install")
 	say := a.sayChanges()
 	for {
-		sent := a.inventory(ctx, guardPatience)
-		goAhead, err := ask[inventory.GoAhead](ctx, a.installURL+"/guard", sent)
+		sent := a.inventory(context.Background(), guardPatience)
+		goAhead, err := ask[inventory.GoAhead](a.installURL+"/guard", sent)
 		switch {
 		case err == nil:
-			if err := a.prepare(ctx, goAhead, sent); err != nil {
-				return a.fail(ctx, err)
+			if err := a.prepare(goAhead, sent); err != nil {
+				return a.fail(err)
 			}
 			a.say("installing to %s", goAhead.Disk)
 			return nil
 		case refused(err):
 			a.say("bootd refuses the install: %v", err)
-			return a.startOver(ctx)
+			return a.startOver()
 		}
 		say("waiting for bootd: %v", err)
-		if err := a.sleep(ctx, retryInterval); err != nil {
-			return err
-		}
+		a.sleep(retryInterval)
 	}
 }
 
 // prepare clears the target too, since coreos-installer replaces the first MiB
 // last: a write that was cut off would leave an old stamp on a broken disk.
-func (a *agent) prepare(ctx context.Context, goAhead inventory.GoAhead, sent inventory.Inventory) error {
+func (a *agent) prepare(goAhead inventory.GoAhead, sent inventory.Inventory) error {
 	devices := slices.Concat(goAhead.Wipe, goAhead.Mirrors, []string{goAhead.Disk})
 	slices.Sort(devices)
 	devices = slices.Compact(devices)
 	for _, device := range devices {
-		if err := a.checkDisk(ctx, device, sent); err != nil {
+		if err := a.checkDisk(device, sent); err != nil {
 			return err
 		}
 	}
 	a.say("clearing %s", strings.Join(devices, ", "))
 	job := installJob{GoAhead: goAhead, Untouched: untouched(sent.Disks, devices)}
-	err := write(ctx, func() error {
+	err := write(func() error {
 		job.OldPartitions = a.partitionGUIDs(devices)
 		return a.clear(goAhead, devices...)
 	})
@@ -83,12 +79,12 @@ func (a *agent) prepare(ctx context.Context, goAhead inventory.GoAhead, sent inv
 }
 
 // checkDisk makes sure that a device is still the disk that bootd judged.
-func (a *agent) checkDisk(ctx context.Context, device string, sent inventory.Inventory) error {
+func (a *agent) checkDisk(device string, sent inventory.Inventory) error {
 	i := slices.IndexFunc(sent.Disks, func(d inventory.Disk) bool { return d.Path() == device })
 	if i < 0 {
 		return fmt.Errorf("the go-ahead names %q, which is not among this machine's disks", device)
 	}
-	ctx, cancel := context.WithTimeout(ctx, guardPatience)
+	ctx, cancel := context.WithTimeout(context.Background(), guardPatience)
 	defer cancel()
 	// A disk that could not be read then need not be readable now.
 	now, err := a.machine.Disk(ctx, sent.Disks[i].Name)

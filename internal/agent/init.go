@@ -26,7 +26,7 @@ func inBuiltinImage() bool {
 
 // init is process 1 of the built-in image. It never returns, as the kernel
 // would panic.
-func (a *agent) init(ctx context.Context) {
+func (a *agent) init() {
 	signal.Ignore(unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM)
 	err := mountKernelFilesystems()
 	a.say("discovery runs in RAM and writes to no disk")
@@ -38,22 +38,22 @@ func (a *agent) init(ctx context.Context) {
 	}
 	go a.loadIPMI()
 
+	ctx := context.Background()
 	drivers, loaded := context.WithTimeout(ctx, driverTime)
-	go a.forever(ctx, func() error { return a.loadDrivers(ctx, loaded) })
-	go a.forever(ctx, func() error { return a.keepOnline(ctx) })
+	go a.forever(ctx, func() error { return a.loadDrivers(loaded) })
+	go a.forever(ctx, a.keepOnline)
 	<-drivers.Done()
-	a.forever(ctx, func() error { return a.listenAndDiscover(ctx) })
+	a.forever(ctx, a.listenAndDiscover)
 }
 
+// forever calls run again a second after it has returned, until ctx ends.
 func (a *agent) forever(ctx context.Context, run func() error) {
 	say := a.sayChanges()
-	for {
+	for ctx.Err() == nil {
 		if err := run(); err != nil {
 			say("%v", err)
 		}
-		if a.sleep(ctx, time.Second) != nil {
-			return
-		}
+		a.sleep(time.Second)
 	}
 }
 
@@ -114,7 +114,7 @@ func modprobe(request string) error {
 
 // loadDrivers calls loaded when every device there is has its driver, and then
 // looks again whenever the kernel has had news.
-func (a *agent) loadDrivers(ctx context.Context, loaded func()) error {
+func (a *agent) loadDrivers(loaded func()) error {
 	defer loaded()
 	loader, err := newLoader()
 	if err != nil {
@@ -133,8 +133,6 @@ func (a *agent) loadDrivers(ctx context.Context, loaded func()) error {
 			}
 		}
 		loaded()
-		if err := a.sleep(ctx, 250*time.Millisecond); err != nil {
-			return err
-		}
+		a.sleep(250 * time.Millisecond)
 	}
 }

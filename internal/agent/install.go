@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -87,50 +86,46 @@ func (a *agent) clear(goAhead inventory.GoAhead, devices ...string) error {
 }
 
 // write gives up on a disk or firmware that hangs. The reboot that follows ends the call.
-func write(ctx context.Context, call func() error) error {
-	ctx, cancel := context.WithTimeout(ctx, writeTime)
-	defer cancel()
+func write(call func() error) error {
 	done := make(chan error, 1)
 	go func() { done <- call() }()
 	select {
 	case err := <-done:
 		return err
-	case <-ctx.Done():
+	case <-time.After(writeTime):
 		return errors.New("the device does not answer")
 	}
 }
 
-func (a *agent) report(ctx context.Context, result inventory.Result) {
+func (a *agent) report(result inventory.Result) {
 	result.BootID, result.Error = a.machine.BootID(), a.redact(result.Error)
-	ctx, cancel := context.WithTimeout(ctx, reportTime)
-	defer cancel()
+	start := time.Now()
 	say := a.sayChanges()
 	for range reportTime / retryInterval {
-		_, err := post(ctx, a.installURL+"/result", result)
+		_, err := post(a.installURL+"/result", result)
 		if err == nil {
 			return
 		}
 		say("bootd has not taken the result: %v", err)
-		if refused(err) || a.sleep(ctx, retryInterval) != nil {
+		if refused(err) || time.Since(start) > reportTime {
 			break
 		}
+		a.sleep(retryInterval)
 	}
 	a.say("going on without a report")
 }
 
 // fail reports an attempt that went wrong, and reboots for the next.
-func (a *agent) fail(ctx context.Context, cause error) error {
+func (a *agent) fail(cause error) error {
 	a.say("the install failed: %v", cause)
-	a.report(ctx, inventory.Result{Error: cause.Error()})
-	return a.startOver(ctx)
+	a.report(inventory.Result{Error: cause.Error()})
+	return a.startOver()
 }
 
 // startOver never gives nil, so that no install goes on if the reboot fails.
-func (a *agent) startOver(ctx context.Context) error {
+func (a *agent) startOver() error {
 	a.say("rebooting")
-	if err := a.sleep(ctx, readingTime); err != nil {
-		return err
-	}
+	a.sleep(readingTime)
 	if err := a.reboot(); err != nil {
 		return err
 	}

@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"context"
 	"errors"
 	"net/http"
 	"os"
@@ -32,7 +31,7 @@ func (r *rig) results() []inventory.Result {
 // written passes the guard and plays the installer.
 func written(t *testing.T, answers ...http.HandlerFunc) *rig {
 	r := newRig(t, append([]http.HandlerFunc{goAhead}, answers...)...)
-	if err := r.guard(t.Context()); err != nil {
+	if err := r.guard(); err != nil {
 		t.Fatal(err)
 	}
 	r.put(r.target(), system)
@@ -64,7 +63,7 @@ func TestGuardWaitsForTheGoAhead(t *testing.T) {
 		http.Redirect(w, request, "/elsewhere", http.StatusTemporaryRedirect)
 	}
 	r = newRig(t, hangUp, reply(200, `{"disk":"/dev/vdc"`), redirect, reply(502, "<html>"), busy, busy, goAhead)
-	if err := r.guard(t.Context()); err != nil {
+	if err := r.guard(); err != nil {
 		t.Fatal(err)
 	}
 	if r.target() != "/dev/vda" || r.changed() != "vda vdb" || r.reboots != 0 {
@@ -87,7 +86,7 @@ func TestGuardRebootsWhenRefused(t *testing.T) {
 		"status 404":       reply(404, "not found"),
 	} {
 		r := newRig(t, answer)
-		if err := r.guard(t.Context()); err == nil || r.reboots != 1 || r.target() != "" || r.changed() != "" || len(r.results()) != 0 {
+		if err := r.guard(); err == nil || r.reboots != 1 || r.target() != "" || r.changed() != "" || len(r.results()) != 0 {
 			t.Errorf("error %v, %d reboots, target %q, changed %q, results %v", err, r.reboots, r.target(), r.changed(), r.results())
 		}
 		r.said(want)
@@ -109,7 +108,7 @@ func TestGuardFailsWithoutTouchingADisk(t *testing.T) {
 		r = newRig(t, answer, taken)
 		r.addDisk("vdd")
 		r.put("/dev/vdd", "")
-		if err := r.guard(t.Context()); err == nil || r.reboots != 1 || r.target() != "" || r.changed() != "" {
+		if err := r.guard(); err == nil || r.reboots != 1 || r.target() != "" || r.changed() != "" {
 			t.Errorf("%s: error %v, %d reboots, target %q, changed %q", want, err, r.reboots, r.target(), r.changed())
 		}
 		if got := r.results(); len(got) != 1 || got[0].OK || !strings.Contains(got[0].Error, want) {
@@ -124,7 +123,7 @@ func TestGoodWriteIsStampedBeforeItIsReported(t *testing.T) {
 		r.holds(inventory.Data, "i-1")
 		hangUp(w, request)
 	}, reply(503, ""), taken)
-	if err := r.result(t.Context(), "success", "0"); err != nil || r.reboots != 0 {
+	if err := r.result("success", "0"); err != nil || r.reboots != 0 {
 		t.Fatalf("error %v, %d reboots", err, r.reboots)
 	}
 	if got := r.results(); len(got) != 3 || got[2] != (inventory.Result{OK: true, BootID: "boot-1"}) {
@@ -132,10 +131,10 @@ func TestGoodWriteIsStampedBeforeItIsReported(t *testing.T) {
 	}
 
 	// Someone restarts both units; the installer fails, as it has no device.
-	if err := r.guard(t.Context()); err != nil || r.target() != "" {
+	if err := r.guard(); err != nil || r.target() != "" {
 		t.Errorf("error %v, target %q", err, r.target())
 	}
-	if r.result(t.Context(), "exit-code", "1") == nil || len(r.results()) != 3 {
+	if r.result("exit-code", "1") == nil || len(r.results()) != 3 {
 		t.Error("a second result went through")
 	}
 	r.holds(inventory.Data, "i-1")
@@ -144,7 +143,7 @@ func TestGoodWriteIsStampedBeforeItIsReported(t *testing.T) {
 func TestGoodWriteGoesOnWithoutBootd(t *testing.T) {
 	r := written(t, taken)
 	r.server.Close()
-	if err := r.result(t.Context(), "success", "0"); err != nil || r.slept < time.Minute {
+	if err := r.result("success", "0"); err != nil || r.slept < time.Minute {
 		t.Errorf("error %v after %s", err, r.slept)
 	}
 	r.holds(inventory.Data, "i-1")
@@ -154,7 +153,7 @@ func TestGoodWriteGoesOnWithoutBootd(t *testing.T) {
 func TestGoodWriteWithNoPlaceForTheStamp(t *testing.T) {
 	r := written(t, taken)
 	r.put("/dev/vda", system[:454]+"\x3f\x00"+system[456:])
-	if err := r.result(t.Context(), "success", "0"); err != nil {
+	if err := r.result("success", "0"); err != nil {
 		t.Fatal(err)
 	}
 	if got := r.results(); len(got) != 1 || !got[0].OK || !strings.Contains(got[0].Error, "no stamp") {
@@ -166,10 +165,10 @@ func TestGoodWriteWithNoPlaceForTheStamp(t *testing.T) {
 func TestFailedWriteLeavesAnEmptyDisk(t *testing.T) {
 	for _, end := range [][2]string{{"exit-code", "1"}, {"signal", "KILL"}, {"success", "TERM"}} {
 		r := written(t, taken)
-		r.installerLog = func(context.Context) string {
+		r.installerLog = func() string {
 			return "Read disk 12%\n\nError: fetching '" + r.installURL + "/config.ign'\n\nCaused by:\n    HTTP 410\n"
 		}
-		if err := r.result(t.Context(), end[0], end[1]); !errors.Is(err, errRebooting) || r.reboots != 1 {
+		if err := r.result(end[0], end[1]); !errors.Is(err, errRebooting) || r.reboots != 1 {
 			t.Errorf("error %v, %d reboots", err, r.reboots)
 		}
 		want := "coreos-installer ended with " + end[0] + ", status " + end[1] +
@@ -183,11 +182,11 @@ func TestFailedWriteLeavesAnEmptyDisk(t *testing.T) {
 
 func TestNothingHappensOutsideAnInstall(t *testing.T) {
 	r := written(t, taken)
-	if r.result(t.Context(), "", "") == nil {
+	if r.result("", "") == nil {
 		t.Error("result ran without systemd")
 	}
 	r.put(InstallURLFile, "::"+secret)
-	for _, err := range []error{r.guard(t.Context()), r.result(t.Context(), "exit-code", "1")} {
+	for _, err := range []error{r.guard(), r.result("exit-code", "1")} {
 		if err == nil || strings.Contains(err.Error(), secret) {
 			t.Errorf("got %v", err)
 		}
@@ -205,7 +204,7 @@ func TestGuardNoticesASwappedDiskWithoutASerial(t *testing.T) {
 		goAhead(w, request)
 	}, taken)
 	r.put("/sys/block/vdb/serial", "")
-	if err := r.guard(t.Context()); err == nil || r.target() != "" {
+	if err := r.guard(); err == nil || r.target() != "" {
 		t.Errorf("error %v, target %q", err, r.target())
 	}
 	r.said("/dev/vdb has become another disk")
@@ -229,7 +228,7 @@ func TestAMirrorIsClearedAndStampedLikeTheDisk(t *testing.T) {
 	for device := range left {
 		r.put(device, old)
 	}
-	if err := r.guard(t.Context()); err != nil {
+	if err := r.guard(); err != nil {
 		t.Fatal(err)
 	}
 	for device, want := range left {
@@ -239,7 +238,7 @@ func TestAMirrorIsClearedAndStampedLikeTheDisk(t *testing.T) {
 	}
 
 	r.put("/dev/vda", system)
-	if err := r.result(t.Context(), "success", "0"); err != nil || r.results()[0].Error != "" {
+	if err := r.result("success", "0"); err != nil || r.results()[0].Error != "" {
 		t.Fatalf("error %v, results %+v", err, r.results())
 	}
 	r.holds(inventory.Data, "i-1")
@@ -253,7 +252,7 @@ func TestAMirrorIsClearedAndStampedLikeTheDisk(t *testing.T) {
 func TestGoodWriteWithNoBootEntry(t *testing.T) {
 	r := written(t, taken)
 	r.put(hardware.EFIVariables+"/Timeout", "")
-	if err := r.result(t.Context(), "success", "0"); err != nil || r.reboots != 0 {
+	if err := r.result("success", "0"); err != nil || r.reboots != 0 {
 		t.Fatalf("error %v, %d reboots", err, r.reboots)
 	}
 	if got := r.results(); len(got) != 1 || !got[0].OK || !strings.Contains(got[0].Error, "no EFI system partition") {

@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"context"
 	"errors"
 	"io/fs"
 	"os"
@@ -51,17 +50,14 @@ func raise(nic string) error {
 }
 
 // awaitLinks gives up after linkTime, as a NIC may have no cable.
-func (a *agent) awaitLinks(ctx context.Context, nics []string) error {
+func (a *agent) awaitLinks(nics []string) {
 	const step = 250 * time.Millisecond
 	for range linkTime / step {
 		if nics = slices.DeleteFunc(nics, a.machine.HasLink); len(nics) == 0 {
 			break
 		}
-		if err := a.sleep(ctx, step); err != nil {
-			return err
-		}
+		a.sleep(step)
 	}
-	return nil
 }
 
 // linkedNICs says of each NIC whether it has a link.

@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -32,16 +31,15 @@ func TestSettleWaitsOnlyForRaisedNICs(t *testing.T) {
 		}
 		var raised []string
 		r.raise = func(nic string) error { raised = append(raised, nic); return c.failure }
-		r.sleep = func(_ context.Context, d time.Duration) error {
+		r.sleep = func(d time.Duration) {
 			if r.slept += d; r.slept == c.linkAt {
 				r.put("/sys/class/net/eth1/operstate", "up")
 			}
-			return nil
 		}
-		err := r.settle(t.Context())
+		r.settle()
 		r.raiseNICs()
-		if err != nil || r.slept != c.want || !slices.Equal(raised, c.raised) {
-			t.Errorf("%s: error %v, slept %s, raised %v", name, err, r.slept, raised)
+		if r.slept != c.want || !slices.Equal(raised, c.raised) {
+			t.Errorf("%s: slept %s, raised %v", name, r.slept, raised)
 		}
 	}
 }

@@ -19,11 +19,11 @@ import (
 )
 
 // keepOnline takes a lease on the network that booted, and renews it until it is lost.
-func (a *agent) keepOnline(ctx context.Context) error {
+func (a *agent) keepOnline() error {
 	// The DHCP library only polls for randomness, which an idle machine with no
 	// hardware source never has. A read that blocks makes the kernel gather it.
 	rand.Read(make([]byte, 1))
-	link, err := a.bootLink(ctx)
+	link, err := a.bootLink()
 	if err != nil {
 		return err
 	}
@@ -39,6 +39,7 @@ func (a *agent) keepOnline(ctx context.Context) error {
 		return fmt.Errorf("DHCP on %s: %w", name, err)
 	}
 	defer client.Close()
+	ctx := context.Background()
 	routes := dhcpv4.WithRequestedOptions(dhcpv4.OptionClasslessStaticRoute)
 	// The client ID is the one that iPXE and CoreOS send, so that a server
 	// which goes by it gives all three the same address.
@@ -59,7 +60,7 @@ func (a *agent) keepOnline(ctx context.Context) error {
 			status += fmt.Sprintf(", but the lease has a bad route: %v", err)
 		}
 		say("%s", status)
-		lease, err = a.renew(ctx, lease, func() (*nclient4.Lease, error) { return client.Renew(ctx, lease, identity, routes) })
+		lease, err = a.renew(lease, func() (*nclient4.Lease, error) { return client.Renew(ctx, lease, identity, routes) })
 		if err != nil {
 			// The address is no longer this machine's to use (RFC 2131, 4.4.5).
 			return errors.Join(fmt.Errorf("%s lost its lease: %w", name, err), dropAddresses(link, nil))
@@ -68,7 +69,7 @@ func (a *agent) keepOnline(ctx context.Context) error {
 }
 
 // bootLink waits for the NIC in BOOTIF to have a driver, and brings it up.
-func (a *agent) bootLink(ctx context.Context) (netlink.Link, error) {
+func (a *agent) bootLink() (netlink.Link, error) {
 	mac, err := a.machine.BootMAC()
 	if err != nil {
 		return nil, err
@@ -88,9 +89,7 @@ func (a *agent) bootLink(ctx context.Context) (netlink.Link, error) {
 			}
 			return link, nil
 		}
-		if err := a.sleep(ctx, 250*time.Millisecond); err != nil {
-			return nil, err
-		}
+		a.sleep(250 * time.Millisecond)
 	}
 	return nil, fmt.Errorf("no NIC has the address %s: this image may lack its driver or firmware, so try discovery.image: kickstart", mac)
 }
@@ -116,13 +115,11 @@ func tagged(nic netlink.Link, id string) (netlink.Link, error) {
 }
 
 // renew waits for half of the lease, and then asks until it is refused or over.
-func (a *agent) renew(ctx context.Context, lease *nclient4.Lease, ask func() (*nclient4.Lease, error)) (*nclient4.Lease, error) {
+func (a *agent) renew(lease *nclient4.Lease, ask func() (*nclient4.Lease, error)) (*nclient4.Lease, error) {
 	left := lease.ACK.IPAddressLeaseTime(time.Hour)
 	for {
 		wait := max(left/2, time.Second)
-		if err := a.sleep(ctx, wait); err != nil {
-			return nil, err
-		}
+		a.sleep(wait)
 		start := time.Now()
 		renewed, err := ask()
 		left -= wait + time.Since(start)

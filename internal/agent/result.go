@@ -16,7 +16,7 @@ import (
 )
 
 // result runs when coreos-installer has ended, with systemd's words for how.
-func (a *agent) result(ctx context.Context, serviceResult, exitStatus string) error {
+func (a *agent) result(serviceResult, exitStatus string) error {
 	if serviceResult == "" {
 		return errors.New("SERVICE_RESULT is not set: result runs only as ExecStopPost of coreos-installer.service")
 	}
@@ -25,7 +25,7 @@ func (a *agent) result(ctx context.Context, serviceResult, exitStatus string) er
 	}
 	job, err := a.readJob()
 	if err != nil {
-		return a.fail(ctx, fmt.Errorf("coreos-installer ran without a go-ahead: %w", err))
+		return a.fail(fmt.Errorf("coreos-installer ran without a go-ahead: %w", err))
 	}
 	// Taking the link away spends the go-ahead. Should someone start the
 	// installer again, neither it nor this code touches the disk.
@@ -36,39 +36,39 @@ func (a *agent) result(ctx context.Context, serviceResult, exitStatus string) er
 	// systemd also calls it success when it has stopped a service by signal.
 	if serviceResult != "success" || exitStatus != "0" {
 		cause := fmt.Sprintf("coreos-installer ended with %s, status %s", serviceResult, exitStatus)
-		if words := lastWords(a.redact(a.installerLog(ctx))); words != "" {
+		if words := lastWords(a.redact(a.installerLog())); words != "" {
 			cause += ": " + words
 		}
 		// An installer that was killed leaves what looks like an install.
-		if err := write(ctx, func() error { return a.clear(job.GoAhead, job.Disk) }); err != nil {
+		if err := write(func() error { return a.clear(job.GoAhead, job.Disk) }); err != nil {
 			cause += fmt.Sprintf("; cannot clear %s: %v", job.Disk, err)
 		}
-		return a.fail(ctx, errors.New(cause))
+		return a.fail(errors.New(cause))
 	}
 
-	faults := strings.Join(a.finish(ctx, job), "; ")
+	faults := strings.Join(a.finish(job), "; ")
 	if faults != "" {
 		a.say("%s", faults)
 	}
 	a.say("installed to %s", job.Disk)
-	a.report(ctx, inventory.Result{OK: true, Error: faults})
+	a.report(inventory.Result{OK: true, Error: faults})
 	return nil
 }
 
 // finish stamps the disks and makes the boot entry, and lists what it could not
 // do. The install is good without them, and bootd never wipes it unasked.
-func (a *agent) finish(ctx context.Context, job installJob) (faults []string) {
-	err := write(ctx, func() error { return disk.WriteStamp(a.machine.Path(job.Disk), job.Stamp) })
+func (a *agent) finish(job installJob) (faults []string) {
+	err := write(func() error { return disk.WriteStamp(a.machine.Path(job.Disk), job.Stamp) })
 	if err != nil {
 		faults = append(faults, fmt.Sprintf("the disk has no stamp: %v", err))
 	}
 	for _, mirror := range job.Mirrors {
-		err := write(ctx, func() error { return disk.WriteMirrorStamp(a.machine.Path(mirror), job.Stamp) })
+		err := write(func() error { return disk.WriteMirrorStamp(a.machine.Path(mirror), job.Stamp) })
 		if err != nil {
 			faults = append(faults, fmt.Sprintf("its mirror has no stamp: %v", err))
 		}
 	}
-	err = write(ctx, func() error { return a.addBootEntry(job) })
+	err = write(func() error { return a.addBootEntry(job) })
 	if err != nil {
 		faults = append(faults, fmt.Sprintf("the UEFI boot entry could not be set up (%v): after the first boot, check that the network is still first in the boot order", err))
 	}
@@ -93,8 +93,8 @@ func lastWords(log string) string {
 }
 
 // installerJournal does without the log if it cannot have it.
-func installerJournal(ctx context.Context) string {
-	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
+func installerJournal() string {
+	ctx, cancel := context.WithTimeout(context.Background(), 20*time.Second)
 	defer cancel()
 	_ = exec.CommandContext(ctx, "journalctl", "--sync").Run()
 	log, _ := exec.CommandContext(ctx, "journalctl", "--boot", "--quiet", "--lines=40", "--output=cat", "_SYSTEMD_UNIT=coreos-installer.service").Output()
