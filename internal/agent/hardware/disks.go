@@ -11,7 +11,6 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"sync"
 
 	"github.com/bootd/bootd/internal/agent/disk"
 	"github.com/bootd/bootd/inventory"
@@ -35,19 +34,11 @@ func (m *Machine) DiskNames() ([]string, error) {
 	return names, err
 }
 
-func (m *Machine) disks(ctx context.Context, names []string) ([]inventory.Disk, []error) {
-	disks, errs := make([]inventory.Disk, len(names)), make([]error, len(names))
-	var readers sync.WaitGroup
-	for i, name := range names {
-		readers.Go(func() { disks[i], errs[i] = m.Disk(ctx, name) })
-	}
-	readers.Wait()
-	return disks, errs
-}
-
 // Disk reads one disk afresh. With an error it gives as much as could be read.
 func (m *Machine) Disk(ctx context.Context, name string) (inventory.Disk, error) {
-	d, err := m.device(ctx, name)
+	// Even this can hang: virtio asks the device for its serial.
+	d, err := await(ctx, &m.reads, "describe "+name, func() (inventory.Disk, error) { return m.describe(name) })
+	d.Name, d.Contents = name, inventory.Unknown
 	if err != nil {
 		return d, err
 	}
@@ -87,41 +78,17 @@ func fit(inv *inventory.Inventory) {
 	}
 }
 
-// device says which disk has this name now, but not what it holds.
-func (m *Machine) device(ctx context.Context, name string) (inventory.Disk, error) {
-	// Even this can hang: virtio asks the device for its serial.
-	d, err := await(ctx, &m.reads, "describe "+name, func() (inventory.Disk, error) { return m.describe(name) })
-	d.Name, d.Contents = name, inventory.Unknown
-	if err != nil {
-		return d, err
-	}
-	dir := m.Path("/sys/block", name)
-	d.Rotational = attr(dir, "queue/rotational") == "1"
-	// The kernel counts in 512 bytes, whatever the sector size.
-	sectors, err := strconv.ParseUint(attr(dir, "size"), 10, 55)
-	if err != nil {
-		return d, errors.New("the kernel gives no size")
-	}
-	d.SizeBytes = sectors * 512
-	return d, nil
-}
-
+// describe says which disk has this name now, but not what it holds.
 func (m *Machine) describe(name string) (inventory.Disk, error) {
 	dir, err := filepath.EvalSymlinks(m.Path("/sys/block", name))
 	if err != nil {
 		return inventory.Disk{}, err
 	}
-	id := identify(dir)
-	d := inventory.Disk{
-		Vendor: id.vendor, Model: id.model, Serial: id.serial, Transport: id.transport,
-		Removable: id.transport == "usb" || attr(dir, "removable") == "1",
-	}
-	d.WWN, d.WWNWithExtension, d.WWNVendorExtension = id.wwns()
+	d := identify(dir)
+	d.Removable = d.Transport == "usb" || attr(dir, "removable") == "1"
+	d.Rotational = attr(dir, "queue/rotational") == "1"
 	if device, err := filepath.EvalSymlinks(dir + "/device"); err == nil && subsystem(device) == "scsi" {
 		d.HCTL = filepath.Base(device)
-	}
-	for _, link := range id.names {
-		d.Links = append(d.Links, "/dev/disk/by-id/"+link)
 	}
 	for _, link := range pathNames(dir) {
 		d.Links = append(d.Links, "/dev/disk/by-path/"+link)
@@ -129,6 +96,13 @@ func (m *Machine) describe(name string) (inventory.Disk, error) {
 	d.Links = append(d.Links, m.udevLinks(name)...)
 	slices.Sort(d.Links)
 	d.Links = slices.Compact(d.Links)
+
+	// The kernel counts in 512 bytes, whatever the sector size.
+	sectors, err := strconv.ParseUint(attr(dir, "size"), 10, 55)
+	if err != nil {
+		return d, errors.New("the kernel gives no size")
+	}
+	d.SizeBytes = sectors * 512
 	return d, nil
 }
 

@@ -51,11 +51,11 @@ func FuzzDiskIdentity(f *testing.F) {
 	f.Fuzz(func(t *testing.T, vendor, serialPage, namePage, ataPage string) {
 		saveAll(t, dir+"/device", map[string]string{"vendor": vendor, "model": "M", "vpd_pg80": serialPage, "vpd_pg83": namePage, "vpd_pg89": ataPage})
 		id := identify(dir)
-		if wwn, whole, _ := id.wwns(); !strings.HasPrefix(whole, wwn) || !utf8.ValidString(id.vendor+id.model+id.serial) {
+		if !strings.HasPrefix(id.WWNWithExtension, id.WWN) || !utf8.ValidString(id.Vendor+id.Model+id.Serial) {
 			t.Errorf("got %+v", id)
 		}
-		for _, name := range id.names {
-			if strings.ContainsAny(name, "/ \n\x00") {
+		for _, name := range id.Links {
+			if strings.ContainsAny(strings.TrimPrefix(name, "/dev/disk/by-id/"), "/ \n\x00") {
 				t.Errorf("%q is no name in by-id", name)
 			}
 		}

@@ -2,20 +2,17 @@ package hardware
 
 import (
 	"encoding/hex"
+	"fmt"
 	"path/filepath"
 	"strings"
 	"unicode"
+
+	"github.com/bootd/bootd/inventory"
 )
 
-// identity is what a disk calls itself.
-type identity struct {
-	vendor, model, serial string
-	transport             string
-	// wwn is the bytes of an NAA name in hex; nvmeWWN is the kernel's text.
-	wwn, nvmeWWN string
-	// names are those that udev's 60-persistent-storage.rules put in by-id.
-	names []string
-}
+// identity is what a disk calls itself. Its links are those that udev's
+// 60-persistent-storage.rules put in by-id.
+type identity struct{ inventory.Disk }
 
 // name adds a by-id name, unless a part of it is missing.
 func (id *identity) name(bus string, parts ...string) {
@@ -24,7 +21,7 @@ func (id *identity) name(bus string, parts ...string) {
 			return
 		}
 	}
-	id.names = append(id.names, bus+"-"+strings.Join(parts, "_"))
+	id.Links = append(id.Links, "/dev/disk/by-id/"+bus+"-"+strings.Join(parts, "_"))
 }
 
 // escape spells a device's text as udev does in a link.
@@ -38,26 +35,26 @@ func escape(text string) string {
 }
 
 // identify reads the disk whose real sysfs directory is dir.
-func identify(dir string) identity {
+func identify(dir string) inventory.Disk {
 	device := dir + "/device"
-	id := identity{vendor: attr(device, "vendor"), model: attr(device, "model")}
+	id := identity{inventory.Disk{Vendor: attr(device, "vendor"), Model: attr(device, "model")}}
 	switch name := filepath.Base(dir); {
 	case strings.HasPrefix(name, "vd"):
-		id.transport, id.serial = "virtio", attr(dir, "serial")
-		id.name("virtio", id.serial)
+		id.Transport, id.Serial = "virtio", attr(dir, "serial")
+		id.name("virtio", id.Serial)
 	case strings.HasPrefix(name, "nvme"):
-		id.transport, id.serial, id.nvmeWWN = "nvme", attr(device, "serial"), attr(dir, "wwid")
-		id.name("nvme", id.nvmeWWN)
-		id.name("nvme", id.model, id.serial, attr(dir, "nsid"))
+		id.Transport, id.Serial, id.WWN = "nvme", attr(device, "serial"), attr(dir, "wwid")
+		id.name("nvme", id.WWN)
+		id.name("nvme", id.Model, id.Serial, attr(dir, "nsid"))
 		// All namespaces claim the name without a number. The first deserves it.
 		if attr(dir, "nsid") == "1" {
-			id.name("nvme", id.model, id.serial)
+			id.name("nvme", id.Model, id.Serial)
 		}
 	case strings.HasPrefix(name, "mmcblk"):
-		id.transport, id.model, id.serial = "mmc", attr(device, "name"), attr(device, "serial")
-		id.name("mmc", id.model, id.serial)
+		id.Transport, id.Model, id.Serial = "mmc", attr(device, "name"), attr(device, "serial")
+		id.name("mmc", id.Model, id.Serial)
 	case strings.HasPrefix(name, "xvd"):
-		id.transport = "xen"
+		id.Transport = "xen"
 	case strings.HasPrefix(name, "sd"):
 		if usb := usbDevice(dir); usb != "" {
 			id.readUSB(dir, usb)
@@ -65,7 +62,7 @@ func identify(dir string) identity {
 			id.readSCSI(dir)
 		}
 	}
-	return id
+	return id.Disk
 }
 
 func usbDevice(dir string) string {
@@ -80,14 +77,14 @@ func usbDevice(dir string) string {
 // readUSB takes the USB serial, since whether a kernel reads a USB disk's SCSI
 // pages depends on its driver and version.
 func (id *identity) readUSB(dir, usb string) {
-	id.transport, id.serial = "usb", attr(usb, "serial")
+	id.Transport, id.Serial = "usb", attr(usb, "serial")
 	address := strings.Split(filepath.Base(filepath.Dir(filepath.Dir(dir))), ":")
 	if len(address) != 4 {
 		return
 	}
-	parts := []string{id.vendor, id.model}
-	if id.serial != "" {
-		parts = append(parts, id.serial)
+	parts := []string{id.Vendor, id.Model}
+	if id.Serial != "" {
+		parts = append(parts, id.Serial)
 	}
 	parts[len(parts)-1] += "-" + address[2] + ":" + address[3]
 	id.name("usb", parts...)
@@ -103,12 +100,12 @@ const (
 
 func (id *identity) readSCSI(dir string) {
 	device := dir + "/device"
-	id.transport = scsiTransport(dir)
-	id.serial = trim(vpdPage(device, "vpd_pg80"))
+	id.Transport = scsiTransport(dir)
+	id.Serial = trim(vpdPage(device, "vpd_pg80"))
 	found := designators(vpdPage(device, "vpd_pg83"))
-	id.wwn = hex.EncodeToString(found[naa])
+	id.setWWN(found[naa])
 	switch {
-	case id.vendor == "ATA":
+	case id.Vendor == "ATA":
 		id.readATA(vpdPage(device, "vpd_pg89"))
 	case found[naa] != nil:
 		id.name("scsi", "3"+hex.EncodeToString(found[naa]))
@@ -117,11 +114,9 @@ func (id *identity) readSCSI(dir string) {
 	case found[t10Vendor] != nil:
 		id.name("scsi", "1"+trim(found[t10Vendor]))
 	case found[vendorSpecific] != nil:
-		id.name("scsi", "0"+id.vendor, id.model, trim(found[vendorSpecific]))
+		id.name("scsi", "0"+id.Vendor, id.Model, trim(found[vendorSpecific]))
 	}
-	if id.wwn != "" {
-		id.name("wwn", "0x"+id.wwn)
-	}
+	id.name("wwn", id.WWNWithExtension)
 }
 
 // scsiTransport goes by the ports that lie between the controller and the disk.
@@ -140,7 +135,7 @@ func scsiTransport(dir string) string {
 // readATA reads the drive's own IDENTIFY DEVICE data, which ends the ATA page.
 func (id *identity) readATA(page []byte) {
 	const start, size = 56, 512
-	id.transport = "sata"
+	id.Transport = "sata"
 	if len(page) < start+size {
 		return
 	}
@@ -153,28 +148,23 @@ func (id *identity) readATA(page []byte) {
 		return data
 	}
 	// SCSI cuts the model to 16 characters; this has all 40.
-	id.model = trim(words(27, 20))
-	id.name("ata", id.model, id.serial)
+	id.Model = trim(words(27, 20))
+	id.name("ata", id.Model, id.Serial)
 	if sata := string(words(76, 1)); sata == "\x00\x00" || sata == "\xff\xff" {
-		id.transport = "ata"
+		id.Transport = "ata"
 	}
 	// A SAS controller may make up a name of its own; udev asks the drive.
 	if wwn := words(108, 4); wwn[0]>>4 == 5 {
-		id.wwn = hex.EncodeToString(wwn)
+		id.setWWN(wwn)
 	}
 }
 
-// wwns spells the disk's name as udev's ID_WWN, ID_WWN_WITH_EXTENSION and
-// ID_WWN_VENDOR_EXTENSION. For NVMe, udev sets only the first.
-func (id *identity) wwns() (wwn, withExtension, vendorExtension string) {
-	const digits = 16
-	switch {
-	case id.wwn == "":
-		return id.nvmeWWN, "", ""
-	case len(id.wwn) <= digits:
-		return "0x" + id.wwn, "0x" + id.wwn, ""
-	}
-	return "0x" + id.wwn[:digits], "0x" + id.wwn, "0x" + id.wwn[digits:]
+// setWWN spells an NAA name as udev does. %#x makes "" of a part that is missing.
+func (id *identity) setWWN(name []byte) {
+	end := min(8, len(name))
+	id.WWN = fmt.Sprintf("%#x", name[:end])
+	id.WWNWithExtension = fmt.Sprintf("%#x", name)
+	id.WWNVendorExtension = fmt.Sprintf("%#x", name[end:])
 }
 
 // vpdPage gives a page of vital product data without its header.

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -38,10 +37,7 @@ func (m *Machine) Path(elem ...string) string {
 
 // glob gives the places of the absolute paths that match a pattern.
 func (m *Machine) glob(pattern string) []string {
-	matches, _ := fs.Glob(os.DirFS(m.Root), pattern[1:])
-	for i, match := range matches {
-		matches[i] = m.Path(match)
-	}
+	matches, _ := filepath.Glob(m.Path(pattern))
 	return matches
 }
 
@@ -109,11 +105,14 @@ func (m *Machine) Inventory(ctx context.Context) inventory.Inventory {
 	defer cancel()
 	var readers sync.WaitGroup
 	var firmwareErr, bmcErr error
-	var diskErrs []error
+	inv.Disks = make([]inventory.Disk, len(names))
+	diskErrs := make([]error, len(names))
 	nicErrs := make([]error, len(inv.Interfaces))
 	readers.Go(func() { inv.Firmware, firmwareErr = m.firmware(brief) })
 	readers.Go(func() { inv.BMCAddress, bmcErr = await(brief, &m.reads, "bmc", m.bmcAddress) })
-	readers.Go(func() { inv.Disks, diskErrs = m.disks(ctx, names) })
+	for i, name := range names {
+		readers.Go(func() { inv.Disks[i], diskErrs[i] = m.Disk(ctx, name) })
+	}
 	for i := range inv.Interfaces {
 		readers.Go(func() { nicErrs[i] = m.readLink(brief, &inv.Interfaces[i]) })
 	}
