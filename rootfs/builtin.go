@@ -24,6 +24,8 @@ type Builtin struct {
 	Kernel string
 	// Modules is the kernel's own folder, such as /lib/modules/6.1.0-59-amd64.
 	Modules string
+	// Arch is that of the machines that can boot the image.
+	Arch boot.Arch
 }
 
 // FindBuiltin checks a kernel and its modules. It finds whichever is empty
@@ -50,7 +52,7 @@ func findBuiltin(root, kernel, modules string) (Builtin, error) {
 			return Builtin{}, fmt.Errorf("found no modules for the kernel %s: set discovery.modules", kernel)
 		}
 	}
-	b := Builtin{Kernel: kernel, Modules: modules}
+	b := Builtin{Kernel: kernel, Modules: modules, Arch: header.arch}
 	if err := b.checkRelease(header.release); err != nil {
 		return Builtin{}, err
 	}
@@ -138,12 +140,6 @@ func (b Builtin) checkRelease(release string) error {
 	return nil
 }
 
-// Arch gives the architecture of the machines that can boot the image.
-func (b Builtin) Arch() (boot.Arch, error) {
-	header, err := readKernel(b.Kernel)
-	return header.arch, err
-}
-
 type kernelHeader struct {
 	arch boot.Arch
 	// release is empty on arm64, whose header has none.
@@ -185,36 +181,25 @@ const imageFormat = 2
 // Fingerprint gives a short name for the kernel and the image that
 // [Builtin.WriteInitrd] would write. It reads the sizes and times of files,
 // not their contents.
-func (b Builtin) Fingerprint(agent []byte) (string, error) {
-	tree, err := scanModules(b.Modules)
-	if err != nil {
-		return "", err
+func (b Builtin) Fingerprint(agent []byte) string {
+	sum := sha256.New()
+	fmt.Fprintln(sum, imageFormat, drivers, sha256.Sum256(agent))
+	// What cannot be read counts as missing. The build reports it, if it matters.
+	add := func(path string) {
+		if info, err := os.Stat(path); err == nil {
+			fmt.Fprintln(sum, path, info.Size(), info.ModTime().UnixNano())
+		}
 	}
-	paths := []string{b.Kernel}
-	for _, path := range tree.files {
-		paths = append(paths, path)
-	}
-	for _, dir := range b.firmwareDirs() {
-		// Firmware is optional, so a folder that cannot be read counts as empty.
+	add(b.Kernel)
+	for _, dir := range append(b.firmwareDirs(), b.Modules) {
 		_ = filepath.WalkDir(dir+"/", func(path string, entry fs.DirEntry, err error) error {
 			if err == nil && entry.Type().IsRegular() {
-				paths = append(paths, path)
+				add(path)
 			}
 			return nil
 		})
 	}
-	slices.Sort(paths)
-
-	sum := sha256.New()
-	fmt.Fprintln(sum, imageFormat, drivers, sha256.Sum256(agent))
-	for _, path := range paths {
-		info, err := os.Stat(path)
-		if err != nil {
-			return "", fmt.Errorf("cannot read a part of the built-in image (%w): check discovery.kernel and discovery.modules", err)
-		}
-		fmt.Fprintln(sum, path, info.Size(), info.ModTime().UnixNano())
-	}
-	return hex.EncodeToString(sum.Sum(nil)[:8]), nil
+	return hex.EncodeToString(sum.Sum(nil)[:8])
 }
 
 // firmwareDirs lists the firmware beside the modules, then this box's own.

@@ -71,7 +71,7 @@ func object(info ...string) []byte {
 
 // addKernel lays a release out as its package does.
 func addKernel(t *testing.T, root, release string) Builtin {
-	b := Builtin{Kernel: root + "/boot/vmlinuz-" + release, Modules: root + "/lib/modules/" + release}
+	b := Builtin{Kernel: root + "/boot/vmlinuz-" + release, Modules: root + "/lib/modules/" + release, Arch: boot.AMD64}
 	image := make([]byte, 0x400)
 	copy(image[0x202:], "HdrS")
 	image[0x20f], image[0x236] = 1, 1
@@ -88,7 +88,7 @@ func TestFindBuiltin(t *testing.T) {
 	if err := os.RemoveAll(bare.Modules); err != nil {
 		t.Fatal(err)
 	}
-	renamed := Builtin{Kernel: t.TempDir() + "/linux", Modules: old.Modules}
+	renamed := Builtin{Kernel: t.TempDir() + "/linux", Modules: old.Modules, Arch: boot.AMD64}
 	put(t, renamed.Kernel, must(os.ReadFile(old.Kernel)))
 
 	for given, want := range map[Builtin]Builtin{
@@ -104,13 +104,13 @@ func TestFindBuiltin(t *testing.T) {
 		}
 	}
 	for given, want := range map[Builtin]string{
-		{}:                              "install a kernel package",
-		{Kernel: root + "/missing"}:     "cannot read the kernel",
-		{Kernel: bare.Kernel}:           "set discovery.modules",
-		{Modules: root}:                 "set discovery.kernel",
-		{old.Kernel, newest.Modules}:    "to one release",
-		{old.Kernel, root + "/missing"}: "cannot read the kernel's modules",
-		{old.Kernel, root + "/boot"}:    "holds no drivers",
+		{}:                          "install a kernel package",
+		{Kernel: root + "/missing"}: "cannot read the kernel",
+		{Kernel: bare.Kernel}:       "set discovery.modules",
+		{Modules: root}:             "set discovery.kernel",
+		{Kernel: old.Kernel, Modules: newest.Modules}:    "to one release",
+		{Kernel: old.Kernel, Modules: root + "/missing"}: "cannot read the kernel's modules",
+		{Kernel: old.Kernel, Modules: root + "/boot"}:    "holds no drivers",
 	} {
 		if _, err := findBuiltin(t.TempDir(), given.Kernel, given.Modules); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("given %v: got %v, want %q", given, err, want)
@@ -129,7 +129,7 @@ func TestArch(t *testing.T) {
 		"\x1f\x8b":                                              "",
 	} {
 		put(t, b.Kernel, []byte(image))
-		if got, err := b.Arch(); got != want || (err != nil) != (want == "") {
+		if got, err := readKernel(b.Kernel); got.arch != want || (err != nil) != (want == "") {
 			t.Errorf("got %q, error %v; want %q", got, err, want)
 		}
 	}
@@ -230,8 +230,8 @@ func TestFingerprintFollowsEveryInput(t *testing.T) {
 		func() { put(t, root+"/lib/firmware/a.fw", nil) },
 	} {
 		change()
-		got := must(b.Fingerprint(agent))
-		if seen[got] || got != must(b.Fingerprint(agent)) {
+		got := b.Fingerprint(agent)
+		if seen[got] || got != b.Fingerprint(agent) {
 			t.Errorf("change %d: %s is old or unstable", i, got)
 		}
 		seen[got] = true

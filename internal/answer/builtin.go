@@ -87,19 +87,11 @@ func (b *Builtin) build(ctx context.Context, settings config.Discovery) (builtin
 	if err != nil {
 		return builtinImage{}, err
 	}
-	arch, err := source.Arch()
+	agent, err := b.agent(source.Arch)
 	if err != nil {
 		return builtinImage{}, err
 	}
-	agent, err := b.agent(arch)
-	if err != nil {
-		return builtinImage{}, err
-	}
-	fingerprint, err := source.Fingerprint(agent)
-	if err != nil {
-		return builtinImage{}, err
-	}
-	image := builtinImage{dir: path.Join(builtinDir, fingerprint), arch: arch}
+	image := builtinImage{dir: path.Join(builtinDir, source.Fingerprint(agent)), arch: source.Arch}
 	dir := filepath.Join(b.assetsDir, image.dir)
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return builtinImage{}, err

@@ -40,7 +40,7 @@ func (e *exam) checkDiscovery(_ context.Context, c *Check) {
 		c.add(Failed, "there is no CentOS Stream image, which `discovery.image: kickstart` boots", fetchCentOS+", or set `discovery.image: auto`")
 		return
 	default:
-		source, arch, err := e.builtin()
+		source, err := e.builtin()
 		if err != nil {
 			cause, cure := err.Error(), "mend that"
 			if errors.Is(err, fs.ErrPermission) {
@@ -52,7 +52,7 @@ func (e *exam) checkDiscovery(_ context.Context, c *Check) {
 			c.add(Failed, cause, cure)
 			return
 		}
-		image, arches = "the built-in image, from "+source.Kernel, []boot.Arch{arch}
+		image, arches = "the built-in image, from "+source.Kernel, []boot.Arch{source.Arch}
 	}
 	var names []string
 	for _, arch := range arches {
@@ -66,14 +66,11 @@ func (e *exam) checkDiscovery(_ context.Context, c *Check) {
 }
 
 // builtin looks for the kernel as the account, since some distributions keep theirs for root.
-func (e *exam) builtin() (source rootfs.Builtin, arch boot.Arch, err error) {
+func (e *exam) builtin() (source rootfs.Builtin, err error) {
 	failure := e.server.Do(func() {
 		source, err = rootfs.FindBuiltin(e.cfg.Discovery.Kernel, e.cfg.Discovery.Modules)
-		if err == nil {
-			arch, err = source.Arch()
-		}
 	})
-	return source, arch, errors.Join(err, failure)
+	return source, errors.Join(err, failure)
 }
 
 func (e *exam) checkImages(_ context.Context, c *Check) {
