@@ -143,7 +143,10 @@ func (m *module) parseInfo() error {
 		case "depends":
 			m.Before = append(m.Before, strings.Fields(strings.ReplaceAll(value, ",", " "))...)
 		case "softdep":
-			m.parseSoftdep(value)
+			// It has the form "pre: a b post: c".
+			before, after, _ := strings.Cut(strings.ReplaceAll(value, "pre:", ""), "post:")
+			m.Before = append(m.Before, strings.Fields(before)...)
+			m.After = append(m.After, strings.Fields(after)...)
 		case "firmware":
 			m.firmware = append(m.firmware, value)
 		case "vermagic":
@@ -151,21 +154,6 @@ func (m *module) parseInfo() error {
 		}
 	}
 	return nil
-}
-
-// parseSoftdep reads the form "pre: a b post: c".
-func (m *module) parseSoftdep(value string) {
-	list := &m.Before
-	for _, word := range strings.Fields(value) {
-		switch word {
-		case "pre:":
-			list = &m.Before
-		case "post:":
-			list = &m.After
-		default:
-			*list = append(*list, word)
-		}
-	}
 }
 
 // readUnpacked reads a module or firmware file, compressed or not.

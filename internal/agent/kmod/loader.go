@@ -102,17 +102,13 @@ func (l *Loader) LoadForDevices() error {
 // modaliases reads uevent files, as some buses (mmc) have no modalias file.
 func (l *Loader) modaliases() []string {
 	var aliases []string
-	buses, _ := fs.ReadDir(l.root, "sys/bus")
-	for _, bus := range buses {
-		dir := "sys/bus/" + bus.Name() + "/devices"
-		devices, _ := fs.ReadDir(l.root, dir)
-		for _, device := range devices {
-			// A device may be gone by now.
-			uevent, _ := fs.ReadFile(l.root, dir+"/"+device.Name()+"/uevent")
-			for line := range strings.Lines(string(uevent)) {
-				if alias, ok := strings.CutPrefix(line, "MODALIAS="); ok {
-					aliases = append(aliases, strings.TrimSpace(alias))
-				}
+	devices, _ := fs.Glob(l.root, "sys/bus/*/devices/*")
+	for _, device := range devices {
+		// A device may be gone by now.
+		uevent, _ := fs.ReadFile(l.root, device+"/uevent")
+		for line := range strings.Lines(string(uevent)) {
+			if alias, ok := strings.CutPrefix(line, "MODALIAS="); ok {
+				aliases = append(aliases, strings.TrimSpace(alias))
 			}
 		}
 	}
