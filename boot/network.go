@@ -111,14 +111,14 @@ func (n Network) bondedArgs(booted MAC) []string {
 	return append(args, n.nameservers()...)
 }
 
-// What bond= can carry. It has no way to quote a colon.
+// What bond= can carry. Colons and commas separate its parts.
 var (
 	argName   = regexp.MustCompile(`^[\w.-]+$`)
-	argOption = regexp.MustCompile(`^\w+=[\w.,+-]+$`)
+	argOption = regexp.MustCompile(`^\w+=[\w.+-]+$`)
 )
 
 func (b Bond) args(booted MAC) []string {
-	var args, names, options []string
+	var args, names []string
 	outside := true
 	for i, port := range b.Members {
 		// A member without a MAC may be the NIC that booted.
@@ -131,16 +131,7 @@ func (b Bond) args(booted MAC) []string {
 			names = append(names, port.Name)
 		}
 	}
-	for _, option := range b.DriverOptions() {
-		switch {
-		case !argOption.MatchString(option):
-		case strings.Contains(option, ","):
-			// NetworkManager reads a word in brackets as one option.
-			options = append(options, "["+option+"]")
-		default:
-			options = append(options, option)
-		}
-	}
+	options := slices.DeleteFunc(b.DriverOptions(), func(option string) bool { return !argOption.MatchString(option) })
 	args = append(args, "bond=bond0:"+strings.Join(names, ",")+":"+strings.Join(options, ","))
 	if outside {
 		// The bond has taken this NIC's MAC.

@@ -17,9 +17,6 @@ import (
 // bootDeviceName stands in errors where a fragment's file would.
 const bootDeviceName = "the profile's mirror and encryption"
 
-// bootDeviceLayouts has Butane's name for the partition layout of each architecture.
-var bootDeviceLayouts = map[boot.Arch]string{boot.AMD64: "x86_64", boot.ARM64: "aarch64"}
-
 // BootDevice gives the Ignition config, in spec 3.2, that moves the system at
 // its first boot to a RAID 1 of the devices in mirror, to an encrypted root
 // filesystem, or to both. Every device in mirror loses its partition table.
@@ -27,11 +24,7 @@ var bootDeviceLayouts = map[boot.Arch]string{boot.AMD64: "x86_64", boot.ARM64: "
 func BootDevice(arch boot.Arch, mirror []string, encrypt profiles.Encrypt) (profiles.Fragment, error) {
 	config := fcos.Config{Config: base.Config{Variant: "fcos", Version: "1.3.0"}}
 	if len(mirror) > 0 {
-		layout, ok := bootDeviceLayouts[arch]
-		if !ok {
-			return profiles.Fragment{}, fmt.Errorf("%s: a mirror has no partition layout for the architecture %q", bootDeviceName, arch)
-		}
-		config.BootDevice.Layout = &layout
+		config.BootDevice.Layout = new(arch.Linux())
 		config.BootDevice.Mirror.Devices = mirror
 	}
 	if encrypt.TPM2 {

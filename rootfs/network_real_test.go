@@ -242,15 +242,15 @@ func TestInstallerBondsEarly(t *testing.T) {
 	})
 }
 
-func TestBondWithoutThePXENICAndWithARPTargets(t *testing.T) {
+func TestBondWithoutThePXENICAndWithAnARPTarget(t *testing.T) {
 	nm := unpackNetworkManager(t)
 	n := boot.Network{Bond: &boot.Bond{
 		Members: []boot.Port{{MAC: nicMAC(2)}, {MAC: nicMAC(3)}}, Mode: "active-backup", Early: true,
-		Options: map[string]string{"arp_interval": "200", "arp_ip_target": "192.0.2.1,192.0.2.2"},
+		Options: map[string]string{"arp_interval": "200", "arp_ip_target": "192.0.2.1"},
 	}}
 	installed, early := nm.parsed(t, n), nm.generated(t, n)
 	for _, bond := range []profile{installed["bootd-bond"], early["bond0"]} {
-		bond.expect(t, "bond.mode=active-backup", "bond.miimon=", "bond.arp_interval=200", "bond.arp_ip_target=192.0.2.1,192.0.2.2")
+		bond.expect(t, "bond.mode=active-backup", "bond.miimon=", "bond.arp_interval=200", "bond.arp_ip_target=192.0.2.1")
 	}
 	for _, pxe := range []profile{installed["bootd-pxe"], early["52:54:00:aa:bb:01"]} {
 		pxe.expect(t, "ethernet.mac-address=52:54:00:aa:bb:01", "ipv4.method=disabled", "ipv6.method=disabled")
