@@ -140,13 +140,7 @@ func (s *Settings) read(data []byte, hostname, ip func(*yamlfile.Node) error) er
 		"bmc":         s.bmc.read,
 		"then":        yamlfile.Into(&s.then, yamlfile.Choice(boot.RoleWorker)),
 		"boot":        yamlfile.Into(&s.bootAlways, parseBoot),
-	}
-	for key, read := range keys {
-		keys[key] = func(n *yamlfile.Node) error {
-			s.lines[key] = n.Line()
-			return read(n)
-		}
-	}
+	}.Noting(s.lines, "")
 	keys.Alias("root_device_hints", "disk")
 	for _, entry := range root.Entries() {
 		if strings.EqualFold(entry.Name(), "mirror") {

@@ -29,9 +29,9 @@ type TLS struct {
 
 func (c *Config) adminKeys(dir string) yamlfile.Keys {
 	return yamlfile.Keys{
-		"listen":     c.noted("admin.listen", yamlfile.Into(&c.Admin, parseListen)),
+		"listen":     yamlfile.Into(&c.Admin, parseListen),
 		"names":      yamlfile.Append(&c.AdminNames, parseAdminName),
-		"token_file": c.noted("admin.token_file", yamlfile.Into(&c.AdminTokenFile, pathFrom(dir))),
+		"token_file": yamlfile.Into(&c.AdminTokenFile, pathFrom(dir)),
 		"tls":        func(n *yamlfile.Node) error { return c.AdminTLS.read(n, dir) },
 	}
 }

@@ -77,16 +77,20 @@ func (c *Config) check() error {
 	}
 	subnets := c.Subnets()
 	for i, s := range subnets {
-		key := subnetKeys(i)
+		cidr, pool, gateway := "network.cidr", "dhcp.range", "network.gateway"
+		if i > 0 {
+			prefix := subnetPrefix(i - 1)
+			cidr, pool, gateway = prefix+"cidr", prefix+"range", prefix+"gateway"
+		}
 		for _, earlier := range subnets[:i] {
 			if s.CIDR.Overlaps(earlier.CIDR) {
-				return c.errorf(key.cidr, "%s overlaps %s: list each network once, and leave out bootd's own", s.CIDR, earlier.CIDR)
+				return c.errorf(cidr, "%s overlaps %s: list each network once, and leave out bootd's own", s.CIDR, earlier.CIDR)
 			}
 		}
 		if s.CIDR.IsValid() && s.Gateway.IsValid() && !s.IsHost(s.Gateway) {
-			return c.errorf(key.gateway, "%s is not a host address in %s: use the router's address on that network", s.Gateway, s.CIDR)
+			return c.errorf(gateway, "%s is not a host address in %s: use the router's address on that network", s.Gateway, s.CIDR)
 		}
-		if err := c.checkRange(s, key.pool); err != nil {
+		if err := c.checkRange(s, pool); err != nil {
 			return err
 		}
 	}

@@ -33,11 +33,7 @@ func Load(dir string) (*Config, error) {
 		Discovery: Discovery{Image: ImageAuto},
 		lines:     map[string]int{},
 	}
-	keys := c.keys(dir)
-	for key, read := range keys {
-		keys[key] = c.noted(key, read)
-	}
-	if err := root.Read(keys); err != nil {
+	if err := root.Read(c.keys(dir).Noting(c.lines, "")); err != nil {
 		return nil, err
 	}
 	if err := c.check(); err != nil {
@@ -65,33 +61,33 @@ func read(dir string) ([]byte, error) {
 func (c *Config) keys(dir string) yamlfile.Keys {
 	return yamlfile.Keys{
 		"interface": yamlfile.Into(&c.Interface, parseInterface),
-		"network": section(yamlfile.Keys{
-			"cidr":       c.noted("network.cidr", yamlfile.Into(&c.Network.CIDR, parseCIDR)),
-			"gateway":    c.noted("network.gateway", yamlfile.Into(&c.Network.Gateway, parseAddr)),
+		"network": c.section("network", yamlfile.Keys{
+			"cidr":       yamlfile.Into(&c.Network.CIDR, parseCIDR),
+			"gateway":    yamlfile.Into(&c.Network.Gateway, parseAddr),
 			"dns":        yamlfile.Append(&c.Network.DNS, parseAddr),
 			"forwarders": yamlfile.Append(&c.Network.Forwarders, parseAddr),
 			"ntp":        yamlfile.Append(&c.Network.NTP, parseAddr),
 			"vlan":       yamlfile.Into(&c.Network.VLAN, parseVLAN),
 		}),
-		"dhcp": section(yamlfile.Keys{
+		"dhcp": c.section("dhcp", yamlfile.Keys{
 			"mode":       yamlfile.Into(&c.DHCP.Mode, parseMode),
-			"range":      c.noted("dhcp.range", yamlfile.Into(&c.DHCP.Range, parseRange)),
+			"range":      yamlfile.Into(&c.DHCP.Range, parseRange),
 			"lease_time": yamlfile.Into(&c.DHCP.LeaseTime, parseLeaseTime),
 			"subnets":    c.readSubnets,
 		}),
-		"http":        section(yamlfile.Keys{"port": c.noted("http.port", yamlfile.Into(&c.HTTPPort, parsePort))}),
-		"tftp":        section(yamlfile.Keys{"max_block_size": yamlfile.Into(&c.TFTPBlockSize, parseBlockSize)}),
+		"http":        c.section("http", yamlfile.Keys{"port": yamlfile.Into(&c.HTTPPort, parsePort)}),
+		"tftp":        c.section("tftp", yamlfile.Keys{"max_block_size": yamlfile.Into(&c.TFTPBlockSize, parseBlockSize)}),
 		"secure_boot": yamlfile.Into(&c.SecureBoot, yamlfile.Bool),
 		"loader":      yamlfile.Append(&c.Loaders, boot.ParseLoaderName),
 		"kernel_args": yamlfile.KernelArgs(&c.KernelArgs),
-		"admin":       section(c.adminKeys(dir)),
-		"discovery": section(yamlfile.Keys{
+		"admin":       c.section("admin", c.adminKeys(dir)),
+		"discovery": c.section("discovery", yamlfile.Keys{
 			"image":   yamlfile.Into(&c.Discovery.Image, yamlfile.Choice(ImageAuto, ImageKickstart, ImageBuiltin)),
 			"kernel":  yamlfile.Into(&c.Discovery.Kernel, pathFrom(dir)),
 			"modules": yamlfile.Into(&c.Discovery.Modules, pathFrom(dir)),
 		}),
 		"ssh_authorized_keys": yamlfile.Append(&c.SSHKeys, parseSSHKey),
-		"install": section(yamlfile.Keys{
+		"install": c.section("install", yamlfile.Keys{
 			"checks": yamlfile.Into(&c.Install.WarnOnly, either("enforce", "warn")),
 			"reboot": yamlfile.Into(&c.Install.ManualReboot, either("auto", "manual")),
 			"build":  yamlfile.Into(&c.Install.Build, parseBuild),
@@ -100,27 +96,19 @@ func (c *Config) keys(dir string) yamlfile.Keys {
 	}
 }
 
-func section(keys yamlfile.Keys) func(*yamlfile.Node) error {
-	return func(n *yamlfile.Node) error { return n.Read(keys) }
-}
-
-// noted keeps a setting's line for the checks that compare it with others.
-func (c *Config) noted(key string, read func(*yamlfile.Node) error) func(*yamlfile.Node) error {
-	return func(n *yamlfile.Node) error {
-		c.lines[key] = n.Line()
-		return read(n)
-	}
+// section keeps the lines of its settings, for the checks that compare them with others.
+func (c *Config) section(name string, keys yamlfile.Keys) func(*yamlfile.Node) error {
+	return func(n *yamlfile.Node) error { return n.Read(keys.Noting(c.lines, name+".")) }
 }
 
 func (c *Config) readSubnets(list *yamlfile.Node) error {
 	for i, n := range list.Items() {
 		var s Subnet
-		key := subnetKeys(i + 1)
 		if err := n.Read(yamlfile.Keys{
-			"cidr":    c.noted(key.cidr, yamlfile.Into(&s.CIDR, parseCIDR)),
-			"range":   c.noted(key.pool, yamlfile.Into(&s.Range, parseRange)),
-			"gateway": c.noted(key.gateway, yamlfile.Into(&s.Gateway, parseAddr)),
-		}); err != nil {
+			"cidr":    yamlfile.Into(&s.CIDR, parseCIDR),
+			"range":   yamlfile.Into(&s.Range, parseRange),
+			"gateway": yamlfile.Into(&s.Gateway, parseAddr),
+		}.Noting(c.lines, subnetPrefix(i))); err != nil {
 			return err
 		}
 		if !s.CIDR.IsValid() {
@@ -157,13 +145,4 @@ func (c *Config) readCluster(n *yamlfile.Node, dir string) error {
 	return nil
 }
 
-type subnetKey struct{ cidr, pool, gateway string }
-
-// subnetKeys names the settings of an entry in [Config.Subnets].
-func subnetKeys(i int) subnetKey {
-	if i == 0 {
-		return subnetKey{"network.cidr", "dhcp.range", "network.gateway"}
-	}
-	prefix := fmt.Sprintf("dhcp.subnets[%d].", i-1)
-	return subnetKey{prefix + "cidr", prefix + "range", prefix + "gateway"}
-}
+func subnetPrefix(i int) string { return fmt.Sprintf("dhcp.subnets[%d].", i) }

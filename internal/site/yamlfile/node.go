@@ -102,6 +102,17 @@ func (k Keys) Alias(alias, key string) {
 	k[alias] = k[key]
 }
 
+// Noting has each reader also put its key's line in lines, under prefix and the key.
+func (k Keys) Noting(lines map[string]int, prefix string) Keys {
+	for key, read := range k {
+		k[key] = func(n *Node) error {
+			lines[prefix+key] = n.line
+			return read(n)
+		}
+	}
+	return k
+}
+
 // Read calls the reader of each key in the file's order, and refuses any other
 // key. Keys match in any letter case. One without a value counts as left out.
 func (n *Node) Read(keys Keys) error {
