@@ -1,10 +1,8 @@
 package site
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -66,9 +64,7 @@ func (l *loader) build(now time.Time) *Snapshot {
 	b := &builder{loader: l, beside: map[string][]*source{}, groupFiles: map[string][]*source{},
 		groups: map[string]*profiles.Settings{}, broken: map[string]bool{},
 		rejected: map[*source]*profiles.Fault{}, noted: map[profiles.Fault]int{}}
-	sources := slices.SortedFunc(maps.Values(l.sources), func(a, b *source) int {
-		return cmp.Or(cmp.Compare(a.kind, b.kind), strings.Compare(a.file, b.file))
-	})
+	sources := l.sortedSources()
 	hostFiles := b.sortOut(sources)
 	b.settleMACs(hostFiles)
 	b.collectMachineConfigs(sources)

@@ -1,7 +1,9 @@
 package site
 
 import (
+	"cmp"
 	"crypto/sha256"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -51,6 +53,8 @@ type loader struct {
 	shortGrace time.Duration
 
 	sources map[string]*source
+	// sorted is nil once a source has come or gone.
+	sorted  []*source
 	catalog assets.Catalog
 	// These say why profiles/, manifests/ and assets/ could not be listed, or are empty.
 	unlisted, manifestsUnlisted, unscanned string
@@ -86,6 +90,16 @@ func newLoader(dir string, cfg *config.Config, reserve func(ipam.Requests) []ipa
 }
 
 func (l *loader) path(file string) string { return l.dir + "/" + file }
+
+// sortedSources gives the sources by kind, and then by name.
+func (l *loader) sortedSources() []*source {
+	if l.sorted == nil {
+		l.sorted = slices.SortedFunc(maps.Values(l.sources), func(a, b *source) int {
+			return cmp.Or(cmp.Compare(a.kind, b.kind), strings.Compare(a.file, b.file))
+		})
+	}
+	return l.sorted
+}
 
 // touch records that a file has changed.
 func (l *loader) touch(s *source) {

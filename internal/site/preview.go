@@ -24,7 +24,7 @@ func (l *loader) overlay(file string, content []byte) {
 	if old := l.sources[file]; old != nil {
 		edited.kept = old.kept
 	}
-	l.sources[file] = edited
+	l.sources[file], l.sorted = edited, nil
 	l.take(edited, content, nil)
 }
 
@@ -33,7 +33,7 @@ func (l *loader) overlay(file string, content []byte) {
 func (l *loader) scratchCopy() *loader {
 	c := *l
 	c.unsaved, c.renderings = map[string][]byte{}, maps.Clone(l.renderings)
-	c.sources = make(map[string]*source, len(l.sources))
+	c.sources, c.sorted = make(map[string]*source, len(l.sources)), nil
 	for file, s := range l.sources {
 		c.sources[file] = new(*s)
 	}

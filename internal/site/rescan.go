@@ -84,6 +84,7 @@ func (l *loader) scan(now time.Time) (again bool) {
 		}
 		l.keep(s, nil)
 		delete(l.sources, file)
+		l.sorted = nil
 		l.touch(s)
 	}
 	return again
@@ -104,7 +105,9 @@ func (l *loader) scanFile(file string, now time.Time) bool {
 	if isAbsent(l.path(file), err) {
 		return false
 	}
-	l.sources[file] = s
+	if l.sources[file] == nil {
+		l.sources[file], l.sorted = s, nil
+	}
 	s.unreadable, s.missing = err != nil, grace{}
 	sum := sha256.Sum256(data)
 	edited := sum != s.sum
