@@ -144,7 +144,7 @@ func (b *builder) layer(s *source, settings *profiles.Settings) *candidate {
 	merged, err := profiles.Merge(settings, b.groups)
 	h := &candidate{Profile: merged.Profile, source: s, pool: merged.Needs, groupPool: merged.Pool}
 	if err != nil {
-		b.holdFor(h, faultOf(s, err))
+		b.holdFor(h, faultOf(s.file, err))
 	}
 	if role := b.sources[roleFiles[h.Role]]; role != nil {
 		h.uses = append(h.uses, role)

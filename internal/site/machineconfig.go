@@ -99,7 +99,7 @@ func parseMachineConfig(file string, doc document, o object) machineConfig {
 	}
 	fragment, _, err := profiles.ParseIgnition(file, spec.Config)
 	if err != nil {
-		return refuse("spec.config: " + faultOf(&source{}, err).Message)
+		return refuse("spec.config: " + faultOf(file, err).Message)
 	}
 	storage, _ := json.Marshal(keys) // It was decoded from JSON.
 	config.storage, config.fragment, config.digest = string(storage), fragment, sha256.Sum256(fragment.JSON)

@@ -225,7 +225,7 @@ func embeddedMachineConfigs(file string, files []types.File) (configs []machineC
 			found, err = parseManifest(name, data)
 		}
 		if err != nil {
-			found = []machineConfig{{fault: faultOf(&source{file: name}, err)}}
+			found = []machineConfig{{fault: faultOf(name, err)}}
 		}
 		for _, config := range found {
 			config.fragment.File = fmt.Sprintf("%s (%s)", file, name)

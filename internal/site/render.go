@@ -41,7 +41,7 @@ func (b *builder) render(h *candidate, s *source, v *version) *rendering {
 func (b *builder) renderAnew(h *candidate, s *source, v *version) *rendering {
 	text, err := v.template.Render(&h.Profile)
 	if err != nil {
-		return &rendering{fault: faultOf(s, err), unrun: true}
+		return &rendering{fault: faultOf(s.file, err), unrun: true}
 	}
 	r := &rendering{sum: text.Sum()}
 	if known := b.renderings[r.sum]; known != nil && !known.outdated {
@@ -54,7 +54,7 @@ func (b *builder) renderAnew(h *candidate, s *source, v *version) *rendering {
 		r.result, err = r.translate(text, b.dir)
 	}
 	if err != nil {
-		r.fault = faultOf(s, err)
+		r.fault = faultOf(s.file, err)
 	}
 	return r
 }

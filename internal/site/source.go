@@ -240,17 +240,17 @@ func (s *source) set(v *version, err error) bool {
 		s.latest, s.fault = v, nil
 		return true
 	}
-	fault := faultOf(s, err)
+	fault := faultOf(s.file, err)
 	news := s.fault == nil || *s.fault != *fault
 	s.latest, s.fault = nil, fault
 	return news
 }
 
-func faultOf(s *source, err error) *profiles.Fault {
+func faultOf(file string, err error) *profiles.Fault {
 	if fault, ok := errors.AsType[*profiles.Fault](err); ok {
 		return fault
 	}
-	return &profiles.Fault{File: s.file, Message: err.Error()}
+	return &profiles.Fault{File: file, Message: err.Error()}
 }
 
 // wanted is the version that the file would have in force, rivals aside. A
