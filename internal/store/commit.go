@@ -3,9 +3,11 @@ package store
 import (
 	"context"
 	"encoding/json"
-	"maps"
 	"slices"
+	"sync"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 const (
@@ -34,16 +36,15 @@ func (tx *Tx) OnFailure(undo func(*Tx)) { tx.undos = append(tx.undos, undo) }
 
 // Commit is the changes that go to the backend together.
 type Commit struct {
-	store *Store
-	// values has the new records of each table. A nil value deletes.
-	values map[table]map[string]any
+	store  *Store
+	values tableValues
 	undos  []func(*Tx)
 	done   chan struct{}
 	err    error
 }
 
 func (s *Store) newCommit() *Commit {
-	return &Commit{store: s, values: map[table]map[string]any{}, done: make(chan struct{})}
+	return &Commit{store: s, values: tableValues{}, done: make(chan struct{})}
 }
 
 // Start has the commit made now, and not at the next tick.
@@ -71,13 +72,6 @@ func (c *Commit) Wait(ctx context.Context) error {
 	}
 }
 
-func (c *Commit) put(t table, key string, value any) {
-	if c.values[t] == nil {
-		c.values[t] = map[string]any{}
-	}
-	c.values[t][key] = value
-}
-
 // undo puts the restored values in c.
 func (c *Commit) undo(undos []func(*Tx)) {
 	for _, undo := range slices.Backward(undos) {
@@ -93,6 +87,9 @@ func (c *Commit) finish(err error) {
 // write is the only goroutine that uses the backend once the store is open.
 func (s *Store) write() {
 	defer close(s.closed)
+	// A large site's copy takes long to encode, and no commit may wait for that.
+	var copier sync.WaitGroup
+	copier.Go(func() { wait.Until(s.saveRecoveryCopy, tick, s.closing) })
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
 	for {
@@ -106,12 +103,10 @@ func (s *Store) write() {
 				_ = s.load() // Down has the error.
 			}
 			s.flush()
-			s.saveRecoveryCopy()
 		case <-s.closing:
 			s.flush()
-			s.recovery.wait()
+			copier.Wait()
 			s.saveRecoveryCopy()
-			s.recovery.wait()
 			s.stop()
 			return
 		}
@@ -146,7 +141,7 @@ func (s *Store) flush() {
 	s.pending, s.writing = s.newCommit(), c
 	s.mu.Unlock()
 
-	err := s.markers.around(consentsAfter(c), func() error { return s.send(c, now) })
+	err := s.markers.around(consentsIn(c.values), func() error { return s.send(c, now) })
 
 	s.mu.Lock()
 	s.writing = nil
@@ -177,9 +172,7 @@ func (s *Store) send(c *Commit, now time.Time) (err error) {
 	if err := s.opts.Backend.Commit(records); err != nil {
 		return err
 	}
-	for t, values := range c.values {
-		s.recovery.update(t, values)
-	}
+	s.recovery.update(c.values)
 	return nil
 }
 
@@ -189,15 +182,8 @@ func (s *Store) send(c *Commit, now time.Time) (err error) {
 func (s *Store) rollBack(failed *Commit, err error) {
 	later := s.pending
 	s.pending = s.newCommit()
-	for _, c := range []*Commit{failed, later} {
-		for t, values := range c.values {
-			if s.pending.values[t] == nil {
-				s.pending.values[t] = values
-			} else {
-				maps.Copy(s.pending.values[t], values)
-			}
-		}
-	}
+	s.pending.values = failed.values
+	s.pending.values.putAll(later.values)
 	s.pending.undo(slices.Concat(failed.undos, later.undos))
 	later.finish(err)
 }

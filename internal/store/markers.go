@@ -27,8 +27,6 @@ type markers struct {
 	stored consentSet
 }
 
-func newMarkers(dirs []string) *markers { return &markers{dirs: dirs, held: map[consent]bool{}} }
-
 type recordID struct {
 	bucket Bucket
 	key    string
@@ -44,28 +42,14 @@ func consentOf(r recordID, id string) consent { return consent(digest(fmt.Sprint
 // consentSet has the consents of records. A record that is deleted has none.
 type consentSet map[recordID][]consent
 
-func (s consentSet) add(t table, values map[string]any) {
-	for key, value := range values {
-		consents, has := t.consents(key, value)
-		if !has {
-			return
+func consentsIn(records tableValues) consentSet {
+	set := consentSet{}
+	for t, values := range records {
+		for key, value := range values {
+			if consents, has := t.consents(key, value); has {
+				set[recordID{t.bucket(), key}] = consents
+			}
 		}
-		s[recordID{t.bucket(), key}] = consents
-	}
-}
-
-func consentsIn(loaded []loadedTable) consentSet {
-	set := consentSet{}
-	for _, l := range loaded {
-		set.add(l.table, l.values)
-	}
-	return set
-}
-
-func consentsAfter(c *Commit) consentSet {
-	set := consentSet{}
-	for t, values := range c.values {
-		set.add(t, values)
 	}
 	return set
 }

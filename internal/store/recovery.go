@@ -8,9 +8,8 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"sync"
 	"sync/atomic"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/bootd/bootd/internal/atomicfile"
 )
@@ -22,12 +21,11 @@ const recoveryFile = "recovery.json"
 // stamp again, and its address may be in no profile. It is written within a
 // second of a commit, and holds nothing that allows a write to a disk.
 type recovery struct {
-	dir     string
+	dir string
+	// mu guards records.
+	mu      sync.Mutex
 	records Records
 	saved   atomic.Bool
-	// writer runs one write at a time. A large site's copy takes long to encode,
-	// and no commit may wait for that.
-	writer errgroup.Group
 }
 
 type recoveryContents struct {
@@ -48,45 +46,40 @@ func (r *recovery) read() Records {
 	return contents.Records
 }
 
-// update takes in the values of one table that were loaded or committed.
-func (r *recovery) update(t table, values map[string]any) {
-	for key, value := range values {
-		var data []byte
-		if part, ok := t.recoverable(value); ok {
-			data, _ = json.Marshal(part) // The whole record has been encoded.
-		}
-		if bytes.Equal(data, r.records[t.bucket()][key]) {
-			continue
-		}
-		r.saved.Store(false)
-		if data == nil {
-			delete(r.records[t.bucket()], key)
-		} else {
-			r.records.set(t.bucket(), key, data)
+// update takes in values that were loaded or committed.
+func (r *recovery) update(changed tableValues) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for t, values := range changed {
+		for key, value := range values {
+			var data []byte
+			if part, ok := t.recoverable(value); ok {
+				data, _ = json.Marshal(part) // The whole record has been encoded.
+			}
+			if bytes.Equal(data, r.records[t.bucket()][key]) {
+				continue
+			}
+			r.saved.Store(false)
+			if data == nil {
+				delete(r.records[t.bucket()], key)
+			} else {
+				r.records.set(t.bucket(), key, data)
+			}
 		}
 	}
 }
 
-// save starts to write the copy, if it has changed. If that fails, or the last
-// write is still under way, the next call tries again.
+// save writes the copy, if it has changed. If that fails, the next call tries again.
 func (r *recovery) save() {
 	if r.saved.Swap(true) {
 		return
 	}
 	records := Records{}
+	r.mu.Lock()
 	for bucket, values := range r.records {
 		records[bucket] = maps.Clone(values)
 	}
-	started := r.writer.TryGo(func() error {
-		r.write(records)
-		return nil
-	})
-	if !started {
-		r.saved.Store(false)
-	}
-}
-
-func (r *recovery) write(records Records) {
+	r.mu.Unlock()
 	data, err := json.Marshal(recoveryContents{FormatVersion, records})
 	if err != nil || atomicfile.Write(filepath.Join(r.dir, recoveryFile), data, 0o600) != nil {
 		r.saved.Store(false)
@@ -94,6 +87,3 @@ func (r *recovery) write(records Records) {
 	}
 	removeFormat1Files(r.dir)
 }
-
-// wait returns once no write is under way.
-func (r *recovery) wait() { _ = r.writer.Wait() }

@@ -80,7 +80,7 @@ type Options struct {
 // Store runs transactions one at a time, and commits them in groups.
 type Store struct {
 	opts Options
-	// Only Open and then the writer's goroutine use tables, markers and recovery.
+	// Only Open and then the writer's goroutine use tables and markers.
 	tables   []table
 	markers  *markers
 	recovery recovery
@@ -109,10 +109,9 @@ func New(opts Options) *Store {
 		opts.RuntimeDirs = RuntimeDirs()
 	}
 	s := &Store{
-		opts: opts, markers: newMarkers(opts.RuntimeDirs), recovery: recovery{dir: opts.Dir},
+		opts: opts, markers: &markers{dirs: opts.RuntimeDirs}, recovery: recovery{dir: opts.Dir, records: Records{}},
 		wake: make(chan struct{}, 1), closing: make(chan struct{}), closed: make(chan struct{}),
 	}
-	s.recovery.writer.SetLimit(1)
 	s.pending = s.newCommit()
 	s.health.Store(&health{})
 	return s
@@ -203,7 +202,7 @@ func (s *Store) load() error {
 	if isNew {
 		records = s.recovery.read()
 	}
-	var loaded []loadedTable
+	var loaded tableValues
 	if err == nil {
 		loaded, err = s.decode(records)
 	}
@@ -221,41 +220,43 @@ func (s *Store) load() error {
 	// What was queued until now rests on the recovery copy.
 	s.pending.finish(s.Down())
 	s.pending = s.newCommit()
-	s.apply(loaded, records, doubted, isNew)
+	if isNew {
+		s.pending.values.putAll(loaded)
+	}
+	s.apply(loaded, records, doubted)
+	s.recovery.update(loaded)
 	s.setHealth(key, nil)
 	return nil
 }
 
 func (s *Store) loadRecoveryCopy() {
 	records := s.recovery.read()
-	loaded, err := s.decode(records)
-	if err != nil {
-		loaded, _ = s.decode(nil) // A damaged copy is no worse than none.
-	}
+	loaded, _ := s.decode(records) // A damaged copy is no worse than none.
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.apply(loaded, records, nil, false)
+	s.apply(loaded, records, nil)
 }
 
-func (s *Store) decode(records Records) (loaded []loadedTable, err error) {
+func (s *Store) decode(records Records) (tableValues, error) {
+	loaded := tableValues{}
 	for _, t := range s.tables {
-		l, err := t.decode(records[t.bucket()])
-		if err != nil {
-			return nil, fmt.Errorf("%w: restore %s from a backup, or remove the database and %s", err, s.opts.Dir, recoveryFile)
+		for key, data := range records[t.bucket()] {
+			value, err := t.decode(data)
+			if err != nil {
+				return nil, fmt.Errorf("record %q in %s is damaged: %w: restore %s from a backup, or remove the database and %s", key, t.bucket(), err, s.opts.Dir, recoveryFile)
+			}
+			loaded.put(t, key, value)
 		}
-		loaded = append(loaded, l)
 	}
 	return loaded, nil
 }
 
-// apply is called with s.mu held. With resave, every record is written again.
-func (s *Store) apply(loaded []loadedTable, records Records, doubted map[consent]bool, resave bool) {
+// apply is called with s.mu held.
+func (s *Store) apply(loaded tableValues, records Records, doubted map[consent]bool) {
 	tx := &Tx{commit: s.pending}
 	_ = tx.LastCommit.UnmarshalText(records[meta][writtenKey]) // A new store has none.
-	s.recovery.records = Records{}
-	for _, l := range loaded {
-		l.apply(tx, doubted, resave)
-		s.recovery.update(l.table, l.values)
+	for _, t := range s.tables {
+		t.load(tx, loaded[t], doubted)
 	}
 }
 

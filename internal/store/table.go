@@ -2,7 +2,6 @@ package store
 
 import (
 	"encoding/json"
-	"fmt"
 )
 
 // Table is a bucket of records of one type, with one owner. Its functions are
@@ -32,60 +31,64 @@ func Declare[V any](s *Store, t Table[V]) *Table[V] {
 }
 
 // Put writes a record. It is encoded later, so nothing that it refers to may change.
-func (t *Table[V]) Put(tx *Tx, key string, record V) { tx.commit.put(t, key, record) }
+func (t *Table[V]) Put(tx *Tx, key string, record V) { tx.commit.values.put(t, key, record) }
 
 // Delete removes a record, if there is one.
-func (t *Table[V]) Delete(tx *Tx, key string) { tx.commit.put(t, key, nil) }
+func (t *Table[V]) Delete(tx *Tx, key string) { tx.commit.values.put(t, key, nil) }
 
 // table is a Table of any type. Its methods take that type's values, or nil.
 type table interface {
 	bucket() Bucket
-	decode(map[string]json.RawMessage) (loadedTable, error)
+	decode(json.RawMessage) (any, error)
+	load(tx *Tx, values map[string]any, doubted map[consent]bool)
 	beforeCommit(*Tx)
 	recoverable(value any) (any, bool)
 	// consents is false for a table that never has any.
 	consents(key string, value any) ([]consent, bool)
 }
 
-// loadedTable is a table's records, before its owner has them.
-type loadedTable struct {
-	table  table
-	values map[string]any
-	apply  func(tx *Tx, doubted map[consent]bool, resave bool)
+// tableValues has decoded records by table and key. In a commit, nil deletes.
+type tableValues map[table]map[string]any
+
+func (v tableValues) put(t table, key string, value any) {
+	if v[t] == nil {
+		v[t] = map[string]any{}
+	}
+	v[t][key] = value
+}
+
+func (v tableValues) putAll(from tableValues) {
+	for t, values := range from {
+		for key, value := range values {
+			v.put(t, key, value)
+		}
+	}
 }
 
 func (t *Table[V]) bucket() Bucket { return t.Bucket }
 
-func (t *Table[V]) decode(stored map[string]json.RawMessage) (loadedTable, error) {
-	records, values := make(map[string]V, len(stored)), make(map[string]any, len(stored))
-	for key, data := range stored {
-		var record V
-		if err := json.Unmarshal(data, &record); err != nil {
-			return loadedTable{}, fmt.Errorf("record %q in %s is damaged: %w", key, t.Bucket, err)
+func (t *Table[V]) decode(data json.RawMessage) (any, error) {
+	var record V
+	err := json.Unmarshal(data, &record)
+	return record, err
+}
+
+// load gives the owner its records, less the doubted consents.
+func (t *Table[V]) load(tx *Tx, values map[string]any, doubted map[consent]bool) {
+	records := make(map[string]V, len(values))
+	for key, value := range values {
+		records[key] = value.(V)
+		if t.Consents == nil {
+			continue
 		}
-		records[key], values[key] = record, record
-	}
-	return loadedTable{t, values, func(tx *Tx, doubted map[consent]bool, resave bool) {
-		for key := range records {
-			if t.doubt(records, key, doubted) || resave {
+		for _, id := range t.Consents(records[key]) {
+			if doubted[consentOf(recordID{t.Bucket, key}, id)] {
+				records[key] = t.Doubt(records[key], id)
 				t.Put(tx, key, records[key])
 			}
 		}
-		t.Load(tx, records)
-	}}, nil
-}
-
-// doubt reports whether it has changed the record.
-func (t *Table[V]) doubt(records map[string]V, key string, doubted map[consent]bool) (changed bool) {
-	if t.Consents == nil {
-		return false
 	}
-	for _, id := range t.Consents(records[key]) {
-		if doubted[consentOf(recordID{t.Bucket, key}, id)] {
-			records[key], changed = t.Doubt(records[key], id), true
-		}
-	}
-	return changed
+	t.Load(tx, records)
 }
 
 func (t *Table[V]) beforeCommit(tx *Tx) {
