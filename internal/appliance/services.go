@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"net"
 	"net/netip"
-	"slices"
 	"syscall"
 
 	"github.com/bootd/bootd/dhcp"
@@ -22,35 +21,49 @@ import (
 	"github.com/bootd/bootd/tftp"
 )
 
-const (
-	dhcpPort = 67
-	tftpPort = 69
-	ntpPort  = 123
-	pxePort  = 4011
-
-	capabilities = "run bootd as root, or give it the capabilities with `setcap cap_net_bind_service,cap_net_raw+ep` on its binary"
-)
+const capabilities = "run bootd as root, or give it the capabilities with `setcap cap_net_bind_service,cap_net_raw+ep` on its binary"
 
 // machineServices gives what machines use. bootd does not start without them.
 func (s *server) machineServices(now state) (all []service) {
-	cfg := now.cfg
-	if cfg.DHCP.Mode != config.ModeOff {
-		all = append(all, s.dhcp(now, "DHCP", dhcpPort, (*dhcp.Server).Serve), s.dhcp(now, "PXE", pxePort, (*dhcp.Server).ServePXE))
+	servers := map[string]func(state, config.Port) service{
+		"DHCP": s.dhcp, "PXE": s.dhcp, "TFTP": s.tftp, "HTTP": s.http, "DNS": s.dns, "NTP": s.ntp, "load balancer": s.balancer,
+	}
+	for _, port := range now.cfg.Ports() {
+		all = append(all, onPort(port, servers[port.Service](now, port)))
 	}
 	if now.probes() {
 		all = append(all, s.prober(now))
 	}
-	all = append(all, s.tftp(cfg, now.link.MTU), s.http(cfg))
-	if cfg.Cluster == nil {
-		return all
-	}
-	all = append(all, s.dns(cfg), s.ntp(cfg))
-	for _, front := range cfg.Cluster.Fronts() {
-		if front.Own {
-			all = append(all, s.balancer(cfg, front))
-		}
-	}
 	return all
+}
+
+// onPort names a service for its port, and adds the cure to a failure to open that.
+//
+// A spare port that is taken is no problem and is not tried again, or bootd would
+// take it while the site's own server restarts.
+func onPort(port config.Port, svc service) service {
+	name := fmt.Sprintf("%s port %d", port.Service, port.Address.Port())
+	return service{name, key(svc.key, port.Address, port.Spare), func() (*instance, error) {
+		in, err := svc.open()
+		switch {
+		case err == nil:
+			return in, nil
+		case port.Spare:
+			return loop(idle), nil
+		case errors.Is(err, syscall.EADDRINUSE) && port.Otherwise == "":
+			return nil, fmt.Errorf("%s is in use: stop the other %s server (`ss -tulpn` names it)", name, port.Service)
+		case errors.Is(err, syscall.EADDRINUSE):
+			return nil, fmt.Errorf("%s is in use: stop the program that has it (`ss -tulpn` names it), or %s", name, port.Otherwise)
+		case errors.Is(err, fs.ErrPermission):
+			return nil, fmt.Errorf("no permission to open %s: %s", name, capabilities)
+		}
+		return nil, fmt.Errorf("cannot open %s: %w", name, err)
+	}}
+}
+
+// address gives where a port is opened.
+func (s *server) address(port config.Port) netip.AddrPort {
+	return netip.AddrPortFrom(port.Address.Addr(), s.Port(port.Address.Port()))
 }
 
 // ownServices gives the rest. A cluster needs bootd to start on a full disk too,
@@ -75,23 +88,21 @@ func (s *server) ownServices(now state) []service {
 	return all
 }
 
-func (s *server) dhcp(now state, name string, port uint16, serve func(*dhcp.Server, context.Context, dhcp.Conn) error) service {
-	const cure = "stop the DHCP server on this box, or set `dhcp.mode: off` and let it point machines at bootd"
-	cfg := now.cfg
-	open := func() (*net.UDPConn, error) {
-		conn, err := dhcp.Listen(cfg.Interface, int(s.Port(port)))
-		return conn, explain(err, name, port, cure)
-	}
-	return service{name, key(cfg.Address, now.generation), listener(open, func(ctx context.Context, conn *net.UDPConn) error {
+func (s *server) dhcp(now state, port config.Port) service {
+	open := func() (*net.UDPConn, error) { return dhcp.Listen(now.cfg.Interface, int(s.address(port).Port())) }
+	return service{key: key(now.cfg.Address, now.generation), open: listener(open, func(ctx context.Context, conn *net.UDPConn) error {
 		handler := answer.DHCP{Answers: s.answers}
-		server := &dhcp.Server{Address: cfg.Address, Booter: handler, Log: s.Log}
-		if cfg.DHCP.Mode == config.ModeServer {
+		server := &dhcp.Server{Address: now.cfg.Address, Booter: handler, Log: s.Log}
+		if now.cfg.DHCP.Mode == config.ModeServer {
 			server.Leases = handler
 		}
 		if now.probes() {
 			<-s.probed.Done()
 		}
-		return serve(server, ctx, conn)
+		if port.Address.Port() == config.PXEPort {
+			return server.ServePXE(ctx, conn)
+		}
+		return server.Serve(ctx, conn)
 	})}
 }
 
@@ -112,120 +123,62 @@ func (s *server) prober(now state) service {
 	})}
 }
 
-func (s *server) tftp(cfg *config.Config, mtu int) service {
-	open := func() (*net.UDPConn, error) {
-		conn, err := tftp.Listen(netip.AddrPortFrom(cfg.Address, s.Port(tftpPort)))
-		return conn, explain(err, "TFTP", tftpPort, "stop the other TFTP server (`ss -ulpn` names it)")
-	}
-	return service{"TFTP", key(cfg.Address, mtu, cfg.TFTPBlockSize), listener(open, func(ctx context.Context, conn *net.UDPConn) error {
-		server := &tftp.Server{Files: answer.TFTP{Answers: s.answers}, MTU: mtu, MaxBlockSize: cfg.TFTPBlockSize, Log: s.Log}
+func (s *server) tftp(now state, port config.Port) service {
+	open := func() (*net.UDPConn, error) { return tftp.Listen(s.address(port)) }
+	return service{key: key(now.link.MTU, now.cfg.TFTPBlockSize), open: listener(open, func(ctx context.Context, conn *net.UDPConn) error {
+		server := &tftp.Server{Files: answer.TFTP{Answers: s.answers}, MTU: now.link.MTU, MaxBlockSize: now.cfg.TFTPBlockSize, Log: s.Log}
 		return server.Serve(ctx, conn)
 	})}
 }
 
-func (s *server) http(cfg *config.Config) service {
-	open := func() (net.Listener, error) {
-		l, err := listenTCP(cfg.Address, cfg.HTTPPort)
-		return l, explain(err, "HTTP", cfg.HTTPPort, "stop the program that has it (`ss -tlpn` names it), or set `http.port` in bootd.yaml")
-	}
-	return service{"HTTP", key(cfg.Address), listener(open, func(ctx context.Context, l net.Listener) error {
+func (s *server) http(_ state, port config.Port) service {
+	return service{open: listener(listenTCP(port.Address), func(ctx context.Context, l net.Listener) error {
 		server := &http.Server{Backend: answer.HTTP{Answers: s.answers}, URL: s.answers.URL(), Log: s.Log}
 		return server.Serve(ctx, l)
 	})}
 }
 
-func (s *server) dns(cfg *config.Config) service {
-	const cure = "stop the other DNS server (`ss -ulpn` names it), or name the site's own in `network.dns`"
-	open := func() (*instance, error) {
-		udp, err := listenUDP(cfg.Address, s.Port(dns.Port))
+func (s *server) dns(now state, port config.Port) service {
+	cfg := now.cfg
+	return service{key: key(cfg.Cluster.Domain(), cfg.Network.Forwarders, cfg.Networks()), open: func() (*instance, error) {
+		udp, err := listenUDP(s.address(port))()
 		if err != nil {
-			return nil, explain(err, "DNS", dns.Port, cure)
+			return nil, err
 		}
-		tcp, err := listenTCP(cfg.Address, s.Port(dns.Port))
+		tcp, err := listenTCP(s.address(port))()
 		if err != nil {
-			_ = udp.Close()
-			return nil, explain(err, "DNS", dns.Port, cure)
+			return nil, errors.Join(err, udp.Close())
 		}
 		return &instance{sockets: []io.Closer{udp, tcp}, serve: func(ctx context.Context) error {
 			server := &dns.Server{
-				Records: answer.Names{Answers: s.answers}, Zone: cfg.Cluster.Domain(), Upstreams: upstreams(cfg),
+				Records: answer.Names{Answers: s.answers}, Zone: cfg.Cluster.Domain(), Upstreams: dns.Upstreams(cfg.Network.Forwarders, cfg.Address),
 				Allowed: append(cfg.Networks(), netip.MustParsePrefix("127.0.0.0/8")), Log: s.Log,
 			}
 			return server.Serve(ctx, udp, tcp)
 		}}, nil
-	}
-	svc := service{"DNS", key(cfg.Address, cfg.Cluster.Domain(), cfg.Network.Forwarders, cfg.Networks()), open}
-	return svc.spareUnless(slices.Contains(cfg.Network.DNS, cfg.Address))
-}
-
-func upstreams(cfg *config.Config) (servers []netip.AddrPort) {
-	if len(cfg.Network.Forwarders) == 0 {
-		return dns.SystemUpstreams("/etc/resolv.conf", cfg.Address)
-	}
-	for _, address := range cfg.Network.Forwarders {
-		servers = append(servers, netip.AddrPortFrom(address, dns.Port))
-	}
-	return servers
-}
-
-func (s *server) ntp(cfg *config.Config) service {
-	open := func() (*net.UDPConn, error) {
-		conn, err := listenUDP(cfg.Address, s.Port(ntpPort))
-		return conn, explain(err, "NTP", ntpPort, "stop the other time server, or name it by another address in `network.ntp`")
-	}
-	svc := service{"NTP", key(cfg.Address), listener(open, func(ctx context.Context, conn *net.UDPConn) error { return sntp.Serve(ctx, conn, s.Now) })}
-	return svc.spareUnless(slices.Contains(cfg.Network.NTP, cfg.Address))
-}
-
-// spareUnless is for a server that nodes may not be told of. If its port is then
-// taken, that is no problem and it is not tried again, or bootd would take the
-// port while the site's own server restarts.
-func (svc service) spareUnless(used bool) service {
-	if used {
-		return svc
-	}
-	return service{svc.name, key(svc.key, "spare"), func() (*instance, error) {
-		if in, err := svc.open(); err == nil {
-			return in, nil
-		}
-		return loop(idle), nil
 	}}
 }
 
-func (s *server) balancer(cfg *config.Config, front config.Front) service {
-	address, port := front.Address.Addr(), front.Address.Port()
-	open := func() (net.Listener, error) {
-		l, err := listenTCP(address, s.Port(port))
-		return l, explain(err, "load balancer", port, "stop the program that has it (`ss -tlpn` names it), or set `"+front.Setting+"` to another address")
-	}
+func (s *server) ntp(_ state, port config.Port) service {
+	return service{open: listener(listenUDP(s.address(port)), func(ctx context.Context, conn *net.UDPConn) error { return sntp.Serve(ctx, conn, s.Now) })}
+}
+
+func (s *server) balancer(now state, port config.Port) service {
 	var allowed []netip.Prefix
-	if port == config.MachineConfigPort {
-		allowed = cfg.Networks()
+	if port.Address.Port() == config.MachineConfigPort {
+		allowed = now.cfg.Networks()
 	}
-	return service{fmt.Sprint("the balancer on port ", port), key(address, allowed), listener(open, func(ctx context.Context, l net.Listener) error {
-		pool := s.answers.Pool(port, func() bool { yes, _ := s.api.Cluster.MastersSchedulable(); return yes })
-		pool.Source = address
+	return service{key: key(allowed), open: listener(listenTCP(s.address(port)), func(ctx context.Context, l net.Listener) error {
+		pool := s.answers.Pool(port.Address.Port(), func() bool { yes, _ := s.api.Cluster.MastersSchedulable(); return yes })
+		pool.Source = port.Address.Addr()
 		return pool.Serve(ctx, l)
 	})}
 }
 
-func listenUDP(address netip.Addr, port uint16) (*net.UDPConn, error) {
-	return net.ListenUDP("udp4", net.UDPAddrFromAddrPort(netip.AddrPortFrom(address, port)))
+func listenUDP(address netip.AddrPort) func() (*net.UDPConn, error) {
+	return func() (*net.UDPConn, error) { return net.ListenUDP("udp4", net.UDPAddrFromAddrPort(address)) }
 }
 
-func listenTCP(address netip.Addr, port uint16) (net.Listener, error) {
-	return net.Listen("tcp4", netip.AddrPortFrom(address, port).String())
-}
-
-// explain adds the cure to the error of opening a port, which may be nil.
-func explain(err error, service string, port uint16, ifBusy string) error {
-	switch {
-	case err == nil:
-		return nil
-	case errors.Is(err, syscall.EADDRINUSE):
-		return fmt.Errorf("%s port %d is in use: %s", service, port, ifBusy)
-	case errors.Is(err, fs.ErrPermission):
-		return fmt.Errorf("no permission to open %s port %d: %s", service, port, capabilities)
-	}
-	return fmt.Errorf("cannot open %s port %d: %w", service, port, err)
+func listenTCP(address netip.AddrPort) func() (net.Listener, error) {
+	return func() (net.Listener, error) { return net.Listen("tcp4", address.String()) }
 }

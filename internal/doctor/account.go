@@ -120,7 +120,7 @@ func (e *exam) checkCapabilities(_ context.Context, c *Check) {
 	}
 	var lacking []string
 	for _, p := range e.ports() {
-		if int(p.address.Port()) < firstOpen && a.capabilities&account.BindCapability == 0 {
+		if int(p.Address.Port()) < firstOpen && a.capabilities&account.BindCapability == 0 {
 			lacking = append(lacking, fmt.Sprintf("cap_net_bind_service, to open %s", p))
 			break
 		}

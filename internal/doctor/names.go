@@ -21,7 +21,7 @@ func (e *exam) checkDNS(ctx context.Context, c *Check) {
 	if len(e.waiting) > 0 {
 		state = Failed
 	}
-	others := onPort(cfg.Network.DNS)
+	others := dns.OnPort(cfg.Network.DNS)
 	if serves {
 		others = slices.DeleteFunc(others, func(s netip.AddrPort) bool { return s.Addr() == cfg.Address })
 	}
@@ -48,10 +48,7 @@ func (e *exam) checkDNS(ctx context.Context, c *Check) {
 }
 
 func (e *exam) checkForwarders(ctx context.Context, c *Check, state State) {
-	upstreams := onPort(e.cfg.Network.Forwarders)
-	if upstreams == nil {
-		upstreams = dns.SystemUpstreams("/etc/resolv.conf", e.cfg.Address)
-	}
+	upstreams := dns.Upstreams(e.cfg.Network.Forwarders, e.cfg.Address)
 	if e.cfg.Cluster.Offline() {
 		state = Warning
 	}
@@ -64,13 +61,6 @@ func (e *exam) checkForwarders(ctx context.Context, c *Check, state State) {
 	default:
 		c.describe("bootd serves %s, and can forward other names", e.cfg.Cluster.Domain())
 	}
-}
-
-func onPort(addresses []netip.Addr) (servers []netip.AddrPort) {
-	for _, address := range addresses {
-		servers = append(servers, netip.AddrPortFrom(address, dns.Port))
-	}
-	return servers
 }
 
 // unreachable gives the servers that do not answer. Any answer will do, and one for

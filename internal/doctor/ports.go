@@ -18,60 +18,25 @@ import (
 
 	"github.com/bootd/bootd/dhcp"
 	"github.com/bootd/bootd/internal/account"
-	"github.com/bootd/bootd/internal/services/dns"
 	"github.com/bootd/bootd/internal/site/config"
 )
 
-const (
-	dhcpPort       = 67
-	dhcpClientPort = 68
-	tftpPort       = 69
-	ntpPort        = 123
-	pxePort        = 4011
-)
-
-// port is one that the settings need.
-type port struct {
-	service, protocol string
-	// address is unspecified for a port that takes broadcasts.
-	address netip.AddrPort
-	// otherwise says how to do without the port, if there is a way.
-	otherwise string
-}
-
 const dashboard = "dashboard"
 
-func (p port) String() string {
-	return fmt.Sprintf("%s %d (%s)", strings.ToUpper(p.protocol), p.address.Port(), p.service)
-}
-
-// ports leaves out DNS and NTP unless nodes are told of them, as serve then does without.
-func (e *exam) ports() (ports []port) {
-	cfg := e.cfg
-	own := func(number uint16) netip.AddrPort { return netip.AddrPortFrom(cfg.Address, number) }
-	if cfg.DHCP.Mode != config.ModeOff {
-		const off = "set `dhcp.mode: off` and have it point machines at bootd"
-		ports = append(ports,
-			port{"DHCP", "udp", netip.AddrPortFrom(netip.IPv4Unspecified(), dhcpPort), off},
-			port{"PXE", "udp", netip.AddrPortFrom(netip.IPv4Unspecified(), pxePort), off})
-	}
-	ports = append(ports, port{"TFTP", "udp", own(tftpPort), ""}, port{"HTTP", "tcp", own(cfg.HTTPPort), "change `http.port`"})
-	if cfg.Cluster != nil {
-		if slices.Contains(cfg.Network.DNS, cfg.Address) {
-			const other = "name the site's own server in `network.dns`"
-			ports = append(ports, port{"DNS", "udp", own(dns.Port), other}, port{"DNS", "tcp", own(dns.Port), other})
+// ports leaves out the spare ones, as serve does without them.
+func (e *exam) ports() (ports []config.Port) {
+	for _, p := range e.cfg.Ports() {
+		if p.Spare {
+			continue
 		}
-		if slices.Contains(cfg.Network.NTP, cfg.Address) {
-			ports = append(ports, port{"NTP", "udp", own(ntpPort), "name a time server by another address in `network.ntp`"})
-		}
-		for _, front := range cfg.Cluster.Fronts() {
-			if front.Own {
-				ports = append(ports, port{"balancer", "tcp", front.Address, "set `" + front.Setting + "` to another address"})
-			}
+		ports = append(ports, p)
+		if p.Service == "DNS" {
+			p.Protocol = "tcp"
+			ports = append(ports, p)
 		}
 	}
-	if cfg.Admin.Port() != 0 {
-		ports = append(ports, port{dashboard, "tcp", cfg.Admin, "change `admin.listen`"})
+	if e.cfg.Admin.Port() != 0 {
+		ports = append(ports, config.Port{Service: dashboard, Protocol: "tcp", Address: e.cfg.Admin, Otherwise: "change `admin.listen`"})
 	}
 	return ports
 }
@@ -83,25 +48,25 @@ func (e *exam) checkPorts(_ context.Context, c *Check) {
 		return
 	}
 	owners := socketOwners()
-	taken := map[string][]port{}
+	taken := map[string][]config.Port{}
 	var names []string
-	var closed []port
+	var closed []config.Port
 	for _, p := range e.ports() {
-		names = append(names, fmt.Sprintf("%d/%s", p.address.Port(), p.protocol))
-		candidates := slices.DeleteFunc(slices.Clone(sockets[p.protocol]), func(s *netlink.Socket) bool { return !e.overlaps(s, p) })
+		names = append(names, fmt.Sprintf("%d/%s", p.Address.Port(), p.Protocol))
+		candidates := slices.DeleteFunc(slices.Clone(sockets[p.Protocol]), func(s *netlink.Socket) bool { return !e.overlaps(s, p) })
 		switch {
 		case slices.ContainsFunc(candidates, func(s *netlink.Socket) bool { return e.owns(s, owners[s.INode]) }):
 		case len(candidates) > 0 && !e.opens(p):
 			holder := describeHolder(candidates[0], owners[candidates[0].INode])
 			taken[holder] = append(taken[holder], p)
-			e.dhcpPortTaken = e.dhcpPortTaken || p.address.Port() == dhcpPort
+			e.dhcpPortTaken = e.dhcpPortTaken || p.Address.Port() == config.DHCPPort
 		case e.report.Running:
 			closed = append(closed, p)
 		}
 	}
 	for _, holder := range slices.Sorted(maps.Keys(taken)) {
 		cure := "stop it"
-		if otherwise := taken[holder][0].otherwise; otherwise != "" && !slices.ContainsFunc(taken[holder], func(p port) bool { return p.otherwise != otherwise }) {
+		if otherwise := taken[holder][0].Otherwise; otherwise != "" && !slices.ContainsFunc(taken[holder], func(p config.Port) bool { return p.Otherwise != otherwise }) {
 			cure += ", or " + otherwise
 		}
 		c.add(Failed, fmt.Sprintf("%s has %s", holder, all(taken[holder])), cure)
@@ -134,13 +99,13 @@ func listeners() (map[string][]*netlink.Socket, error) {
 	return sockets, nil
 }
 
-func (e *exam) overlaps(s *netlink.Socket, p port) bool {
+func (e *exam) overlaps(s *netlink.Socket, p config.Port) bool {
 	address, _ := netip.AddrFromSlice(s.ID.Source)
 	address = address.Unmap()
 	// libvirt's dnsmasq has port 67 on its own bridge, which does not conflict.
-	elsewhere := p.service != dashboard && p.address.Addr().IsUnspecified() && s.ID.Interface != 0 && int(s.ID.Interface) != e.link.Index
-	return s.ID.SourcePort == p.address.Port() && !elsewhere &&
-		(address.IsUnspecified() || p.address.Addr().IsUnspecified() || address == p.address.Addr())
+	elsewhere := p.Service != dashboard && p.Address.Addr().IsUnspecified() && s.ID.Interface != 0 && int(s.ID.Interface) != e.link.Index
+	return s.ID.SourcePort == p.Address.Port() && !elsewhere &&
+		(address.IsUnspecified() || p.Address.Addr().IsUnspecified() || address == p.Address.Addr())
 }
 
 // owns goes by the user when the process is hidden, as another user's is.
@@ -152,16 +117,16 @@ func (e *exam) owns(s *netlink.Socket, pid int) bool {
 }
 
 // opens lets the kernel decide, as a socket of IPv6 may or may not take IPv4 too.
-func (e *exam) opens(p port) bool {
+func (e *exam) opens(p config.Port) bool {
 	var socket io.Closer
 	var err error
 	switch {
-	case p.protocol == "tcp":
-		socket, err = net.ListenTCP(map[bool]string{true: "tcp4", false: "tcp"}[p.address.Addr().Is4()], net.TCPAddrFromAddrPort(p.address))
-	case p.address.Addr().IsUnspecified():
-		socket, err = dhcp.Listen(e.link.Name, int(p.address.Port()))
+	case p.Protocol == "tcp":
+		socket, err = net.ListenTCP(map[bool]string{true: "tcp4", false: "tcp"}[p.Address.Addr().Is4()], net.TCPAddrFromAddrPort(p.Address))
+	case p.Address.Addr().IsUnspecified():
+		socket, err = dhcp.Listen(e.link.Name, int(p.Address.Port()))
 	default:
-		socket, err = net.ListenUDP("udp4", net.UDPAddrFromAddrPort(p.address))
+		socket, err = net.ListenUDP("udp4", net.UDPAddrFromAddrPort(p.Address))
 	}
 	return err == nil && socket.Close() == nil
 }

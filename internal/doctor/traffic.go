@@ -10,6 +10,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/insomniacslk/dhcp/dhcpv4"
+
+	"github.com/bootd/bootd/internal/site/config"
+
 	"github.com/bootd/bootd/internal/doctor/firewall"
 	"github.com/bootd/bootd/inventory"
 )
@@ -28,21 +32,21 @@ func (e *exam) flows() (flows []firewall.Packet) {
 	}
 	for i, subnet := range e.cfg.Subnets() {
 		for _, p := range e.ports() {
-			request := firewall.Packet{Protocol: p.protocol, From: subnet.CIDR, To: only(p.address.Addr()), ToPort: p.address.Port()}
-			if p.address.Addr().IsUnspecified() {
+			request := firewall.Packet{Protocol: p.Protocol, From: subnet.CIDR, To: only(p.Address.Addr()), ToPort: p.Address.Port()}
+			if p.Address.Addr().IsUnspecified() {
 				request.To = own
 			}
 			switch {
-			case p.service == dashboard:
-			case request.ToPort == dhcpPort && i == 0:
-				add(p.String(), firewall.Packet{Protocol: "udp", From: only(netip.IPv4Unspecified()), To: everyone, FromPort: dhcpClientPort, ToPort: dhcpPort})
-				add("bootd's replies", firewall.Packet{Out: true, Protocol: "udp", From: own, To: everyone, FromPort: dhcpPort, ToPort: dhcpClientPort})
-			case request.ToPort == tftpPort:
+			case p.Service == dashboard:
+			case request.ToPort == config.DHCPPort && i == 0:
+				add(p.String(), firewall.Packet{Protocol: "udp", From: only(netip.IPv4Unspecified()), To: everyone, FromPort: dhcpv4.ClientPort, ToPort: config.DHCPPort})
+				add("bootd's replies", firewall.Packet{Out: true, Protocol: "udp", From: own, To: everyone, FromPort: config.DHCPPort, ToPort: dhcpv4.ClientPort})
+			case request.ToPort == config.TFTPPort:
 				// The data comes from another port, so it is a connection of its own.
 				add(p.String(), request)
 				exchange("TFTP's data", "TFTP's acknowledgements", firewall.Packet{Out: true, Protocol: "udp", From: own, To: subnet.CIDR})
-			case request.ToPort == dhcpPort:
-				request.FromPort = dhcpPort // a relay's
+			case request.ToPort == config.DHCPPort:
+				request.FromPort = config.DHCPPort // a relay's
 				fallthrough
 			default:
 				exchange(p.String(), "bootd's replies", request)
@@ -57,7 +61,7 @@ func (e *exam) flows() (flows []firewall.Packet) {
 func (e *exam) checkFirewall(ctx context.Context, c *Check) {
 	rules, err := firewall.Read(ctx)
 	if err != nil {
-		cure := "see for yourself that it passes " + all(slices.DeleteFunc(e.ports(), func(p port) bool { return p.service == dashboard }))
+		cure := "see for yourself that it passes " + all(slices.DeleteFunc(e.ports(), func(p config.Port) bool { return p.Service == dashboard }))
 		if errors.Is(err, fs.ErrPermission) {
 			cure = "run `bootd doctor` as root"
 		} else if errors.Is(err, exec.ErrNotFound) {

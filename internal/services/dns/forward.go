@@ -21,6 +21,22 @@ const (
 	upstreamTimeout = 2 * time.Second
 )
 
+// Upstreams gives the forwarders, or without any this box's own name servers.
+func Upstreams(forwarders []netip.Addr, own netip.Addr) []netip.AddrPort {
+	if len(forwarders) == 0 {
+		return SystemUpstreams("/etc/resolv.conf", own)
+	}
+	return OnPort(forwarders)
+}
+
+// OnPort gives the DNS servers at some addresses.
+func OnPort(addresses []netip.Addr) (servers []netip.AddrPort) {
+	for _, address := range addresses {
+		servers = append(servers, netip.AddrPortFrom(address, Port))
+	}
+	return servers
+}
+
 // SystemUpstreams gives the name servers in the file at the path resolvConf,
 // without own, which is bootd's address. A file that cannot be read has none.
 func SystemUpstreams(resolvConf string, own netip.Addr) []netip.AddrPort {

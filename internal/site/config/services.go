@@ -1,6 +1,7 @@
 package config
 
 import (
+	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
@@ -59,4 +60,55 @@ func (c *Config) Respell(hostname string) string {
 func (c *Config) UsesOtherServices() bool {
 	return c.Cluster != nil && (slices.ContainsFunc(c.Network.DNS, func(server netip.Addr) bool { return server != c.Address }) ||
 		slices.ContainsFunc(c.Cluster.Fronts(), func(f Front) bool { return !f.Own }))
+}
+
+// The standard ports of bootd's own services.
+const (
+	DNSPort  = 53
+	DHCPPort = 67
+	TFTPPort = 69
+	NTPPort  = 123
+	PXEPort  = 4011
+)
+
+// Port is one on which machines reach bootd.
+type Port struct {
+	// Service is DHCP, PXE, TFTP, HTTP, DNS, NTP or "load balancer".
+	Service string
+	// Protocol is "udp" or "tcp".
+	Protocol string
+	// Address is unspecified for a port that takes broadcasts.
+	Address netip.AddrPort
+	// Otherwise says how to do without the port, if there is a way.
+	Otherwise string
+	// Spare is true for a server that nodes are not told of.
+	Spare bool
+}
+
+func (p Port) String() string {
+	return fmt.Sprintf("%s %d (%s)", strings.ToUpper(p.Protocol), p.Address.Port(), p.Service)
+}
+
+// Ports gives those that the settings call for. DNS is listed once, and takes TCP as well.
+func (c *Config) Ports() (ports []Port) {
+	own := func(number uint16) netip.AddrPort { return netip.AddrPortFrom(c.Address, number) }
+	if c.DHCP.Mode != ModeOff {
+		const off = "set `dhcp.mode: off` and have it point machines at bootd"
+		ports = append(ports,
+			Port{"DHCP", "udp", netip.AddrPortFrom(netip.IPv4Unspecified(), DHCPPort), off, false},
+			Port{"PXE", "udp", netip.AddrPortFrom(netip.IPv4Unspecified(), PXEPort), off, false})
+	}
+	ports = append(ports, Port{"TFTP", "udp", own(TFTPPort), "", false}, Port{"HTTP", "tcp", own(c.HTTPPort), "change `http.port`", false})
+	if c.Cluster == nil {
+		return ports
+	}
+	ports = append(ports,
+		Port{"DNS", "udp", own(DNSPort), "name the site's own server in `network.dns`", !slices.Contains(c.Network.DNS, c.Address)},
+		Port{"NTP", "udp", own(NTPPort), "name a time server by another address in `network.ntp`", !slices.Contains(c.Network.NTP, c.Address)})
+	for _, front := range c.Cluster.Fronts() {
+		if front.Own {
+			ports = append(ports, Port{"load balancer", "tcp", front.Address, "set `" + front.Setting + "` to another address", false})
+		}
+	}
+	return ports
 }
