@@ -64,3 +64,12 @@ func (f Firmware) Arch() Arch {
 	}
 	return AMD64
 }
+
+var digits = regexp.MustCompile(`[0-9]+`)
+
+// CompareVersions orders kernels and builds by the values of their numbers, so
+// that 6.1.0-9 comes before 6.1.0-10.
+func CompareVersions(a, b string) int {
+	pad := func(number string) string { return fmt.Sprintf("%020s", number) }
+	return strings.Compare(digits.ReplaceAllStringFunc(a, pad), digits.ReplaceAllStringFunc(b, pad))
+}

@@ -15,6 +15,9 @@ const (
 	StateFailed     State = "failed"
 )
 
+// Installed reports whether the host has its system, in a cluster or not yet.
+func (s State) Installed() bool { return s == StateInstalled || s == StateJoined }
+
 // Facts is all that the boot decision depends on.
 type Facts struct {
 	State State
@@ -46,7 +49,7 @@ func Decide(f Facts) Plan {
 		return Ignore
 	case f.Rediscover:
 		return Discovery
-	case f.State == StateInstalled || f.State == StateJoined:
+	case f.State.Installed():
 		return Disk
 	case f.State == StatePending && f.OwnScript:
 		return Custom

@@ -2,7 +2,6 @@ package rootfs
 
 import (
 	"bytes"
-	"cmp"
 	"crypto/sha256"
 	"debug/pe"
 	"encoding/binary"
@@ -12,7 +11,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -61,21 +59,13 @@ func findBuiltin(root, kernel, modules string) (Builtin, error) {
 
 func newestKernel(root string) string {
 	kernels, _ := fs.Glob(os.DirFS(root), "boot/vmlinuz-*")
-	slices.SortFunc(kernels, compareVersions)
+	slices.SortFunc(kernels, boot.CompareVersions)
 	for _, name := range slices.Backward(kernels) {
 		if kernel := filepath.Join(root, name); modulesFor(root, kernel, "") != "" {
 			return kernel
 		}
 	}
 	return ""
-}
-
-var digits = regexp.MustCompile(`[0-9]+`)
-
-// compareVersions orders 6.1.0-9 before 6.1.0-10.
-func compareVersions(a, b string) int {
-	pad := func(number string) string { return fmt.Sprintf("%020s", number) }
-	return cmp.Compare(digits.ReplaceAllStringFunc(a, pad), digits.ReplaceAllStringFunc(b, pad))
 }
 
 // modulesFor looks beside the kernel first, which finds an unpacked package's.

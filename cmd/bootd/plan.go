@@ -73,7 +73,7 @@ func printPlans(w io.Writer, plans []admin.Plan, named bool) {
 }
 
 func needsOrder(plan admin.Plan) bool {
-	return plan.State == boot.StateInstalled || plan.State == boot.StateJoined || plan.State == boot.StateFailed
+	return plan.State.Installed() || plan.State == boot.StateFailed
 }
 
 func planTitle(plan admin.Plan) string {

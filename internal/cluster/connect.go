@@ -54,7 +54,7 @@ func (c *controller) dialWithFallback(ctx context.Context, network, address stri
 		return conn, err
 	}
 	for _, v := range members(c.Fleet.HostsWithRoles()) {
-		if v.Role == boot.RoleWorker || !installed(v.State) || !v.Address.IsValid() {
+		if v.Role == boot.RoleWorker || !v.State.Installed() || !v.Address.IsValid() {
 			continue
 		}
 		conn, err := dial(ctx, network, withIP(address, v.Address))

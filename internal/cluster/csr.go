@@ -101,7 +101,7 @@ func (m membership) installedAs(name string) (fleet.View, error) {
 		}
 		install := v.Host.Installed
 		switch {
-		case !installed(v.State) || install == nil:
+		case !v.State.Installed() || install == nil:
 			refusal = fmt.Errorf("%s is %s, not installed", v.Hostname, v.State)
 		case v.Role == boot.RoleBootstrap:
 			refusal = fmt.Errorf("%s is the bootstrap host, which never becomes a node", v.Hostname)

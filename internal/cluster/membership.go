@@ -62,10 +62,6 @@ func members(views []fleet.View) []fleet.View {
 // isReady is false for nil.
 func isReady(node *corev1.Node) bool { return kube.NodeReady(node).IsTrue() }
 
-func installed(state boot.State) bool {
-	return state == boot.StateInstalled || state == boot.StateJoined
-}
-
 // becomesNode is false for a bootstrap host that is not reused as a worker.
 func becomesNode(v fleet.View) bool {
 	return v.Role != boot.RoleBootstrap || v.Profile != nil && v.Profile.ThenWorker

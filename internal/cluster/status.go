@@ -139,7 +139,7 @@ func (m Member) Standing() string {
 
 // behind reports whether the cluster may be waiting for this host.
 func (m Member) behind() bool {
-	return !installed(m.State) || m.Node == NodeAbsent || m.Node == NodeNotReady
+	return !m.State.Installed() || m.Node == NodeAbsent || m.Node == NodeNotReady
 }
 
 func (m Member) String() string {
@@ -173,7 +173,7 @@ func explain(p progress, bootstrapped bool, hosts []Member) progress {
 		switch {
 		case len(missing) > 0:
 			return progress{StepAssign, fmt.Sprintf("no host has the role %s (see `bootd assign`), and %s", strings.Join(missing, " or "), p.detail)}
-		case slices.ContainsFunc(needed, func(m Member) bool { return !installed(m.State) }):
+		case slices.ContainsFunc(needed, func(m Member) bool { return !m.State.Installed() }):
 			return progress{StepInstall, behind}
 		case behind == "":
 			// The first API server runs there.

@@ -24,7 +24,7 @@ func (e *exam) loadSite() {
 		if i := slices.IndexFunc(e.hosts, func(h admin.Host) bool { return h.MAC == v.MAC() }); i >= 0 {
 			v.State, v.Reasons = e.hosts[i].State, e.hosts[i].Reasons
 		}
-		if p := v.Profile; p != nil && p.InstallsSCOS() && v.State != boot.StateInstalled && v.State != boot.StateJoined {
+		if p := v.Profile; p != nil && p.InstallsSCOS() && !v.State.Installed() {
 			e.waiting = append(e.waiting, v)
 		}
 	}

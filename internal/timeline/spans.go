@@ -66,7 +66,7 @@ func History(t Entries, state boot.State, installed, ordered time.Time) Spans {
 		}
 	}
 	switch {
-	case state == boot.StateInstalled || state == boot.StateJoined:
+	case state.Installed():
 		if !spans.installed() {
 			spans.enter(StageStarting, installed)
 		}

@@ -32,7 +32,7 @@ type Host struct {
 
 // installed is false for a live system, whose journal has its install URL.
 // The installer's script would compress that where it cannot be taken out.
-func (h Host) installed() bool { return h.State == boot.StateInstalled || h.State == boot.StateJoined }
+func (h Host) installed() bool { return h.State.Installed() }
 
 // Deadlines bound the steps.
 type Deadlines struct {

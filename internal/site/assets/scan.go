@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
 
@@ -113,19 +112,11 @@ func catalog(sets []stored) Catalog {
 		if a.Kind == b.Kind && a.Kind != SCOS && !a.Imported.Equal(b.Imported) {
 			return b.Imported.Compare(a.Imported)
 		}
-		return cmp.Or(cmp.Compare(b.Kind, a.Kind), compareBuilds(b.Build, a.Build), cmp.Compare(a.Dir, b.Dir))
+		return cmp.Or(cmp.Compare(b.Kind, a.Kind), boot.CompareVersions(b.Build, a.Build), cmp.Compare(a.Dir, b.Dir))
 	})
 	var c Catalog
 	for _, s := range sets {
 		c = append(c, s.Set)
 	}
 	return c
-}
-
-var digits = regexp.MustCompile(`\d+`)
-
-// compareBuilds compares numbers by value, so that 10.0 comes after 9.0.
-func compareBuilds(a, b string) int {
-	pad := func(n string) string { return strings.Repeat("0", max(0, 20-len(n))) + n }
-	return cmp.Compare(digits.ReplaceAllStringFunc(a, pad), digits.ReplaceAllStringFunc(b, pad))
 }
