@@ -97,7 +97,6 @@ func (m *markers) review(stateDir string, stored consentSet) (doubted map[consen
 			marked[file.consent] = true
 		}
 	}
-
 	doubted = map[consent]bool{}
 	m.held, m.stored = map[consent]bool{}, consentSet{}
 	for id, consents := range stored {
@@ -196,9 +195,9 @@ func (m *markers) remove(c consent) (err error) {
 	delete(m.held, c)
 	for _, dir := range m.dirs {
 		path := m.path(dir, c)
-		info, absent := statRuntimeDir(path)
+		info, absent := os.Lstat(path)
 		// Another user's file is no marker, and must not be able to stop a commit.
-		if absent == nil && int(info.Uid) == os.Geteuid() {
+		if absent == nil && isOwn(info) {
 			err = errors.Join(err, removeMarker(path))
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -26,7 +27,9 @@ func RuntimeDirs() []string {
 // claimRuntimeDir makes dir if it is missing. It returns an error unless dir is
 // in memory, where no rollback of a disk reaches, and only this user can write it.
 func claimRuntimeDir(dir string) error {
-	info, err := statRuntimeDir(dir)
+	// No link is followed, as anyone can make one in /dev/shm. A trailing slash would do that.
+	dir = filepath.Clean(dir)
+	info, err := os.Lstat(dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		if err := checkInMemory(filepath.Dir(dir)); err != nil {
 			return err
@@ -34,28 +37,23 @@ func claimRuntimeDir(dir string) error {
 		if err := os.Mkdir(dir, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
 			return err
 		}
-		info, err = statRuntimeDir(dir)
+		info, err = os.Lstat(dir)
 	}
 	switch {
 	case err != nil:
 		return err
-	case info.Mode&unix.S_IFMT != unix.S_IFDIR:
+	case !info.IsDir():
 		return fmt.Errorf("%s is not a directory", dir)
-	case int(info.Uid) != os.Geteuid():
+	case !isOwn(info):
 		return fmt.Errorf("%s belongs to another user", dir)
-	case info.Mode&0o022 != 0:
+	case info.Mode()&0o022 != 0:
 		return fmt.Errorf("other users may write %s", dir)
 	}
 	return checkInMemory(dir)
 }
 
-// statRuntimeDir follows no link, as anyone can make one in /dev/shm.
-func statRuntimeDir(dir string) (info unix.Stat_t, err error) {
-	if err := unix.Lstat(filepath.Clean(dir), &info); err != nil {
-		return info, fmt.Errorf("%s: %w", dir, err)
-	}
-	return info, nil
-}
+// isOwn reports whether a file belongs to this process's user.
+func isOwn(info fs.FileInfo) bool { return int(info.Sys().(*syscall.Stat_t).Uid) == os.Geteuid() }
 
 func checkInMemory(dir string) error {
 	var disk unix.Statfs_t

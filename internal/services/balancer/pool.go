@@ -85,15 +85,12 @@ func (p *Pool) Serve(ctx context.Context, listener net.Listener) error {
 	slots := make(chan struct{}, p.limits.connections)
 	for {
 		conn, err := listener.Accept()
-		if errors.Is(err, net.ErrClosed) {
-			select {
-			case <-ctx.Done():
-				return nil
-			default:
-				return fmt.Errorf("balance %s: %w", p.Name, err)
-			}
-		}
-		if err != nil {
+		switch closed := errors.Is(err, net.ErrClosed); {
+		case closed && ctx.Err() != nil:
+			return nil
+		case closed:
+			return fmt.Errorf("balance %s: %w", p.Name, err)
+		case err != nil:
 			p.warnings.Warn().Err(err).Msg("cannot accept a connection; trying again")
 			time.Sleep(acceptPause)
 			continue
