@@ -2,6 +2,7 @@ package dhcp
 
 import (
 	"encoding/binary"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -60,6 +61,19 @@ func bootingClient(packet *dhcpv4.DHCPv4) *Client {
 	}
 	client.RunsScripts = ours || canBootLinux(subOptions(packet, dhcpv4.OptionEtherboot), client.Firmware)
 	return client
+}
+
+// uuids reads option 97, which is a type byte and a UUID (RFC 4578). SMBIOS stores
+// the first three fields little-endian, and that order comes first.
+func uuids(option []byte) (both [2]string) {
+	if len(option) != 17 || option[0] != 0 {
+		return both
+	}
+	id := option[1:]
+	for i, order := range []binary.ByteOrder{binary.LittleEndian, binary.BigEndian} {
+		both[i] = fmt.Sprintf("%08x-%04x-%04x-%x-%x", order.Uint32(id), order.Uint16(id[4:]), order.Uint16(id[6:]), id[8:10], id[10:])
+	}
+	return both
 }
 
 // archCodes reads option 93, or else the number in a vendor class such as

@@ -6,6 +6,17 @@ import (
 	"github.com/bootd/bootd/boot"
 )
 
+func TestTheUUIDIsReadInBothByteOrders(t *testing.T) {
+	option := []byte("\x00\x33\x22\x11\x00\x55\x44\x77\x66\x88\x99\xaa\xbb\xcc\xdd\xee\xff")
+	want := [2]string{"00112233-4455-6677-8899-aabbccddeeff", "33221100-5544-7766-8899-aabbccddeeff"}
+	if got := uuids(option); got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+	if got := uuids(option[:16]); got != [2]string{} {
+		t.Errorf("an option that is cut short gave %q", got)
+	}
+}
+
 func TestWhatTheClientIs(t *testing.T) {
 	const http, bzImage, efi = "\x13\x01\x01", "\x18\x01\x01", "\x24\x01\x01"
 	bare := newPacket(discover)

@@ -23,6 +23,9 @@ type Request struct {
 	Renewing bool
 	// Client is nil unless the sender is booting from the network.
 	Client *Client
+	// UUIDs has the machine's UUID in both byte orders, as firmware sends either.
+	// They are empty if it has sent none.
+	UUIDs [2]string
 }
 
 // Client is a firmware or a loader that wants a boot file.

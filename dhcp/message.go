@@ -52,6 +52,7 @@ func parse(data []byte, from netip.AddrPort) (*message, error) {
 		from:    netip.AddrPortFrom(hostAddress(from.Addr().AsSlice()), from.Port()),
 		server:  hostAddress(packet.Options.Get(dhcpv4.OptionServerIdentifier)),
 	}
+	m.UUIDs = uuids(packet.Options.Get(dhcpv4.OptionClientMachineIdentifier))
 	if !m.MAC.IsUnicast() {
 		return nil, fmt.Errorf("%s is not one NIC's address", m.MAC)
 	}

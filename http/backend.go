@@ -22,9 +22,9 @@ type Backend interface {
 	Announce(mac boot.MAC, client netip.Addr, a inventory.Announcement) (inventory.Standing, error)
 
 	LiveConfig(secret string, client netip.Addr) ([]byte, error)
-	HostConfig(secret string) ([]byte, error)
-	Guard(ctx context.Context, secret string, inv *inventory.Inventory) (inventory.GoAhead, error)
-	Result(ctx context.Context, secret string, result inventory.Result) error
+	HostConfig(secret string, client netip.Addr) ([]byte, error)
+	Guard(ctx context.Context, secret string, client netip.Addr, inv *inventory.Inventory) (inventory.GoAhead, error)
+	Result(ctx context.Context, secret string, client netip.Addr, result inventory.Result) error
 
 	// Open gives the file at a clean path, such as /agent/amd64.
 	Open(path string, client netip.Addr) (io.ReadSeekCloser, error)

@@ -105,7 +105,7 @@ func (s *Server) liveConfig(r *nethttp.Request) (reply, error) {
 }
 
 func (s *Server) config(r *nethttp.Request) (reply, error) {
-	body, err := s.Backend.HostConfig(r.PathValue("secret"))
+	body, err := s.Backend.HostConfig(r.PathValue("secret"), clientOf(r))
 	return reply{jsonType, body}, err
 }
 
@@ -117,7 +117,7 @@ func (s *Server) guard(r *nethttp.Request) (reply, error) {
 	if err != nil {
 		return reply{}, badRequest(err)
 	}
-	return encode(s.Backend.Guard(r.Context(), r.PathValue("secret"), inv))
+	return encode(s.Backend.Guard(r.Context(), r.PathValue("secret"), clientOf(r), inv))
 }
 
 func (s *Server) result(r *nethttp.Request) (reply, error) {
@@ -125,7 +125,7 @@ func (s *Server) result(r *nethttp.Request) (reply, error) {
 	if err := decode(r, &result); err != nil {
 		return reply{}, badRequest(err)
 	}
-	return encode(struct{}{}, s.Backend.Result(r.Context(), r.PathValue("secret"), result))
+	return encode(struct{}{}, s.Backend.Result(r.Context(), r.PathValue("secret"), clientOf(r), result))
 }
 
 func (s *Server) file(w nethttp.ResponseWriter, r *nethttp.Request) {

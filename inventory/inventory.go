@@ -24,6 +24,10 @@ type Inventory struct {
 	GPUs        []GPU       `json:"gpus,omitempty"`
 	// TPM is its version, such as 2.0, or empty without one.
 	TPM string `json:"tpm,omitempty"`
+	// TPMKey is the endorsement key of a TPM 2.0, in PKIX DER form. TPMError says
+	// why such a TPM gave none, or could not prove it.
+	TPMKey   []byte `json:"tpm_key,omitempty"`
+	TPMError string `json:"tpm_error,omitempty"`
 	// BMCAddress is the management controller's IPv4 address, if it has one.
 	BMCAddress string `json:"bmc_address,omitempty"`
 	// Time is the machine's clock when the inventory was sent.

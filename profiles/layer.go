@@ -37,7 +37,7 @@ type Merged struct {
 func Merge(own *Settings, groups map[string]*Settings) (Merged, error) {
 	role := cmp.Or(own.role, roleOf(groups[own.group]), roleOf(groups[everyHost]), boot.RoleDiscovery)
 	m := Merged{
-		Profile: Profile{File: own.file, MACs: own.macs, Role: role, Hostname: own.hostname, IP: own.ip.Addr(), Group: own.group},
+		Profile: Profile{File: own.file, MACs: own.macs, Role: role, Hostname: own.hostname, IP: own.ip.Addr(), Group: own.group, TPMKey: own.tpmKey},
 	}
 	p := &m.Profile
 	var layers []*Settings

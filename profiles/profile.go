@@ -52,6 +52,8 @@ type Profile struct {
 	// groups', then the host's own. The site's come before them.
 	KernelArgs []string
 	Encrypt    Encrypt
+	// TPMKey is the fingerprint of the only TPM that may install as this host, or empty.
+	TPMKey string
 }
 
 // Disk says which disk to install to. Every field that is set must match. The
@@ -133,6 +135,7 @@ const (
 	CheckBondLink     Check = "bond-link"
 	CheckSecureBoot   Check = "secure-boot"
 	CheckIgnitionSpec Check = "ignition-spec"
+	CheckTPM          Check = "tpm"
 )
 
 // Fragment is one valid Ignition config.

@@ -24,6 +24,7 @@ type Settings struct {
 	hostname string
 	ip       netip.Prefix
 	group    string
+	tpmKey   string
 	pool     Pool
 	// These are nil when the file leaves them to a lower layer.
 	ipFromDHCP, overwrite, adopt, secureBoot *bool
@@ -90,7 +91,7 @@ func ParseGroup(file string, data []byte) (*Settings, error) {
 	if s.pool.Addresses.Len() > 0 {
 		s.pool.Addresses.File = file
 	}
-	for _, key := range []string{"mac", "group"} {
+	for _, key := range []string{"mac", "group", "tpm_key"} {
 		if s.lines[key] != 0 {
 			return nil, s.fault(key, "%s: a group cannot set this: move it to a host's file", key)
 		}
@@ -133,6 +134,7 @@ func (s *Settings) read(data []byte, hostname, ip func(*yamlfile.Node) error) er
 		"secure_boot": yamlfile.Into(&s.secureBoot, parseSwitch),
 		"loader":      yamlfile.Append(&s.loaders, boot.ParseLoaderName),
 		"group":       yamlfile.Into(&s.group, parseGroupName),
+		"tpm_key":     yamlfile.Into(&s.tpmKey, parseTPMKey),
 		"waive":       yamlfile.Append(&s.waived, parseCheck),
 		"network":     s.network.read,
 		"labels":      textMap(&s.labels, parseLabelKey, parseLabelValue),

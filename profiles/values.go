@@ -1,6 +1,8 @@
 package profiles
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"net/netip"
 	"regexp"
@@ -74,7 +76,7 @@ func parseGroupName(s string) (string, error) {
 var checks = []string{
 	string(CheckCPU), string(CheckMemory), string(CheckDisk), string(CheckArchitecture), string(CheckCPULevel), string(CheckHostname),
 	string(CheckAddress), string(CheckGateway), string(CheckDNS), string(CheckClock), string(CheckOldInstall), string(CheckBondLink),
-	string(CheckBalancer), string(CheckSecureBoot), string(CheckIgnitionSpec),
+	string(CheckBalancer), string(CheckSecureBoot), string(CheckIgnitionSpec), string(CheckTPM),
 }
 
 func parseCheck(s string) (Check, error) {
@@ -83,6 +85,16 @@ func parseCheck(s string) (Check, error) {
 		return "", fmt.Errorf("there is no check %s: %s", yamlfile.Show(s), yamlfile.Suggest(name, checks))
 	}
 	return Check(name), nil
+}
+
+// parseTPMKey also takes the digits alone, in either case and with colons between them.
+func parseTPMKey(s string) (string, error) {
+	digits := strings.ReplaceAll(strings.TrimPrefix(strings.ToLower(s), "sha256:"), ":", "")
+	sum, err := hex.DecodeString(digits)
+	if err != nil || len(sum) != sha256.Size {
+		return "", fmt.Errorf("%s is not the fingerprint of a TPM's key: copy the one that `bootd show` gives, which is sha256: and 64 hex digits", yamlfile.Show(s))
+	}
+	return "sha256:" + digits, nil
 }
 
 func parseBoot(s string) (*bool, error) {

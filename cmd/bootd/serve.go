@@ -40,7 +40,7 @@ func (a *app) serveCommand() *cobra.Command {
 		defer stopping()
 		context.AfterFunc(cmd.Context(), stopping)
 		err = appliance.Appliance{
-			Dir: a.dir, Link: probe.FindLink, Now: time.Now, Log: log,
+			Dir: a.dir, Link: probe.FindLink, Neighbour: probe.Neighbour, Now: time.Now, Log: log,
 			Override: func(cfg config.Config) config.Config {
 				cfg.Interface = cmp.Or(*iface, cfg.Interface)
 				return cfg

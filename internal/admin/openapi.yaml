@@ -384,6 +384,11 @@ components:
         disk: {type: string, description: The disk that would be or was installed to}
         warnings: {type: array, items: {type: string}}
         drift: {type: array, items: {type: string}}
+        identified:
+          type: string
+          enum: [tpm, lease, reservation, neighbour, hardware]
+          description: What showed last that the machine is this host
+        tpm_key: {type: string, description: The fingerprint of the endorsement key that is recorded for it}
         attempts: {type: integer, description: Go-aheads of an install that has not succeeded}
         order: {$ref: "#/components/schemas/Order"}
         install: {$ref: "#/components/schemas/Install"}
@@ -669,6 +674,8 @@ components:
         firmware: {$ref: "#/components/schemas/Firmware"}
         gpus: {type: array, items: {$ref: "#/components/schemas/GPU"}}
         tpm: {type: string}
+        tpm_key: {type: string, format: byte, description: "The endorsement key, in PKIX DER form"}
+        tpm_error: {type: string}
         bmc_address: {type: string}
         time: {type: string, format: date-time}
         errors: {type: array, items: {type: string}}

@@ -63,7 +63,7 @@ func holdType(t *testing.T, where string, schema *openapi3.Schema, goType reflec
 	}
 	want := "integer"
 	switch kind := goType.Kind(); {
-	case kind == reflect.String || goType.Implements(reflect.TypeFor[encoding.TextMarshaler]()):
+	case kind == reflect.String || goType == reflect.TypeFor[[]byte]() || goType.Implements(reflect.TypeFor[encoding.TextMarshaler]()):
 		want = "string"
 	case kind == reflect.Bool:
 		want = "boolean"

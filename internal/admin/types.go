@@ -76,6 +76,11 @@ type Detail struct {
 	Disk     string   `json:"disk,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
 	Drift    []string `json:"drift,omitempty"`
+	// Identified is what showed last that the machine is this host: tpm, lease,
+	// reservation, neighbour or hardware. It is empty until the machine has been read.
+	Identified string `json:"identified,omitempty"`
+	// TPMKey is the fingerprint of the endorsement key that is recorded for it.
+	TPMKey string `json:"tpm_key,omitempty"`
 	// Attempts counts the go-aheads of an install that has not succeeded.
 	Attempts  int                  `json:"attempts"`
 	Order     *Order               `json:"order,omitempty"`
@@ -188,7 +193,7 @@ func (a *API) detail(v fleet.View) Detail {
 	d := Detail{
 		Host: summary(v), ID: v.Host.ID, MACs: v.MACs, Problems: v.Problems, Warnings: v.Warnings, Drift: v.Drift,
 		Attempts: len(v.Host.Attempts), Inventory: v.Host.Inventory, Timeline: append(timeline.Entries{}, v.Timeline...),
-		Checks: examined.Checks, Disk: examined.Disk,
+		Checks: examined.Checks, Disk: examined.Disk, Identified: v.Host.Identified(), TPMKey: v.Host.Pins.TPM.Known,
 	}
 	if v.Profile != nil {
 		d.Profile, d.Labels, d.Script = v.Profile.File, v.Profile.Labels, v.Profile.Script != ""

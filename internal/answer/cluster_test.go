@@ -57,7 +57,7 @@ func (r *rig) completeBootstrap() {
 }
 
 func (r *rig) guardWith(mac boot.MAC, disks ...inventory.Disk) (inventory.GoAhead, error) {
-	return HTTP{r.Answers}.Guard(r.Context(), r.secret(mac), &inventory.Inventory{BootID: rand.Text(), Disks: disks})
+	return HTTP{r.Answers}.Guard(r.Context(), r.secret(mac), r.clientOf(r.secret(mac)), &inventory.Inventory{BootID: rand.Text(), Disks: disks})
 }
 
 func TestOrdering(t *testing.T) {

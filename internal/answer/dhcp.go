@@ -10,6 +10,7 @@ import (
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/dhcp"
 	"github.com/bootd/bootd/internal/fleet"
+	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/internal/ipam"
 	"github.com/bootd/bootd/internal/ipam/lease"
 	"github.com/bootd/bootd/internal/site/config"
@@ -30,6 +31,7 @@ func (d DHCP) BootFile(r dhcp.Request) string {
 	if err != nil {
 		return ""
 	}
+	d.Fleet.Netboot(view, host.Netboot{UUIDs: r.UUIDs, FromROM: !r.Client.RunsScripts})
 	switch {
 	case view.Plan == boot.Disk:
 		d.Fleet.Note(r.MAC, timeline.KindToDisk, fmt.Sprintf("%s firmware asked on %s, and was left to its disk", r.Client.Firmware, r.MAC))

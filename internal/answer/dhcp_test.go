@@ -2,6 +2,7 @@ package answer
 
 import (
 	"crypto/rand"
+	"encoding/hex"
 	"errors"
 	"net/netip"
 	"os"
@@ -105,7 +106,7 @@ func (r *rig) start() {
 	// The clock moves on once the files are read, so that they have settled.
 	var settling atomic.Int64
 	state, err := core.Open(core.Options{
-		Dir: r.dir, Config: func() *config.Config { return cfg }, Backend: fillingStore{bolt, &r.full}, Agent: agent, Log: zerolog.Nop(),
+		Dir: r.dir, Config: func() *config.Config { return cfg }, Backend: fillingStore{bolt, &r.full}, Agent: agent, Log: zerolog.Nop(), Neighbour: neighbour,
 		Now: func() time.Time { return time.Now().Add(time.Duration(settling.Load() + r.skew.Load())) },
 	})
 	r.must(err)
@@ -161,9 +162,26 @@ func (r *rig) secret(mac boot.MAC) string {
 	return sign(key, claim{MAC: mac, Ticket: view.Ticket})
 }
 
+// Each machine is on the link at an address that ends as its MAC does, beside any lease.
+func linkAddress(mac boot.MAC) netip.Addr {
+	return netip.AddrFrom4([4]byte{10, mac[3], mac[4], mac[5]})
+}
+
+func neighbour(address netip.Addr) (boot.MAC, bool, error) {
+	a := address.As4()
+	return boot.MAC{2, 0, 0, a[1], a[2], a[3]}, a[0] == 10, nil
+}
+
+// clientOf gives the address of the machine that an install is for.
+func (r *rig) clientOf(secret string) netip.Addr {
+	raw, err := hex.DecodeString(secret)
+	r.must(err)
+	return linkAddress(boot.MAC(raw))
+}
+
 func (r *rig) guard(secret string) error {
 	inv := &inventory.Inventory{BootID: "b", Disks: []inventory.Disk{{Name: "vda", Contents: inventory.Empty}}}
-	_, err := HTTP{r.Answers}.Guard(r.Context(), secret, inv)
+	_, err := HTTP{r.Answers}.Guard(r.Context(), secret, r.clientOf(secret), inv)
 	return err
 }
 
@@ -237,7 +255,7 @@ func TestAcknowledgedMeansOnDisk(t *testing.T) {
 	secret := r.secret(workerMAC)
 	r.must(r.guard(secret))
 	r.crash()
-	r.must(HTTP{r.Answers}.Result(t.Context(), secret, inventory.Result{OK: true}))
+	r.must(HTTP{r.Answers}.Result(t.Context(), secret, r.clientOf(secret), inventory.Result{OK: true}))
 	r.crash()
 	if got := r.bootFile(workerMAC, uefi); got != "" {
 		t.Errorf("an installed host got %q", got)
@@ -273,7 +291,7 @@ func TestAForgetThatFailsHasNotHappened(t *testing.T) {
 	r := newRig(t)
 	address, secret := r.address(workerMAC), r.secret(workerMAC)
 	r.must(r.guard(secret))
-	r.must(HTTP{r.Answers}.Result(t.Context(), secret, inventory.Result{OK: true}))
+	r.must(HTTP{r.Answers}.Result(t.Context(), secret, r.clientOf(secret), inventory.Result{OK: true}))
 	kept := func() {
 		t.Helper()
 		view, err := r.Fleet.Host(workerMAC)
@@ -295,7 +313,7 @@ func TestAnInstallTurnsItsLeaseIntoAReservation(t *testing.T) {
 	r := newRig(t)
 	address, secret := r.address(workerMAC), r.secret(workerMAC)
 	r.must(r.guard(secret))
-	r.must(HTTP{r.Answers}.Result(t.Context(), secret, inventory.Result{OK: true}))
+	r.must(HTTP{r.Answers}.Result(t.Context(), secret, r.clientOf(secret), inventory.Result{OK: true}))
 	r.skew.Store(int64(48 * time.Hour))
 	if _, err := r.dhcp().Grant(t.Context(), dhcp.Request{MAC: strangerMAC, Address: address}); !errors.Is(err, dhcp.ErrWrongAddress) {
 		t.Errorf("a stranger's request gave %v", err)
@@ -320,7 +338,7 @@ func TestTheInstallScriptGoesToTheLeaseHolderAlone(t *testing.T) {
 func (r *rig) install(mac boot.MAC) {
 	secret := r.secret(mac)
 	r.must(r.guard(secret))
-	r.must(HTTP{r.Answers}.Result(r.Context(), secret, inventory.Result{OK: true}))
+	r.must(HTTP{r.Answers}.Result(r.Context(), secret, r.clientOf(secret), inventory.Result{OK: true}))
 }
 
 func TestAGoAheadThatCouldNotBeStoredIsTakenBack(t *testing.T) {
@@ -377,7 +395,7 @@ func (r *rig) mend() {
 func (r *rig) ordered(mac boot.MAC) string {
 	secret := r.secret(mac)
 	r.must(r.guard(secret))
-	r.must(HTTP{r.Answers}.Result(r.Context(), secret, inventory.Result{OK: true}))
+	r.must(HTTP{r.Answers}.Result(r.Context(), secret, r.clientOf(secret), inventory.Result{OK: true}))
 	r.must(r.reinstall(mac))
 	return r.secret(mac)
 }
@@ -387,7 +405,7 @@ func TestAGoAheadThatIsNotStoredSpendsNothing(t *testing.T) {
 	secret := r.ordered(workerMAC)
 	r.full.Store(true)
 	inv := &inventory.Inventory{BootID: "later", Disks: []inventory.Disk{{Name: "vda", Contents: inventory.Empty}}}
-	if _, err := (HTTP{r.Answers}).Guard(t.Context(), secret, inv); !errors.Is(err, errDiskFull) {
+	if _, err := (HTTP{r.Answers}).Guard(t.Context(), secret, r.clientOf(secret), inv); !errors.Is(err, errDiskFull) {
 		t.Errorf("the guard got %v", err)
 	}
 	r.mend()

@@ -7,7 +7,6 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
-	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/internal/site"
@@ -20,13 +19,12 @@ var merging = make(chan struct{}, runtime.GOMAXPROCS(0))
 
 // hostConfig makes the config that a go-ahead would freeze. That is slow, so it
 // is done before the guard's step, and under no lock.
-func (a *Answers) hostConfig(mac boot.MAC, arch boot.Arch, inv *inventory.Inventory) host.Config {
-	v, err := a.Fleet.Host(mac)
-	if err != nil || v.Profile == nil {
+func (a *Answers) hostConfig(v fleet.View, c claim, inv *inventory.Inventory) host.Config {
+	if v.Profile == nil {
 		return host.Config{}
 	}
 	config := host.Config{Hash: v.Ticket.Hash, Mirror: a.mirrorPaths(v, inv)}
-	parts, err := a.ignitionParts(v, site.Machine{Booted: mac, Arch: arch, Inventory: inv, Mirror: config.Mirror})
+	parts, err := a.ignitionParts(v, site.Machine{Booted: c.MAC, Arch: c.arch(), Inventory: inv, Mirror: config.Mirror})
 	if err == nil {
 		merging <- struct{}{}
 		defer func() { <-merging }()

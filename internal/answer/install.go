@@ -38,6 +38,16 @@ func (a *Answers) open(secret string) (claim, error) {
 	return c, nil
 }
 
+// hostOf gives the host of an install, which may be over.
+func (a *Answers) hostOf(secret string) (fleet.View, claim, error) {
+	c, err := a.open(secret)
+	if err != nil {
+		return fleet.View{}, c, err
+	}
+	view, err := a.Fleet.Host(c.MAC)
+	return view, c, conflict(err)
+}
+
 // running gives the host of an install that is not over.
 func (a *Answers) running(secret string) (fleet.View, claim, error) {
 	c, err := a.open(secret)
@@ -62,9 +72,11 @@ func (h HTTP) LiveConfig(secret string, client netip.Addr) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(view.Leased) == 0 {
-		h.IPAM.Locate(view.MACs, client)
+	from, err := h.installerAt(view, client, "its live config")
+	if err != nil {
+		return nil, err
 	}
+	h.locate(view, from)
 	h.Fleet.Note(c.MAC, timeline.KindLive, "the installer fetched its live config")
 	return rootfs.LiveConfig(rootfs.Live{
 		InstallURL: h.installURL(secret), SSHKeys: h.config().SSHKeys,
@@ -91,9 +103,12 @@ func (a *Answers) agentSum(arch boot.Arch) ([sha512.Size]byte, error) {
 }
 
 // HostConfig implements http.Backend.
-func (h HTTP) HostConfig(secret string) ([]byte, error) {
+func (h HTTP) HostConfig(secret string, client netip.Addr) ([]byte, error) {
 	view, c, err := h.running(secret)
 	if err != nil {
+		return nil, err
+	}
+	if err := h.checkWriter(view, client, "its Ignition config"); err != nil {
 		return nil, err
 	}
 	config := view.Host.Config(c.Ticket)
@@ -105,13 +120,17 @@ func (h HTTP) HostConfig(secret string) ([]byte, error) {
 }
 
 // Guard implements http.Backend.
-func (h HTTP) Guard(ctx context.Context, secret string, inv *inventory.Inventory) (inventory.GoAhead, error) {
+func (h HTTP) Guard(ctx context.Context, secret string, client netip.Addr, inv *inventory.Inventory) (inventory.GoAhead, error) {
 	h.count("http", "guard")
-	c, err := h.open(secret)
+	view, c, err := h.hostOf(secret)
 	if err != nil {
 		return inventory.GoAhead{}, err
 	}
-	question := host.Guard{Ticket: c.Ticket, Inventory: inv, InstallID: rand.Text(), Config: h.hostConfig(c.MAC, c.arch(), inv)}
+	from, err := h.installerAt(view, client, "a go-ahead")
+	if err != nil {
+		return inventory.GoAhead{}, err
+	}
+	question := host.Guard{Ticket: c.Ticket, From: from, Inventory: inv, InstallID: rand.Text(), Config: h.hostConfig(view, c, inv)}
 	out, err := h.Fleet.Send(ctx, c.MAC, fleet.Guard{Guard: question, Arch: c.arch()})
 	if err != nil {
 		return inventory.GoAhead{}, conflict(err)
@@ -120,9 +139,12 @@ func (h HTTP) Guard(ctx context.Context, secret string, inv *inventory.Inventory
 }
 
 // Result implements http.Backend.
-func (h HTTP) Result(ctx context.Context, secret string, result inventory.Result) error {
-	c, err := h.open(secret)
+func (h HTTP) Result(ctx context.Context, secret string, client netip.Addr, result inventory.Result) error {
+	view, c, err := h.hostOf(secret)
 	if err != nil {
+		return err
+	}
+	if err := h.checkWriter(view, client, "its result to be taken"); err != nil {
 		return err
 	}
 	// The installer's own errors may quote its config's URL.

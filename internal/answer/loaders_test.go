@@ -160,7 +160,7 @@ func TestSecureBoot(t *testing.T) {
 	}
 	secret := r.secret(reservedMAC)
 	r.must(r.guard(secret))
-	r.must(HTTP{r.Answers}.Result(t.Context(), secret, inventory.Result{OK: true}))
+	r.must(HTTP{r.Answers}.Result(t.Context(), secret, r.clientOf(secret), inventory.Result{OK: true}))
 	if got, err := r.tftp(config, holder); got != boot.GRUBDisk {
 		t.Errorf("an installed host got %q, %v", got, err)
 	}

@@ -36,7 +36,7 @@ func TestThenWorkersCancelledOrderDoesNotComeBackAfterARollback(t *testing.T) {
 
 			r.completeBootstrap()
 			r.is(node(0), boot.StateInstalled, "confirm")
-			if answer, err := (HTTP{r.Answers}).Guard(t.Context(), url, &inventory.Inventory{BootID: "next", Disks: []inventory.Disk{disk}}); err == nil {
+			if answer, err := (HTTP{r.Answers}).Guard(t.Context(), url, r.clientOf(url), &inventory.Inventory{BootID: "next", Disks: []inventory.Disk{disk}}); err == nil {
 				t.Errorf("the guard got %+v", answer)
 			}
 		})

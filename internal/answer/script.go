@@ -5,12 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	nethttp "net/http"
 	"net/netip"
 	"slices"
 
 	"github.com/bootd/bootd/boot"
-	"github.com/bootd/bootd/http"
 	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/internal/site/assets"
@@ -41,48 +39,38 @@ func (h HTTP) ipxe() dialect {
 }
 
 // Preview implements http.Backend. A client at the host's own address is the
-// host, with another loader than iPXE. Any other is only looking, so it spends
-// no order, does not move the host, and adds no step of a boot to the timeline.
+// host, with another loader than iPXE. Any other is only looking.
 //
-// The address alone could not tell the two apart: unless bootd hands out the
-// addresses, the firmware may well get one that bootd has never seen.
+// The address alone could not tell the two apart: behind a router and another
+// DHCP server, the firmware may well get one that bootd has never seen.
 func (h HTTP) Preview(mac boot.MAC, arch boot.Arch, client netip.Addr) (string, error) {
 	h.count("http", "script")
 	view, err := h.Fleet.Host(mac)
 	if errors.Is(err, fleet.ErrNoHost) {
 		view, err = h.Fleet.Meet(mac, "")
 	}
-	switch {
-	case err != nil:
+	if err != nil {
 		return "", err
-	case client == view.LastAddress || slices.Contains(view.Leased, client):
-		return h.script(mac, arch, client, h.ipxe())
-	case view.Plan == boot.Disk || view.Plan == boot.Ignore:
-		return boot.DiskScript, nil
-	case leasedElsewhere(view, client):
-		return "", h.deny(mac, client, onlyToLease)
-	case view.Plan == boot.Custom:
-		return "", h.deny(mac, client, onlyToHost)
 	}
-	return h.compose(view, h.machine(view, mac, arch), h.ipxe())
+	from, err := h.Fleet.Identify(view, client)
+	if err == nil && (from.Tied() || client == view.LastAddress) {
+		return h.script(mac, arch, client, h.ipxe())
+	}
+	return h.look(view, h.machine(view, mac, arch), client, h.ipxe(), cmp.Or(err, errNoLoader))
 }
 
-// What a client that is denied has asked for.
-const (
-	onlyToLease = "the install script, which goes only to the address that this host has leased"
-	onlyToHost  = "the host's own script, which spends its order and so goes only to the machine's loader: read it in profiles/ instead"
-)
+var errNoLoader = fleet.Refuse("that goes only to the machine's loader")
 
-// leasedElsewhere reports whether the host's script would start an install, and
-// bootd has leased the host another address than the client's.
-func leasedElsewhere(view fleet.View, client netip.Addr) bool {
-	return view.Plan != boot.Discovery && len(view.Leased) > 0 && !slices.Contains(view.Leased, client)
-}
-
-func (a *Answers) deny(mac boot.MAC, client netip.Addr, what string) error {
-	reason := fmt.Sprintf("%s asked for %s", client, what)
-	a.Fleet.Note(mac, timeline.KindDenied, reason)
-	return &http.Refusal{Status: nethttp.StatusForbidden, Reason: reason}
+// look answers a client that is not the host, for the given reason. It spends no
+// order, does not move the host, and adds no step of a boot to the timeline.
+func (a *Answers) look(view fleet.View, m boot.Machine, client netip.Addr, d dialect, why error) (string, error) {
+	switch view.Plan {
+	case boot.Disk, boot.Ignore:
+		return d.toDisk, nil
+	case boot.Discovery:
+		return a.compose(view, m, d)
+	}
+	return "", a.deny(m.MAC, client, "its "+string(view.Plan)+" script", why)
 }
 
 func (a *Answers) machine(view fleet.View, mac boot.MAC, arch boot.Arch) boot.Machine {
@@ -95,6 +83,10 @@ func (a *Answers) script(mac boot.MAC, arch boot.Arch, client netip.Addr, d dial
 	if err != nil {
 		return "", err
 	}
+	from, err := a.Fleet.Identify(view, client)
+	if err != nil {
+		return a.look(view, a.machine(view, mac, arch), client, d, err)
+	}
 	switch {
 	case view.Plan == boot.Disk:
 		a.Fleet.Note(mac, timeline.KindToDisk, "fetched its script, and was left to its disk")
@@ -102,17 +94,15 @@ func (a *Answers) script(mac boot.MAC, arch boot.Arch, client netip.Addr, d dial
 	case view.Plan == boot.Ignore:
 		a.Fleet.Note(mac, timeline.KindIgnored, "fetched its script, and was ignored")
 		return d.toDisk, nil
-	case leasedElsewhere(view, client):
-		return "", a.deny(mac, client, onlyToLease)
+	case !from.Tied() && view.Host.Inventory == nil:
+		view.Plan = boot.Discovery // The guard will have to match what that finds.
 	}
 	text, err := a.compose(view, a.machine(view, mac, arch), d)
 	if err != nil {
 		a.Fleet.Note(mac, timeline.KindNoScript, err.Error())
 		return "", err
 	}
-	if len(view.Leased) == 0 && view.LastAddress != client {
-		a.IPAM.Locate(view.MACs, client)
-	}
+	a.locate(view, from)
 	a.Fleet.Restarted(view)
 	a.Fleet.Note(mac, timeline.KindScript, "fetched its "+string(view.Plan)+" script")
 	return text, nil
@@ -191,5 +181,13 @@ func (h HTTP) Expects(client netip.Addr) bool {
 // Announce implements http.Backend.
 func (h HTTP) Announce(mac boot.MAC, client netip.Addr, a inventory.Announcement) (inventory.Standing, error) {
 	h.count("http", "announce")
-	return h.Agents.Announce(mac, client, a)
+	view, err := h.Fleet.Meet(mac, "")
+	if err != nil {
+		return inventory.Standing{}, err
+	}
+	from, err := h.Fleet.Identify(view, client)
+	if err != nil {
+		return inventory.Standing{}, h.deny(mac, client, "its discovery", err)
+	}
+	return h.Agents.Announce(view, mac, from, a), nil
 }

@@ -1,7 +1,6 @@
 package answer
 
 import (
-	"net/netip"
 	"strings"
 	"testing"
 
@@ -17,7 +16,7 @@ func TestKernelArgsOfTheSiteAndThenTheProfile(t *testing.T) {
 	r.Builtin = &Builtin{tried: make(chan struct{}), built: builtinImage{dir: "builtin/x", arch: boot.AMD64}}
 	close(r.Builtin.tried)
 
-	discovery, err := HTTP{r.Answers}.Script(strangerMAC, "", netip.Addr{})
+	discovery, err := HTTP{r.Answers}.Script(strangerMAC, "", linkAddress(strangerMAC))
 	if !strings.Contains(discovery, " nomodeset || ") {
 		t.Errorf("discovery: %v\n%s", err, discovery)
 	}

@@ -40,6 +40,8 @@ type Appliance struct {
 	Override func(config.Config) config.Config
 	// Link gives the interface with a name, as [probe.FindLink] does.
 	Link func(name string) (probe.Link, error)
+	// Neighbour gives the MAC that has an address on an interface, as [probe.Neighbour] does.
+	Neighbour func(ifindex int, address netip.Addr) (boot.MAC, bool, error)
 	// Port gives the port to open for a protocol whose standard one is given.
 	Port func(standard uint16) uint16
 	// RuntimeDirs is where the markers of orders go. Nil means the usual places.
@@ -97,7 +99,7 @@ func (a Appliance) Serve(ctx context.Context) (err error) {
 	database := store.NewBolt(filepath.Join(a.Dir, "state"))
 	defer func() { err = errors.Join(err, database.Close()) }()
 	facts, err := core.Open(core.Options{
-		Dir: a.Dir, Config: func() *config.Config { return s.state.Load().cfg }, ConfigOutdated: s.outdated,
+		Dir: a.Dir, Config: func() *config.Config { return s.state.Load().cfg }, ConfigOutdated: s.outdated, Neighbour: s.neighbour,
 		Backend: database, RuntimeDirs: a.RuntimeDirs, Agent: a.Agent, Scrape: a.scrape, SSHPort: a.SSHPort, Now: a.Now, Log: a.Log,
 	})
 	if err != nil {
@@ -168,6 +170,10 @@ func (s *server) reconcile(ctx context.Context, now state) {
 func (s *server) outdated(cfg *config.Config) bool {
 	now := s.state.Load()
 	return cfg != now.cfg || now.file.Saving()
+}
+
+func (s *server) neighbour(address netip.Addr) (boot.MAC, bool, error) {
+	return s.Neighbour(s.state.Load().link.Index, address)
 }
 
 func (a Appliance) scrape(ctx context.Context, address netip.Addr) (*inventory.Inventory, error) {

@@ -331,10 +331,9 @@ func TestASecondNICMakesNoSecondHost(t *testing.T) {
 	// Some BMCs show every server a USB NIC with the same MAC.
 	shared := inventory.Interface{Name: "usb0", MAC: "be:3a:f2:b6:05:9f"}
 	m.Hardware.Interfaces = append(m.Hardware.Interfaces, inventory.Interface{Name: "eth1", MAC: second.String()}, shared)
+	m.Discover()
 	m.Drop(worker, boot.StatePending)
 	m.MAC = second
-	m.Discover()
-	m.Await(boot.StatePending, "")
 	m.Install()
 	m.MAC = first
 	bootsDisk(t, m)

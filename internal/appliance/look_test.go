@@ -7,10 +7,12 @@ import (
 	"github.com/bootd/bootd/boot"
 )
 
-// The loopback site hands out no addresses, as in proxy mode or with DHCP off.
+// The loopback site hands out no addresses, as in proxy mode or with DHCP off, and
+// this machine is behind a router.
 func TestALookSpendsNoOrderAndMovesNoHost(t *testing.T) {
 	const script = "#!ipxe\nchain http://192.0.2.9/other\n"
 	s, m := start(t)
+	m.Routed = true
 	url := s.URL + boot.ScriptPath(m.MAC)
 	look := func(method string, want int) {
 		t.Helper()
@@ -44,6 +46,7 @@ func TestALookSpendsNoOrderAndMovesNoHost(t *testing.T) {
 
 	// The firmware has another address than discovery had.
 	firmware := s.NewMachine()
+	firmware.Routed = true
 	get(t, firmware, url, http.StatusOK)
 	if d := m.Detail(); d.State != boot.StateInstalled || d.IP != firmware.Address {
 		t.Errorf("after its firmware's fetch the host is %s at %s", d.State, d.IP)

@@ -20,6 +20,7 @@ const (
 	Gateway      Code = "gateway"
 	DNS          Code = "dns"
 	Balancer     Code = "balancer"
+	TPM          Code = "tpm"
 	OldInstall   Code = "old-install"
 )
 
@@ -35,6 +36,15 @@ const (
 	NoTPM            Code = "no-tpm"
 	BondMembers      Code = "bond-members"
 	InstallerDiffers Code = "installer-differs"
+)
+
+// What casts doubt on who a machine is.
+const (
+	TPMChanged     Code = "tpm-changed"
+	SSHKeyChanged  Code = "ssh-key-changed"
+	BMCChanged     Code = "bmc-changed"
+	SecondClaimant Code = "second-claimant"
+	UnprovenNIC    Code = "unproven-nic"
 )
 
 // What the site lacks.

@@ -42,6 +42,8 @@ type Options struct {
 	Agent func(boot.Arch) ([]byte, error)
 	// Scrape reads the inventory of the discovery agent at an address.
 	Scrape func(context.Context, netip.Addr) (*inventory.Inventory, error)
+	// Neighbour gives the MAC that has an address on bootd's own link, if one does.
+	Neighbour func(netip.Addr) (mac boot.MAC, found bool, err error)
 	// SSHPort is where installed hosts answer.
 	SSHPort uint16
 	Now     func() time.Time
@@ -74,7 +76,7 @@ func newCore(opts Options, snapshot func() *site.Snapshot) *Core {
 	c.IPAM = ipam.New(ipam.Options{Store: c.Store, Config: opts.Config, Now: opts.Now, Log: opts.Log})
 	c.Clusters = cluster.NewRegistry(c.Store, opts.Now)
 	c.Fleet = fleet.New(fleet.Options{
-		Store: c.Store, IPAM: c.IPAM, Timelines: c.Timelines, Agent: opts.Agent, Now: opts.Now, Log: opts.Log,
+		Store: c.Store, IPAM: c.IPAM, Timelines: c.Timelines, Agent: opts.Agent, Neighbour: opts.Neighbour, Now: opts.Now, Log: opts.Log,
 		Site: snapshot, Cluster: func(files site.Cluster) fleet.ClusterFacts { return c.Clusters.Of(files).ClusterFacts },
 	})
 	return c

@@ -2,7 +2,10 @@ package core
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 
+	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/internal/site"
 	"github.com/bootd/bootd/internal/site/config"
 )
@@ -27,6 +30,14 @@ func (c *Core) Problems() []site.Problem {
 	if fault := c.Fleet.Cluster().ServicesFault(c.Fleet.Site().Config); fault.Code != "" {
 		warn(config.FileName, "%s: %s", fault.Code, fault)
 	}
+	var claimed []site.Problem
+	c.Fleet.Each(func(h *host.Host, _ *site.Profile) {
+		if h.Claimant != "" {
+			claimed = append(claimed, site.Problem{File: "state", Message: fmt.Sprintf("two machines claim to be %s: %s", h.MACs[0], h.SecondClaimant())})
+		}
+	})
+	slices.SortFunc(claimed, func(a, b site.Problem) int { return strings.Compare(a.Message, b.Message) })
+	problems = append(problems, claimed...)
 	for _, pool := range c.IPAM.Usage() {
 		if pool.Size > 0 && pool.Used >= pool.Size {
 			warn(config.FileName, "the pool %s is used up: widen the `range`, or shorten `dhcp.lease_time`", pool.Range)

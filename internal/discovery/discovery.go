@@ -54,14 +54,23 @@ type Agents struct {
 	opts    Options
 	scrapes chan scrapeJob
 
-	mu sync.Mutex
-	// agents has each by the MAC that it announces.
-	agents map[boot.MAC]*agent
+	mu     sync.Mutex
+	agents map[agentID]*agent
+}
+
+// agentID has the MAC that an agent announces. Until an agent whose address proves
+// nothing has shown the host's hardware, it is kept apart under that address.
+type agentID struct {
+	mac      boot.MAC
+	unproven netip.Addr
 }
 
 // agent is one boot of one machine.
 type agent struct {
-	bootID    string
+	bootID  string
+	address netip.Addr
+	// refusal says why its last inventory was not taken.
+	refusal   string
 	announced time.Time
 	// scraped is zero until its inventory has been stored, and profile is the one in
 	// force at the last scrape. A new profile wants fresh facts.
@@ -77,48 +86,50 @@ type agent struct {
 }
 
 type scrapeJob struct {
-	mac     boot.MAC
-	address netip.Addr
-	agent   *agent
-	known   bool
+	id    agentID
+	from  host.Client
+	agent *agent
+	known bool
 }
 
 // New gives agents that are answered at once, and scraped while Run runs.
 func New(opts Options) *Agents {
-	return &Agents{opts: opts, scrapes: make(chan scrapeJob, fleet.MaxHosts), agents: map[boot.MAC]*agent{}}
+	return &Agents{opts: opts, scrapes: make(chan scrapeJob, fleet.MaxHosts), agents: map[agentID]*agent{}}
 }
 
 func (d *Agents) silent(a *agent) bool { return d.opts.Now().Sub(a.announced) > silence }
 
-// Announce answers an agent, and has it scraped if that is due.
-func (d *Agents) Announce(mac boot.MAC, from netip.Addr, announcement inventory.Announcement) (inventory.Standing, error) {
-	v, err := d.opts.Fleet.Meet(mac, "")
-	if err != nil {
-		return inventory.Standing{}, err
-	}
-	d.opts.IPAM.Locate(v.MACs, from)
-	d.opts.Timelines.Announced(v.Host.MACs[0])
-
+// Announce answers the agent of a host, and has it scraped if that is due.
+func (d *Agents) Announce(v fleet.View, mac boot.MAC, from host.Client, announcement inventory.Announcement) inventory.Standing {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	a := d.agents[mac]
-	forgotten := a != nil && !a.scraped.IsZero() && v.Host.Inventory == nil
+	id := agentID{mac: mac}
+	if own := d.agents[id]; !from.Tied() && (own == nil || own.address != from.Address || own.bootID != announcement.BootID) {
+		id.unproven = from.Address
+	}
+	a := d.agents[id]
+	forgotten := a != nil && !a.scraped.IsZero() && a.refusal == "" && v.Host.Inventory == nil
 	if a == nil || forgotten || a.bootID != announcement.BootID || d.silent(a) {
 		// A machine has one scrape at a time, whatever boot IDs it makes up.
 		a = cmp.Or(a, &agent{})
 		*a = agent{bootID: announcement.BootID, scraping: a.scraping, failing: a.failing}
-		d.agents[mac] = a
-		d.opts.Fleet.Note(mac, timeline.KindAnnounce, "discovery is running at "+from.String())
+		d.agents[id] = a
+		d.opts.Fleet.Note(mac, timeline.KindAnnounce, "discovery is running at "+from.Address.String())
 	}
-	a.announced = d.opts.Now()
-	outdated := v.Host.FromGuard || v.Inspect || a.announced.Sub(a.scraped) > rescrapeAfter || a.profile != v.Profile
-	if outdated && !a.scraping {
+	a.address, a.announced = from.Address, d.opts.Now()
+	due := a.announced.Sub(a.scraped) > rescrapeAfter || a.profile != v.Profile
+	if (due || a.refusal == "" && (v.Host.FromGuard || v.Inspect)) && !a.scraping {
 		select {
-		case d.scrapes <- scrapeJob{mac, from, a, v.Profile != nil}:
+		case d.scrapes <- scrapeJob{id, from, a, v.Profile != nil && from.Tied()}:
 			a.scraping, a.profile = true, v.Profile
 		default: // The next announcement tries again.
 		}
 	}
+	if id.unproven.IsValid() {
+		return inventory.Standing{State: string(v.State), Reason: cmp.Or(a.refusal, "bootd is yet to read this machine")}
+	}
+	d.opts.IPAM.Locate(v.MACs, from.Address)
+	d.opts.Timelines.Announced(v.Host.MACs[0])
 
 	done := !v.Site.Config.Install.ManualReboot && v.Plan != boot.Discovery && v.Plan != boot.Ignore
 	// The disk may come first, and this boot has used up the BMC's one from the network.
@@ -131,7 +142,7 @@ func (d *Agents) Announce(mac boot.MAC, from netip.Addr, announcement inventory.
 		d.opts.Fleet.Note(mac, timeline.KindReboot, fmt.Sprintf("told to restart, being %s", v.State))
 		d.opts.Fleet.Restarted(v)
 	}
-	return inventory.Standing{State: string(v.State), Reason: condition.Join(v.Reasons), Reboot: a.leaving}, nil
+	return inventory.Standing{State: string(v.State), Reason: condition.Join(v.Reasons), Reboot: a.leaving}
 }
 
 // Running reports whether a host's agent has announced itself lately.
@@ -155,7 +166,7 @@ func (d *Agents) Reboot(v fleet.View) bool {
 
 func (d *Agents) agentOf(v fleet.View) *agent {
 	for _, mac := range v.MACs {
-		if a := d.agents[mac]; a != nil && !d.silent(a) {
+		if a := d.agents[agentID{mac: mac}]; a != nil && !d.silent(a) {
 			return a
 		}
 	}
@@ -166,9 +177,9 @@ func (d *Agents) agentOf(v fleet.View) *agent {
 func (d *Agents) TakeResets() (due []boot.MAC) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	for mac, a := range d.agents {
+	for id, a := range d.agents {
 		if a.resetDue && !a.resetTaken {
-			a.resetTaken, due = true, append(due, mac)
+			a.resetTaken, due = true, append(due, id.mac)
 		}
 	}
 	return due
@@ -192,7 +203,7 @@ func (d *Agents) Run(ctx context.Context) error {
 			})
 		case <-cleanUp.C:
 			d.mu.Lock()
-			maps.DeleteFunc(d.agents, func(_ boot.MAC, a *agent) bool { return d.silent(a) && !a.scraping })
+			maps.DeleteFunc(d.agents, func(_ agentID, a *agent) bool { return d.silent(a) && !a.scraping })
 			d.mu.Unlock()
 		case <-ctx.Done():
 			return nil
@@ -201,15 +212,15 @@ func (d *Agents) Run(ctx context.Context) error {
 }
 
 func (d *Agents) scrape(ctx context.Context, job scrapeJob) {
-	inv, err := d.opts.Scrape(ctx, job.address)
-	if err == nil && !host.HasNIC(inv, job.mac) {
+	inv, err := d.opts.Scrape(ctx, job.from.Address)
+	if err == nil && !host.HasNIC(inv, job.id.mac) {
 		err = errors.New("it describes a machine without this MAC")
 	}
 	var out host.Outcome
 	stored := false
 	if err == nil {
 		var failure error
-		out, failure = d.opts.Fleet.Send(ctx, job.mac, host.Scraped{Inventory: inv})
+		out, failure = d.opts.Fleet.Send(ctx, job.id.mac, host.Scraped{From: job.from, Inventory: inv})
 		stored = failure == nil || out.Refusal != ""
 	}
 
@@ -220,12 +231,16 @@ func (d *Agents) scrape(ctx context.Context, job scrapeJob) {
 	switch {
 	case stored:
 		if a.failing && len(out.Notes) == 0 {
-			d.opts.Fleet.Note(job.mac, timeline.KindInventory, "read again, and unchanged")
+			d.opts.Fleet.Note(job.id.mac, timeline.KindInventory, "read again, and unchanged")
 		}
-		a.scraped, a.failing = d.opts.Now(), false
+		a.scraped, a.failing, a.refusal = d.opts.Now(), false, out.Refusal
+		if out.Refusal == "" {
+			delete(d.agents, job.id)
+			d.agents[agentID{mac: job.id.mac}] = a
+		}
 	// If the agent has gone, a failure would land among the next boot's steps.
 	case err != nil && ctx.Err() == nil && !a.leaving && !d.silent(a):
 		a.failing = true
-		d.opts.Fleet.Note(job.mac, timeline.KindScrape, fmt.Sprintf("cannot read the inventory at %s: %.300v", job.address, err))
+		d.opts.Fleet.Note(job.id.mac, timeline.KindScrape, fmt.Sprintf("cannot read the inventory at %s: %.300v", job.from.Address, err))
 	}
 }

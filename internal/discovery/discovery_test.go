@@ -10,6 +10,7 @@ import (
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/discovery"
+	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/internal/timeline"
 	"github.com/bootd/bootd/inventory"
 	"github.com/bootd/bootd/lab/coretest"
@@ -19,8 +20,9 @@ var address = netip.MustParseAddr("192.0.2.100")
 
 func announce(s *coretest.Site, mac boot.MAC, from netip.Addr) {
 	s.Helper()
-	_, err := s.Agents.Announce(mac, from, inventory.Announcement{BootID: "one"})
+	v, err := s.Fleet.Meet(mac, "")
 	s.Must(err)
+	s.Agents.Announce(v, mac, host.Client{Address: from, Tie: host.ByLease}, inventory.Announcement{BootID: "one"})
 }
 
 func TestOnlyAnAgentThatStillRunsIsUnreachable(t *testing.T) {

@@ -49,16 +49,37 @@ func (f *Fleet) apply(tx *store.Tx, mac boot.MAC, e host.Event) (host.Outcome, e
 	}
 	switch e := e.(type) {
 	case host.Scraped:
-		r = f.join(tx, in, r, e.Inventory)
+		return f.arrive(tx, in, r, host.Arrival{From: e.From, Inventory: e.Inventory}, e), nil
 	case Guard:
 		if !r.host.Finished(e.Ticket) { // A dead URL changes nothing.
-			r = f.join(tx, in, r, e.Inventory)
 			r = f.boot(tx, r, mac, e.Arch)
+			return f.arrive(tx, in, r, host.Arrival{From: e.From, Inventory: e.Inventory, FromGuard: true}, e), nil
 		}
 	case host.Replaced:
 		f.opts.IPAM.Evict(tx, f.macsOf(in, r))
 	}
 	return f.step(tx, in, r, e), nil
+}
+
+// arrive steps a host with an event that brings an inventory, unless that is
+// another machine's.
+func (f *Fleet) arrive(tx *store.Tx, in inputs, r *record, arrival host.Arrival, e host.Event) host.Outcome {
+	out := f.step(tx, in, r, arrival)
+	if out.Refusal != "" {
+		return out
+	}
+	r = cmp.Or(f.hosts[r.id()], r)
+	joined := f.join(tx, in, r, arrival.Inventory)
+	if joined.id() == r.id() && in.profileOf(joined) == in.profileOf(r) {
+		return f.step(tx, in, joined, e)
+	}
+	// The host that it has turned out to be may expect another TPM.
+	joined = f.boot(tx, joined, cmp.Or(r.booted, r.id()), r.arch)
+	out = f.step(tx, in, joined, arrival)
+	if out.Refusal != "" {
+		return out
+	}
+	return f.step(tx, in, f.hosts[joined.id()], e)
 }
 
 // Guard is the guard's question, from a kernel of an architecture.

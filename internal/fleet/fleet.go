@@ -5,6 +5,7 @@ package fleet
 import (
 	"errors"
 	"fmt"
+	"net/netip"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -72,8 +73,10 @@ type Options struct {
 	Cluster func(site.Cluster) ClusterFacts
 	// Agent gives the agent that an install of an architecture would run.
 	Agent func(boot.Arch) ([]byte, error)
-	Now   func() time.Time
-	Log   zerolog.Logger
+	// Neighbour gives the MAC that has an address on bootd's own link, if one does.
+	Neighbour func(netip.Addr) (mac boot.MAC, found bool, err error)
+	Now       func() time.Time
+	Log       zerolog.Logger
 }
 
 // Fleet is every host of a site. A host that only a profile tells of has no

@@ -1,6 +1,8 @@
 package fleet
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/bootd/bootd/boot"
@@ -17,7 +19,8 @@ const maxMACs = 64
 // Another host is the same machine only if the MAC that it was first known by
 // is in the inventory, or if the machine has its install and a new NIC. A profile
 // is the machine's only by its first MAC. A later one proves nothing: cards move,
-// and the USB NICs of some BMCs have the same MAC in every server.
+// and the USB NICs of some BMCs have the same MAC in every server. As a stranger can
+// list any MAC, the other host must also find the machine believable.
 func (f *Fleet) join(tx *store.Tx, in inputs, r *record, inv *inventory.Inventory) *record {
 	for _, nic := range inv.Interfaces {
 		mac, err := boot.ParseMAC(nic.MAC)
@@ -33,6 +36,8 @@ func (f *Fleet) join(tx *store.Tx, in inputs, r *record, inv *inventory.Inventor
 			h.MACs = append(slices.Clone(h.MACs), mac)
 			r = f.update(tx, r, h)
 		case other.id() != mac:
+		case !other.host.MayBe(r.host, inv, in.profileOf(other) != nil && in.profileOf(other) != in.profileOf(r)):
+			f.opts.Timelines.Add(r.id(), timeline.KindDenied, fmt.Sprintf("it lists the NIC %s of another host, and is not shown to be that machine", mac))
 		case !hasInstalled(other.host):
 			r = f.merge(tx, r, other)
 		case !hasInstalled(r.host):
@@ -65,6 +70,11 @@ func hasInstalled(h host.Host) bool { return h.Installed != nil || h.Write != ni
 func (f *Fleet) merge(tx *store.Tx, into, from *record) *record {
 	h := into.host
 	h.MACs = slices.Concat(h.MACs, from.host.MACs)
+	h.Netbooted = h.Netbooted || from.host.Netbooted
+	// What is pinned for a host with a profile must outlast its joining a newcomer.
+	if !hasInstalled(h) {
+		h.Pins = cmp.Or(from.host.Pins, h.Pins)
+	}
 	// An order given for what looked like a bare machine must not reach an install.
 	if h.Order == nil && !hasInstalled(h) {
 		h.Order = from.host.Order

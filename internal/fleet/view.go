@@ -76,6 +76,7 @@ func (f *Fleet) view(in inputs, r *record) View {
 	v.LastAddress = cmp.Or(w.Leased, v.LastAddress)
 	v.Address = cmp.Or(v.IP, v.LastAddress)
 	v.addProblems()
+	v.addUnprovenNIC()
 
 	down := f.opts.Store.Down()
 	if down != nil {
@@ -127,6 +128,22 @@ func (v *View) addProblems() {
 		listed := func(c condition.Condition) bool { return c.Cause == problem.Condition().Cause }
 		if !problem.Warning && !slices.ContainsFunc(v.Reasons, listed) {
 			v.Reasons = append(v.Reasons, problem.Condition())
+		}
+	}
+}
+
+// addUnprovenNIC explains why a machine does not get the profile of a NIC that it lists.
+func (v *View) addUnprovenNIC() {
+	if v.Profile != nil || v.Host.Inventory == nil {
+		return
+	}
+	for _, nic := range v.Host.Inventory.Interfaces {
+		mac, _ := boot.ParseMAC(nic.MAC)
+		if p := v.Site.ByMAC[mac]; p != nil && p.MACs[0] == mac {
+			v.Reasons = append(v.Reasons, condition.New(condition.UnprovenNIC,
+				fmt.Sprintf("it lists the NIC %s of %s, but has booted from another, and any machine could say so", mac, p.File),
+				fmt.Sprintf("if it is that machine, boot it from that NIC, or run `bootd replace %s %s`", mac, v.MAC())))
+			return
 		}
 	}
 }

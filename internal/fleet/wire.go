@@ -6,6 +6,7 @@ import (
 	"net/netip"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/internal/store"
 	"github.com/bootd/bootd/internal/timeline"
 )
@@ -38,6 +39,25 @@ func (f *Fleet) Meet(mac boot.MAC, arch boot.Arch) (v View, err error) {
 		v, err = f.view(in, r), nil
 	})
 	return v, err
+}
+
+// Netboot records a host's DHCP request for a boot file.
+func (f *Fleet) Netboot(v View, e host.Netboot) {
+	if _, changed := v.Host.AfterNetboot(e); !changed {
+		return
+	}
+	f.edit(func(tx *store.Tx, _ inputs) {
+		r := f.hosts[v.record.id()]
+		if r == nil {
+			return
+		}
+		next := *r
+		next.host, _ = r.host.AfterNetboot(e)
+		if next.host.Claimant != r.host.Claimant {
+			f.opts.Timelines.Add(r.id(), timeline.KindIdentity, next.host.SecondClaimant().Cause)
+		}
+		f.put(tx, r.id(), &next)
+	})
 }
 
 // boot gives the record of a host that has booted from a NIC.

@@ -117,7 +117,7 @@ func afterScript(inv inventory.Inventory) *inventory.Inventory {
 // scriptState gives the state of a host with its own script, if the host is not
 // installed or may be overwritten.
 func (h Host) scriptState(w World) (boot.State, []condition.Condition) {
-	holds := slices.Clone(w.Holds)
+	holds := slices.Concat(w.Holds, h.tpmHolds(w))
 	var due condition.Condition
 	switch {
 	case h.Ordered():

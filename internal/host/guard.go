@@ -13,6 +13,7 @@ import (
 // Guard is the installer's request for permission to write.
 type Guard struct {
 	Ticket    Ticket
+	From      Client
 	Inventory *inventory.Inventory
 	// InstallID and Config are used if the answer is a go-ahead.
 	InstallID string
@@ -54,7 +55,7 @@ func (e Guard) apply(s *stepper) {
 	case s.Finished(e.Ticket):
 		s.out.Refusal = "this install is over; another needs `bootd reinstall`"
 		return
-	case s.writing() && s.Write.BootID == bootID && e.Ticket == (Ticket{s.Number, s.Write.Hash}):
+	case s.writing() && s.Write.BootID == bootID && e.Ticket == (Ticket{s.Number, s.Write.Hash}) && s.Write.IsAt(e.From.Address):
 		s.repeatGoAhead(e.Inventory)
 		return
 	case slices.Contains(s.Attempts, bootID):
@@ -165,6 +166,13 @@ func (s *stepper) goAhead(e Guard, p planned) {
 	}
 	s.Attempts = append(slices.Clone(s.Attempts), e.Inventory.BootID)
 	s.Write = &Write{BootID: e.Inventory.BootID, Hash: e.Ticket.Hash, GoAhead: answer, Written: p.written, Config: e.Config.JSON}
+	s.Write.Address, s.Write.TPM = e.From.Address, e.Inventory.TPMFingerprint()
+	if s.Claimant == "" {
+		s.Recipient = &Recipient{
+			Hardware: hardwareOf(e.Inventory), TPM: s.Write.TPM, Address: e.From.Address, Role: id.Role, Time: s.w.Now,
+			Netbooted: s.Netbooted, FirmwareUUID: s.FirmwareUUID,
+		}
+	}
 	s.out.GoAhead = &answer
 	s.record(timeline.KindGoAhead, "attempt %d of %d may write %s", len(s.Attempts), MaxAttempts, describeDisk(disk))
 	for _, change := range p.Disks[1:] {

@@ -69,6 +69,17 @@ type Host struct {
 	Confirmed *Plan      `json:"confirmed,omitempty"`
 	Order     *Order     `json:"order,omitempty"`
 	Rejection *Rejection `json:"dispute,omitempty"`
+	// Tie is that of the last inventory that was taken for the host's.
+	Tie  Tie  `json:"tie,omitempty"`
+	Pins Pins `json:"pins,omitzero"`
+	// Netbooted is true once it has asked bootd's DHCP for a boot file, and
+	// FirmwareUUID is what its ROM then called itself.
+	Netbooted    bool   `json:"netbooted,omitempty"`
+	FirmwareUUID string `json:"firmware_uuid,omitempty"`
+	// Claimant describes a machine that booted with the host's MAC after Recipient
+	// had its config. Both then stay until the operator has dealt with it.
+	Recipient *Recipient `json:"recipient,omitempty"`
+	Claimant  string     `json:"claimant,omitempty"`
 }
 
 // Write is the latest go-ahead of an install that has not succeeded.
@@ -76,6 +87,10 @@ type Write struct {
 	BootID  string            `json:"boot_id"`
 	Hash    Hash              `json:"hash"`
 	GoAhead inventory.GoAhead `json:"go_ahead"`
+	// Address is where the go-ahead went. It is zero in a write of store format 1.
+	Address netip.Addr `json:"address,omitzero"`
+	// TPM is the fingerprint of the key that the guard proved, if any.
+	TPM string `json:"tpm,omitempty"`
 	// Written has the other disks that the first boot changes, as it leaves them.
 	Written []inventory.Disk `json:"written,omitempty"`
 	// Config is the host's Ignition config, frozen. It is dropped at the end.
@@ -86,6 +101,9 @@ type Write struct {
 	// Reported is true when the agent itself said that it failed.
 	Reported bool `json:"reported,omitempty"`
 }
+
+// IsAt reports whether the go-ahead may have gone to an address.
+func (w *Write) IsAt(address netip.Addr) bool { return !w.Address.IsValid() || w.Address == address }
 
 // Install is a system on a host's disk.
 type Install struct {

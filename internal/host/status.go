@@ -24,6 +24,8 @@ type Status struct {
 	Warnings []string
 	// Drift lists where the profile differs from what was installed.
 	Drift []string
+	// Changes wait for the operator to trust them.
+	Changes []Change
 	// Foreign is true for an install that belongs to another cluster.
 	Foreign bool
 	// Inspect is true for a pending host that must pass through discovery first.
@@ -48,6 +50,12 @@ func Describe(h Host, w World) Status {
 		status.Reasons = slices.Insert(status.Reasons, 0, h.unconfirmedOrder())
 	case status.State != boot.StatePending:
 		status.add(condition.Ordered, "an order to reinstall is open", h.cancelCure())
+	}
+	status.Changes = h.Changes(w)
+	for _, c := range status.Changes {
+		if reason := h.reasonFor(c, w); !slices.Contains(status.Reasons, reason) {
+			status.Reasons = append(status.Reasons, reason)
+		}
 	}
 	return status
 }

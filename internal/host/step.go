@@ -59,6 +59,7 @@ func (Review) apply(*stepper) {}
 
 // Scraped is an inventory from discovery.
 type Scraped struct {
+	From      Client
 	Inventory *inventory.Inventory
 }
 

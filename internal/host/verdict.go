@@ -73,6 +73,7 @@ func (h Host) judge(w World) *verdict {
 	}
 	v.checkBond(h.Inventory, h.FromGuard)
 	v.checkSettings()
+	v.checkTPM(h)
 	v.checkImage(h.Inventory)
 	if h.Inventory != nil {
 		v.checkHardware(h.Inventory, h.ClockSkew)

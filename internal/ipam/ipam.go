@@ -232,6 +232,21 @@ func (m *IPAM) Conflicts(macs []boot.MAC, hostname string, ip netip.Addr) (all [
 	return all
 }
 
+// Gave says how an address is that of the machine with these MACs: Reserved,
+// Installed or Leased, or else "". A lease that has ended counts until the address
+// goes to another, as a machine that is forgotten does not know of it.
+func (m *IPAM) Gave(macs []boot.MAC, ip netip.Addr) State {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if owner := m.addressOwner(ip); owner != nil && owner.isOf(macs) {
+		return owner.State
+	}
+	if l, ok := m.leases.At(ip); ok && slices.Contains(macs, l.MAC) {
+		return Leased
+	}
+	return ""
+}
+
 func (m *IPAM) nameOwner(hostname string) *Allocation {
 	other := m.opts.Config().Respell(hostname)
 	return cmp.Or(m.installed.byName[hostname], m.installed.byName[other], m.reserved.byName[hostname], m.reserved.byName[other])

@@ -58,7 +58,8 @@ func TestEveryFieldOfAProfileIsHashedOrLeftOut(t *testing.T) {
 	leftOut := map[string]string{
 		".File": notInstalled, ".SecureBoot": notInstalled, ".Loaders": notInstalled, ".Labels": notInstalled,
 		".Taints": notInstalled, ".BMC": notInstalled, ".ThenWorker": notInstalled,
-		".Group": byDigest, ".Vars": byDigest, ".Script": byDigest, ".Ignition": byDigest,
+		".TPMKey": "the guard checks it against the latest profile",
+		".Group":  byDigest, ".Vars": byDigest, ".Script": byDigest, ".Ignition": byDigest,
 	}
 	var p profiles.Profile
 	var visit func(path string, v reflect.Value, reason string)

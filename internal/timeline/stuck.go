@@ -47,7 +47,7 @@ type Boot struct {
 // that did not happen, and never what merely follows from that.
 func Diagnose(t Entries, b Boot, now time.Time) *Stuck {
 	// An order or a stranger's request says nothing of the machine.
-	t = t.without(KindOrder, KindDenied, KindPower)
+	t = t.without(KindOrder, KindDenied, KindIdentity, KindPower)
 	// What was stored before the clock was set back would count as recent for long.
 	t = t.tail(func(e Entry) bool { return !e.Time.After(now) })
 	if len(t) == 0 || b.Plan == boot.Ignore || b.Downloading {

@@ -47,6 +47,7 @@ const (
 const (
 	KindInventory Kind = "inventory"
 	KindHardware  Kind = "hardware"
+	KindIdentity  Kind = "identity"
 	KindPower     Kind = "power"
 	KindOff       Kind = "off"
 	KindScrape    Kind = "scrape-failed"

@@ -189,6 +189,11 @@ func (m *Machine) CopyDisk(from *Machine) {
 	disk.Contents, disk.Stamp = from.Hardware.Disks[0].Contents, from.Hardware.Disks[0].Stamp
 }
 
+// Client is the machine as a neighbour on bootd's link.
+func (m *Machine) Client() host.Client {
+	return host.Client{Address: netip.AddrFrom4([4]byte{192, 0, 2, m.MAC[5]}), Tie: host.ByNeighbour}
+}
+
 func (m *Machine) boot() (fleet.View, *inventory.Inventory, error) {
 	inv := m.Hardware
 	inv.BootID, inv.Disks = rand.Text(), []inventory.Disk{m.Hardware.Disks[0]}
@@ -200,7 +205,7 @@ func (m *Machine) boot() (fleet.View, *inventory.Inventory, error) {
 func (m *Machine) Discover() error {
 	_, inv, err := m.boot()
 	if err == nil {
-		_, err = m.site.Fleet.Send(m.site.Context(), m.MAC, host.Scraped{Inventory: inv})
+		_, err = m.site.Fleet.Send(m.site.Context(), m.MAC, host.Scraped{From: m.Client(), Inventory: inv})
 	}
 	return err
 }
@@ -212,7 +217,7 @@ func (m *Machine) Begin() (host.Report, error) {
 	if err != nil {
 		return host.Report{}, err
 	}
-	question := host.Guard{Ticket: v.Ticket, Inventory: inv, InstallID: rand.Text(), Config: host.Config{JSON: []byte("{}"), Hash: v.Ticket.Hash}}
+	question := host.Guard{Ticket: v.Ticket, From: m.Client(), Inventory: inv, InstallID: rand.Text(), Config: host.Config{JSON: []byte("{}"), Hash: v.Ticket.Hash}}
 	out, err := m.site.Fleet.Send(m.site.Context(), m.MAC, fleet.Guard{Guard: question, Arch: boot.AMD64})
 	if err != nil {
 		return host.Report{}, err

@@ -90,7 +90,7 @@ func serveQuickly(dir string) error {
 	}()
 	early.Store(int64(host.ProfileDebounce))
 	return appliance.Appliance{
-		Dir: dir, Log: log, SSHPort: 22,
+		Dir: dir, Log: log, SSHPort: 22, Neighbour: probe.Neighbour,
 		Override: func(cfg config.Config) config.Config { return cfg },
 		Port:     func(standard uint16) uint16 { return standard },
 		Link: func(name string) (probe.Link, error) {

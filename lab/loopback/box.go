@@ -4,8 +4,10 @@ import (
 	"net/netip"
 	"os"
 	"slices"
+	"sync"
 	"sync/atomic"
 
+	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/appliance"
 	"github.com/bootd/bootd/internal/ipam/probe"
 	"github.com/bootd/bootd/internal/site/config"
@@ -20,13 +22,15 @@ var boxes atomic.Uint32
 type Box struct {
 	own   netip.Prefix
 	first uint16
+	// link stands in for the kernel's neighbour table, which loopback lacks.
+	link *sync.Map
 }
 
 // NewBox takes its ports from below those that the kernel hands out, so that they
 // stay free while bootd restarts.
 func NewBox(own netip.Prefix) Box {
 	block := (uint32(os.Getpid())*101 + boxes.Add(1)) % 2000
-	return Box{own, uint16(10000 + int(block)*len(standardPorts))}
+	return Box{own, uint16(10000 + int(block)*len(standardPorts)), &sync.Map{}}
 }
 
 // At gives what stands for a standard port. DHCP's, which are not opened on one
@@ -47,6 +51,7 @@ func (b Box) Host(a appliance.Appliance) appliance.Appliance {
 		link.Addresses = []netip.Prefix{b.own}
 		return link, err
 	}
+	a.Neighbour = b.neighbour
 	a.Override = func(cfg config.Config) config.Config {
 		if cfg.HTTPPort == 8080 {
 			cfg.HTTPPort = b.At(8080).Port()
@@ -57,4 +62,15 @@ func (b Box) Host(a appliance.Appliance) appliance.Appliance {
 		return cfg
 	}
 	return a
+}
+
+// Connect puts an address on the box's link, at the MAC that at gives each time. With
+// a zero MAC, it is behind a router.
+func (b Box) Connect(address netip.Addr, at func() boot.MAC) { b.link.Store(address, at) }
+
+func (b Box) neighbour(_ int, address netip.Addr) (mac boot.MAC, found bool, err error) {
+	if at, connected := b.link.Load(address); connected {
+		mac = at.(func() boot.MAC)()
+	}
+	return mac, mac.IsUnicast(), nil
 }

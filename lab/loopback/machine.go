@@ -25,6 +25,8 @@ type Machine struct {
 	MAC      boot.MAC
 	Address  netip.Addr
 	Hardware inventory.Inventory
+	// Routed puts it behind a router, where bootd cannot see which MAC has its address.
+	Routed bool
 
 	site   *Site
 	client *http.Client
@@ -42,6 +44,12 @@ func (s *Site) NewMachine() *Machine {
 	address[3] += byte(s.machines%250) + byte(min(1, s.machines/250))
 	mac := boot.MAC{0x52, 0x54, 0, 0xaa, 0xbb + byte(s.machines>>8), byte(s.machines)}
 	m := &Machine{site: s, MAC: mac, Address: netip.AddrFrom4(address)}
+	s.Box.Connect(m.Address, func() boot.MAC {
+		if m.Routed {
+			return boot.MAC{}
+		}
+		return m.MAC
+	})
 	m.Hardware = inventory.Inventory{
 		SchemaVersion: inventory.SchemaVersion, CPU: inventory.CPU{Threads: 8}, MemoryBytes: 32 << 30,
 		Interfaces: []inventory.Interface{{Name: "eth0", MAC: m.MAC.String()}},
