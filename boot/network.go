@@ -53,15 +53,21 @@ func (b Bond) DriverOptions() []string {
 
 func bootif(mac MAC) string { return "BOOTIF=01-" + mac.Dashes() }
 
+// OfInstaller gives the part of the network that the installer uses, on a machine
+// that boots from a VLAN. Another VLAN's address is of no use on that one.
+func (n Network) OfInstaller(vlan int) Network {
+	if n.VLAN == vlan || n.Bond != nil && n.Bond.Early {
+		return n
+	}
+	return Network{VLAN: vlan}
+}
+
 // args gives the installer's network, which coreos-installer passes on to the
 // first boot's initramfs.
 func (n Network) args(m Machine) []string {
+	n = n.OfInstaller(m.VLAN)
 	if n.Bond != nil && n.Bond.Early {
 		return n.bondedArgs(m.MAC)
-	}
-	// Another VLAN's address is not on the network that the machine booted from.
-	if n.VLAN != m.VLAN {
-		n = Network{}
 	}
 	args := []string{bootif(m.MAC)}
 	switch {

@@ -2,6 +2,7 @@ package answer
 
 import (
 	"errors"
+	"fmt"
 	"net/netip"
 	"strings"
 	"testing"
@@ -46,6 +47,44 @@ func TestWhoGetsAnInstallScript(t *testing.T) {
 			}
 		})
 	}
+}
+
+// Its inventory is no secret, as the discovery agent gives it to anyone.
+func TestBehindARouterTheInstallerHasItsStaticAddress(t *testing.T) {
+	r := newRig(t)
+	r.write("bootd.yaml", proxySite)
+	r.write("profiles/02-00-00-00-00-02.yaml", "role: worker\nip: 198.51.100.20\n")
+	r.crash()
+	inv := inventory.Inventory{BootID: "discovery", Disks: []inventory.Disk{{Name: "vda", Contents: inventory.Empty}}}
+	_, err := r.Fleet.Send(r.Context(), workerMAC, host.Scraped{From: host.Client{Address: addr("198.51.100.7"), Tie: host.ByHardware}, Inventory: &inv})
+	r.must(err)
+	inv.BootID = "installer"
+	_, err = HTTP{r.Answers}.Guard(r.Context(), r.secret(workerMAC), addr("198.51.100.7"), &inv)
+	if refusal, ok := errors.AsType[*http.Refusal](err); !ok || refusal.Status != 403 {
+		t.Errorf("another address got %v", err)
+	}
+	_, err = HTTP{r.Answers}.Guard(r.Context(), r.secret(workerMAC), addr("198.51.100.20"), &inv)
+	r.must(err)
+}
+
+// An early bond takes the installer to a VLAN that bootd's DHCP does not serve.
+func TestAnInstallerWithoutATieIsSentToDiscoveryFirst(t *testing.T) {
+	r := newRig(t)
+	r.write("profiles/02-00-00-00-00-02.yaml", fmt.Sprintf("role: worker\nnetwork: {vlan: 20, bond: {early: true, members: [%q]}}\n", workerMAC))
+	r.crash()
+	inv := inventory.Inventory{
+		BootID: "first", Interfaces: []inventory.Interface{{Name: "eth0", MAC: workerMAC.String()}},
+		Disks: []inventory.Disk{{Name: "vda", Contents: inventory.Empty}},
+	}
+	_, err := HTTP{r.Answers}.Guard(r.Context(), r.secret(workerMAC), addr("203.0.113.7"), &inv)
+	if view := r.is(workerMAC, boot.StatePending, ""); err == nil || view.Plan != boot.Discovery {
+		t.Fatalf("the guard got %v, and the next boot is %s", err, view.Plan)
+	}
+	inv.BootID = "discovery"
+	r.must(r.scrape(workerMAC, inv))
+	inv.BootID = "second"
+	_, err = HTTP{r.Answers}.Guard(r.Context(), r.secret(workerMAC), addr("203.0.113.7"), &inv)
+	r.must(err)
 }
 
 func (r *rig) scrape(mac boot.MAC, inv inventory.Inventory) error {

@@ -59,7 +59,11 @@ func (h HTTP) Preview(mac boot.MAC, arch boot.Arch, client netip.Addr) (string, 
 	return h.look(view, h.machine(view, mac, arch), client, h.ipxe(), cmp.Or(err, errNoLoader))
 }
 
-var errNoLoader = fleet.Refuse("that goes only to the machine's loader")
+var (
+	errNoLoader = fleet.Refuse("that goes only to the machine's loader")
+	errNoGuard  = fleet.Refuse("that has no guard, and so goes only to the address at which discovery ran: " +
+		"if this is the machine, reserve an address for it in your DHCP server")
+)
 
 // look answers a client that is not the host, for the given reason. It spends no
 // order, does not move the host, and adds no step of a boot to the timeline.
@@ -96,6 +100,8 @@ func (a *Answers) script(mac boot.MAC, arch boot.Arch, client netip.Addr, d dial
 		return d.toDisk, nil
 	case !from.Tied() && view.Host.Inventory == nil:
 		view.Plan = boot.Discovery // The guard will have to match what that finds.
+	case !from.Tied() && view.Plan == boot.Custom && client != view.LastAddress:
+		return "", a.deny(mac, client, "its custom script", errNoGuard)
 	}
 	text, err := a.compose(view, a.machine(view, mac, arch), d)
 	if err != nil {

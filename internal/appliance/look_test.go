@@ -44,11 +44,11 @@ func TestALookSpendsNoOrderAndMovesNoHost(t *testing.T) {
 	look(http.MethodHead, http.StatusOK)
 	look(http.MethodGet, http.StatusForbidden)
 
-	// The firmware has another address than discovery had.
-	firmware := s.NewMachine()
-	firmware.Routed = true
-	get(t, firmware, url, http.StatusOK)
-	if d := m.Detail(); d.State != boot.StateInstalled || d.IP != firmware.Address {
-		t.Errorf("after its firmware's fetch the host is %s at %s", d.State, d.IP)
-	}
+	// Another loader cannot be told from a stranger, and no guard would follow.
+	other := s.NewMachine()
+	other.Routed = true
+	get(t, other, url, http.StatusForbidden)
+	m.Await(boot.StatePending, "reserve an address")
+	get(t, m, url, http.StatusOK)
+	m.Await(boot.StateInstalled, "")
 }

@@ -44,6 +44,7 @@ const (
 	SSHKeyChanged  Code = "ssh-key-changed"
 	BMCChanged     Code = "bmc-changed"
 	SecondClaimant Code = "second-claimant"
+	Denied         Code = "denied"
 	UnprovenNIC    Code = "unproven-nic"
 )
 

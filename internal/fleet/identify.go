@@ -31,13 +31,23 @@ func (f *Fleet) Identify(v View, address netip.Addr) (host.Client, error) {
 	return client, nil
 }
 
-// IdentifyInstaller is Identify for a client that has an install's URL. The installer
-// of a host on another VLAN may get an address there that bootd knows nothing of.
+// IdentifyInstaller is Identify for a client that has an install's URL. bootd has
+// told an installer which network to use, and that may not be the firmware's.
 func (f *Fleet) IdentifyInstaller(v View, address netip.Addr) (host.Client, error) {
-	if p := v.Profile; p != nil && v.Site.OnAnotherVLAN(p) && !p.IP.IsValid() {
-		return f.tie(v, address)
+	if v.Profile == nil {
+		return f.Identify(v, address)
 	}
-	return f.Identify(v, address)
+	bootVLAN := v.Site.Config.Network.VLAN
+	network := v.Site.Network(v.Profile, v.Booted, v.Host.Inventory).OfInstaller(bootVLAN)
+	static := network.Address.Addr()
+	if !static.IsValid() && network.VLAN == bootVLAN {
+		return f.Identify(v, address)
+	}
+	client, err := f.tie(v, address)
+	if err == nil && !client.Tied() && static.IsValid() && address != static {
+		return client, Refuse("this host's installer has another address")
+	}
+	return client, err
 }
 
 // tie refuses an address that is known to be somebody else's.

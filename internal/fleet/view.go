@@ -159,6 +159,9 @@ func (f *Fleet) diagnosed(in inputs, r *record) View {
 		b.Announced = time.Time{}
 	}
 	v.Stuck = timeline.Diagnose(v.Timeline, b, f.opts.Now())
+	if last := len(v.Timeline) - 1; last >= 0 && v.Timeline[last].Kind == timeline.KindDenied && v.State == boot.StatePending {
+		v.Reasons = append(v.Reasons, condition.New(condition.Denied, v.Timeline[last].Text, "if that was not the machine, nothing needs doing"))
+	}
 	switch {
 	case v.Stuck == nil:
 	case v.State == boot.StateHeld || v.State == boot.StateFailed:
