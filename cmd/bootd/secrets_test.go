@@ -175,12 +175,14 @@ func (s *secretSite) installAfterFailures(m *loopback.Machine, own ...string) (j
 				s.Errorf("config.ign lacks the %s", secret)
 			}
 		}
+		s.note("the database", string(s.read("state/bootd.db")))
 		s.walk(true, m)
 		m.Report(url, inventory.Result{OK: ok, Error: "cannot fetch " + url + "/config.ign"})
 		refused(http.MethodGet, url+"/config.ign", "")
 		journal += "Command line: ignition.config.url=" + url + "/live.ign\n"
 	}
 	m.Await(boot.StateInstalled, "")
+	s.note("the database", string(s.read("state/bootd.db")))
 	for _, route := range []string{"/assets/%2e%2e/state/install.key", "/assets/%2e%2e/cluster/bootstrap.ign", "/ipxe/%2e%2e/%2e%2e/bootd.yaml", "/api/v1/hosts", "/metrics"} {
 		refused(http.MethodGet, s.site.URL+route, "")
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/internal/site"
+	"github.com/bootd/bootd/internal/store"
 	"github.com/bootd/bootd/inventory"
 	"github.com/bootd/bootd/rootfs"
 )
@@ -17,8 +18,8 @@ import (
 // merging limits the configs that are merged at once, as each takes much memory.
 var merging = make(chan struct{}, runtime.GOMAXPROCS(0))
 
-// hostConfig makes the config that a go-ahead would freeze. That is slow, so it
-// is done before the guard's step, and under no lock.
+// hostConfig makes the config that a go-ahead would freeze, encrypted. That is slow,
+// so it is done before the guard's step, and under no lock.
 func (a *Answers) hostConfig(v fleet.View, c claim, inv *inventory.Inventory) host.Config {
 	if v.Profile == nil {
 		return host.Config{}
@@ -30,9 +31,24 @@ func (a *Answers) hostConfig(v fleet.View, c claim, inv *inventory.Inventory) ho
 		defer func() { <-merging }()
 		config.JSON, err = rootfs.HostConfig(parts)
 	}
+	key, _ := a.Store.Key() // It has verified the claim, and stays while the store is down.
+	config.JSON = store.Encrypt(key, config.JSON)
 	// The files are looked at last, as an edit may come during the merge.
 	config.Err, config.Outdated = err, v.Site.Outdated(v.Profile)
 	return config
+}
+
+// decryptConfig gives the plain text of a config that a go-ahead froze.
+func (a *Answers) decryptConfig(encrypted []byte) ([]byte, error) {
+	key, err := a.Store.Key()
+	if err != nil {
+		return nil, err
+	}
+	config, err := store.Decrypt(key, encrypted)
+	if err != nil {
+		return nil, errBadSecret
+	}
+	return config, nil
 }
 
 // mirrorPaths gives nil unless the host has `mirror: true`, and two disks for it.

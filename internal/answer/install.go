@@ -115,6 +115,10 @@ func (h HTTP) HostConfig(secret string, client netip.Addr) ([]byte, error) {
 	if config == nil {
 		return nil, errNoGoAhead
 	}
+	config, err = h.decryptConfig(config)
+	if err != nil {
+		return nil, err
+	}
 	h.Fleet.Note(c.MAC, timeline.KindConfig, "the installer fetched the host's Ignition config")
 	return config, nil
 }

@@ -93,7 +93,7 @@ type Write struct {
 	TPM string `json:"tpm,omitempty"`
 	// Written has the other disks that the first boot changes, as it leaves them.
 	Written []inventory.Disk `json:"written,omitempty"`
-	// Config is the host's Ignition config, frozen. It is dropped at the end.
+	// Config is the host's Ignition config, frozen and encrypted. It is dropped at the end.
 	Config []byte `json:"config,omitempty"`
 	// Ended is true once the write failed or the machine started again.
 	Ended bool   `json:"ended,omitempty"`
@@ -219,7 +219,7 @@ func (h Host) Finished(t Ticket) bool {
 	return t.Number < h.Number || t.Number == h.Number && h.Write == nil
 }
 
-// Config gives the Ignition config that the ticket's go-ahead froze, or nil.
+// Config gives the encrypted config that the ticket's go-ahead froze, or nil.
 func (h Host) Config(t Ticket) []byte {
 	if !h.writing() || t != (Ticket{h.Number, h.Write.Hash}) {
 		return nil

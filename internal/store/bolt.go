@@ -65,7 +65,7 @@ func (b *Bolt) Load() (records Records, key []byte, err error) {
 			return err
 		}
 		records = Records{}
-		return b.db.View(func(tx *bbolt.Tx) error { return readAll(tx, records) })
+		return b.db.View(func(tx *bbolt.Tx) error { return readAll(tx, buckets, records) })
 	})
 	if err == nil {
 		key, err = b.key()
@@ -85,28 +85,37 @@ func (b *Bolt) Load() (records Records, key []byte, err error) {
 }
 
 // open writes nothing to a database until it has checked all of it.
-func (b *Bolt) open() (err error) {
+func (b *Bolt) open() error {
 	if err := b.createIfMissing(); err != nil {
 		return err
 	}
-	if b.db, err = bbolt.Open(b.path(), 0o600, &bbolt.Options{Timeout: time.Second, OpenFile: b.openFile}); err != nil {
-		return err
+	version, err := b.openVerified()
+	if err == nil && version == 1 {
+		err = b.upgrade()
 	}
-	if err := b.db.View(b.verify); err != nil {
+	if err != nil {
 		return err
 	}
 	// Even an empty transaction shows whether the disk takes writes.
-	err = b.update(func(e *edit) error {
-		if version, _ := versionOf(e.tx); version == 1 {
-			return upgrade(e, b.dir)
-		}
-		return nil
-	})
+	err = b.update(func(*edit) error { return nil })
 	return errors.Join(err, atomicfile.SyncDir(b.dir), atomicfile.SyncDir(filepath.Dir(b.dir)))
 }
 
-func readAll(tx *bbolt.Tx, into Records) (err error) {
-	for _, bucket := range buckets {
+// openVerified opens the file, and gives its format.
+func (b *Bolt) openVerified() (version int, err error) {
+	b.db, err = bbolt.Open(b.path(), 0o600, &bbolt.Options{Timeout: time.Second, OpenFile: b.openFile})
+	if err != nil {
+		return 0, err
+	}
+	err = b.db.View(func(tx *bbolt.Tx) error {
+		version, _ = versionOf(tx) // verify reports its error.
+		return b.verify(tx)
+	})
+	return version, err
+}
+
+func readAll(tx *bbolt.Tx, from []Bucket, into Records) (err error) {
+	for _, bucket := range from {
 		err = errors.Join(err, tx.Bucket([]byte(bucket)).ForEach(func(key, value []byte) error {
 			into.set(bucket, string(key), slices.Clone(value))
 			return nil
@@ -115,8 +124,7 @@ func readAll(tx *bbolt.Tx, into Records) (err error) {
 	return err
 }
 
-// key replaces a missing or damaged key. That only ends the URLs of installs
-// under way.
+// key replaces a missing or damaged key. That only ends the installs under way.
 func (b *Bolt) key() ([]byte, error) {
 	path := filepath.Join(b.dir, keyFile)
 	key, err := os.ReadFile(path)
@@ -160,16 +168,7 @@ func (b *Bolt) commit(change Records, now fs.FileInfo) error {
 	if len(change) == 0 {
 		return nil
 	}
-	return b.update(func(e *edit) error {
-		for bucket, records := range change {
-			for key, value := range records {
-				if err := e.put(bucket, key, value); err != nil {
-					return err
-				}
-			}
-		}
-		return nil
-	})
+	return b.update(func(e *edit) error { return e.putAll(change) })
 }
 
 func (b *Bolt) update(change func(*edit) error) error {

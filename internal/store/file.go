@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"go.etcd.io/bbolt"
+
+	"github.com/bootd/bootd/internal/atomicfile"
 )
 
 const mendDisk = "free some space, or mend the disk or the file's permissions, and bootd goes on by itself"
@@ -22,8 +24,6 @@ func unwritable(err error) bool {
 	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, syscall.EROFS) || errors.Is(err, fs.ErrPermission)
 }
 
-// createIfMissing gives the database its name only once it is whole, so that
-// neither a crash nor a full disk leaves one that looks damaged.
 func (b *Bolt) createIfMissing() error {
 	if _, err := os.Stat(b.path()); !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -36,7 +36,14 @@ func (b *Bolt) createIfMissing() error {
 	if target, err := os.Readlink(path); err == nil {
 		return fmt.Errorf("it is a link to %s, which is missing", target)
 	}
-	draft := filepath.Join(b.dir, "."+DatabaseFile+".new")
+	return create(path, nil)
+}
+
+// create puts a database of today's format at path, in place of any that is there.
+// It gets that name only once it is whole, so that neither a crash nor a full disk
+// leaves one that looks damaged.
+func create(path string, records Records) error {
+	draft := filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".new")
 	defer os.Remove(draft)
 	if err := os.WriteFile(draft, nil, 0o600); err != nil {
 		return err
@@ -45,26 +52,28 @@ func (b *Bolt) createIfMissing() error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(db.Update(prepare), db.Close()); err != nil {
+	err = db.Update(func(tx *bbolt.Tx) error { return prepare(tx, records) })
+	if err := errors.Join(err, db.Close()); err != nil {
 		return err
 	}
-	return os.Rename(draft, path)
-}
-
-func prepare(tx *bbolt.Tx) error {
-	if err := createBuckets(tx); err != nil {
+	if err := os.Rename(draft, path); err != nil {
 		return err
 	}
-	return summed(tx, func(e *edit) error { return e.put(meta, versionKey, []byte(strconv.Itoa(FormatVersion))) })
+	return atomicfile.SyncDir(filepath.Dir(path))
 }
 
-func createBuckets(tx *bbolt.Tx) error {
+func prepare(tx *bbolt.Tx, records Records) error {
 	for _, name := range buckets {
-		if _, err := tx.CreateBucketIfNotExists([]byte(name)); err != nil {
+		if _, err := tx.CreateBucket([]byte(name)); err != nil {
 			return err
 		}
 	}
-	return nil
+	return summed(tx, func(e *edit) error {
+		if err := e.putAll(records); err != nil {
+			return err
+		}
+		return e.put(meta, versionKey, []byte(strconv.Itoa(FormatVersion)))
+	})
 }
 
 // openFile is how bbolt opens the database. It keeps hold of the file, to tell

@@ -2,11 +2,14 @@ package store
 
 import (
 	"encoding/json"
+	"errors"
+	"fmt"
 	"net/netip"
 	"os"
 	"path/filepath"
-	"strconv"
 	"time"
+
+	"go.etcd.io/bbolt"
 
 	"github.com/bootd/bootd/boot"
 )
@@ -23,20 +26,48 @@ const (
 // format1Buckets are the buckets that format 1 has.
 var format1Buckets = []Bucket{meta, Hosts, InstallNumbers, Timelines, Leases, Milestones}
 
-// upgrade converts a database of format 1.
-func upgrade(e *edit, dir string) error {
-	if err := e.tx.DeleteBucket([]byte("witnesses")); err != nil {
+// upgrade replaces the open database, of format 1, with a new file, and opens that.
+// The old file has plain configs even in its free pages, so only records are copied.
+func (b *Bolt) upgrade() error {
+	records := Records{Allocations: readFormat1Files(b.dir)[Allocations]}
+	if err := b.db.View(func(tx *bbolt.Tx) error { return readAll(tx, format1Buckets, records) }); err != nil {
 		return err
 	}
-	if err := createBuckets(e.tx); err != nil {
+	key, err := b.key()
+	if err != nil {
 		return err
 	}
-	for key, value := range readFormat1Files(dir)[Allocations] {
-		if err := e.put(Allocations, key, value); err != nil {
-			return err
+	for id, record := range records[Hosts] {
+		records[Hosts][id], err = encryptConfig(key, record)
+		if err != nil {
+			return fmt.Errorf("host %s: %w", id, err)
 		}
 	}
-	return e.put(meta, versionKey, []byte(strconv.Itoa(FormatVersion)))
+	// The database may be a link to another disk.
+	path, err := filepath.EvalSymlinks(b.path())
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(create(path, records), b.close()); err != nil {
+		return err
+	}
+	_, err = b.openVerified()
+	return err
+}
+
+// encryptConfig gives a host's record with the config of its go-ahead encrypted.
+func encryptConfig(key []byte, record json.RawMessage) (json.RawMessage, error) {
+	var plain struct{ Write struct{ Config []byte } }
+	if err := json.Unmarshal(record, &plain); err != nil || plain.Write.Config == nil {
+		return record, err
+	}
+	// The record has just been decoded, so none of this can fail.
+	var host, write map[string]json.RawMessage
+	_ = json.Unmarshal(record, &host)
+	_ = json.Unmarshal(host["write"], &write)
+	write["config"], _ = json.Marshal(Encrypt(key, plain.Write.Config))
+	host["write"], _ = json.Marshal(write)
+	return json.Marshal(host)
 }
 
 // readFormat1Files gives what those files hold as records of format 2. A file

@@ -143,7 +143,7 @@ func (s *Store) Close() {
 // Down says why nothing can be stored now, or gives nil.
 func (s *Store) Down() error { return s.health.Load().down }
 
-// Key gives the key that signs install URLs, or why the store is down.
+// Key gives the key that signs install URLs and encrypts secrets, or why the store is down.
 func (s *Store) Key() ([]byte, error) {
 	h := s.health.Load()
 	return h.key, h.down

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"maps"
+	"slices"
 	"strconv"
 
 	"go.etcd.io/bbolt"
@@ -51,6 +53,18 @@ func (e *edit) put(bucket Bucket, name string, value []byte) error {
 		return b.Delete(key)
 	}
 	return b.Put(key, value)
+}
+
+// putAll goes in the order of the keys, as bbolt is slow to fill a bucket in any other.
+func (e *edit) putAll(change Records) error {
+	for bucket, records := range change {
+		for _, key := range slices.Sorted(maps.Keys(records)) {
+			if err := e.put(bucket, key, records[key]); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // verify reads the whole database, and says why it may not be used.

@@ -41,10 +41,14 @@ func (s *server) observe() object {
 	// Opening the core first converts the store, and doubts its orders.
 	s.behindTheWire(func(*core.Core, dhcp.Leases) {})
 	database := store.NewBolt(filepath.Join(s.dir, "state"))
-	stored, _, err := database.Load()
+	stored, key, err := database.Load()
 	s.must(errors.Join(err, database.Close()))
 	// Each record goes through today's type, which must not drop any of it.
 	for id, h := range records[host.Host](s, stored[store.Hosts]) {
+		if h.Write != nil && h.Write.Config != nil {
+			h.Write.Config, err = store.Decrypt(key, h.Write.Config)
+			s.must(err)
+		}
 		note("stored host "+id, encode(s.T, h))
 	}
 	for id, entries := range records[timeline.Entries](s, stored[store.Timelines]) {
