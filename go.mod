@@ -28,6 +28,8 @@ require (
 
 require (
 	github.com/diskfs/go-diskfs v1.9.4
+	github.com/google/go-attestation v0.6.4
+	github.com/google/go-tpm v0.9.8
 	github.com/miekg/dns v1.1.73
 	k8s.io/api v0.37.2
 )

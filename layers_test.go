@@ -14,6 +14,7 @@ const module = "github.com/bootd/bootd/"
 var layers = [][]string{
 	{"condition"},
 	{"boot", "inventory", "site/yamlfile", "loader", "agent/agentbin", "atomicfile", "account", "admin/dashboard"},
+	{"tpm"},
 	{"dhcp", "tftp", "http", "profiles", "site/config", "site/assets", "agent", "ipam/probe", "services", "power"},
 	{"rootfs", "store", "ipam/lease"},
 	{"timeline", "ipam"},

@@ -4,6 +4,7 @@ package http
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net/netip"
 
@@ -22,9 +23,12 @@ type Backend interface {
 	Announce(mac boot.MAC, client netip.Addr, a inventory.Announcement) (inventory.Standing, error)
 
 	LiveConfig(secret string, client netip.Addr) ([]byte, error)
+	// HostConfig gives [ErrSealed] if only SealedConfig has the config.
 	HostConfig(secret string, client netip.Addr) ([]byte, error)
-	Guard(ctx context.Context, secret string, client netip.Addr, inv *inventory.Inventory) (inventory.GoAhead, error)
-	Result(ctx context.Context, secret string, client netip.Addr, result inventory.Result) error
+	SealedConfig(secret string, client netip.Addr) ([]byte, error)
+	Challenge(secret string, client netip.Addr, request inventory.ChallengeRequest) (inventory.Challenge, error)
+	Guard(ctx context.Context, secret string, client netip.Addr, inv *inventory.Inventory, proof Proof) (inventory.GoAhead, error)
+	Result(ctx context.Context, secret string, client netip.Addr, result inventory.Result, proof Proof) error
 
 	// Open gives the file at a clean path, such as /agent/amd64.
 	Open(path string, client netip.Addr) (io.ReadSeekCloser, error)
@@ -32,6 +36,18 @@ type Backend interface {
 	Sent(path string, client netip.Addr)
 	// Expects reports whether a client is to be served even when there are too many.
 	Expects(client netip.Addr) bool
+}
+
+// ErrSealed sends the installer to the agent on its own machine.
+var ErrSealed = errors.New("the config is sealed to the machine's TPM")
+
+// Proof is a request's [inventory.ProofHeader], with what that must cover.
+type Proof struct {
+	// Route is the last element of the path.
+	Route string
+	Body  []byte
+	// Value is empty if the request has no such header.
+	Value string
 }
 
 // Refusal is an answer that asking again will not change.

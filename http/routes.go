@@ -31,27 +31,36 @@ const (
 type reply struct {
 	contentType string
 	body        []byte
+	// location makes it a redirect.
+	location string
 }
 
 func (s *Server) routes() *nethttp.ServeMux {
 	mux := nethttp.NewServeMux()
 	for pattern, answer := range map[string]func(*nethttp.Request) (reply, error){
-		"GET /healthz":                     func(*nethttp.Request) (reply, error) { return text("ok\n", nil) },
-		"GET /{$}":                         func(*nethttp.Request) (reply, error) { return text("bootd\n", nil) },
-		"GET /boot.ipxe":                   s.chain,
-		"GET /boot.ipxe.0":                 s.chain, // dnsmasq's pxe-service may add the .0
-		"GET /ipxe":                        s.labelledScript,
-		"GET /hosts/{mac}/boot.ipxe":       func(r *nethttp.Request) (reply, error) { return s.script(r, r.PathValue("mac")) },
-		"POST /hosts/{mac}/announce":       s.announce,
-		"GET /install/{secret}/live.ign":   s.liveConfig,
-		"GET /install/{secret}/config.ign": s.config,
-		"POST /install/{secret}/guard":     s.guard,
-		"POST /install/{secret}/result":    s.result,
+		"GET /healthz":                        func(*nethttp.Request) (reply, error) { return text("ok\n", nil) },
+		"GET /{$}":                            func(*nethttp.Request) (reply, error) { return text("bootd\n", nil) },
+		"GET /boot.ipxe":                      s.chain,
+		"GET /boot.ipxe.0":                    s.chain, // dnsmasq's pxe-service may add the .0
+		"GET /ipxe":                           s.labelledScript,
+		"GET /hosts/{mac}/boot.ipxe":          func(r *nethttp.Request) (reply, error) { return s.script(r, r.PathValue("mac")) },
+		"POST /hosts/{mac}/announce":          s.announce,
+		"GET /install/{secret}/live.ign":      s.liveConfig,
+		"GET /install/{secret}/config.ign":    s.config,
+		"GET /install/{secret}/config.sealed": s.sealedConfig,
+		"POST /install/{secret}/challenge":    s.challenge,
+		"POST /install/{secret}/guard":        s.guard,
+		"POST /install/{secret}/result":       s.result,
 	} {
 		mux.HandleFunc(pattern, func(w nethttp.ResponseWriter, r *nethttp.Request) {
 			rep, err := answer(r)
 			if err != nil {
 				s.fail(w, r, err)
+				return
+			}
+			if rep.location != "" {
+				w.Header().Set("Location", rep.location)
+				send(w, nethttp.StatusTemporaryRedirect, rep)
 				return
 			}
 			send(w, nethttp.StatusOK, rep)
@@ -93,7 +102,7 @@ func (s *Server) announce(r *nethttp.Request) (reply, error) {
 		return reply{}, err
 	}
 	var a inventory.Announcement
-	if err := decode(r, &a); err != nil && !errors.Is(err, io.EOF) {
+	if err := decode(r.Body, &a); err != nil && !errors.Is(err, io.EOF) {
 		return reply{}, badRequest(err)
 	}
 	return encode(s.Backend.Announce(mac, clientOf(r), a))
@@ -101,31 +110,53 @@ func (s *Server) announce(r *nethttp.Request) (reply, error) {
 
 func (s *Server) liveConfig(r *nethttp.Request) (reply, error) {
 	body, err := s.Backend.LiveConfig(r.PathValue("secret"), clientOf(r))
-	return reply{jsonType, body}, err
+	return reply{contentType: jsonType, body: body}, err
 }
 
 func (s *Server) config(r *nethttp.Request) (reply, error) {
 	body, err := s.Backend.HostConfig(r.PathValue("secret"), clientOf(r))
-	return reply{jsonType, body}, err
+	if errors.Is(err, ErrSealed) {
+		return reply{contentType: textType, location: "http://" + inventory.UnsealAddress + "/config.ign"}, nil
+	}
+	return reply{contentType: jsonType, body: body}, err
+}
+
+func (s *Server) sealedConfig(r *nethttp.Request) (reply, error) {
+	body, err := s.Backend.SealedConfig(r.PathValue("secret"), clientOf(r))
+	return reply{contentType: "application/octet-stream", body: body}, err
+}
+
+func (s *Server) challenge(r *nethttp.Request) (reply, error) {
+	var request inventory.ChallengeRequest
+	if err := decode(r.Body, &request); err != nil {
+		return reply{}, badRequest(err)
+	}
+	return encode(s.Backend.Challenge(r.PathValue("secret"), clientOf(r), request))
+}
+
+func proofOf(r *nethttp.Request, body []byte) Proof {
+	return Proof{Route: path.Base(r.Pattern), Body: body, Value: r.Header.Get(inventory.ProofHeader)}
 }
 
 func (s *Server) guard(r *nethttp.Request) (reply, error) {
-	inv, err := inventory.Read(r.Body)
+	var body bytes.Buffer
+	inv, err := inventory.Read(io.TeeReader(r.Body, &body))
 	if err == nil && inv.BootID == "" {
 		err = errors.New("the inventory has no boot_id, and a go-ahead holds for one boot only")
 	}
 	if err != nil {
 		return reply{}, badRequest(err)
 	}
-	return encode(s.Backend.Guard(r.Context(), r.PathValue("secret"), clientOf(r), inv))
+	return encode(s.Backend.Guard(r.Context(), r.PathValue("secret"), clientOf(r), inv, proofOf(r, body.Bytes())))
 }
 
 func (s *Server) result(r *nethttp.Request) (reply, error) {
 	var result inventory.Result
-	if err := decode(r, &result); err != nil {
+	var body bytes.Buffer
+	if err := decode(io.TeeReader(r.Body, &body), &result); err != nil {
 		return reply{}, badRequest(err)
 	}
-	return encode(struct{}{}, s.Backend.Result(r.Context(), r.PathValue("secret"), clientOf(r), result))
+	return encode(struct{}{}, s.Backend.Result(r.Context(), r.PathValue("secret"), clientOf(r), result, proofOf(r, body.Bytes())))
 }
 
 func (s *Server) file(w nethttp.ResponseWriter, r *nethttp.Request) {
@@ -176,7 +207,9 @@ func send(w nethttp.ResponseWriter, status int, rep reply) {
 	_, _ = w.Write(rep.body)
 }
 
-func text(body string, err error) (reply, error) { return reply{textType, []byte(body)}, err }
+func text(body string, err error) (reply, error) {
+	return reply{contentType: textType, body: []byte(body)}, err
+}
 
 func encode[T any](value T, err error) (reply, error) {
 	if err != nil {
@@ -184,11 +217,16 @@ func encode[T any](value T, err error) (reply, error) {
 	}
 	var body bytes.Buffer
 	err = json.NewEncoder(&body).Encode(value)
-	return reply{jsonType, body.Bytes()}, err
+	return reply{contentType: jsonType, body: body.Bytes()}, err
 }
 
-func decode[T any](r *nethttp.Request, into *T) error {
-	if err := json.NewDecoder(io.LimitReader(r.Body, maxMessageBytes)).Decode(into); err != nil {
+// decode reads the whole body, as a proof covers all of it. An empty one is io.EOF.
+func decode[T any](body io.Reader, into *T) error {
+	data, err := io.ReadAll(io.LimitReader(body, maxMessageBytes))
+	if err == nil {
+		err = json.NewDecoder(bytes.NewReader(data)).Decode(into)
+	}
+	if err != nil {
 		return fmt.Errorf("the body must be JSON of at most %d bytes: %w", maxMessageBytes, err)
 	}
 	return nil

@@ -10,14 +10,16 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// everyProtocol is ETH_P_ALL in the network's byte order.
+var everyProtocol = binary.NativeEndian.Uint16(binary.BigEndian.AppendUint16(nil, unix.ETH_P_ALL))
+
 // A Capture has every frame that crosses a switch, once for each port.
 type Capture struct{ socket *os.File }
 
 // Capture starts to listen on the switch. The caller closes it.
 func (n *Network) Capture() (capture Capture, err error) {
-	all := binary.NativeEndian.Uint16(binary.BigEndian.AppendUint16(nil, unix.ETH_P_ALL))
 	err = n.ns.do(func() error {
-		fd, err := unix.Socket(unix.AF_PACKET, unix.SOCK_RAW|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, int(all))
+		fd, err := unix.Socket(unix.AF_PACKET, unix.SOCK_RAW|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, int(everyProtocol))
 		capture.socket = os.NewFile(uintptr(fd), "capture")
 		return err
 	})

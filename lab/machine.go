@@ -14,6 +14,7 @@ import (
 	"github.com/vishvananda/netlink"
 
 	"github.com/bootd/bootd/lab/child"
+	"github.com/bootd/bootd/lab/swtpm"
 )
 
 // Firmware is what a machine starts with.
@@ -70,6 +71,8 @@ type Hardware struct {
 	Disks     []Disk
 	// HTTPBoot makes a UEFI machine boot by HTTP instead of PXE.
 	HTTPBoot bool
+	// TPM gives it a TPM 2.0 with a key of its own.
+	TPM bool
 }
 
 // A NIC is a network card and the switch that it is plugged into.
@@ -82,7 +85,7 @@ type NIC struct {
 	VLAN uint16
 }
 
-// A Machine is a QEMU virtual machine. Its disks and firmware variables outlast
+// A Machine is a QEMU virtual machine. Its disks, TPM and firmware variables outlast
 // a power cut.
 type Machine struct {
 	// Console is the first serial port.
@@ -94,6 +97,7 @@ type Machine struct {
 	cables   []*os.File
 	ns       *namespace
 	qemu     *child.Process
+	tpm      *child.Process
 	// bmc is the simulator behind the KCS interface, if the machine has one.
 	bmc netip.AddrPort
 	// networkFirst is a BMC's override of the boot order.
@@ -150,9 +154,18 @@ func (l *Lab) cable(nic NIC) (*os.File, error) {
 
 func (m *Machine) varsPath() string { return filepath.Join(m.dir, "vars.fd") }
 
+func (m *Machine) tpmSocket() string { return filepath.Join(m.dir, "tpm.sock") }
+
 // PowerOn starts the machine, and first cuts its power if it is running.
 func (m *Machine) PowerOn() (err error) {
 	m.PowerOff()
+	if m.hardware.TPM {
+		m.tpm, err = swtpm.ForQEMU(m.dir, m.tpmSocket())
+		if err != nil {
+			return err
+		}
+		m.lab.cleanups = append(m.lab.cleanups, m.tpm.Kill)
+	}
 	cmd := exec.Command(platforms[m.hardware.Firmware].qemu, m.arguments()...)
 	cmd.ExtraFiles = m.cables
 	m.qemu, err = m.lab.start(m.ns, m.Console, cmd)
@@ -160,7 +173,10 @@ func (m *Machine) PowerOn() (err error) {
 }
 
 // PowerOff cuts the power, with no warning to the guest.
-func (m *Machine) PowerOff() { m.qemu.Kill() }
+func (m *Machine) PowerOff() {
+	m.qemu.Kill()
+	m.tpm.Kill()
+}
 
 // Freeze holds a running machine still while f runs.
 func (m *Machine) Freeze(f func()) error {
@@ -192,6 +208,13 @@ func (m *Machine) arguments() []string {
 	}
 	if h.Firmware == SecureBoot {
 		args = append(args, "-global", "driver=cfi.pflash01,property=secure,value=on")
+	}
+	if h.TPM {
+		device := "tpm-tis"
+		if h.Firmware == ARM64 {
+			device = "tpm-tis-device"
+		}
+		args = append(args, "-chardev", "socket,id=swtpm,path="+m.tpmSocket(), "-tpmdev", "emulator,id=tpm,chardev=swtpm", "-device", device+",tpmdev=tpm")
 	}
 	if m.bmc.IsValid() {
 		args = append(args,

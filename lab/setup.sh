@@ -6,7 +6,7 @@ set -eu
 packages="btrfs-progs ntfs-3g
 ca-certificates cpio dnsmasq-base dosfstools e2fsprogs fdisk ipxe-qemu kmod mtools
 cryptsetup-bin gdisk xfsprogs nftables qemu-efi-aarch64 qemu-system-arm
-ovmf qemu-system-x86 seabios squashfs-tools zstd
+ovmf qemu-system-x86 seabios squashfs-tools swtpm zstd
 bind9-dnsutils libcap2 libgnutls30 libnettle8 libseccomp2
 libfreeipmi17 libgssapi-krb5-2 libnss-wrapper libopenipmi0 libpopt0 libreadline8 libwrap0
 atftp curl iproute2 libbsd0 libevent-2.1-7 libsnmp40 libuid-wrapper libxml2

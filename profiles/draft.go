@@ -60,6 +60,7 @@ func Draft(macs []boot.MAC, inv *inventory.Inventory) []byte {
 	}
 	b.WriteString("#ip: 192.0.2.11\n")
 	if inv != nil {
+		writeTPMKey(&b, inv.TPMFingerprint())
 		writeDisks(&b, inv.Disks)
 	}
 	return b.Bytes()
@@ -80,6 +81,12 @@ func writeHardware(b *bytes.Buffer, inv *inventory.Inventory) {
 	}
 	for _, failure := range inv.Errors[:min(len(inv.Errors), 16)] {
 		remark(b, "Unread:  %s", failure)
+	}
+}
+
+func writeTPMKey(b *bytes.Buffer, fingerprint string) {
+	if fingerprint != "" {
+		b.WriteString("\n# Gives the config only to the machine with this TPM, even after `bootd forget`.\n#tpm_key: " + fingerprint + "\n")
 	}
 }
 

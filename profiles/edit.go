@@ -80,8 +80,9 @@ func mirrorIn(data []byte) *bool {
 	return new(on || err != nil)
 }
 
-// Move gives a host's file to the machine with this MAC, and keeps the rest. A
-// file with no mac key is left as it is. One named for a MAC must be renamed.
+// Move gives a host's file to the machine with this MAC. It drops `tpm_key`, which
+// is the old machine's, and keeps the rest. It adds no mac key, so a file that is named
+// for a MAC must be renamed.
 func Move(existing []byte, to boot.MAC) ([]byte, error) {
 	if _, err := parseMAC(to.String()); err != nil {
 		return nil, err
@@ -89,6 +90,12 @@ func Move(existing []byte, to boot.MAC) ([]byte, error) {
 	s, err := parse("", existing)
 	if err != nil {
 		return nil, err
+	}
+	if s.Line("tpm_key") != 0 {
+		existing, err = yamlfile.Remove("", withoutDraftRole(existing), "tpm_key")
+		if err != nil {
+			return nil, err
+		}
 	}
 	if s.Line("mac") == 0 {
 		return existing, nil

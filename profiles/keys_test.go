@@ -1,9 +1,13 @@
 package profiles
 
 import (
+	"bytes"
 	"reflect"
 	"strings"
 	"testing"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/inventory"
 )
 
 func TestDiskHints(t *testing.T) {
@@ -118,9 +122,20 @@ func TestMove(t *testing.T) {
 	for before, want := range map[string]string{
 		"# a\r\nMAC:\r\n  - 525400000001\r\n  - 525400000002\r\nrole: worker\r\n": "# a\r\nmac: \"52:54:00:aa:bb:02\"\r\nrole: worker\r\n",
 		"role: worker": "role: worker",
+		"# a\nrole: worker\ntpm_key:\n  " + strings.Repeat("ab", 32) + " # b\nhostname: w0\n": "# a\nrole: worker\n# b\nhostname: w0\n",
+		"{role: worker, tpm_key: " + strings.Repeat("ab", 32) + "}":                           "role: worker\n",
+		"tpm_key: " + strings.Repeat("ab", 32):                                                "",
 	} {
 		if got, err := Move([]byte(before), mac2); err != nil || string(got) != want {
 			t.Errorf("got %q, %v; want %q", got, err, want)
 		}
+	}
+}
+
+func TestADraftOffersTheTPMKey(t *testing.T) {
+	inv := &inventory.Inventory{TPMKey: []byte("key")}
+	s, err := parse("", bytes.Replace(Draft([]boot.MAC{mac2}, inv), []byte("#tpm_key"), []byte("tpm_key"), 1))
+	if err != nil || s.tpmKey != inv.TPMFingerprint() {
+		t.Errorf("got %+v, %v", s, err)
 	}
 }

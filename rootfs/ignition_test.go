@@ -63,6 +63,9 @@ func TestLiveConfig(t *testing.T) {
 		installer.Contents != nil || !strings.Contains(*installer.Dropins[0].Contents, "ExecStopPost=-"+program.Path+" result\n") {
 		t.Errorf("the units do not run the agent: %s", data)
 	}
+	if unseal := config.Systemd.Units[2]; !*unseal.Enabled || !strings.Contains(*unseal.Contents, "ExecStart="+program.Path+" unseal\n") {
+		t.Errorf("no unit opens a sealed config: %s", data)
+	}
 	if strings.Contains(string(data), "s3cret") || strings.Contains(string(data), "installer.d") {
 		t.Errorf("a unit shows the secret, or there is an installer.d file: %s", data)
 	}

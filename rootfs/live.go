@@ -38,6 +38,24 @@ StandardError=journal+console
 RequiredBy=coreos-installer.service
 `
 
+// The installer asks for its config again until this unit listens, and would do so
+// for ever if the agent crashed.
+const unsealUnit = `[Unit]
+Description=Open a config that is sealed to the TPM
+Requires=bootd-guard.service
+After=bootd-guard.service
+Before=coreos-installer.service
+FailureAction=reboot-force
+
+[Service]
+ExecStart=` + liveAgent + ` unseal
+StandardOutput=journal+console
+StandardError=journal+console
+
+[Install]
+WantedBy=coreos-installer.service
+`
+
 // ExecStopPost ends before OnFailure starts, and its timeout has to outlast
 // the agent's retries.
 const resultDropin = `[Unit]
@@ -82,6 +100,7 @@ func LiveConfig(live Live) ([]byte, error) {
 	config.Systemd.Units = []types.Unit{
 		{Name: "bootd-guard.service", Enabled: new(true), Contents: new(guardUnit)},
 		{Name: "coreos-installer.service", Dropins: []types.Dropin{{Name: "bootd-result.conf", Contents: new(resultDropin)}}},
+		{Name: "bootd-unseal.service", Enabled: new(true), Contents: new(unsealUnit)},
 	}
 	data, err := json.Marshal(config)
 	if err != nil {

@@ -148,6 +148,9 @@ func printState(w io.Writer, d admin.Detail) {
 			say(w, "  Also: %s", reason)
 		}
 	}
+	if d.DroppedTPMKey != "" {
+		say(w, "%s no longer has `tpm_key: %s`, as that key is the old machine's.", d.Profile, d.DroppedTPMKey)
+	}
 	if d.Restart != "" {
 		say(w, "%s: %s", d.MAC, d.Restart)
 	}

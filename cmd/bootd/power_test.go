@@ -124,3 +124,17 @@ func TestPowerThroughRedfish(t *testing.T) {
 	site.Settle()
 	sh.has(m.Boot(), "shell")
 }
+
+func TestReplaceDropsTheOldMachinesTPMKey(t *testing.T) {
+	sh, site := serving(t)
+	old, next := site.NewMachine(), site.NewMachine()
+	old.Hardware.TPMKey, next.Hardware.TPMKey = []byte("old"), []byte("new")
+	next.Discover()
+	sh.ok("show "+next.MAC.String(), "by its MAC, on bootd's own network", next.Hardware.TPMFingerprint())
+	old.Drop("role: worker\nhostname: w0\ntpm_key: "+old.Hardware.TPMFingerprint()+"\n", boot.StatePending)
+
+	sh.ok("replace w0 "+next.MAC.String(), "is pending", "no longer has `tpm_key: "+old.Hardware.TPMFingerprint())
+	if data, _ := os.ReadFile(filepath.Join(site.Dir, next.Detail().Profile)); string(data) != "role: worker\nhostname: w0\n" {
+		t.Errorf("the profile is %q", data)
+	}
+}

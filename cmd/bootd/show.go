@@ -48,6 +48,15 @@ func printIgnition(w io.Writer, e rootfs.Explanation) {
 	section(w, "Sources", rows)
 }
 
+// identifiedBy words [admin.Detail.Identified].
+var identifiedBy = map[string]string{
+	string(host.SubjectTPM):    "by its TPM, which has proven its key",
+	string(host.ByLease):       "by the address that bootd has leased to it",
+	string(host.ByReservation): "by the address that is reserved for it",
+	string(host.ByNeighbour):   "by its MAC, on bootd's own network",
+	string(host.ByHardware):    "only by its serials and disks, as its address proves nothing",
+}
+
 func printHost(w io.Writer, d admin.Detail) {
 	rows := []textLine{cells("MAC", d.MAC.String()), append(cells("State"), stateCell(d.State)...)}
 	for _, reason := range d.Reasons {
@@ -55,7 +64,8 @@ func printHost(w io.Writer, d admin.Detail) {
 	}
 	rows = append(rows,
 		cells("Role", string(d.Role)), cells("Group", d.Group), cells("Hostname", d.Hostname), cells("IP", ipText(d.IP)),
-		cells("Profile", d.Profile), cells("Install disk", d.Disk), cells("Download", downloadText(d.Download)))
+		cells("Profile", d.Profile), cells("Install disk", d.Disk), cells("Download", downloadText(d.Download)),
+		cells("Identified", identifiedBy[d.Identified]), cells("TPM key", d.TPMKey))
 	if d.Install != nil {
 		rows = append(rows, cells("Installed", localTime(d.Install.Since)))
 	}

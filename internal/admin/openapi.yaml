@@ -389,6 +389,7 @@ components:
           enum: [tpm, lease, reservation, neighbour, hardware]
           description: What showed last that the machine is this host
         tpm_key: {type: string, description: The fingerprint of the endorsement key that is recorded for it}
+        dropped_tpm_key: {type: string, description: "In the answer to a replacement, the old machine's `tpm_key`, which the profile no longer has"}
         attempts: {type: integer, description: Go-aheads of an install that has not succeeded}
         order: {$ref: "#/components/schemas/Order"}
         install: {$ref: "#/components/schemas/Install"}

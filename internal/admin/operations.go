@@ -37,7 +37,12 @@ func (a *API) previewAssignment(r *http.Request, body Assignment) (Plan, error) 
 }
 
 func (a *API) replace(r *http.Request, body Replacement) (Detail, error) {
-	return a.showChanged(a.Ops.Replace(r.Context(), r.PathValue("host"), body.By, string(body.Plan)))
+	old, _ := a.Ops.Find(r.PathValue("host")) // Replace reports a host that is not there.
+	detail, err := a.showChanged(a.Ops.Replace(r.Context(), r.PathValue("host"), body.By, string(body.Plan)))
+	if err == nil && old.Profile != nil {
+		detail.DroppedTPMKey = old.Profile.TPMKey
+	}
+	return detail, err
 }
 
 func (a *API) previewReplacement(r *http.Request) (Plan, error) {

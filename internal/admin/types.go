@@ -81,6 +81,8 @@ type Detail struct {
 	Identified string `json:"identified,omitempty"`
 	// TPMKey is the fingerprint of the endorsement key that is recorded for it.
 	TPMKey string `json:"tpm_key,omitempty"`
+	// DroppedTPMKey is the `tpm_key` that a replacement has just taken out of the profile.
+	DroppedTPMKey string `json:"dropped_tpm_key,omitempty"`
 	// Attempts counts the go-aheads of an install that has not succeeded.
 	Attempts  int                  `json:"attempts"`
 	Order     *Order               `json:"order,omitempty"`

@@ -17,6 +17,7 @@ import (
 
 	"github.com/bootd/bootd/internal/agent/hardware"
 	"github.com/bootd/bootd/internal/agent/lldp"
+	"github.com/bootd/bootd/internal/tpm"
 	"github.com/bootd/bootd/inventory"
 )
 
@@ -28,6 +29,7 @@ bootd starts the other modes in the machines that it boots:
 
   discover   serve the inventory, and reboot when bootd says so
   guard      ask bootd for leave to install, and clear the disks it names
+  unseal     give the installer a config that is sealed to the TPM
   result     stamp the disk and report how the install went
 `
 
@@ -47,6 +49,8 @@ type agent struct {
 	installerLog func() string
 	// installURL is a secret, which say and redact hide.
 	installURL string
+	// secret is nil unless the TPM has read bootd's challenge in this boot.
+	secret tpm.Secret
 }
 
 // Main runs the agent and gives its exit status. args is os.Args.
@@ -76,6 +80,8 @@ func Main(args []string) int {
 		err = a.listenAndDiscover()
 	case slices.Equal(args, []string{"guard"}):
 		err = a.guard()
+	case slices.Equal(args, []string{"unseal"}):
+		err = a.unseal()
 	case slices.Equal(args, []string{"result"}):
 		err = a.result(os.Getenv("SERVICE_RESULT"), os.Getenv("EXIT_STATUS"))
 	case len(args) == 3 && args[0] == "-q" && args[1] == "--":
@@ -91,7 +97,7 @@ func Main(args []string) int {
 	return 0
 }
 
-// How long a disk may take to answer. The guard allows for one that spins up.
+// How long a disk or a TPM may take to answer. The guard allows for a disk that spins up.
 const (
 	scrapePatience = 8 * time.Second
 	guardPatience  = time.Minute

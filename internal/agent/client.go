@@ -9,8 +9,10 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"path"
 	"time"
 
+	"github.com/bootd/bootd/internal/tpm"
 	"github.com/bootd/bootd/inventory"
 )
 
@@ -29,18 +31,33 @@ func refused(err error) bool {
 	return ok
 }
 
-// post sends a message to bootd and gives the body of a 2xx answer.
-func post(address string, message any) ([]byte, error) {
+// post sends a message to bootd and gives the body of a 2xx answer. It proves the
+// message with the secret, unless that is nil.
+func post(address string, message any, secret tpm.Secret) ([]byte, error) {
 	body, err := json.Marshal(message)
 	if err != nil {
 		return nil, err
 	}
-	response, err := client.Post(address, "application/json", bytes.NewReader(body))
+	request, err := http.NewRequest(http.MethodPost, address, bytes.NewReader(body))
+	if err != nil {
+		return nil, bare(err)
+	}
+	request.Header.Set("Content-Type", "application/json")
+	if secret != nil {
+		request.Header.Set(inventory.ProofHeader, secret.Prove(path.Base(address), body))
+	}
+	return send(request, 1<<20)
+}
+
+// send gives the body of a 2xx answer, up to a limit.
+func send(request *http.Request, limit int64) ([]byte, error) {
+	response, err := client.Do(request)
 	if err != nil {
 		return nil, bare(err)
 	}
 	defer response.Body.Close()
-	if body, err = io.ReadAll(io.LimitReader(response.Body, 1<<20)); err != nil {
+	body, err := io.ReadAll(io.LimitReader(response.Body, limit))
+	if err != nil {
 		return nil, bare(err)
 	}
 	if response.StatusCode/100 == 2 {
@@ -59,8 +76,8 @@ func post(address string, message any) ([]byte, error) {
 }
 
 // ask is post for messages that have an answer.
-func ask[Answer any](address string, message any) (answer Answer, err error) {
-	body, err := post(address, message)
+func ask[Answer any](address string, message any, secret tpm.Secret) (answer Answer, err error) {
+	body, err := post(address, message, secret)
 	if err != nil {
 		return answer, err
 	}

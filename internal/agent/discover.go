@@ -28,6 +28,7 @@ func (a *agent) listenAndDiscover() error {
 	// First, since a switch announces itself as soon as a link comes up.
 	background.Go(func() { a.neighbours.Listen(ctx, a.linkedNICs) })
 	a.settle()
+	_, _ = a.tpmKey() // Each inventory reports a failure.
 	// A NIC's driver may come late.
 	background.Go(func() { a.forever(ctx, func() error { a.raiseNICs(); return nil }) })
 	listener, err := net.Listen("tcp", fmt.Sprintf(":%d", inventory.AgentPort))
@@ -68,7 +69,7 @@ func (a *agent) discover(listener net.Listener, announceURL string) error {
 func (a *agent) announce(address string) error {
 	say := a.sayChanges()
 	for {
-		standing, err := ask[inventory.Standing](address, inventory.Announcement{BootID: a.machine.BootID()})
+		standing, err := ask[inventory.Standing](address, inventory.Announcement{BootID: a.machine.BootID()}, nil)
 		switch {
 		case err != nil:
 			say("waiting for bootd: %v", err)

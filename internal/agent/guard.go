@@ -25,12 +25,15 @@ func (a *agent) guard() error {
 		return nil
 	}
 	a.settle()
+	// Once, as bootd repeats a go-ahead only for the same key.
+	tpmKey, tpmError := a.attest()
 
 	a.say("asking for leave to install")
 	say := a.sayChanges()
 	for {
 		sent := a.inventory(context.Background(), guardPatience)
-		goAhead, err := ask[inventory.GoAhead](a.installURL+"/guard", sent)
+		sent.TPMKey, sent.TPMError = tpmKey, tpmError
+		goAhead, err := ask[inventory.GoAhead](a.installURL+"/guard", sent, a.secret)
 		switch {
 		case err == nil:
 			if err := a.prepare(goAhead, sent); err != nil {
@@ -59,7 +62,7 @@ func (a *agent) prepare(goAhead inventory.GoAhead, sent inventory.Inventory) err
 		}
 	}
 	a.say("clearing %s", strings.Join(devices, ", "))
-	job := installJob{GoAhead: goAhead, Untouched: untouched(sent.Disks, devices)}
+	job := installJob{GoAhead: goAhead, Untouched: untouched(sent.Disks, devices), Secret: a.secret}
 	err := write(func() error {
 		job.OldPartitions = a.partitionGUIDs(devices)
 		return a.clear(goAhead, devices...)

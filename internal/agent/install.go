@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/bootd/bootd/internal/agent/disk"
+	"github.com/bootd/bootd/internal/tpm"
 	"github.com/bootd/bootd/inventory"
 )
 
@@ -19,8 +20,8 @@ import (
 // unit's command line, systemd would show it.
 const InstallURLFile = "/etc/bootd/install-url"
 
-// goAheadFile carries an [installJob] from the guard to the result. It is in RAM,
-// so it holds for this boot only.
+// goAheadFile carries an [installJob] from the guard to the later modes. It is in
+// RAM, so it holds for this boot only.
 const goAheadFile = "/run/bootd-go-ahead.json"
 
 // installJob is the go-ahead, with what only the guard could see.
@@ -30,6 +31,8 @@ type installJob struct {
 	OldPartitions []disk.GUID
 	// Untouched lists the machine's other disks.
 	Untouched []string
+	// Secret is the agent's.
+	Secret tpm.Secret
 }
 
 const (
@@ -85,7 +88,7 @@ func (a *agent) clear(goAhead inventory.GoAhead, devices ...string) error {
 	return disk.Clear(targets...)
 }
 
-// write gives up on a disk or firmware that hangs. The reboot that follows ends the call.
+// write gives up on a disk, a TPM or firmware that hangs. The reboot that follows ends the call.
 func write(call func() error) error {
 	done := make(chan error, 1)
 	go func() { done <- call() }()
@@ -102,7 +105,7 @@ func (a *agent) report(result inventory.Result) {
 	start := time.Now()
 	say := a.sayChanges()
 	for range reportTime / retryInterval {
-		_, err := post(a.installURL+"/result", result)
+		_, err := post(a.installURL+"/result", result, a.secret)
 		if err == nil {
 			return
 		}

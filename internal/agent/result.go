@@ -27,6 +27,7 @@ func (a *agent) result(serviceResult, exitStatus string) error {
 	if err != nil {
 		return a.fail(fmt.Errorf("coreos-installer ran without a go-ahead: %w", err))
 	}
+	a.secret = job.Secret
 	// Taking the link away spends the go-ahead. Should someone start the
 	// installer again, neither it nor this code touches the disk.
 	if err := os.Remove(a.machine.Path(boot.InstallDevice)); err != nil {

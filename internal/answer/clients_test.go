@@ -59,11 +59,11 @@ func TestBehindARouterTheInstallerHasItsStaticAddress(t *testing.T) {
 	_, err := r.Fleet.Send(r.Context(), workerMAC, host.Scraped{From: host.Client{Address: addr("198.51.100.7"), Tie: host.ByHardware}, Inventory: &inv})
 	r.must(err)
 	inv.BootID = "installer"
-	_, err = HTTP{r.Answers}.Guard(r.Context(), r.secret(workerMAC), addr("198.51.100.7"), &inv)
+	_, err = HTTP{r.Answers}.Guard(r.Context(), r.secret(workerMAC), addr("198.51.100.7"), &inv, http.Proof{})
 	if refusal, ok := errors.AsType[*http.Refusal](err); !ok || refusal.Status != 403 {
 		t.Errorf("another address got %v", err)
 	}
-	_, err = HTTP{r.Answers}.Guard(r.Context(), r.secret(workerMAC), addr("198.51.100.20"), &inv)
+	_, err = HTTP{r.Answers}.Guard(r.Context(), r.secret(workerMAC), addr("198.51.100.20"), &inv, http.Proof{})
 	r.must(err)
 }
 
@@ -76,14 +76,14 @@ func TestAnInstallerWithoutATieIsSentToDiscoveryFirst(t *testing.T) {
 		BootID: "first", Interfaces: []inventory.Interface{{Name: "eth0", MAC: workerMAC.String()}},
 		Disks: []inventory.Disk{{Name: "vda", Contents: inventory.Empty}},
 	}
-	_, err := HTTP{r.Answers}.Guard(r.Context(), r.secret(workerMAC), addr("203.0.113.7"), &inv)
+	_, err := HTTP{r.Answers}.Guard(r.Context(), r.secret(workerMAC), addr("203.0.113.7"), &inv, http.Proof{})
 	if view := r.is(workerMAC, boot.StatePending, ""); err == nil || view.Plan != boot.Discovery {
 		t.Fatalf("the guard got %v, and the next boot is %s", err, view.Plan)
 	}
 	inv.BootID = "discovery"
 	r.must(r.scrape(workerMAC, inv))
 	inv.BootID = "second"
-	_, err = HTTP{r.Answers}.Guard(r.Context(), r.secret(workerMAC), addr("203.0.113.7"), &inv)
+	_, err = HTTP{r.Answers}.Guard(r.Context(), r.secret(workerMAC), addr("203.0.113.7"), &inv, http.Proof{})
 	r.must(err)
 }
 
@@ -134,9 +134,9 @@ func TestFirmwareShowsASecondClaimant(t *testing.T) {
 			}
 			secret := r.secret(workerMAC)
 			inv := &inventory.Inventory{BootID: "b", System: inventory.System{UUID: c.uuid}, Disks: []inventory.Disk{{Name: "vda", Contents: inventory.Empty}}}
-			_, err := HTTP{r.Answers}.Guard(r.Context(), secret, r.clientOf(secret), inv)
+			_, err := HTTP{r.Answers}.Guard(r.Context(), secret, r.clientOf(secret), inv, http.Proof{})
 			r.must(err)
-			r.must(HTTP{r.Answers}.Result(r.Context(), secret, r.clientOf(secret), inventory.Result{OK: true}))
+			r.must(HTTP{r.Answers}.Result(r.Context(), secret, r.clientOf(secret), inventory.Result{OK: true}, http.Proof{}))
 			netboot(c.after)
 			view := r.is(workerMAC, boot.StateInstalled, "")
 			if got := strings.Contains(view.Reason(), "booted with its MAC"); got != c.claimant {

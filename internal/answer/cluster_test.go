@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/http"
 	"github.com/bootd/bootd/internal/cluster"
 	"github.com/bootd/bootd/internal/condition"
 	"github.com/bootd/bootd/internal/fleet"
@@ -57,7 +58,7 @@ func (r *rig) completeBootstrap() {
 }
 
 func (r *rig) guardWith(mac boot.MAC, disks ...inventory.Disk) (inventory.GoAhead, error) {
-	return HTTP{r.Answers}.Guard(r.Context(), r.secret(mac), r.clientOf(r.secret(mac)), &inventory.Inventory{BootID: rand.Text(), Disks: disks})
+	return HTTP{r.Answers}.Guard(r.Context(), r.secret(mac), r.clientOf(r.secret(mac)), &inventory.Inventory{BootID: rand.Text(), Disks: disks}, http.Proof{})
 }
 
 func TestOrdering(t *testing.T) {

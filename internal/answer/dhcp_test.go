@@ -181,7 +181,7 @@ func (r *rig) clientOf(secret string) netip.Addr {
 
 func (r *rig) guard(secret string) error {
 	inv := &inventory.Inventory{BootID: "b", Disks: []inventory.Disk{{Name: "vda", Contents: inventory.Empty}}}
-	_, err := HTTP{r.Answers}.Guard(r.Context(), secret, r.clientOf(secret), inv)
+	_, err := HTTP{r.Answers}.Guard(r.Context(), secret, r.clientOf(secret), inv, http.Proof{})
 	return err
 }
 
@@ -255,7 +255,7 @@ func TestAcknowledgedMeansOnDisk(t *testing.T) {
 	secret := r.secret(workerMAC)
 	r.must(r.guard(secret))
 	r.crash()
-	r.must(HTTP{r.Answers}.Result(t.Context(), secret, r.clientOf(secret), inventory.Result{OK: true}))
+	r.must(HTTP{r.Answers}.Result(t.Context(), secret, r.clientOf(secret), inventory.Result{OK: true}, http.Proof{}))
 	r.crash()
 	if got := r.bootFile(workerMAC, uefi); got != "" {
 		t.Errorf("an installed host got %q", got)
@@ -291,7 +291,7 @@ func TestAForgetThatFailsHasNotHappened(t *testing.T) {
 	r := newRig(t)
 	address, secret := r.address(workerMAC), r.secret(workerMAC)
 	r.must(r.guard(secret))
-	r.must(HTTP{r.Answers}.Result(t.Context(), secret, r.clientOf(secret), inventory.Result{OK: true}))
+	r.must(HTTP{r.Answers}.Result(t.Context(), secret, r.clientOf(secret), inventory.Result{OK: true}, http.Proof{}))
 	kept := func() {
 		t.Helper()
 		view, err := r.Fleet.Host(workerMAC)
@@ -313,7 +313,7 @@ func TestAnInstallTurnsItsLeaseIntoAReservation(t *testing.T) {
 	r := newRig(t)
 	address, secret := r.address(workerMAC), r.secret(workerMAC)
 	r.must(r.guard(secret))
-	r.must(HTTP{r.Answers}.Result(t.Context(), secret, r.clientOf(secret), inventory.Result{OK: true}))
+	r.must(HTTP{r.Answers}.Result(t.Context(), secret, r.clientOf(secret), inventory.Result{OK: true}, http.Proof{}))
 	r.skew.Store(int64(48 * time.Hour))
 	if _, err := r.dhcp().Grant(t.Context(), dhcp.Request{MAC: strangerMAC, Address: address}); !errors.Is(err, dhcp.ErrWrongAddress) {
 		t.Errorf("a stranger's request gave %v", err)
@@ -338,7 +338,7 @@ func TestTheInstallScriptGoesToTheLeaseHolderAlone(t *testing.T) {
 func (r *rig) install(mac boot.MAC) {
 	secret := r.secret(mac)
 	r.must(r.guard(secret))
-	r.must(HTTP{r.Answers}.Result(r.Context(), secret, r.clientOf(secret), inventory.Result{OK: true}))
+	r.must(HTTP{r.Answers}.Result(r.Context(), secret, r.clientOf(secret), inventory.Result{OK: true}, http.Proof{}))
 }
 
 func TestAGoAheadThatCouldNotBeStoredIsTakenBack(t *testing.T) {
@@ -395,7 +395,7 @@ func (r *rig) mend() {
 func (r *rig) ordered(mac boot.MAC) string {
 	secret := r.secret(mac)
 	r.must(r.guard(secret))
-	r.must(HTTP{r.Answers}.Result(r.Context(), secret, r.clientOf(secret), inventory.Result{OK: true}))
+	r.must(HTTP{r.Answers}.Result(r.Context(), secret, r.clientOf(secret), inventory.Result{OK: true}, http.Proof{}))
 	r.must(r.reinstall(mac))
 	return r.secret(mac)
 }
@@ -405,7 +405,7 @@ func TestAGoAheadThatIsNotStoredSpendsNothing(t *testing.T) {
 	secret := r.ordered(workerMAC)
 	r.full.Store(true)
 	inv := &inventory.Inventory{BootID: "later", Disks: []inventory.Disk{{Name: "vda", Contents: inventory.Empty}}}
-	if _, err := (HTTP{r.Answers}).Guard(t.Context(), secret, r.clientOf(secret), inv); !errors.Is(err, errDiskFull) {
+	if _, err := (HTTP{r.Answers}).Guard(t.Context(), secret, r.clientOf(secret), inv, http.Proof{}); !errors.Is(err, errDiskFull) {
 		t.Errorf("the guard got %v", err)
 	}
 	r.mend()

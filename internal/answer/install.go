@@ -21,6 +21,7 @@ import (
 var (
 	errBadSecret = &http.Refusal{Status: nethttp.StatusNotFound, Reason: "bootd did not give out this URL, or has lost its key since"}
 	errFinished  = &http.Refusal{Status: nethttp.StatusGone, Reason: "this install is over"}
+	errNotSealed = &http.Refusal{Status: nethttp.StatusConflict, Reason: "this install has proven no TPM, so its config is at config.ign"}
 	errNoGoAhead = errors.New("this install has no go-ahead yet")
 )
 
@@ -104,6 +105,17 @@ func (a *Answers) agentSum(arch boot.Arch) ([sha512.Size]byte, error) {
 
 // HostConfig implements http.Backend.
 func (h HTTP) HostConfig(secret string, client netip.Addr) ([]byte, error) {
+	return h.frozenConfig(secret, client, false)
+}
+
+// SealedConfig implements http.Backend.
+func (h HTTP) SealedConfig(secret string, client netip.Addr) ([]byte, error) {
+	return h.frozenConfig(secret, client, true)
+}
+
+// frozenConfig gives the config of a go-ahead. It is to be had sealed if the guard has
+// proven a TPM, and plain if not, but never both ways.
+func (h HTTP) frozenConfig(secret string, client netip.Addr, sealed bool) ([]byte, error) {
 	view, c, err := h.running(secret)
 	if err != nil {
 		return nil, err
@@ -119,12 +131,26 @@ func (h HTTP) HostConfig(secret string, client netip.Addr) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	h.Fleet.Note(c.MAC, timeline.KindConfig, "the installer fetched the host's Ignition config")
-	return config, nil
+	write := view.Host.Write
+	switch {
+	case write.TPM == "" && sealed:
+		return nil, errNotSealed
+	case write.TPM == "":
+		h.Fleet.Note(c.MAC, timeline.KindConfig, "the installer fetched the host's Ignition config")
+		return config, nil
+	case !sealed:
+		return nil, http.ErrSealed
+	}
+	shared, err := h.tpmSecret(c, write.TPM, write.BootID)
+	if err != nil {
+		return nil, err
+	}
+	h.Fleet.Note(c.MAC, timeline.KindConfig, "the installer fetched the host's Ignition config, sealed to its TPM")
+	return shared.Seal(config), nil
 }
 
 // Guard implements http.Backend.
-func (h HTTP) Guard(ctx context.Context, secret string, client netip.Addr, inv *inventory.Inventory) (inventory.GoAhead, error) {
+func (h HTTP) Guard(ctx context.Context, secret string, client netip.Addr, inv *inventory.Inventory, proof http.Proof) (inventory.GoAhead, error) {
 	h.count("http", "guard")
 	view, c, err := h.hostOf(secret)
 	if err != nil {
@@ -133,6 +159,9 @@ func (h HTTP) Guard(ctx context.Context, secret string, client netip.Addr, inv *
 	from, err := h.installerAt(view, client, "a go-ahead")
 	if err != nil {
 		return inventory.GoAhead{}, err
+	}
+	if err := h.verifyProof(c, inv.TPMFingerprint(), inv.BootID, proof); err != nil {
+		return inventory.GoAhead{}, h.deny(view.MAC(), client, "a go-ahead", err)
 	}
 	question := host.Guard{Ticket: c.Ticket, From: from, Inventory: inv, InstallID: rand.Text(), Config: h.hostConfig(view, c, inv)}
 	out, err := h.Fleet.Send(ctx, c.MAC, fleet.Guard{Guard: question, Arch: c.arch()})
@@ -143,7 +172,7 @@ func (h HTTP) Guard(ctx context.Context, secret string, client netip.Addr, inv *
 }
 
 // Result implements http.Backend.
-func (h HTTP) Result(ctx context.Context, secret string, client netip.Addr, result inventory.Result) error {
+func (h HTTP) Result(ctx context.Context, secret string, client netip.Addr, result inventory.Result, proof http.Proof) error {
 	view, c, err := h.hostOf(secret)
 	if err != nil {
 		return err
@@ -151,9 +180,16 @@ func (h HTTP) Result(ctx context.Context, secret string, client netip.Addr, resu
 	if err := h.checkWriter(view, client, "its result to be taken"); err != nil {
 		return err
 	}
+	var write host.Write
+	if view.Host.Write != nil && !view.Host.Finished(c.Ticket) {
+		write = *view.Host.Write
+	}
+	if err := h.verifyProof(c, write.TPM, write.BootID, proof); err != nil {
+		return h.deny(view.MAC(), client, "its result to be taken", err)
+	}
 	// The installer's own errors may quote its config's URL.
 	result.Error = strings.ReplaceAll(result.Error, secret, "SECRET")
-	_, err = h.Fleet.Send(ctx, c.MAC, host.Report{Ticket: c.Ticket, Result: result})
+	_, err = h.Fleet.Send(ctx, c.MAC, host.Report{Ticket: c.Ticket, Result: result, TPM: write.TPM})
 	return conflict(err)
 }
 

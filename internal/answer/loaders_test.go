@@ -15,6 +15,7 @@ import (
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/dhcp"
+	"github.com/bootd/bootd/http"
 	"github.com/bootd/bootd/internal/site/assets"
 	"github.com/bootd/bootd/inventory"
 )
@@ -160,7 +161,7 @@ func TestSecureBoot(t *testing.T) {
 	}
 	secret := r.secret(reservedMAC)
 	r.must(r.guard(secret))
-	r.must(HTTP{r.Answers}.Result(t.Context(), secret, r.clientOf(secret), inventory.Result{OK: true}))
+	r.must(HTTP{r.Answers}.Result(t.Context(), secret, r.clientOf(secret), inventory.Result{OK: true}, http.Proof{}))
 	if got, err := r.tftp(config, holder); got != boot.GRUBDisk {
 		t.Errorf("an installed host got %q, %v", got, err)
 	}

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/http"
 	"github.com/bootd/bootd/internal/store"
 	"github.com/bootd/bootd/inventory"
 )
@@ -36,7 +37,7 @@ func TestThenWorkersCancelledOrderDoesNotComeBackAfterARollback(t *testing.T) {
 
 			r.completeBootstrap()
 			r.is(node(0), boot.StateInstalled, "confirm")
-			if answer, err := (HTTP{r.Answers}).Guard(t.Context(), url, r.clientOf(url), &inventory.Inventory{BootID: "next", Disks: []inventory.Disk{disk}}); err == nil {
+			if answer, err := (HTTP{r.Answers}).Guard(t.Context(), url, r.clientOf(url), &inventory.Inventory{BootID: "next", Disks: []inventory.Disk{disk}}, http.Proof{}); err == nil {
 				t.Errorf("the guard got %+v", answer)
 			}
 		})

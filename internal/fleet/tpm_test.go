@@ -3,6 +3,7 @@ package fleet_test
 import (
 	"testing"
 
+	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/inventory"
 	"github.com/bootd/bootd/lab/coretest"
@@ -109,4 +110,26 @@ func TestATPMThatFailsOnlyInTheInstallerMakesNoLoop(t *testing.T) {
 	}
 	s.Must(m.Discover())
 	m.Is("held worker w1 -", "the installer sees other hardware", "has failed")
+}
+
+// With the waiver no pin refuses another key, so the write itself must.
+func TestAWriteStaysWithItsTPM(t *testing.T) {
+	s := coretest.New(t, coretest.Server)
+	m := withTPM(s, "own")
+	m.SetProfile("role: worker\nhostname: w1\nwaive: [tpm]\n")
+	report, err := m.Begin()
+	s.Must(err)
+	v := m.View()
+	for _, key := range []string{"other", "", "own"} {
+		inv := *v.Host.Inventory
+		inv.TPMKey = []byte(key)
+		again := host.Guard{Ticket: report.Ticket, From: host.Client{Address: v.Host.Write.Address, Tie: host.ByLease}, Inventory: &inv}
+		if _, err := s.Fleet.Send(s.Context(), m.MAC, fleet.Guard{Guard: again, Arch: v.Arch}); (err == nil) != (key == "own") {
+			t.Errorf("the same boot with the key %q got %v", key, err)
+		}
+	}
+	report.TPM = ""
+	if _, err := s.Fleet.Send(s.Context(), m.MAC, report); err == nil {
+		t.Error("a result that no TPM has proven was taken")
+	}
 }

@@ -55,7 +55,8 @@ func (e Guard) apply(s *stepper) {
 	case s.Finished(e.Ticket):
 		s.out.Refusal = "this install is over; another needs `bootd reinstall`"
 		return
-	case s.writing() && s.Write.BootID == bootID && e.Ticket == (Ticket{s.Number, s.Write.Hash}) && s.Write.IsAt(e.From.Address):
+	case s.writing() && s.Write.BootID == bootID && e.Ticket == (Ticket{s.Number, s.Write.Hash}) && s.Write.IsAt(e.From.Address) &&
+		s.Write.TPM == e.Inventory.TPMFingerprint():
 		s.repeatGoAhead(e.Inventory)
 		return
 	case slices.Contains(s.Attempts, bootID):
@@ -186,6 +187,8 @@ func paths(disks []inventory.Disk) []string { return mapped(disks, inventory.Dis
 type Report struct {
 	Ticket Ticket
 	Result inventory.Result
+	// TPM is the fingerprint of the key that has proven it, if any.
+	TPM string
 }
 
 func (e Report) apply(s *stepper) {
@@ -195,6 +198,8 @@ func (e Report) apply(s *stepper) {
 		s.out.Refusal = "this install has had no go-ahead"
 	case e.Ticket.Hash != s.Write.Hash || e.Result.BootID != "" && e.Result.BootID != s.Write.BootID:
 		// It is about an earlier attempt.
+	case e.TPM != s.Write.TPM:
+		s.out.Refusal = "the go-ahead went to a machine with another TPM"
 	case s.Write.Reported:
 	case e.Result.OK:
 		s.succeed()

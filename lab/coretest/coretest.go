@@ -223,7 +223,7 @@ func (m *Machine) Begin() (host.Report, error) {
 		return host.Report{}, err
 	}
 	m.Hardware.Disks[0].Contents, m.Hardware.Disks[0].Stamp = inventory.CoreOS, &out.GoAhead.Stamp
-	return host.Report{Ticket: v.Ticket, Result: inventory.Result{OK: true}}, nil
+	return host.Report{Ticket: v.Ticket, Result: inventory.Result{OK: true}, TPM: m.Hardware.TPMFingerprint()}, nil
 }
 
 // Install takes the machine through the guard, the write and the result.

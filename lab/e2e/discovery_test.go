@@ -57,6 +57,8 @@ func (r *rig) checkDiscovery() {
 	r.Helper()
 	got := r.await("discovered").Inventory
 	equal(r, "unreadable parts", strings.Join(got.Errors, "; "), "")
+	equal(r, "the TPM's fault", got.TPMError, "")
+	equal(r, "it has a TPM's key", got.TPMKey != nil, r.hardware.TPM)
 	got.System.UUID = ""
 	equal(r, "the system", got.System, inventory.System{Vendor: lab.Vendor, Product: lab.Product, Serial: r.hardware.Serial})
 	equal(r, "CPU threads", got.CPU.Threads, r.hardware.CPUs)

@@ -79,7 +79,7 @@ func (r *rig) bootsByHTTP(loader string) {
 }
 
 func arm64(t *testing.T) {
-	r := newARM64Rig(t, serverMode, lab.Hardware{Firmware: lab.ARM64, Disks: []lab.Disk{targetDisk}})
+	r := newARM64Rig(t, serverMode, lab.Hardware{Firmware: lab.ARM64, TPM: true, Disks: []lab.Disk{targetDisk}})
 	r.must(r.machine.PowerOn())
 	equal(r, "the architecture", r.discovered("fetched snp.efi by TFTP").Inventory.CPU.Architecture, "aarch64")
 	r.checkDiscovery()

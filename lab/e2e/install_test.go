@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -67,18 +68,18 @@ func lifeAsDHCPServer(t *testing.T) {
 		r.Log("After two boots from its disk it still asks the network first")
 		r.powerOnToNetwork()
 		r.hasOwnVar(write)
-		r.bootsFromDisk(write, "rack 7")
+		r.bootsFromDisk(write, plantedSecret)
 		r.loseState()
 	})
 }
 
 func lifeAsProxyBesideDnsmasq(t *testing.T) {
-	r := newRig(t, gateway, lab.Hardware{Firmware: lab.BIOS, Disks: []lab.Disk{dataDisk, targetDisk}})
+	r := newRig(t, gateway, lab.Hardware{Firmware: lab.BIOS, TPM: true, Disks: []lab.Disk{dataDisk, targetDisk}})
 	dnsmasq := r.dnsmasq()
 	live(r, func(write string) {
 		r.loseState()
 		r.hasOwnVar(write)
-		r.bootsFromDisk(write, "rack 7")
+		r.bootsFromDisk(write, plantedSecret)
 	})
 	if dnsmasq.Count("DHCPACK") == 0 {
 		t.Error("dnsmasq leased no address")
@@ -108,6 +109,9 @@ func live(r *rig, inService func(write string)) {
 	data, empty := r.diskSum(dataDisk.Serial), r.diskSum(targetDisk.Serial)
 	r.run("assets", "import", "scos", images.SCOS)
 
+	recording, err := r.network.Record()
+	r.must(err)
+
 	r.Log("Discovery reports true values and writes to no disk")
 	r.must(r.machine.PowerOn())
 	r.checkDiscovery()
@@ -115,8 +119,16 @@ func live(r *rig, inService func(write string)) {
 	equal(r, "the empty disk after discovery", r.diskSum(targetDisk.Serial), empty)
 
 	r.Log("A dropped profile restarts the machine and installs it")
-	r.must(r.bootd.Write(profile+".bu", butaneFor("rack 7")+separateVar))
+	if r.hardware.TPM {
+		r.machine.PowerOff()
+	}
+	r.must(r.bootd.Write(profile+".bu", butaneFor(strconv.Quote(plantedSecret))+separateVar))
 	r.must(r.bootd.Write(profile+".yaml", workerProfile))
+	if r.hardware.TPM {
+		r.await("pending")
+		r.refuseAnotherTPM()
+		r.must(r.machine.PowerOn())
+	}
 	equal(r, "the live system's address", r.console(`live system: address=(\S+)`)[0], "192.0.2.11/24")
 	first := r.write("/dev/vdb")
 
@@ -136,7 +148,8 @@ func live(r *rig, inService func(write string)) {
 	r.Log("The next boot comes from the disk")
 	equal(r, "the first boot's address", r.console(`first boot: address=(\S+)`)[0], "192.0.2.11/24")
 	r.hasOwnVar(first)
-	r.bootsFromDisk(first, "rack 7")
+	r.bootsFromDisk(first, plantedSecret)
+	r.checkRecording(recording)
 
 	inService(first)
 	equal(r, "writes", r.machine.Console.Count(writing), 1)

@@ -20,7 +20,8 @@ func (s statusError) transient() bool {
 	return slices.Contains([]statusError{408, 429, 500, 502, 503, 504}, s)
 }
 
-// request makes one request on a connection of its own, as curl does.
+// request makes one request on a connection of its own, as curl does. It follows up
+// to 10 redirects, as coreos-installer does by the default of its library, reqwest.
 func request(url string, body io.Writer) error {
 	req, err := http.NewRequest(http.MethodGet, url, nil)
 	if err != nil {

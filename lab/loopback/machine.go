@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -16,6 +17,7 @@ import (
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/admin"
 	"github.com/bootd/bootd/internal/condition"
+	"github.com/bootd/bootd/internal/tpm"
 	"github.com/bootd/bootd/inventory"
 )
 
@@ -27,6 +29,8 @@ type Machine struct {
 	Hardware inventory.Inventory
 	// Routed puts it behind a router, where bootd cannot see which MAC has its address.
 	Routed bool
+	// Secret, unless nil, proves its requests as a TPM's.
+	Secret tpm.Secret
 
 	site   *Site
 	client *http.Client
@@ -82,6 +86,9 @@ func (m *Machine) Do(method, url string, body []byte) (int, string) {
 	m.site.must(err)
 	if strings.HasSuffix(req.URL.Path, "ipxe") {
 		req.Header.Set("User-Agent", "iPXE/1.21.1+")
+	}
+	if m.Secret != nil {
+		req.Header.Set(inventory.ProofHeader, m.Secret.Prove(path.Base(url), body))
 	}
 	resp, err := m.client.Do(req)
 	m.site.must(err)

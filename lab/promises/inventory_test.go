@@ -11,13 +11,15 @@ import (
 func TestPromisedInventory(t *testing.T) {
 	var lines []string
 	for name, message := range map[string]any{
-		"inventory":    inventory.Inventory{},
-		"stamp":        inventory.Stamp{},
-		"announcement": inventory.Announcement{},
-		"standing":     inventory.Standing{},
-		"go-ahead":     inventory.GoAhead{},
-		"refusal":      inventory.Refusal{},
-		"result":       inventory.Result{},
+		"inventory":         inventory.Inventory{},
+		"stamp":             inventory.Stamp{},
+		"announcement":      inventory.Announcement{},
+		"standing":          inventory.Standing{},
+		"challenge request": inventory.ChallengeRequest{},
+		"challenge":         inventory.Challenge{},
+		"go-ahead":          inventory.GoAhead{},
+		"refusal":           inventory.Refusal{},
+		"result":            inventory.Result{},
 	} {
 		lines = append(lines, fieldLines(name+": ", reflect.TypeOf(message))...)
 	}

@@ -72,19 +72,6 @@ func (m *Machine) secureBoot() (*bool, error) {
 	return new(data[4] == 1), nil
 }
 
-func (m *Machine) tpm() (string, error) {
-	switch {
-	// Only a TPM 2.0 has a resource manager.
-	case exists(m.Path("/sys/class/tpmrm/tpmrm0")):
-		return "2.0", nil
-	case exists(m.Path("/sys/class/tpm/tpm0")):
-		return "1.2", nil
-	case m.hasACPIDevice("MSFT0101"):
-		return "", errors.New("the firmware lists one, but no driver has taken it")
-	}
-	return "", nil
-}
-
 // hasACPIDevice looks at the status, since firmware also describes devices
 // that the board could have had.
 func (m *Machine) hasACPIDevice(id string) bool {

@@ -28,6 +28,8 @@ type Machine struct {
 	// reads keeps a hung device to one stuck thread, however often it is asked.
 	reads singleflight.Group
 	bmc   bmcCache
+	// tpmKey is used only inside a call of reads.
+	tpmKey []byte
 }
 
 // Path gives the place of an absolute path under the machine's root.
@@ -93,7 +95,7 @@ func (m *Machine) Inventory(ctx context.Context) inventory.Inventory {
 	inv.Board = m.board()
 	inv.GPUs, err = m.gpus()
 	note("gpus", err)
-	inv.TPM, err = m.tpm()
+	inv.TPM, err = m.tpmVersion()
 	note("tpm", err)
 	inv.Interfaces, err = m.Interfaces()
 	note("interfaces", err)
@@ -104,12 +106,13 @@ func (m *Machine) Inventory(ctx context.Context) inventory.Inventory {
 	brief, cancel := context.WithTimeout(ctx, devicePatience)
 	defer cancel()
 	var readers sync.WaitGroup
-	var firmwareErr, bmcErr error
+	var firmwareErr, bmcErr, tpmErr error
 	inv.Disks = make([]inventory.Disk, len(names))
 	diskErrs := make([]error, len(names))
 	nicErrs := make([]error, len(inv.Interfaces))
 	readers.Go(func() { inv.Firmware, firmwareErr = m.firmware(brief) })
 	readers.Go(func() { inv.BMCAddress, bmcErr = await(brief, &m.reads, "bmc", m.bmcAddress) })
+	readers.Go(func() { inv.TPMKey, tpmErr = m.TPMKey(brief) })
 	for i, name := range names {
 		readers.Go(func() { inv.Disks[i], diskErrs[i] = m.Disk(ctx, name) })
 	}
@@ -119,6 +122,9 @@ func (m *Machine) Inventory(ctx context.Context) inventory.Inventory {
 	readers.Wait()
 	note("secure_boot", firmwareErr)
 	note("bmc", bmcErr)
+	if tpmErr != nil {
+		inv.TPMError = tpmErr.Error()
+	}
 	for i, err := range nicErrs {
 		note("interface "+inv.Interfaces[i].Name, err)
 	}

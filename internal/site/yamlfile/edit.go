@@ -28,23 +28,9 @@ func Quote(s string) string {
 // Set gives a top-level key a value, which is one line of YAML. It keeps the
 // other keys and every comment. The result is [Clean] text.
 func Set(file string, data []byte, key, value string) ([]byte, error) {
-	root, err := Parse(file, data)
+	root, lines, err := parseLines(file, data)
 	if err != nil {
 		return nil, err
-	}
-	if root.kind != mapping && root.kind != empty {
-		return nil, root.Errorf("expected keys: write key: value, with a space after the colon")
-	}
-	lines := slices.Collect(strings.Lines(Clean(data)))
-	if root.flow || root.kind == empty {
-		// Keys inside braces have no lines of their own to replace.
-		lines = comments(lines)
-		for _, child := range root.children {
-			lines = append(lines, Quote(child.name)+": "+child.inline()+"\n")
-		}
-		if root, err = Parse(file, []byte(strings.Join(lines, ""))); err != nil {
-			return nil, err
-		}
 	}
 	first, end := root.span(key, lines)
 	entry := []string{key + ": " + value + "\n"}
@@ -58,14 +44,51 @@ func Set(file string, data []byte, key, value string) ([]byte, error) {
 	// Lines are only a guess at where a value ends, so the outcome is checked.
 	after, errAfter := Parse(file, edited)
 	alone, errAlone := Parse(file, []byte(entry[0]))
-	if errAfter != nil || errAlone != nil || !after.is(root, alone.children[0]) {
+	if errAfter != nil || errAlone != nil || !after.has(append(slices.Clone(root.children), alone.children[0])) {
 		return nil, &Error{File: file, Line: first + 1, Message: "is written in a form that bootd cannot edit: set " + key + " by hand"}
 	}
 	return edited, nil
 }
 
-// is reports whether n is the mapping before, with one entry set.
-func (n *Node) is(before, entry *Node) bool {
+// Remove is like [Set], and takes the key out.
+func Remove(file string, data []byte, key string) ([]byte, error) {
+	root, lines, err := parseLines(file, data)
+	if err != nil {
+		return nil, err
+	}
+	first, end := root.span(key, lines)
+	edited := []byte(strings.Join(slices.Replace(lines, first, end, comments(lines[first:end])...), ""))
+	rest := slices.DeleteFunc(root.children, func(child *Node) bool { return fold(child.name) == fold(key) })
+	after, err := Parse(file, edited)
+	if err != nil || !after.has(rest) {
+		return nil, &Error{File: file, Line: first + 1, Message: "is written in a form that bootd cannot edit: remove " + key + " by hand"}
+	}
+	return edited, nil
+}
+
+// parseLines gives a file's keys and its lines, in which each key starts a line.
+func parseLines(file string, data []byte) (root *Node, lines []string, err error) {
+	root, err = Parse(file, data)
+	if err != nil {
+		return nil, nil, err
+	}
+	if root.kind != mapping && root.kind != empty {
+		return nil, nil, root.Errorf("expected keys: write key: value, with a space after the colon")
+	}
+	lines = slices.Collect(strings.Lines(Clean(data)))
+	if root.flow || root.kind == empty {
+		// Keys inside braces have no lines of their own to replace.
+		lines = comments(lines)
+		for _, child := range root.children {
+			lines = append(lines, Quote(child.name)+": "+child.inline()+"\n")
+		}
+		root, err = Parse(file, []byte(strings.Join(lines, "")))
+	}
+	return root, lines, err
+}
+
+// has reports whether n has just these entries. Of two with one key, the later counts.
+func (n *Node) has(entries []*Node) bool {
 	values := func(entries []*Node) map[string]string {
 		byKey := map[string]string{}
 		for _, e := range entries {
@@ -73,7 +96,7 @@ func (n *Node) is(before, entry *Node) bool {
 		}
 		return byKey
 	}
-	return maps.Equal(values(n.children), values(append(slices.Clone(before.children), entry)))
+	return maps.Equal(values(n.children), values(entries))
 }
 
 // span gives the lines that hold a key and its value, or an empty span where a

@@ -42,7 +42,7 @@ export function disksCard(host) {
   ])));
 }
 
-export function hardwareCard({ inventory }) {
+export function hardwareCard({ inventory, tpm_key: tpmKey }) {
   if (!inventory) return card("Hardware", nothing("Not known yet. It is read when the machine boots discovery or the installer."));
   const { system, cpu, board = {}, firmware = {} } = inventory;
   const facts = {
@@ -56,6 +56,7 @@ export function hardwareCard({ inventory }) {
       "secure_boot" in firmware && `Secure Boot ${firmware.secure_boot ? "on" : "off"}`),
     GPUs: list(...(inventory.gpus ?? []).map((gpu) => words(gpu.vendor, gpu.id))),
     TPM: inventory.tpm,
+    "TPM key": tpmKey,
     BMC: inventory.bmc_address,
     UUID: system.uuid,
   };

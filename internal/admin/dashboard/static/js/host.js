@@ -78,6 +78,14 @@ function notices(host) {
   return [reasonNotices(host), orderNotice(host), warnings?.map((p) => notice("amber", "warning", problemText(p)))];
 }
 
+const identifiedBy = {
+  tpm: "By its TPM, which has proven its key",
+  lease: "By the address that bootd has leased to it",
+  reservation: "By the address that is reserved for it",
+  neighbour: "By its MAC, on bootd's own network",
+  hardware: "Only by its serials and disks, as its address proves nothing",
+};
+
 function overview(host) {
   const { install } = host;
   const fact = (name, value, selector = "dd") => el("div", el("dt", name), el(selector, value || none()));
@@ -87,6 +95,7 @@ function overview(host) {
       fact("Address", host.ip, "dd.mono"),
       fact("MAC", host.mac, "dd.mono"),
       fact("Profile", host.profile, "dd.mono"),
+      host.identified && fact("Identified", identifiedBy[host.identified]),
       install && fact(install.adopted ? "Adopted" : "Installed", moment(install.since)),
       host.attempts > 0 && fact("Attempts", String(host.attempts)),
       host.labels && fact("Labels", list(...Object.entries(host.labels).map(([key, value]) => `${key}=${value}`)), "dd.mono"),
