@@ -3,6 +3,7 @@ package profiles
 import (
 	"cmp"
 	"errors"
+	"net"
 	"net/url"
 	"regexp"
 	"slices"
@@ -85,4 +86,14 @@ func (s *bmcSettings) apply(to *BMC) {
 		to.PasswordFile, to.PasswordEnv = s.PasswordFile, s.PasswordEnv
 	}
 	override(&to.Insecure, s.insecure)
+}
+
+// PinScope gives the host and port whose certificate is pinned, or "" if there is
+// no certificate or a CA vouches for it.
+func (b BMC) PinScope() string {
+	u, err := url.Parse(b.Address)
+	if err != nil || u.Scheme != "redfish" || !b.Insecure {
+		return ""
+	}
+	return net.JoinHostPort(strings.ToLower(u.Hostname()), cmp.Or(u.Port(), "443"))
 }

@@ -111,7 +111,7 @@ type BMC struct {
 	// One of these says where the password is. A relative file starts at the
 	// site directory.
 	PasswordFile, PasswordEnv string
-	// Insecure accepts a certificate that no CA vouches for.
+	// Insecure accepts a certificate that no CA vouches for, and pins the first.
 	Insecure bool
 }
 

@@ -58,7 +58,7 @@ type censor struct {
 
 func (c censor) allowFiles(config types.Config) {
 	for _, file := range config.Storage.Files {
-		c.files[file.Contents.Key()] = true
+		c.files[file.Contents.Key()] = !isHostKey(file.Path)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/coreos/ignition/v2/config/util"
 	"github.com/coreos/ignition/v2/config/v3_2"
@@ -28,6 +29,30 @@ type Host struct {
 	// Network is the zero value for DHCP. Each member of its bond needs a MAC.
 	Network boot.Network
 	SSHKeys []string
+	// HostKey is the zero value for a host that makes its own.
+	HostKey HostKey
+}
+
+// HostKey is an ed25519 key of sshd, as the text of its two files.
+type HostKey struct {
+	Private, Public string
+}
+
+// hostKeyPath is where sshd-keygen@ed25519.service makes a key unless there is one.
+const hostKeyPath = "/etc/ssh/ssh_host_ed25519_key"
+
+func isHostKey(path string) bool { return path == hostKeyPath || path == hostKeyPath+".pub" }
+
+// BringsHostKey reports whether a fragment has either file of the ed25519 host key.
+func (h Host) BringsHostKey() bool {
+	type node struct{ Path string }
+	return slices.ContainsFunc(h.Fragments, func(fragment profiles.Fragment) bool {
+		var config struct {
+			Storage struct{ Files, Links []node }
+		}
+		_ = json.Unmarshal(fragment.JSON, &config) // The merge reports a broken one.
+		return slices.ContainsFunc(slices.Concat(config.Storage.Files, config.Storage.Links), func(n node) bool { return isHostKey(n.Path) })
+	})
 }
 
 // specs holds the merge of each spec 3.x, by minor version.
@@ -88,6 +113,11 @@ func (h Host) settings() ([]byte, error) {
 	config := newConfig(h.SSHKeys)
 	if h.Hostname != "" {
 		config.Storage.Files = append(config.Storage.Files, file("/etc/hostname", 0o644, dataURL(h.Hostname+"\n")))
+	}
+	if h.HostKey != (HostKey{}) {
+		// sshd ignores a key that others can read.
+		config.Storage.Files = append(config.Storage.Files,
+			file(hostKeyPath, 0o600, dataURL(h.HostKey.Private)), file(hostKeyPath+".pub", 0o644, dataURL(h.HostKey.Public)))
 	}
 	if len(h.Network.NTP) > 0 {
 		chrony := "driftfile /var/lib/chrony/drift\nmakestep 1.0 3\nrtcsync\n"

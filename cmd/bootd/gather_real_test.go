@@ -18,6 +18,7 @@ import (
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/cluster/gather"
 	"github.com/bootd/bootd/internal/power"
+	"github.com/bootd/bootd/inventory"
 	"github.com/bootd/bootd/lab/loopback"
 	"github.com/bootd/bootd/lab/sshd"
 )
@@ -52,7 +53,11 @@ func TestGatherFromRealSSHDs(t *testing.T) {
 	} {
 		m := site.NewMachine()
 		m.Drop("role: "+h.role+"\nhostname: "+h.name+"\nip: "+m.Address.String()+"\n", boot.StatePending)
-		secrets = append(secrets, filepath.Base(m.Install()))
+		url := m.BootInstaller()
+		m.Write(url)
+		hostKey := m.HostKey(url)
+		m.Report(url, inventory.Result{OK: true})
+		secrets = append(secrets, filepath.Base(url))
 		if h.key == "" {
 			continue
 		}
@@ -60,7 +65,7 @@ func TestGatherFromRealSSHDs(t *testing.T) {
 		key, err := power.LoadKey(h.key)
 		must(err)
 		node, err := sshd.Start(t.Context(), sshd.Config{
-			Address: netip.AddrPortFrom(m.Address, gather.SSHPort), Hostname: h.name, Bootstrap: h.role == "bootstrap",
+			Address: netip.AddrPortFrom(m.Address, gather.SSHPort), Hostname: h.name, Bootstrap: h.role == "bootstrap", HostKey: hostKey,
 			AuthorizedKeys: []string{string(ssh.MarshalAuthorizedKey(key.PublicKey()))},
 		})
 		must(err)

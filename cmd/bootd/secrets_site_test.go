@@ -21,6 +21,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/bootd/bootd/internal/cluster/gather"
+	"github.com/bootd/bootd/internal/power"
 	"github.com/bootd/bootd/lab/installer"
 	"github.com/bootd/bootd/lab/loopback"
 	"github.com/bootd/bootd/lab/mirror"
@@ -213,6 +214,7 @@ func (s *secretSite) gatherFrom(journal string) {
 	s.must(err)
 	for i := range req.Hosts {
 		req.Hosts[i].Address = l.Addr().(*net.TCPAddr).AddrPort()
+		req.Hosts[i].HostKey = power.NewPin(ssh.FingerprintSHA256(key.PublicKey()), func(shown string) (string, error) { return shown, nil })
 	}
 	file, missing, err := gather.Write(s.Context(), s.path("cluster"), req)
 	s.must(err)

@@ -203,6 +203,7 @@ func (s *secretSite) look(hosts ...*loopback.Machine) {
 			s.succeeds(line + format)
 		}
 		s.refuses("cluster report" + format)
+		s.refuses("trust n0 --yes" + format)
 		// Without an interface it asks nothing of the network.
 		s.refuses("doctor --interface nope0" + format)
 	}

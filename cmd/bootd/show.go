@@ -65,7 +65,7 @@ func printHost(w io.Writer, d admin.Detail) {
 	rows = append(rows,
 		cells("Role", string(d.Role)), cells("Group", d.Group), cells("Hostname", d.Hostname), cells("IP", ipText(d.IP)),
 		cells("Profile", d.Profile), cells("Install disk", d.Disk), cells("Download", downloadText(d.Download)),
-		cells("Identified", identifiedBy[d.Identified]), cells("TPM key", d.TPMKey))
+		cells("Identified", identifiedBy[d.Identified]), cells("TPM key", d.TPMKey), cells("SSH host key", d.SSHKey), cells("BMC certificate", d.BMCCertificate))
 	if d.Install != nil {
 		rows = append(rows, cells("Installed", localTime(d.Install.Since)))
 	}
@@ -90,6 +90,7 @@ func printHost(w io.Writer, d admin.Detail) {
 		printLines(w, nil, tinted(tintBold, "The order covers"))
 		printChanges(w, d.Order.Plan)
 	}
+	printUntrusted(w, d)
 	printChecks(w, d.Checks)
 
 	if d.Inventory != nil {

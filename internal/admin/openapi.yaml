@@ -108,6 +108,24 @@ paths:
       responses:
         "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Detail"}}}}
         default: {$ref: "#/components/responses/Failure"}
+  /api/v1/hosts/{host}/trust:
+    parameters: [{$ref: "#/components/parameters/Host"}]
+    post:
+      operationId: trust
+      summary: "Accept a host's changes. It is refused unless they are all of them, as they are now"
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Trust"}}}}
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Detail"}}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /api/v1/hosts/{host}/ssh-key:
+    parameters: [{$ref: "#/components/parameters/Host"}]
+    post:
+      operationId: reportSSHKey
+      summary: "Tell of the SSH host key at a host's address. A first one is pinned, and another is refused. Only on the socket"
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/ShownKey"}}}}
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Detail"}}}}
+        default: {$ref: "#/components/responses/Failure"}
   /api/v1/hosts/{host}/reboot:
     parameters: [{$ref: "#/components/parameters/Host"}]
     post:
@@ -390,6 +408,9 @@ components:
           description: What showed last that the machine is this host
         tpm_key: {type: string, description: The fingerprint of the endorsement key that is recorded for it}
         dropped_tpm_key: {type: string, description: "In the answer to a replacement, the old machine's `tpm_key`, which the profile no longer has"}
+        ssh_key: {type: string, description: The fingerprint of its pinned SSH host key}
+        bmc_certificate: {type: string, description: The SHA-256 fingerprint of its BMC's pinned certificate}
+        changes: {type: array, items: {$ref: "#/components/schemas/Change"}, description: What waits for the operator to trust it}
         attempts: {type: integer, description: Go-aheads of an install that has not succeeded}
         order: {$ref: "#/components/schemas/Order"}
         install: {$ref: "#/components/schemas/Install"}
@@ -503,6 +524,24 @@ components:
       required: ["on"]
       properties:
         "on": {type: boolean}
+    Change:
+      type: object
+      required: [subject, known, shown]
+      properties:
+        subject: {type: string, enum: [tpm, ssh, bmc, machine], description: "`machine` is a second claimant"}
+        known: {type: string, description: "The pinned fingerprint, or the machine that got the config"}
+        shown: {type: string, description: What has appeared in its place}
+    Trust:
+      type: object
+      required: [changes]
+      properties:
+        changes: {type: array, items: {$ref: "#/components/schemas/Change"}, description: As in the host's detail}
+    ShownKey:
+      type: object
+      required: [address, fingerprint]
+      properties:
+        address: {type: string}
+        fingerprint: {type: string, description: "As `ssh-keygen -l` prints it"}
     Replacement:
       type: object
       required: [by]

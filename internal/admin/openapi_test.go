@@ -142,6 +142,14 @@ func TestTheOpenAPIFileFitsTheHandlers(t *testing.T) {
 	m.Drop(worker+"bmc: {username: admin, password_file: password, insecure: true, address: 'redfish://"+controller.Addr().String()+"'}\n", boot.StatePending)
 	m.Install()
 	s.NewMachine().Boot()
+	pinned := admin.ShownKey{Address: m.Address, Fingerprint: "SHA256:" + strings.Repeat("A", 43)}
+	if _, err := s.Admin.ReportHostKey(t.Context(), m.MAC.String(), pinned); err == nil {
+		t.Fatal("another host key passed")
+	}
+	trust, err := json.Marshal(admin.Trust{Changes: m.Detail().Changes})
+	must(t, err)
+	key, err := json.Marshal(pinned)
+	must(t, err)
 	// All of it goes through the socket, which alone has every route.
 	state, err := os.Open(filepath.Join(s.Dir, "state"))
 	must(t, err)
@@ -167,6 +175,8 @@ func TestTheOpenAPIFileFitsTheHandlers(t *testing.T) {
 		{route: "GET /api/v1/export/{format}", answer: hold[export.Result]},
 		{route: "GET /api/v1/hosts", answer: hold[[]admin.Host]},
 		{route: "GET /api/v1/hosts/{host}", answer: detail},
+		{route: "POST /api/v1/hosts/{host}/trust", answer: detail, request: hold[admin.Trust], body: string(trust)},
+		{route: "POST /api/v1/hosts/{host}/ssh-key", answer: detail, request: hold[admin.ShownKey], body: string(key)},
 		{route: "GET /api/v1/hosts/{host}/ignition", answer: hold[rootfs.Explanation]},
 		{route: "POST /api/v1/hosts/{host}/plan", answer: hold[admin.Plan], request: hold[admin.Assignment], body: `{"disk_auto":true}`},
 		{route: "PATCH /api/v1/hosts/{host}/profile", answer: detail, request: hold[admin.Assignment], body: `{"disk_auto":true}`},

@@ -37,6 +37,7 @@ func (a *API) routes() *http.ServeMux {
 	mux.Handle("DELETE /api/v1/hosts/{host}/order", respond(a.changing(a.Fleet.Cancel)))
 	mux.Handle("POST /api/v1/hosts/{host}/rediscovery", respond(a.thenRestart(a.changing(a.sending(host.Rediscover{})))))
 	mux.Handle("DELETE /api/v1/hosts/{host}/rediscovery", respond(a.changing(a.sending(host.Rediscover{Cancel: true}))))
+	mux.Handle("POST /api/v1/hosts/{host}/trust", withBody(a.trust))
 	mux.Handle("GET /api/v1/cluster/reset", respond(a.planReset))
 	mux.Handle("POST /api/v1/cluster/reset", withBody(a.reset))
 	mux.Handle("POST /api/v1/hosts/{host}/reboot", respond(a.reboot))
@@ -55,6 +56,7 @@ func (a *API) socketRoutes() http.Handler {
 	mux := a.routes()
 	mux.HandleFunc("GET /api/v1/backup", a.backup) // it holds every secret of the site
 	mux.Handle("GET /api/v1/dashboard", respond(a.signIn))
+	mux.Handle("POST /api/v1/hosts/{host}/ssh-key", withBody(a.reportHostKey)) // it is for `cluster gather`
 	return strictly(mux)
 }
 

@@ -83,6 +83,11 @@ type Detail struct {
 	TPMKey string `json:"tpm_key,omitempty"`
 	// DroppedTPMKey is the `tpm_key` that a replacement has just taken out of the profile.
 	DroppedTPMKey string `json:"dropped_tpm_key,omitempty"`
+	// SSHKey and BMCCertificate are the pinned fingerprints.
+	SSHKey         string `json:"ssh_key,omitempty"`
+	BMCCertificate string `json:"bmc_certificate,omitempty"`
+	// Changes wait for the operator to trust them.
+	Changes []host.Change `json:"changes,omitempty"`
 	// Attempts counts the go-aheads of an install that has not succeeded.
 	Attempts  int                  `json:"attempts"`
 	Order     *Order               `json:"order,omitempty"`
@@ -196,9 +201,13 @@ func (a *API) detail(v fleet.View) Detail {
 		Host: summary(v), ID: v.Host.ID, MACs: v.MACs, Problems: v.Problems, Warnings: v.Warnings, Drift: v.Drift,
 		Attempts: len(v.Host.Attempts), Inventory: v.Host.Inventory, Timeline: append(timeline.Entries{}, v.Timeline...),
 		Checks: examined.Checks, Disk: examined.Disk, Identified: v.Host.Identified(), TPMKey: v.Host.Pins.TPM.Known,
+		SSHKey: v.Host.SSHKey(), Changes: v.Changes,
 	}
 	if v.Profile != nil {
 		d.Profile, d.Labels, d.Script = v.Profile.File, v.Profile.Labels, v.Profile.Script != ""
+		if pin := v.Host.Pins.BMC; pin.Scope == v.Profile.BMC.PinScope() {
+			d.BMCCertificate = pin.Known
+		}
 		for _, t := range v.Profile.Taints {
 			d.Taints = append(d.Taints, strings.TrimSuffix(t.Key+"="+t.Value, "=")+":"+t.Effect)
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/internal/host"
+	"github.com/bootd/bootd/internal/power"
 	"github.com/bootd/bootd/internal/site"
 	"github.com/bootd/bootd/internal/store"
 	"github.com/bootd/bootd/inventory"
@@ -25,11 +26,12 @@ func (a *Answers) hostConfig(v fleet.View, c claim, inv *inventory.Inventory) ho
 		return host.Config{}
 	}
 	config := host.Config{Hash: v.Ticket.Hash, Mirror: a.mirrorPaths(v, inv)}
-	parts, err := a.ignitionParts(v, site.Machine{Booted: c.MAC, Arch: c.arch(), Inventory: inv, Mirror: config.Mirror})
+	parts, hostKey, err := a.ignitionParts(v, site.Machine{Booted: c.MAC, Arch: c.arch(), Inventory: inv, Mirror: config.Mirror})
 	if err == nil {
 		merging <- struct{}{}
 		defer func() { <-merging }()
 		config.JSON, err = rootfs.HostConfig(parts)
+		config.SSHKey = hostKey
 	}
 	key, _ := a.Store.Key() // It has verified the claim, and stays while the store is down.
 	config.JSON = store.Encrypt(key, config.JSON)
@@ -63,13 +65,23 @@ func (a *Answers) mirrorPaths(v fleet.View, inv *inventory.Inventory) []string {
 	return host.MirrorPaths(h, inv, w)
 }
 
-func (a *Answers) ignitionParts(v fleet.View, m site.Machine) (rootfs.Host, error) {
-	parts, err := v.Site.IgnitionParts(v.Profile, m)
+// ignitionParts makes a new SSH host key each time, unless the host's own files
+// have one. hostKey is the new key's fingerprint, or "".
+func (a *Answers) ignitionParts(v fleet.View, m site.Machine) (parts rootfs.Host, hostKey string, err error) {
+	parts, err = v.Site.IgnitionParts(v.Profile, m)
 	// Without a key, which is a standing problem, the host is installed all the same.
 	if key, missing := a.SSHKey(); missing == nil {
 		parts.SSHKeys = append(slices.Clip(parts.SSHKeys), strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key.PublicKey())))+" bootd")
 	}
-	return parts, err
+	if err != nil || parts.BringsHostKey() {
+		return parts, "", err
+	}
+	private, public, err := power.NewKey()
+	if err != nil {
+		return parts, "", err
+	}
+	parts.HostKey = rootfs.HostKey{Private: string(private), Public: string(ssh.MarshalAuthorizedKey(public))}
+	return parts, ssh.FingerprintSHA256(public), nil
 }
 
 // Explain gives the config that an install of a host would get now, with its
@@ -79,7 +91,7 @@ func (a *Answers) Explain(v fleet.View) (rootfs.Explanation, error) {
 		return rootfs.Explanation{}, fleet.Refuse("%s has no role to install, and so no Ignition config: see `bootd assign`", v.MAC())
 	}
 	inv := v.Host.Inventory
-	parts, err := a.ignitionParts(v, site.Machine{Booted: v.Booted, Arch: v.Arch, Inventory: inv, Mirror: a.mirrorPaths(v, inv)})
+	parts, _, err := a.ignitionParts(v, site.Machine{Booted: v.Booted, Arch: v.Arch, Inventory: inv, Mirror: a.mirrorPaths(v, inv)})
 	if err != nil {
 		return rootfs.Explanation{}, err
 	}

@@ -108,6 +108,7 @@ func Examine(ctx context.Context, opts Options) (Report, error) {
 		{"files", e.checkFiles, []string{"settings"}},
 		{"space", e.checkSpace, []string{"settings"}},
 		{"profiles", e.checkProfiles, []string{"files"}},
+		{"identity", e.checkIdentity, []string{"files"}},
 		{"discovery", e.checkDiscovery, []string{"files"}},
 		{"images", e.checkImages, []string{"files"}},
 		{"clock", e.checkClock, []string{"settings"}},

@@ -57,6 +57,9 @@ func (f *Fleet) apply(tx *store.Tx, mac boot.MAC, e host.Event) (host.Outcome, e
 		}
 	case host.Replaced:
 		f.opts.IPAM.Evict(tx, f.macsOf(in, r))
+		if next := f.lookup(in, e.By); next != nil {
+			f.step(tx, in, next, host.InheritBMC{Pin: r.host.Pins.BMC})
+		}
 	}
 	return f.step(tx, in, r, e), nil
 }

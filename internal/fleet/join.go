@@ -75,6 +75,7 @@ func (f *Fleet) merge(tx *store.Tx, into, from *record) *record {
 	if !hasInstalled(h) {
 		h.Pins = cmp.Or(from.host.Pins, h.Pins)
 	}
+	h.Pins.BMC = cmp.Or(into.host.Pins.BMC, from.host.Pins.BMC)
 	// An order given for what looked like a bare machine must not reach an install.
 	if h.Order == nil && !hasInstalled(h) {
 		h.Order = from.host.Order

@@ -102,6 +102,9 @@ func (e Launch) apply(s *stepper) {
 			s.Unguarded, s.GivenUp = true, slices.Concat(givenUp, s.plan(s.w).Disks)
 		}
 		s.record(timeline.KindInstalled, "got its own script, and counts as installed")
+	case s.Pins.SSH != Pin{}:
+		// Each run of a script with `boot: always` may make a new host key.
+		s.Pins.SSH, s.out.Changed = Pin{}, true
 	}
 }
 

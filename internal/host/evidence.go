@@ -148,6 +148,7 @@ func (s *stepper) found(install Install) {
 
 func (s *stepper) finish(install Install) {
 	install.Since = cmp.Or(install.Since, s.w.Now)
+	s.Pins.SSH = s.sshPinFor(install)
 	s.Installed, s.Write, s.Attempts, s.Rejection = &install, nil, nil, nil
 	s.Unguarded, s.GivenUp, s.Confirmed = false, nil, nil
 	s.locateInstall()

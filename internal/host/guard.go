@@ -24,6 +24,8 @@ type Guard struct {
 // of the step, which makes sure that it is still the right one.
 type Config struct {
 	JSON []byte
+	// SSHKey is the fingerprint of the host key that bootd has put in it, if any.
+	SSHKey string
 	// Err says why there is none.
 	Err error
 	// Hash is that of the profile that it was made from, and Mirror has the
@@ -168,6 +170,7 @@ func (s *stepper) goAhead(e Guard, p planned) {
 	s.Attempts = append(slices.Clone(s.Attempts), e.Inventory.BootID)
 	s.Write = &Write{BootID: e.Inventory.BootID, Hash: e.Ticket.Hash, GoAhead: answer, Written: p.written, Config: e.Config.JSON}
 	s.Write.Address, s.Write.TPM = e.From.Address, e.Inventory.TPMFingerprint()
+	s.Write.SSHKey = e.Config.SSHKey
 	if s.Claimant == "" {
 		s.Recipient = &Recipient{
 			Hardware: hardwareOf(e.Inventory), TPM: s.Write.TPM, Address: e.From.Address, Role: id.Role, Time: s.w.Now,

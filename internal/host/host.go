@@ -91,6 +91,8 @@ type Write struct {
 	Address netip.Addr `json:"address,omitzero"`
 	// TPM is the fingerprint of the key that the guard proved, if any.
 	TPM string `json:"tpm,omitempty"`
+	// SSHKey is the fingerprint of the host key that bootd has put in Config, if any.
+	SSHKey string `json:"ssh_key,omitempty"`
 	// Written has the other disks that the first boot changes, as it leaves them.
 	Written []inventory.Disk `json:"written,omitempty"`
 	// Config is the host's Ignition config, frozen and encrypted. It is dropped at the end.

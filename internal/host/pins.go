@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -24,8 +25,8 @@ type Pin struct {
 	Known string `json:"known,omitempty"`
 	// Shown is the other key that it showed last. It is empty while it shows Known.
 	Shown string `json:"shown,omitempty"`
-	// Scope is what Known holds for, such as a BMC's address. In another, the next
-	// key is a first one again.
+	// Scope is what Known holds for: a BMC's host and port, or for SSH an install's
+	// ID. In another, the next key is a first one again.
 	Scope string `json:"scope,omitempty"`
 }
 
@@ -46,15 +47,66 @@ func (p *Pins) of(subject Subject) *Pin {
 type Presented struct {
 	Subject            Subject
 	Fingerprint, Scope string
+	// Expected is the fingerprint that takes the place of a first one, or "".
+	Expected string
 }
 
 func (e Presented) apply(s *stepper) {
+	if !s.inScope(e.Subject, e.Scope, s.w) {
+		s.out.Refusal = "the host's install or profile has just changed: try again"
+		return
+	}
 	pin := s.Pins.of(e.Subject)
 	if pin.Scope != e.Scope || pin.Known == "" {
-		*pin = Pin{Known: e.Fingerprint, Scope: e.Scope}
-		s.record(timeline.KindIdentity, "%s is %s, and is pinned", keyNames[e.Subject], e.Fingerprint)
+		*pin = Pin{Known: cmp.Or(e.Expected, e.Fingerprint), Scope: e.Scope}
+		s.record(timeline.KindIdentity, "%s is %s, and is pinned", keyNames[e.Subject], pin.Known)
 	}
 	s.compareKey(e.Subject, pin.Known, e.Fingerprint)
+}
+
+// inScope reports whether a scope is the host's present install, or its present BMC.
+func (h Host) inScope(subject Subject, scope string, w World) bool {
+	if subject == SubjectSSH {
+		return h.Installed != nil && h.Installed.ID == scope
+	}
+	return w.Profile != nil && scope != "" && w.Profile.BMC.PinScope() == scope
+}
+
+// SSHKey gives the fingerprint of the host key of the system that is on the host's
+// disk or on its way there, or "".
+func (h Host) SSHKey() string {
+	switch {
+	case h.Installed != nil:
+		return h.Pins.SSH.Known
+	case h.Write != nil:
+		return h.Write.SSHKey
+	}
+	return ""
+}
+
+// sshPinFor gives the pin of an install that is about to be recorded. The old pin
+// is kept through a write, as the old install may survive it.
+func (h Host) sshPinFor(install Install) Pin {
+	switch {
+	case install.ID == "":
+	case h.Write != nil && install.ID == h.Write.GoAhead.Stamp.InstallID:
+		return Pin{Known: h.Write.SSHKey, Scope: install.ID}
+	case install.ID == h.Pins.SSH.Scope:
+		return h.Pins.SSH
+	}
+	return Pin{}
+}
+
+// InheritBMC gives a machine the pin that goes with the profile it has taken over.
+type InheritBMC struct {
+	Pin Pin
+}
+
+func (e InheritBMC) apply(s *stepper) {
+	if e.Pin.Known != "" {
+		s.Pins.BMC = e.Pin
+		s.record(timeline.KindIdentity, "%s at %s stays pinned to %s", keyNames[SubjectBMC], e.Pin.Scope, e.Pin.Known)
+	}
 }
 
 var keyNames = map[Subject]string{SubjectTPM: "its TPM's key", SubjectSSH: "its SSH host key", SubjectBMC: "its BMC's certificate"}
@@ -92,7 +144,7 @@ func (h Host) Changes(w World) (all []Change) {
 		all = append(all, Change{SubjectTPM, expected, shown})
 	}
 	for _, subject := range []Subject{SubjectSSH, SubjectBMC} {
-		if pin := h.Pins.of(subject); pin.Shown != "" {
+		if pin := h.Pins.of(subject); pin.Shown != "" && h.inScope(subject, pin.Scope, w) {
 			all = append(all, Change{subject, pin.Known, pin.Shown})
 		}
 	}

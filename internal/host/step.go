@@ -116,6 +116,6 @@ func (e Replaced) apply(s *stepper) {
 		install.Identity, install.Replaced = Identity{}, true
 		s.Installed = &install
 	}
-	s.Order = nil
+	s.Order, s.Pins.BMC = nil, Pin{}
 	s.record(timeline.KindOrder, "replaced by %s", e.By)
 }

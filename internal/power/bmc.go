@@ -46,8 +46,8 @@ type BMC struct {
 	Address  string
 	Username string
 	Password Secret
-	// Insecure accepts any TLS certificate.
-	Insecure bool
+	// Certificate, unless it is nil, vouches for the TLS certificate in place of a CA.
+	Certificate *Pin
 }
 
 // A controller is a session with a BMC, in either protocol.
@@ -119,11 +119,14 @@ func (b BMC) session(ctx context.Context, use func(context.Context, controller) 
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	c, err := b.open(ctx, address)
-	if err == nil {
+	err = catchPanic(func() error {
+		c, err := b.open(ctx, address)
+		if err != nil {
+			return err
+		}
 		defer c.close(ctx)
-		err = use(ctx, c)
-	}
+		return use(ctx, c)
+	})
 	if err == nil {
 		return nil
 	}
@@ -131,6 +134,19 @@ func (b BMC) session(ctx context.Context, use func(context.Context, controller) 
 		err = ctx.Err()
 	}
 	return fmt.Errorf("BMC %s: %w", address.Host, err)
+}
+
+var errPanic = errors.New("bootd cannot make sense of its answer: try again, update the BMC's firmware, or use its other protocol")
+
+// catchPanic keeps what a BMC sends from ending the program. The panic's own text
+// is left out, as it may hold anything.
+func catchPanic(call func() error) (err error) {
+	defer func() {
+		if recover() != nil {
+			err = errPanic
+		}
+	}()
+	return call()
 }
 
 func (b BMC) open(ctx context.Context, address *url.URL) (controller, error) {

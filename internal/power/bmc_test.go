@@ -18,8 +18,11 @@ var login = bmc.Login{Username: "operator", Password: "s3cret-pa$$:word"}
 func secret(text string) Secret { return Secret{&text} }
 
 func bmcAt(address string) BMC {
-	return BMC{Address: address, Username: login.Username, Password: secret(login.Password), Insecure: true}
+	return BMC{Address: address, Username: login.Username, Password: secret(login.Password), Certificate: firstUse()}
 }
+
+// firstUse gives a pin that takes the first key for good.
+func firstUse() *Pin { return NewPin("", func(shown string) (string, error) { return shown, nil }) }
 
 func must(t *testing.T, err error) {
 	t.Helper()

@@ -1,6 +1,7 @@
 package power
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	ipmi "github.com/bougou/go-ipmi/pkg/client"
+	"github.com/bougou/go-ipmi/pkg/command/app"
 	"github.com/bougou/go-ipmi/pkg/command/chassis"
 	"github.com/bougou/go-ipmi/pkg/types"
 )
@@ -23,10 +25,28 @@ type ipmiSession struct {
 	socket net.Conn
 }
 
-// dialed hands the library a socket that stays ours to close.
-type dialed struct{ net.Conn }
+// screenedSocket is the socket that the library gets. It stays ours to close.
+type screenedSocket struct {
+	net.Conn
+	client *ipmi.Client
+}
 
-func (d dialed) Dial(string, string) (net.Conn, error) { return d.Conn, nil }
+func (s screenedSocket) Dial(string, string) (net.Conn, error) { return s, nil }
+
+// Read gives an error in place of a datagram that makes the library panic, such as
+// an encrypted one that is too short. The library parses datagrams in goroutines of
+// its own, where nobody can recover, so each is parsed here first. It is parsed as
+// the answer to a keepalive, which is the one that those goroutines read in full.
+func (s screenedSocket) Read(p []byte) (int, error) {
+	n, err := s.Conn.Read(p)
+	if err != nil {
+		return 0, err
+	}
+	return n, catchPanic(func() error {
+		_ = s.client.ParseRmcpResponse(context.Background(), bytes.Clone(p[:n]), types.CommandGetSessionInfo, new(app.GetSessionInfoResponse))
+		return nil
+	})
+}
 
 func openIPMI(ctx context.Context, b BMC, address string) (controller, error) {
 	if len(b.Username) > maxIPMIUser || len(b.Password.reveal()) > maxIPMIPassword {
@@ -36,7 +56,7 @@ func openIPMI(ctx context.Context, b BMC, address string) (controller, error) {
 	// refuse a suite by silence. A wrong password is not tried twice, as BMCs
 	// lock an account after a few failures.
 	s, err := loginIPMI(ctx, b, address, types.CipherSuiteID17)
-	if err != nil && !errors.Is(err, errLogin) {
+	if err != nil && !errors.Is(err, errLogin) && !errors.Is(err, errPanic) {
 		s, err = loginIPMI(ctx, b, address, types.CipherSuiteID3)
 	}
 	return s, err
@@ -49,9 +69,9 @@ func loginIPMI(ctx context.Context, b BMC, address string, suite types.CipherSui
 	}
 	client, err := ipmi.NewClient("", 0, b.Username, b.Password.reveal())
 	if err == nil {
-		err = client.WithUDPProxy(dialed{socket}).WithCipherSuiteID(suite).
-			WithMaxPrivilegeLevel(types.PrivilegeLevelOperator).
-			WithTimeout(ipmiRetryInterval).WithRetry(3).Connect(ctx)
+		client.WithUDPProxy(screenedSocket{socket, client}).WithCipherSuiteID(suite).
+			WithMaxPrivilegeLevel(types.PrivilegeLevelOperator).WithTimeout(ipmiRetryInterval).WithRetry(3)
+		err = catchPanic(func() error { return client.Connect(ctx) })
 	}
 	if err != nil {
 		socket.Close()
@@ -64,7 +84,8 @@ func loginIPMI(ctx context.Context, b BMC, address string, suite types.CipherSui
 func (s ipmiSession) close(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), ipmiRetryInterval)
 	defer cancel()
-	_ = s.client.Close(ctx) // The BMC drops an idle session by itself.
+	// The BMC drops an idle session by itself.
+	_ = catchPanic(func() error { return s.client.Close(ctx) })
 	s.socket.Close()
 }
 
@@ -110,6 +131,8 @@ func explainIPMI(err error) error {
 	status := func(code types.RmcpStatusCode) bool { return says(types.NewRmcpStatusError(code).Error()) }
 	cause := oneLine(unreachable(err))
 	switch {
+	case says(errPanic.Error()):
+		return errPanic
 	case says(ipmi.ErrRAKPAuthentication.Error()), status(types.RmcpStatusCodeUnauthorizedName), status(types.RmcpStatusCodeInvalidIntegrityCheckValue):
 		return errLogin
 	case status(types.RmcpStatusCodeInvalidRole), status(types.RmcpStatusCodeUnauthorizedRoleOfPriLevel):

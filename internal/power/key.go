@@ -31,18 +31,27 @@ func LoadKey(path string) (ssh.Signer, error) {
 	return key, nil
 }
 
-func createKey(path string) ([]byte, error) {
-	_, key, err := ed25519.GenerateKey(nil)
+// NewKey makes an ed25519 key. The private one is in OpenSSH's file format.
+func NewKey() (private []byte, public ssh.PublicKey, err error) {
+	plain, key, err := ed25519.GenerateKey(nil)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	block, err := ssh.MarshalPrivateKey(key, "bootd")
+	if err != nil {
+		return nil, nil, err
+	}
+	public, err = ssh.NewPublicKey(plain)
+	return pem.EncodeToMemory(block), public, err
+}
+
+func createKey(path string) ([]byte, error) {
+	data, _, err := NewKey()
 	if err != nil {
 		return nil, err
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return nil, err
 	}
-	data := pem.EncodeToMemory(block)
 	return data, atomicfile.Write(path, data, 0o600)
 }

@@ -40,13 +40,18 @@ type redfishSession struct {
 	origin, path string
 	// system is as isOn last read it.
 	system system
+	// certificate is the fingerprint of the one that came with the last answer, if any.
+	certificate string
 }
 
 // openRedfish first asks for the service root, which takes no login, so that the
-// password goes to nothing but a Redfish service.
+// password goes to nothing but a Redfish service, and only once its certificate is pinned.
 func openRedfish(ctx context.Context, b BMC, address *url.URL) (controller, error) {
 	s := &redfishSession{bmc: b, origin: (&url.URL{Scheme: address.Scheme, Host: address.Host}).String(), path: address.EscapedPath()}
 	_, err := s.call(ctx, http.MethodGet, serviceRoot, "", &struct{}{})
+	if err == nil && b.Certificate != nil && s.certificate != "" {
+		err = b.Certificate.learn(s.certificate)
+	}
 	if err == nil && slices.Contains([]string{"", "/redfish/v1", systemsPath}, s.path) {
 		err = s.findOnlySystem(ctx)
 	}

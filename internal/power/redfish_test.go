@@ -2,6 +2,7 @@ package power
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"net"
@@ -76,7 +77,7 @@ func TestRedfishLeavesRunningWhatItCannotRestart(t *testing.T) {
 func TestRedfishConnectionErrors(t *testing.T) {
 	b := serveRedfish(t, bmc.Redfish{})
 	wantError(t, b.Restart(t.Context(), Boot{}), "no system")
-	b.Insecure = false
+	b.Certificate = nil
 	wantError(t, b.Restart(t.Context(), Boot{}), "certificate", "`insecure: true`")
 	b.Username = ""
 	wantError(t, b.Restart(t.Context(), Boot{}), "set username")
@@ -161,4 +162,39 @@ func TestRedfishKeepsThePasswordToTheBMC(t *testing.T) {
 			wantError(t, b.Restart(t.Context(), Boot{}), c.want)
 		})
 	}
+}
+
+func TestThePasswordGoesOnlyToThePinnedCertificate(t *testing.T) {
+	var requests, logins atomic.Int32
+	service := bmc.Redfish{Login: login, Machines: []bmc.Machine{new(bmc.Recorder)}}.Handler()
+	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		requests.Add(1)
+		if r.Header.Get("Authorization") != "" {
+			logins.Add(1)
+		}
+		service.ServeHTTP(w, r)
+	}))
+	defer server.Close()
+	b := bmcAt("redfish://" + server.Listener.Addr().String())
+	var reported string
+	storeDown := func(shown string) (string, error) {
+		reported = shown
+		return "", errors.New("the store is down")
+	}
+
+	b.Certificate = NewPin("another", storeDown)
+	wantError(t, b.Off(t.Context()), "does not show the pinned key", "the store is down")
+	want := fmt.Sprintf("%X", sha256.Sum256(server.Certificate().Raw))
+	if requests.Load() != 0 || strings.ReplaceAll(reported, ":", "") != want {
+		t.Errorf("%d requests were sent, and %q was reported for %s", requests.Load(), reported, want)
+	}
+	b.Certificate = NewPin("", storeDown)
+	wantError(t, b.Off(t.Context()), "cannot be pinned")
+	b.Certificate = NewPin("", func(string) (string, error) { panic("s3cret") })
+	wantError(t, b.Off(t.Context()), errPanic.Error())
+	if logins.Load() != 0 {
+		t.Error("the password was sent")
+	}
+	b.Certificate = NewPin(reported, storeDown)
+	must(t, b.Off(t.Context()))
 }

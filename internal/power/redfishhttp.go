@@ -3,6 +3,7 @@ package power
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"crypto/tls"
 	"encoding/json"
 	"errors"
@@ -45,7 +46,7 @@ func (s *redfishSession) call(ctx context.Context, method, path, body string, in
 	// There is no proxy: one that is set for downloads must not see the password.
 	client := http.Client{CheckRedirect: checkRedirect, Transport: &http.Transport{
 		DialContext:       (&net.Dialer{Timeout: dialTimeout}).DialContext,
-		TLSClientConfig:   &tls.Config{InsecureSkipVerify: s.bmc.Insecure},
+		TLSClientConfig:   s.bmc.tlsConfig(),
 		DisableKeepAlives: true,
 	}}
 	response, err := client.Do(request)
@@ -53,6 +54,9 @@ func (s *redfishSession) call(ctx context.Context, method, path, body string, in
 		return "", s.bmc.explainRedfish(err)
 	}
 	defer response.Body.Close()
+	if response.TLS != nil {
+		s.certificate = fingerprint(*response.TLS)
+	}
 	answer, err := io.ReadAll(http.MaxBytesReader(nil, response.Body, maxRedfishBytes))
 	switch {
 	case response.StatusCode >= http.StatusMultipleChoices:
@@ -64,6 +68,23 @@ func (s *redfishSession) call(ctx context.Context, method, path, body string, in
 		return "", errors.New("its answer is not Redfish: check the address, or use ipmi://")
 	}
 	return response.Header.Get("ETag"), nil
+}
+
+func (b BMC) tlsConfig() *tls.Config {
+	if b.Certificate == nil {
+		return nil
+	}
+	return &tls.Config{
+		InsecureSkipVerify: true, // The pin takes the place of the built-in check.
+		VerifyConnection:   func(state tls.ConnectionState) error { return b.Certificate.check(fingerprint(state)) },
+	}
+}
+
+// fingerprint is of the whole certificate, not of its key: that is the one that
+// a browser and `openssl x509 -fingerprint -sha256` show, so the operator can
+// compare it before trusting a new one.
+func fingerprint(state tls.ConnectionState) string {
+	return strings.ReplaceAll(fmt.Sprintf("% X", sha256.Sum256(state.PeerCertificates[0].Raw)), " ", ":")
 }
 
 func checkRedirect(next *http.Request, before []*http.Request) error {
@@ -82,12 +103,14 @@ func originOf(u *url.URL) string {
 	return u.Scheme + "://" + net.JoinHostPort(strings.ToLower(u.Hostname()), port)
 }
 
-// explainRedfish wraps nothing, since the cause may hold what the BMC sent.
+// explainRedfish wraps no error of the connection, which may hold what the BMC sent.
 func (b BMC) explainRedfish(err error) error {
 	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return fmt.Errorf("its certificate is not trusted (%s): add its CA to this machine, or set `insecure: true`", b.quote(untrusted.Err.Error()))
 	}
 	switch {
+	case errors.As(err, new(notPinned)):
+		return b.Certificate.reportRefusal(err)
 	case errors.Is(err, errRedirect):
 		return errRedirect
 	case errors.Is(err, http.ErrSchemeMismatch):

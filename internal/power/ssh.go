@@ -26,13 +26,10 @@ type SSH struct {
 	Address netip.AddrPort
 	User    string
 	Key     ssh.Signer
+	HostKey *Pin
 }
 
 // connect logs in. The connection ends with ctx, which the caller must cancel.
-//
-// Any host key is accepted. A node makes a new one at each install, so bootd
-// has none to compare with, and an impostor gains nothing: a login by key
-// cannot be replayed, and no secret is sent.
 func (s SSH) connect(ctx context.Context) (*ssh.Client, error) {
 	login, cancel := context.WithTimeout(ctx, 2*dialTimeout)
 	defer cancel()
@@ -42,19 +39,19 @@ func (s SSH) connect(ctx context.Context) (*ssh.Client, error) {
 	}
 	hangUp := func() { conn.Close() }
 	defer context.AfterFunc(login, hangUp)()
-	session, channels, requests, err := ssh.NewClientConn(conn, s.Address.String(), &ssh.ClientConfig{
-		User:            s.User,
-		Auth:            []ssh.AuthMethod{ssh.PublicKeys(s.Key)},
-		HostKeyCallback: ssh.InsecureIgnoreHostKey(),
-	})
+	client, _, err := Login(conn, s.HostKey, s.User, s.Key)
 	if err != nil {
+		hangUp()
 		return nil, s.explain(login, err)
 	}
 	context.AfterFunc(ctx, hangUp)
-	return ssh.NewClient(session, channels, requests), nil
+	return client, nil
 }
 
 func (s SSH) explain(ctx context.Context, err error) error {
+	if errors.As(err, new(pinError)) {
+		return fmt.Errorf("SSH to %s: %w", s.Address, err)
+	}
 	// The library has no type for this error.
 	if strings.Contains(err.Error(), "unable to authenticate") {
 		return fmt.Errorf("SSH to %s: it refused bootd's key for user %q: add the key to that user's authorized keys, or give the host a bmc", s.Address, s.User)

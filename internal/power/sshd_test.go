@@ -25,6 +25,7 @@ import (
 type node struct {
 	SSH
 	dir string
+	log func() string
 }
 
 func startNode(t *testing.T, systemctl, efibootmgr string) node {
@@ -69,7 +70,7 @@ func startNode(t *testing.T, systemctl, efibootmgr string) node {
 			relays.Go(func() { _, _ = io.Copy(cable{near, server.Home}, far); near.Close() })
 		}
 	})
-	return node{SSH{listener.Addr().(*net.TCPAddr).AddrPort(), "core", key}, server.Home}
+	return node{SSH{listener.Addr().(*net.TCPAddr).AddrPort(), "core", key, firstUse()}, server.Home, server.Log}
 }
 
 // A cable fails once a script has made the file "dropped" or "silent".
@@ -147,6 +148,9 @@ func TestSSHErrors(t *testing.T) {
 	must(t, err)
 	_, err = stranger.Restart(t.Context(), Boot{})
 	wantError(t, err, "refused bootd's key", `"core"`)
+	if stranger.HostKey.Known() != "" {
+		t.Error("a server that refused the login was pinned")
+	}
 	n.wantCalls(t, "")
 
 	_, err = n.Restart(t.Context(), Boot{})
@@ -164,4 +168,25 @@ func TestSSHGivesUpOnASilentServer(t *testing.T) {
 	defer cancel()
 	_, err := n.Restart(ctx, Boot{})
 	wantError(t, err, "no answer in time")
+}
+
+func TestSSHOffersNoKeyToAnotherServer(t *testing.T) {
+	n, other := startNode(t, "", ""), startNode(t, "", "")
+	_, err := n.Restart(t.Context(), Boot{})
+	must(t, err)
+	var reported string
+	other.HostKey = NewPin(n.HostKey.Known(), func(shown string) (string, error) {
+		reported = shown
+		return "", errors.New("the store is down")
+	})
+	_, err = other.Restart(t.Context(), Boot{})
+	wantError(t, err, "does not show the pinned key", "the store is down")
+	if !strings.Contains(n.log(), "publickey") || strings.Contains(other.log(), "publickey") {
+		t.Errorf("the pinned server logged:\n%s\nand the other:\n%s", n.log(), other.log())
+	}
+	other.wantCalls(t, "")
+
+	other.HostKey = NewPin(reported, other.HostKey.report)
+	_, err = other.Restart(t.Context(), Boot{})
+	must(t, err)
 }

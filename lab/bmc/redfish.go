@@ -1,6 +1,11 @@
 package bmc
 
 import (
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
 	"encoding/json"
 	"fmt"
 	"hash/crc32"
@@ -14,6 +19,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 )
 
 const (
@@ -36,11 +42,22 @@ type Redfish struct {
 	BootTargets []string
 }
 
-// Serve answers on listener with a self-signed certificate, until the server is closed.
+// Serve answers on listener with a new self-signed certificate, until the server is closed.
 func (r Redfish) Serve(listener net.Listener) *httptest.Server {
 	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: r.Handler(), ErrorLog: log.New(io.Discard, "", 0)}}
+	server.TLS = &tls.Config{Certificates: []tls.Certificate{selfSigned()}}
 	server.StartTLS()
 	return server
+}
+
+func selfSigned() tls.Certificate {
+	public, private, _ := ed25519.GenerateKey(nil) // The system's random source does not fail.
+	template := &x509.Certificate{Subject: pkix.Name{CommonName: "bmc"}, IPAddresses: []net.IP{{127, 0, 0, 1}}, NotAfter: time.Now().AddDate(1, 0, 0)}
+	der, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
+	if err != nil {
+		panic(err) // The template is fixed.
+	}
+	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: private}
 }
 
 type (

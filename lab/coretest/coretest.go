@@ -218,6 +218,7 @@ func (m *Machine) Begin() (host.Report, error) {
 		return host.Report{}, err
 	}
 	question := host.Guard{Ticket: v.Ticket, From: m.Client(), Inventory: inv, InstallID: rand.Text(), Config: host.Config{JSON: []byte("{}"), Hash: v.Ticket.Hash}}
+	question.Config.SSHKey = "key of " + question.InstallID
 	out, err := m.site.Fleet.Send(m.site.Context(), m.MAC, fleet.Guard{Guard: question, Arch: boot.AMD64})
 	if err != nil {
 		return host.Report{}, err

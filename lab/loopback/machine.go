@@ -14,6 +14,9 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/coreos/ignition/v2/config/v3_5/types"
+	"github.com/vincent-petithory/dataurl"
+
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/admin"
 	"github.com/bootd/bootd/internal/condition"
@@ -180,6 +183,22 @@ func (m *Machine) Write(url string) {
 	}
 	disk := &m.Hardware.Disks[slices.IndexFunc(m.Hardware.Disks, func(d inventory.Disk) bool { return d.Path() == answer.Disk })]
 	disk.Contents, disk.Stamp = inventory.CoreOS, &answer.Stamp
+}
+
+// HostKey gives the private SSH host key in the config of a write that is under way, or nil.
+func (m *Machine) HostKey(url string) []byte {
+	m.site.t.Helper()
+	_, text := m.Get(url + "/config.ign")
+	var config types.Config
+	m.site.must(json.Unmarshal([]byte(text), &config))
+	for _, file := range config.Storage.Files {
+		if file.Path == "/etc/ssh/ssh_host_ed25519_key" {
+			contents, err := dataurl.DecodeString(*file.Contents.Source)
+			m.site.must(err)
+			return contents.Data
+		}
+	}
+	return nil
 }
 
 // Report posts a result, and gives the answer's status.

@@ -3,6 +3,7 @@
 package okd_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/bootd/bootd/lab"
@@ -45,6 +46,25 @@ func TestCompact(t *testing.T) {
 		sub.T = t
 		sub.addVirtualWorker()
 	})
+	r.changeHostKey(machines[3])
+}
+
+// changeHostKey has cp2 pass the check with the key from its config, and fail it with another.
+func (r *rig) changeHostKey(cp2 *okd.Machine) {
+	r.step("changing a host key")
+	matches(r, "cp2 before any login", r.run("show cp2"), `SSH host key +SHA256:`)
+	if out := r.run("cluster gather"); strings.Contains(out, "Missing") {
+		r.Fatal(out)
+	}
+	cp2.LoseHostKey()
+	matches(r, "the restart", r.run("reboot cp2"), "restarted by SSH")
+	r.eventually("gathering meets the new key", func() bool {
+		return strings.Contains(r.run("cluster gather"), "does not show the pinned key")
+	})
+	matches(r, "cp2", r.run("show cp2 --json"), "ssh-key-changed")
+	matches(r, "the restart", r.fail("reboot cp2"), "does not log in there.*bootd trust")
+	r.run("trust cp2 --yes")
+	matches(r, "the restart", r.run("reboot cp2"), "restarted by SSH")
 }
 
 // addVirtualWorker installs a QEMU machine, whose own Ignition then fetches its

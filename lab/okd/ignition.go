@@ -22,7 +22,11 @@ type system struct {
 	files map[string][]byte
 	// keys are those of the user core.
 	keys []string
+	// hostKey is sshd's. It is nil for a system that makes its own.
+	hostKey []byte
 }
+
+const hostKeyPath = "/etc/ssh/ssh_host_ed25519_key"
 
 // ignite does what the Ignition of SCOS 4.19 does with a config's files and keys.
 func (b *boot) ignite(raw []byte) (*system, error) {
@@ -35,6 +39,10 @@ func (b *boot) ignite(raw []byte) (*system, error) {
 	for _, file := range config.Storage.Files {
 		if s.files[file.Path], err = b.resource(file.Contents, trust); err != nil {
 			return nil, fmt.Errorf("%s: %w", file.Path, err)
+		}
+		// sshd ignores a key that others can read, and Ignition's default mode is 0644.
+		if file.Path == hostKeyPath && file.Mode != nil && *file.Mode&0o077 == 0 {
+			s.hostKey = s.files[file.Path]
 		}
 	}
 	for _, user := range config.Passwd.Users {

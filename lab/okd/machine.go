@@ -26,6 +26,7 @@ type Machine struct {
 	host    *lab.Host
 	serial  string
 	writes  atomic.Int32
+	keyLost atomic.Bool
 	agent   atomic.Pointer[kubelet]
 
 	// These are the disk, and belong to the boot that is running.

@@ -29,6 +29,9 @@ func (b *boot) fromDisk() (err error) {
 		return faultf("the installed system has no /etc/hostname")
 	}
 	b.note("booted from disk as %s at %s", name, b.lease.address)
+	if b.keyLost.Load() {
+		b.system.hostKey = nil
+	}
 	bootstrap := b.system.files[tlsDir+"kubelet-signer.key"] != nil
 	b.spawn(func() error { return b.sshd(name, bootstrap) })
 	b.spawn(func() error {
@@ -63,12 +66,12 @@ func (b *boot) checkRecords(name string) error {
 	return fmt.Errorf("%s has no PTR record for %s: %v", b.lease.address, name, records)
 }
 
-// sshd lets in the config's keys. A reboot is a file that its systemctl leaves.
+// sshd shows the config's host key, and lets in its keys. A reboot is a file that its systemctl leaves.
 func (b *boot) sshd(name string, bootstrap bool) error {
 	node, err := sshd.Start(b.ctx, sshd.Config{
 		Address: netip.AddrPortFrom(b.lease.address, 22), AuthorizedKeys: b.system.keys, Hostname: name, Bootstrap: bootstrap,
 		Programs: map[string]string{"systemctl": `[ "$1" != reboot ] || { [ "$ELEVATED" ] && : >"$HOME/reboot"; }`},
-		Launch:   b.host.Launch,
+		HostKey:  b.system.hostKey, Launch: b.host.Launch,
 	})
 	if err != nil {
 		return fault{err}
@@ -81,6 +84,9 @@ func (b *boot) sshd(name string, bootstrap bool) error {
 	}
 	return nil
 }
+
+// LoseHostKey has sshd make a new key at each later boot.
+func (m *Machine) LoseHostKey() { m.keyLost.Store(true) }
 
 // Succeed makes the machine carry on for a virtual worker with the same MAC
 // that has had its first boot and is now off, since that has no kubelet.

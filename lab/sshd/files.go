@@ -15,6 +15,7 @@ func (c Config) files() map[string]string {
 		"ssh/authorized_keys": strings.Join(c.AuthorizedKeys, "\n") + "\n",
 		"ssh/ssh_config":      fmt.Sprintf("Port %d\n", c.Address.Port()),
 		"ssh/sshd_config": fmt.Sprintf(`ListenAddress %s
+HostKey /etc/ssh/other_key
 HostKey /etc/ssh/host_key
 AuthorizedKeysFile /etc/ssh/authorized_keys
 AuthenticationMethods publickey

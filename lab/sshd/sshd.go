@@ -28,6 +28,8 @@ type Config struct {
 	Address netip.AddrPort
 	// AuthorizedKeys are the lines of core's authorized_keys.
 	AuthorizedKeys []string
+	// HostKey is the private key's file. Without one, the node makes a key.
+	HostKey []byte
 	// Hostname shows in what the stand-in programs print.
 	Hostname string
 	// Bootstrap gives it the installer's gather scripts.
@@ -51,14 +53,15 @@ type Node struct {
 // The shell stays as the namespace's first process, since a change of user
 // would clear the signal by which unshare ends it.
 const enter = `
-ssh-keygen -q -t ed25519 -N '' -f etc/ssh/host_key
+[ -s etc/ssh/host_key ] || ssh-keygen -q -t ed25519 -N '' -f etc/ssh/host_key
+ssh-keygen -q -t ecdsa -N '' -f etc/ssh/other_key
 cp "$1" sshd
 for tool in sh cat cp gzip head ln mkdir rm scp sleep ssh ssh-add tar; do
 	[ -e bin.local/$tool ] || ln -s /usr/bin/$tool bin.local/$tool
 done
 chmod -R a+rX bin.local etc sshd
-chmod 600 etc/ssh/host_key
-chown -R 65534:65534 etc/ssh/host_key home tmp
+chmod 600 etc/ssh/*_key
+chown -R 65534:65534 etc/ssh/*_key home tmp
 chmod 755 . dev
 ln -s usr/bin usr/lib usr/lib64 .
 mount -o bind,ro /usr usr
@@ -117,6 +120,9 @@ func (c Config) write(root string) error {
 	}
 	for name, text := range c.files() {
 		err = errors.Join(err, os.WriteFile(filepath.Join(root, "etc", name), []byte(text), 0o644))
+	}
+	if c.HostKey != nil {
+		err = errors.Join(err, os.WriteFile(filepath.Join(root, "etc/ssh/host_key"), c.HostKey, 0o600))
 	}
 	programs := maps.Clone(nodePrograms)
 	if c.Bootstrap {

@@ -46,6 +46,16 @@ func (c Client) CancelRediscover(ctx context.Context, name string) (admin.Detail
 	return c.host(ctx, http.MethodDelete, name, "/rediscovery", nil)
 }
 
+// Trust accepts the changes in a host's detail, unless it has changed again since.
+func (c Client) Trust(ctx context.Context, shown admin.Detail) (admin.Detail, error) {
+	return c.host(ctx, http.MethodPost, shown.MAC.String(), "/trust", admin.Trust{Changes: shown.Changes})
+}
+
+// ReportHostKey tells of an SSH host key. It is refused if another is pinned.
+func (c Client) ReportHostKey(ctx context.Context, name string, key admin.ShownKey) (admin.Detail, error) {
+	return c.host(ctx, http.MethodPost, name, "/ssh-key", key)
+}
+
 // Reboot restarts a machine.
 func (c Client) Reboot(ctx context.Context, name string) (admin.Detail, error) {
 	return c.host(ctx, http.MethodPost, name, "/reboot", nil)

@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/bootd/bootd/internal/power"
 )
 
 const (
@@ -79,23 +81,9 @@ func (r *run) try(ctx context.Context, h Host, via *login, keys []ssh.Signer) (_
 		c.socket = conn
 	}
 	defer context.AfterFunc(ctx, c.hangUp)()
-	// One key at a time, so that the last one offered is the one that worked.
-	next := ssh.PublicKeysCallback(func() ([]ssh.Signer, error) {
-		c.key, keys = keys[0], keys[1:]
-		return []ssh.Signer{c.key}, nil
-	})
-	session, channels, requests, err := ssh.NewClientConn(conn, h.Address.String(), &ssh.ClientConfig{
-		User: user,
-		Auth: []ssh.AuthMethod{ssh.RetryableAuthMethod(next, len(keys))},
-		// A node makes a new key at each install, so there is none to compare with.
-		HostKeyCallback: ssh.InsecureIgnoreHostKey(),
-	})
+	c.client, c.key, err = power.Login(conn, h.HostKey, user, keys...)
 	if err != nil {
 		return nil, cmp.Or(context.Cause(ctx), err)
-	}
-	c.client = ssh.NewClient(session, channels, requests)
-	if c.key == nil {
-		return nil, errors.New("it asks for no key, so it is no node: see which device has that address")
 	}
 	return c, nil
 }

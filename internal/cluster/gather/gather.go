@@ -19,6 +19,7 @@ import (
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/atomicfile"
+	"github.com/bootd/bootd/internal/power"
 )
 
 // Host is a machine of the cluster. Only bootstrap and the control plane are visited.
@@ -28,7 +29,13 @@ type Host struct {
 	Role    boot.Role
 	State   boot.State
 	Address netip.AddrPort
+	HostKey *power.Pin
 }
+
+// pinned reports whether each login there has been checked against a host key.
+func (h Host) pinned() bool { return h.HostKey.Known() != "" }
+
+var errNotPinned = errors.New("bootd knows no SSH host key for it, and could not learn one now")
 
 // installed is false for a live system, whose journal has its install URL.
 // The installer's script would compress that where it cannot be taken out.
@@ -77,6 +84,8 @@ type reached struct {
 	// Via names the bastion, if there was one.
 	Via string `json:"via,omitempty"`
 	Key string `json:"key"`
+	// HostKey is empty if there was none to check.
+	HostKey string `json:"host_key,omitempty"`
 }
 
 // A run is one gathering.
@@ -124,10 +133,15 @@ func (r *run) collect(ctx context.Context) {
 	if bastion != nil {
 		visits.Go(func() { r.visit(ctx, bastion.Host, nil) })
 	}
+	// What answers behind an unchecked bastion must not be learned as a host's key.
+	via := bastion
+	if bastion != nil && !bastion.pinned() {
+		via = nil
+	}
 	logins := make([]*login, len(r.Hosts))
 	for i, h := range r.Hosts {
 		if h.Role == boot.RoleControlPlane {
-			visits.Go(func() { logins[i] = r.visit(ctx, h, bastion) })
+			visits.Go(func() { logins[i] = r.visit(ctx, h, via) })
 		}
 	}
 	visits.Wait()
@@ -144,6 +158,8 @@ func (r *run) collect(ctx context.Context) {
 			r.miss(scriptOutput+" of "+h.Name, errors.New("it did not answer through bootstrap"))
 		case !h.installed():
 			r.miss(scriptOutput+" of "+h.Name, fmt.Errorf("it is %s, and not yet installed", h.State))
+		case !h.pinned():
+			r.miss(scriptOutput+" of "+h.Name, errNotPinned)
 		default:
 			masters = append(masters, *l)
 		}

@@ -24,6 +24,7 @@ import (
 	"golang.org/x/crypto/ssh/agent"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/power"
 )
 
 const (
@@ -112,12 +113,17 @@ func (b bundle) lacks(what, why string) {
 	}
 }
 
+// firstUse gives a pin that takes the first key for good.
+func firstUse() *power.Pin {
+	return power.NewPin("", func(shown string) (string, error) { return shown, nil })
+}
+
 func TestEveryHostIsDown(t *testing.T) {
 	host := func(name string, role boot.Role) (Host, net.Listener) {
 		l, err := net.Listen("tcp", "127.0.0.1:0")
 		must(t, err)
 		t.Cleanup(func() { l.Close() })
-		return Host{name, role, boot.StateInstalled, l.Addr().(*net.TCPAddr).AddrPort()}, l
+		return Host{name, role, boot.StateInstalled, l.Addr().(*net.TCPAddr).AddrPort(), firstUse()}, l
 	}
 	silent, _ := host("boot0", boot.RoleBootstrap)
 	off, l := host("cp0", boot.RoleControlPlane)

@@ -9,32 +9,37 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/bootd/bootd/internal/admin"
 	"github.com/bootd/bootd/internal/admin/client"
 	"github.com/bootd/bootd/internal/atomicfile"
 	"github.com/bootd/bootd/internal/cluster"
+	"github.com/bootd/bootd/internal/power"
 )
 
 // SSHPort is the port on which nodes take logins.
 const SSHPort = 22
 
+const apiTimeout = time.Minute
+
 // NewRequest asks the bootd that serves a site for its hosts and its records, and
-// loads the site's own key and those in sources. An SSH agent's keys work until ctx ends.
+// loads the site's own key and those in sources. An SSH agent's keys work, and host
+// keys are reported to bootd, until ctx ends.
 func NewRequest(ctx context.Context, dir string, sources KeySources) (Request, error) {
 	sources.Own = filepath.Join(dir, "state", "ssh.key")
 	keys, unusable, err := sources.Load(ctx)
 	if err != nil {
 		return Request{}, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	asking, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
 	api := client.Client{Dir: dir}
-	hosts, err := api.Hosts(ctx)
+	hosts, err := api.Hosts(asking)
 	if err != nil {
 		return Request{}, err
 	}
 	req := Request{Time: time.Now(), Keys: keys, Files: map[string][]byte{}, Missing: unusable, Deadlines: Usual}
 	req.addRecord("hosts.json", hosts, nil)
-	status, err := api.Cluster(ctx)
+	status, err := api.Cluster(asking)
 	req.addRecord("cluster-status.json", status, err)
 	taken := map[string]bool{}
 	for _, h := range hosts {
@@ -43,11 +48,30 @@ func NewRequest(ctx context.Context, dir string, sources KeySources) (Request, e
 			name += "_" + h.MAC.Dashes()
 		}
 		taken[name] = true
-		detail, err := api.Host(ctx, h.MAC.String())
+		detail, err := api.Host(asking, h.MAC.String())
 		req.addRecord("hosts/"+name+"/show.json", detail, err)
-		req.Hosts = append(req.Hosts, Host{Name: name, Role: h.Role, State: h.State, Address: netip.AddrPortFrom(h.IP, SSHPort)})
+		if err != nil {
+			continue // It is not visited, as its pin is not known.
+		}
+		req.Hosts = append(req.Hosts, Host{
+			Name: name, Role: detail.Role, State: detail.State, Address: netip.AddrPortFrom(detail.IP, SSHPort), HostKey: hostKey(ctx, api, detail),
+		})
 	}
 	return req, nil
+}
+
+// hostKey gives a pin that holds even if bootd stops during the gathering.
+func hostKey(ctx context.Context, api client.Client, d admin.Detail) *power.Pin {
+	if d.Install == nil {
+		// A live system makes a new key at each boot. It is visited unchecked, and lent nothing.
+		return power.NewPin("", func(string) (string, error) { return "", nil })
+	}
+	return power.NewPin(d.SSHKey, func(shown string) (string, error) {
+		ctx, cancel := context.WithTimeout(ctx, apiTimeout)
+		defer cancel()
+		after, err := api.ReportHostKey(ctx, d.MAC.String(), admin.ShownKey{Address: d.IP, Fingerprint: shown})
+		return after.SSHKey, err
+	})
 }
 
 // addRecord adds an answer of the API, or notes why there is none.

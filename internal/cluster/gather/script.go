@@ -21,6 +21,10 @@ func (r *run) gatherBootstrap(ctx context.Context, bootstrap login, masters []lo
 		r.miss(scriptOutput, fmt.Errorf("%s is %s, and not yet installed", bootstrap.Name, bootstrap.State))
 		return
 	}
+	if !bootstrap.pinned() {
+		r.miss(scriptOutput, fmt.Errorf("%s: %w", bootstrap.Name, errNotPinned))
+		return
+	}
 	source := "cat /home/core/log-bundle-" + r.id + ".tar.gz"
 	if err := r.runScript(ctx, bootstrap, masters); err != nil {
 		r.miss("the rest of "+scriptOutput, fmt.Errorf("%s: %w", script, err))

@@ -27,7 +27,7 @@ func TestAServerThatAsksForNoKeyIsLentNone(t *testing.T) {
 		}
 	}()
 	_, missing, err := Write(t.Context(), t.TempDir(), Request{
-		Hosts: []Host{{Name: "b", Role: boot.RoleBootstrap, Address: l.Addr().(*net.TCPAddr).AddrPort()}},
+		Hosts: []Host{{Name: "b", Role: boot.RoleBootstrap, Address: l.Addr().(*net.TCPAddr).AddrPort(), HostKey: firstUse()}},
 		Keys:  []ssh.Signer{key}, Deadlines: Usual,
 	})
 	if err != nil || !strings.Contains(fmt.Sprint(missing), "asks for no key") {

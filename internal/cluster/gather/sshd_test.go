@@ -18,6 +18,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/power"
 	"github.com/bootd/bootd/lab/sshd"
 )
 
@@ -38,7 +39,7 @@ func newRack(t *testing.T) *rack {
 
 // node starts a host that trusts a key. The one named boot0 is bootstrap.
 func (r *rack) node(name string, key ssh.Signer, options string, programs map[string]string) *sshd.Node {
-	h := Host{name, boot.RoleControlPlane, boot.StateInstalled, netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, byte(2 + len(r.Hosts))}), r.port)}
+	h := Host{name, boot.RoleControlPlane, boot.StateInstalled, netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, byte(2 + len(r.Hosts))}), r.port), firstUse()}
 	if name == "boot0" {
 		h.Role = boot.RoleBootstrap
 	}
@@ -154,11 +155,40 @@ func TestWithoutABastion(t *testing.T) {
 	r.gather("cp0").lacks(scriptOutput, "no bootstrap host")
 }
 
+func TestKeysAreLentOnlyToAPinnedHost(t *testing.T) {
+	r := newRack(t)
+	bootstrap := r.node("boot0", r.Keys[0], "", nil)
+	cp0 := r.node("cp0", r.Keys[0], "", nil)
+	r.node("cp1", r.Keys[0], "", nil)
+	changed := power.NewPin("SHA256:another", func(string) (string, error) { return "", errors.New("bootd has stopped") })
+
+	r.Hosts[0].HostKey, r.Hosts[1].HostKey = changed, changed
+	r.gather("cp1").lacks("boot0", "does not show the pinned key")
+	if strings.Contains(bootstrap.Log(), "publickey") {
+		t.Errorf("bootstrap was offered a key:\n%s", bootstrap.Log())
+	}
+
+	r.Hosts[0].HostKey = power.NewPin("", func(string) (string, error) { return "", nil })
+	b := r.gather("boot0 cp1")
+	b.lacks(scriptOutput, "knows no SSH host key")
+	if _, ran := b.files[own+"installer-gather.log"]; ran {
+		t.Error("the script ran on a host that was not checked")
+	}
+
+	r.Hosts[0].HostKey = firstUse()
+	b = r.gather("boot0 cp1<boot0")
+	b.lacks("cp0", "through boot0: SSH to "+cp0.Address.String()+": it does not show the pinned key")
+	b.has(theirs+"control-plane/127.0.0.4/journals/kubelet.log", "cp1: journalctl")
+	if strings.Contains(cp0.Log(), "publickey") {
+		t.Errorf("cp0 was offered a key:\n%s", cp0.Log())
+	}
+}
+
 func TestAHostThatIsSilentBehindTheBastion(t *testing.T) {
 	r := newRack(t)
 	r.Deadlines.Login = 5 * time.Second
 	r.node("boot0", r.Keys[0], "", nil)
-	r.Hosts = append(r.Hosts, Host{"cp0", boot.RoleControlPlane, boot.StateInstalled, netip.AddrPortFrom(netip.MustParseAddr("127.0.0.1"), r.port)})
+	r.Hosts = append(r.Hosts, Host{"cp0", boot.RoleControlPlane, boot.StateInstalled, netip.AddrPortFrom(netip.MustParseAddr("127.0.0.1"), r.port), firstUse()})
 	r.gather("boot0").lacks("cp0", fmt.Sprintf("through boot0: SSH to %s: no answer within 5s", r.Hosts[1].Address))
 }
 

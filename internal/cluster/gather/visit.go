@@ -64,7 +64,7 @@ func (r *run) visit(ctx context.Context, h Host, bastion *login) *login {
 }
 
 func (r *run) record(l login) {
-	entry := reached{Host: l.Name, Address: l.Address.Addr(), Key: ssh.FingerprintSHA256(l.key.PublicKey())}
+	entry := reached{Host: l.Name, Address: l.Address.Addr(), Key: ssh.FingerprintSHA256(l.key.PublicKey()), HostKey: l.HostKey.Known()}
 	if l.via != nil {
 		entry.Via = l.via.Name
 	}

@@ -151,19 +151,26 @@ func (r *Restarter) restartByAgent(_ context.Context, v fleet.View) (string, err
 	return "restarting through its agent", nil
 }
 
-func (r *Restarter) restartBySSH(ctx context.Context, v fleet.View) (string, error) {
+// installAddress gives where the host's install answers, if bootd can tell.
+func (r *Restarter) installAddress(v fleet.View) (address netip.Addr, found bool) {
 	install := v.Host.Installed
 	// Every node takes bootd's key, so the address must be this host's alone.
 	if install == nil || install.Replaced || install.IP != v.Owned.IP {
-		return "", errNoWay
+		return address, false
 	}
 	// With an order open, the view has the address that it is about to get.
-	address := cmp.Or(install.IP, v.LastAddress)
+	address = cmp.Or(install.IP, v.LastAddress)
+	return address, address.IsValid() && !slices.ContainsFunc(r.IPAM.Conflicts(v.MACs, "", address), isInstall)
+}
+
+func (r *Restarter) restartBySSH(ctx context.Context, v fleet.View) (string, error) {
+	address, found := r.installAddress(v)
 	key, err := r.SSHKey()
-	if err != nil || !address.IsValid() || slices.ContainsFunc(r.IPAM.Conflicts(v.MACs, "", address), isInstall) {
+	if err != nil || !found {
 		return "", errNoWay
 	}
-	reason, err := power.SSH{Address: netip.AddrPortFrom(address, r.SSHPort), User: sshUser, Key: key}.Restart(ctx, nextBoot(v))
+	login := power.SSH{Address: netip.AddrPortFrom(address, r.SSHPort), User: sshUser, Key: key, HostKey: r.hostKey(ctx, v, address)}
+	reason, err := login.Restart(ctx, nextBoot(v))
 	if reason != "" {
 		return "restarted by SSH, and follows its own boot order: " + reason, err
 	}
@@ -173,7 +180,7 @@ func (r *Restarter) restartBySSH(ctx context.Context, v fleet.View) (string, err
 func isInstall(c ipam.Conflict) bool { return c.How == ipam.Installed }
 
 func (r *Restarter) restartByBMC(ctx context.Context, v fleet.View) (string, error) {
-	bmc, err := r.bmcOf(v)
+	bmc, err := r.bmcOf(ctx, v)
 	if err != nil {
 		return "", err
 	}
@@ -186,7 +193,7 @@ func (r *Restarter) restartByBMC(ctx context.Context, v fleet.View) (string, err
 
 // bmcOf never takes the address from an inventory: anyone on the VLAN can post
 // one, and would be sent the password.
-func (r *Restarter) bmcOf(v fleet.View) (power.BMC, error) {
+func (r *Restarter) bmcOf(ctx context.Context, v fleet.View) (power.BMC, error) {
 	if v.Profile == nil || v.Profile.BMC.Address == "" {
 		return power.BMC{}, errNoWay
 	}
@@ -195,15 +202,15 @@ func (r *Restarter) bmcOf(v fleet.View) (power.BMC, error) {
 		settings.PasswordFile = filepath.Join(r.Dir, settings.PasswordFile)
 	}
 	password, err := power.ReadSecret(settings.PasswordFile, settings.PasswordEnv)
-	return power.BMC{Address: settings.Address, Username: settings.Username, Password: password, Insecure: settings.Insecure}, err
+	return power.BMC{Address: settings.Address, Username: settings.Username, Password: password, Certificate: r.certificate(ctx, v)}, err
 }
 
-func (r *Restarter) controller(mac boot.MAC) (fleet.View, power.BMC, error) {
+func (r *Restarter) controller(ctx context.Context, mac boot.MAC) (fleet.View, power.BMC, error) {
 	v, err := r.Fleet.Host(mac)
 	if err != nil {
 		return v, power.BMC{}, err
 	}
-	bmc, err := r.bmcOf(v)
+	bmc, err := r.bmcOf(ctx, v)
 	if errors.Is(err, errNoWay) {
 		err = fleet.Refuse("%s has no BMC: add `bmc:` with its address to the host's profile", mac)
 	}
@@ -212,7 +219,7 @@ func (r *Restarter) controller(mac boot.MAC) (fleet.View, power.BMC, error) {
 
 // Powered asks a host's BMC whether the machine is on.
 func (r *Restarter) Powered(ctx context.Context, mac boot.MAC) (bool, error) {
-	_, bmc, err := r.controller(mac)
+	_, bmc, err := r.controller(ctx, mac)
 	if err != nil {
 		return false, err
 	}
@@ -221,7 +228,7 @@ func (r *Restarter) Powered(ctx context.Context, mac boot.MAC) (bool, error) {
 
 // Switch turns a machine on, into its plan, or cuts its power.
 func (r *Restarter) Switch(ctx context.Context, mac boot.MAC, on bool) error {
-	v, bmc, err := r.controller(mac)
+	v, bmc, err := r.controller(ctx, mac)
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import { ask } from "./dialog.js";
 import { el } from "./dom.js";
 import { installs, isInstalled, nameOf } from "./parts.js";
 import { reinstall } from "./reinstall.js";
+import { trust } from "./trust.js";
 
 // actions takes a function that gives the host as it is now, and one that shows
 // the outcome of an action: a text or an error.
@@ -17,6 +18,7 @@ export function actions(current, report) {
     button(host.role ? "button" : "button.primary", "assign", host.role ? "Edit profile" : "Assign role", assign),
     button("button", "reboot", "Reboot", reboot),
     button("button", "rediscover", "Rediscover", rediscover),
+    host.changes && button("button.danger", "trust", "Trust", trust),
     host.order && button("button", "cancel", "Cancel order", cancelOrder),
     ordering && button("button.danger", "reinstall", ordering, reinstall),
   ];

@@ -97,6 +97,8 @@ function overview(host) {
       fact("Profile", host.profile, "dd.mono"),
       host.identified && fact("Identified", identifiedBy[host.identified]),
       install && fact(install.adopted ? "Adopted" : "Installed", moment(install.since)),
+      host.ssh_key && fact("SSH host key", host.ssh_key, "dd.mono"),
+      host.bmc_certificate && fact("BMC certificate", host.bmc_certificate, "dd.mono"),
       host.attempts > 0 && fact("Attempts", String(host.attempts)),
       host.labels && fact("Labels", list(...Object.entries(host.labels).map(([key, value]) => `${key}=${value}`)), "dd.mono"),
       host.taints && fact("Taints", list(...host.taints), "dd.mono")),

@@ -21,6 +21,8 @@ const cures = {
   "install-gone": (order) => `${order} installs it again. If a disk was only missing, Rediscover looks again.`,
   "other-cluster": (order) => `${order} wipes it.`,
   replaced: (order) => `Keep it off the network, or assign it a role and choose ${order}.`,
+  "ssh-key-changed": () => "If you have changed the key, choose Trust.",
+  "bmc-changed": () => "If you have renewed the certificate or the BMC, choose Trust.",
   drift: (order) => `It stays as installed until you choose ${order}.`,
 };
 
@@ -32,7 +34,7 @@ function cureOf({ code, cure }, host) {
 }
 
 function look({ code }, host) {
-  if (code === "stuck" || host.state === "failed") return ["red", "warning"];
+  if (["stuck", "ssh-key-changed", "bmc-changed", "second-claimant"].includes(code) || host.state === "failed") return ["red", "warning"];
   return host.state === "held" ? ["amber", "held"] : ["grey", "info"];
 }
 

@@ -7,7 +7,7 @@ import { card, nothing, prose } from "./parts.js";
 // The entries that stand out. Their text says the same as their colour.
 const tones = {
   "no-loader": "red", "no-lease": "red", "no-script": "red", denied: "red", "scrape-failed": "red",
-  order: "amber", hardware: "amber", inventory: "cyan", "go-ahead": "blue", installed: "teal", joined: "green",
+  order: "amber", hardware: "amber", identity: "violet", inventory: "cyan", "go-ahead": "blue", installed: "teal", joined: "green",
 };
 
 export function timelineCard(timeline) {
