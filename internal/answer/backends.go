@@ -17,7 +17,7 @@ func (a *Answers) Pool(port uint16, schedulable func() bool) *balancer.Pool {
 	case config.APIPort:
 		pool.Check = balancer.Readyz
 	case config.MachineConfigPort:
-		pool.Allowed = a.config().Networks() // it hands the cluster's secrets to whoever asks
+		pool.Admit = a.Fleet.AdmitNode // it hands the cluster's secrets to whoever asks
 	default:
 		pool.Sticky = true
 	}

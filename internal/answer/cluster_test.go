@@ -7,7 +7,6 @@ import (
 	"encoding/base64"
 	"encoding/pem"
 	"fmt"
-	"net/netip"
 	"strings"
 	"testing"
 	"time"
@@ -264,7 +263,7 @@ func TestBackends(t *testing.T) {
 	r.write("state/bootd.db", strings.Repeat("damage", 10000))
 	r.start()
 	has(config.MachineConfigPort, false, "[11 13]")
-	if allowed := r.Pool(config.MachineConfigPort, nil).Allowed; len(allowed) != 2 || allowed[0] != netip.MustParsePrefix("192.0.2.0/24") {
-		t.Errorf("port 22623 is open to %v", allowed)
+	if admit := r.Pool(config.MachineConfigPort, nil).Admit; !admit(addr("192.0.2.11")) || admit(addr("192.0.2.12")) {
+		t.Error("without the database, port 22623 must admit this cluster's nodes, and no other's")
 	}
 }

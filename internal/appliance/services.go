@@ -163,12 +163,8 @@ func (s *server) ntp(_ state, port config.Port) service {
 	return service{open: listener(listenUDP(s.address(port)), func(ctx context.Context, conn *net.UDPConn) error { return sntp.Serve(ctx, conn, s.Now) })}
 }
 
-func (s *server) balancer(now state, port config.Port) service {
-	var allowed []netip.Prefix
-	if port.Address.Port() == config.MachineConfigPort {
-		allowed = now.cfg.Networks()
-	}
-	return service{key: key(allowed), open: listener(listenTCP(s.address(port)), func(ctx context.Context, l net.Listener) error {
+func (s *server) balancer(_ state, port config.Port) service {
+	return service{open: listener(listenTCP(s.address(port)), func(ctx context.Context, l net.Listener) error {
 		pool := s.answers.Pool(port.Address.Port(), func() bool { yes, _ := s.api.Cluster.MastersSchedulable(); return yes })
 		pool.Source = port.Address.Addr()
 		return pool.Serve(ctx, l)

@@ -3,10 +3,12 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -65,11 +67,14 @@ func (e *External) Check(ctx context.Context, snap *site.Snapshot) condition.Con
 			continue
 		}
 		conn, err := orDefault(e.dial)(ctx, "tcp", front.Address.String())
-		if err != nil {
+		switch {
+		case err == nil:
+			_ = conn.Close()
+		case errors.Is(err, syscall.ECONNRESET):
+			// A balancer that admits only nodes has taken the connection, and ended it.
+		default:
 			closed = append(closed, front.Address.String())
-			continue
 		}
-		_ = conn.Close()
 	}
 	if len(closed) > 0 {
 		return condition.Condition{Code: condition.Balancer, Cause: "nothing answers at " + strings.Join(closed, ", "),

@@ -89,7 +89,7 @@ func TestTheSitesOwnServicesAreCheckedUntilBootstrapIsComplete(t *testing.T) {
 	balancer := listen(t).Addr().String()
 	add(&network.Map, "192.0.2.5:6443", balancer, "192.0.2.6:80", balancer, "192.0.2.6:443", balancer)
 	await(t, lastFault, equal, balancerFault+"192.0.2.5:22623")
-	add(&network.Map, "192.0.2.5:22623", balancer)
+	add(&network.Map, "192.0.2.5:22623", resets)
 	await(t, lastFault, equal, ": ")
 	stopDNS()
 	await(t, lastFault, strings.HasPrefix, dnsFault+"does not answer")

@@ -9,6 +9,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -82,8 +83,14 @@ func background(t *testing.T, run func(context.Context) error) (stop func()) {
 // dialled, and no name is looked up.
 type testNetwork struct{ sync.Map }
 
+// resets stands for a listener that ends each connection before the dial returns.
+const resets = "resets"
+
 func (n *testNetwork) dial(ctx context.Context, network, address string) (net.Conn, error) {
 	if listener, known := n.Load(address); known {
+		if listener == resets {
+			return nil, &net.OpError{Op: "dial", Err: syscall.ECONNRESET}
+		}
 		return new(net.Dialer).DialContext(ctx, network, listener.(string))
 	}
 	name, _, _ := net.SplitHostPort(address)

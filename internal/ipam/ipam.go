@@ -247,6 +247,16 @@ func (m *IPAM) Gave(macs []boot.MAC, ip netip.Addr) State {
 	return ""
 }
 
+// Owner gives a MAC of the machine that has reserved an address or is installed with it.
+func (m *IPAM) Owner(ip netip.Addr) (boot.MAC, bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if owner := m.addressOwner(ip); owner != nil {
+		return owner.MACs[0], true
+	}
+	return boot.MAC{}, false
+}
+
 func (m *IPAM) nameOwner(hostname string) *Allocation {
 	other := m.opts.Config().Respell(hostname)
 	return cmp.Or(m.installed.byName[hostname], m.installed.byName[other], m.reserved.byName[hostname], m.reserved.byName[other])

@@ -4,6 +4,8 @@ package clients
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -80,4 +82,47 @@ func TestTheSitesOwnDNSAndBalancerAreCheckedFirst(t *testing.T) {
 	listen("80")
 	says("n0", "pending", "")
 	says("n1", "pending", "")
+}
+
+// configServer starts a control-plane host at 192.0.2.100 whose port 22623 gives a page.
+func (r *rig) configServer() {
+	r.start(r.host(r.network, "192.0.2.100/24"), busyboxPath, "httpd", "-f", "-h", filepath.Dir(r.file("the pull secret")), "-p", "22623")
+}
+
+func (r *rig) getsConfig(from *lab.Host, balancer string) bool {
+	got, _ := from.Run(r.ctx, "curl", "--disable", "--silent", "--max-time", "5", "--noproxy", "*", "http://"+balancer+":22623/file")
+	return strings.Contains(got, "the pull secret")
+}
+
+func TestPort22623AdmitsOnlyTheClustersHosts(t *testing.T) {
+	for mode, settings := range map[string]string{"server": serverMode, "off": "dhcp: {mode: off}\n"} {
+		t.Run(mode, func(t *testing.T) {
+			r := newRig(t, settings+cluster+"}\n")
+			r.must(r.bootd.Write("profiles/cp0.yaml", "mac: "+firstNIC+"\nrole: control-plane\nhostname: cp0\nip: 192.0.2.100\n"))
+			r.configServer()
+			r.serve()
+			worker, second := r.host(r.network, reservedIP+"/24"), r.machine(r.network, macNumber(1))
+			r.eventually("the worker's config", func() bool { return r.getsConfig(worker, server) })
+
+			address := "192.0.2.77" // as another DHCP server might give
+			if mode == "server" {
+				address, _ = startUdhcpc(r, second).lease()
+			}
+			r.ip(second, "address replace "+address+"/24 dev eth0")
+			equal(r, "the box is admitted", r.getsConfig(r.box, server), false)
+			for range 10 {
+				equal(r, "a stranger is admitted", r.getsConfig(second, server), false)
+			}
+			r.expect(r.bootd.Log, "does not admit.*"+address+"|"+address+".*does not admit")
+
+			profile := "mac: " + macNumber(1) + "\nhostname: w1\nrole: "
+			r.must(r.bootd.Write("profiles/w1.yaml", profile+"worker\n"))
+			r.eventually("the new profile", func() bool { return r.getsConfig(second, server) })
+			r.must(r.bootd.Write("profiles/w1.yaml", profile+"discovery\n"))
+			r.eventually("the loss of the role", func() bool { return !r.getsConfig(second, server) })
+			matches(r, "the timeline", r.run(r.box, r.bootd.Command("show", macNumber(1))...), address+" asked for a node's config on port 22623")
+			r.must(os.Remove(filepath.Join(r.bootd.Dir, "profiles/w0.yaml")))
+			r.eventually("the removal", func() bool { return !r.getsConfig(worker, server) })
+		})
+	}
 }

@@ -226,6 +226,18 @@ func TestExportedHAProxyReachesAWorker(t *testing.T) {
 	})
 }
 
+func TestExportedHAProxyAdmitsOnlyNodesToPort22623(t *testing.T) {
+	r := newExportRig(t)
+	haproxy, config := r.unpacked("haproxy", "usr/sbin/haproxy"), r.export("haproxy")
+	r.configServer()
+	r.start(r.host(r.network, "192.0.2.2/24"), "sh", "-c", `sed -i 's,/dev/log,stderr,' "$1"; exec "$0" -db -f "$1"`, haproxy, config)
+	worker, stranger := r.host(r.network, reservedIP+"/24"), r.host(r.network, "192.0.2.77/24")
+	r.eventually("the worker's config", func() bool { return r.getsConfig(worker, "192.0.2.2") })
+	equal(r, "a stranger is admitted", r.getsConfig(stranger, "192.0.2.2"), false)
+	equal(r, "the box is admitted", r.getsConfig(r.box, "192.0.2.2"), false)
+	equal(r, "the worker is admitted", r.getsConfig(worker, "192.0.2.2"), true)
+}
+
 func TestAnsibleTakesTheInventoryAndRunsNoMachinesText(t *testing.T) {
 	r := newExportRig(t)
 	ansible := func(command string) []string {

@@ -42,9 +42,10 @@ func collectHosts(answers *answer.Answers) (hosts []Host) {
 		h := Host{
 			MACs: append([]boot.MAC{v.MAC()}, others...), State: v.State, Role: cmp.Or(v.Owned.Role, v.Role), Hostname: name, IP: directory.Addresses[name],
 			LastAddress: v.LastAddress, Foreign: v.Foreign, SecureBoot: v.SecureBoot, Loaders: collectLoaders(answers, v), Inventory: v.Host.Inventory,
+			Node: v.IsNode(), NodeAddresses: answers.Fleet.NodeAddresses(v),
 		}
 		if v.Profile != nil {
-			h.Profile = &v.Profile.Profile
+			h.Profile, h.OnAnotherVLAN = &v.Profile.Profile, v.Site.OnAnotherVLAN(v.Profile)
 		}
 		hosts = append(hosts, h)
 	}

@@ -50,6 +50,11 @@ type Host struct {
 	IP       netip.Addr
 	// LastAddress is where it was last heard from.
 	LastAddress netip.Addr
+	// Node is true for a host that may use port 22623, and NodeAddresses says from where.
+	Node          bool
+	NodeAddresses []netip.Addr
+	// OnAnotherVLAN is true for a host that leaves the PXE VLAN once it is installed.
+	OnAnotherVLAN bool
 	// Foreign is true for another cluster's install.
 	Foreign    bool
 	SecureBoot bool

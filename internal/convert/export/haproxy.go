@@ -53,11 +53,8 @@ func (e *exporter) haproxyPort(t *text, p Port, hosts map[netip.Addr]Host) {
 		e.note("bootd still balances %s itself: set `%s` in %s to HAProxy's address", p.Address.Addr(), p.Setting, config.FileName)
 	}
 	t.line("\nlisten %s-%s\n  bind %s", e.Config.Cluster.Name, portNames[port], listen)
-	for _, network := range p.Pool.Allowed {
-		t.line("  acl site src %s", network)
-	}
-	if len(p.Pool.Allowed) > 0 {
-		t.line("  tcp-request connection reject unless site")
+	if port == config.MachineConfigPort {
+		e.haproxyAdmitNodes(t)
 	}
 	if p.Pool.Sticky {
 		t.line("  balance source\n  hash-type consistent")
@@ -83,4 +80,21 @@ func (e *exporter) haproxyPort(t *text, p Port, hosts map[netip.Addr]Host) {
 	if len(backends) == 0 {
 		e.note("port %d has no backend: give hosts their roles and addresses, and export again", port)
 	}
+}
+
+// haproxyAdmitNodes refuses every address that bootd's own port 22623 would.
+func (e *exporter) haproxyAdmitNodes(t *text) {
+	for _, h := range e.Hosts {
+		if len(h.NodeAddresses) > 0 {
+			t.line("  tcp-request connection accept if { src %s }", join(h.NodeAddresses, " "))
+		}
+		switch name := cmp.Or(h.Hostname, h.MACs[0].String()); {
+		case !h.Node:
+		case len(h.NodeAddresses) == 0:
+			e.note("port %d will refuse %s, whose address is not known: give it an `ip`, and export again", config.MachineConfigPort, name)
+		case h.OnAnotherVLAN && h.State != boot.StateJoined:
+			e.note("%s may ask port %d from a lease on the PXE VLAN: export again once it is installing", name, config.MachineConfigPort)
+		}
+	}
+	t.line("  tcp-request connection reject")
 }

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"slices"
 	"sync"
 	"time"
 
@@ -51,8 +50,8 @@ type Pool struct {
 	// Sticky keeps each source address on one backend while that is healthy.
 	// Otherwise the backend with the fewest connections gets the next.
 	Sticky bool
-	// Allowed says who may connect; nil is anyone.
-	Allowed []netip.Prefix
+	// Admit is asked at each connection whether its source may connect; nil admits anyone.
+	Admit func(source netip.Addr) bool
 	// Source is where connections to backends come from, so that they outlast the
 	// box's other addresses. Zero leaves it to the kernel.
 	Source netip.Addr
@@ -74,6 +73,8 @@ type Pool struct {
 func (p *Pool) Serve(ctx context.Context, listener net.Listener) error {
 	p.limits = cmp.Or(p.limits, defaultLimits)
 	p.warnings = p.Log.With().Str("pool", p.Name).Logger().Sample(&zerolog.BurstSampler{Burst: 3, Period: time.Minute})
+	// Refusals are sampled apart, so that a stranger cannot crowd out the warnings.
+	refusals := p.warnings.Sample(&zerolog.BurstSampler{Burst: 3, Period: time.Minute})
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
 	ctx, cancel := context.WithCancel(ctx)
@@ -102,8 +103,8 @@ func (p *Pool) Serve(ctx context.Context, listener net.Listener) error {
 			return fmt.Errorf("balance %s: %s is not a plain TCP listener", p.Name, listener.Addr())
 		}
 		source := client.RemoteAddr().(*net.TCPAddr).AddrPort().Addr().Unmap()
-		if !p.allows(source) {
-			p.warnings.Warn().Stringer("client", source).Msg("refused a client outside the allowed networks")
+		if p.Admit != nil && !p.Admit(source) {
+			refusals.Warn().Stringer("client", source).Msg("refused a client that this port does not admit")
 			client.Close()
 			continue
 		}
@@ -118,8 +119,4 @@ func (p *Pool) Serve(ctx context.Context, listener net.Listener) error {
 			client.Close()
 		}
 	}
-}
-
-func (p *Pool) allows(source netip.Addr) bool {
-	return p.Allowed == nil || slices.ContainsFunc(p.Allowed, func(network netip.Prefix) bool { return network.Contains(source) })
 }

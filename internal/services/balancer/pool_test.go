@@ -340,11 +340,14 @@ func TestSticky(t *testing.T) {
 	}
 }
 
-func TestAllowed(t *testing.T) {
-	for network, want := range map[string]bool{"127.0.0.0/8": true, "192.0.2.0/24": false} {
-		r := start(t, func(p *Pool) { p.Allowed = []netip.Prefix{netip.MustParsePrefix(network)} }, newEcho(t).address)
+func TestAdmitIsAskedAtEachConnection(t *testing.T) {
+	var open atomic.Bool
+	admit := func(source netip.Addr) bool { return source.IsLoopback() && open.Load() }
+	r := start(t, func(p *Pool) { p.Admit = admit }, newEcho(t).address)
+	for _, want := range []bool{false, true, false} {
+		open.Store(want)
 		if got := r.dial().backend.IsValid(); got != want {
-			t.Errorf("with %s allowed, served is %t", network, got)
+			t.Errorf("served is %t, want %t", got, want)
 		}
 	}
 }
