@@ -13,6 +13,7 @@ import (
 	"syscall"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/site/assets"
 	"github.com/bootd/bootd/internal/timeline"
 	"github.com/bootd/bootd/rootfs"
 )
@@ -53,6 +54,9 @@ func (a *Answers) openAsset(name string, client netip.Addr) (io.ReadSeekCloser, 
 	}
 	defer root.Close()
 	info, err := root.Stat(name)
+	if err == nil {
+		err = assets.CheckPublic(a.AssetsDir, name)
+	}
 	// A client gives up at "not found", and these may pass.
 	if errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) || errors.Is(err, syscall.EIO) {
 		return nil, err

@@ -75,7 +75,7 @@ func TestLinksBecomeFilesAndLeftoversStayBehind(t *testing.T) {
 	dir := files{
 		"bootd.yaml": "interface: eth1", "profiles": "-> " + checkout, "cluster/auth/kubeconfig": "secret",
 		"assets/loaders/a.efi": "a", "assets/loaders/b.efi": "-> a.efi", "assets/leak": "-> ../cluster/auth/kubeconfig",
-		"nowhere": "-> gone", "cluster/circle": "-> ..",
+		"assets/partial": "-> .fetch/part", "nowhere": "-> gone", "cluster/circle": "-> ..",
 		"state/.recovery.json.1": "", "assets/.fetch/part": "", "before-restore/old": "", ".prepare-1/x": "",
 	}.dir(t)
 	to := t.TempDir()
@@ -85,7 +85,7 @@ func TestLinksBecomeFilesAndLeftoversStayBehind(t *testing.T) {
 		"bootd.yaml": "interface: eth1", "profiles/cp0.yaml": "role: master", "profiles/groups/all.yaml": "",
 		"cluster/auth/kubeconfig": "secret", "assets/loaders/a.efi": "a", "assets/loaders/b.efi": "a",
 	}.areIn(t, to)
-	if skipped := strings.Join(r.Skipped, "\n"); len(r.Skipped) != 3 || !strings.Contains(skipped, "assets/leak: path escapes") {
+	if skipped := strings.Join(r.Skipped, "\n"); len(r.Skipped) != 4 || !strings.Contains(skipped, "assets/leak: path escapes") {
 		t.Errorf("skipped:\n%s", skipped)
 	}
 	if info, err := os.Stat(filepath.Join(to, "cluster/auth/kubeconfig")); err != nil || info.Mode() != 0o640 {

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/bootd/bootd/internal/site/assets"
 )
 
 // entry is a file or directory of a site.
@@ -74,19 +76,26 @@ func (l *listing) addAll(dir string, above []fs.FileInfo) error {
 	return nil
 }
 
-// stat follows no link out of assets/. The boot port does not either, and would
-// serve the copy after a restore.
+// stat follows no link in assets/ that the boot port would not, as that would serve
+// the copy after a restore.
 func (l *listing) stat(name string, isLink bool) (fs.FileInfo, error) {
 	asset, isAsset := strings.CutPrefix(name, "assets/")
 	if !isAsset || !isLink {
 		return os.Stat(filepath.Join(l.dir, name))
 	}
-	assets, err := os.OpenRoot(filepath.Join(l.dir, "assets"))
+	root, err := os.OpenRoot(filepath.Join(l.dir, "assets"))
 	if err != nil {
 		return nil, err
 	}
-	defer assets.Close()
-	return assets.Stat(asset)
+	defer root.Close()
+	info, err := root.Stat(asset)
+	if err != nil {
+		return nil, err
+	}
+	if assets.CheckPublic(root.Name(), asset) != nil {
+		return nil, &fs.PathError{Op: "follow", Path: name, Err: errors.New("it leads to a dot file or an unfinished download")}
+	}
+	return info, nil
 }
 
 func (l *listing) leftOut(name string) bool {
