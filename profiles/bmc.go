@@ -97,3 +97,6 @@ func (b BMC) PinScope() string {
 	}
 	return net.JoinHostPort(strings.ToLower(u.Hostname()), cmp.Or(u.Port(), "443"))
 }
+
+// PasswordFile gives the file's own bmc.password_file, or "".
+func (s *Settings) PasswordFile() string { return s.bmc.PasswordFile }

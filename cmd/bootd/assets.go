@@ -56,6 +56,9 @@ func (a *app) fetchCommand() *cobra.Command {
 				req.Arches = append(req.Arches, arch)
 			}
 		}
+		if err := a.createSite(); err != nil {
+			return err
+		}
 		meter := newMeter(cmd.ErrOrStderr())
 		fetched, err := assets.Fetcher{Mirror: *mirror, Progress: meter.update}.Fetch(cmd.Context(), a.assetsDir(), req)
 		meter.erase()
@@ -73,6 +76,9 @@ func (a *app) importCommand() *cobra.Command {
 	}
 	show := report(cmd, printAssets)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := a.createSite(); err != nil {
+			return err
+		}
 		meter := newMeter(cmd.ErrOrStderr())
 		imported, err := assets.Fetcher{Progress: meter.update}.Import(cmd.Context(), a.assetsDir(), assets.Kind(args[0]), args[1])
 		meter.erase()

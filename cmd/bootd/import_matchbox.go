@@ -23,7 +23,11 @@ func (a *app) importMatchboxCommand() *cobra.Command {
 	dryRun := cmd.Flags().Bool("dry-run", false, "say what would be done, and write nothing")
 	show := report(cmd, printMatchboxImport)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return show(matchbox.Import(cmd.Context(), args[0], a.dir, *dryRun))
+		result, err := matchbox.Import(cmd.Context(), args[0], a.dir, *dryRun)
+		if err == nil && !*dryRun {
+			a.writeGitignore(cmd.ErrOrStderr())
+		}
+		return show(result, err)
 	}
 	return cmd
 }

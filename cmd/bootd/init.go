@@ -45,6 +45,7 @@ func (a *app) initCommand() *cobra.Command {
 		if err := s.Run(cmd.Context(), a.dir); err != nil {
 			return err
 		}
+		a.writeGitignore(cmd.ErrOrStderr())
 		a.printNextSteps(o.out, filepath.Join(a.dir, config.FileName), s.Interface != "")
 		return nil
 	}

@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -71,7 +72,8 @@ func (s shell) has(output string, want ...string) {
 
 func (s shell) write(name, contents string) {
 	s.Helper()
-	if err := os.WriteFile(filepath.Join(s.dir, name), []byte(contents), 0o644); err != nil {
+	path := filepath.Join(s.dir, name)
+	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(contents), 0o644)); err != nil {
 		s.Fatal(err)
 	}
 }

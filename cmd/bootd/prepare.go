@@ -31,6 +31,9 @@ func (a *app) prepareCommand() *cobra.Command {
 		stop := meter.spin(cmd.Context(), "preparing")
 		result, err := job.Run(cmd.Context())
 		stop()
+		if err == nil {
+			a.writeGitignore(cmd.ErrOrStderr())
+		}
 		return show(result, err)
 	}
 	return cmd

@@ -44,6 +44,9 @@ func (a *app) restoreCommand() *cobra.Command {
 		if errors.Is(err, backup.ErrOccupied) {
 			err = fmt.Errorf("nothing was restored to %s, as %w: pass --replace to move that site aside, or name another directory with --dir", a.dir, err)
 		}
+		if err == nil {
+			a.writeGitignore(cmd.ErrOrStderr())
+		}
 		return show(restored, err)
 	}
 	return cmd

@@ -6,12 +6,14 @@ import (
 	"io"
 	"os"
 	"syscall"
+
+	"github.com/bootd/bootd/internal/site/config"
 )
 
 // Lock claims a site directory for this process, creating it if need be. The
 // lock is on the directory itself, so it needs no space and outlasts state/.
 func Lock(dir string) (io.Closer, error) {
-	if err := os.MkdirAll(dir, 0o755); err != nil {
+	if err := config.CreateDir(dir); err != nil {
 		return nil, fmt.Errorf("cannot create the site directory: %w: name another with --dir, or run as a user who may", err)
 	}
 	f, err := os.Open(dir)

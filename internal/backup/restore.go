@@ -128,6 +128,9 @@ func unpack(ctx context.Context, site *os.Root, staging string, archive io.Reade
 			// A directory that its owner may not write could not be filled or moved.
 			return errors.Join(site.Mkdir(name, 0o700), site.Chmod(name, perm|0o700))
 		}
+		if entryName(header) == "bootd.yaml" {
+			perm &^= 0o007 // Earlier releases left it open to other users.
+		}
 		f, err := site.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 		if err != nil {
 			return err

@@ -141,6 +141,22 @@ func (e *exam) checkFiles(_ context.Context, c *Check) {
 	}
 	if c.State != Failed {
 		e.loadSite()
+		e.checkClosed(c, dir)
+	}
+}
+
+// checkClosed warns of a site that has secrets, and that any user may enter.
+func (e *exam) checkClosed(c *Check, dir string) {
+	info, err := os.Stat(dir)
+	if err != nil || info.Mode()&0o001 == 0 {
+		return
+	}
+	secrets := slices.DeleteFunc(e.snapshot.Secrets(dir), func(name string) bool {
+		entries, err := os.ReadDir(filepath.Join(dir, name))
+		return errors.Is(err, fs.ErrNotExist) || err == nil && len(entries) == 0
+	})
+	if len(secrets) > 0 {
+		c.add(Warning, "every user of this box may enter the site, which has secrets in "+some(secrets), "run `chmod o-rwx "+shellword.Quote(dir)+"`")
 	}
 }
 

@@ -183,3 +183,21 @@ func TestADueRestartIsAWarning(t *testing.T) {
 	})
 	p.has("settings warning .*a restart is due: the edit to `http.port`")
 }
+
+func TestAnOpenSiteWithSecretsGetsAWarning(t *testing.T) {
+	p := newPatient(t)
+	chmod := func(mode os.FileMode) {
+		if err := os.Chmod(p.Dir, mode); err != nil {
+			t.Fatal(err)
+		}
+	}
+	p.remove("cluster")
+	chmod(0o755)
+	p.has("files passed")
+	p.Write("profiles/groups/all.yaml", "bmc: {password_file: bmc}\n")
+	p.Write("bmc", "password")
+	p.Write("cluster/auth/kubeadmin-password", "password")
+	p.has("files warning .*secrets in bmc, cluster .*chmod o-rwx")
+	chmod(0o750)
+	p.has("files passed")
+}

@@ -46,6 +46,9 @@ func (s *Setup) Run(ctx context.Context, dir string) error {
 		return alreadyThere(path)
 	}
 	// Nobody should answer questions, and only then hear that it cannot write.
+	if err := config.CreateDir(dir); err != nil {
+		return fmt.Errorf(cannotWrite, err)
+	}
 	if err := os.MkdirAll(filepath.Join(dir, "profiles"), 0o755); err != nil {
 		return fmt.Errorf(cannotWrite, err)
 	}
@@ -207,13 +210,13 @@ func alreadyThere(path string) error {
 
 // writeNew claims the name first, since a file may have appeared during the questions.
 func writeNew(path string, text []byte) error {
-	claim, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	claim, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, config.FileMode)
 	if errors.Is(err, fs.ErrExist) {
 		return alreadyThere(path)
 	} else if err != nil {
 		return fmt.Errorf(cannotWrite, err)
 	}
-	if err := errors.Join(claim.Close(), atomicfile.Write(path, text, 0o644)); err != nil {
+	if err := errors.Join(claim.Close(), atomicfile.Write(path, text, config.FileMode)); err != nil {
 		return errors.Join(err, os.Remove(path))
 	}
 	return nil

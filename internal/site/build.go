@@ -81,7 +81,7 @@ func (l *loader) build(now time.Time) *Snapshot {
 	b.tryTemplates(changed, sources)
 
 	snap := &Snapshot{Config: l.cfg, Cluster: l.cluster(), Assets: l.catalog, MachineConfigs: l.machineConfigFragments(),
-		Successors: map[*Profile]*Profile{}, origin: l.origin()}
+		Successors: map[*Profile]*Profile{}, origin: l.origin(), passwordFiles: passwordFiles(sources)}
 	inForce := make([]*built, 0, len(hosts))
 	for _, h := range changed {
 		s := h.source

@@ -19,9 +19,10 @@ const (
 	saveBatch = 64
 )
 
-// saveBehind writes the copies that each scan leaves unsaved, until scanned is closed.
+// saveBehind writes .gitignore and the copies that each scan leaves unsaved, until scanned is closed.
 func (w *Watcher) saveBehind(ctx context.Context, scanned <-chan struct{}) {
 	for range scanned {
+		w.updateGitignore()
 		for w.saveLastGood() && ctx.Err() == nil {
 			continue
 		}

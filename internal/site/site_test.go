@@ -189,6 +189,7 @@ func TestLastGoodOutlivesARestart(t *testing.T) {
 				t.Fatalf("got %v, %v", info, err)
 			}
 
+			f.stop() // The store may be writing its recovery copy.
 			f.must(os.RemoveAll(f.at("state")))
 			snap := f.restart()
 			if f.problem(snap, c.file+c.want, c.hosts...); c.file != fileA {

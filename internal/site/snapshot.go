@@ -35,8 +35,10 @@ type Snapshot struct {
 	Assets         assets.Catalog
 	Problems       []Problem
 
-	origin     origin
-	problemsOf map[boot.MAC][]Problem
+	// passwordFiles are as profiles and groups name them.
+	passwordFiles []string
+	origin        origin
+	problemsOf    map[boot.MAC][]Problem
 	// afterBootstrap is nil without successors.
 	afterBootstrap *Snapshot
 }

@@ -55,12 +55,17 @@ type Watcher struct {
 	unsaved map[string][]byte
 	// saveFailing is true once a failure to write copies is logged, until they are written.
 	saveFailing bool
+
+	// ignored has the paths that .gitignore was last given, and ignoreFailing is
+	// like saveFailing for that file.
+	ignored       []string
+	ignoreFailing bool
 }
 
 // Open creates what the site directory lacks and makes the first snapshot. It
 // starts nothing, and needs no closing.
 func Open(opts Options) (*Watcher, error) {
-	if err := os.MkdirAll(opts.Dir, 0o755); err != nil {
+	if err := config.CreateDir(opts.Dir); err != nil {
 		return nil, fmt.Errorf("cannot create the site directory (%w): name one that bootd's user may write, with --dir", err)
 	}
 	w := &Watcher{opts: opts, tick: tick, published: make(chan struct{}, 1), unsaved: map[string][]byte{}}
@@ -84,6 +89,7 @@ func Open(opts Options) (*Watcher, error) {
 		}
 	}
 	w.Refresh()
+	w.updateGitignore()
 	return w, nil
 }
 

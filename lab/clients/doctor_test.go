@@ -232,7 +232,7 @@ sed -i /^bootd:/d /etc/passwd; mkdir /var/lib/bootd /run/modules; touch /run/mod
 	kernel[0x236] = 1
 	r.sh(inside, `echo bootd:x:64999:64999::/:/bin/false >>/etc/passwd; install -m 600 "$1" /run/vmlinuz
 echo 'discovery: {kernel: /run/vmlinuz, modules: /run/modules}' >>/var/lib/bootd/bootd.yaml`, r.file(string(kernel)))
-	ask().fails("files", "bootd cannot write /var/lib/bootd").cure("files", inside...)
+	ask().fails("files", "bootd cannot read /var/lib/bootd").cure("files", inside...)
 	ask().fails("discovery", `as the user bootd, bootd cannot read the kernel /run/vmlinuz \(.*permission denied\)`)
 	r.sh(inside, "chmod 644 /run/vmlinuz")
 	equal(r, "ok on a fresh site", ask().says("capabilities", "bootd.service, as user bootd").says("images", "^next").says("ignition", "^next").OK, true)

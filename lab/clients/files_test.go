@@ -5,6 +5,7 @@ package clients
 import (
 	"bytes"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -85,4 +86,14 @@ ip length 576 counter comment "full"`)
 			}
 		})
 	}
+}
+
+func TestAReadOnlySiteServes(t *testing.T) {
+	r := newRig(t, serverMode)
+	r.must(r.bootd.Write("assets/page", "from the site"))
+	inside := r.private(`mkdir "$1/state"; mount --bind -o ro "$1" "$1"; mount --bind "$2" "$1/state"`, r.bootd.Dir, r.TempDir())
+	r.expect(r.start(r.box, slices.Concat(inside, r.bootd.Command("serve"))...).Log, "gitignore.*read-only file system")
+	address, _ := startUdhcpc(r, r.machine(r.network, reservedMAC)).lease()
+	equal(r, "the lease", address, reservedIP)
+	matches(r, "the asset", r.run(r.box, "curl", "--disable", "--silent", "--noproxy", "*", "http://"+server+":8080/assets/page"), "from the site")
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/bootd/bootd/internal/atomicfile"
 	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/internal/site/assets"
+	"github.com/bootd/bootd/internal/site/config"
 )
 
 const (
@@ -73,6 +74,7 @@ func NewSite(t *testing.T) *Site {
 	s := &Site{Dir: dir, Admin: client.Client{Dir: dir}, t: t, Box: NewBox(netip.PrefixFrom(address, 8)), stop: func() {}}
 	s.URL, s.TFTP = "http://"+s.Box.At(8080).String(), s.Box.At(69)
 	s.RuntimeDir = RuntimeDir(t)
+	s.must(config.CreateDir(dir))
 	s.Write("bootd.yaml", "interface: lo\ndhcp: {mode: off}\nnetwork: {gateway: 127.0.0.254, dns: 127.0.0.53}\ndiscovery: {image: kickstart}\n")
 	s.Write("cluster/metadata.json", `{"clusterName":"okd","clusterID":"`+ClusterID+`"}`)
 	for _, role := range []string{"bootstrap", "master", "worker"} {

@@ -158,6 +158,8 @@ func freeze(t *testing.T, to string) {
 	expected, err := json.MarshalIndent(record{Time: s.now(), Machines: machines, Facts: facts}, "", " ")
 	s.must(err)
 	s.must(os.RemoveAll(filepath.Join(s.dir, "state", "admin.sock")))
+	// It would keep most of the site out of this repository.
+	s.must(os.Remove(filepath.Join(s.dir, ".gitignore")))
 	s.must(os.CopyFS(filepath.Join(to, siteDir), os.DirFS(s.dir)))
 	s.must(os.WriteFile(filepath.Join(to, backupFile), archive.Bytes(), 0o644))
 	s.must(os.WriteFile(filepath.Join(to, recordFile), append(expected, '\n'), 0o644))

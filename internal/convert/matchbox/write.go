@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bootd/bootd/internal/atomicfile"
+	"github.com/bootd/bootd/internal/site/config"
 	"github.com/bootd/bootd/inventory"
 )
 
@@ -28,7 +29,7 @@ const (
 
 // write adds files to the site. No path leads out of it, and no file is replaced.
 func (im *importer) write(ctx context.Context, assets []asset) error {
-	if err := os.MkdirAll(im.to, 0o755); err != nil {
+	if err := config.CreateDir(im.to); err != nil {
 		return err
 	}
 	root, err := os.OpenRoot(im.to)

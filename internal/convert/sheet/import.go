@@ -112,6 +112,9 @@ func (s Sheet) Import(dir string, update, dryRun bool) (Report, error) {
 	if err != nil || dryRun || len(report.Problems) > 0 {
 		return report, err
 	}
+	if err := config.CreateDir(dir); err != nil {
+		return report, err
+	}
 	report.Written = true
 	return report, report.write(dir)
 }
