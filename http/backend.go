@@ -29,6 +29,8 @@ type Backend interface {
 	Challenge(secret string, client netip.Addr, request inventory.ChallengeRequest) (inventory.Challenge, error)
 	Guard(ctx context.Context, secret string, client netip.Addr, inv *inventory.Inventory, proof Proof) (inventory.GoAhead, error)
 	Result(ctx context.Context, secret string, client netip.Addr, result inventory.Result, proof Proof) error
+	// Unreadable tells that a guard was refused because its inventory could not be read.
+	Unreadable(secret string, client netip.Addr, why error)
 
 	// Open gives the file at a clean path, such as /agent/amd64.
 	Open(path string, client netip.Addr) (io.ReadSeekCloser, error)

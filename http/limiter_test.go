@@ -48,8 +48,9 @@ func (i image) Close() error {
 	return i.File.Close()
 }
 
-func (r *rig) Expects(client netip.Addr) bool { return client == expected }
-func (r *rig) Sent(string, netip.Addr)        {}
+func (r *rig) Expects(client netip.Addr) bool       { return client == expected }
+func (r *rig) Unreadable(string, netip.Addr, error) {}
+func (r *rig) Sent(string, netip.Addr)              {}
 
 // inMemory serves the file as something that sendfile cannot read.
 const inMemory = "/agent/amd64"

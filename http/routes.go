@@ -145,6 +145,7 @@ func (s *Server) guard(r *nethttp.Request) (reply, error) {
 		err = errors.New("the inventory has no boot_id, and a go-ahead holds for one boot only")
 	}
 	if err != nil {
+		s.Backend.Unreadable(r.PathValue("secret"), clientOf(r), err)
 		return reply{}, badRequest(err)
 	}
 	return encode(s.Backend.Guard(r.Context(), r.PathValue("secret"), clientOf(r), inv, proofOf(r, body.Bytes())))

@@ -9,12 +9,10 @@ import (
 	"time"
 )
 
-// MaxBytes is the size of the largest inventory that [Read] takes.
-const MaxBytes = 1 << 20
-
 var deviceName = regexp.MustCompile(`^[a-zA-Z0-9][a-zA-Z0-9!_-]{0,63}$`)
 
-// Read decodes an inventory, and refuses one that no decision can rest on.
+// Read decodes an inventory, and refuses one that is over a limit or that no
+// decision can rest on.
 func Read(r io.Reader) (*Inventory, error) {
 	data, err := io.ReadAll(io.LimitReader(r, MaxBytes+1))
 	if err != nil {
@@ -23,9 +21,12 @@ func Read(r io.Reader) (*Inventory, error) {
 	if len(data) > MaxBytes {
 		return nil, fmt.Errorf("the inventory is over %d bytes", MaxBytes)
 	}
+	if err := checkLists(data); err != nil {
+		return nil, err
+	}
 	var inv Inventory
 	if err := json.Unmarshal(data, &inv); err != nil {
-		return nil, fmt.Errorf("the inventory is malformed: %w", err)
+		return nil, malformed(err)
 	}
 	if inv.SchemaVersion < 1 {
 		return nil, fmt.Errorf("the inventory has no schema_version; this bootd reads version %d", SchemaVersion)
@@ -42,6 +43,9 @@ func Read(r io.Reader) (*Inventory, error) {
 		if disk.Stamp != nil {
 			disk.Stamp.Issued = storable(disk.Stamp.Issued)
 		}
+	}
+	if err := inv.checkTexts(); err != nil {
+		return nil, err
 	}
 	inv.Time = storable(inv.Time)
 	return &inv, nil

@@ -114,6 +114,8 @@ func (a *agent) inventory(ctx context.Context, patience time.Duration) inventory
 	if err := a.neighbours.Err(); err != nil {
 		inv.Errors = append(inv.Errors, "lldp: "+err.Error())
 	}
+	booted, _ := a.machine.BootMAC() // Without one, no NIC is preferred.
+	inv.Trim(booted.String())
 	// Last, since bootd compares it with its own clock and a disk may be slow.
 	inv.Time = now.UTC()
 	return inv

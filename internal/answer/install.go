@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"crypto/sha512"
 	"errors"
+	"fmt"
 	nethttp "net/http"
 	"net/netip"
 	"strings"
@@ -169,6 +170,17 @@ func (h HTTP) Guard(ctx context.Context, secret string, client netip.Addr, inv *
 		return inventory.GoAhead{}, conflict(err)
 	}
 	return *out.GoAhead, nil
+}
+
+// Unreadable implements http.Backend.
+func (h HTTP) Unreadable(secret string, client netip.Addr, why error) {
+	view, c, err := h.running(secret)
+	if err == nil {
+		_, err = h.installerAt(view, client, "a go-ahead")
+	}
+	if err == nil {
+		h.Fleet.Note(c.MAC, timeline.KindGuard, fmt.Sprintf("refused: %.300v", why))
+	}
 }
 
 // Result implements http.Backend.

@@ -162,16 +162,21 @@ func (m Machine) hasSerial() bool { return m.Serial+m.BoardSerial+m.UUID != "" }
 func (h Hardware) differs(other Hardware) string {
 	// An update of the firmware may rename the product.
 	h.Product, other.Product = "", ""
-	shared := func(d DiskID) bool {
-		return slices.ContainsFunc(other.Disks, func(o DiskID) bool { return o.Serial == d.Serial && o.WWN == d.WWN && o.SizeBytes == d.SizeBytes })
-	}
 	switch {
 	case h.Machine != other.Machine:
 		return cmp.Or(h.Machine.differs(other.Machine), "it does not have the same serials")
-	case !h.hasSerial() && len(h.Disks) > 0 && !slices.ContainsFunc(h.Disks, shared):
+	case !h.hasSerial() && len(h.Disks) > 0 && !h.sharesDisk(other):
 		return "it has none of the same disks"
 	}
 	return ""
+}
+
+func (h Hardware) sharesDisk(other Hardware) bool {
+	own := make(map[diskKey]bool, len(h.Disks))
+	for _, d := range h.Disks {
+		own[diskKey{d.Serial, d.WWN, d.SizeBytes}] = true
+	}
+	return slices.ContainsFunc(other.Disks, func(d DiskID) bool { return own[diskKey{d.Serial, d.WWN, d.SizeBytes}] })
 }
 
 // MayBe reports whether a machine that lists one of the host's MACs can be taken

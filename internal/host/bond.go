@@ -71,13 +71,20 @@ func (v *verdict) checkBond(inv *inventory.Inventory, fromGuard bool) {
 	case len(members) == 0 && (inv != nil || bond.Early):
 		v.hold(check, condition.New(condition.BondMembers, "the bond's members are picked from an inventory that has the NIC that boots",
 			"let it boot into discovery, or name them in "+file))
+		return
 	case inv == nil:
 		return
 	case len(members) == 1 && len(bond.Members) == 0:
 		v.fail(check, "no other NIC like the one that booted has a link", "plug one in, or name the bond's members")
 	}
+	byMAC := map[boot.MAC]inventory.Interface{}
+	for _, nic := range slices.Backward(inv.Interfaces) {
+		byMAC[macOf(nic)] = nic
+	}
 	for _, port := range members {
-		nic, found := findNIC(inv, port)
+		// BondMembers has given a MAC to each name that it could find.
+		nic, found := byMAC[port.MAC]
+		found = found && port.MAC.IsUnicast()
 		switch {
 		case found:
 			v.require(check, nic.Carrier != nil, hasLink(nic), fmt.Sprintf("%q (%s) has no link", nic.Name, port.MAC), "check its cable and its switch port")

@@ -2,7 +2,6 @@ package host
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/bootd/bootd/inventory"
@@ -23,14 +22,10 @@ func hardwareChanges(before, after *inventory.Inventory) string {
 		changes = append(changes, fmt.Sprintf("firmware from %q to %q", a, b))
 	}
 	had, has := parts(before), parts(after)
-	for _, part := range had {
-		if i := slices.Index(has, part); i >= 0 {
-			has = slices.Delete(has, i, i+1)
-		} else {
-			changes = append(changes, part+" is gone")
-		}
+	for _, part := range without(had, has) {
+		changes = append(changes, part+" is gone")
 	}
-	for _, part := range has {
+	for _, part := range without(has, had) {
 		changes = append(changes, part+" is new")
 	}
 	return oneLine(strings.Join(changes, "; "))
@@ -49,4 +44,19 @@ func parts(inv *inventory.Inventory) []string {
 		names = append(names, fmt.Sprintf("the GPU %q", gpu.ID))
 	}
 	return names
+}
+
+// without takes one of the names away for each of the others.
+func without(names, others []string) (rest []string) {
+	counts := make(map[string]int, len(others))
+	for _, name := range others {
+		counts[name]++
+	}
+	for _, name := range names {
+		counts[name]--
+		if counts[name] < 0 {
+			rest = append(rest, name)
+		}
+	}
+	return rest
 }

@@ -83,7 +83,7 @@ func (s *stepper) noteLosses(agreed Plan) {
 }
 
 func (p *planned) diskOf(change DiskChange) inventory.Disk {
-	return p.disks[slices.IndexFunc(p.disks, func(d inventory.Disk) bool { return d.Name == change.Name })]
+	return p.disks[p.diskAt[change.Name]]
 }
 
 func (h Host) oldInstall(d inventory.Disk, w World) condition.Condition {
@@ -107,9 +107,13 @@ func (h Host) beyondOrder(p planned) []condition.Condition {
 		beyond = append(beyond, condition.New(condition.OrderExceeded,
 			"whichever disk is chosen holds data that the order does not list ("+listContents(p.candidates)+")", "once it is chosen, "+cure))
 	}
+	copies := map[string]int{}
+	for _, d := range p.disks {
+		copies[contentsID(d)]++
+	}
 	for _, change := range p.losses() {
 		d := p.diskOf(change)
-		if agreed.Blind && h.isOwnInstall(d, p.disks) {
+		if agreed.Blind && h.isOwnInstall(d, copies[change.ContentsID]) {
 			continue
 		}
 		if why := agreed.uncovered(change, d); why != "" {
@@ -150,12 +154,11 @@ func (p Plan) uncovered(change DiskChange, d inventory.Disk) string {
 
 // isOwnInstall reports whether a disk has the install that an order given without
 // an inventory is for. A copy of that disk beside it is not.
-func (h Host) isOwnInstall(d inventory.Disk, all []inventory.Disk) bool {
+func (h Host) isOwnInstall(d inventory.Disk, copies int) bool {
 	if d.Stamp == nil || !h.Order.owns(*d.Stamp) {
 		return false
 	}
-	copies := filter(all, func(other inventory.Disk) bool { return contentsID(other) == contentsID(d) })
-	return len(copies) == 1 || h.Target.is(d) || h.Mirror.is(d)
+	return copies == 1 || h.Target.is(d) || h.Mirror.is(d)
 }
 
 // Endangered reports whether the files alone, with no order, let a host's next

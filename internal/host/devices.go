@@ -125,11 +125,14 @@ func (b *firstBoot) lookup(name string) []*device {
 		return nil
 	}
 	kind := probeOrderName.FindString(name)
+	meant := found[0].drive
+	if kind == "" || meant == nil {
+		return found
+	}
+	risk := fmt.Sprintf("may be written in place of %s, as such names can swap at any boot; the config should say %s", name, stablePath(meant.before, b.disks))
 	for _, d := range b.drives {
-		meant := found[0].drive
-		if kind != "" && meant != nil && d != meant && strings.HasPrefix(d.before.Path(), kind) && !isEmpty(d.before) {
-			d.risk = fmt.Sprintf("may be written in place of %s, as such names can swap at any boot; the config should say %s",
-				name, stablePath(meant.before, b.disks))
+		if d != meant && strings.HasPrefix(d.before.Path(), kind) && !isEmpty(d.before) {
+			d.risk = risk
 		}
 	}
 	return found
@@ -153,7 +156,9 @@ func (b *firstBoot) names(name string, v *device) bool {
 	if v.drive == nil {
 		return b.volumes[name] == v
 	}
-	return slices.ContainsFunc(b.pathsOf(v.drive.before), func(disk string) bool { return partitionPath(disk, v.number) == name })
+	return slices.ContainsFunc(b.pathsOf(v.drive.before), func(disk string) bool {
+		return strings.HasPrefix(name, disk) && partitionPath(disk, v.number) == name
+	})
 }
 
 func (b *firstBoot) pathsOf(d inventory.Disk) []string {

@@ -46,10 +46,17 @@ func (s *stepper) storeInventory(inv *inventory.Inventory, fromGuard bool) {
 // withNeighbours keeps the switch ports that discovery saw, as the guard does not
 // wait for LLDP.
 func withNeighbours(inv inventory.Inventory, before *inventory.Inventory) *inventory.Inventory {
+	known := map[boot.MAC]inventory.Neighbour{}
+	if before != nil {
+		for _, nic := range slices.Backward(before.Interfaces) {
+			if mac := macOf(nic); mac.IsUnicast() {
+				known[mac] = nic.LLDP
+			}
+		}
+	}
 	inv.Interfaces = slices.Clone(inv.Interfaces)
 	for i, nic := range inv.Interfaces {
-		known, _ := findNIC(before, boot.Port{MAC: macOf(nic)})
-		inv.Interfaces[i].LLDP = cmp.Or(nic.LLDP, known.LLDP)
+		inv.Interfaces[i].LLDP = cmp.Or(nic.LLDP, known[macOf(nic)])
 	}
 	return &inv
 }
@@ -160,7 +167,7 @@ func (s *stepper) locateInstall() {
 	all := distinctDisks(disksOf(s.Inventory), s.hasInstall)
 	own := filter(all, s.hasInstall)
 	if len(own) == 1 && !s.Target.is(own[0]) && !s.Mirror.is(own[0]) {
-		s.Target, s.Mirror = identify(own[0], all), DiskID{}
+		s.Target, s.Mirror = countNames(all).identify(own[0]), DiskID{}
 	}
 }
 

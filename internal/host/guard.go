@@ -97,9 +97,16 @@ func (e Guard) apply(s *stepper) {
 // swapped for one that was never judged.
 func (s *stepper) repeatGoAhead(inv *inventory.Inventory) {
 	answer := &s.Write.GoAhead
+	erased, present := map[string]bool{}, map[string]inventory.Disk{}
+	for _, path := range erasedBy(*answer) {
+		erased[path] = true
+	}
+	for _, d := range inv.Disks {
+		present[d.Name] = d
+	}
 	for _, judged := range s.Inventory.Disks {
-		same := func(d inventory.Disk) bool { return d.Name == judged.Name && identify(judged, nil).is(d) }
-		if slices.Contains(erasedBy(*answer), judged.Path()) && !slices.ContainsFunc(inv.Disks, same) {
+		d, found := present[judged.Name]
+		if erased[judged.Path()] && (!found || !diskNames(nil).identify(judged).is(d)) {
 			s.endWrite(judged.Path() + " is no longer the disk that the go-ahead was for")
 			s.out.Refusal = s.Write.Error
 			return
@@ -159,9 +166,9 @@ func (s *stepper) goAhead(e Guard, p planned) {
 	disk, mirrors := p.chosen[0], p.disksFor(ActionMirror)
 	answer := inventory.GoAhead{Disk: disk.Path(), Stamp: stamp, Wipe: paths(p.disksFor(ActionWipe)), Mirrors: paths(mirrors), Starts: p.starts}
 	s.Installed, s.Rejection = nil, nil
-	s.Target, s.Mirror = identify(disk, p.disks), DiskID{}
+	s.Target, s.Mirror = p.names.identify(disk), DiskID{}
 	if len(mirrors) > 0 {
-		s.Mirror = identify(mirrors[0], p.disks)
+		s.Mirror = p.names.identify(mirrors[0])
 	}
 	s.Reusable = ""
 	if id.Role == boot.RoleBootstrap {
@@ -229,23 +236,28 @@ func (s *stepper) succeed() {
 func afterWrite(inv inventory.Inventory, write Write) *inventory.Inventory {
 	judged, answer := inv.Disks, write.GoAhead
 	inv.Disks = slices.Clone(judged)
-	for i := range inv.Disks {
-		disk := &inv.Disks[i]
-		// named reports whether a path is the disk's, or another of its LUN's.
-		named := func(path string) bool {
-			return slices.ContainsFunc(judged, func(d inventory.Disk) bool {
-				return d.Path() == path && (d.Name == disk.Name || sameLUN(d, judged[i]))
-			})
+	// pathsOf has, for each path, the indexes of all paths of its LUN.
+	pathsOf := map[string][]int{}
+	for _, lun := range groupPaths(judged) {
+		for _, i := range lun {
+			pathsOf[judged[i].Path()] = lun
 		}
-		written := slices.IndexFunc(write.Written, func(d inventory.Disk) bool { return named(d.Path()) })
-		switch {
-		case named(answer.Disk) || slices.ContainsFunc(answer.Mirrors, named):
-			rewrite(disk, inventory.CoreOS, &answer.Stamp)
-		case written >= 0:
-			rewrite(disk, write.Written[written].Contents, nil)
-			disk.Partitions, disk.Filesystem = write.Written[written].Partitions, write.Written[written].Filesystem
-		case slices.ContainsFunc(answer.Wipe, named):
-			rewrite(disk, inventory.Empty, nil)
+	}
+	for _, path := range answer.Wipe {
+		for _, i := range pathsOf[path] {
+			rewrite(&inv.Disks[i], inventory.Empty, nil)
+		}
+	}
+	for _, written := range write.Written {
+		for _, i := range pathsOf[written.Path()] {
+			disk := &inv.Disks[i]
+			rewrite(disk, written.Contents, nil)
+			disk.Partitions, disk.Filesystem = written.Partitions, written.Filesystem
+		}
+	}
+	for _, path := range append([]string{answer.Disk}, answer.Mirrors...) {
+		for _, i := range pathsOf[path] {
+			rewrite(&inv.Disks[i], inventory.CoreOS, &answer.Stamp)
 		}
 	}
 	return &inv

@@ -69,6 +69,9 @@ type Host struct {
 	Confirmed *Plan      `json:"confirmed,omitempty"`
 	Order     *Order     `json:"order,omitempty"`
 	Rejection *Rejection `json:"dispute,omitempty"`
+	// Heard is how long bootd had run when it last heard of a host that may expire. It
+	// is 0 for any other host.
+	Heard time.Duration `json:"heard,omitempty"`
 	// Tie is that of the last inventory that was taken for the host's.
 	Tie  Tie  `json:"tie,omitempty"`
 	Pins Pins `json:"pins,omitzero"`

@@ -71,10 +71,29 @@ type DiskID struct {
 	Ports []string `json:"ports,omitempty"`
 }
 
-// identify gives the ID of one of a machine's disks.
-func identify(d inventory.Disk, all []inventory.Disk) DiskID {
+type diskKey struct {
+	serial, wwn string
+	sizeBytes   uint64
+}
+
+// diskNames counts a machine's disks by serial, and by serial and WWN.
+type diskNames map[diskKey]int
+
+func countNames(all []inventory.Disk) diskNames {
+	names := make(diskNames, len(all))
+	for _, d := range all {
+		names[diskKey{serial: d.Serial}]++
+		if wwnOf(d) != "" {
+			names[diskKey{serial: d.Serial, wwn: wwnOf(d)}]++
+		}
+	}
+	return names
+}
+
+// identify gives the ID of one of the machine's disks.
+func (names diskNames) identify(d inventory.Disk) DiskID {
 	id := DiskID{Serial: d.Serial, SizeBytes: d.SizeBytes, WWN: wwnOf(d)}
-	if id.Serial+id.WWN == "" || len(filter(all, id.is)) > 1 {
+	if id.Serial+id.WWN == "" || names[diskKey{serial: id.Serial, wwn: id.WWN}] > 1 {
 		id.Ports = portsOf(d)
 	}
 	return id
@@ -111,10 +130,15 @@ func portsOf(d inventory.Disk) []string {
 // stablePath names a disk by a link that no other has and that outlasts a
 // reboot, if it has one. A WWN comes first, as every udev spells it alike.
 func stablePath(d inventory.Disk, all []inventory.Disk) string {
+	owners := map[string]int{}
+	for _, other := range all {
+		for _, link := range slices.Compact(slices.Sorted(slices.Values(other.Links))) {
+			owners[link]++
+		}
+	}
 	for _, prefix := range []string{"by-id/wwn-", "by-id/nvme-eui.", "by-id/", "by-path/"} {
 		for _, link := range d.Links {
-			owners := filter(all, func(other inventory.Disk) bool { return slices.Contains(other.Links, link) })
-			if strings.HasPrefix(link, "/dev/disk/"+prefix) && len(owners) == 1 {
+			if strings.HasPrefix(link, "/dev/disk/"+prefix) && owners[link] == 1 {
 				return link
 			}
 		}
@@ -126,30 +150,61 @@ func stablePath(d inventory.Disk, all []inventory.Disk) string {
 // names of the other paths among its links. A path that can be read stands for
 // the LUN, and of those one that preferred accepts.
 func distinctDisks(paths []inventory.Disk, preferred func(inventory.Disk) bool) []inventory.Disk {
-	var disks []inventory.Disk
-	for _, path := range paths {
-		i := slices.IndexFunc(disks, func(d inventory.Disk) bool { return sameLUN(d, path) })
-		if i < 0 {
-			disks = append(disks, path)
-			continue
+	luns := groupPaths(paths)
+	disks := make([]inventory.Disk, len(luns))
+	for n, lun := range luns {
+		kept := lun[0]
+		for _, i := range lun[1:] {
+			if paths[kept].Contents == inventory.Unknown || paths[i].Contents != inventory.Unknown && !preferred(paths[kept]) && preferred(paths[i]) {
+				kept = i
+			}
 		}
-		kept, other := disks[i], path
-		if kept.Contents == inventory.Unknown || other.Contents != inventory.Unknown && !preferred(kept) && preferred(other) {
-			kept, other = other, kept
+		disks[n] = paths[kept]
+		links := slices.Clip(paths[kept].Links)
+		for _, i := range lun {
+			if i != kept {
+				links = append(append(links, paths[i].Links...), paths[i].Path())
+			}
 		}
-		kept.Links = slices.Concat(kept.Links, other.Links, []string{other.Path()})
-		disks[i] = kept
+		disks[n].Links = links
 	}
 	return disks
 }
 
-// sameLUN does not trust a WWN alone: cheap SATA and USB disks, which have only
-// one path, may all report the same one.
-func sameLUN(a, b inventory.Disk) bool {
-	if wwnOf(a) == "" || wwnOf(a) != wwnOf(b) || slices.Contains([]string{"sata", "ata", "usb"}, a.Transport) {
-		return false
+// groupPaths gives the indexes of each LUN's paths. It does not trust a WWN alone:
+// cheap SATA and USB disks, which have only one path, may all report the same one.
+func groupPaths(paths []inventory.Disk) (luns [][]int) {
+	type twins struct {
+		// first is the first LUN with their key, and byContents has those that could be read.
+		first      int
+		byContents map[string]int
 	}
-	// A standby path of a LUN refuses reads.
-	unread := a.Contents == inventory.Unknown || b.Contents == inventory.Unknown
-	return a.Serial == b.Serial && a.SizeBytes == b.SizeBytes && (unread || contentsID(a) == contentsID(b))
+	seen := map[diskKey]twins{}
+	for i, d := range paths {
+		lun := len(luns)
+		if wwnOf(d) != "" && !slices.Contains([]string{"sata", "ata", "usb"}, d.Transport) {
+			key := diskKey{d.Serial, wwnOf(d), d.SizeBytes}
+			if seen[key].byContents == nil {
+				seen[key] = twins{lun, map[string]int{}}
+			}
+			t, contents := seen[key], contentsID(d)
+			same, found := t.byContents[contents]
+			// A standby path of a LUN refuses reads.
+			unread := d.Contents == inventory.Unknown
+			switch {
+			case unread || len(t.byContents) == 0:
+				lun = t.first
+			case found:
+				lun = same
+			}
+			if !unread {
+				t.byContents[contents] = lun
+			}
+		}
+		if lun == len(luns) {
+			luns = append(luns, nil)
+		}
+		luns[lun] = append(luns[lun], i)
+	}
+	return luns
 }

@@ -159,6 +159,22 @@ func (s *stepper) refuseOtherMachine(inv *inventory.Inventory) bool {
 	return true
 }
 
+// shareADisk goes by the rules of [DiskID.is].
 func shareADisk(these, those []inventory.Disk) bool {
-	return slices.ContainsFunc(these, func(d inventory.Disk) bool { return slices.ContainsFunc(those, identify(d, nil).is) })
+	type place struct {
+		port      string
+		sizeBytes uint64
+	}
+	names, nameless := countNames(those), map[place]bool{}
+	for _, d := range filter(those, func(d inventory.Disk) bool { return d.Serial == "" }) {
+		for _, port := range portsOf(d) {
+			nameless[place{port, d.SizeBytes}] = true
+		}
+	}
+	return slices.ContainsFunc(these, func(d inventory.Disk) bool {
+		if d.Serial+wwnOf(d) != "" {
+			return names[diskKey{serial: d.Serial, wwn: wwnOf(d)}] > 0
+		}
+		return slices.ContainsFunc(portsOf(d), func(port string) bool { return nameless[place{port, d.SizeBytes}] })
+	})
 }

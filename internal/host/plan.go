@@ -83,6 +83,9 @@ type planned struct {
 	problems []condition.Condition
 	// disks are the machine's, with one for each multipath LUN.
 	disks []inventory.Disk
+	names diskNames
+	// diskAt and changeAt have the index of each kernel name in disks and in Disks.
+	diskAt, changeAt map[string]int
 	// chosen has the install disk, and then the other one of `mirror: true`. It
 	// is empty when the profile does not say which they are.
 	chosen []inventory.Disk
@@ -114,6 +117,10 @@ func (h Host) plan(w World) planned {
 		return p
 	}
 	p.disks = distinctDisks(inv.Disks, func(d inventory.Disk) bool { return matches(w.Profile.Disk, d) })
+	p.names, p.diskAt, p.changeAt = countNames(p.disks), map[string]int{}, map[string]int{}
+	for i, d := range p.disks {
+		p.diskAt[d.Name] = i
+	}
 	if p.Script {
 		for _, d := range p.disks {
 			p.add(d, ActionRisk, "may be written by the profile's own script, which has no guard")
@@ -137,16 +144,16 @@ func (h Host) plan(w World) planned {
 
 func (p *planned) add(d inventory.Disk, action Action, effect string) {
 	change := DiskChange{
-		DiskID: identify(d, p.disks), Name: d.Name, Model: d.Model,
+		DiskID: p.names.identify(d), Name: d.Name, Model: d.Model,
 		Holds: describeContents(d), Contents: d.Contents, ContentsID: contentsID(d),
 		Action: action, Effect: effect, Destroys: !isEmpty(d),
 	}
-	i := slices.IndexFunc(p.Disks, func(c DiskChange) bool { return c.Name == d.Name })
-	if i < 0 {
-		p.Disks = append(p.Disks, change)
-	} else {
+	if i, listed := p.changeAt[d.Name]; listed {
 		p.Disks[i] = change
+		return
 	}
+	p.changeAt[d.Name] = len(p.Disks)
+	p.Disks = append(p.Disks, change)
 }
 
 func (p *planned) fail(code condition.Code, cause, cure string) {
@@ -160,8 +167,9 @@ func (p *planned) hasProblem(code condition.Code) bool {
 // losses gives the changes that need consent. While the config's layout is
 // wrong, they leave out what Ignition would write, which its correction will change.
 func (p *planned) losses() []DiskChange {
+	wrongLayout := p.hasProblem(condition.DiskLayout)
 	return slices.DeleteFunc(slices.Clone(p.Disks), func(c DiskChange) bool {
-		return !c.Destroys || !c.Action.erases() && p.hasProblem(condition.DiskLayout)
+		return !c.Destroys || !c.Action.erases() && wrongLayout
 	})
 }
 
@@ -172,10 +180,8 @@ func (p *planned) everyCandidateHoldsData() bool {
 
 // actionOn gives "" for a disk that the plan leaves alone.
 func (p *planned) actionOn(d inventory.Disk) Action {
-	for _, c := range p.Disks {
-		if c.Name == d.Name {
-			return c.Action
-		}
+	if i, listed := p.changeAt[d.Name]; listed {
+		return p.Disks[i].Action
 	}
 	return ""
 }

@@ -52,7 +52,9 @@ type verdict struct {
 	Examination
 	world World
 	// holds is empty if the host may be installed, by plan.
-	holds    []condition.Condition
+	holds []condition.Condition
+	// held has those of holds that came through hold.
+	held     map[condition.Condition]bool
 	warnings []string
 	plan     planned
 }
@@ -60,7 +62,7 @@ type verdict struct {
 // judge runs every check. The state `held`, the guard's answer and the checks
 // that the operator sees all come from it, so they cannot disagree.
 func (h Host) judge(w World) *verdict {
-	v := &verdict{world: w}
+	v := &verdict{world: w, held: map[condition.Condition]bool{}}
 	uninstalled := h.Ordered() || h.Installed == nil
 	// Once a write has begun, what the disks held before no longer matters.
 	beforeWrite := h.Ordered() || uninstalled && !h.writing()
@@ -107,7 +109,8 @@ func (v *verdict) hold(check profiles.Check, conditions ...condition.Condition) 
 			result.Name = profiles.CheckOldInstall
 			c = failedCheck(result.Name, c.Cause, c.Cure)
 		}
-		if !slices.Contains(v.holds, c) {
+		if !v.held[c] {
+			v.held[c] = true
 			v.holds = append(v.holds, c)
 			v.record(result)
 		}

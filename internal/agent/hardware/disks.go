@@ -3,9 +3,7 @@ package hardware
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -55,27 +53,6 @@ func (m *Machine) Disk(ctx context.Context, name string) (inventory.Disk, error)
 	layout, err := await(ctx, &m.reads, "list "+name, func() (disk.Layout, error) { return disk.List(path) })
 	d.TableID, d.Filesystem, d.Partitions = layout.TableID, layout.Filesystem, layout.Partitions
 	return d, err
-}
-
-// fit shortens the lists of partitions until bootd will take the inventory.
-func fit(inv *inventory.Inventory) {
-	// The rest is room for what the agent adds, and for the note of the cut.
-	const room, maxPartitions = inventory.MaxBytes * 3 / 4, 128
-	cut := false
-	for limit := maxPartitions; ; limit /= 2 {
-		for i, d := range inv.Disks {
-			if len(d.Partitions) > limit {
-				inv.Disks[i].Partitions, cut = d.Partitions[:limit], true
-			}
-		}
-		// Nothing in an inventory fails to encode.
-		if data, _ := json.Marshal(inv); len(data) <= room || limit == 0 {
-			if cut {
-				inv.Errors = append(inv.Errors, fmt.Sprintf("partitions: there are too many, so at most %d are listed for each disk", limit))
-			}
-			return
-		}
-	}
 }
 
 // describe says which disk has this name now, but not what it holds.

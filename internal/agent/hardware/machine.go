@@ -131,7 +131,6 @@ func (m *Machine) Inventory(ctx context.Context) inventory.Inventory {
 	for i, err := range diskErrs {
 		note("disk "+names[i], err)
 	}
-	fit(&inv)
 	return inv
 }
 

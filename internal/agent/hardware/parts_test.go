@@ -1,7 +1,6 @@
 package hardware
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -13,8 +12,6 @@ import (
 	"syscall"
 	"testing"
 	"time"
-
-	"github.com/bootd/bootd/inventory"
 )
 
 const secureBootFile = "firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
@@ -102,23 +99,5 @@ func TestBMCCache(t *testing.T) {
 		if got := fmt.Sprintf("%s %v", address, err); got != step.want {
 			t.Errorf("minute %d: got %q, want %q", step.minute, got, step.want)
 		}
-	}
-}
-
-func TestAHundredFullDisksFit(t *testing.T) {
-	// JSON spends six bytes on each of these characters.
-	worst := inventory.Partition{Name: strings.Repeat("<", 36), Filesystem: inventory.Filesystem{Type: "btrfs", Label: strings.Repeat("<", 256)}}
-	inv := inventory.Inventory{SchemaVersion: 1}
-	for i := range 100 {
-		inv.Disks = append(inv.Disks, inventory.Disk{Name: fmt.Sprint("sd", i), Partitions: slices.Repeat([]inventory.Partition{worst}, 8)})
-	}
-	fit(&inv)
-	data, _ := json.Marshal(inv)
-	got, err := inventory.Read(bytes.NewReader(data))
-	if err != nil {
-		t.Fatal(err)
-	}
-	if len(got.Disks) != 100 || len(got.Disks[99].Partitions) != 4 || len(got.Errors) != 1 {
-		t.Errorf("got %d disks, %d partitions each, errors %q", len(got.Disks), len(got.Disks[99].Partitions), got.Errors)
 	}
 }
