@@ -28,6 +28,8 @@ type Facts struct {
 	Rediscover bool
 	// StoreDown is true while bootd cannot read or record installs.
 	StoreDown bool
+	// Unknown is true for a machine without a profile, where the site serves none such.
+	Unknown bool
 }
 
 // Plan is what a machine starts.
@@ -45,7 +47,7 @@ const (
 // Decide gives the plan for a machine that asks to boot.
 func Decide(f Facts) Plan {
 	switch {
-	case f.StoreDown || f.Role == RoleIgnore:
+	case f.StoreDown || f.Unknown || f.Role == RoleIgnore:
 		return Ignore
 	case f.Rediscover:
 		return Discovery

@@ -42,6 +42,8 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	for kind, n := range entries {
 		m.counter("timeline_entries_total", n, prometheus.Labels{"kind": string(kind)}, "Entries added to the hosts' timelines, repeats too.")
 	}
+	ignored, _ := c.Fleet.Ignored()
+	m.counter("unknown_requests_total", ignored, nil, "Requests that `discovery.unknown: ignore` has turned away.")
 	m.counter("install_attempts_total", c.Fleet.GoAheads(), nil, "Go-aheads to write a disk.")
 	m.counter("installs_total", entries[timeline.KindInstalled], nil, "Installs that were completed or found on a disk.")
 

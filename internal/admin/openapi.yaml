@@ -307,6 +307,7 @@ components:
         groups: {type: array, items: {type: string}}
         problems: {type: array, items: {$ref: "#/components/schemas/Problem"}}
         restart_due: {type: array, items: {type: string}, description: The keys of bootd.yaml whose edits wait for a restart}
+        ignored: {type: array, items: {type: string}, description: "The latest MACs, up to 16, that `discovery.unknown: ignore` has turned away"}
         dashboard: {type: string, description: "Its URL, while it is served"}
         read_only: {type: boolean, description: True when the request came without the token that a change needs}
     SignIn:

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/site"
 	"github.com/bootd/bootd/internal/site/config"
 	"github.com/bootd/bootd/profiles"
@@ -26,6 +27,8 @@ type Status struct {
 	Problems []site.Problem `json:"problems"`
 	// RestartDue has the keys of bootd.yaml whose edits wait for a restart.
 	RestartDue []string `json:"restart_due,omitempty"`
+	// Ignored has the latest MACs that `discovery.unknown: ignore` has turned away.
+	Ignored []boot.MAC `json:"ignored,omitempty"`
 	// Dashboard is its URL, while it is served.
 	Dashboard string `json:"dashboard,omitempty"`
 	// ReadOnly is true when the request came without the token that a change needs.
@@ -43,6 +46,7 @@ func (a *API) status(r *http.Request) (Status, error) {
 		Version: a.Version, Interface: a.config().Interface, Address: a.config().Address, DHCPMode: a.config().DHCP.Mode,
 		Groups: Groups(a.Dir), Problems: a.problems(), RestartDue: a.Health().RestartDue, ReadOnly: visitOf(r).readOnly,
 	}
+	_, s.Ignored = a.Fleet.Ignored()
 	if a.config().Cluster != nil {
 		s.Cluster = a.config().Cluster.Domain()
 	}

@@ -5,10 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	nethttp "net/http"
 	"net/netip"
 	"slices"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/http"
 	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/internal/site/assets"
@@ -49,6 +51,9 @@ func (h HTTP) Preview(mac boot.MAC, arch boot.Arch, client netip.Addr) (string, 
 	if errors.Is(err, fleet.ErrNoHost) {
 		view, err = h.Fleet.Meet(mac, "")
 	}
+	if errors.Is(err, fleet.ErrUnknown) {
+		return boot.DiskScript, nil
+	}
 	if err != nil {
 		return "", err
 	}
@@ -84,6 +89,9 @@ func (a *Answers) machine(view fleet.View, mac boot.MAC, arch boot.Arch) boot.Ma
 // script carries out a host's plan, so that iPXE and GRUB are under the same rules.
 func (a *Answers) script(mac boot.MAC, arch boot.Arch, client netip.Addr, d dialect) (string, error) {
 	view, err := a.Fleet.Meet(mac, "")
+	if errors.Is(err, fleet.ErrUnknown) {
+		return d.toDisk, nil
+	}
 	if err != nil {
 		return "", err
 	}
@@ -188,6 +196,9 @@ func (h HTTP) Expects(client netip.Addr) bool {
 func (h HTTP) Announce(mac boot.MAC, client netip.Addr, a inventory.Announcement) (inventory.Standing, error) {
 	h.count("http", "announce")
 	view, err := h.Fleet.Meet(mac, "")
+	if errors.Is(err, fleet.ErrUnknown) {
+		return inventory.Standing{}, &http.Refusal{Status: nethttp.StatusForbidden, Reason: fmt.Sprintf("this machine is not served, as %v: %s", err, fleet.UnknownCure(mac))}
+	}
 	if err != nil {
 		return inventory.Standing{}, err
 	}

@@ -45,6 +45,7 @@ const (
 	BMCChanged     Code = "bmc-changed"
 	SecondClaimant Code = "second-claimant"
 	Denied         Code = "denied"
+	UnknownIgnored Code = "unknown-ignored"
 	UnprovenNIC    Code = "unproven-nic"
 )
 

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/condition"
@@ -32,7 +34,9 @@ const (
 	// rescrapeAfter lets a disk that was plugged in or wiped show up by itself.
 	rescrapeAfter = 30 * time.Second
 	// silence, after announcements every 2 s, means that the machine has left discovery.
-	silence       = 10 * time.Second
+	silence = 10 * time.Second
+	// maxBootID is more than the 36 characters of the kernel's.
+	maxBootID     = 128
 	draftInterval = 250 * time.Millisecond
 )
 
@@ -51,8 +55,9 @@ type Options struct {
 
 // Agents are the discovery agents that are running. Nothing of them is stored.
 type Agents struct {
-	opts    Options
-	scrapes chan scrapeJob
+	opts Options
+	// known and unknown queue the scrapes of hosts with profiles, and of the rest.
+	known, unknown chan scrapeJob
 
 	mu     sync.Mutex
 	agents map[agentID]*agent
@@ -89,18 +94,40 @@ type scrapeJob struct {
 	id    agentID
 	from  host.Client
 	agent *agent
-	known bool
 }
 
 // New gives agents that are answered at once, and scraped while Run runs.
 func New(opts Options) *Agents {
-	return &Agents{opts: opts, scrapes: make(chan scrapeJob, fleet.MaxHosts), agents: map[agentID]*agent{}}
+	return &Agents{opts: opts, known: make(chan scrapeJob, fleet.MaxHosts), unknown: make(chan scrapeJob, fleet.MaxHosts), agents: map[agentID]*agent{}}
 }
 
 func (d *Agents) silent(a *agent) bool { return d.opts.Now().Sub(a.announced) > silence }
 
+// leaves reports whether a machine in discovery is due to restart without being asked.
+func leaves(v fleet.View) bool {
+	return !v.Site.Config.Install.ManualReboot && !v.StoreDown && v.Plan != boot.Discovery
+}
+
+// stored gives the view to answer from, and whether the machine may restart on it.
+func (d *Agents) stored(v fleet.View, mac boot.MAC) (fleet.View, bool) {
+	d.mu.Lock()
+	a := d.agents[agentID{mac: mac}]
+	wanted := a != nil && a.rebootWanted
+	d.mu.Unlock()
+	if !wanted && !leaves(v) {
+		return v, false
+	}
+	stored, err := d.opts.Fleet.Stored(mac)
+	if err != nil {
+		return v, false // The next announcement tries again.
+	}
+	return stored, true
+}
+
 // Announce answers the agent of a host, and has it scraped if that is due.
 func (d *Agents) Announce(v fleet.View, mac boot.MAC, from host.Client, announcement inventory.Announcement) inventory.Standing {
+	v, mayRestart := d.stored(v, mac)
+	announcement.BootID = fmt.Sprintf("%.*s", maxBootID, announcement.BootID)
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	id := agentID{mac: mac}
@@ -119,8 +146,12 @@ func (d *Agents) Announce(v fleet.View, mac boot.MAC, from host.Client, announce
 	a.address, a.announced = from.Address, d.opts.Now()
 	due := a.announced.Sub(a.scraped) > rescrapeAfter || a.profile != v.Profile
 	if (due || a.refusal == "" && (v.Host.FromGuard || v.Inspect)) && !a.scraping {
+		queue := d.unknown
+		if v.Profile != nil && from.Tied() {
+			queue = d.known
+		}
 		select {
-		case d.scrapes <- scrapeJob{id, from, a, v.Profile != nil && from.Tied()}:
+		case queue <- scrapeJob{id, from, a}:
 			a.scraping, a.profile = true, v.Profile
 		default: // The next announcement tries again.
 		}
@@ -130,16 +161,21 @@ func (d *Agents) Announce(v fleet.View, mac boot.MAC, from host.Client, announce
 	}
 	d.opts.IPAM.Locate(v.MACs, from.Address)
 	d.opts.Timelines.Announced(v.Host.MACs[0])
+	d.opts.Fleet.Announced(v)
 
-	done := !v.Site.Config.Install.ManualReboot && v.Plan != boot.Discovery && v.Plan != boot.Ignore
+	done := mayRestart && leaves(v)
 	// The disk may come first, and this boot has used up the BMC's one from the network.
 	byBMC := v.Plan == boot.Custom && v.Host.Ordered() && !v.Host.Order.Bare && v.Profile.BMC.Address != ""
 	a.resetDue = done && byBMC
-	a.leaving = a.rebootWanted || done && !byBMC
+	a.leaving = mayRestart && a.rebootWanted || done && !byBMC
 	// An agent without a boot ID cannot be told from the one after its restart.
-	a.rebootWanted = a.rebootWanted && a.bootID != ""
+	a.rebootWanted = a.rebootWanted && (a.bootID != "" || !a.leaving)
 	if a.leaving {
-		d.opts.Fleet.Note(mac, timeline.KindReboot, fmt.Sprintf("told to restart, being %s", v.State))
+		why := string(v.State)
+		if v.Plan == boot.Ignore {
+			why = "ignored"
+		}
+		d.opts.Fleet.Note(mac, timeline.KindReboot, "told to restart, being "+why)
 		d.opts.Fleet.Restarted(v)
 	}
 	return inventory.Standing{State: string(v.State), Reason: condition.Join(v.Reasons), Reboot: a.leaving}
@@ -190,23 +226,34 @@ func (d *Agents) Run(ctx context.Context) error {
 	var running sync.WaitGroup
 	defer running.Wait()
 	running.Go(func() { d.keepDrafts(ctx) })
-	slots := map[bool]chan struct{}{true: make(chan struct{}, maxScrapes), false: make(chan struct{}, maxScrapes)}
-	cleanUp := time.NewTicker(silence)
-	defer cleanUp.Stop()
+	running.Go(func() { d.scrapeQueue(ctx, d.known) })
+	running.Go(func() { d.scrapeQueue(ctx, d.unknown) })
+	wait.Until(func() {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		maps.DeleteFunc(d.agents, func(_ agentID, a *agent) bool { return d.silent(a) && !a.scraping })
+	}, silence, ctx.Done())
+	return nil
+}
+
+// scrapeQueue passes over an agent that has fallen silent while it waited, so that
+// a flood that is over keeps nobody waiting.
+func (d *Agents) scrapeQueue(ctx context.Context, queue <-chan scrapeJob) {
+	var running errgroup.Group
+	running.SetLimit(maxScrapes)
 	for {
 		select {
-		case job := <-d.scrapes:
-			running.Go(func() {
-				slots[job.known] <- struct{}{}
-				d.scrape(ctx, job)
-				<-slots[job.known]
-			})
-		case <-cleanUp.C:
+		case job := <-queue:
 			d.mu.Lock()
-			maps.DeleteFunc(d.agents, func(_ agentID, a *agent) bool { return d.silent(a) && !a.scraping })
+			present := !d.silent(job.agent)
+			job.agent.scraping = present
 			d.mu.Unlock()
+			if present {
+				running.Go(func() error { d.scrape(ctx, job); return nil })
+			}
 		case <-ctx.Done():
-			return nil
+			_ = running.Wait() // No scrape gives an error.
+			return
 		}
 	}
 }

@@ -63,9 +63,13 @@ func (d *Agents) syncDrafts(drafts map[string]draft) (err error) {
 		}
 		drafts[h.ID] = next
 	}
-	for id := range drafts {
-		if !discovered[id] {
-			delete(drafts, id)
+	for id, last := range drafts {
+		if discovered[id] {
+			continue
+		}
+		delete(drafts, id)
+		// An operator's edits outlast the host.
+		if present, _ := os.ReadFile(d.draftPath(id)); sha256.Sum256(present) == last.sum {
 			err = cmp.Or(d.removeDraft(id), err)
 		}
 	}

@@ -52,7 +52,9 @@ type exam struct {
 	hosts []admin.Host
 	// restartDue has the keys whose edits a running bootd has not put in force.
 	restartDue []string
-	server     server
+	// ignored has the unknown machines that have lately asked to boot.
+	ignored []boot.MAC
+	server  server
 
 	cfg  *config.Config
 	link probe.Link
@@ -83,7 +85,7 @@ func Examine(ctx context.Context, opts Options) (Report, error) {
 	asking, stop := context.WithTimeout(ctx, answerTimeout)
 	e.hosts, _ = client.Client{Dir: opts.Dir}.Hosts(asking) // it need not run
 	status, _ := client.Client{Dir: opts.Dir}.Status(asking)
-	e.restartDue = status.RestartDue
+	e.restartDue, e.ignored = status.RestartDue, status.Ignored
 	stop()
 	e.server = e.findServer()
 	e.report = Report{OK: true, Running: e.pid != 0 || e.hosts != nil}

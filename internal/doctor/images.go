@@ -27,6 +27,13 @@ func (e *exam) has(kind assets.Kind) bool {
 
 func (e *exam) checkDiscovery(_ context.Context, c *Check) {
 	settings := e.cfg.Discovery
+	if settings.IgnoreUnknown {
+		cause := "a machine without a profile gets no boot file, as `discovery.unknown` is `ignore`"
+		if len(e.ignored) > 0 {
+			cause += fmt.Sprintf("; the latest to ask: %s", e.ignored)
+		}
+		c.add(Next, cause, "to boot one, run `bootd assign MAC discovery`")
+	}
 	var arches []boot.Arch
 	image := "CentOS Stream"
 	switch {

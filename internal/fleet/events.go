@@ -9,12 +9,14 @@ import (
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/internal/store"
+	"github.com/bootd/bootd/internal/timeline"
 )
 
 // Send steps the host with a MAC, and returns once that is stored. After an error
 // other than [RefusedError] or [ErrNoHost], the same call may succeed later.
 func (f *Fleet) Send(ctx context.Context, mac boot.MAC, e host.Event) (out host.Outcome, err error) {
 	f.awaitMerge(mac)
+	e = measure(e)
 	err = f.opts.Store.Update(ctx, func(tx *store.Tx) (err error) {
 		out, err = f.apply(tx, mac, e)
 		return err
@@ -25,8 +27,21 @@ func (f *Fleet) Send(ctx context.Context, mac boot.MAC, e host.Event) (out host.
 
 // SendIn is Send as part of a larger transaction.
 func (f *Fleet) SendIn(tx *store.Tx, mac boot.MAC, e host.Event) error {
-	out, err := f.apply(tx, mac, e)
+	out, err := f.apply(tx, mac, measure(e))
 	return cmp.Or(err, refusal(out))
+}
+
+// measuredScrape has the footprint of its inventory, which is taken under no lock.
+type measuredScrape struct {
+	host.Scraped
+	footprint int
+}
+
+func measure(e host.Event) host.Event {
+	if scraped, ok := e.(host.Scraped); ok {
+		return measuredScrape{scraped, scraped.Inventory.Footprint()}
+	}
+	return e
 }
 
 func refusal(out host.Outcome) error {
@@ -48,7 +63,11 @@ func (f *Fleet) apply(tx *store.Tx, mac boot.MAC, e host.Event) (host.Outcome, e
 		return host.Outcome{}, noHost(mac.String())
 	}
 	switch e := e.(type) {
-	case host.Scraped:
+	case measuredScrape:
+		if !f.roomForInventory(tx, in, r, e.Scraped, e.footprint) {
+			f.note(in, r, timeline.KindScrape, noRoom)
+			return host.Outcome{Refusal: noRoom}, nil
+		}
 		return f.arrive(tx, in, r, host.Arrival{From: e.From, Inventory: e.Inventory}, e), nil
 	case Guard:
 		if !r.host.Finished(e.Ticket) { // A dead URL changes nothing.
@@ -95,7 +114,7 @@ type Guard struct {
 func (f *Fleet) step(tx *store.Tx, in inputs, r *record, e host.Event) host.Outcome {
 	next, out := host.Step(r.host, e, f.world(in, r))
 	for _, entry := range out.Notes {
-		f.opts.Timelines.Add(r.id(), entry.Kind, entry.Text)
+		f.note(in, r, entry.Kind, entry.Text)
 	}
 	if out.Changed || len(out.Notes) > 0 && f.hosts[r.id()] == nil {
 		f.update(tx, r, next)
@@ -154,18 +173,23 @@ func (f *Fleet) Forget(ctx context.Context, mac boot.MAC) error {
 		}
 		macs := f.macsOf(in, r)
 		f.opts.IPAM.Evict(tx, macs)
-		f.drop(tx, r)
-		// These need no undoing: only a new record reads them, and a higher one does no harm.
-		for _, mac := range macs {
-			if r.host.Number > f.numbers[mac] {
-				f.numbers[mac] = r.host.Number
-				f.numberTable.Put(tx, mac.String(), r.host.Number)
-			}
-		}
+		f.forget(tx, r, macs)
 		return nil
 	})
 	if err == nil {
 		f.opts.Log.Info().Stringer("mac", mac).Msg("forgotten")
 	}
 	return err
+}
+
+// forget drops a host, and keeps its install number for each of its MACs.
+func (f *Fleet) forget(tx *store.Tx, r *record, macs []boot.MAC) {
+	f.drop(tx, r)
+	// These need no undoing: only a new record reads them, and a higher one does no harm.
+	for _, mac := range macs {
+		if r.host.Number > f.numbers[mac] {
+			f.numbers[mac] = r.host.Number
+			f.numberTable.Put(tx, mac.String(), r.host.Number)
+		}
+	}
 }

@@ -85,9 +85,11 @@ type Fleet struct {
 	opts        Options
 	hostTable   *store.Table[host.Host]
 	numberTable *store.Table[uint32]
+	uptimeTable *store.Table[time.Duration]
 	// floodLog is for a fault that every packet would repeat.
 	floodLog zerolog.Logger
 	goAheads atomic.Uint64
+	ignored  ignored
 
 	// mu is taken inside a transaction, never around one.
 	mu sync.RWMutex
@@ -95,12 +97,19 @@ type Fleet struct {
 	hosts, byMAC map[boot.MAC]*record
 	// numbers has the last install number of each MAC that was forgotten.
 	numbers map[boot.MAC]uint32
+	// reviewing counts each host's reviews whose changes are on their way to the store.
+	reviewing map[boot.MAC]int
+	strangers strangers
 }
 
 // New declares the hosts in a store that is not open yet, after the tables of
 // the IPAM and the timelines.
 func New(opts Options) *Fleet {
 	f := &Fleet{opts: opts, floodLog: opts.Log.Sample(&zerolog.BurstSampler{Burst: 3, Period: time.Minute})}
+	f.ignored.log = opts.Log.Sample(&zerolog.BurstSampler{Burst: 60, Period: time.Minute})
+	f.reviewing = map[boot.MAC]int{}
+	f.strangers.byID, f.strangers.changed = map[boot.MAC]*stranger{}, map[boot.MAC]struct{}{}
+	f.uptimeTable = store.Declare(opts.Store, store.Table[time.Duration]{Bucket: store.Uptime, Load: f.loadUptime})
 	f.numberTable = store.Declare(opts.Store, store.Table[uint32]{Bucket: store.InstallNumbers, Load: f.loadNumbers})
 	f.hostTable = store.Declare(opts.Store, store.Table[host.Host]{
 		Bucket: store.Hosts, Load: f.loadHosts, Recover: host.Host.Recoverable, Consents: host.Host.Consents, Doubt: f.doubt,

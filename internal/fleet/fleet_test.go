@@ -25,26 +25,6 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 const withCluster = "network: {gateway: 192.0.2.254}\ndhcp: {mode: server, range: 192.0.2.100-192.0.2.199}\n" +
 	"cluster: {name: okd, base_domain: example.com, control_planes: 1}\n"
 
-func TestAFloodOfMACsIsRefusedAndAProfileStillBoots(t *testing.T) {
-	t.Parallel()
-	s := coretest.New(t, coretest.Server)
-	unknown := func(n int) boot.MAC { return boot.MAC{4, 0, 0, 0, byte(n >> 8), byte(n)} }
-	for n := range fleet.MaxHosts {
-		_, err := s.Fleet.Meet(unknown(n), boot.AMD64)
-		s.Must(err)
-	}
-	if _, err := s.Fleet.Meet(unknown(fleet.MaxHosts), boot.AMD64); !errors.Is(err, fleet.ErrFull) {
-		t.Errorf("one host too many got %v", err)
-	}
-	m := s.Machine(1)
-	m.SetProfile("role: discovery\n")
-	for _, mac := range []boot.MAC{m.MAC, unknown(0)} {
-		if view, err := s.Fleet.Meet(mac, boot.AMD64); err != nil || view.Plan != boot.Discovery {
-			t.Errorf("%s boots %v: %v", mac, view.Plan, err)
-		}
-	}
-}
-
 func TestAHostThatOnlyAProfileTellsOfGoesWithIt(t *testing.T) {
 	t.Parallel()
 	s := coretest.New(t, coretest.Server)

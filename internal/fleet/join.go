@@ -12,7 +12,7 @@ import (
 	"github.com/bootd/bootd/inventory"
 )
 
-const maxMACs = 64
+const maxMACs, maxDenials = 64, 16
 
 // join makes one host of all the MACs in an inventory, and gives its record.
 //
@@ -22,12 +22,21 @@ const maxMACs = 64
 // and the USB NICs of some BMCs have the same MAC in every server. As a stranger can
 // list any MAC, the other host must also find the machine believable.
 func (f *Fleet) join(tx *store.Tx, in inputs, r *record, inv *inventory.Inventory) *record {
+	var macs []boot.MAC
+	listed := map[boot.MAC]bool{}
 	for _, nic := range inv.Interfaces {
 		mac, err := boot.ParseMAC(nic.MAC)
-		if err != nil || !mac.IsUnicast() || len(r.host.MACs) >= maxMACs || slices.Contains(r.host.MACs, mac) {
+		if err == nil && mac.IsUnicast() && !listed[mac] {
+			macs, listed[mac] = append(macs, mac), true
+		}
+	}
+	// Each denial compares two inventories, so a few end the search.
+	denials := 0
+	for _, mac := range macs {
+		if denials == maxDenials || len(r.host.MACs) >= maxMACs || slices.Contains(r.host.MACs, mac) {
 			continue
 		}
-		if p := in.site.ByMAC[mac]; p != nil && p != in.profileOf(r) && !host.HasNIC(inv, p.MACs[0]) {
+		if p := in.site.ByMAC[mac]; p != nil && p != in.profileOf(r) && !listed[p.MACs[0]] {
 			continue
 		}
 		switch other := f.lookup(in, mac); {
@@ -37,28 +46,34 @@ func (f *Fleet) join(tx *store.Tx, in inputs, r *record, inv *inventory.Inventor
 			r = f.update(tx, r, h)
 		case other.id() != mac:
 		case !other.host.MayBe(r.host, inv, in.profileOf(other) != nil && in.profileOf(other) != in.profileOf(r)):
-			f.opts.Timelines.Add(r.id(), timeline.KindDenied, fmt.Sprintf("it lists the NIC %s of another host, and is not shown to be that machine", mac))
+			denials++
+			f.note(in, r, timeline.KindDenied, fmt.Sprintf("it lists the NIC %s of another host, and is not shown to be that machine", mac))
 		case !hasInstalled(other.host):
-			r = f.merge(tx, r, other)
+			r = f.merge(tx, in, r, other)
 		case !hasInstalled(r.host):
-			r = f.merge(tx, other, r)
+			r = f.merge(tx, in, other, r)
 		}
 	}
 	if old := f.withNewNIC(r, inv); old != nil {
-		f.opts.Timelines.Add(old.id(), timeline.KindHardware, "known by its stamp and its disk under the new MAC "+r.id().String())
-		r = f.merge(tx, old, r)
+		f.note(in, old, timeline.KindHardware, "known by its stamp and its disk under the new MAC "+r.id().String())
+		r = f.merge(tx, in, old, r)
 	}
 	return r
 }
 
 // withNewNIC gives the installed host that a seemingly new machine is, or nil.
 func (f *Fleet) withNewNIC(r *record, inv *inventory.Inventory) *record {
-	stamped := slices.ContainsFunc(inv.Disks, func(d inventory.Disk) bool { return d.Stamp != nil })
-	if !stamped || hasInstalled(r.host) {
+	stamped := map[string]bool{}
+	for _, d := range inv.Disks {
+		if d.Stamp != nil {
+			stamped[d.Stamp.InstallID] = true
+		}
+	}
+	if len(stamped) == 0 || hasInstalled(r.host) {
 		return nil
 	}
 	for _, other := range f.hosts {
-		if other.host.Recognises(inv) && len(other.host.MACs)+len(r.host.MACs) <= 2*maxMACs {
+		if other.host.Installed != nil && stamped[other.host.Installed.ID] && other.host.Recognises(inv) && len(other.host.MACs)+len(r.host.MACs) <= 2*maxMACs {
 			return other
 		}
 	}
@@ -67,7 +82,7 @@ func (f *Fleet) withNewNIC(r *record, inv *inventory.Inventory) *record {
 
 func hasInstalled(h host.Host) bool { return h.Installed != nil || h.Write != nil }
 
-func (f *Fleet) merge(tx *store.Tx, into, from *record) *record {
+func (f *Fleet) merge(tx *store.Tx, in inputs, into, from *record) *record {
 	h := into.host
 	h.MACs = slices.Concat(h.MACs, from.host.MACs)
 	h.Netbooted = h.Netbooted || from.host.Netbooted
@@ -82,5 +97,7 @@ func (f *Fleet) merge(tx *store.Tx, into, from *record) *record {
 	}
 	f.opts.Timelines.Merge(into.id(), from.id())
 	f.drop(tx, from)
-	return f.update(tx, into, h)
+	merged := f.update(tx, into, h)
+	f.shortenTimeline(in, merged)
+	return merged
 }

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
@@ -80,7 +81,11 @@ func (f *Fleet) Find(name string) (View, error) {
 	mac, macErr := boot.ParseMAC(name)
 	// No hostname or address has a colon, so that spelling needs no search.
 	if macErr == nil && strings.Contains(name, ":") {
-		return f.Diagnosed(mac)
+		v, err := f.Diagnosed(mac)
+		if _, ignored := f.Ignored(); err != nil && slices.Contains(ignored, mac) {
+			err = fmt.Errorf("%w: %s %s", ErrNoHost, mac, unknownReason(mac))
+		}
+		return v, err
 	}
 	address, _ := netip.ParseAddr(name)
 	// Views are costly, so only the hosts that could match get one.

@@ -44,6 +44,9 @@ func (f *Fleet) loadNumbers(_ *store.Tx, stored map[string]uint32) {
 func (f *Fleet) loadHosts(tx *store.Tx, stored map[string]host.Host) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	for id := range f.hosts {
+		f.strangers.changed[id] = struct{}{}
+	}
 	f.hosts, f.byMAC = map[boot.MAC]*record{}, map[boot.MAC]*record{}
 	claimants := f.opts.IPAM.Claimants()
 	for id := range claimants {
@@ -194,5 +197,6 @@ func (f *Fleet) index(id boot.MAC, r *record) {
 			f.byMAC[mac] = r
 		}
 	}
+	f.strangers.changed[id] = struct{}{}
 	f.opts.Timelines.Touch(id)
 }

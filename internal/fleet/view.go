@@ -46,6 +46,8 @@ type View struct {
 	// unless a file is on its way. Host and Meet set neither.
 	Stuck    *timeline.Stuck
 	Download timeline.Download
+	// StoreDown is true while nothing can be stored, and Plan is then Ignore.
+	StoreDown bool
 	// Site is the snapshot that all of this was derived from.
 	Site *site.Snapshot
 
@@ -83,7 +85,11 @@ func (f *Fleet) view(in inputs, r *record) View {
 		reason := condition.New(condition.StoreDown, "gets no boot file: "+down.Error(), "free some space, or restore state/bootd.db")
 		v.Reasons = slices.Insert(v.Reasons, 0, reason)
 	}
-	facts := boot.Facts{State: v.State, StoreDown: down != nil, Rediscover: r.host.Rediscover || v.Inspect}
+	v.StoreDown = down != nil
+	if in.ignores(r) {
+		v.Reasons = append(v.Reasons, unknownReason(v.MAC()))
+	}
+	facts := boot.Facts{State: v.State, StoreDown: v.StoreDown, Unknown: in.ignores(r), Rediscover: r.host.Rediscover || v.Inspect}
 	if p := v.Profile; p != nil {
 		facts.Role, facts.OwnScript = p.Role, p.Script != ""
 		v.SecureBoot, v.Loaders = *cmp.Or(p.SecureBoot, &cfg.SecureBoot), slices.Concat(p.Loaders, v.Loaders)

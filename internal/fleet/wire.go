@@ -2,7 +2,7 @@ package fleet
 
 import (
 	"cmp"
-	"fmt"
+	"errors"
 	"net/netip"
 
 	"github.com/bootd/bootd/boot"
@@ -11,34 +11,58 @@ import (
 	"github.com/bootd/bootd/internal/timeline"
 )
 
-// The changes in this file are queued: nobody waits for their commit, and they are
-// made even while the store is down.
-
-// MaxHosts bounds the hosts without a profile, which anyone on the VLAN can make.
-// Each profile adds room for one more, and a host with a profile is always taken.
-const MaxHosts = 20_000
-
-// ErrFull means that there is no room for another host without a profile.
-var ErrFull = fmt.Errorf("bootd knows %d hosts without a profile, and takes no more: write this one a profile, or `bootd forget` others", MaxHosts)
+// The changes in this file are queued: as a rule nobody waits for their commit, and
+// they are made even while the store is down.
 
 // Meet records that a machine is booting from a NIC. arch is empty if it did not say.
-func (f *Fleet) Meet(mac boot.MAC, arch boot.Arch) (v View, err error) {
-	// All but the first request of a boot change nothing, and can run side by side.
-	v, err = f.Host(mac)
-	if err == nil && v.record.booted == mac && cmp.Or(arch, v.record.arch) == v.record.arch {
-		return v, nil
+// The machine will act on the view, so Meet waits for the store in the rare case
+// that the view shows the result of a review that is not stored yet.
+func (f *Fleet) Meet(mac boot.MAC, arch boot.Arch) (View, error) {
+	v, unstored, err := f.meetAgain(mac, arch)
+	if errors.Is(err, errFirstRequest) {
+		v, unstored, err = f.meetFirst(mac, arch)
 	}
+	if err != nil {
+		return View{}, err
+	}
+	f.strangers.hear(v.record.id())
+	if unstored && !v.StoreDown {
+		return f.Stored(mac)
+	}
+	return v, nil
+}
+
+var errFirstRequest = errors.New("the first request of a boot")
+
+// meetAgain is for all but the first request of a boot. Those change nothing, and
+// can run side by side.
+func (f *Fleet) meetAgain(mac boot.MAC, arch boot.Arch) (v View, unstored bool, err error) {
+	in := f.inputs()
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	r := f.lookup(in, mac)
+	switch {
+	case in.ignores(r):
+		return View{}, false, f.ignored.add(mac)
+	case r == nil || r.booted != mac || cmp.Or(arch, r.arch) != r.arch:
+		return View{}, false, errFirstRequest
+	}
+	return f.view(in, r), f.awaitsReview(in, r), nil
+}
+
+func (f *Fleet) meetFirst(mac boot.MAC, arch boot.Arch) (v View, unstored bool, err error) {
 	f.edit(func(tx *store.Tx, in inputs) {
 		r := f.lookup(in, mac)
-		if r == nil && len(f.hosts) >= MaxHosts+len(in.site.Profiles) {
+		if r == nil && !f.roomForHost(tx, in, mac) {
 			f.floodLog.Warn().Stringer("mac", mac).Err(ErrFull).Msg("no boot file")
-			v, err = View{}, ErrFull
+			err = ErrFull
 			return
 		}
 		r = f.boot(tx, cmp.Or(r, f.newRecord(mac)), mac, arch)
-		v, err = f.view(in, r), nil
+		f.sortStrangers(in)
+		v, unstored = f.view(in, r), f.awaitsReview(in, r)
 	})
-	return v, err
+	return v, unstored, err
 }
 
 // Netboot records a host's DHCP request for a boot file.
@@ -88,7 +112,8 @@ func (f *Fleet) Note(mac boot.MAC, kind timeline.Kind, text string) {
 	r := f.lookup(in, mac)
 	stored := r != nil && f.hosts[r.id()] != nil
 	if stored {
-		f.opts.Timelines.Add(r.id(), kind, text)
+		f.strangers.hear(r.id())
+		f.note(in, r, kind, text)
 	}
 	f.mu.RUnlock()
 	if r == nil || stored {

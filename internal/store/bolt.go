@@ -29,7 +29,7 @@ const (
 	sumKey     = "sum"
 )
 
-var buckets = append(slices.Clone(format1Buckets), Allocations, Sightings, Operations)
+var buckets = append(slices.Clone(format1Buckets), Allocations, Sightings, Operations, Uptime)
 
 // Bolt is a [Backend] in one bbolt file.
 type Bolt struct {
@@ -116,7 +116,11 @@ func (b *Bolt) openVerified() (version int, err error) {
 
 func readAll(tx *bbolt.Tx, from []Bucket, into Records) (err error) {
 	for _, bucket := range from {
-		err = errors.Join(err, tx.Bucket([]byte(bucket)).ForEach(func(key, value []byte) error {
+		b := tx.Bucket([]byte(bucket))
+		if b == nil {
+			continue
+		}
+		err = errors.Join(err, b.ForEach(func(key, value []byte) error {
 			into.set(bucket, string(key), slices.Clone(value))
 			return nil
 		}))

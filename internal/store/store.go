@@ -33,6 +33,7 @@ const (
 	Allocations    Bucket = "allocations"
 	Sightings      Bucket = "sightings"
 	Operations     Bucket = "operations"
+	Uptime         Bucket = "uptime"
 )
 
 // writtenKey, in meta, has the writer's time at the last commit.

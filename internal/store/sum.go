@@ -47,7 +47,11 @@ func storedSum(tx *bbolt.Tx) uint64 {
 
 // put deletes a record when value is nil.
 func (e *edit) put(bucket Bucket, name string, value []byte) error {
-	b, key := e.tx.Bucket([]byte(bucket)), []byte(name)
+	b, err := e.tx.CreateBucketIfNotExists([]byte(bucket))
+	if err != nil {
+		return err
+	}
+	key := []byte(name)
 	e.sum += checksum(bucket, key, value) - checksum(bucket, key, b.Get(key))
 	if value == nil {
 		return b.Delete(key)
@@ -89,8 +93,9 @@ func (b *Bolt) verify(tx *bbolt.Tx) error {
 	var sum uint64
 	for _, name := range names {
 		bucket := tx.Bucket([]byte(name))
+		// A bucket may be newer than the file. If records were lost with it, the sum tells.
 		if bucket == nil {
-			return fmt.Errorf("the file has no %s", name)
+			continue
 		}
 		cursor := bucket.Cursor()
 		for key, value := cursor.First(); key != nil; key, value = cursor.Next() {

@@ -90,6 +90,22 @@ func (l *Log) Add(host boot.MAC, kind Kind, text string) {
 	l.log.Info().Stringer("mac", host).Str("step", string(kind)).Msg(entry.Text)
 }
 
+// Shorten drops a host's oldest entries until the rest take about size bytes. It
+// keeps the last one. The Add or Merge before it has the timeline stored.
+func (l *Log) Shorten(host boot.MAC, size int) {
+	const entryBytes = 100
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	entries := l.entries[host]
+	for i, e := range slices.Backward(entries) {
+		size -= entryBytes + len(e.Text)
+		if size < 0 && i < len(entries)-1 {
+			l.entries[host] = slices.Clone(entries[i+1:])
+			return
+		}
+	}
+}
+
 // Merge adds the entries of from to those of into.
 func (l *Log) Merge(into, from boot.MAC) {
 	l.mu.Lock()

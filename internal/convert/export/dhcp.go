@@ -79,6 +79,9 @@ func (e *exporter) planDHCP() (dhcpPlan, error) {
 			e.note("%s has no gateway in %s, so none is named", s.CIDR, config.FileName)
 		}
 	}
+	if e.Config.Discovery.IgnoreUnknown {
+		e.note("this names a loader to every machine, in spite of `discovery.unknown: ignore`; bootd then sends an unknown one on to its disk")
+	}
 	plan.exceptions = e.exceptions()
 	return plan, nil
 }

@@ -107,6 +107,8 @@ type Discovery struct {
 	Image   Image
 	Kernel  string
 	Modules string
+	// IgnoreUnknown serves only the machines that have a profile or an install.
+	IgnoreUnknown bool
 }
 
 // Install is the install section.

@@ -84,7 +84,7 @@ cluster: {name: OKD, base_domain: example.com., release: 4.19.0-okd-scos.19, api
 		DHCP: DHCP{ModeServer, Range{addr("192.0.2.100"), addr("192.0.2.199")}, 48 * time.Hour,
 			[]Subnet{{prefix("198.51.100.0/24"), Range{addr("198.51.100.50"), addr("198.51.100.99")}, addr("198.51.100.1")}}},
 		HTTPPort: 80, Admin: netip.MustParseAddrPort("127.0.0.1:9000"),
-		Discovery: Discovery{ImageBuiltin, "/boot/vmlinuz", "/lib/modules/6.1"},
+		Discovery: Discovery{ImageBuiltin, "/boot/vmlinuz", "/lib/modules/6.1", false},
 		SSHKeys:   []string{testKey}, Install: Install{true, true, "9.0.20250510-0"},
 		Cluster: &Cluster{
 			Name: "okd", BaseDomain: "example.com", Release: "4.19.0-okd-scos.19", ControlPlanes: 3,

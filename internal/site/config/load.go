@@ -83,6 +83,7 @@ func (c *Config) keys(dir string) yamlfile.Keys {
 		"admin":       c.section("admin", c.adminKeys(dir)),
 		"discovery": c.section("discovery", yamlfile.Keys{
 			"image":   yamlfile.Into(&c.Discovery.Image, yamlfile.Choice(ImageAuto, ImageKickstart, ImageBuiltin)),
+			"unknown": yamlfile.Into(&c.Discovery.IgnoreUnknown, either("discover", "ignore")),
 			"kernel":  yamlfile.Into(&c.Discovery.Kernel, pathFrom(dir)),
 			"modules": yamlfile.Into(&c.Discovery.Modules, pathFrom(dir)),
 		}),
