@@ -2,9 +2,12 @@ package doctor
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -88,11 +91,22 @@ func servingPID(dir string) int {
 		return 0
 	}
 	for _, pid := range lockHolders(string(locks), site.Ino) {
-		if command, _ := os.ReadFile(filepath.Join("/proc", pid, "cmdline")); strings.Contains(string(command), "\x00serve\x00") {
+		if command, _ := os.ReadFile(filepath.Join("/proc", pid, "cmdline")); strings.Contains(string(command), "\x00serve\x00") && mayHaveOpen(pid, dir) {
 			return numbers([]string{pid})[0]
 		}
 	}
 	return 0
+}
+
+// mayHaveOpen rules out a process whose lock is on another filesystem with the same
+// inode number. Only root and its own user can see its files.
+func mayHaveOpen(pid, dir string) bool {
+	site, _ := os.Stat(dir)
+	descriptors, _ := filepath.Glob(filepath.Join("/proc", pid, "fd", "*"))
+	return len(descriptors) == 0 || slices.ContainsFunc(descriptors, func(descriptor string) bool {
+		file, err := os.Stat(descriptor)
+		return errors.Is(err, fs.ErrPermission) || os.SameFile(file, site)
+	})
 }
 
 func lockHolders(locks string, inode uint64) (pids []string) {
