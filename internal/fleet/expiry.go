@@ -8,8 +8,9 @@ import (
 
 const (
 	// BareLifetime is how long a stranger stays silent before it goes, if it has sent
-	// no inventory. DiscoveredLifetime is for one that has, and outlasts a holiday.
-	BareLifetime       = 24 * time.Hour
+	// no inventory.
+	BareLifetime = 24 * time.Hour
+	// DiscoveredLifetime is the same for one that has, and outlasts a holiday.
 	DiscoveredLifetime = 30 * 24 * time.Hour
 
 	expiryInterval = time.Minute

@@ -83,7 +83,7 @@ func (f *Fleet) Find(name string) (View, error) {
 	if macErr == nil && strings.Contains(name, ":") {
 		v, err := f.Diagnosed(mac)
 		if _, ignored := f.Ignored(); err != nil && slices.Contains(ignored, mac) {
-			err = fmt.Errorf("%w: %s %s", ErrNoHost, mac, unknownReason(mac))
+			err = fmt.Errorf("%w: %s %s", ErrNoHost, mac, unknownReason(mac).String())
 		}
 		return v, err
 	}
