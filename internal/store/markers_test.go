@@ -131,7 +131,7 @@ func (b box) hasMarkers(want int) {
 }
 
 var rollbacks = map[string]string{
-	"the directory is swapped": `rm -r "$state" && mv "$copy" "$state"`,
+	"the directory is swapped": `mv "$state" "$state.gone" && mv "$copy" "$state"`,
 	"copied over it":           `cp -a "$copy/." "$state"`,
 	"in the same inode":        `cat "$copy/bootd.db" >"$state/bootd.db" && touch -r "$copy/bootd.db" "$state/bootd.db"`,
 }
