@@ -6,7 +6,7 @@ import (
 	"testing"
 )
 
-var machine = Machine{MAC: MAC{0x52, 0x54, 0, 0xaa, 0xbb, 1}, Arch: AMD64, Server: "http://192.0.2.1:8080"}
+var machine = Machine{MAC: MAC{0x52, 0x54, 0, 0xaa, 0xbb, 1}, Arch: AMD64, Server: "http://198.18.0.1:8080"}
 
 func TestParseMAC(t *testing.T) {
 	for _, text := range []string{"52:54:00:aa:bb:01", "52-54-00-AA-BB-01", "5254.00aa.bb01", "525400AABB01"} {
@@ -37,16 +37,16 @@ func TestDecide(t *testing.T) {
 
 func TestInstallerScripts(t *testing.T) {
 	network := Network{
-		Address: netip.MustParsePrefix("192.0.2.11/24"), Gateway: netip.MustParseAddr("192.0.2.254"),
-		DNS: []netip.Addr{netip.MustParseAddr("192.0.2.53")}, Hostname: "cp0",
+		Address: netip.MustParsePrefix("198.18.0.11/24"), Gateway: netip.MustParseAddr("198.18.0.254"),
+		DNS: []netip.Addr{netip.MustParseAddr("198.18.0.53")}, Hostname: "cp0",
 	}
 	linux := Installer(machine, LiveImage{"/k", "/i", "/r"}, machine.Server+"/install/s", network)
 	ipxe, grub := linux.IPXE(machine.Server), linux.GRUB()
 	for _, arg := range []string{
-		"BOOTIF=01-52-54-00-aa-bb-01", "rd.net.timeout.carrier=60", "ip=192.0.2.11::192.0.2.254:255.255.255.0:cp0::none",
-		"nameserver=192.0.2.53", "coreos.live.rootfs_url=http://192.0.2.1:8080/r", "coreos.inst.install_dev=" + InstallDevice,
-		"coreos.inst.ignition_url=http://192.0.2.1:8080/install/s/config.ign",
-		"ignition.firstboot", "ignition.platform.id=metal", "ignition.config.url=http://192.0.2.1:8080/install/s/live.ign",
+		"BOOTIF=01-52-54-00-aa-bb-01", "rd.net.timeout.carrier=60", "ip=198.18.0.11::198.18.0.254:255.255.255.0:cp0::none",
+		"nameserver=198.18.0.53", "coreos.live.rootfs_url=http://198.18.0.1:8080/r", "coreos.inst.install_dev=" + InstallDevice,
+		"coreos.inst.ignition_url=http://198.18.0.1:8080/install/s/config.ign",
+		"ignition.firstboot", "ignition.platform.id=metal", "ignition.config.url=http://198.18.0.1:8080/install/s/live.ign",
 	} {
 		if !strings.Contains(ipxe, " "+arg+" ") || !strings.Contains(grub, " '"+arg+"'") {
 			t.Errorf("no %s in:\n%s\n%s", arg, ipxe, grub)
@@ -54,7 +54,7 @@ func TestInstallerScripts(t *testing.T) {
 	}
 	// A UEFI kernel panics unless initrd= has the image's name, and a slow port
 	// needs the downloads tried again.
-	for _, line := range []string{"kernel http://192.0.2.1:8080/k initrd=main ", "initrd --name main http://192.0.2.1:8080/i || goto again"} {
+	for _, line := range []string{"kernel http://198.18.0.1:8080/k initrd=main ", "initrd --name main http://198.18.0.1:8080/i || goto again"} {
 		if !strings.Contains(ipxe, "\n"+line) {
 			t.Errorf("no %q in:\n%s", line, ipxe)
 		}

@@ -44,7 +44,7 @@ type Linux struct {
 type Machine struct {
 	MAC  MAC
 	Arch Arch
-	// Server is bootd's base URL, such as http://192.0.2.1:8080.
+	// Server is bootd's base URL, such as http://198.18.0.1:8080.
 	Server string
 	// VLAN is the tag of the network that it boots from, or 0 for an untagged port.
 	VLAN int

@@ -7,14 +7,14 @@ import (
 )
 
 func TestNetworkArguments(t *testing.T) {
-	address := netip.MustParsePrefix("192.0.2.11/24")
-	dns := []netip.Addr{netip.MustParseAddr("192.0.2.53")}
+	address := netip.MustParsePrefix("198.18.0.11/24")
+	dns := []netip.Addr{netip.MustParseAddr("198.18.0.53")}
 	members := []Port{{Name: "eth0", MAC: machine.MAC}, {Name: "eno2"}}
 	const plain = "BOOTIF=01-52-54-00-aa-bb-01 "
 	const bond = "ifname=bondport0:52:54:00:aa:bb:01 bond=bond0:bondport0,eno2:mode=802.3ad "
 	for want, network := range map[string]Network{
 		plain + "ip=dhcp": {Address: address, DNS: dns, VLAN: 100, MTU: 9000},
-		plain + "ip=192.0.2.11:::255.255.255.0:::none nameserver=192.0.2.53": {Address: address, DNS: dns, Bond: &Bond{Members: members}},
+		plain + "ip=198.18.0.11:::255.255.255.0:::none nameserver=198.18.0.53": {Address: address, DNS: dns, Bond: &Bond{Members: members}},
 		bond + "ip=bond0:none:9000:52:54:00:aa:bb:01 vlan=bond0.7:bond0 ip=bond0.7:dhcp:9000:52:54:00:aa:bb:01": {
 			VLAN: 7, MTU: 9000, Bond: &Bond{Members: members, Mode: "802.3ad", Early: true},
 		},
@@ -31,14 +31,14 @@ func TestNetworkArguments(t *testing.T) {
 }
 
 func TestTaggedPXEVLAN(t *testing.T) {
-	m, address := machine, netip.MustParsePrefix("192.0.2.11/24")
+	m, address := machine, netip.MustParsePrefix("198.18.0.11/24")
 	m.VLAN = 7
 	const link = "BOOTIF=01-52-54-00-aa-bb-01 rd.bootif=0 ifname=pxe0:52:54:00:aa:bb:01 ip=pxe0:none vlan=vlan7:pxe0 "
 	for want, linux := range map[string]Linux{
 		"bootd.vlan=7":                   BuiltinDiscovery(m, "/k", "/i"),
 		link + "ip=vlan7:dhcp bootd.url": KickstartDiscovery(m, "/tree", false),
-		link + "ip=192.0.2.11:::255.255.255.0::vlan7:none coreos.": Installer(m, LiveImage{}, "", Network{VLAN: 7, Address: address}),
-		link + "ip=vlan7:dhcp coreos.":                             Installer(m, LiveImage{}, "", Network{VLAN: 8, Address: address}),
+		link + "ip=198.18.0.11:::255.255.255.0::vlan7:none coreos.": Installer(m, LiveImage{}, "", Network{VLAN: 7, Address: address}),
+		link + "ip=vlan7:dhcp coreos.":                              Installer(m, LiveImage{}, "", Network{VLAN: 8, Address: address}),
 	} {
 		if got := strings.Join(linux.Args, " "); !strings.Contains(got, " "+want) {
 			t.Errorf("no %q in %s", want, got)

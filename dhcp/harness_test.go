@@ -34,8 +34,8 @@ const (
 )
 
 const (
-	self     = "192.0.2.1"
-	leased   = "192.0.2.100"
+	self     = "198.18.0.1"
+	leased   = "198.18.0.100"
 	relay    = "198.51.100.1"
 	everyone = "255.255.255.255:68"
 	nobody   = "0.0.0.0:68"
@@ -100,9 +100,9 @@ func newHandler() *handler {
 	return &handler{file: "ipxe.efi", fault: func() {}, lease: Lease{
 		Address:  netip.MustParsePrefix(leased + "/23"),
 		Duration: 800 * time.Second,
-		Gateway:  netip.MustParseAddr("192.0.2.254"),
-		DNS:      []netip.Addr{netip.MustParseAddr("192.0.2.53"), netip.MustParseAddr("192.0.2.54")},
-		NTP:      []netip.Addr{netip.MustParseAddr("192.0.2.123")},
+		Gateway:  netip.MustParseAddr("198.18.0.254"),
+		DNS:      []netip.Addr{netip.MustParseAddr("198.18.0.53"), netip.MustParseAddr("198.18.0.54")},
+		NTP:      []netip.Addr{netip.MustParseAddr("198.18.0.123")},
 		Hostname: "cp0",
 		Domain:   "example.com",
 	}}

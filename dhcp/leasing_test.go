@@ -8,8 +8,8 @@ import (
 )
 
 var settings = map[byte]string{
-	1: ip("255.255.254.0"), 3: ip("192.0.2.254"), 6: ip("192.0.2.53") + ip("192.0.2.54"),
-	12: "cp0", 15: "example.com", 42: ip("192.0.2.123"),
+	1: ip("255.255.254.0"), 3: ip("198.18.0.254"), 6: ip("198.18.0.53") + ip("198.18.0.54"),
+	12: "cp0", 15: "example.com", 42: ip("198.18.0.123"),
 }
 
 // times is a lease of 800 s, with T1 at 400 s and T2 at 700 s.
@@ -17,12 +17,12 @@ var times = map[byte]string{51: "\x00\x00\x03\x20", 58: "\x00\x00\x01\x90", 59: 
 
 func TestOfferHasTheLeaseAndItsSettings(t *testing.T) {
 	with(t, asServer, func(t *testing.T, r rig) {
-		got := r.ask(newPacket(discover).with(50, ip("192.0.2.7")), nobody, offer, everyone)
+		got := r.ask(newPacket(discover).with(50, ip("198.18.0.7")), nobody, offer, everyone)
 		got.header(leased, "0.0.0.0", "")
 		got.has(settings)
 		got.has(times)
 		got.lacks(50, 60, 67)
-		if asked := r.called(t, "Offer"); asked != (Request{MAC: testMAC, Address: netip.MustParseAddr("192.0.2.7")}) {
+		if asked := r.called(t, "Offer"); asked != (Request{MAC: testMAC, Address: netip.MustParseAddr("198.18.0.7")}) {
 			t.Errorf("asked %+v", asked)
 		}
 	})
@@ -48,7 +48,7 @@ func TestRequestInEachState(t *testing.T) {
 		relay    string
 	}{
 		"selecting":        {packet: newPacket(request).selecting(), from: nobody, to: everyone},
-		"stale ciaddr":     {packet: newPacket(request).selecting().ciaddr("192.0.2.9"), from: nobody, to: everyone},
+		"stale ciaddr":     {packet: newPacket(request).selecting().ciaddr("198.18.0.9"), from: nobody, to: everyone},
 		"init-reboot":      {packet: newPacket(request).with(50, ip(leased)), from: nobody, to: everyone},
 		"renewing":         {packet: newPacket(request).ciaddr(leased), from: leased + ":68", to: leased + ":68", renewing: true},
 		"rebinding, relay": {packet: newPacket(request).ciaddr(leased).giaddr(relay), from: relay + ":67", to: relay + ":67", renewing: true, relay: relay},
@@ -86,7 +86,7 @@ func TestRequestInEachState(t *testing.T) {
 
 func TestAnAddressThatWasNotAskedForIsNeverAcknowledged(t *testing.T) {
 	with(t, asServer, func(t *testing.T, r rig) {
-		r.ask(firmware(request, 7).with(50, ip("192.0.2.9")), nobody, nak, everyone).lacks(67)
+		r.ask(firmware(request, 7).with(50, ip("198.18.0.9")), nobody, nak, everyone).lacks(67)
 		r.called(t, "Grant")
 	})
 }
@@ -107,8 +107,8 @@ func TestHandlerErrorsMeanSilenceAndAWarning(t *testing.T) {
 func TestRequestForAnotherServer(t *testing.T) {
 	with(t, asServer, func(t *testing.T, r rig) {
 		for range 2 {
-			r.silent(firmware(request, 7).with(50, ip("192.0.2.9")).with(54, ip("192.0.2.2")), nobody)
-			if at := r.called(t, "Located").Address; at.String() != "192.0.2.9" {
+			r.silent(firmware(request, 7).with(50, ip("198.18.0.9")).with(54, ip("198.18.0.2")), nobody)
+			if at := r.called(t, "Located").Address; at.String() != "198.18.0.9" {
 				t.Errorf("located at %s", at)
 			}
 		}
@@ -128,7 +128,7 @@ func TestReleaseAndDecline(t *testing.T) {
 			if asked := r.called(t, method); asked.MAC != testMAC || asked.Address.String() != leased {
 				t.Errorf("%s(%+v)", method, asked)
 			}
-			r.silent(p.with(54, ip("192.0.2.2")), nobody)
+			r.silent(p.with(54, ip("198.18.0.2")), nobody)
 			r.called(t)
 		}
 	})
@@ -136,7 +136,7 @@ func TestReleaseAndDecline(t *testing.T) {
 
 func TestInformGetsSettingsAndNoLease(t *testing.T) {
 	with(t, asServer, func(t *testing.T, r rig) {
-		got := r.ask(newPacket(inform).ciaddr("192.0.2.9"), "192.0.2.9:68", ack, "192.0.2.9:68")
+		got := r.ask(newPacket(inform).ciaddr("198.18.0.9"), "198.18.0.9:68", ack, "198.18.0.9:68")
 		got.header("0.0.0.0", "0.0.0.0", "")
 		got.has(settings)
 		got.lacks(51, 58, 59)

@@ -29,7 +29,7 @@ func TestProxyNeverSpeaksToAClientThatIsNotBooting(t *testing.T) {
 
 func TestProxyOnlyListensToRequests(t *testing.T) {
 	with(t, asProxy, func(t *testing.T, r rig) {
-		for _, server := range []string{"192.0.2.2", self} {
+		for _, server := range []string{"198.18.0.2", self} {
 			r.silent(firmware(request, 7).with(50, ip(leased)).with(54, ip(server)), nobody)
 			if at := r.called(t, "Located").Address; at.String() != leased {
 				t.Errorf("located at %s", at)

@@ -14,7 +14,7 @@ func inBothModes(t *testing.T, test func(*testing.T, rig)) {
 
 func TestHTTPBootGetsItsOwnClassAndAURL(t *testing.T) {
 	inBothModes(t, func(t *testing.T, r rig) {
-		r.file = "http://192.0.2.1:8080/ipxe/ipxe.efi"
+		r.file = "http://198.18.0.1:8080/ipxe/ipxe.efi"
 		got := r.ask(newPacket(discover).with(60, "HTTPClient:Arch:00016").with(93, "\x00\x10"), nobody, offer, everyone)
 		got.has(map[byte]string{60: "HTTPClient", 67: r.file + "\x00"})
 		got.lacks(43)
@@ -49,7 +49,7 @@ func TestRelayGetsEveryReplyWithItsOptionLast(t *testing.T) {
 	check := func(t *testing.T, r rig, p packet, kind byte) {
 		t.Helper()
 		// The relay's packet comes from its other side.
-		got := r.ask(p.giaddr(relay).with(82, info), "192.0.2.254:1067", kind, relay+":67")
+		got := r.ask(p.giaddr(relay).with(82, info), "198.18.0.254:1067", kind, relay+":67")
 		if !bytes.HasSuffix(bytes.TrimRight(got.raw, "\x00"), []byte("\x52\x06"+info+"\xff")) {
 			t.Errorf("type %d does not end in option 82: %x", kind, got.raw[240:])
 		}

@@ -23,7 +23,7 @@ const (
 // Server is the boot port.
 type Server struct {
 	Backend Backend
-	// URL is where machines reach this server, such as http://192.0.2.1:8080.
+	// URL is where machines reach this server, such as http://198.18.0.1:8080.
 	URL string
 	Log zerolog.Logger
 

@@ -61,7 +61,7 @@ func parseBMCAddress(s string) (string, error) {
 		_, err = strconv.ParseUint(u.Port(), 10, 16)
 	}
 	if err != nil || u.Hostname() == "" || strings.ContainsFunc(rest, unicode.IsSpace) {
-		return "", errors.New("is not a URL: write one such as ipmi://192.0.2.9:623 or redfish://192.0.2.9/redfish/v1/Systems/1")
+		return "", errors.New("is not a URL: write one such as ipmi://198.18.0.9:623 or redfish://198.18.0.9/redfish/v1/Systems/1")
 	}
 	return scheme + "://" + rest, nil
 }

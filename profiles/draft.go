@@ -58,7 +58,7 @@ func Draft(macs []boot.MAC, inv *inventory.Inventory) []byte {
 	if len(macs) > 0 {
 		fmt.Fprintf(&b, "#hostname: node-%x\n", macs[0][3:])
 	}
-	b.WriteString("#ip: 192.0.2.11\n")
+	b.WriteString("#ip: 198.18.0.11\n")
 	if inv != nil {
 		writeTPMKey(&b, inv.TPMFingerprint())
 		writeDisks(&b, inv.Disks)

@@ -84,7 +84,7 @@ func parseTangURL(s string) (string, error) {
 	}
 	u, err := url.Parse(s)
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || strings.ContainsAny(s, "?# ") {
-		return "", fmt.Errorf("%s is not a Tang server's URL: write one such as http://192.0.2.5:7500", yamlfile.Show(s))
+		return "", fmt.Errorf("%s is not a Tang server's URL: write one such as http://198.18.0.5:7500", yamlfile.Show(s))
 	}
 	// Clevis appends /adv to it.
 	return strings.TrimRight(u.String(), "/"), nil

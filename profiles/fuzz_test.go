@@ -41,7 +41,7 @@ func isFault(t *testing.T, err error, file string) bool {
 
 func FuzzSettings(f *testing.F) {
 	addExamples(f, "*.yaml", "groups/*.yaml")
-	f.Add([]byte("role: worker\nbmc: {address: 'ipmi://192.0.2.9:623', password_env: A}\nlabels: {a/b: c}\ntaints: ['a=b:NoSchedule']\nvars: {a: b}\n"))
+	f.Add([]byte("role: worker\nbmc: {address: 'ipmi://198.18.0.9:623', password_env: A}\nlabels: {a/b: c}\ntaints: ['a=b:NoSchedule']\nvars: {a: b}\n"))
 	f.Add([]byte("{role: master, rootDeviceHints: {hctl: '0:0:0:0', minSizeGigabytes: 100}}\r\n"))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		const groupFile = "profiles/groups/all.yaml"
@@ -71,7 +71,7 @@ func FuzzSettings(f *testing.F) {
 func FuzzPools(f *testing.F) {
 	f.Add("worker-{n:02}", uint16(7))
 	f.Add("1{n}1.Example.com.", uint16(10))
-	f.Add("192.0.2.21 - 192.0.2.60", uint16(39))
+	f.Add("198.18.0.21 - 198.18.0.60", uint16(39))
 	f.Add("0.0.0.1-255.255.255.254", uint16(65535))
 	f.Fuzz(func(t *testing.T, text string, index uint16) {
 		n := int(index) + 1

@@ -36,7 +36,7 @@ func TestKeysLayer(t *testing.T) {
 network: {vlan: 7, mtu: 9000, bond: {members: [eno1, 5254.00aa.bb02], mode: 1, options: {miimon: 50}}}
 labels: {Rack: a, gpu: no}
 taints: [a=1:NoSchedule, {key: b, effect: noexecute}]
-bmc: {address: IPMI://192.0.2.9, username: root, password_file: secrets/bmc, insecure: true}
+bmc: {address: IPMI://198.18.0.9, username: root, password_file: secrets/bmc, insecure: true}
 vars: {Size: 0010, x: low}`))
 	if err != nil {
 		t.Fatal(err)
@@ -46,14 +46,14 @@ vars: {Size: 0010, x: low}`))
 network: {vlan: none, bond: {early: true, options: {updelay: 200}}}
 labels: {gpu: yes, example.com/infra: }
 taints: a=2:NoSchedule
-bmc: {address: "redfish+http://192.0.2.9:8000/redfish/v1/Systems/1", password_env: PW, insecure: false}
+bmc: {address: "redfish+http://198.18.0.9:8000/redfish/v1/Systems/1", password_env: PW, insecure: false}
 vars: {x: ""}`, groups)
 	want := Profile{File: named, MACs: got.MACs, Role: got.Role, Hostname: got.Hostname, Waived: []Check{CheckCPULevel, CheckDNS},
 		Network: Network{MTU: 9000, Bond: &Bond{Members: []string{"eno1", "52:54:00:aa:bb:02"}, Mode: "active-backup", Early: true,
 			Options: map[string]string{"miimon": "50", "updelay": "200"}}},
 		Labels: map[string]string{"Rack": "a", "gpu": "yes", "example.com/infra": ""},
 		Taints: []Taint{{"b", "", "NoExecute"}, {"a", "2", "NoSchedule"}},
-		BMC:    BMC{Address: "redfish+http://192.0.2.9:8000/redfish/v1/Systems/1", Username: "root", PasswordEnv: "PW"},
+		BMC:    BMC{Address: "redfish+http://198.18.0.9:8000/redfish/v1/Systems/1", Username: "root", PasswordEnv: "PW"},
 		Vars:   map[string]string{"Size": "0010", "x": ""}}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got  %+v\nwant %+v", got, want)
@@ -103,7 +103,7 @@ func TestKeyFaults(t *testing.T) {
 	}
 	for text, want := range map[string]string{
 		"hostname: w": "name every member the same", "hostname: w_{n}": "not a hostname", "hostname: w{n}-{n}": "write one {n}",
-		"ip: 192.0.2.21-60": "two whole addresses", "ip: 192.0.2.9-192.0.2.1": "ends before it starts",
+		"ip: 198.18.0.21-60": "two whole addresses", "ip: 198.18.0.9-198.18.0.1": "ends before it starts",
 	} {
 		if _, err := ParseGroup("g.yaml", []byte(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %s", text, err, want)

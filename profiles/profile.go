@@ -104,8 +104,8 @@ type Taint struct {
 
 // BMC is how to reach a host's management controller. It holds no password.
 type BMC struct {
-	// Address is a URL such as redfish://192.0.2.9/redfish/v1/Systems/1 or
-	// ipmi://192.0.2.9.
+	// Address is a URL such as redfish://198.18.0.9/redfish/v1/Systems/1 or
+	// ipmi://198.18.0.9.
 	Address  string
 	Username string
 	// One of these says where the password is. A relative file starts at the

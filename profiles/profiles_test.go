@@ -35,14 +35,14 @@ func TestEveryKey(t *testing.T) {
 	got := effective(t, "profiles/a.yaml", `MAC: [5254.00AA.BB01, 525400aabb02]
 role: Master
 hostname: CP0.example.com
-ip: 192.0.2.11/24
+ip: 198.18.0.11/24
 ip_from: DHCP
 disk: {serial: 0012, path: /dev/disk/by-path/pci-0000:00:17.0-ata-1}
 overwrite: yes
 adopt: true
 `, nil)
 	want := Profile{File: "profiles/a.yaml", MACs: []boot.MAC{mac1, mac2}, Role: boot.RoleControlPlane, Hostname: "cp0.example.com",
-		IP: netip.MustParseAddr("192.0.2.11"), IPFromDHCP: true, Disk: Disk{Path: "/dev/disk/by-path/pci-0000:00:17.0-ata-1", Serial: "0012"}, Overwrite: true, Adopt: true}
+		IP: netip.MustParseAddr("198.18.0.11"), IPFromDHCP: true, Disk: Disk{Path: "/dev/disk/by-path/pci-0000:00:17.0-ata-1", Serial: "0012"}, Overwrite: true, Adopt: true}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got  %+v\nwant %+v", got, want)
 	}
@@ -76,9 +76,9 @@ func TestFaults(t *testing.T) {
 		"hostname: LocalHost.localdomain":      "every machine's name",
 		"hostname: a_b":                        "not a hostname",
 		"hostname: \"a\\nb\"":                  "not a hostname",
-		"hostname: 192.0.2.1":                  "not a hostname",
+		"hostname: 198.18.0.1":                 "not a hostname",
 		"hostname: " + strings.Repeat("a", 64): "longer than 63",
-		"ip: 192.0.2.011":                      "without leading zeros",
+		"ip: 198.18.0.011":                     "without leading zeros",
 		"disk: sda":                            "not a path under /dev",
 		"disk: /dev/../etc/passwd":             "not a path under /dev",
 		"disk: /dev/nvme0n1p2":                 "is a partition",
@@ -96,7 +96,7 @@ func TestFaults(t *testing.T) {
 	if _, err := ParseHost("a.yaml", []byte("role: worker")); err == nil || !strings.Contains(err.Error(), "names no MAC") {
 		t.Errorf("got %v", err)
 	}
-	for _, text := range []string{"ip: 192.0.2.1", "hostname: a", "role: master"} {
+	for _, text := range []string{"ip: 198.18.0.1", "hostname: a", "role: master"} {
 		if _, err := ParseGroup("worker.yaml", []byte(text)); err == nil {
 			t.Errorf("the worker group may not say %s", text)
 		}
@@ -197,8 +197,8 @@ func FuzzDraftKeepsMachineTextInert(f *testing.F) {
 }
 
 func TestEdit(t *testing.T) {
-	change := Change{Role: "master", Hostname: "007", IP: netip.MustParseAddr("192.0.2.11"), Disk: Disk{Serial: "a: #b"}}
-	const added = "hostname: \"007\"\nip: 192.0.2.11\n"
+	change := Change{Role: "master", Hostname: "007", IP: netip.MustParseAddr("198.18.0.11"), Disk: Disk{Serial: "a: #b"}}
+	const added = "hostname: \"007\"\nip: 198.18.0.11\n"
 	for before, want := range map[string]string{
 		"": "role: control-plane\n" + added + "disk: {serial: \"a: #b\"}\n",
 		"# rack 4\nRole: wroker # for now\ndisk:\n  path: /dev/sda\nadopt: true": "# rack 4\nrole: control-plane  # for now\ndisk: {serial: \"a: #b\"}\nadopt: true\n" + added,

@@ -86,8 +86,8 @@ func TestEditKeepsTheOtherKeys(t *testing.T) {
 }
 
 func TestEncrypt(t *testing.T) {
-	const server = "{url: 'HTTP://192.0.2.5:7500/', thumbprint: " + thumbprint + "}"
-	tang := []Tang{{URL: "http://192.0.2.5:7500", Thumbprint: thumbprint}}
+	const server = "{url: 'HTTP://198.18.0.5:7500/', thumbprint: " + thumbprint + "}"
+	tang := []Tang{{URL: "http://198.18.0.5:7500", Thumbprint: thumbprint}}
 	for text, want := range map[string]Encrypt{
 		"": {TPM2: true}, "encrypt: none": {}, "encrypt: off": {},
 		"encrypt: {tang: [" + server + "]}":           {Tang: tang},

@@ -16,7 +16,7 @@ import (
 func TestBootDeviceIsWhatButaneWouldGive(t *testing.T) {
 	disks := []string{"/dev/disk/by-id/a", "/dev/disk/by-id/b: {c}"}
 	const mirror = `mirror: {devices: [/dev/disk/by-id/a, "/dev/disk/by-id/b: {c}"]}`
-	tang := []profiles.Tang{{URL: "http://192.0.2.5", Thumbprint: "one"}, {URL: "http://192.0.2.6", Thumbprint: "two"}}
+	tang := []profiles.Tang{{URL: "http://198.18.0.5", Thumbprint: "one"}, {URL: "http://198.18.0.6", Thumbprint: "two"}}
 	for _, c := range []struct {
 		arch    boot.Arch
 		mirror  []string
@@ -26,7 +26,7 @@ func TestBootDeviceIsWhatButaneWouldGive(t *testing.T) {
 		{boot.AMD64, nil, profiles.Encrypt{}, ""},
 		{boot.AMD64, disks, profiles.Encrypt{}, "layout: x86_64, " + mirror},
 		{boot.ARM64, disks, profiles.Encrypt{TPM2: true}, "layout: aarch64, luks: {tpm2: true}, " + mirror},
-		{boot.AMD64, nil, profiles.Encrypt{Tang: tang}, `luks: {tang: [{url: "http://192.0.2.5", thumbprint: one}, {url: "http://192.0.2.6", thumbprint: two}]}`},
+		{boot.AMD64, nil, profiles.Encrypt{Tang: tang}, `luks: {tang: [{url: "http://198.18.0.5", thumbprint: one}, {url: "http://198.18.0.6", thumbprint: two}]}`},
 	} {
 		fragment, err := BootDevice(c.arch, c.mirror, c.encrypt)
 		if err != nil {

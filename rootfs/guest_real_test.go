@@ -77,7 +77,7 @@ func TestNetworkManagerBringsUpTheKeyfiles(t *testing.T) {
 	out, err := exec.CommandContext(ctx, "qemu-system-x86_64", args...).CombinedOutput()
 	for _, want := range []string{
 		"bond0 52:54:00:aa:bb:01 9000 ",
-		"bond0.100 52:54:00:aa:bb:01 9000 192.0.2.11/24",
+		"bond0.100 52:54:00:aa:bb:01 9000 198.18.0.11/24",
 		"vlan200 52:54:00:aa:bb:03 1500 198.51.100.11/24",
 		"profiles bootd bootd-bond bootd-port0 bootd-port1 bootd-vlan bootd-vlan",
 		"failover 52:54:00:aa:bb:01",

@@ -47,7 +47,7 @@ func expectFile(t *testing.T, config types.Config, path string, mode int, text s
 
 func TestLiveConfig(t *testing.T) {
 	live := Live{
-		InstallURL: "http://192.0.2.1:8080/install/s3cret", AgentURL: "http://192.0.2.1:8080/agent/amd64",
+		InstallURL: "http://198.18.0.1:8080/install/s3cret", AgentURL: "http://198.18.0.1:8080/agent/amd64",
 		AgentSHA512: sha512.Sum512([]byte("agent")), SSHKeys: []string{"ssh-ed25519 AAAA", "ssh-ed25519 AAAA"},
 	}
 	data, err := LiveConfig(live)

@@ -14,14 +14,14 @@ func commands(kickstart []byte) []string {
 func TestKickstartLocksEveryAccountWithoutKeys(t *testing.T) {
 	want := []string{"sshpw --username=install --lock x", "sshpw --username=root --lock x"}
 	for _, keys := range [][]string{nil, {"", " \n"}} {
-		if got := commands(Kickstart("http://192.0.2.1:8080", keys)); !slices.Equal(got, want) {
+		if got := commands(Kickstart("http://198.18.0.1:8080", keys)); !slices.Equal(got, want) {
 			t.Errorf("got %q", got)
 		}
 	}
 }
 
 func TestKickstartKeysStayText(t *testing.T) {
-	got := commands(Kickstart("http://192.0.2.1:8080", []string{
+	got := commands(Kickstart("http://198.18.0.1:8080", []string{
 		"ssh-ed25519 AAAA a@b\n",
 		"ssh-ed25519 AAAA a@b",
 		"ssh-ed25519 BBBB it's \"#$(x)\" %s\\",

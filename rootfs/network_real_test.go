@@ -78,7 +78,7 @@ func (p profile) expect(t *testing.T, pairs ...string) {
 func (p profile) expectAddress(t *testing.T, static bool) {
 	t.Helper()
 	if static {
-		p.expect(t, "ipv4.method=manual", "ipv4.may-fail=false", "ipv4.address1=192.0.2.11/24,192.0.2.254", "ipv4.dns=192.0.2.53;192.0.2.54;")
+		p.expect(t, "ipv4.method=manual", "ipv4.may-fail=false", "ipv4.address1=198.18.0.11/24,198.18.0.254", "ipv4.dns=198.18.0.53;198.18.0.54;")
 	} else {
 		p.expect(t, "ipv4.method=auto", "ipv4.may-fail=false", "ipv4.address1=")
 	}
@@ -92,8 +92,8 @@ func eachNetwork(t *testing.T, test func(t *testing.T, n boot.Network, mtu strin
 	for mix := range 16 {
 		n, mtu := boot.Network{Hostname: "cp0"}, ""
 		if mix&1 != 0 {
-			n.Address, n.Gateway = netip.MustParsePrefix("192.0.2.11/24"), netip.MustParseAddr("192.0.2.254")
-			n.DNS = []netip.Addr{netip.MustParseAddr("192.0.2.53"), netip.MustParseAddr("192.0.2.54")}
+			n.Address, n.Gateway = netip.MustParsePrefix("198.18.0.11/24"), netip.MustParseAddr("198.18.0.254")
+			n.DNS = []netip.Addr{netip.MustParseAddr("198.18.0.53"), netip.MustParseAddr("198.18.0.54")}
 		}
 		if mix&2 != 0 {
 			n.VLAN = 100
@@ -170,11 +170,11 @@ func (nm networkManager) generated(t *testing.T, n boot.Network) map[string]prof
 }
 
 func machineOn(vlan int) boot.Machine {
-	return boot.Machine{MAC: nicMAC(1), Server: "http://192.0.2.1:8080", VLAN: vlan}
+	return boot.Machine{MAC: nicMAC(1), Server: "http://198.18.0.1:8080", VLAN: vlan}
 }
 
 func installer(vlan int, n boot.Network) boot.Linux {
-	return boot.Installer(machineOn(vlan), boot.LiveImage{}, "http://192.0.2.1:8080/install/s", n)
+	return boot.Installer(machineOn(vlan), boot.LiveImage{}, "http://198.18.0.1:8080/install/s", n)
 }
 
 func (nm networkManager) generatedFor(t *testing.T, linux boot.Linux) map[string]profile {
@@ -246,11 +246,11 @@ func TestBondWithoutThePXENICAndWithAnARPTarget(t *testing.T) {
 	nm := unpackNetworkManager(t)
 	n := boot.Network{Bond: &boot.Bond{
 		Members: []boot.Port{{MAC: nicMAC(2)}, {MAC: nicMAC(3)}}, Mode: "active-backup", Early: true,
-		Options: map[string]string{"arp_interval": "200", "arp_ip_target": "192.0.2.1"},
+		Options: map[string]string{"arp_interval": "200", "arp_ip_target": "198.18.0.1"},
 	}}
 	installed, early := nm.parsed(t, n), nm.generated(t, n)
 	for _, bond := range []profile{installed["bootd-bond"], early["bond0"]} {
-		bond.expect(t, "bond.mode=active-backup", "bond.miimon=", "bond.arp_interval=200", "bond.arp_ip_target=192.0.2.1")
+		bond.expect(t, "bond.mode=active-backup", "bond.miimon=", "bond.arp_interval=200", "bond.arp_ip_target=198.18.0.1")
 	}
 	for _, pxe := range []profile{installed["bootd-pxe"], early["52:54:00:aa:bb:01"]} {
 		pxe.expect(t, "ethernet.mac-address=52:54:00:aa:bb:01", "ipv4.method=disabled", "ipv6.method=disabled")
@@ -262,7 +262,7 @@ func TestBondOptionsAreRefusedAsNetworkManagerRefusesThem(t *testing.T) {
 	for _, mode := range []string{"balance-rr", "active-backup", "802.3ad", "balance-tlb", "balance-alb"} {
 		for _, options := range []string{
 			"miimon=100 lacp_rate=fast", "miimon=100 lacp_rate=slow", "miimon=100 primary=eno1", "miimon=100 updelay=200",
-			"miimon=0 downdelay=200", "arp_interval=100", "miimon=100 arp_ip_target=192.0.2.1", "arp_interval=100 arp_ip_target=192.0.2.1",
+			"miimon=0 downdelay=200", "arp_interval=100", "miimon=100 arp_ip_target=198.18.0.1", "arp_interval=100 arp_ip_target=198.18.0.1",
 			"miimon=100 peer_notif_delay=150", "miimon=100 peer_notif_delay=200", "miimon=100 num_grat_arp=1 num_unsol_na=2",
 		} {
 			bond := boot.Bond{Members: []boot.Port{{MAC: nicMAC(1)}}, Mode: mode, Options: map[string]string{}}

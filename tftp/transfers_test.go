@@ -13,7 +13,7 @@ func TestAdmission(t *testing.T) {
 		ts := newTransfers(100)
 		admit := func(port int, want error) *transfer {
 			t.Helper()
-			asked := &transfer{client: netip.AddrPortFrom(netip.MustParseAddr("192.0.2.1"), uint16(port)), name: "ipxe.efi"}
+			asked := &transfer{client: netip.AddrPortFrom(netip.MustParseAddr("198.18.0.1"), uint16(port)), name: "ipxe.efi"}
 			if err := ts.admit(asked, time.Now()); !errors.Is(err, want) {
 				t.Fatalf("port %d: admit = %v, want %v", port, err, want)
 			}

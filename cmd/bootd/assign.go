@@ -28,8 +28,8 @@ func (a *app) assignCommand() *cobra.Command {
 			"ROLE is bootstrap, control-plane, worker, discovery or ignore. With one of the first three, a machine installs as\n" +
 			"soon as its checks pass: to an empty disk only, unless it has an order or a file says `overwrite: true`.\n" +
 			"On a terminal, an assignment that would destroy data shows its plan and asks first.",
-		Example: "  bootd assign 52:54:00:aa:bb:01 control-plane --hostname cp0 --ip 192.0.2.11 --disk S4EVNF0M\n" +
-			"  bootd assign 192.0.2.104 192.0.2.105 --group gpu",
+		Example: "  bootd assign 52:54:00:aa:bb:01 control-plane --hostname cp0 --ip 198.18.0.11 --disk S4EVNF0M\n" +
+			"  bootd assign 198.18.0.104 198.18.0.105 --group gpu",
 	}
 	var f assignFlags
 	cmd.Flags().StringVar(&f.role, "role", "", "the role, in place of ROLE")
@@ -100,7 +100,7 @@ func (f assignFlags) read(args []string) (names []string, change admin.Assignmen
 	}
 	if f.ip != "" {
 		if change.IP, err = netip.ParseAddr(f.ip); err != nil {
-			return nil, change, fmt.Errorf("--ip %q is not an address such as 192.0.2.11", f.ip)
+			return nil, change, fmt.Errorf("--ip %q is not an address such as 198.18.0.11", f.ip)
 		}
 	}
 	switch {

@@ -119,10 +119,10 @@ func TestJoiningAndTheReportAgainstARealAPIServer(t *testing.T) {
 	api.Stop()
 	api.Start()
 	kubelet := client("system:node:w0", "system:nodes")
-	request("wrong", kubelet, "kubelet-serving", "server auth", w0.Address.AsSlice(), net.IPv4(192, 0, 2, 9))
+	request("wrong", kubelet, "kubelet-serving", "server auth", w0.Address.AsSlice(), net.IPv4(198, 18, 0, 9))
 	request("serving", kubelet, "kubelet-serving", "server auth", w0.Address.AsSlice())
 	site.Eventually("the serving CSR is approved", func() bool { return approved("serving") })
-	shows("cluster status", "the address 192.0.2.9 is not that of w0")
+	shows("cluster status", "the address 198.18.0.9 is not that of w0")
 	if approved("wrong") {
 		t.Error("approved another host's address")
 	}

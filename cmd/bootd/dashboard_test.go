@@ -24,9 +24,9 @@ func TestDashboardPrintsALinkThatSignsIn(t *testing.T) {
 
 func TestOnlyLoopbackNeedsATunnel(t *testing.T) {
 	for url, want := range map[string]string{
-		"http://127.0.0.1:8081":  "8081:127.0.0.1:8081",
-		"https://[::1]:9000":     "[::1]:9000:[::1]:9000",
-		"https://192.0.2.1:8081": "",
+		"http://127.0.0.1:8081":   "8081:127.0.0.1:8081",
+		"https://[::1]:9000":      "[::1]:9000:[::1]:9000",
+		"https://198.18.0.1:8081": "",
 	} {
 		if got := tunnelTo(url); got != want {
 			t.Errorf("%s: got %q, want %q", url, got, want)

@@ -49,7 +49,7 @@ func (a *app) exportDHCPCommand(format, short, usualPath string) *cobra.Command 
 	options := &export.Options{}
 	cmd := a.exportFileCommand(format, short, usualPath, options)
 	cmd.Long = short + exportDHCPHelp
-	cmd.Example += "\n  bootd export " + format + " --mode off --range 192.0.2.100-192.0.2.199"
+	cmd.Example += "\n  bootd export " + format + " --mode off --range 198.18.0.100-198.18.0.199"
 	cmd.Flags().StringVar((*string)(&options.Mode), "mode", "", "bootd's dhcp.mode beside this server: proxy or off (default: proxy if it is now, else off)")
 	cmd.Flags().StringSliceVar(&options.Ranges, "range", nil, "a pool for machines without a reservation, as `FIRST-LAST`; one for each subnet")
 	return cmd

@@ -18,7 +18,7 @@ func fullInventory() *inventory.Inventory {
 		CPU:         inventory.CPU{Architecture: "x86_64", Model: "Xeon", Cores: 8, Threads: 16, Level: 3},
 		MemoryBytes: 64 << 30,
 		GPUs:        []inventory.GPU{{PCIAddress: "0000:17:00.0", ID: "10de:20b5", Vendor: "NVIDIA"}},
-		TPM:         "2.0", BMCAddress: "192.0.2.77", Time: time.Date(2026, 3, 4, 5, 6, 7, 0, time.Local),
+		TPM:         "2.0", BMCAddress: "198.18.0.77", Time: time.Date(2026, 3, 4, 5, 6, 7, 0, time.Local),
 		Errors: []string{"interface eth2: it is not up"},
 		Interfaces: []inventory.Interface{
 			{
@@ -69,7 +69,7 @@ Hardware
   Memory    64.0 GiB
   GPU       NVIDIA 10de:20b5 at 0000:17:00.0
   TPM       2.0
-  BMC       192.0.2.77
+  BMC       198.18.0.77
   Clock     2026-03-04 05:06:07 when it was read
   Unread    interface eth2: it is not up
 

@@ -138,8 +138,8 @@ func TestInitAndCheck(t *testing.T) {
 	sh.ok("check --json", `"profiles": []`, `"problems": []`)
 	sh.ok("assets list --json", "[]")
 
-	sh.write("profiles/5254.00AA.BB01.yaml", "role: master\nip: 192.0.2.11\ndisk: /dev/sda\n")
-	sh.ok("check --json", `"mac": "52:54:00:aa:bb:01"`, `"role": "control-plane"`, `"hostname": "control-plane-aabb01"`, `"ip": "192.0.2.11"`, "/dev/sda")
+	sh.write("profiles/5254.00AA.BB01.yaml", "role: master\nip: 198.18.0.11\ndisk: /dev/sda\n")
+	sh.ok("check --json", `"mac": "52:54:00:aa:bb:01"`, `"role": "control-plane"`, `"hostname": "control-plane-aabb01"`, `"ip": "198.18.0.11"`, "/dev/sda")
 
 	sh.write("profiles/other.yaml", "role: worker\nmac: nonsense\n")
 	sh.write("bootd.yaml", "nic: eth1\n")

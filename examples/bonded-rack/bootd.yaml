@@ -2,13 +2,13 @@
 # nodes are on VLAN 100, 198.51.100.0/24, whose router relays DHCP to bootd.
 interface: eth1
 network:
-  cidr: 192.0.2.0/24
-  gateway: 192.0.2.254
+  cidr: 198.18.0.0/24
+  gateway: 198.18.0.254
   # Your own server, which needs the cluster's records. Leave it out to use bootd's.
-  dns: [192.0.2.53]
+  dns: [198.18.0.53]
 dhcp:
   mode: server
-  range: 192.0.2.100-192.0.2.199
+  range: 198.18.0.100-198.18.0.199
   subnets:
     - {cidr: 198.51.100.0/24, gateway: 198.51.100.254}
 # Add the line from your ~/.ssh/id_ed25519.pub to log in to machines.

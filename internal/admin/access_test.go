@@ -16,17 +16,17 @@ import (
 const token = "3c1f0a9e77b24d5e8a61"
 
 func TestForeignRequestsAreRefused(t *testing.T) {
-	s := prepare(t, "admin: {names: [Boot.example.com, 192.0.2.7]}\n")
+	s := prepare(t, "admin: {names: [Boot.example.com, 198.18.0.7]}\n")
 	s.Start()
 	for _, headers := range [][]string{
 		{"Host: localhost:9000", "Origin: http://localhost:9000", "Sec-Fetch-Site: same-origin"}, // through ssh -L
-		{"Host: 127.0.0.1:9000"}, {"Host: [::1]:9000"}, {"Host: LOCALHOST."}, {"Host: 192.0.2.7:80"},
+		{"Host: 127.0.0.1:9000"}, {"Host: [::1]:9000"}, {"Host: LOCALHOST."}, {"Host: 198.18.0.7:80"},
 		{"Host: boot.example.com", "Origin: https://boot.example.com"}, // through a proxy
 	} {
 		s.expect(200, "GET /api/v1/hosts", "", headers...)
 	}
 	for _, header := range []string{
-		"Host: other.example", "Host: localhost.other.example", "Host: 127.0.0.1.other.example", "Host: 192.0.2.9",
+		"Host: other.example", "Host: localhost.other.example", "Host: 127.0.0.1.other.example", "Host: 198.18.0.9",
 		"Origin: http://other.example", "Origin: null", "Origin: http://localhost:3000", "Origin: " + s.AdminURL + "0",
 		"Sec-Fetch-Site: cross-site", "Sec-Fetch-Site: same-site",
 	} {

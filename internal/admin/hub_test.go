@@ -14,7 +14,7 @@ import (
 
 func hubOf(tb testing.TB, hosts int) *hub {
 	dir := tb.TempDir()
-	cfg := &config.Config{Address: netip.MustParseAddr("192.0.2.1")}
+	cfg := &config.Config{Address: netip.MustParseAddr("198.18.0.1")}
 	state := core.ReadOnly(dir, cfg, nil, time.Now)
 	f := state.Fleet
 	for i := range hosts {

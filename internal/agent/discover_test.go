@@ -57,7 +57,7 @@ func TestDiscover(t *testing.T) {
 
 func TestDiscoverNamesAMissingKernelArgument(t *testing.T) {
 	r := newRig(t)
-	for want, cmdline := range map[string]string{"bootd.url": "BOOTIF=01-52-54-00-aa-bb-01", "BOOTIF": "bootd.url=http://192.0.2.1 BOOTIF=01-52"} {
+	for want, cmdline := range map[string]string{"bootd.url": "BOOTIF=01-52-54-00-aa-bb-01", "BOOTIF": "bootd.url=http://198.18.0.1 BOOTIF=01-52"} {
 		r.put("/proc/cmdline", cmdline)
 		if _, err := r.announceURL(); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s named", err, want)

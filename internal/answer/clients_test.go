@@ -14,7 +14,7 @@ import (
 	"github.com/bootd/bootd/inventory"
 )
 
-const proxySite = "network: {gateway: 192.0.2.254, dns: 192.0.2.53}\ndhcp: {subnets: [{cidr: 198.51.100.0/24, gateway: 198.51.100.1}]}\n"
+const proxySite = "network: {gateway: 198.18.0.254, dns: 198.18.0.53}\ndhcp: {subnets: [{cidr: 198.51.100.0/24, gateway: 198.51.100.1}]}\n"
 
 func TestWhoGetsAnInstallScript(t *testing.T) {
 	for name, c := range map[string]struct {
@@ -23,10 +23,10 @@ func TestWhoGetsAnInstallScript(t *testing.T) {
 		// want is in the script, or in the refusal.
 		want string
 	}{
-		"the reservation":           {proxySite, addr("192.0.2.101"), "/install/"},
+		"the reservation":           {proxySite, addr("198.18.0.101"), "/install/"},
 		"the neighbour":             {proxySite, linkAddress(reservedMAC), "/install/"},
 		"another neighbour":         {proxySite, linkAddress(strangerMAC), "is at the MAC " + strangerMAC.String()},
-		"the box":                   {proxySite, addr("192.0.2.1"), "bootd's own"},
+		"the box":                   {proxySite, addr("198.18.0.1"), "bootd's own"},
 		"a network that is listed":  {proxySite, addr("198.51.100.7"), boot.ServerArg},
 		"one that is not":           {proxySite, addr("203.0.113.7"), "dhcp.subnets"},
 		"no lease from this server": {siteFiles["bootd.yaml"], addr("198.51.100.7"), "has not leased"},

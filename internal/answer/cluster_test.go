@@ -38,7 +38,7 @@ func newCluster(t *testing.T) *rig {
 }
 
 func (r *rig) assign(n byte, profile string) {
-	r.write("profiles/"+node(n).Dashes()+".yaml", fmt.Sprintf("%sip: 192.0.2.%d\n", profile, 10+n))
+	r.write("profiles/"+node(n).Dashes()+".yaml", fmt.Sprintf("%sip: 198.18.0.%d\n", profile, 10+n))
 	r.crash()
 }
 
@@ -108,7 +108,7 @@ func TestThenWorkerReachesOnlyThisClustersBootstrapStamp(t *testing.T) {
 
 			c.change(&disk)
 			answer, err := r.guardWith(node(0), disk)
-			if (err == nil) != c.wipes || c.wipes && (answer.Stamp.Role != "worker" || answer.Stamp.IP != "192.0.2.10") {
+			if (err == nil) != c.wipes || c.wipes && (answer.Stamp.Role != "worker" || answer.Stamp.IP != "198.18.0.10") {
 				t.Fatalf("got %+v, %v", answer, err)
 			}
 			if !c.wipes {
@@ -161,9 +161,9 @@ func TestNames(t *testing.T) {
 		}
 	}
 	for name, want := range map[string]string{
-		"api.okd.example.com": "[192.0.2.1] true", "api-int.okd.example.com": "[192.0.2.1] true",
-		"a.b.apps.okd.example.com": "[192.0.2.1] true", "shop.example.org": "[192.0.2.1] true",
-		"cp1.okd.example.com": "[192.0.2.11] true", "worker-000002.okd.example.com": "[" + leased.String() + "] true",
+		"api.okd.example.com": "[198.18.0.1] true", "api-int.okd.example.com": "[198.18.0.1] true",
+		"a.b.apps.okd.example.com": "[198.18.0.1] true", "shop.example.org": "[198.18.0.1] true",
+		"cp1.okd.example.com": "[198.18.0.11] true", "worker-000002.okd.example.com": "[" + leased.String() + "] true",
 		"nobody.okd.example.com": "[] true", "okd.example.com": "[] true",
 		"cp1": "[] false", "www.example.com": "[] false", "notokd.example.com": "[] false",
 	} {
@@ -174,17 +174,17 @@ func TestNames(t *testing.T) {
 	r.install(node(1))
 	r.assign(1, "role: master\nhostname: renamed\n")
 	r.assign(2, "role: master\nhostname: second\n")
-	resolves("cp1.okd.example.com", "[192.0.2.11] true")
-	resolves("second.okd.example.com", "[192.0.2.12] true")
+	resolves("cp1.okd.example.com", "[198.18.0.11] true")
+	resolves("second.okd.example.com", "[198.18.0.12] true")
 	resolves("cp2.okd.example.com", "[] true")
-	if got := (Names{r.Answers}).Reverse(addr("192.0.2.11")); fmt.Sprint(got) != "[cp1.okd.example.com]" {
+	if got := (Names{r.Answers}).Reverse(addr("198.18.0.11")); fmt.Sprint(got) != "[cp1.okd.example.com]" {
 		t.Errorf("PTR: %v", got)
 	}
 
 	r.stop()
 	r.write("state/bootd.db", strings.Repeat("damage", 10000))
 	r.start()
-	resolves("cp1.okd.example.com", "[192.0.2.11] true")
+	resolves("cp1.okd.example.com", "[198.18.0.11] true")
 	r.is(node(1), boot.StateInstalled, "")
 }
 
@@ -211,7 +211,7 @@ func TestAClusterHostOnAnotherVLANNeedsAnAddress(t *testing.T) {
 
 func TestOnlyAnotherVLANLeavesATaggedPXEVLAN(t *testing.T) {
 	r := newRig(t)
-	r.write("bootd.yaml", strings.Replace(siteFiles["bootd.yaml"], "network: {", "network: {vlan: 7, dns: 192.0.2.53, ", 1))
+	r.write("bootd.yaml", strings.Replace(siteFiles["bootd.yaml"], "network: {", "network: {vlan: 7, dns: 198.18.0.53, ", 1))
 	for _, c := range []struct {
 		named, vlan int
 		leased      bool
@@ -263,7 +263,7 @@ func TestBackends(t *testing.T) {
 	r.write("state/bootd.db", strings.Repeat("damage", 10000))
 	r.start()
 	has(config.MachineConfigPort, false, "[11 13]")
-	if admit := r.Pool(config.MachineConfigPort, nil).Admit; !admit(addr("192.0.2.11")) || admit(addr("192.0.2.12")) {
+	if admit := r.Pool(config.MachineConfigPort, nil).Admit; !admit(addr("198.18.0.11")) || admit(addr("198.18.0.12")) {
 		t.Error("without the database, port 22623 must admit this cluster's nodes, and no other's")
 	}
 }

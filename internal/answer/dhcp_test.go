@@ -40,15 +40,15 @@ var (
 
 var siteFiles = map[string]string{
 	"bootd.yaml": `
-network: {gateway: 192.0.2.100}
+network: {gateway: 198.18.0.100}
 dhcp:
   mode: server
-  range: 192.0.2.100-192.0.2.199
+  range: 198.18.0.100-198.18.0.199
   lease_time: 1h
   subnets: [{cidr: 198.51.100.0/24, range: 198.51.100.50-198.51.100.99, gateway: 198.51.100.1}]
 `,
 	"cluster/worker.ign":              `{"ignition":{"version":"3.2.0"}}`,
-	"profiles/02-00-00-00-00-01.yaml": "role: worker\nhostname: w0\nip: 192.0.2.101\n",
+	"profiles/02-00-00-00-00-01.yaml": "role: worker\nhostname: w0\nip: 198.18.0.101\n",
 	"profiles/02-00-00-00-00-02.yaml": "role: worker\n",
 	"profiles/02-00-00-00-00-03.yaml": "role: ignore\n",
 }
@@ -101,7 +101,7 @@ func (r *rig) write(name, contents string) {
 func (r *rig) start() {
 	cfg, err := config.Load(r.dir)
 	r.must(err)
-	r.must(cfg.Resolve([]netip.Prefix{netip.MustParsePrefix("192.0.2.1/24")}))
+	r.must(cfg.Resolve([]netip.Prefix{netip.MustParsePrefix("198.18.0.1/24")}))
 	bolt, agent := store.NewBolt(filepath.Join(r.dir, "state")), func(boot.Arch) ([]byte, error) { return nil, nil }
 	// The clock moves on once the files are read, so that they have settled.
 	var settling atomic.Int64
@@ -191,8 +191,8 @@ func TestBootFiles(t *testing.T) {
 		{Firmware: boot.BIOS}:                    "undionly.kpxe",
 		{Firmware: boot.UEFIAMD64}:               "ipxe.efi",
 		{Firmware: boot.UEFIARM64}:               "snp.efi",
-		{Firmware: boot.UEFIAMD64, HTTP: true}:   "http://192.0.2.1:8080/ipxe/ipxe.efi",
-		{Firmware: boot.BIOS, RunsScripts: true}: "http://192.0.2.1:8080/hosts/02-00-00-00-00-04/boot.ipxe",
+		{Firmware: boot.UEFIAMD64, HTTP: true}:   "http://198.18.0.1:8080/ipxe/ipxe.efi",
+		{Firmware: boot.BIOS, RunsScripts: true}: "http://198.18.0.1:8080/hosts/02-00-00-00-00-04/boot.ipxe",
 		{ArchCode: 6}:                            "",
 	} {
 		if got := r.bootFile(strangerMAC, &client); got != want {
@@ -206,14 +206,14 @@ func TestBootFiles(t *testing.T) {
 
 func TestLeases(t *testing.T) {
 	r := newRig(t)
-	if got := r.address(strangerMAC); got != addr("192.0.2.102") {
+	if got := r.address(strangerMAC); got != addr("198.18.0.102") {
 		t.Errorf("got %s, want the first address after the gateway and the reservation", got)
 	}
 	if _, err := r.Fleet.Host(strangerMAC); err == nil {
 		t.Error("a client that is not booting became a host")
 	}
 	l, err := r.lease(dhcp.Request{MAC: reservedMAC})
-	if err != nil || l.Address.String() != "192.0.2.101/24" || l.Hostname != "w0" || l.Duration != time.Hour {
+	if err != nil || l.Address.String() != "198.18.0.101/24" || l.Hostname != "w0" || l.Duration != time.Hour {
 		t.Errorf("got %+v, %v", l, err)
 	}
 
@@ -275,7 +275,7 @@ func TestAFullDiskStopsAllButReservations(t *testing.T) {
 	if err := r.guard(secret); !errors.Is(err, errDiskFull) {
 		t.Errorf("the guard got %v", err)
 	}
-	if r.address(reservedMAC) != addr("192.0.2.101") || r.bootFile(reservedMAC, uefi) != "" {
+	if r.address(reservedMAC) != addr("198.18.0.101") || r.bootFile(reservedMAC, uefi) != "" {
 		t.Error("a reserved host lost its address or got a boot file")
 	}
 
@@ -326,7 +326,7 @@ func TestAnInstallTurnsItsLeaseIntoAReservation(t *testing.T) {
 func TestTheInstallScriptGoesToTheLeaseHolderAlone(t *testing.T) {
 	r := newRig(t)
 	address := r.address(reservedMAC)
-	_, err := HTTP{r.Answers}.Script(reservedMAC, "", addr("192.0.2.66"))
+	_, err := HTTP{r.Answers}.Script(reservedMAC, "", addr("198.18.0.66"))
 	if refusal, ok := errors.AsType[*http.Refusal](err); !ok || refusal.Status != 403 {
 		t.Errorf("another address got %v", err)
 	}
@@ -373,13 +373,13 @@ func TestAnInstalledHostKeepsItsAddressWithoutTheDatabase(t *testing.T) {
 func TestAnOrderMovesNoRunningNode(t *testing.T) {
 	r := newRig(t)
 	r.install(reservedMAC)
-	r.write("profiles/02-00-00-00-00-01.yaml", "role: worker\nip: 192.0.2.12\n")
+	r.write("profiles/02-00-00-00-00-01.yaml", "role: worker\nip: 198.18.0.12\n")
 	r.crash()
 	r.must(r.reinstall(reservedMAC))
-	if got := r.address(reservedMAC); got != addr("192.0.2.101") {
+	if got := r.address(reservedMAC); got != addr("198.18.0.101") {
 		t.Errorf("the running node got %s", got)
 	}
-	if l, _ := r.lease(dhcp.Request{MAC: reservedMAC, Client: uefi}); l.Address.Addr() != addr("192.0.2.12") || r.address(reservedMAC) != addr("192.0.2.12") {
+	if l, _ := r.lease(dhcp.Request{MAC: reservedMAC, Client: uefi}); l.Address.Addr() != addr("198.18.0.12") || r.address(reservedMAC) != addr("198.18.0.12") {
 		t.Errorf("its firmware got %s, or its installer got another", l.Address)
 	}
 }
@@ -437,14 +437,14 @@ func TestAReservationOutlastsADatabaseThatIsReadLate(t *testing.T) {
 	r := newRig(t)
 	r.stop()
 	r.write("state/bootd.db", strings.Repeat("damage", 10000))
-	r.write("profiles/02-00-00-00-00-77.yaml", "role: worker\nhostname: late\nip: 192.0.2.77\n")
+	r.write("profiles/02-00-00-00-00-77.yaml", "role: worker\nhostname: late\nip: 198.18.0.77\n")
 	r.start()
 	r.must(os.Remove(filepath.Join(r.dir, "state", "bootd.db")))
 	// Nothing rescans the files here.
 	for r.Store.Down() != nil {
 		time.Sleep(10 * time.Millisecond)
 	}
-	if got := r.address(boot.MAC{2, 0, 0, 0, 0, 0x77}); got.String() != "192.0.2.77" {
+	if got := r.address(boot.MAC{2, 0, 0, 0, 0, 0x77}); got.String() != "198.18.0.77" {
 		t.Errorf("the host has %s", got)
 	}
 }

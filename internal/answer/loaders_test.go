@@ -69,7 +69,7 @@ func TestTheOperatorsOwnLoader(t *testing.T) {
 		{strangerMAC, dhcp.Client{Firmware: boot.BIOS}, "undionly.kpxe"},
 		{workerMAC, *uefi, "loaders/own.efi"},
 		{workerMAC, dhcp.Client{Firmware: boot.BIOS}, "loaders/own.kpxe"},
-		{workerMAC, dhcp.Client{Firmware: boot.UEFIARM64, HTTP: true}, "http://192.0.2.1:8080/ipxe/loaders/arm.efi"},
+		{workerMAC, dhcp.Client{Firmware: boot.UEFIARM64, HTTP: true}, "http://198.18.0.1:8080/ipxe/loaders/arm.efi"},
 		{reservedMAC, *uefi, ""},
 	} {
 		if got := r.bootFile(c.mac, &c.client); got != c.want {
@@ -156,7 +156,7 @@ func TestSecureBoot(t *testing.T) {
 			t.Errorf("%s: %q, %v", name, got, err)
 		}
 	}
-	if got, err := r.tftp(config, addr("192.0.2.66")); err == nil {
+	if got, err := r.tftp(config, addr("198.18.0.66")); err == nil {
 		t.Errorf("an address that the host has not leased got %q", got)
 	}
 	secret := r.secret(reservedMAC)
@@ -196,5 +196,5 @@ func TestWhatBootdWithholdsIsTheHostsReason(t *testing.T) {
 	if _, err := r.lease(dhcp.Request{MAC: late, Client: uefi}); err == nil {
 		t.Fatal("the pool has no end")
 	}
-	r.isStuck(late, "the rest of the pool 192.0.2.100-192.0.2.199 is kept for hosts with profiles")
+	r.isStuck(late, "the rest of the pool 198.18.0.100-198.18.0.199 is kept for hosts with profiles")
 }

@@ -29,11 +29,11 @@ func TestPort22623FollowsProfilesAndLeases(t *testing.T) {
 	r.write("profiles/two-nics.yaml", "mac: ["+node(8).String()+", "+node(9).String()+"]\nrole: worker\n")
 	r.assign(3, "role: worker\nnetwork: {vlan: 7}\n")
 	r.assign(4, "role: discovery\n")
-	r.admits(true, addr("192.0.2.10"), addr("192.0.2.11"), r.address(workerMAC), r.address(node(8)), r.address(node(9)), r.address(node(3)))
+	r.admits(true, addr("198.18.0.10"), addr("198.18.0.11"), r.address(workerMAC), r.address(node(8)), r.address(node(9)), r.address(node(3)))
 	stranger := r.address(strangerMAC)
-	r.admits(false, stranger, addr("192.0.2.1"), addr("192.0.2.14"), addr("192.0.2.77"), linkAddress(workerMAC))
+	r.admits(false, stranger, addr("198.18.0.1"), addr("198.18.0.14"), addr("198.18.0.77"), linkAddress(workerMAC))
 
-	r.admits(false, addr("192.0.2.14"))
+	r.admits(false, addr("198.18.0.14"))
 	entries := r.Timelines.Of(node(4))
 	if len(entries) != 1 || entries[0].Kind != timeline.KindDenied || entries[0].Repeats != 1 || !strings.Contains(entries[0].Text, "no profile with a role") {
 		t.Errorf("the timeline is %+v", entries)
@@ -54,10 +54,10 @@ func TestPort22623FollowsProfilesAndLeases(t *testing.T) {
 
 func TestPort22623FollowsAReinstallToANewAddress(t *testing.T) {
 	r := newRig(t)
-	old, next := addr("192.0.2.101"), addr("192.0.2.30")
+	old, next := addr("198.18.0.101"), addr("198.18.0.30")
 	r.install(reservedMAC)
 	profile := "profiles/" + reservedMAC.Dashes() + ".yaml"
-	r.write(profile, "role: worker\nhostname: w0\nip: 192.0.2.30\n")
+	r.write(profile, "role: worker\nhostname: w0\nip: 198.18.0.30\n")
 	r.crash()
 	r.admits(true, old, next)
 	r.must(r.reinstall(reservedMAC))
@@ -77,14 +77,14 @@ func TestPort22623TakesAnotherClustersHostOnlyWithAnOrder(t *testing.T) {
 	r := newCluster(t)
 	r.assign(3, "role: master\n")
 	_, _ = r.guardWith(node(2), inventory.Disk{Name: "vda", Stamp: &inventory.Stamp{InstallID: "x", Role: "control-plane", ClusterID: "theirs"}})
-	r.admits(false, addr("192.0.2.12"))
+	r.admits(false, addr("198.18.0.12"))
 	r.must(r.reinstall(node(2)))
-	r.admits(true, addr("192.0.2.12"))
+	r.admits(true, addr("198.18.0.12"))
 }
 
 func TestPort22623BesideAnotherDHCPServer(t *testing.T) {
 	r := newRig(t)
-	r.write("bootd.yaml", "network: {gateway: 192.0.2.100}\ndhcp: {mode: proxy, subnets: [{cidr: 198.51.100.0/24, gateway: 198.51.100.1}]}\n")
+	r.write("bootd.yaml", "network: {gateway: 198.18.0.100}\ndhcp: {mode: proxy, subnets: [{cidr: 198.51.100.0/24, gateway: 198.51.100.1}]}\n")
 	r.crash()
 	r.admits(true, linkAddress(workerMAC))
 	r.admits(false, linkAddress(strangerMAC), linkAddress(ignoredMAC))

@@ -430,7 +430,7 @@ func TestTheAgentSuitsTheKernelThatBooted(t *testing.T) {
 }
 
 func TestAProfilesOwnScriptIsServedOnce(t *testing.T) {
-	const script = "#!ipxe\nchain http://192.0.2.9/other\n"
+	const script = "#!ipxe\nchain http://198.18.0.9/other\n"
 	s, m := start(t)
 	s.StopClock()
 	s.Write("profiles/"+m.MAC.Dashes()+".ipxe", script)

@@ -10,7 +10,7 @@ import (
 // The loopback site hands out no addresses, as in proxy mode or with DHCP off, and
 // this machine is behind a router.
 func TestALookSpendsNoOrderAndMovesNoHost(t *testing.T) {
-	const script = "#!ipxe\nchain http://192.0.2.9/other\n"
+	const script = "#!ipxe\nchain http://198.18.0.9/other\n"
 	s, m := start(t)
 	m.Routed = true
 	url := s.URL + boot.ScriptPath(m.MAC)

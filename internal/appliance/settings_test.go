@@ -67,7 +67,7 @@ func TestABadFileKeepsTheLastGoodSettings(t *testing.T) {
 	}{
 		{write(usual + "install: {reboot: sometimes}\n"), "bootd.yaml:5: "},
 		{write(""), "bootd.yaml: is missing or empty"},
-		{write(strings.Replace(usual, "127.0.0.254", "192.0.2.254", 1)), "bootd.yaml:3: network.gateway"},
+		{write(strings.Replace(usual, "127.0.0.254", "198.18.0.254", 1)), "bootd.yaml:3: network.gateway"},
 		{write("# bootd's settings\n"), "bootd.yaml: is missing or empty"},
 		{write(usual + "kernel_args: [quiet"), "bootd.yaml:5: "},
 		{func() { must(t, os.Remove(filepath.Join(s.Dir, "bootd.yaml"))) }, "bootd.yaml: is missing or empty"},
@@ -102,7 +102,7 @@ func TestSomeKeysWaitForARestart(t *testing.T) {
 	s.Write("bootd.yaml", withCluster)
 	s.Start()
 	m, before := s.NewMachine(), status(t, s)
-	s.Write("bootd.yaml", "interface: nope0\ndhcp: {mode: server, range: 192.0.2.10-192.0.2.20}\nhttp: {port: 8090}\n"+
+	s.Write("bootd.yaml", "interface: nope0\ndhcp: {mode: server, range: 198.18.0.10-198.18.0.20}\nhttp: {port: 8090}\n"+
 		"admin: {listen: off, names: a.example, token_file: token, tls: {self_signed: true}}\ndiscovery: {image: kickstart}\nkernel_args: nomodeset\n")
 	awaitProblem(t, s, "a restart is due: the edit to `interface`, `dhcp.mode`")
 	awaitArgument(s, m, "nomodeset")

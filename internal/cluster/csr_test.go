@@ -47,7 +47,7 @@ func newCSRCase(signer string) *csrCase {
 	s.Spec.Groups = []string{"system:authenticated", "system:serviceaccounts", "system:serviceaccounts:openshift-machine-config-operator"}
 	if signer == servingSigner {
 		s.Spec.Username, s.Spec.Groups, s.Spec.Usages[0] = "system:node:w0", []string{"system:nodes", "system:authenticated"}, "server auth"
-		s.request.DNSNames, s.request.IPAddresses = []string{"w0"}, []net.IP{net.ParseIP("192.0.2.21")}
+		s.request.DNSNames, s.request.IPAddresses = []string{"w0"}, []net.IP{net.ParseIP("198.18.0.21")}
 	}
 	return s
 }
@@ -131,7 +131,7 @@ func TestOnlyARequestThatMatchesInEveryFieldIsApproved(t *testing.T) {
 
 		{"renewal", client, func(s *csrCase) { s.Spec.Username = "system:node:w0" }, "renewal"},
 		{"a DNS name", client, func(s *csrCase) { s.request.DNSNames = []string{"w0"} }, "may have no"},
-		{"an address", client, func(s *csrCase) { s.request.IPAddresses = []net.IP{net.ParseIP("192.0.2.21")} }, "may have no"},
+		{"an address", client, func(s *csrCase) { s.request.IPAddresses = []net.IP{net.ParseIP("198.18.0.21")} }, "may have no"},
 		{"Ready node", client, func(s *csrCase) { s.node = nodeAt("w0", "True", time.Minute, time.Minute) }, "Ready node"},
 		{"Ready in the install's second", client, func(s *csrCase) { s.node = nodeAt("w0", "True", 0, 0) }, "Ready node"},
 		{"Ready by its other name", client, func(s *csrCase) { s.node = nodeAt("w0.okd.example.com", "True", time.Minute, time.Minute) }, "Ready node"},
@@ -147,7 +147,7 @@ func TestOnlyARequestThatMatchesInEveryFieldIsApproved(t *testing.T) {
 		{"renewal", serving, func(s *csrCase) { s.age, s.host.State, s.node = months, boot.StateJoined, nodeAt("w0", "True", 0, 0) }, ""},
 		{"both names", serving, func(s *csrCase) { s.request.DNSNames = []string{"w0", "w0.okd.example.com"} }, ""},
 		{"extra name", serving, func(s *csrCase) { s.request.DNSNames = []string{"w0", "api.okd.example.com"} }, "DNS name"},
-		{"extra address", serving, func(s *csrCase) { s.request.IPAddresses = append(s.request.IPAddresses, net.ParseIP("192.0.2.2")) }, "192.0.2.2 is not"},
+		{"extra address", serving, func(s *csrCase) { s.request.IPAddresses = append(s.request.IPAddresses, net.ParseIP("198.18.0.2")) }, "198.18.0.2 is not"},
 		{"no SAN", serving, func(s *csrCase) { s.request.DNSNames, s.request.IPAddresses = nil, nil }, "no DNS name"},
 	} {
 		for _, signer := range c.signers {

@@ -60,9 +60,9 @@ func TestTheSitesOwnServicesAreCheckedUntilBootstrapIsComplete(t *testing.T) {
 
 	cfg := &config.Config{Cluster: clusterSettings()}
 	f := newFakeFleet(t, cfg)
-	f.addresses = map[string]netip.Addr{"cp0": netip.MustParseAddr("192.0.2.10")}
+	f.addresses = map[string]netip.Addr{"cp0": netip.MustParseAddr("198.18.0.10")}
 	f.site.ControlPlane = []*site.Profile{
-		{Profile: profiles.Profile{Role: boot.RoleBootstrap, Hostname: "b", IP: netip.MustParseAddr("192.0.2.9")}},
+		{Profile: profiles.Profile{Role: boot.RoleBootstrap, Hostname: "b", IP: netip.MustParseAddr("198.18.0.9")}},
 		{Profile: profiles.Profile{Role: boot.RoleControlPlane, Hostname: "cp0"}},
 		{Profile: profiles.Profile{Role: boot.RoleControlPlane, Hostname: "no-address-yet"}},
 	}
@@ -81,15 +81,15 @@ func TestTheSitesOwnServicesAreCheckedUntilBootstrapIsComplete(t *testing.T) {
 		}
 	}
 	const dnsFault, balancerFault = string(condition.DNS) + ": the DNS server " + loopback + " ", string(condition.Balancer) + ": nothing answers at "
-	add(&records.Map, "api", apiAddress, "api-int", "192.0.2.99", "b", "192.0.2.9", "192.0.2.10", "cp0.okd.bootd.invalid")
-	await(t, lastFault, equal, dnsFault+"lacks A api-int.okd.bootd.invalid = 192.0.2.5, lacks A *.apps.okd.bootd.invalid = 192.0.2.6, "+
-		"lacks PTR 192.0.2.9 = b.okd.bootd.invalid, lacks A cp0.okd.bootd.invalid = 192.0.2.10")
-	add(&records.Map, "api-int", apiAddress, "*", ingressAddress, "192.0.2.9", "b.okd.bootd.invalid", "cp0", "192.0.2.10")
-	await(t, lastFault, equal, balancerFault+"192.0.2.5:6443, 192.0.2.5:22623, 192.0.2.6:80, 192.0.2.6:443")
+	add(&records.Map, "api", apiAddress, "api-int", "198.18.0.99", "b", "198.18.0.9", "198.18.0.10", "cp0.okd.bootd.invalid")
+	await(t, lastFault, equal, dnsFault+"lacks A api-int.okd.bootd.invalid = 198.18.0.5, lacks A *.apps.okd.bootd.invalid = 198.18.0.6, "+
+		"lacks PTR 198.18.0.9 = b.okd.bootd.invalid, lacks A cp0.okd.bootd.invalid = 198.18.0.10")
+	add(&records.Map, "api-int", apiAddress, "*", ingressAddress, "198.18.0.9", "b.okd.bootd.invalid", "cp0", "198.18.0.10")
+	await(t, lastFault, equal, balancerFault+"198.18.0.5:6443, 198.18.0.5:22623, 198.18.0.6:80, 198.18.0.6:443")
 	balancer := listen(t).Addr().String()
-	add(&network.Map, "192.0.2.5:6443", balancer, "192.0.2.6:80", balancer, "192.0.2.6:443", balancer)
-	await(t, lastFault, equal, balancerFault+"192.0.2.5:22623")
-	add(&network.Map, "192.0.2.5:22623", resets)
+	add(&network.Map, "198.18.0.5:6443", balancer, "198.18.0.6:80", balancer, "198.18.0.6:443", balancer)
+	await(t, lastFault, equal, balancerFault+"198.18.0.5:22623")
+	add(&network.Map, "198.18.0.5:22623", resets)
 	await(t, lastFault, equal, ": ")
 	stopDNS()
 	await(t, lastFault, strings.HasPrefix, dnsFault+"does not answer")

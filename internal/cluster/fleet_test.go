@@ -53,7 +53,7 @@ func (f *fakeFleet) mendDisk() {
 }
 
 func installedHost(role boot.Role, hostname string) fleet.View {
-	v := fleet.View{MACs: []boot.MAC{{0x52, 0x54, 0, 0, 0, 1}}, Address: netip.MustParseAddr("192.0.2.21")}
+	v := fleet.View{MACs: []boot.MAC{{0x52, 0x54, 0, 0, 0, 1}}, Address: netip.MustParseAddr("198.18.0.21")}
 	v.State, v.Role, v.Hostname = boot.StateInstalled, role, hostname
 	v.Host.Installed = &host.Install{Since: installTime}
 	return v

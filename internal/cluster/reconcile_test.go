@@ -54,7 +54,7 @@ func TestRightRequestsAreApprovedAndWrongOnesExplained(t *testing.T) {
 	r.start()
 	stranger, greedy := newCSRCase(clientSigner), newCSRCase(servingSigner)
 	stranger.rename("w9")
-	greedy.request.IPAddresses = append(greedy.request.IPAddresses, net.ParseIP("192.0.2.9"))
+	greedy.request.IPAddresses = append(greedy.request.IPAddresses, net.ParseIP("198.18.0.9"))
 	r.submit("stranger", stranger)
 	r.submit("greedy", greedy)
 	r.submit("denied", newCSRCase(clientSigner).with("Denied"))
@@ -62,7 +62,7 @@ func TestRightRequestsAreApprovedAndWrongOnesExplained(t *testing.T) {
 	r.awaitApproval(r.submit("client", newCSRCase(clientSigner).with("Other")))
 	r.awaitApproval(r.submit("serving", newCSRCase(servingSigner)))
 
-	const greedyReason = "the address 192.0.2.9 is not that of w0"
+	const greedyReason = "the address 198.18.0.9 is not that of w0"
 	await(t, r.pending, equal, "greedy: "+greedyReason+`; stranger: no host of this cluster is named "w9"`)
 	if reason := r.Status().Hosts[0].Reason; reason != "CSR greedy is pending: "+greedyReason {
 		t.Errorf("the host's reason is %q", reason)
@@ -83,7 +83,7 @@ func TestTheSettingsCanLeaveRequestsToTheOperator(t *testing.T) {
 		"bootd.yaml has no `cluster` section": func(r *rig) { r.Config.Cluster = nil },
 	} {
 		r := newRig(t, installedHost(boot.RoleControlPlane, "w0"))
-		r.place(r.api, "192.0.2.21")
+		r.place(r.api, "198.18.0.21")
 		change(r)
 		r.submit("client", newCSRCase(clientSigner))
 		stop := r.start()
@@ -164,7 +164,7 @@ func TestOnlyNodesOfInstalledHostsAreChanged(t *testing.T) {
 		"another cluster's":  func(r *rig) { r.fleet.hosts[0].Foreign = true },
 	} {
 		r := newRig(t, withProfile(installedHost(boot.RoleWorker, "w0"), gpuProfile), installedHost(boot.RoleControlPlane, "cp0"))
-		r.place(r.api, "192.0.2.21")
+		r.place(r.api, "198.18.0.21")
 		change(r)
 		r.apply(nodeObject("w0", "True"))
 		stop := r.start()

@@ -139,7 +139,7 @@ func TestOnlyRootCausesFail(t *testing.T) {
 		"a second fault": {[]fault{apply(ingressObject("", 2, "False"), sickConsole, sickDNS)},
 			"ingress failed: controller default: CanaryChecksSucceeding=False | operators failed: console: Degraded=True; dns: Degraded=True"},
 		"no cause":       {[]fault{apply(sickConsole)}, "operators failed: console: Degraded=True"},
-		"routers closed": {[]fault{func(r *rig, _ *router) { r.network.Delete(ingressAddress + ":443") }}, "canary failed: https://canary.example.com: no route to 192.0.2.6 | console<canary"},
+		"routers closed": {[]fault{func(r *rig, _ *router) { r.network.Delete(ingressAddress + ":443") }}, "canary failed: https://canary.example.com: no route to 198.18.0.6 | console<canary"},
 		"not the canary": {[]fault{func(_ *rig, r *router) { r.pages.Store("canary.example.com", "hello") }}, "canary failed: https://canary.example.com: the answer is not the canary's"},
 		"no ingress CA": {[]fault{apply(ingressCAObject(nil))},
 			"canary failed: the ConfigMap openshift-config-managed/default-ingress-cert has no certificate in ca-bundle.crt | console<canary"},
@@ -190,14 +190,14 @@ func TestTheReportListsHostsAndNodes(t *testing.T) {
 	r.fleet.hosts[1].Host.Inventory = &inv
 	r.api.Delete(nodeObject("w0", ""))
 	r.apply(nodeObject("stranger", "False"), strings.Replace(nodeObject("cp0", "True"), "status: {",
-		"status: {nodeInfo: {kubeletVersion: k, osImage: o, kernelVersion: l, containerRuntimeVersion: r}, addresses: [{address: cp0}, {address: 192.0.2.10}], ", 1))
+		"status: {nodeInfo: {kubeletVersion: k, osImage: o, kernelVersion: l, containerRuntimeVersion: r}, addresses: [{address: cp0}, {address: 198.18.0.10}], ", 1))
 	report := r.report()
 	if got := fmt.Sprintln(report.ClusterID, report.Domain, report.Version, report.ConsoleURL); got != "first okd.bootd.invalid 4.19.0 https://console.example.com\n" {
 		t.Errorf("got %s", got)
 	}
-	const want = `[{"name":"cp0","mac":"52:54:00:00:00:01","role":"control-plane","state":"installed","node":"ready","roles":["worker"],"addresses":["192.0.2.10"],` +
+	const want = `[{"name":"cp0","mac":"52:54:00:00:00:01","role":"control-plane","state":"installed","node":"ready","roles":["worker"],"addresses":["198.18.0.10"],` +
 		`"hardware":{"vendor":"Acme","product":"","serial":"","cpu":"","threads":8,"memory_bytes":0,"disk_bytes":[100]},"versions":{"kubelet":"k","os":"o","kernel":"l","runtime":"r"}},` +
-		`{"name":"w0","mac":"52:54:00:00:00:01","role":"worker","state":"installed","node":"absent","roles":[],"addresses":["192.0.2.21"]},` +
+		`{"name":"w0","mac":"52:54:00:00:00:01","role":"worker","state":"installed","node":"absent","roles":[],"addresses":["198.18.0.21"]},` +
 		`{"name":"stranger","node":"not-ready","roles":["worker"],"addresses":[]}]`
 	if got, _ := json.Marshal(report.Nodes); string(got) != want {
 		t.Errorf("got  %s\nwant %s", got, want)

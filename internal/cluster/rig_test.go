@@ -27,7 +27,7 @@ const (
 	loopback     = "127.64.43.2"
 	testInterval = 5 * time.Millisecond
 	// These exist only in a testNetwork.
-	apiAddress, ingressAddress = "192.0.2.5", "192.0.2.6"
+	apiAddress, ingressAddress = "198.18.0.5", "198.18.0.6"
 )
 
 var installTime = time.Date(2026, 5, 1, 12, 0, 0, 5e8, time.UTC)

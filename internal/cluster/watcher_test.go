@@ -91,13 +91,13 @@ func TestWithoutSettingsTheAPIIsSoughtOnTheControlPlane(t *testing.T) {
 		v.Address = netip.MustParseAddr(address)
 		return v
 	}
-	pending := at(installedHost(boot.RoleControlPlane, "cp1"), "192.0.2.11")
+	pending := at(installedHost(boot.RoleControlPlane, "cp1"), "198.18.0.11")
 	pending.State = boot.StatePending
-	r := newRig(t, at(installedHost(boot.RoleBootstrap, "b"), "192.0.2.9"), pending, at(installedHost(boot.RoleWorker, "w0"), "192.0.2.20"))
+	r := newRig(t, at(installedHost(boot.RoleBootstrap, "b"), "198.18.0.9"), pending, at(installedHost(boot.RoleWorker, "w0"), "198.18.0.20"))
 	r.Config.Cluster = nil
 	r.fleet.store(BootstrapComplete)
-	r.place(r.api, "192.0.2.11")
-	r.place(r.api, "192.0.2.20")
+	r.place(r.api, "198.18.0.11")
+	r.place(r.api, "198.18.0.20")
 	r.apply(nodeObject("w0.okd.bootd.invalid", "True"))
 	r.start()
 	r.awaitStep("bootstrap-complete: the API does not answer: " + lab.Name + " does not resolve")

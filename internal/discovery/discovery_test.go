@@ -16,7 +16,7 @@ import (
 	"github.com/bootd/bootd/lab/coretest"
 )
 
-var address = netip.MustParseAddr("192.0.2.100")
+var address = netip.MustParseAddr("198.18.0.100")
 
 func announce(s *coretest.Site, mac boot.MAC, from netip.Addr) {
 	s.Helper()

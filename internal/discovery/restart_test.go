@@ -54,7 +54,7 @@ func TestAStoreThatIsDownRestartsNothing(t *testing.T) {
 }
 
 func TestAnAdoptionIsStoredBeforeTheRestart(t *testing.T) {
-	const worker = "role: worker\nhostname: w1\nip: 192.0.2.21\n"
+	const worker = "role: worker\nhostname: w1\nip: 198.18.0.21\n"
 	s := coretest.New(t, coretest.Server)
 	m := s.Machine(1)
 	m.Hardware.Disks[0].Contents = inventory.CoreOS
@@ -68,5 +68,5 @@ func TestAnAdoptionIsStoredBeforeTheRestart(t *testing.T) {
 	s.Eventually("it restarts", func() bool { return restarts(s, m) })
 	m.SetProfile(worker)
 	s.Crash()
-	m.Is("installed worker w1 192.0.2.21")
+	m.Is("installed worker w1 198.18.0.21")
 }

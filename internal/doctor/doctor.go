@@ -185,7 +185,7 @@ func (e *exam) checkInterface(_ context.Context, c *Check) {
 
 func (e *exam) checkAddress(c *Check) {
 	if len(e.link.Addresses) == 0 {
-		c.add(Failed, e.link.Name+" has no IPv4 address", "give it one, such as with `ip address add 192.0.2.1/24 dev "+shellword.Quote(e.link.Name)+"`")
+		c.add(Failed, e.link.Name+" has no IPv4 address", "give it one, such as with `ip address add 198.18.0.1/24 dev "+shellword.Quote(e.link.Name)+"`")
 		return
 	}
 	if err := e.cfg.Resolve(e.link.Addresses); err != nil {

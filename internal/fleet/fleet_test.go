@@ -22,7 +22,7 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-const withCluster = "network: {gateway: 192.0.2.254}\ndhcp: {mode: server, range: 192.0.2.100-192.0.2.199}\n" +
+const withCluster = "network: {gateway: 198.18.0.254}\ndhcp: {mode: server, range: 198.18.0.100-198.18.0.199}\n" +
 	"cluster: {name: okd, base_domain: example.com, control_planes: 1}\n"
 
 func TestAHostThatOnlyAProfileTellsOfGoesWithIt(t *testing.T) {
@@ -31,8 +31,8 @@ func TestAHostThatOnlyAProfileTellsOfGoesWithIt(t *testing.T) {
 	quiet, noted := s.Machine(1), s.Machine(2)
 	quiet.SetProfile(w1)
 	noted.SetProfile("role: discovery\n")
-	quiet.Is("pending worker w1 192.0.2.21")
-	s.Fleet.NoteAt(addr("192.0.2.99"), timeline.KindKernel, "nobody is there")
+	quiet.Is("pending worker w1 198.18.0.21")
+	s.Fleet.NoteAt(addr("198.18.0.99"), timeline.KindKernel, "nobody is there")
 	s.Fleet.Note(noted.MAC, timeline.KindGuard, "a"+strings.Repeat("é", inventory.MaxBytes/2))
 	quiet.SetProfile("")
 	noted.SetProfile("")
@@ -48,7 +48,7 @@ func TestAHostThatOnlyAProfileTellsOfGoesWithIt(t *testing.T) {
 
 func TestFind(t *testing.T) {
 	s, m := withW1(t)
-	for _, name := range []string{"W1", "192.0.2.21", m.MAC.String(), m.MAC.Dashes()} {
+	for _, name := range []string{"W1", "198.18.0.21", m.MAC.String(), m.MAC.Dashes()} {
 		if v, err := s.Fleet.Find(name); err != nil || v.MAC() != m.MAC {
 			t.Errorf("%s is %v: %v", name, v.MACs, err)
 		}
@@ -59,13 +59,13 @@ func TestFind(t *testing.T) {
 	m.SetProfile("")
 	rival := s.Machine(2)
 	rival.SetProfile(w1)
-	rival.Is("held worker w1 192.0.2.21", "is installed with the hostname w1", "is installed with the address 192.0.2.21")
+	rival.Is("held worker w1 198.18.0.21", "is installed with the hostname w1", "is installed with the address 198.18.0.21")
 	if _, err := s.Fleet.Find("w1"); err == nil || !strings.Contains(err.Error(), "name the host by its MAC") {
 		t.Errorf("an ambiguous name gave %v", err)
 	}
 	s.Must(s.Fleet.Forget(t.Context(), m.MAC))
-	rival.Is("pending worker w1 192.0.2.21")
-	leases(s, rival, "192.0.2.21", "w1")
+	rival.Is("pending worker w1 198.18.0.21")
+	leases(s, rival, "198.18.0.21", "w1")
 }
 
 func TestTheNICsOfOneMachineAreOneHost(t *testing.T) {
@@ -80,27 +80,27 @@ func TestTheNICsOfOneMachineAreOneHost(t *testing.T) {
 	}
 	_, err := s.Ops.Reinstall(t.Context(), "w1", "")
 	s.Must(err)
-	m.Is("held worker w1 192.0.2.21", "name two NICs of this one machine")
+	m.Is("held worker w1 198.18.0.21", "name two NICs of this one machine")
 }
 
 func TestTheClustersFactsDecideWhoseTurnItIs(t *testing.T) {
 	t.Parallel()
 	s := coretest.New(t, withCluster)
 	bootstrap, cp, worker := s.Machine(1), s.Machine(2), s.Machine(3)
-	bootstrap.SetProfile("role: bootstrap\nhostname: b\nip: 192.0.2.10\nthen: worker\n")
+	bootstrap.SetProfile("role: bootstrap\nhostname: b\nip: 198.18.0.10\nthen: worker\n")
 	worker.SetProfile(w1)
-	bootstrap.Is("held bootstrap b 192.0.2.10", "0 of 1 hosts have the role control-plane")
-	cp.SetProfile("role: control-plane\nhostname: cp\nip: 192.0.2.11\n")
-	worker.Is("held worker w1 192.0.2.21", "workers wait until bootstrap is complete")
+	bootstrap.Is("held bootstrap b 198.18.0.10", "0 of 1 hosts have the role control-plane")
+	cp.SetProfile("role: control-plane\nhostname: cp\nip: 198.18.0.11\n")
+	worker.Is("held worker w1 198.18.0.21", "workers wait until bootstrap is complete")
 	s.Must(bootstrap.Install())
 	s.Must(cp.Install())
 
 	s.Must(s.Clusters.Record(t.Context(), s.Fleet.Site().Cluster, cluster.BootstrapComplete))
-	worker.Is("pending worker w1 192.0.2.21")
+	worker.Is("pending worker w1 198.18.0.21")
 	s.Background(s.Fleet.Run)
 	s.Eventually("the bootstrap host has its order", func() bool { return bootstrap.View().Host.Ordered() })
 	s.Must(bootstrap.Install())
-	bootstrap.Is("installed worker b 192.0.2.10")
+	bootstrap.Is("installed worker b 198.18.0.10")
 }
 
 func TestAnOrderLapsesAndARestartForItIsRemembered(t *testing.T) {
@@ -116,7 +116,7 @@ func TestAnOrderLapsesAndARestartForItIsRemembered(t *testing.T) {
 	s.Pass(host.OrderLifetime + time.Second)
 	s.Must(s.Fleet.Review(t.Context()))
 	s.Pass(-host.OrderLifetime)
-	m.Is("installed worker w1 192.0.2.21")
+	m.Is("installed worker w1 198.18.0.21")
 }
 
 func TestAnOrderWithoutItsMarkerWaits(t *testing.T) {
@@ -125,7 +125,7 @@ func TestAnOrderWithoutItsMarkerWaits(t *testing.T) {
 	s.Must(err)
 	s.RuntimeDir += "/after-a-reboot"
 	s.Restart()
-	m.Is("installed worker w1 192.0.2.21", "waits to be confirmed")
+	m.Is("installed worker w1 198.18.0.21", "waits to be confirmed")
 	if entries := m.View().Timeline; !strings.Contains(entries[len(entries)-1].Text, "waits to be confirmed") {
 		t.Errorf("the timeline is %+v", entries)
 	}
@@ -142,9 +142,9 @@ func TestCancellingWorksWhileTheStoreIsDown(t *testing.T) {
 	if err := s.Fleet.Cancel(t.Context(), m.MAC); !errors.Is(err, memstore.ErrFull) || !strings.Contains(err.Error(), "is withdrawn") {
 		t.Errorf("cancelling gave %v", err)
 	}
-	m.Is("installed worker w1 192.0.2.21", "gets no boot file: disk full")
+	m.Is("installed worker w1 198.18.0.21", "gets no boot file: disk full")
 	s.Crash()
-	m.Is("installed worker w1 192.0.2.21", "waits to be confirmed")
+	m.Is("installed worker w1 198.18.0.21", "waits to be confirmed")
 }
 
 func TestPlanningCoversAnInstalledHost(t *testing.T) {

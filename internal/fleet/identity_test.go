@@ -14,7 +14,7 @@ import (
 	"github.com/bootd/bootd/profiles"
 )
 
-const w1 = "role: worker\nhostname: w1\nip: 192.0.2.21\n"
+const w1 = "role: worker\nhostname: w1\nip: 198.18.0.21\n"
 
 var addr = netip.MustParseAddr
 
@@ -25,7 +25,7 @@ func withW1(t *testing.T) (*coretest.Site, *coretest.Machine) {
 	m := s.Machine(1)
 	m.SetProfile(w1)
 	s.Must(m.Install())
-	m.Is("installed worker w1 192.0.2.21")
+	m.Is("installed worker w1 198.18.0.21")
 	return s, m
 }
 
@@ -47,10 +47,10 @@ func TestACopyOfADiskGetsNeitherItsNameNorItsAddress(t *testing.T) {
 	for _, interrupt := range []func(){func() {}, s.Crash, s.LoseDatabase} {
 		interrupt()
 		s.Must(s.Fleet.Review(t.Context()))
-		m.Is("installed worker w1 192.0.2.21")
-		clone.Is("installed - - -", "its disk has the hostname w1, but 02:00:00:00:00:01 is installed with", "the address 192.0.2.21")
-		leases(s, clone, "192.0.2.100", "")
-		leases(s, m, "192.0.2.21", "w1")
+		m.Is("installed worker w1 198.18.0.21")
+		clone.Is("installed - - -", "its disk has the hostname w1, but 02:00:00:00:00:01 is installed with", "the address 198.18.0.21")
+		leases(s, clone, "198.18.0.100", "")
+		leases(s, m, "198.18.0.21", "w1")
 	}
 	if found, err := s.Fleet.Find("w1"); err != nil || found.MAC() != m.MAC {
 		t.Errorf("w1 is %v: %v", found.MACs, err)
@@ -58,7 +58,7 @@ func TestACopyOfADiskGetsNeitherItsNameNorItsAddress(t *testing.T) {
 
 	// Forgetting the copy retires nothing, and a new install retires the old one.
 	s.Must(s.Fleet.Forget(t.Context(), clone.MAC))
-	m.SetProfile("role: worker\nhostname: w2\nip: 192.0.2.22\n")
+	m.SetProfile("role: worker\nhostname: w2\nip: 198.18.0.22\n")
 	_, err := s.Ops.Reinstall(t.Context(), "w1", "")
 	s.Must(err)
 	s.Must(m.Install())
@@ -79,7 +79,7 @@ func TestAStampDoesNotTakeWhatAProfileHasReserved(t *testing.T) {
 	clone.SetProfile("role: worker\nhostname: spare\n")
 	s.Must(s.Fleet.Review(t.Context()))
 	clone.Is("installed - - -", "has a profile with the hostname w1")
-	leases(s, m, "192.0.2.21", "w1")
+	leases(s, m, "198.18.0.21", "w1")
 }
 
 func TestAClonedVMIsNotTakenForItsOriginalAfterTheDatabaseIsLost(t *testing.T) {
@@ -105,22 +105,22 @@ func TestTheUpgradeGivesANameThatTwoHostsHadToTheProfile(t *testing.T) {
 		s.Must(s.Disk.Commit(format1))
 		s.Restart()
 		s.Must(s.Fleet.Review(t.Context()))
-		m.Is("installed worker w1 192.0.2.21")
+		m.Is("installed worker w1 198.18.0.21")
 		clone.Is("installed - - -", "its disk has the hostname w1")
 	}
 }
 
 func TestNoSettingTakesARunningNodesAddress(t *testing.T) {
 	s, m := withW1(t)
-	s.Write("bootd.yaml", coretest.Server+"cluster: {name: okd, base_domain: example.com, ingress_address: 192.0.2.21}\n")
+	s.Write("bootd.yaml", coretest.Server+"cluster: {name: okd, base_domain: example.com, ingress_address: 198.18.0.21}\n")
 	s.Restart()
-	leases(s, m, "192.0.2.21", "w1")
+	leases(s, m, "198.18.0.21", "w1")
 }
 
 func TestAnEditedNameIsNotInDNSUntilItIsInstalled(t *testing.T) {
 	s, m := withW1(t)
-	m.SetProfile("role: worker\nhostname: w2\nip: 192.0.2.22\n")
-	if names := s.IPAM.Directory().Addresses; len(names) != 1 || names["w1"] != addr("192.0.2.21") {
+	m.SetProfile("role: worker\nhostname: w2\nip: 198.18.0.22\n")
+	if names := s.IPAM.Directory().Addresses; len(names) != 1 || names["w1"] != addr("198.18.0.21") {
 		t.Errorf("DNS has %v", names)
 	}
 }
@@ -128,7 +128,7 @@ func TestAnEditedNameIsNotInDNSUntilItIsInstalled(t *testing.T) {
 func TestAStampDoesNotTakeAnAddressThatNoHostCanHave(t *testing.T) {
 	s, m := withW1(t)
 	for i, c := range []struct{ ip, why string }{
-		{"192.0.2.254", "is the gateway"}, {"192.0.2.1", "is bootd's own address"}, {"192.0.2.255", "is the network or broadcast address"},
+		{"198.18.0.254", "is the gateway"}, {"198.18.0.1", "is bootd's own address"}, {"198.18.0.255", "is the network or broadcast address"},
 	} {
 		liar, stamp := s.Machine(byte(2+i)), *m.Hardware.Disks[0].Stamp
 		stamp.InstallID, stamp.Hostname, stamp.IP = c.ip, "liar"+string(rune('a'+i)), c.ip
@@ -159,7 +159,7 @@ func TestAReplacedMachineThatWasForgottenDoesNotComeBack(t *testing.T) {
 			old.SetProfile("role: worker\nhostname: spare\n")
 			s.Must(s.Fleet.Review(t.Context()))
 			old.Is("installed - - -", "its disk has the hostname w1")
-			leases(s, next, "192.0.2.21", "w1")
+			leases(s, next, "198.18.0.21", "w1")
 		})
 	}
 }
@@ -167,7 +167,7 @@ func TestAReplacedMachineThatWasForgottenDoesNotComeBack(t *testing.T) {
 func TestARemovedWorkerDoesNotComeBackAsAMember(t *testing.T) {
 	s, m := withW1(t)
 	m.SetProfile("")
-	m.Is("installed worker w1 192.0.2.21")
+	m.Is("installed worker w1 198.18.0.21")
 	s.Must(s.Fleet.Forget(t.Context(), m.MAC))
 	s.LoseDatabase()
 	s.Must(m.Discover())
@@ -176,9 +176,9 @@ func TestARemovedWorkerDoesNotComeBackAsAMember(t *testing.T) {
 		t.Errorf("the balancer has %v, and DNS %v", got, s.IPAM.Directory().Addresses)
 	}
 
-	_, err := s.Ops.Assign(t.Context(), m.MAC.String(), profiles.Change{Role: boot.RoleWorker, Hostname: "w1", IP: addr("192.0.2.21")}, "")
+	_, err := s.Ops.Assign(t.Context(), m.MAC.String(), profiles.Change{Role: boot.RoleWorker, Hostname: "w1", IP: addr("198.18.0.21")}, "")
 	s.Must(err)
-	m.Is("installed worker w1 192.0.2.21")
+	m.Is("installed worker w1 198.18.0.21")
 }
 
 func TestANameIsOneNameWithOrWithoutTheClustersDomain(t *testing.T) {
@@ -187,13 +187,13 @@ func TestANameIsOneNameWithOrWithoutTheClustersDomain(t *testing.T) {
 			t.Parallel()
 			s := coretest.New(t, coretest.Server+"cluster: {name: okd, base_domain: lab.test}\n")
 			owner, other, pooled := s.Machine(2), s.Machine(1), s.Machine(3)
-			owner.SetProfile("role: worker\nip: 192.0.2.21\nhostname: " + first)
+			owner.SetProfile("role: worker\nip: 198.18.0.21\nhostname: " + first)
 			_, err := s.Ops.Assign(t.Context(), other.MAC.String(), profiles.Change{Role: boot.RoleWorker, Hostname: second}, "")
 			if err == nil {
 				t.Error("assign wrote the duplicate")
 			}
-			other.SetProfile("role: worker\nip: 192.0.2.30\nhostname: " + second)
-			other.Is("held worker "+second+" 192.0.2.30", "belongs to "+owner.File())
+			other.SetProfile("role: worker\nip: 198.18.0.30\nhostname: " + second)
+			other.Is("held worker "+second+" 198.18.0.30", "belongs to "+owner.File())
 
 			s.Write("profiles/groups/rack.yaml", "role: worker\nhostname: w{n}\n")
 			pooled.SetProfile("group: rack\n")
@@ -202,11 +202,11 @@ func TestANameIsOneNameWithOrWithoutTheClustersDomain(t *testing.T) {
 			}
 
 			owner.Hardware.Disks[0].Contents = inventory.CoreOS
-			owner.Hardware.Disks[0].Stamp = &inventory.Stamp{InstallID: "a", Role: "worker", Hostname: first, IP: "192.0.2.21"}
+			owner.Hardware.Disks[0].Stamp = &inventory.Stamp{InstallID: "a", Role: "worker", Hostname: first, IP: "198.18.0.21"}
 			s.Must(owner.Discover())
 			owner.SetProfile("")
-			other.Is("held worker "+second+" 192.0.2.30", "is installed with the hostname")
-			if got := s.IPAM.Directory().Addresses; !maps.Equal(got, map[string]netip.Addr{first: addr("192.0.2.21")}) {
+			other.Is("held worker "+second+" 198.18.0.30", "is installed with the hostname")
+			if got := s.IPAM.Directory().Addresses; !maps.Equal(got, map[string]netip.Addr{first: addr("198.18.0.21")}) {
 				t.Errorf("DNS has %v", got)
 			}
 		})
@@ -217,7 +217,7 @@ func TestAForgottenHostWithAProfileIsFoundAgain(t *testing.T) {
 	s, m := withW1(t)
 	s.Must(s.Fleet.Forget(t.Context(), m.MAC))
 	s.Must(m.Discover())
-	m.Is("installed worker w1 192.0.2.21")
+	m.Is("installed worker w1 198.18.0.21")
 }
 
 func TestANewNICMakesNoSecondHost(t *testing.T) {
@@ -237,8 +237,8 @@ func TestANewNICMakesNoSecondHost(t *testing.T) {
 			s.Must(err)
 			s.Must(m.Discover())
 			s.Crash()
-			m.Is("installed worker w1 192.0.2.21", "a NIC that it no longer has")
-			leases(s, m, "192.0.2.21", "w1")
+			m.Is("installed worker w1 198.18.0.21", "a NIC that it no longer has")
+			leases(s, m, "198.18.0.21", "w1")
 			if hosts := s.Fleet.Hosts(); len(hosts) != 1 {
 				t.Errorf("there are %d hosts", len(hosts))
 			}
@@ -254,8 +254,8 @@ func TestADiskInAnotherMachineTakesOverOnlyByReplace(t *testing.T) {
 	next.Is("installed - - -", "bootd replace")
 	_, err := s.Ops.Replace(t.Context(), "w1", next.MAC.String(), "")
 	s.Must(err)
-	next.Is("installed worker w1 192.0.2.21")
-	if got := workers(s); !slices.Equal(got, []netip.Addr{addr("192.0.2.21")}) {
+	next.Is("installed worker w1 198.18.0.21")
+	if got := workers(s); !slices.Equal(got, []netip.Addr{addr("198.18.0.21")}) {
 		t.Errorf("the workers are %v", got)
 	}
 }
@@ -263,19 +263,19 @@ func TestADiskInAnotherMachineTakesOverOnlyByReplace(t *testing.T) {
 func TestPoolMembersGetTheirOwnNamesBackAfterAllStateIsLost(t *testing.T) {
 	t.Parallel()
 	s := coretest.New(t, coretest.Server)
-	s.Write("profiles/groups/worker.yaml", "hostname: w-{n}\nip: 192.0.2.21-192.0.2.29\n")
+	s.Write("profiles/groups/worker.yaml", "hostname: w-{n}\nip: 198.18.0.21-198.18.0.29\n")
 	a, b := s.Machine(1), s.Machine(2)
 	for _, m := range []*coretest.Machine{b, a} {
 		m.SetProfile("role: worker\n")
 		s.Must(m.Install())
 	}
 	s.LoseState()
-	a.Is("pending worker w-1 192.0.2.21")
+	a.Is("pending worker w-1 198.18.0.21")
 	s.Must(a.Discover())
-	b.Is("held worker w-2 192.0.2.22", "is installed with the hostname w-2")
+	b.Is("held worker w-2 198.18.0.22", "is installed with the hostname w-2")
 	s.Must(b.Discover())
-	leases(s, a, "192.0.2.22", "w-2")
-	leases(s, b, "192.0.2.21", "w-1")
+	leases(s, a, "198.18.0.22", "w-2")
+	leases(s, b, "198.18.0.21", "w-1")
 }
 
 func TestAnAddressFromAnotherDHCPServerOutlastsARestart(t *testing.T) {
@@ -284,14 +284,14 @@ func TestAnAddressFromAnotherDHCPServerOutlastsARestart(t *testing.T) {
 	m := s.Machine(1)
 	m.SetProfile("role: worker\nhostname: w1\n")
 	s.Must(m.Install())
-	s.IPAM.Locate([]boot.MAC{m.MAC}, addr("192.0.2.77"))
+	s.IPAM.Locate([]boot.MAC{m.MAC}, addr("198.18.0.77"))
 	s.Restart()
-	if v, err := s.Fleet.Find("192.0.2.77"); err != nil || v.Hostname != "w1" || v.Address != addr("192.0.2.77") {
+	if v, err := s.Fleet.Find("198.18.0.77"); err != nil || v.Hostname != "w1" || v.Address != addr("198.18.0.77") {
 		t.Fatalf("got %s at %s: %v", v.Hostname, v.Address, err)
 	}
 
 	other := s.Machine(2)
-	s.IPAM.Locate([]boot.MAC{other.MAC}, addr("192.0.2.77"))
+	s.IPAM.Locate([]boot.MAC{other.MAC}, addr("198.18.0.77"))
 	s.Restart()
 	if got := m.View().Address; got.IsValid() {
 		t.Errorf("it is still at %s, where another machine is", got)

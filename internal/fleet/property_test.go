@@ -95,7 +95,7 @@ type story struct {
 
 func newStory(t *testing.T, seed uint64) *story {
 	s := &story{Site: coretest.New(t, coretest.Server), random: rand.New(rand.NewPCG(seed, 11))}
-	s.Write("profiles/groups/pool.yaml", "role: worker\nhostname: w{n}\nip: 192.0.2.21-192.0.2.23\n")
+	s.Write("profiles/groups/pool.yaml", "role: worker\nhostname: w{n}\nip: 198.18.0.21-198.18.0.23\n")
 	for n := range byte(5) {
 		s.machines = append(s.machines, s.Machine(n+1))
 	}
@@ -112,7 +112,7 @@ func (s *story) anyName() string               { return fmt.Sprint("w", 1+s.rand
 
 // anyAddress may also give the gateway, or one from DHCP's range.
 func (s *story) anyAddress() netip.Addr {
-	return netip.AddrFrom4([4]byte{192, 0, 2, []byte{21, 22, 23, 100, 101, 254}[s.random.IntN(6)]})
+	return netip.AddrFrom4([4]byte{198, 18, 0, []byte{21, 22, 23, 100, 101, 254}[s.random.IntN(6)]})
 }
 
 // step does one thing, and says what and how it ended.
@@ -204,7 +204,7 @@ func (s *story) lease(m *coretest.Machine) error {
 		return err
 	}
 	h, _ := s.Fleet.Brief(m.MAC)
-	if conflicts := s.IPAM.Conflicts(h.MACs, got.Hostname, got.Address); len(conflicts) > 0 || got.Address == addr("192.0.2.254") {
+	if conflicts := s.IPAM.Conflicts(h.MACs, got.Hostname, got.Address); len(conflicts) > 0 || got.Address == addr("198.18.0.254") {
 		s.Fatalf("%s leases %+v, though %v", m.MAC, got, conflicts)
 	}
 	return nil
@@ -243,7 +243,7 @@ func (s *story) meddle(m *coretest.Machine) string {
 // checkOwners looks at what the host list and DNS say, and not at the table itself.
 func (s *story) checkOwners() {
 	s.Helper()
-	owners, directory := map[string]boot.MAC{"192.0.2.254": {}, "192.0.2.1": {}}, s.IPAM.Directory()
+	owners, directory := map[string]boot.MAC{"198.18.0.254": {}, "198.18.0.1": {}}, s.IPAM.Directory()
 	own := func(v fleet.View, value string) {
 		if other, taken := owners[value]; taken && other != v.MAC() {
 			s.Fatalf("%s and %s both have %s", other, v.MAC(), value)

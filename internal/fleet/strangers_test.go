@@ -241,5 +241,5 @@ func TestAnAdoptionIsStoredBeforeAMachineIsLeftToItsDisk(t *testing.T) {
 	}
 	m.SetProfile(w1)
 	s.Crash()
-	m.Is("installed worker w1 192.0.2.21")
+	m.Is("installed worker w1 198.18.0.21")
 }

@@ -250,7 +250,7 @@ func TestAStampFromBeforeThereIsAClusterClaimsNoName(t *testing.T) {
 	b := newBench(t)
 	b.world.Profile, b.world.ClusterID = nil, ""
 	issued := epoch.AddDate(-1, 0, 0)
-	b.step(Scraped{Inventory: hardware("d", stamped("sda", inventory.Stamp{InstallID: "x", ClusterID: "theirs", Hostname: "cp1", IP: "192.0.2.11", Issued: issued}))})
+	b.step(Scraped{Inventory: hardware("d", stamped("sda", inventory.Stamp{InstallID: "x", ClusterID: "theirs", Hostname: "cp1", IP: "198.18.0.11", Issued: issued}))})
 	if kept := b.host.Claim().Identity; kept != (Identity{}) || !b.host.Installed.Since.Equal(issued) {
 		t.Errorf("got %+v", b.host.Installed)
 	}

@@ -180,7 +180,7 @@ func TestWhatDisksMeanWithoutAnOrder(t *testing.T) {
 
 func TestAHostInstallsOnce(t *testing.T) {
 	b := newBench(t)
-	b.world.Leased = netip.MustParseAddr("192.0.2.100")
+	b.world.Leased = netip.MustParseAddr("198.18.0.100")
 	_, ticket := b.install()
 	b.edit(func(p *profiles.Profile) { p.Role, p.Hostname, p.Overwrite = boot.RoleControlPlane, "cp0", true })
 

@@ -115,9 +115,9 @@ func TestEachCheckHoldsAndCanBeWaived(t *testing.T) {
 		"none": func(*World, *inventory.Inventory) {},
 	} {
 		t.Run(string(check), func(t *testing.T) {
-			b, router := newBench(t), netip.MustParseAddr("192.0.2.254")
+			b, router := newBench(t), netip.MustParseAddr("198.18.0.254")
 			b.world.Image, b.world.Booted = Image{Arch: boot.AMD64, CPULevel: 2}, testMAC
-			b.world.Network = boot.Network{Address: netip.MustParsePrefix("192.0.2.11/24"), Gateway: router, DNS: []netip.Addr{router}}
+			b.world.Network = boot.Network{Address: netip.MustParsePrefix("198.18.0.11/24"), Gateway: router, DNS: []netip.Addr{router}}
 			b.edit(func(p *profiles.Profile) {
 				p.Disk.Serial, p.Network.Bond = "SN-sda", &profiles.Bond{Members: []string{"eno1", second.String()}}
 			})

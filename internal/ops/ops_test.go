@@ -20,13 +20,13 @@ import (
 func withWorker(t *testing.T) (*coretest.Site, *coretest.Machine) {
 	t.Parallel()
 	s := coretest.New(t, coretest.Server)
-	s.Write("profiles/groups/worker.yaml", "hostname: w-{n}\nip: 192.0.2.21-192.0.2.29\n")
+	s.Write("profiles/groups/worker.yaml", "hostname: w-{n}\nip: 198.18.0.21-198.18.0.29\n")
 	s.Machine(9).SetProfile("role: worker\n")
 	m := s.Machine(1)
 	s.Write("profiles/02-00-00-00-00-01.bu", "variant: fcos\nversion: 1.5.0\n")
 	m.SetProfile("role: worker\n")
 	s.Must(m.Install())
-	m.Is("installed worker w-2 192.0.2.22")
+	m.Is("installed worker w-2 198.18.0.22")
 	return s, m
 }
 
@@ -73,7 +73,7 @@ func TestAReplacementGoesOnFromAnyStep(t *testing.T) {
 				}
 				interrupt(s)
 				finish(s)
-				next.Is("pending worker w-2 192.0.2.22")
+				next.Is("pending worker w-2 198.18.0.22")
 				old.Is("installed - - -", "replaced")
 				if has(s, old.File()) || has(s, "profiles/02-00-00-00-00-01.bu") || len(next.View().Profile.Ignition) != 1 || len(s.Ops.Problems()) > 0 {
 					t.Errorf("the old files are left, or the new profile lacks its Butane: %v", s.Ops.Problems())
@@ -97,13 +97,13 @@ func TestAReplacementThatCannotBeginChangesNothing(t *testing.T) {
 		t.Errorf("with a file in the way: %v", err)
 	}
 	finish(s)
-	old.Is("installed worker w-2 192.0.2.22")
+	old.Is("installed worker w-2 198.18.0.22")
 	if has(s, next.File()) || has(s, "profiles/02-00-00-00-00-02.bu") {
 		t.Error("the new machine has files")
 	}
 	old.SetProfile("")
 	next.SetProfile("role: worker\n")
-	next.Is("pending worker w-3 192.0.2.23")
+	next.Is("pending worker w-3 198.18.0.23")
 }
 
 func agree(ops.ResetPlan) bool { return true }
@@ -152,10 +152,10 @@ func TestAssignRefusesWhatIsAnothers(t *testing.T) {
 	s, _ := withWorker(t)
 	m := s.Machine(2)
 	for want, change := range map[string]profiles.Change{
-		"02:00:00:00:00:01 is installed with the hostname w-2":        {Hostname: "W-2"},
-		"02:00:00:00:00:09 has a profile with the hostname w-1":       {Hostname: "w-1"},
-		"02:00:00:00:00:09 has a profile with the address 192.0.2.21": {IP: netip.MustParseAddr("192.0.2.21")},
-		"192.0.2.254 is the gateway":                                  {IP: netip.MustParseAddr("192.0.2.254")},
+		"02:00:00:00:00:01 is installed with the hostname w-2":         {Hostname: "W-2"},
+		"02:00:00:00:00:09 has a profile with the hostname w-1":        {Hostname: "w-1"},
+		"02:00:00:00:00:09 has a profile with the address 198.18.0.21": {IP: netip.MustParseAddr("198.18.0.21")},
+		"198.18.0.254 is the gateway":                                  {IP: netip.MustParseAddr("198.18.0.254")},
 	} {
 		change.Role = boot.RoleWorker
 		_, err := s.Ops.Assign(t.Context(), m.MAC.String(), change, "")

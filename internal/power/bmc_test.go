@@ -90,17 +90,17 @@ func exercise(t *testing.T, b BMC, machine *bmc.Recorder) {
 
 func TestAddresses(t *testing.T) {
 	for address, want := range map[string]string{
-		"redfish://bmc.example/":                        "https://bmc.example",
-		"REDFISH://192.0.2.9:8443/redfish/v1/Systems/1": "https://192.0.2.9:8443/redfish/v1/Systems/1",
-		"redfish+http://[2001:db8::9]":                  "http://[2001:db8::9]",
-		"ipmi://192.0.2.9":                              "ipmi://192.0.2.9:623",
-		"ipmi://[2001:db8::9]:6230/":                    "ipmi://[2001:db8::9]:6230",
+		"redfish://bmc.example/":                         "https://bmc.example",
+		"REDFISH://198.18.0.9:8443/redfish/v1/Systems/1": "https://198.18.0.9:8443/redfish/v1/Systems/1",
+		"redfish+http://[2001:db8::9]":                   "http://[2001:db8::9]",
+		"ipmi://198.18.0.9":                              "ipmi://198.18.0.9:623",
+		"ipmi://[2001:db8::9]:6230/":                     "ipmi://[2001:db8::9]:6230",
 	} {
 		if got, err := parseAddress(address); err != nil || got.String() != want {
 			t.Errorf("%s: got %v, %v, want %s", address, got, err, want)
 		}
 	}
-	for _, address := range []string{"", "192.0.2.9", "https://bmc", "ipmi://", "ipmi://bmc/x", "ipmi://bmc:0", "ipmi://bmc:65536", "ipmi://root:s3cret", "redfish://bmc?password=s3cret"} {
+	for _, address := range []string{"", "198.18.0.9", "https://bmc", "ipmi://", "ipmi://bmc/x", "ipmi://bmc:0", "ipmi://bmc:65536", "ipmi://root:s3cret", "redfish://bmc?password=s3cret"} {
 		_, err := parseAddress(address)
 		wantError(t, err, "malformed", "ipmi://HOST")
 	}

@@ -18,7 +18,7 @@ Boot0004* Network 2	PciRoot(0x0)/Pci(0x4,0x0)/MAC(525400aabb02,1)
 Boot000A* UEFI PXEv4 (MAC:525400AABB01)	PciRoot(0x0)/Pci(0x3,0x0)/MAC(525400aabb01,1)/IPv4(0.0.0.00.0.0.0,0,0)
       dp: 02 01 0c 00 d0 41 03 0a 00 00 00 00
 Boot000B  Network 3	PciRoot(0x0)/Pci(0x5,0x0)/MAC(525400aabb030000000000000000000000000000000000000000000000000000,0)/IPv4(0.0.0.0,0,DHCP)
-Boot000C* SAN	PciRoot(0x0)/Pci(0x6,0x0)/MAC(525400aabb04,1)/IPv4(192.0.2.7,TCP,Static)/iSCSI(iqn.example,1,0)
+Boot000C* SAN	PciRoot(0x0)/Pci(0x6,0x0)/MAC(525400aabb04,1)/IPv4(198.18.0.7,TCP,Static)/iSCSI(iqn.example,1,0)
 `
 
 func TestPXEEntry(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 )
 
 func FuzzAddress(f *testing.F) {
-	for _, text := range []string{"redfish://192.0.2.9/redfish/v1/Systems/1/", "redfish+http://[2001:db8::1]:80", "ipmi://bmc", "ipmi://a:0", "redfish://admin:word@bmc"} {
+	for _, text := range []string{"redfish://198.18.0.9/redfish/v1/Systems/1/", "redfish+http://[2001:db8::1]:80", "ipmi://bmc", "ipmi://a:0", "redfish://admin:word@bmc"} {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

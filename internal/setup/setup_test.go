@@ -74,10 +74,10 @@ func TestAFileThatAppearsDuringTheQuestionsStays(t *testing.T) {
 }
 
 func TestBesideAnotherServerItHandsOutNoAddresses(t *testing.T) {
-	offer := probe.Offer{Server: netip.MustParseAddr("192.0.2.2"), Address: netip.MustParseAddr("192.0.2.50"), Gateway: netip.MustParseAddr("192.0.2.254")}
+	offer := probe.Offer{Server: netip.MustParseAddr("198.18.0.2"), Address: netip.MustParseAddr("198.18.0.50"), Gateway: netip.MustParseAddr("198.18.0.254")}
 	o := &operator{}
 	s := Setup{Operator: o}
-	must(t, s.fitBeside(offer, netip.MustParsePrefix("192.0.2.1/24")))
+	must(t, s.fitBeside(offer, netip.MustParsePrefix("198.18.0.1/24")))
 	if s.Mode != config.ModeProxy || s.Gateway != offer.Gateway || o.warnings != nil {
 		t.Errorf("got %+v with %q", s.Proposal, o.warnings)
 	}
@@ -89,7 +89,7 @@ func TestBesideAnotherServerItHandsOutNoAddresses(t *testing.T) {
 	}
 
 	s.Mode = config.ModeServer
-	if err := s.fitBeside(offer, netip.MustParsePrefix("192.0.2.1/24")); err == nil {
+	if err := s.fitBeside(offer, netip.MustParsePrefix("198.18.0.1/24")); err == nil {
 		t.Error("two servers were allowed")
 	}
 }

@@ -32,7 +32,7 @@ func example(t *testing.T, name string, mode config.Mode, want ...string) []*Pro
 
 func TestHomeLab(t *testing.T) {
 	hosts := example(t, "home-lab", config.ModeProxy,
-		"bootstrap bootstrap 192.0.2.10", "control-plane cp0 192.0.2.11", "control-plane cp1 192.0.2.12", "control-plane cp2 192.0.2.13")
+		"bootstrap bootstrap 198.18.0.10", "control-plane cp0 198.18.0.11", "control-plane cp1 198.18.0.12", "control-plane cp2 198.18.0.13")
 	if !hosts[1].Disk.Auto || hosts[3].Disk != (profiles.Disk{Serial: "S4EVNF0M002"}) || !slices.Equal(hosts[3].Waived, []profiles.Check{profiles.CheckCPU}) {
 		t.Errorf("got %+v and %+v", hosts[1], hosts[3])
 	}

@@ -14,13 +14,13 @@ import (
 
 const (
 	workers = "profiles/groups/worker.yaml"
-	pool    = "hostname: w-{n}\nip: 192.0.2.21-192.0.2.24\n"
+	pool    = "hostname: w-{n}\nip: 198.18.0.21-198.18.0.24\n"
 )
 
 // has checks that host n may install, with this name and last byte of its address.
 func (f *fixture) has(snap *Snapshot, n int, name string, last byte) {
 	f.Helper()
-	if p := f.ready(snap, n); p.Hostname != name || p.IP != netip.AddrFrom4([4]byte{192, 0, 2, last}) {
+	if p := f.ready(snap, n); p.Hostname != name || p.IP != netip.AddrFrom4([4]byte{198, 18, 0, last}) {
 		f.Fatalf("host %d is %s at %s, want %s at .%d", n, p.Hostname, p.IP, name, last)
 	}
 }
@@ -60,16 +60,16 @@ func TestANumberStays(t *testing.T) {
 
 	f.write(fileB, worker(3))
 	f.has(f.edit("profiles/c.yaml", worker(2)), 2, "w-1", 21)
-	f.has(f.edit(workers, "hostname: node{n:03}\nip: 192.0.2.11-192.0.2.40"), 3, "node003", 23)
-	f.has(f.edit(workers, "hostname: node{n:03}\nip: 192.0.2.51-192.0.2.60"), 3, "node003", 53)
+	f.has(f.edit(workers, "hostname: node{n:03}\nip: 198.18.0.11-198.18.0.40"), 3, "node003", 23)
+	f.has(f.edit(workers, "hostname: node{n:03}\nip: 198.18.0.51-198.18.0.60"), 3, "node003", 53)
 }
 
 func TestPoolsPassOverWhatIsTaken(t *testing.T) {
-	f := newSite(t, workers, "hostname: w-{n}\nip: 192.0.2.0-192.0.2.9")
+	f := newSite(t, workers, "hostname: w-{n}\nip: 198.18.0.0-198.18.0.9")
 	f.install(99, "w-5", "")
-	f.install(6, "w-10", "192.0.2.9")
-	f.write(fileB, worker(2, "hostname: w-3", "ip: 192.0.2.3"))
-	f.write("profiles/c.yaml", worker(3, "ip: 192.0.2.7"))
+	f.install(6, "w-10", "198.18.0.9")
+	f.write(fileB, worker(2, "hostname: w-3", "ip: 198.18.0.3"))
+	f.write("profiles/c.yaml", worker(3, "ip: 198.18.0.7"))
 	f.write("profiles/d.yaml", worker(4))
 	f.write("profiles/e.yaml", worker(5, "hostname: own"))
 	f.write("profiles/f.yaml", worker(6))
@@ -86,14 +86,14 @@ func TestPoolsPassOverWhatIsTaken(t *testing.T) {
 }
 
 func TestAFullPoolBlocksOnlyTheNewcomer(t *testing.T) {
-	f := newSite(t, workers, "hostname: w-{n}\nip: 192.0.2.21-192.0.2.21", fileB, worker(2))
+	f := newSite(t, workers, "hostname: w-{n}\nip: 198.18.0.21-198.18.0.21", fileB, worker(2))
 	snap := f.edit(fileA, worker(1))
-	f.problem(snap, "profiles/a.yaml: group: every address in 192.0.2.21-192.0.2.21 is taken: widen ip in "+workers, 1)
+	f.problem(snap, "profiles/a.yaml: group: every address in 198.18.0.21-198.18.0.21 is taken: widen ip in "+workers, 1)
 	if f.has(snap, 2, "w-1", 21); f.Refresh() != snap {
 		t.Error("waiting made a snapshot")
 	}
 	f.blocked(f.remove(fileB), "is taken")
-	f.install(2, "w-1", "192.0.2.21")
+	f.install(2, "w-1", "198.18.0.21")
 	f.ticks.Add(int64(ipam.Absence.Seconds()))
 	f.blocked(f.Refresh(), "is taken")
 	f.install(2, "", "")
@@ -120,7 +120,7 @@ func TestANumberIsStoredBeforeItIsUsed(t *testing.T) {
 }
 
 func TestNumbersUnderChurn(t *testing.T) {
-	f := newSite(t, workers, "hostname: w-{n}\nip: 192.0.2.21-192.0.2.40")
+	f := newSite(t, workers, "hostname: w-{n}\nip: 198.18.0.21-198.18.0.40")
 	random, given := rand.New(rand.NewPCG(1, 2)), map[boot.MAC]string{}
 	for range 40 {
 		n := random.IntN(8)
@@ -148,11 +148,11 @@ func TestNumbersUnderChurn(t *testing.T) {
 func TestWaivedClaims(t *testing.T) {
 	for _, c := range []struct{ line, check, want, ip string }{
 		{"hostname: w", "hostname", "hostname: w belongs to", "invalid IP"},
-		{"ip: 192.0.2.9", "address", "address: 192.0.2.9 belongs to", "invalid IP"},
-		{"ip: 192.0.2.254", "address", "address: 192.0.2.254 is the gateway", "invalid IP"},
+		{"ip: 198.18.0.9", "address", "address: 198.18.0.9 belongs to", "invalid IP"},
+		{"ip: 198.18.0.254", "address", "address: 198.18.0.254 is the gateway", "invalid IP"},
 		{"ip: 203.0.113.9", "address", "address: 203.0.113.9 is outside", "203.0.113.9"},
 	} {
-		f := newSite(t, fileB, worker(2, "hostname: w", "ip: 192.0.2.9"))
+		f := newSite(t, fileB, worker(2, "hostname: w", "ip: 198.18.0.9"))
 		f.blocked(f.edit(fileA, worker(1, c.line)), "a.yaml:3: "+c.want)
 		snap := f.edit(fileA, worker(1, c.line, "waive: "+c.check))
 		if f.problem(snap, "profiles/a.yaml:3: "+c.want, 1); !snap.Problems[0].Warning || f.ready(snap, 1).IP.String() != c.ip {

@@ -59,8 +59,8 @@ type fixture struct {
 
 func newSite(t testing.TB, namesAndTexts ...string) *fixture {
 	f := &fixture{TB: t, stop: func() {}, dir: filepath.Join(t.TempDir(), "site"), cfg: &config.Config{
-		Address: netip.MustParseAddr("192.0.2.1"),
-		Network: config.Network{CIDR: netip.MustParsePrefix("192.0.2.0/24"), Gateway: netip.MustParseAddr("192.0.2.254")},
+		Address: netip.MustParseAddr("198.18.0.1"),
+		Network: config.Network{CIDR: netip.MustParsePrefix("198.18.0.0/24"), Gateway: netip.MustParseAddr("198.18.0.254")},
 		DHCP:    config.DHCP{Mode: config.ModeProxy, Subnets: []config.Subnet{{CIDR: netip.MustParsePrefix("198.51.100.0/24")}}},
 	}}
 	for pair := range slices.Chunk(namesAndTexts, 2) {
@@ -262,7 +262,7 @@ func TestABuildGivesWhatBuildingEveryHostWould(t *testing.T) {
 	}
 	for n := 1; n <= 3; n++ {
 		texts[fmt.Sprintf("profiles/%d.yaml", n)] = []string{worker(n), worker(1), worker(n, "group: g"), worker(n, "hostname: w1"),
-			worker(n, "ip: 192.0.2.9"), worker(n, "disk: /dev/sda"), fmt.Sprintf("{mac: %q, role: bootstrap, then: worker}", mac(n)), "["}
+			worker(n, "ip: 198.18.0.9"), worker(n, "disk: /dev/sda"), fmt.Sprintf("{mac: %q, role: bootstrap, then: worker}", mac(n)), "["}
 	}
 	files := slices.Sorted(maps.Keys(texts))
 	for seed := range uint64(4) {
@@ -334,7 +334,7 @@ func TestAMACStaysWithItsFile(t *testing.T) {
 }
 
 func TestANameOrAddressStaysWithItsHost(t *testing.T) {
-	for _, line := range []string{"hostname: w0", "ip: 192.0.2.10"} {
+	for _, line := range []string{"hostname: w0", "ip: 198.18.0.10"} {
 		for _, whileDown := range []bool{false, true} {
 			f := newSite(t, fileA, worker(1), fileB, worker(2, line))
 			if f.write(fileA, worker(1, line)); whileDown {
@@ -357,14 +357,14 @@ func TestANameOrAddressStaysWithItsHost(t *testing.T) {
 func TestAddresses(t *testing.T) {
 	f := newSite(t)
 	for ip, want := range map[string]string{
-		"203.0.113.9": "is outside", "192.0.2.1": "bootd's own", "192.0.2.254": "the gateway", "192.0.2.0": "broadcast", "198.51.100.255": "broadcast",
+		"203.0.113.9": "is outside", "198.18.0.1": "bootd's own", "198.18.0.254": "the gateway", "198.18.0.0": "broadcast", "198.51.100.255": "broadcast",
 	} {
 		snap := f.edit(fileA, worker(1, "ip: "+ip))
 		if f.blocked(snap, want); snap.Profiles[0].IP.IsValid() {
 			t.Errorf("%s is still in the profile", ip)
 		}
 	}
-	for ip, want := range map[string]string{"192.0.2.9/16": "/16 is not used", "198.51.100.9": "198.51.100.9 is static"} {
+	for ip, want := range map[string]string{"198.18.0.9/16": "/16 is not used", "198.51.100.9": "198.51.100.9 is static"} {
 		snap := f.edit(fileA, worker(1, "ip: "+ip))
 		f.problem(snap, "profiles/a.yaml:3: ip: "+want, 1)
 		f.ready(snap, 1)

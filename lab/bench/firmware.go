@@ -80,14 +80,14 @@ func newCourse(l *lab.Lab) (c course, err error) {
 	if err != nil {
 		return c, err
 	}
-	box, err := l.Host(c.network, netip.MustParsePrefix("192.0.2.1/24"))
+	box, err := l.Host(c.network, netip.MustParsePrefix("198.18.0.1/24"))
 	if err != nil {
 		return c, err
 	}
-	if c.bootd, err = box.Bootd("dhcp: {mode: server, range: 192.0.2.100-192.0.2.149}"); err != nil {
+	if c.bootd, err = box.Bootd("dhcp: {mode: server, range: 198.18.0.100-198.18.0.149}"); err != nil {
 		return c, err
 	}
-	if c.stock, err = l.Host(c.network, netip.MustParsePrefix("192.0.2.2/24")); err != nil {
+	if c.stock, err = l.Host(c.network, netip.MustParsePrefix("198.18.0.2/24")); err != nil {
 		return c, err
 	}
 	listener, err := c.stock.ListenTCP(80)
@@ -110,9 +110,9 @@ func newCourse(l *lab.Lab) (c course, err error) {
 func (c course) timeStock(ctx context.Context) (time.Duration, error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	_, err := c.stock.Dnsmasq(ctx, netip.MustParseAddr("192.0.2.150"), netip.MustParseAddr("192.0.2.199"),
+	_, err := c.stock.Dnsmasq(ctx, netip.MustParseAddr("198.18.0.150"), netip.MustParseAddr("198.18.0.199"),
 		"enable-tftp", "tftp-root="+c.tftpRoot, "dhcp-userclass=set:ipxe,Tinkerbell",
-		"dhcp-boot=tag:!ipxe,ipxe.efi", "dhcp-boot=tag:ipxe,http://192.0.2.2/boot.ipxe")
+		"dhcp-boot=tag:!ipxe,ipxe.efi", "dhcp-boot=tag:ipxe,http://198.18.0.2/boot.ipxe")
 	if err != nil {
 		return 0, err
 	}

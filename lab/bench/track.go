@@ -19,9 +19,9 @@ import (
 )
 
 const (
-	boxAddress     = "192.0.2.1"
-	clientAddress  = "192.0.2.2"
-	backendAddress = "192.0.2.11"
+	boxAddress     = "198.18.0.1"
+	clientAddress  = "198.18.0.2"
+	backendAddress = "198.18.0.11"
 )
 
 // A track is one network, where servers take turns on one box.

@@ -30,7 +30,7 @@ func TestTellsSystemdAndGuardsAnOpenAdminAddress(t *testing.T) {
 
 	token := strings.TrimSpace(r.run(r.box, "cat", filepath.Join(r.bootd.Dir, "state", "admin.token")))
 	const url = "https://" + server + ":8081"
-	operator := r.host(r.network, "192.0.2.100/24")
+	operator := r.host(r.network, "198.18.0.100/24")
 	curl := []string{"curl", "--disable", "--silent", "--noproxy", "*", "--cacert", filepath.Join(r.bootd.Dir, "state", "admin.pem"), url + "/api/v1/status"}
 	matches(r, "the answer without a token", r.run(operator, curl...), "token is missing")
 	matches(r, "the answer", r.run(operator, append(curl, "--oauth2-bearer", token)...), `"dashboard":"`+url+`"`)

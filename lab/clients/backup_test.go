@@ -10,7 +10,7 @@ import (
 // The machine's link is down while the new box starts, so that only the
 // restored lease, and no probe, can keep its address from another.
 func TestLeasesMoveToAnotherBox(t *testing.T) {
-	const only = "192.0.2.100"
+	const only = "198.18.0.100"
 	r := newRig(t, network+"dhcp: {mode: server, range: "+only+"-"+only+"}\n")
 	r.serve()
 	machine := r.machine(r.network, macNumber(1))

@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	network  = "network: {gateway: 192.0.2.254, dns: [192.0.2.53]}\n"
-	settings = "mask=255.255.255.0 router=192.0.2.254 dns=192.0.2.53 name="
+	network  = "network: {gateway: 198.18.0.254, dns: [198.18.0.53]}\n"
+	settings = "mask=255.255.255.0 router=198.18.0.254 dns=198.18.0.53 name="
 	rival    = "another DHCP server answers on this VLAN"
 )
 
@@ -19,7 +19,7 @@ const (
 func TestLeaseLastsUntilItIsReleased(t *testing.T) {
 	for name, start := range clients {
 		t.Run(name, func(t *testing.T) {
-			const only = "192.0.2.100"
+			const only = "198.18.0.100"
 			r := newRig(t, network+"dhcp: {mode: server, range: "+only+"-"+only+"}\n")
 			r.serve()
 			first := start(r, r.machine(r.network, macNumber(1)))
@@ -56,24 +56,24 @@ func TestReservation(t *testing.T) {
 }
 
 func TestStaticAddressOnTheLinkIsNotOffered(t *testing.T) {
-	r := newRig(t, "dhcp: {mode: server, range: 192.0.2.100-192.0.2.101}\n")
-	r.watch(r.host(r.network, "192.0.2.100/24"), "ip protocol icmp drop")
+	r := newRig(t, "dhcp: {mode: server, range: 198.18.0.100-198.18.0.101}\n")
+	r.watch(r.host(r.network, "198.18.0.100/24"), "ip protocol icmp drop")
 	r.serve()
-	r.offersOnly(r.network, "192.0.2.101", "192.0.2.100")
+	r.offersOnly(r.network, "198.18.0.101", "198.18.0.100")
 }
 
 func TestStaticAddressBehindARouterIsNotOffered(t *testing.T) {
 	r := newRig(t, `dhcp:
   mode: server
-  range: 192.0.2.100-192.0.2.199
+  range: 198.18.0.100-198.18.0.199
   subnets: [{cidr: 198.51.100.0/24, range: 198.51.100.50-198.51.100.51, gateway: 198.51.100.1}]
 `)
 	far := r.newNetwork()
-	router := r.host(r.network, "192.0.2.254/24")
+	router := r.host(r.network, "198.18.0.254/24")
 	r.must(router.Connect(far, netip.MustParsePrefix("198.51.100.1/24")))
 	_, err := router.Relay(r.ctx, netip.MustParseAddr(server))
 	r.must(err)
-	r.must(r.box.Gateway(netip.MustParseAddr("192.0.2.254")))
+	r.must(r.box.Gateway(netip.MustParseAddr("198.18.0.254")))
 	r.must(r.host(far, "198.51.100.50/24").Gateway(netip.MustParseAddr("198.51.100.1")))
 	r.serve()
 	r.offersOnly(far, "198.51.100.51", "198.51.100.50")
@@ -92,8 +92,8 @@ func (r *rig) offersOnly(network *lab.Network, free, used string) {
 
 func (r *rig) dnsmasq() *lab.Host {
 	r.Helper()
-	host := r.host(r.network, "192.0.2.254/24")
-	_, err := host.Dnsmasq(r.ctx, netip.MustParseAddr("192.0.2.200"), netip.MustParseAddr("192.0.2.220"))
+	host := r.host(r.network, "198.18.0.254/24")
+	_, err := host.Dnsmasq(r.ctx, netip.MustParseAddr("198.18.0.200"), netip.MustParseAddr("198.18.0.220"))
 	r.must(err)
 	return host
 }
@@ -102,7 +102,7 @@ func TestWarningOfAnotherServer(t *testing.T) {
 	alone := newRig(t, serverMode)
 	alone.serve()
 	address, _ := startUdhcpc(alone, alone.machine(alone.network, macNumber(1))).lease()
-	equal(alone, "the lease", address, "192.0.2.100")
+	equal(alone, "the lease", address, "198.18.0.100")
 
 	// This one starts later, so by its warning the first has ended its search too.
 	r := *alone
@@ -113,7 +113,7 @@ func TestWarningOfAnotherServer(t *testing.T) {
 	r.must(r.bootd.Write("bootd.yaml", "interface: eth0\n"+serverMode))
 	r.dnsmasq()
 	r.serve()
-	r.expect(r.bootd.Log, `"level":"warn".*"server":"192.0.2.254".*`+rival)
+	r.expect(r.bootd.Log, `"level":"warn".*"server":"198.18.0.254".*`+rival)
 	equal(alone, "warnings with no other server", alone.bootd.Log.Count("DHCP server"), 0)
 }
 
@@ -134,7 +134,7 @@ udp sport {67, 4011} counter comment "answers"
 	for _, mac := range []string{macNumber(1), reservedMAC} {
 		c := newDhclient(r, r.machine(r.network, mac))
 		address, _ := c.lease()
-		matches(r, "the lease from dnsmasq", address, `^192\.0\.2\.2\d\d$`)
+		matches(r, "the lease from dnsmasq", address, `^198\.18\.0\.2\d\d$`)
 		c.expect(c.program.Log, "^lease RENEW")
 	}
 	equal(r, "answers to dhclient", r.packets(r.box, "answers"), "0")

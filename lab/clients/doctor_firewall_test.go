@@ -24,7 +24,7 @@ func (r *rig) fetches(host *lab.Host) bool {
 func TestDoctorOnFirewallRules(t *testing.T) {
 	r := newHealthyRig(t, serverMode)
 	r.serve()
-	client := r.host(r.network, "192.0.2.50/24")
+	client := r.host(r.network, "198.18.0.50/24")
 	nft := func(chains string) string { return "nft 'table inet fw {\n" + chains + "\n}'" }
 	input := func(policy, rules string) string {
 		return "chain in {\ntype filter hook input priority 0; policy " + policy + "\n" + rules + "\n}\n"
@@ -36,8 +36,8 @@ func TestDoctorOnFirewallRules(t *testing.T) {
 		{nft(input("drop", "ct state vmap { established: accept, invalid: drop }\niif lo accept\ntcp dport 22 accept")), "^failed .*nftables chain inet fw in drops " + everyPort + " ->", true},
 		{nft(input("drop", "udp dport 67-69 accept\nct state new accept")), "^failed .*drops TFTP's acknowledgements, discovery agents' replies ->", true},
 		{nft("set boot { type inet_service; elements = { 69, 4011 }; }\nchain lan {\nudp dport @boot reject\n}\n" + input("accept", `iifname "eth*" jump lan`)), `^failed .*drops UDP 4011 \(PXE\), UDP 69 \(TFTP\) ->`, false},
-		{nft(input("drop", "ip saddr 192.0.2.0/24 accept")), `^failed .*drops UDP 67 \(DHCP\) ->`, false},
-		{nft(input("accept", "ip saddr 192.0.2.48/28 tcp dport 8080 drop")), `^warning .*may drop TCP 8080 \(HTTP\)`, true},
+		{nft(input("drop", "ip saddr 198.18.0.0/24 accept")), `^failed .*drops UDP 67 \(DHCP\) ->`, false},
+		{nft(input("accept", "ip saddr 198.18.0.48/28 tcp dport 8080 drop")), `^warning .*may drop TCP 8080 \(HTTP\)`, true},
 		{nft(input("accept", "iifname != eth0 drop\nip6 saddr ::/0 drop\nip saddr 198.51.100.0/24 drop\nlog")), "^passed .*rules pass", false},
 		{nft("flags dormant\n" + input("drop", "")), "^passed", false},
 		{nft("chain out {\ntype filter hook output priority 0; policy drop\nct state established accept\n}"), "^failed .*drops bootd's replies, TFTP's data, connections to discovery agents ->", false},

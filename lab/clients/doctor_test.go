@@ -143,19 +143,19 @@ func TestDoctorOnTheInterface(t *testing.T) {
 	with("eth7").fails("address", "has no IPv4 address -> give it one").says("firewall", "because of address")
 	r.ip(r.box, "address add 198.51.100.1/24 dev eth7")
 	with("eth7").fails("address", "dhcp.range: .* is outside 198.51.100.0/24")
-	r.ip(r.box, "address add 192.0.2.7/24 dev eth7")
+	r.ip(r.box, "address add 198.18.0.7/24 dev eth7")
 	with("eth7").healthy()
 }
 
 func TestDoctorNamesWhoHasAPort(t *testing.T) {
-	r := newHealthyRig(t, serverMode+"network: {forwarders: 192.0.2.53}\n"+cluster+"}\n")
-	r.nameServer(r.host(r.network, "192.0.2.53/24"))
+	r := newHealthyRig(t, serverMode+"network: {forwarders: 198.18.0.53}\n"+cluster+"}\n")
+	r.nameServer(r.host(r.network, "198.18.0.53/24"))
 	dnsmasq := func(options string) *lab.Program {
 		program := r.start(r.box, strings.Fields("dnsmasq --no-daemon --conf-file=/dev/null --leasefile-ro --no-resolv --no-hosts "+options)...)
 		r.expect(program.Log, "started")
 		return program
 	}
-	holder := dnsmasq("--dhcp-range=192.0.2.200,192.0.2.220 --enable-tftp --tftp-root=" + t.TempDir())
+	holder := dnsmasq("--dhcp-range=198.18.0.200,198.18.0.220 --enable-tftp --tftp-root=" + t.TempDir())
 	r.doctor().fails("ports", fmt.Sprintf(`dnsmasq \(pid %d\) has UDP 67 \(DHCP\), UDP 69 \(TFTP\), UDP 53 \(DNS\), TCP 53 \(DNS\) -> stop it$`, holder.Pid))
 	r.stop(holder)
 	for port, cure := range map[string]string{"8080": "http.port", "8081": "admin.listen", "443": "cluster.ingress_address"} {
@@ -256,19 +256,19 @@ func TestDoctorOnSpace(t *testing.T) {
 }
 
 func TestDoctorOnDNSAndTheBalancer(t *testing.T) {
-	r := newHealthyRig(t, serverMode+"network: {forwarders: 192.0.2.2}\n"+cluster+"}\n")
-	infra := r.host(r.network, "192.0.2.2/24")
-	r.doctor().fails("dns", "no answer comes from 192.0.2.2, to which bootd forwards")
-	records := []string{"--host-record=api.okd.example.com,192.0.2.2", "--address=/apps.okd.example.com/192.0.2.1"}
+	r := newHealthyRig(t, serverMode+"network: {forwarders: 198.18.0.2}\n"+cluster+"}\n")
+	infra := r.host(r.network, "198.18.0.2/24")
+	r.doctor().fails("dns", "no answer comes from 198.18.0.2, to which bootd forwards")
+	records := []string{"--host-record=api.okd.example.com,198.18.0.2", "--address=/apps.okd.example.com/198.18.0.1"}
 	incomplete := r.nameServer(infra, records...)
 	r.doctor().healthy()
 
-	r.must(r.bootd.Write("bootd.yaml", "interface: eth0\nnetwork: {gateway: 192.0.2.254, dns: 192.0.2.2}\n"+cluster+", api_address: 192.0.2.2}\n"))
-	r.doctor().fails("dns", "192.0.2.2 lacks A api-int.okd.example.com = 192.0.2.2 -> add those records").says("balancer", "because of dns")
+	r.must(r.bootd.Write("bootd.yaml", "interface: eth0\nnetwork: {gateway: 198.18.0.254, dns: 198.18.0.2}\n"+cluster+", api_address: 198.18.0.2}\n"))
+	r.doctor().fails("dns", "198.18.0.2 lacks A api-int.okd.example.com = 198.18.0.2 -> add those records").says("balancer", "because of dns")
 	r.stop(incomplete)
-	r.doctor().fails("dns", "no answer comes from the DNS server 192.0.2.2")
-	r.nameServer(infra, append(records, "--host-record=api-int.okd.example.com,192.0.2.2")...)
-	r.doctor().fails("balancer", "nothing answers at 192.0.2.2:6443, 192.0.2.2:22623")
+	r.doctor().fails("dns", "no answer comes from the DNS server 198.18.0.2")
+	r.nameServer(infra, append(records, "--host-record=api-int.okd.example.com,198.18.0.2")...)
+	r.doctor().fails("balancer", "nothing answers at 198.18.0.2:6443, 198.18.0.2:22623")
 	for _, port := range []uint16{6443, 22623} {
 		l, err := infra.ListenTCP(port)
 		r.must(err)
@@ -278,9 +278,9 @@ func TestDoctorOnDNSAndTheBalancer(t *testing.T) {
 }
 
 func TestDoctorOnTheClock(t *testing.T) {
-	r := newHealthyRig(t, "network: {gateway: 192.0.2.254, ntp: 192.0.2.123}\n")
-	host := r.host(r.network, "192.0.2.123/24")
-	r.doctor().says("clock", "^warning .*192.0.2.123 gives no time")
+	r := newHealthyRig(t, "network: {gateway: 198.18.0.254, ntp: 198.18.0.123}\n")
+	host := r.host(r.network, "198.18.0.123/24")
+	r.doctor().says("clock", "^warning .*198.18.0.123 gives no time")
 	withServer := func(ahead time.Duration) visit {
 		var socket net.PacketConn
 		r.must(host.Within(func() (err error) { socket, err = net.ListenPacket("udp4", ":123"); return err }))
@@ -289,6 +289,6 @@ func TestDoctorOnTheClock(t *testing.T) {
 		defer func() { socket.Close(); <-done }()
 		return r.doctor()
 	}
-	withServer(3*time.Hour).fails("clock", `is (3h0m0s|2h59m\d+s) behind the time server 192.0.2.123`).says("ignition", "because of clock")
-	withServer(0).healthy().says("clock", "as 192.0.2.123 says too")
+	withServer(3*time.Hour).fails("clock", `is (3h0m0s|2h59m\d+s) behind the time server 198.18.0.123`).says("ignition", "because of clock")
+	withServer(0).healthy().says("clock", "as 198.18.0.123 says too")
 }

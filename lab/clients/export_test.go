@@ -22,8 +22,8 @@ import (
 )
 
 const (
-	exportedSite = `network: {gateway: 192.0.2.254, dns: [192.0.2.53]}
-cluster: {name: okd, base_domain: example.com, apps_domain: apps.example.org, api_address: 192.0.2.2, ingress_address: 192.0.2.2}
+	exportedSite = `network: {gateway: 198.18.0.254, dns: [198.18.0.53]}
+cluster: {name: okd, base_domain: example.com, apps_domain: apps.example.org, api_address: 198.18.0.2, ingress_address: 198.18.0.2}
 dhcp:
   subnets: [{cidr: 198.51.100.0/24, gateway: 198.51.100.1}]
   mode: `
@@ -37,8 +37,8 @@ dhcp:
 func newExportRig(t *testing.T) *rig {
 	r := newRig(t, exportedSite+"off\n")
 	for file, text := range map[string]string{
-		"cp0":          "mac: [" + firstNIC + ", " + secondNIC + "]\nrole: control-plane\nhostname: cp0.example.net\nip: 192.0.2.100\n",
-		"signed":       "mac: " + signedMAC + "\nrole: bootstrap\nhostname: ignore\nip: 192.0.2.13\nsecure_boot: true\n",
+		"cp0":          "mac: [" + firstNIC + ", " + secondNIC + "]\nrole: control-plane\nhostname: cp0.example.net\nip: 198.18.0.100\n",
+		"signed":       "mac: " + signedMAC + "\nrole: bootstrap\nhostname: ignore\nip: 198.18.0.13\nsecure_boot: true\n",
 		"far":          "mac: " + farMAC + "\nrole: worker\nhostname: 12h\nip: 198.51.100.14\ngroup: gpu-a\n",
 		"groups/gpu-a": "labels: {rack: \"007\"}\nloader: snponly.efi\n",
 	} {
@@ -107,9 +107,9 @@ func TestExportedDHCPConfigsServeEveryFirmware(t *testing.T) {
 		tells = `#!/bin/sh
 [ "$1" != bound ] || echo "got $ip/$mask $router $dns $ntpsrv $domain name=$hostname file=${boot_file:-$bootfile} from=$siaddr class=$vendor."
 `
-		near   = "/24 192.0.2.254 192.0.2.53 192.0.2.1 okd.example.com "
+		near   = "/24 198.18.0.254 198.18.0.53 198.18.0.1 okd.example.com "
 		w0     = reservedIP + near + "name=w0 "
-		signed = "192.0.2.13" + near + "name=ignore "
+		signed = "198.18.0.13" + near + "name=ignore "
 		from   = " from=" + server + " class=."
 		script = "file=http://" + server + ":8080/boot.ipxe" + from
 		byHTTP = "file=http://" + server + ":8080/ipxe/%s from=" + server + " class=HTTPClient."
@@ -132,30 +132,30 @@ func TestExportedDHCPConfigsServeEveryFirmware(t *testing.T) {
 		{reservedMAC, pxe(0) + user("iPXE") + " -x 0xaf:130101", w0 + "file=undionly.kpxe" + from},
 		{signedMAC, pxe(7), signed + "file= "}, // The site has no shim.
 		{signedMAC, pxe(0), signed + "file=undionly.kpxe" + from},
-		{secondNIC, "", "192.0.2.100" + near + "name=cp0.example.net "},
-		{macNumber(1), pxe(7), "192.0.2.101" + near + "name= file=ipxe.efi" + from},
-		{farMAC, pxe(7), "198.51.100.14/24 198.51.100.1 192.0.2.53 192.0.2.1 okd.example.com name=12h file=loaders/snponly.efi" + from},
+		{secondNIC, "", "198.18.0.100" + near + "name=cp0.example.net "},
+		{macNumber(1), pxe(7), "198.18.0.101" + near + "name= file=ipxe.efi" + from},
+		{farMAC, pxe(7), "198.51.100.14/24 198.51.100.1 198.18.0.53 198.18.0.1 okd.example.com name=12h file=loaders/snponly.efi" + from},
 	}
 	for _, format := range []string{"dnsmasq", "kea", "dhcpd"} {
 		t.Run(format, func(t *testing.T) {
 			r := newExportRig(t)
 			check, serve, ready := r.dhcpServer(format)
 			r.judges(r.export(format+" --mode proxy"), reservedMAC, "52:54:00:aa:bb:zz", check...)
-			config := r.export(format + " --range 192.0.2.100-192.0.2.101")
+			config := r.export(format + " --range 198.18.0.100-198.18.0.101")
 			r.judges(config, reservedMAC, "52:54:00:aa:bb:zz", check...)
 
-			infra, router, far := r.host(r.network, "192.0.2.2/24"), r.host(r.network, "192.0.2.254/24"), r.newNetwork()
+			infra, router, far := r.host(r.network, "198.18.0.2/24"), r.host(r.network, "198.18.0.254/24"), r.newNetwork()
 			r.must(router.Connect(far, netip.MustParsePrefix("198.51.100.1/24")))
-			_, err := router.Relay(r.ctx, netip.MustParseAddr("192.0.2.2"))
+			_, err := router.Relay(r.ctx, netip.MustParseAddr("198.18.0.2"))
 			r.must(err)
-			r.must(infra.Gateway(netip.MustParseAddr("192.0.2.254")))
+			r.must(infra.Gateway(netip.MustParseAddr("198.18.0.254")))
 			r.expect(r.start(infra, withFile(serve, config)...).Log, ready)
 
 			machines, tell := map[string]*lab.Host{farMAC: r.machine(far, farMAC)}, r.file(tells)
 			asked := slices.Clone(cases)
 			// Kea keeps a host's address for the NIC that leased it first.
 			if format != "kea" {
-				asked = append(asked, exchange{firstNIC, "", "192.0.2.100" + near})
+				asked = append(asked, exchange{firstNIC, "", "198.18.0.100" + near})
 			}
 			for _, c := range asked {
 				if machines[c.mac] == nil {
@@ -175,9 +175,9 @@ func TestALeaseThatBecameAReservationIsExported(t *testing.T) {
 	r.must(r.bootd.Write("profiles/w1.yaml", "mac: "+macNumber(1)+"\nrole: worker\nhostname: w1\n"))
 	r.serve()
 	address, _ := startUdhcpc(r, r.machine(r.network, macNumber(1))).lease()
-	equal(r, "the lease", address, "192.0.2.100")
+	equal(r, "the lease", address, "198.18.0.100")
 	matches(r, "the config", r.run(r.box, r.bootd.Command("export", "dhcpd")...),
-		`(?s)range 192.0.2.101 192.0.2.199;.*`+macNumber(1)+`; fixed-address 192.0.2.100; option host-name "w1"`)
+		`(?s)range 198.18.0.101 198.18.0.199;.*`+macNumber(1)+`; fixed-address 198.18.0.100; option host-name "w1"`)
 }
 
 func TestExportedZonesHoldWhatBootdAnswers(t *testing.T) {
@@ -185,7 +185,7 @@ func TestExportedZonesHoldWhatBootdAnswers(t *testing.T) {
 	dir := r.TempDir()
 	r.run(r.box, r.bootd.Command("export", "bind", "--out", dir)...)
 	r.judges(filepath.Join(dir, "named.conf.bootd"), "db.okd", "db.gone", "named-checkconf", "-z", "{}")
-	r.judges(filepath.Join(dir, "db.okd.example.com"), reservedIP, "192.0.2.256", "named-checkzone", "-i", "local", "okd.example.com", "{}")
+	r.judges(filepath.Join(dir, "db.okd.example.com"), reservedIP, "198.18.0.256", "named-checkzone", "-i", "local", "okd.example.com", "{}")
 
 	var names []string
 	zones, err := filepath.Glob(filepath.Join(dir, "db.*"))
@@ -206,8 +206,8 @@ func TestExportedZonesHoldWhatBootdAnswers(t *testing.T) {
 		}
 	}
 	slices.Sort(names)
-	equal(r, "the names", strings.Join(names, " "), "100.2.0.192.in-addr.arpa. 11.2.0.192.in-addr.arpa. 12h.okd.example.com. 13.2.0.192.in-addr.arpa. "+
-		"14.100.51.198.in-addr.arpa. 2.2.0.192.in-addr.arpa. any.apps.example.org. any.apps.okd.example.com. api-int.okd.example.com. "+
+	equal(r, "the names", strings.Join(names, " "), "100.0.18.198.in-addr.arpa. 11.0.18.198.in-addr.arpa. 12h.okd.example.com. 13.0.18.198.in-addr.arpa. "+
+		"14.100.51.198.in-addr.arpa. 2.0.18.198.in-addr.arpa. any.apps.example.org. any.apps.okd.example.com. api-int.okd.example.com. "+
 		"api.okd.example.com. cp0.example.net. ignore.okd.example.com. w0.okd.example.com.")
 }
 
@@ -219,9 +219,9 @@ func TestExportedHAProxyReachesAWorker(t *testing.T) {
 	page := r.file("from the worker")
 	r.start(r.host(r.network, reservedIP+"/24"), busyboxPath, "httpd", "-f", "-h", filepath.Dir(page), "-p", "80")
 	// Its log would go to this machine's.
-	r.start(r.host(r.network, "192.0.2.2/24"), "sh", "-c", `sed -i 's,/dev/log,stderr,' "$1"; exec "$0" -db -f "$1"`, haproxy, config)
+	r.start(r.host(r.network, "198.18.0.2/24"), "sh", "-c", `sed -i 's,/dev/log,stderr,' "$1"; exec "$0" -db -f "$1"`, haproxy, config)
 	r.eventually("the worker's page", func() bool {
-		got, _ := r.box.Run(r.ctx, "curl", "--disable", "--silent", "--max-time", "1", "--noproxy", "*", "http://192.0.2.2/file")
+		got, _ := r.box.Run(r.ctx, "curl", "--disable", "--silent", "--max-time", "1", "--noproxy", "*", "http://198.18.0.2/file")
 		return strings.Contains(got, "from the worker")
 	})
 }
@@ -230,12 +230,12 @@ func TestExportedHAProxyAdmitsOnlyNodesToPort22623(t *testing.T) {
 	r := newExportRig(t)
 	haproxy, config := r.unpacked("haproxy", "usr/sbin/haproxy"), r.export("haproxy")
 	r.configServer()
-	r.start(r.host(r.network, "192.0.2.2/24"), "sh", "-c", `sed -i 's,/dev/log,stderr,' "$1"; exec "$0" -db -f "$1"`, haproxy, config)
-	worker, stranger := r.host(r.network, reservedIP+"/24"), r.host(r.network, "192.0.2.77/24")
-	r.eventually("the worker's config", func() bool { return r.getsConfig(worker, "192.0.2.2") })
-	equal(r, "a stranger is admitted", r.getsConfig(stranger, "192.0.2.2"), false)
-	equal(r, "the box is admitted", r.getsConfig(r.box, "192.0.2.2"), false)
-	equal(r, "the worker is admitted", r.getsConfig(worker, "192.0.2.2"), true)
+	r.start(r.host(r.network, "198.18.0.2/24"), "sh", "-c", `sed -i 's,/dev/log,stderr,' "$1"; exec "$0" -db -f "$1"`, haproxy, config)
+	worker, stranger := r.host(r.network, reservedIP+"/24"), r.host(r.network, "198.18.0.77/24")
+	r.eventually("the worker's config", func() bool { return r.getsConfig(worker, "198.18.0.2") })
+	equal(r, "a stranger is admitted", r.getsConfig(stranger, "198.18.0.2"), false)
+	equal(r, "the box is admitted", r.getsConfig(r.box, "198.18.0.2"), false)
+	equal(r, "the worker is admitted", r.getsConfig(worker, "198.18.0.2"), true)
 }
 
 func TestAnsibleTakesTheInventoryAndRunsNoMachinesText(t *testing.T) {

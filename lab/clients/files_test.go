@@ -39,7 +39,7 @@ func (r *rig) atftp(host *lab.Host, name string, options ...string) {
 func TestLoadersArriveWhole(t *testing.T) {
 	r := newRig(t, serverMode)
 	r.serve()
-	host := r.host(r.network, "192.0.2.2/24")
+	host := r.host(r.network, "198.18.0.2/24")
 	for _, name := range loaders {
 		r.atftp(host, name)
 		r.atftp(host, name, "blksize 1468", "tsize 0", "windowsize 4")
@@ -52,10 +52,10 @@ func TestLoadersArriveWhole(t *testing.T) {
 func TestTFTPWithLoss(t *testing.T) {
 	r := newRig(t, serverMode)
 	r.serve()
-	host := r.host(r.network, "192.0.2.2/24")
+	host := r.host(r.network, "198.18.0.2/24")
 	// One packet in 20, the same on every run.
 	r.watch(host, `ip protocol udp numgen inc mod 20 == 3 counter drop comment "lost"`)
-	r.watch(r.box, `ip saddr 192.0.2.2 ip protocol udp numgen inc mod 20 == 11 counter drop comment "lost"`)
+	r.watch(r.box, `ip saddr 198.18.0.2 ip protocol udp numgen inc mod 20 == 11 counter drop comment "lost"`)
 	for _, name := range loaders {
 		r.atftp(host, name, "blksize 1468")
 	}
@@ -73,9 +73,9 @@ func TestTFTPOverASmallMTU(t *testing.T) {
 			r := newRig(t, serverMode+c.settings)
 			r.ip(r.box, "link set eth0 mtu "+c.mtu)
 			// As after path MTU discovery.
-			r.ip(r.box, "route add 192.0.2.2 dev eth0 mtu 576")
+			r.ip(r.box, "route add 198.18.0.2 dev eth0 mtu 576")
 			r.serve()
-			host := r.host(r.network, "192.0.2.2/24")
+			host := r.host(r.network, "198.18.0.2/24")
 			r.ip(host, "link set eth0 mtu 576")
 			r.watch(host, `ip frag-off & 0x3fff != 0 counter comment "fragments"
 ip length 576 counter comment "full"`)

@@ -50,10 +50,10 @@ func prepare() error {
 }
 
 const (
-	server      = "192.0.2.1"
+	server      = "198.18.0.1"
 	reservedMAC = "52:54:00:aa:bb:01"
-	reservedIP  = "192.0.2.11"
-	serverMode  = "dhcp: {mode: server, range: 192.0.2.100-192.0.2.199}\n"
+	reservedIP  = "198.18.0.11"
+	serverMode  = "dhcp: {mode: server, range: 198.18.0.100-198.18.0.199}\n"
 )
 
 // A rig is a network with a site, which has one reservation. Its methods fail the test.

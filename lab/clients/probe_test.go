@@ -21,15 +21,15 @@ type neighbour func(*rig, *lab.Network)
 
 func dhcpServer(options ...string) neighbour {
 	return func(r *rig, network *lab.Network) {
-		_, err := r.host(network, "192.0.2.254/24").Dnsmasq(r.ctx, netip.MustParseAddr("192.0.2.200"), netip.MustParseAddr("192.0.2.220"), options...)
+		_, err := r.host(network, "198.18.0.254/24").Dnsmasq(r.ctx, netip.MustParseAddr("198.18.0.200"), netip.MustParseAddr("198.18.0.220"), options...)
 		r.must(err)
 	}
 }
 
 func pxeProxy(kind string) neighbour {
 	return func(r *rig, network *lab.Network) {
-		r.expect(r.start(r.host(network, "192.0.2.253/24"), "dnsmasq", "--no-daemon", "--conf-file=/dev/null", "--port=0", "--leasefile-ro",
-			"--dhcp-range=192.0.2.0,proxy", "--pxe-service="+kind+",Other,other").Log, "proxy on subnet")
+		r.expect(r.start(r.host(network, "198.18.0.253/24"), "dnsmasq", "--no-daemon", "--conf-file=/dev/null", "--port=0", "--leasefile-ro",
+			"--dhcp-range=198.18.0.0,proxy", "--pxe-service="+kind+",Other,other").Log, "proxy on subnet")
 	}
 }
 
@@ -44,7 +44,7 @@ func (r *rig) boxBeside(neighbours ...neighbour) *lab.Host {
 
 func TestDoctorFindsOtherServers(t *testing.T) {
 	r := newRig(t, "")
-	const off, elsewhere = "dhcp: {mode: off}\n", "dhcp-boot=pxelinux.0,,192.0.2.9"
+	const off, elsewhere = "dhcp: {mode: off}\n", "dhcp-boot=pxelinux.0,,198.18.0.9"
 	cases := []struct {
 		settings   string
 		neighbours []neighbour
@@ -52,13 +52,13 @@ func TestDoctorFindsOtherServers(t *testing.T) {
 		dhcp, pxe  string
 	}{
 		{serverMode, nil, true, "^passed no other server", "^passed"},
-		{serverMode, []neighbour{dhcpServer(elsewhere)}, true, "^failed .*another DHCP server .*: 192.0.2.254 -> stop it", "^skipped .*because of dhcp"},
-		{serverMode, []neighbour{pxeProxy("x86PC")}, false, "^passed", "^failed .*192.0.2.253 offers firmware a boot menu"},
+		{serverMode, []neighbour{dhcpServer(elsewhere)}, true, "^failed .*another DHCP server .*: 198.18.0.254 -> stop it", "^skipped .*because of dhcp"},
+		{serverMode, []neighbour{pxeProxy("x86PC")}, false, "^passed", "^failed .*198.18.0.253 offers firmware a boot menu"},
 		{"", nil, true, "^failed .*no DHCP server answers on eth0", "^passed"},
-		{"", []neighbour{dhcpServer()}, true, "^passed 192.0.2.254 hands out", "^passed no other"},
-		{"", []neighbour{dhcpServer(), pxeProxy("BC_EFI")}, false, "^passed 192.0.2.254 hands out addresses$", "^failed .*192.0.2.253 offers firmware"},
-		{"", []neighbour{dhcpServer(elsewhere)}, false, "^passed", `^failed .*192.0.2.254 offers firmware "pxelinux.0" from 192.0.2.9`},
-		{off, []neighbour{dhcpServer("dhcp-boot=undionly.kpxe,," + server)}, false, "^passed", "^passed 192.0.2.254 points machines at bootd"},
+		{"", []neighbour{dhcpServer()}, true, "^passed 198.18.0.254 hands out", "^passed no other"},
+		{"", []neighbour{dhcpServer(), pxeProxy("BC_EFI")}, false, "^passed 198.18.0.254 hands out addresses$", "^failed .*198.18.0.253 offers firmware"},
+		{"", []neighbour{dhcpServer(elsewhere)}, false, "^passed", `^failed .*198.18.0.254 offers firmware "pxelinux.0" from 198.18.0.9`},
+		{off, []neighbour{dhcpServer("dhcp-boot=undionly.kpxe,," + server)}, false, "^passed", "^passed 198.18.0.254 points machines at bootd"},
 		{off, []neighbour{dhcpServer()}, false, "^passed", "^warning .*no boot file"},
 		{off, nil, false, "^warning .*no DHCP server answers", "^skipped .*because of dhcp"},
 	}
@@ -91,27 +91,27 @@ func TestInitFitsTheNetwork(t *testing.T) {
 	const key = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA me: #1"
 	r.must(os.Mkdir(home+"/.ssh", 0o700))
 	r.must(os.WriteFile(home+"/.ssh/id_ed25519.pub", []byte(key+"\n"), 0o644))
-	router := []neighbour{dhcpServer("dhcp-option=3,192.0.2.250", "dhcp-option=6,192.0.2.53,192.0.2.54")}
+	router := []neighbour{dhcpServer("dhcp-option=3,198.18.0.250", "dhcp-option=6,198.18.0.53,198.18.0.54")}
 	cases := []struct {
 		// typed is what the operator types at a terminal. Without it there is none.
 		flags, typed string
 		neighbours   []neighbour
 		says, writes string
 	}{
-		{"--interface eth0", "", router, "192.0.2.254 hands out addresses", "eth0 proxy 192.0.2.250 [192.0.2.53 192.0.2.54] - []"},
-		{"--interface eth0 --no-probe", "", router, "eth0 +192.0.2.1/24 +up +has the default route", "eth0 proxy 192.0.2.249 [] - []"},
+		{"--interface eth0", "", router, "198.18.0.254 hands out addresses", "eth0 proxy 198.18.0.250 [198.18.0.53 198.18.0.54] - []"},
+		{"--interface eth0 --no-probe", "", router, "eth0 +198.18.0.1/24 +up +has the default route", "eth0 proxy 198.18.0.249 [] - []"},
 		{"", "", router, "(?s)idle +- +down.*Set `interface`", " proxy invalid IP [] - []"},
-		{"--interface eth0 --dhcp server", "", router, "192.0.2.254 answers on eth0, and two would fight", ""},
-		{"--interface eth0", "", []neighbour{pxeProxy("x86PC")}, "(?s)192.0.2.253 already tells.*hands out no addresses.*192.0.2.100-192.0.2.199", "eth0 proxy 192.0.2.249 [] - []"},
-		{"--interface eth0 --dhcp server", "", nil, "(?s)will hand out.*bootd doctor --dir.*bootd serve --dir.*http://127.0.0.1:8081/", "eth0 server 192.0.2.249 [] 192.0.2.100-192.0.2.199 []"},
-		{"", "\n9\n1\ny\nyes\n", nil, "(?s)Which one.*Which one.*Which one.*Shall bootd", "eth0 server 192.0.2.249 [] 192.0.2.100-192.0.2.199 [" + key + "]"},
-		{"", "eth0\n\n\n", nil, "hands out no addresses", "eth0 proxy 192.0.2.249 [] - []"},
+		{"--interface eth0 --dhcp server", "", router, "198.18.0.254 answers on eth0, and two would fight", ""},
+		{"--interface eth0", "", []neighbour{pxeProxy("x86PC")}, "(?s)198.18.0.253 already tells.*hands out no addresses.*198.18.0.100-198.18.0.199", "eth0 proxy 198.18.0.249 [] - []"},
+		{"--interface eth0 --dhcp server", "", nil, "(?s)will hand out.*bootd doctor --dir.*bootd serve --dir.*http://127.0.0.1:8081/", "eth0 server 198.18.0.249 [] 198.18.0.100-198.18.0.199 []"},
+		{"", "\n9\n1\ny\nyes\n", nil, "(?s)Which one.*Which one.*Which one.*Shall bootd", "eth0 server 198.18.0.249 [] 198.18.0.100-198.18.0.199 [" + key + "]"},
+		{"", "eth0\n\n\n", nil, "hands out no addresses", "eth0 proxy 198.18.0.249 [] - []"},
 		{"", "\n", nil, "no answer, so nothing was written", ""},
 	}
 	programs, dirs := make([]*lab.Program, len(cases)), make([]string, len(cases))
 	for i, c := range cases {
 		box := r.boxBeside(c.neighbours...)
-		r.ip(box, "route add default via 192.0.2.249")
+		r.ip(box, "route add default via 198.18.0.249")
 		r.ip(box, "link add idle type bridge")
 		dirs[i] = filepath.Join(t.TempDir(), "site")
 		command := fmt.Sprintf("env -u SUDO_USER HOME=%s %s init --dir %s %s", home, r.bootd.Command()[0], dirs[i], c.flags)

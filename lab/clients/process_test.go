@@ -44,7 +44,7 @@ func (r *rig) refuses(serve *lab.Program, pattern string) {
 
 func TestServesWithTwoCapabilitiesAndStopsCleanly(t *testing.T) {
 	r := newRig(t, serverMode)
-	r.host(r.network, "192.0.2.100/24")
+	r.host(r.network, "198.18.0.100/24")
 	other := r.dnsmasq()
 	serve := r.serveUnder(only(",+net_bind_service,+net_raw")...)
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", serve.Pid))
@@ -93,7 +93,7 @@ func TestSecondServe(t *testing.T) {
 func TestBusyPort(t *testing.T) {
 	const dnsmasq = "dnsmasq --no-daemon --conf-file=/dev/null --leasefile-ro "
 	for port, c := range map[string]struct{ holder, want string }{
-		"67":   {"--port=0 --dhcp-range=192.0.2.200,192.0.2.220", "DHCP port 67 is in use: stop .*`dhcp.mode: off`"},
+		"67":   {"--port=0 --dhcp-range=198.18.0.200,198.18.0.220", "DHCP port 67 is in use: stop .*`dhcp.mode: off`"},
 		"69":   {"--port=0 --enable-tftp --tftp-root=" + t.TempDir(), "TFTP port 69 is in use: stop the other TFTP server"},
 		"8080": {"--port=8080 --no-resolv --no-hosts", "HTTP port 8080 is in use: stop .*`http.port`"},
 	} {

@@ -34,7 +34,7 @@ func TestUnknownMachinesAreIgnoredOnceTheSettingsSaySo(t *testing.T) {
 
 	mac := macNumber(2)
 	laptop, url := r.machine(r.network, mac), "http://"+server+":8080/hosts/"+mac
-	matches(r, "the lease", asks(laptop), `(?m)lease bound 192.*\nfile=$`)
+	matches(r, "the lease", asks(laptop), `(?m)lease bound 198.*\nfile=$`)
 	r.expect(r.bootd.Log, mac+".*gets no boot file")
 	matches(r, "the script", r.curlAsIPXE(laptop, url+"/boot.ipxe"), `exit`)
 	matches(r, "GRUB's config", r.curlAsIPXE(laptop, "tftp://"+server+"/hosts/"+mac+"/x86_64.cfg"), `exit`)

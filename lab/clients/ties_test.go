@@ -104,10 +104,10 @@ func newRoutedRig(t *testing.T, settings string) (r *rig, far func(address strin
 	r.must(r.bootd.Write("cluster/worker.ign",
 		`{"ignition":{"version":"3.2.0"},"storage":{"files":[{"path":"/etc/secret","contents":{"source":"data:,`+plantedSecret+`"}}]}}`))
 	r.must(r.bootd.Write("profiles/w0.yaml", "mac: "+reservedMAC+"\nrole: worker\nhostname: w0\n"))
-	router, behind := r.host(r.network, "192.0.2.254/24"), r.newNetwork()
+	router, behind := r.host(r.network, "198.18.0.254/24"), r.newNetwork()
 	r.must(router.Connect(behind, netip.MustParsePrefix("198.51.100.1/24")))
 	r.run(router, "sysctl", "-w", "net.ipv4.ip_forward=1")
-	r.ip(r.box, "route add 198.51.100.0/24 via 192.0.2.254")
+	r.ip(r.box, "route add 198.51.100.0/24 via 198.18.0.254")
 	r.serve()
 	return r, func(address string) *lab.Host {
 		host := r.host(behind, address+"/24")
@@ -125,10 +125,10 @@ func (r *rig) shown() string {
 
 func TestOnlyTheAddressAtTheHostsMACInstalls(t *testing.T) {
 	r, far := newRoutedRig(t, "")
-	own := r.host(r.network, "192.0.2.50/24")
+	own := r.host(r.network, "198.18.0.50/24")
 	r.ip(own, "link set eth0 address "+reservedMAC)
 	machine := r.caller(own, "REAL")
-	strangers := []*caller{r.caller(r.host(r.network, "192.0.2.66/24"), "REAL"), r.caller(far("198.51.100.66"), "REAL")}
+	strangers := []*caller{r.caller(r.host(r.network, "198.18.0.66/24"), "REAL"), r.caller(far("198.51.100.66"), "REAL")}
 
 	url := machine.installURL()
 	for _, stranger := range strangers {
@@ -141,9 +141,9 @@ func TestOnlyTheAddressAtTheHostsMACInstalls(t *testing.T) {
 	machine.finish(url, strangers...)
 	for _, want := range []string{
 		`"state": "installed"`, `"identified": "neighbour"`,
-		`192.0.2.66 asked for its install script, but that address is at the MAC`,
+		`198.18.0.66 asked for its install script, but that address is at the MAC`,
 		`198.51.100.66 asked for a go-ahead, but that address is in none of the site's networks`,
-		`192.0.2.66 asked for its Ignition config`,
+		`198.18.0.66 asked for its Ignition config`,
 	} {
 		matches(r, "the host", r.shown(), want)
 	}

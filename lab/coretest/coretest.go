@@ -30,8 +30,8 @@ import (
 	"github.com/bootd/bootd/lab/memstore"
 )
 
-// Server is a site's settings with bootd as the DHCP server of 192.0.2.0/24.
-const Server = "network: {gateway: 192.0.2.254, dns: 192.0.2.53}\ndhcp: {mode: server, range: 192.0.2.100-192.0.2.199}\n"
+// Server is a site's settings with bootd as the DHCP server of 198.18.0.0/24.
+const Server = "network: {gateway: 198.18.0.254, dns: 198.18.0.53}\ndhcp: {mode: server, range: 198.18.0.100-198.18.0.199}\n"
 
 // Site is a site that is ready to install, and its core. Nothing runs in the
 // background but the store, unless the test calls Background.
@@ -80,7 +80,7 @@ func (s *Site) Restart() {
 	s.stop()
 	cfg, err := config.Load(s.Dir)
 	s.Must(err)
-	s.Must(cfg.Resolve([]netip.Prefix{netip.MustParsePrefix("192.0.2.1/24")}))
+	s.Must(cfg.Resolve([]netip.Prefix{netip.MustParsePrefix("198.18.0.1/24")}))
 	s.Core, err = core.Open(core.Options{
 		Dir: s.Dir, Config: func() *config.Config { return cfg }, Backend: s.Disk, RuntimeDirs: []string{s.RuntimeDir},
 		Agent: func(boot.Arch) ([]byte, error) { return nil, nil }, Scrape: s.Scrape, Now: s.Now, Log: s.Log,
@@ -191,7 +191,7 @@ func (m *Machine) CopyDisk(from *Machine) {
 
 // Client is the machine as a neighbour on bootd's link.
 func (m *Machine) Client() host.Client {
-	return host.Client{Address: netip.AddrFrom4([4]byte{192, 0, 2, m.MAC[5]}), Tie: host.ByNeighbour}
+	return host.Client{Address: netip.AddrFrom4([4]byte{198, 18, 0, m.MAC[5]}), Tie: host.ByNeighbour}
 }
 
 func (m *Machine) boot() (fleet.View, *inventory.Inventory, error) {

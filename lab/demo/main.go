@@ -18,9 +18,9 @@ import (
 
 const (
 	mac         = "52:54:00:aa:bb:01"
-	settings    = "network: {gateway: 192.0.2.254}\ndhcp: {mode: server, range: 192.0.2.100-192.0.2.199}"
+	settings    = "network: {gateway: 198.18.0.254}\ndhcp: {mode: server, range: 198.18.0.100-198.18.0.199}"
 	profilePath = "profiles/52-54-00-aa-bb-01.yaml"
-	profile     = "role: worker\nhostname: worker0\nip: 192.0.2.11\ndisk: {serial: DEMO-DISK-1}\n"
+	profile     = "role: worker\nhostname: worker0\nip: 198.18.0.11\ndisk: {serial: DEMO-DISK-1}\n"
 )
 
 var started = time.Now()
@@ -106,7 +106,7 @@ func build(l *lab.Lab) (*lab.Bootd, *lab.Machine, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	host, err := l.Host(network, netip.MustParsePrefix("192.0.2.1/24"))
+	host, err := l.Host(network, netip.MustParsePrefix("198.18.0.1/24"))
 	if err != nil {
 		return nil, nil, err
 	}

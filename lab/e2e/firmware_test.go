@@ -41,7 +41,7 @@ func secureBoot(t *testing.T) {
 func secureBootAsProxy(t *testing.T) {
 	r := newRig(t, "secure_boot: true", lab.Hardware{Firmware: lab.SecureBoot})
 	r.importSigned()
-	r.dnsmasq("dhcp-boot=,,192.0.2.1")
+	r.dnsmasq("dhcp-boot=,,198.18.0.1")
 	r.must(r.machine.PowerOn())
 	r.discoveredSecurely()
 }

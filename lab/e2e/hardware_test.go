@@ -28,8 +28,8 @@ var (
 
 const (
 	bmcPassword   = "tr0ub4dor-Zq7"
-	bmcKeys       = "bmc: {address: ipmi://192.0.2.9, username: operator, password_file: bmc.password}\n"
-	serverProfile = "role: worker\nhostname: w0\nip: 192.0.2.11\ndisk: auto\n" + bmcKeys
+	bmcKeys       = "bmc: {address: ipmi://198.18.0.9, username: operator, password_file: bmc.password}\n"
+	serverProfile = "role: worker\nhostname: w0\nip: 198.18.0.11\ndisk: auto\n" + bmcKeys
 )
 
 // serverWithABMC takes one server from power-on to a reinstall, and switches it by its BMC alone.
@@ -39,7 +39,7 @@ func serverWithABMC(t *testing.T) {
 	sata, usb, nvme := r.diskSum(sataDisk.Serial), r.diskSum(usbDisk.Serial), r.diskSum(nvmeDisk.Serial)
 	port, err := r.machine.Announce(ctx, "tor-7")
 	r.must(err)
-	controller, err := r.lab.Host(r.network, netip.MustParsePrefix("192.0.2.9/24"))
+	controller, err := r.lab.Host(r.network, netip.MustParsePrefix("198.18.0.9/24"))
 	r.must(err)
 	power, err := controller.IPMI(ctx, r.machine, bmc.Login{Username: "operator", Password: bmcPassword})
 	r.must(err)
@@ -71,7 +71,7 @@ func serverWithABMC(t *testing.T) {
 	found := r.awaitNeighbour()
 	equal(r, "the switch", found.Interfaces[0].LLDP.Switch, "tor-7")
 	equal(r, "the port", found.Interfaces[0].LLDP.Port, port)
-	equal(r, "the BMC's address, as the machine reads it", found.BMCAddress, "192.0.2.9")
+	equal(r, "the BMC's address, as the machine reads it", found.BMCAddress, "198.18.0.9")
 	r.checkBuses(found)
 	if shown := bootd("show", mac); !strings.Contains(shown, "tor-7") || !strings.Contains(shown, port) {
 		r.Fatalf("bootd show lacks the switch port:\n%s", shown)

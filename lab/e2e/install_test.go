@@ -25,7 +25,7 @@ const writing = `lab-guest\[\d+\]: lab: writing: disk=(\S+) write=(\S+)`
 
 const workerProfile = `role: worker
 hostname: w0
-ip: 192.0.2.11
+ip: 198.18.0.11
 disk: {serial: TARGET-4K9M}
 `
 
@@ -129,7 +129,7 @@ func live(r *rig, inService func(write string)) {
 		r.refuseAnotherTPM()
 		r.must(r.machine.PowerOn())
 	}
-	equal(r, "the live system's address", r.console(`live system: address=(\S+)`)[0], "192.0.2.11/24")
+	equal(r, "the live system's address", r.console(`live system: address=(\S+)`)[0], "198.18.0.11/24")
 	first := r.write("/dev/vdb")
 
 	r.Log("kill -9 in mid-install loses neither the go-ahead nor the result")
@@ -146,7 +146,7 @@ func live(r *rig, inService func(write string)) {
 	r.await("installed")
 
 	r.Log("The next boot comes from the disk")
-	equal(r, "the first boot's address", r.console(`first boot: address=(\S+)`)[0], "192.0.2.11/24")
+	equal(r, "the first boot's address", r.console(`first boot: address=(\S+)`)[0], "198.18.0.11/24")
 	r.hasOwnVar(first)
 	r.bootsFromDisk(first, plantedSecret)
 	r.checkRecording(recording)
@@ -186,7 +186,7 @@ func installAgainstTheOdds(t *testing.T) {
 	r.Log("bootd is killed in the middle of the rootfs download, and the machine starts again by itself")
 	r.must(r.host.Firewall(r.stallRootfs()))
 	r.must(r.machine.PowerOn())
-	equal(r, "the live system's address", r.console(`live system: address=(.*)`)[0], "192.0.2.11/24 on bond0")
+	equal(r, "the live system's address", r.console(`live system: address=(.*)`)[0], "198.18.0.11/24 on bond0")
 	r.console("the rootfs is arriving")
 	r.bootd.Kill()
 	r.must(r.host.Firewall())
@@ -211,7 +211,7 @@ func installAgainstTheOdds(t *testing.T) {
 	r.write("/dev/vda")
 	r.console("install failed: .*input/output error")
 	second := r.write("/dev/vda")
-	equal(r, "the first boot's address", r.console(`first boot: address=(.*)`)[0], "192.0.2.11/24 on bond0")
+	equal(r, "the first boot's address", r.console(`first boot: address=(.*)`)[0], "198.18.0.11/24 on bond0")
 	r.bootsFromDisk(second, "rack 7")
 	equal(r, "writes", r.machine.Console.Count(writing), 2)
 	r.checkInstalled()
@@ -281,7 +281,7 @@ func (r *rig) checkInstalled() {
 	r.Helper()
 	hosts, err := r.bootd.Hosts(ctx)
 	r.must(err)
-	want := []lab.Status{{MAC: mac, State: "installed", Role: "worker", Hostname: "w0", IP: "192.0.2.11"}}
+	want := []lab.Status{{MAC: mac, State: "installed", Role: "worker", Hostname: "w0", IP: "198.18.0.11"}}
 	if !slices.Equal(hosts, want) {
 		r.Fatalf("bootd hosts: got %+v, want %+v", hosts, want)
 	}

@@ -79,8 +79,8 @@ const (
 	mac        = "52:54:00:aa:bb:01"
 	secondMAC  = "52:54:00:aa:bb:02"
 	profile    = "profiles/52-54-00-aa-bb-01"
-	serverMode = "dhcp: {mode: server, range: 192.0.2.100-192.0.2.199}\n"
-	gateway    = "network: {gateway: 192.0.2.254, dns: [192.0.2.53]}\n"
+	serverMode = "dhcp: {mode: server, range: 198.18.0.100-198.18.0.199}\n"
+	gateway    = "network: {gateway: 198.18.0.254, dns: [198.18.0.53]}\n"
 	mib        = 1 << 20
 )
 
@@ -120,7 +120,7 @@ func newNetwork(t *testing.T, images image.Set) *rig {
 	})
 	r.network, err = r.lab.Network()
 	r.must(err)
-	r.host, err = r.lab.Host(r.network, netip.MustParsePrefix("192.0.2.1/24"))
+	r.host, err = r.lab.Host(r.network, netip.MustParsePrefix("198.18.0.1/24"))
 	r.must(err)
 	return r
 }

@@ -22,7 +22,7 @@ const (
 
 const relayed = `dhcp:
   mode: server
-  range: 192.0.2.100-192.0.2.199
+  range: 198.18.0.100-198.18.0.199
   subnets: [{cidr: 198.51.100.0/24, range: 198.51.100.50-198.51.100.99, gateway: 198.51.100.1}]
 `
 
@@ -32,10 +32,10 @@ func relayAndFirewall(t *testing.T) {
 	r.must(err)
 	router := r.router()
 	r.must(router.Connect(far, netip.MustParsePrefix("198.51.100.1/24")))
-	r.must(r.host.Gateway(netip.MustParseAddr("192.0.2.254")))
+	r.must(r.host.Gateway(netip.MustParseAddr("198.18.0.254")))
 	r.must(r.host.SetMTU(1000))
 	r.must(router.SetMTU(1000))
-	relay, err := router.Relay(ctx, netip.MustParseAddr("192.0.2.1"))
+	relay, err := router.Relay(ctx, netip.MustParseAddr("198.18.0.1"))
 	r.must(err)
 	r.serve(relayed)
 	r.addMachine(lab.Hardware{Firmware: lab.UEFI, NICs: []lab.NIC{{MAC: mac, Network: far}}})
@@ -85,7 +85,7 @@ func taggedPort(t *testing.T) {
 	r.console("Start PXE over IPv4")
 	r.console(bootdsLoader)
 	equal(r, "the loader's first link", r.console(`Configuring.*\((net\S+) `)[0], "net0-300")
-	r.console(`vlan300 \(` + mac + `\) has the address 192.0.2.100`)
+	r.console(`vlan300 \(` + mac + `\) has the address 198.18.0.100`)
 	host := r.discovered("fetched ipxe.efi by TFTP")
 	equal(r, "NICs", len(host.Inventory.Interfaces), 1)
 	equal(r, "the NIC", host.Inventory.Interfaces[0].Name, "eth0")
@@ -93,7 +93,7 @@ func taggedPort(t *testing.T) {
 	r.Log("The live system tags its frames too")
 	r.run("assets", "import", "scos", images.SCOS)
 	r.must(r.bootd.Write(profile+".yaml", workerProfile))
-	equal(r, "the live system's address", r.console(`live system: address=(.*)`)[0], "192.0.2.11/24 on vlan300")
+	equal(r, "the live system's address", r.console(`live system: address=(.*)`)[0], "198.18.0.11/24 on vlan300")
 	r.console("the rootfs is arriving")
 }
 
@@ -130,14 +130,14 @@ func (r *rig) documentedOptions() []string {
 }
 
 func (r *rig) router() *lab.Host {
-	router, err := r.lab.Host(r.network, netip.MustParsePrefix("192.0.2.254/24"))
+	router, err := r.lab.Host(r.network, netip.MustParsePrefix("198.18.0.254/24"))
 	r.must(err)
 	return router
 }
 
 // dnsmasq gives the network a DHCP server that is not bootd.
 func (r *rig) dnsmasq(options ...string) *lab.Log {
-	log, err := r.router().Dnsmasq(ctx, netip.MustParseAddr("192.0.2.200"), netip.MustParseAddr("192.0.2.220"), options...)
+	log, err := r.router().Dnsmasq(ctx, netip.MustParseAddr("198.18.0.200"), netip.MustParseAddr("198.18.0.220"), options...)
 	r.must(err)
 	return log
 }

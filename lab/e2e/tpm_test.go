@@ -24,7 +24,7 @@ func (r *rig) refuseAnotherTPM() {
 	r.addMachine(r.hardware)
 	data, empty := r.diskSum(dataDisk.Serial), r.diskSum(targetDisk.Serial)
 	r.must(r.machine.PowerOn())
-	equal(r, "its address", r.console(`live system: address=(\S+)`)[0], "192.0.2.11/24")
+	equal(r, "its address", r.console(`live system: address=(\S+)`)[0], "198.18.0.11/24")
 	r.console("bootd refuses the install: its TPM's key is sha256:[0-9a-f]+, not " + found.TPMFingerprint())
 	r.console("rebooting")
 	r.machine.PowerOff()

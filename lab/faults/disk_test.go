@@ -28,7 +28,7 @@ import (
 )
 
 const (
-	withCluster = hall.Settings + "cluster: {name: okd, base_domain: example.com}\nnetwork: {forwarders: 192.0.2.53}\n"
+	withCluster = hall.Settings + "cluster: {name: okd, base_domain: example.com}\nnetwork: {forwarders: 198.18.0.53}\n"
 	storeDown   = `"level":"error".*no boot file or new lease`
 	page        = "the router's page"
 )

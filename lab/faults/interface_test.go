@@ -35,7 +35,7 @@ func (r *rig) ip(commands ...string) {
 
 // The kernel drops this route with the link or the address, and a network
 // manager puts it back.
-const routeToHall = "route replace default via 192.0.2.254"
+const routeToHall = "route replace default via 198.18.0.254"
 
 // servesAll takes a new machine through DHCP, TFTP and HTTP, and checks the cluster.
 func (r *rig) servesAll() {
@@ -86,21 +86,21 @@ func TestTheInterfaceIsDeletedAndMadeAgain(t *testing.T) {
 func TestTheInterfaceChangesItsAddress(t *testing.T) {
 	r := newCluster(t)
 	r.must(r.site.Write("bootd.yaml", "interface: eth0\ndiscovery: {image: kickstart}\n"+
-		strings.Replace(withCluster, "network: {", "network: {cidr: 192.0.2.0/24, ", 1)))
-	r.ip("address flush dev eth0", "address add 192.0.2.7/24 dev eth0")
+		strings.Replace(withCluster, "network: {", "network: {cidr: 198.18.0.0/24, ", 1)))
+	r.ip("address flush dev eth0", "address add 198.18.0.7/24 dev eth0")
 	r.serve()
 
 	r.ip("address flush dev eth0")
 	r.says(unreachable + "eth0 has no IPv4 address")
 	r.ip("address add 198.51.100.7/24 dev eth0")
-	r.says(unreachable + "eth0 has no address in 192.0.2.0/24")
+	r.says(unreachable + "eth0 has no address in 198.18.0.0/24")
 
 	r.ip("address flush dev eth0", "link set eth0 down")
 	r.ip("address add " + hall.Box.String() + " dev lo")
 	squatter, err := r.box.ListenAt(netip.AddrPortFrom(hall.Box.Addr(), 8080))
 	r.must(err)
 	r.ip("address delete "+hall.Box.String()+" dev lo", "address add "+hall.Box.String()+" dev eth0", "link set eth0 up", routeToHall)
-	r.says("address has changed from 192.0.2.7 to 192.0.2.1")
+	r.says("address has changed from 198.18.0.7 to 198.18.0.1")
 	r.says("HTTP port 8080 is in use.*needs attention")
 	status, err := r.status()
 	r.must(err, expect(len(status.Problems) == 1 && strings.Contains(status.Problems[0].Message, "HTTP port 8080"), "the status has %v", status.Problems))
@@ -163,10 +163,10 @@ func (r *rig) resolves(server netip.Addr, name string, want netip.Addr) {
 
 func TestABalancedConnectionOutlastsOtherChanges(t *testing.T) {
 	const settings = "interface: eth0\ndiscovery: {image: kickstart}\n" + hall.Settings +
-		"cluster: {name: okd, base_domain: example.com, api_address: 192.0.2.5%s}\nnetwork: {forwarders: %s}\n"
-	api, moved := netip.MustParseAddr("192.0.2.5"), netip.MustParseAddr("192.0.2.7")
+		"cluster: {name: okd, base_domain: example.com, api_address: 198.18.0.5%s}\nnetwork: {forwarders: %s}\n"
+	api, moved := netip.MustParseAddr("198.18.0.5"), netip.MustParseAddr("198.18.0.7")
 	r := newRig(t, "", 1)
-	r.must(r.site.Write("bootd.yaml", fmt.Sprintf(settings, "", "192.0.2.53")),
+	r.must(r.site.Write("bootd.yaml", fmt.Sprintf(settings, "", "198.18.0.53")),
 		r.site.Write(r.machines[0].ProfileFile(), "role: control-plane\nhostname: cp0\nip: "+nodeAddress.String()+"\n"))
 	l, err := r.hall.Host.ListenAt(netip.AddrPortFrom(nodeAddress, config.APIPort))
 	r.must(err)
@@ -175,19 +175,19 @@ func TestABalancedConnectionOutlastsOtherChanges(t *testing.T) {
 	t.Cleanup(node.Close)
 	// Without this, the kernel drops a network's other addresses with its first.
 	r.run("sh", "-c", "echo 1 >/proc/sys/net/ipv4/conf/eth0/promote_secondaries")
-	r.ip("address add 192.0.2.5/32 dev eth0")
+	r.ip("address add 198.18.0.5/32 dev eth0")
 	r.serve()
 	fetch := r.connect(api, config.APIPort)
 
 	// The edit shows that bootd has polled since the address came.
 	r.ip("address add 198.51.100.7/24 dev eth0")
-	r.must(r.site.Write("bootd.yaml", fmt.Sprintf(settings, ", apps_domain: example.org", "192.0.2.54")))
+	r.must(r.site.Write("bootd.yaml", fmt.Sprintf(settings, ", apps_domain: example.org", "198.18.0.54")))
 	r.says("the edit to bootd.yaml is in force")
 	r.resolves(hall.Box.Addr(), "shop.example.org.", hall.Box.Addr())
 	r.must(fetch())
 
-	r.ip("address delete 198.51.100.7/24 dev eth0", "address add 192.0.2.7/24 dev eth0", "address delete "+hall.Box.String()+" dev eth0", routeToHall)
-	r.says("address has changed from 192.0.2.1 to 192.0.2.7")
+	r.ip("address delete 198.51.100.7/24 dev eth0", "address add 198.18.0.7/24 dev eth0", "address delete "+hall.Box.String()+" dev eth0", routeToHall)
+	r.says("address has changed from 198.18.0.1 to 198.18.0.7")
 	r.resolves(moved, "shop.example.org.", moved)
 	r.must(fetch())
 }

@@ -25,8 +25,8 @@ const Settings = `dhcp:
 
 var (
 	// Box is the address that bootd's box must have.
-	Box    = netip.MustParsePrefix("192.0.2.1/24")
-	router = netip.MustParsePrefix("192.0.2.254/24")
+	Box    = netip.MustParsePrefix("198.18.0.1/24")
+	router = netip.MustParsePrefix("198.18.0.254/24")
 	subnet = netip.MustParsePrefix("10.16.0.0/16")
 	giaddr = subnet.Addr().Next()
 )

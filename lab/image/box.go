@@ -8,7 +8,7 @@ import (
 // Box writes, into the empty directory dir, the initramfs of a small Debian
 // with dpkg and systemd, for [Set.Kernel], and gives its path. It has files in
 // /srv, and runs /srv/script.sh as root, to the console. Its one interface,
-// eth0, is 192.0.2.1/24 and leads nowhere.
+// eth0, is 198.18.0.1/24 and leads nowhere.
 func (s Set) Box(ctx context.Context, dir string, files ...string) (string, error) {
 	cache, lock, err := lockCache()
 	if err != nil {

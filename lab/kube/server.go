@@ -60,7 +60,7 @@ func (s *Server) Start() error {
 	accountKey := save("service-account.key", s.ServiceAccountKey)
 	args := []string{
 		"--etcd-servers", s.etcdURL, "--bind-address", s.Address, "--secure-port", s.port,
-		"--advertise-address", "192.0.2.1", "--endpoint-reconciler-type", "none", "--service-cluster-ip-range", "172.30.0.0/16",
+		"--advertise-address", "198.18.0.1", "--endpoint-reconciler-type", "none", "--service-cluster-ip-range", "172.30.0.0/16",
 		"--authorization-mode", "Node,RBAC", "--client-ca-file", save("client-ca.crt", s.ClientCA),
 		"--tls-cert-file", save("serving.crt", s.Serving.Cert), "--tls-private-key-file", save("serving.key", s.Serving.Key),
 		"--service-account-issuer", "https://kubernetes.default.svc",

@@ -10,14 +10,14 @@ import (
 	"github.com/bootd/bootd/lab/okd"
 )
 
-const compactNodes = `cp0 joined [control-plane master worker] [192.0.2.11]
-cp1 joined [control-plane master worker] [192.0.2.12]
-cp2 joined [control-plane master worker] [192.0.2.13]`
+const compactNodes = `cp0 joined [control-plane master worker] [198.18.0.11]
+cp1 joined [control-plane master worker] [198.18.0.12]
+cp2 joined [control-plane master worker] [198.18.0.13]`
 
 // founders gives bootstrap and the control plane, with profiles and no power.
 func (r *rig) founders() []*okd.Machine {
 	return []*okd.Machine{
-		r.machine("{role: bootstrap, hostname: bootstrap, ip: 192.0.2.10}"),
+		r.machine("{role: bootstrap, hostname: bootstrap, ip: 198.18.0.10}"),
 		r.machine(controlPlane(0)), r.machine(controlPlane(1)), r.machine(controlPlane(2)),
 	}
 }
@@ -37,9 +37,9 @@ func TestCompact(t *testing.T) {
 	worker := r.machine("")
 	worker.PowerOn()
 	r.await("discovered", worker)
-	r.must(r.rack.Assign(worker, "{role: worker, hostname: worker0, ip: 192.0.2.21}"))
+	r.must(r.rack.Assign(worker, "{role: worker, hostname: worker0, ip: 198.18.0.21}"))
 	r.await("joined", worker)
-	equal(r, "the nodes", r.cleanReport(), compactNodes+"\nworker0 joined [worker] [192.0.2.21]")
+	equal(r, "the nodes", r.cleanReport(), compactNodes+"\nworker0 joined [worker] [198.18.0.21]")
 
 	t.Run("VirtualMachine", func(t *testing.T) {
 		sub := *r
@@ -70,7 +70,7 @@ func (r *rig) changeHostKey(cp2 *okd.Machine) {
 // addVirtualWorker installs a QEMU machine, whose own Ignition then fetches its
 // config from api-int. It has no kubelet, so a simulated machine does the rest.
 func (r *rig) addVirtualWorker() {
-	twin := r.machine("{role: worker, hostname: worker1, ip: 192.0.2.22}")
+	twin := r.machine("{role: worker, hostname: worker1, ip: 198.18.0.22}")
 	vm, err := r.rack.Lab.Machine(lab.Hardware{
 		Firmware: lab.BIOS, Serial: "LAB-0001", CPUs: 1, MemoryMiB: 2048,
 		NICs:  []lab.NIC{{MAC: twin.MAC.String(), Network: r.rack.Network}},
@@ -87,6 +87,6 @@ func (r *rig) addVirtualWorker() {
 	vm.PowerOff()
 	r.must(twin.Succeed(r.ctx, booted[1]))
 	r.await("joined", twin)
-	matches(r, "the nodes", r.cleanReport(), `\nworker1 joined \[worker\] \[192.0.2.22\]$`)
+	matches(r, "the nodes", r.cleanReport(), `\nworker1 joined \[worker\] \[198.18.0.22\]$`)
 	equal(r, "simulated writes", twin.Writes(), 0)
 }

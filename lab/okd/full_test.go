@@ -26,10 +26,10 @@ func TestThreeAndTwo(t *testing.T) {
 		m.PowerOn()
 	}
 	r.await("discovered", all...)
-	r.must(r.rack.Assign(spare, "{role: bootstrap, hostname: spare, ip: 192.0.2.10, then: worker}"))
+	r.must(r.rack.Assign(spare, "{role: bootstrap, hostname: spare, ip: 198.18.0.10, then: worker}"))
 	r.must(r.rack.Assign(cp0, controlPlane(0)))
 	r.must(r.rack.Assign(cp1, controlPlane(1)))
-	r.must(r.rack.Assign(worker, `{role: worker, hostname: worker0, ip: 192.0.2.21, labels: {example.com/rack: r1}, taints: "slow=disks:PreferNoSchedule"}`))
+	r.must(r.rack.Assign(worker, `{role: worker, hostname: worker0, ip: 198.18.0.21, labels: {example.com/rack: r1}, taints: "slow=disks:PreferNoSchedule"}`))
 	r.run("cluster prepare --no-images")
 	r.must(r.rack.Bootd.AwaitReason(r.ctx, "spare", "bootstrap and the control plane start together, and 2 of 3"))
 	bootstrapWait, installWait := r.wait("bootstrap-complete"), r.wait("install-complete")
@@ -63,11 +63,11 @@ func TestThreeAndTwo(t *testing.T) {
 	r.ends(installWait)
 	r.killIn("report")
 	r.await("joined", all...)
-	equal(r, "the nodes", r.cleanReport(), `cp0 joined [control-plane master] [192.0.2.11]
-cp1 joined [control-plane master] [192.0.2.12]
-cp2 joined [control-plane master] [192.0.2.13]
-spare joined [worker] [192.0.2.10]
-worker0 joined [worker] [192.0.2.21]`)
+	equal(r, "the nodes", r.cleanReport(), `cp0 joined [control-plane master] [198.18.0.11]
+cp1 joined [control-plane master] [198.18.0.12]
+cp2 joined [control-plane master] [198.18.0.13]
+spare joined [worker] [198.18.0.10]
+worker0 joined [worker] [198.18.0.21]`)
 	r.checkReportContents()
 	for i, want := range []int{2, 1, 1, 1, 1} {
 		equal(r, "writes to "+all[i].MAC.String(), all[i].Writes(), want)
@@ -121,7 +121,7 @@ func (r *rig) checkReportContents() {
 
 func (r *rig) wrongCSRsStayPending(worker *okd.Machine) {
 	r.step("sending wrong CSRs")
-	own := net.IP{192, 0, 2, 21}
+	own := net.IP{198, 18, 0, 21}
 	changed := func(request okd.Request, change func(*okd.Request)) okd.Request {
 		change(&request)
 		return request
@@ -130,8 +130,8 @@ func (r *rig) wrongCSRsStayPending(worker *okd.Machine) {
 	for reason, request := range map[string]okd.Request{
 		`no host .* "stranger"`:              okd.ClientRequest("stranger"),
 		`cp0 is a Ready node already`:        okd.ClientRequest("cp0"),
-		`address 192.0.2.11 is not`:          okd.ServingRequest("worker0", own, net.IP{192, 0, 2, 11}),
-		`requester is "system:node:worker0"`: okd.ServingRequest("cp1", net.IP{192, 0, 2, 12}),
+		`address 198.18.0.11 is not`:         okd.ServingRequest("worker0", own, net.IP{198, 18, 0, 11}),
+		`requester is "system:node:worker0"`: okd.ServingRequest("cp1", net.IP{198, 18, 0, 12}),
 		`DNS name "api.okd.example.com"`:     changed(okd.ServingRequest("worker0", own), func(q *okd.Request) { q.Names = append(q.Names, "api.okd.example.com") }),
 		`requester is .*node-bootstrapper`:   changed(okd.ServingRequest("worker0", own), func(q *okd.Request) { q.AsNode = false }),
 		`usages`:                             changed(okd.ServingRequest("worker0", own), func(q *okd.Request) { q.Usage = "client auth" }),

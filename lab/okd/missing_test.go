@@ -45,8 +45,8 @@ func TestControlPlaneHostNeverComes(t *testing.T) {
 	contents := r.unpack(bundles[0])
 	for _, line := range []string{
 		`bootstrap/journals/bootkube.log: bootstrap: journalctl`,
-		`control-plane/192.0.2.11/journals/kubelet.log: cp0: journalctl`,
-		`control-plane/192.0.2.12/journals/kubelet.log: cp1: journalctl`,
+		`control-plane/198.18.0.11/journals/kubelet.log: cp0: journalctl`,
+		`control-plane/198.18.0.12/journals/kubelet.log: cp1: journalctl`,
 		`hosts/cp2/show.json: `,
 	} {
 		matches(r, "the bundle", contents, line)

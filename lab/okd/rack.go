@@ -16,8 +16,8 @@ import (
 )
 
 // Settings is what a rack's bootd.yaml says of its network and its cluster.
-const Settings = `network: {gateway: 192.0.2.254}
-dhcp: {mode: server, range: 192.0.2.100-192.0.2.199}
+const Settings = `network: {gateway: 198.18.0.254}
+dhcp: {mode: server, range: 198.18.0.100-198.18.0.199}
 cluster:
   name: okd
   base_domain: example.com
@@ -40,7 +40,7 @@ func NewRack(ctx context.Context, l *lab.Lab, images image.Set) (r *Rack, err er
 	if r.Network, err = l.Network(); err != nil {
 		return nil, err
 	}
-	if r.box, err = l.Host(r.Network, netip.MustParsePrefix("192.0.2.1/24")); err != nil {
+	if r.box, err = l.Host(r.Network, netip.MustParsePrefix("198.18.0.1/24")); err != nil {
 		return nil, err
 	}
 	if r.Cluster, err = newCluster(ctx, l, r.Network); err != nil {

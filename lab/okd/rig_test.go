@@ -96,7 +96,7 @@ func (r *rig) machine(profile string) *okd.Machine {
 }
 
 func controlPlane(n int) string {
-	return fmt.Sprintf("{role: control-plane, hostname: cp%d, ip: 192.0.2.1%d}", n, n+1)
+	return fmt.Sprintf("{role: control-plane, hostname: cp%d, ip: 198.18.0.1%d}", n, n+1)
 }
 
 func (r *rig) run(command string) string {

@@ -118,7 +118,7 @@ func newBox(t *testing.T) (*lab.Lab, *lab.Network, *lab.Host) {
 	})
 	network, err := l.Network()
 	must(t, err)
-	host, err := l.Host(network, netip.MustParsePrefix("192.0.2.1/24"))
+	host, err := l.Host(network, netip.MustParsePrefix("198.18.0.1/24"))
 	must(t, err)
 	return l, network, host
 }

@@ -81,7 +81,7 @@ func TestRootLeavesTheSiteToItsOwner(t *testing.T) {
 	a.ok("init", "--interface", "eth0", "--ssh-key", "key.pub")
 	a.settings("openshift-install")
 
-	sh(t, `cd "$1" && umask 077 && mkdir scos && printf 'mac,role,hostname,ip\n%s,worker,w0,192.0.2.21\n' "$2" >hosts.csv &&
+	sh(t, `cd "$1" && umask 077 && mkdir scos && printf 'mac,role,hostname,ip\n%s,worker,w0,198.18.0.21\n' "$2" >hosts.csv &&
 		for part in kernel initramfs rootfs; do cp "$3"/*-$part.* scos; done`, a.home, mac, images.SCOS)
 	a.ok("assets", "import", "scos", "scos")
 	a.ok("cluster", "prepare", "--no-images")

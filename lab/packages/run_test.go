@@ -62,7 +62,7 @@ func TestDebDiscoversAMachine(t *testing.T) {
 	host := discover(t, filepath.Join(unpacked, "usr/bin/bootd"))
 	for _, arch := range []string{"amd64", "arm64"} {
 		agent := filepath.Join(t.TempDir(), arch)
-		_, err := host.Run(ctx, "curl", "--fail", "--noproxy", "*", "--output", agent, "http://192.0.2.1:8080/agent/"+arch)
+		_, err := host.Run(ctx, "curl", "--fail", "--noproxy", "*", "--output", agent, "http://198.18.0.1:8080/agent/"+arch)
 		must(t, err)
 		contains(t, sh(t, `go version -m "$1"`, agent), "/inventory-agent\n", "GOARCH="+arch)
 	}
@@ -103,7 +103,7 @@ func discover(t *testing.T, bootd string) *lab.Host {
 	must(t, os.Chmod(filepath.Dir(root), 0o755))
 	site := filepath.Join(root, "var/lib/bootd")
 	sh(t, `install -d -o "$2" -g "$2" -m 750 "$1" && echo "$3" >"$1"/bootd.yaml`, site, strconv.Itoa(serviceUser),
-		"interface: eth0\ndhcp: {mode: server, range: 192.0.2.100-192.0.2.199}")
+		"interface: eth0\ndhcp: {mode: server, range: 198.18.0.100-198.18.0.199}")
 	server, err := host.Start("unshare", "--mount", "sh", "-ec", jail, "sh",
 		root, bootd, images.Kernel, images.Modules, strconv.Itoa(serviceUser), capabilities)
 	must(t, err)

@@ -28,13 +28,13 @@ unshare -n sleep 1000 &
 namespace=$!
 await sh -c "[ \$(readlink /proc/$namespace/ns/net) != \$(readlink /proc/1/ns/net) ]"
 ip link set "$switch" netns $namespace
-printf '%s\n' 'interface v100' 'start 192.0.2.100' 'end 192.0.2.110' 'lease_file /tmp/leases' \
-	'option subnet 255.255.255.0' 'static_lease 52:54:00:aa:bb:01 192.0.2.11' >/tmp/udhcpd.conf
+printf '%s\n' 'interface v100' 'start 198.18.0.100' 'end 198.18.0.110' 'lease_file /tmp/leases' \
+	'option subnet 255.255.255.0' 'static_lease 52:54:00:aa:bb:01 198.18.0.11' >/tmp/udhcpd.conf
 nsenter -t $namespace -n sh -ec "
 	ip link set $switch up mtu 9000
 	ip link add link $switch name v100 type vlan id 100
 	ip link add link $switch name v200 type vlan id 200
-	ip address add 192.0.2.254/24 dev v100
+	ip address add 198.18.0.254/24 dev v100
 	ip address add 198.51.100.254/24 dev v200
 	ip link set v100 up
 	ip link set v200 up
@@ -60,8 +60,8 @@ for link in bond0 bond0.100 vlan200; do
 done
 report profiles $(nmcli -g NAME connection show | grep -vx lo | sort)
 await ping -c 1 -W 1 198.51.100.254
-await ping -c 1 -W 1 -s 8900 192.0.2.254
+await ping -c 1 -W 1 -s 8900 198.18.0.254
 await grep ' ' /sys/class/net/bond0/bonding/slaves
 ip link set "$(cat /sys/class/net/bond0/bonding/active_slave)" down
-await ping -c 1 -W 1 192.0.2.254
+await ping -c 1 -W 1 198.18.0.254
 report failover "$(cat /sys/class/net/bond0/address)"

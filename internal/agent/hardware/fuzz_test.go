@@ -24,7 +24,7 @@ func saveAll(t *testing.T, root string, files map[string]string) {
 }
 
 func FuzzProc(f *testing.F) {
-	f.Add("quiet BOOTIF=01-52-54-00-AA-BB-01 bootd.url=http://192.0.2.1/?a=b\n")
+	f.Add("quiet BOOTIF=01-52-54-00-AA-BB-01 bootd.url=http://198.18.0.1/?a=b\n")
 	f.Add("BOOTIF=01-02-03-04-05-06 BOOTIF")
 	f.Add("MemTotal:  32768000 kB\nMemFree: 1 kB\n")
 	f.Add("MemTotal: 18014398509481984 kB")

@@ -86,8 +86,8 @@ func TestBMCCache(t *testing.T) {
 		minute       int64
 		answer, want string
 	}{
-		{0, "busy", " busy"}, {1, "192.0.2.1", " busy"}, {2, "192.0.2.1", "192.0.2.1 <nil>"}, {3, "192.0.2.2", "192.0.2.1 <nil>"},
-		{4, "busy", "192.0.2.1 <nil>"}, {6, "192.0.2.2", "192.0.2.2 <nil>"}, {8, "", " <nil>"},
+		{0, "busy", " busy"}, {1, "198.18.0.1", " busy"}, {2, "198.18.0.1", "198.18.0.1 <nil>"}, {3, "198.18.0.2", "198.18.0.1 <nil>"},
+		{4, "busy", "198.18.0.1 <nil>"}, {6, "198.18.0.2", "198.18.0.2 <nil>"}, {8, "", " <nil>"},
 	} {
 		address, err := cache.get(time.Unix(60*step.minute, 0), func() (netip.Addr, error) {
 			if step.answer == "busy" {

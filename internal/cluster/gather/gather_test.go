@@ -31,7 +31,7 @@ const (
 	own      = "bootd-20260102030405/"
 	theirs   = "log-bundle-20260102030405/"
 	aSecret  = "00112233445566778899aabbccddeeff"
-	aLiveURL = "ignition.config.url=http://192.0.2.1:8080/install/" + aSecret + "/live.ign"
+	aLiveURL = "ignition.config.url=http://198.18.0.1:8080/install/" + aSecret + "/live.ign"
 )
 
 func must(t *testing.T, err error) {

@@ -75,7 +75,7 @@ ssh_authorized_keys: [`+userKey+"]")
 	if got := r.ok(); got.Workers != 2 || got.ControlPlanes != 5 || got.Build != build {
 		t.Errorf("got %+v", got)
 	}
-	r.has(r.read("cluster/"+copyName), "cidr: 192.0.2.0/24", "cidr: 198.51.100.0/24", "httpsProxy: http://u:SECRET@p.example:3128",
+	r.has(r.read("cluster/"+copyName), "cidr: 198.18.0.0/24", "cidr: 198.51.100.0/24", "httpsProxy: http://u:SECRET@p.example:3128",
 		"noProxy: .okd.example.com,10.0.0.0/8", "source: r.example/okd", "- m.example/okd")
 	files := r.bootstrap()
 	r.has(files["/opt/openshift/openshift/99_openshift-machineconfig_99-worker-ssh.yaml"], userKey+"\n", r.ownKey())
@@ -134,7 +134,7 @@ func TestFailuresLeaveTheSiteAsItWas(t *testing.T) {
 		"no cluster section":                        {config.FileName: "interface: lo"},
 		"network is not known":                      {config.FileName: "cluster: {name: a, base_domain: b}"},
 		`no interface "nope0"`:                      {config.FileName: "interface: nope0\ncluster: {name: a, base_domain: b}"},
-		"must not overlap":                          {config.FileName: strings.Replace(settings, "192.0.2.0", "10.128.0.0", 1)},
+		"must not overlap":                          {config.FileName: strings.Replace(settings, "198.18.0.0", "10.128.0.0", 1)},
 		"cluster.pull_secret":                       {config.FileName: secret},
 		"not whole JSON":                            {config.FileName: secret, "f": `{"auths":{"a":{"auth":"SECRET`},
 		"requires either auth":                      {config.FileName: secret, "f": `{"auths":{"a":{"other":"SECRET"}}}`},

@@ -20,7 +20,7 @@ import (
 
 const (
 	build    = "9.0.20250510-0"
-	settings = "network: {cidr: 192.0.2.0/24}\ncluster:\n  name: okd\n  base_domain: example.com\n"
+	settings = "network: {cidr: 198.18.0.0/24}\ncluster:\n  name: okd\n  base_domain: example.com\n"
 	release  = "  release: " + standin.Release + "\n"
 	ownFile  = "# mine\napiVersion: v1\nbaseDomain: example.com\nmetadata: {name: okd}\nplatform: {none: {}}\npullSecret: '" + fakeSecret + "'\n"
 	userKey  = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAABAgMEBQYHCAkKCwwNDg8QERITFBUWFxgZGhscHR4f op@example.com"

@@ -77,8 +77,8 @@ func TestTheSitesOwnFilesStay(t *testing.T) {
 	m := newMove(t)
 	m.okd("w", "w.yaml", butaneHead+"ignition: {config: {merge: [{source: \"https://api.test/config/worker\"}]}}")
 	own := map[string]string{
-		"bootd.yaml":                      "network: {cidr: 192.0.2.0/24, gateway: 192.0.2.254}\n",
-		"profiles/mine.yaml":              "mac: 52:54:00:aa:bb:01\nrole: master\nip: 192.0.2.10\n",
+		"bootd.yaml":                      "network: {cidr: 198.18.0.0/24, gateway: 198.18.0.254}\n",
+		"profiles/mine.yaml":              "mac: 52:54:00:aa:bb:01\nrole: master\nip: 198.18.0.10\n",
 		"profiles/5254.00aa.bb02.yaml":    "role: [",
 		"profiles/52-54-00-aa-bb-03.ipxe": "#!ipxe\n",
 		"profiles/groups/all.yaml":        "overwrite: true\nboot: always\n",
@@ -87,7 +87,7 @@ func TestTheSitesOwnFilesStay(t *testing.T) {
 	for file, text := range own {
 		m.save(m.to, file, text)
 	}
-	for i, ip := range []string{"", "", "", "192.0.2.10", "192.0.2.254", "198.51.100.1", "192.0.2.11"} {
+	for i, ip := range []string{"", "", "", "198.18.0.10", "198.18.0.254", "198.51.100.1", "198.18.0.11"} {
 		m.group(fmt.Sprint(i), "w", byte(i+1), "", fmt.Sprintf(`"ip":%q`, ip))
 	}
 	m.run()

@@ -11,7 +11,7 @@ import (
 )
 
 func FuzzKernelArgs(f *testing.F) {
-	f.Add("ip=192.0.2.11::192.0.2.1:255.255.255.0:cp0:bond0.7:none:192.0.2.53 vlan=bond0.007:bond0 bond=bond0:eth0,eth1:mode=802.3ad,miimon=100:9000")
+	f.Add("ip=198.18.0.11::198.18.0.1:255.255.255.0:cp0:bond0.7:none:198.18.0.53 vlan=bond0.007:bond0 bond=bond0:eth0,eth1:mode=802.3ad,miimon=100:9000")
 	f.Add("ip=eth0:dhcp:1},role:x nameserver=::1 bond=b:a\",b:=,mode= bond=c")
 	f.Add("bond=b::miimon=1,miimon=2 token=secret")
 	f.Fuzz(func(t *testing.T, line string) {

@@ -71,23 +71,23 @@ func TestKernelArgumentsBecomeSettings(t *testing.T) {
 	m := newMove(t)
 	master := pointerTo("okd", "master", "")
 	m.okd("1", "master.ign", master, "coreos.inst.install_dev=sda console=ttyS1 token="+secret,
-		"ip=192.0.2.11::192.0.2.254:255.255.255.0:cp0.okd.test:bond0.100:none:9000", "nameserver=192.0.2.53",
+		"ip=198.18.0.11::198.18.0.254:255.255.255.0:cp0.okd.test:bond0.100:none:9000", "nameserver=198.18.0.53",
 		"bond=bond0:eno1,eno2:mode=4,lacp_rate=fast", "vlan=bond0.100:bond0", "ip=198.51.100.7:::24::eno3:none", "ip=[2001:db8::7]:::64::eno4:none")
 	m.okd("2", "master.ign", master, "ip=eno1:dhcp:1400", "bond=bond0:eno1,eno2", "coreos.inst.install_dev=/dev/disk/by-path/pci-0000:00:17.0-ata-1")
 	m.okd("3", "master.ign", master, "ip=::::cp2:eno1:dhcp", "bond=bond0:eno1:mode=fastest", "coreos.inst.install_dev=/dev/sda1")
-	m.group("1", "1", 1, "", `"hostname":"other","ip":"192.0.2.99"`)
-	m.group("2", "2", 2, "", `"ip":"192.0.2.12","hostname":"cp1\noverwrite: true","rack":"a: #7","slot":3,"keys":["a"]`)
+	m.group("1", "1", 1, "", `"hostname":"other","ip":"198.18.0.99"`)
+	m.group("2", "2", 2, "", `"ip":"198.18.0.12","hostname":"cp1\noverwrite: true","rack":"a: #7","slot":3,"keys":["a"]`)
 	m.group("3", "3", 3, "", "")
 	m.run()
 
 	first, second := m.host(1), m.host(2)
-	m.is([]any{first.Hostname, first.IP, first.IPFromDHCP, first.Disk.Path, first.Network.VLAN, first.Network.MTU}, "[cp0.okd.test 192.0.2.11 false /dev/sda 100 9000]")
+	m.is([]any{first.Hostname, first.IP, first.IPFromDHCP, first.Disk.Path, first.Network.VLAN, first.Network.MTU}, "[cp0.okd.test 198.18.0.11 false /dev/sda 100 9000]")
 	m.is(*first.Network.Bond, "{Members:[eno1 eno2] Mode:802.3ad Options:map[lacp_rate:fast miimon:100] Early:false}")
 	m.is([]any{second.Hostname, second.IP, second.IPFromDHCP, second.Disk.Path, second.Network.MTU, second.Network.Bond.Mode, second.Vars["rack"], second.Vars["slot"]},
-		"[control-plane-aabb02 192.0.2.12 true /dev/disk/by-path/pci-0000:00:17.0-ata-1 1400 balance-rr a: #7 3]")
+		"[control-plane-aabb02 198.18.0.12 true /dev/disk/by-path/pci-0000:00:17.0-ata-1 1400 balance-rr a: #7 3]")
 	m.is(m.host(3).Hostname, "cp2")
 	m.lists("profiles/1.json", "(console, token)", "profiles/1.json", "ip=198.51.100.7", "profiles/1.json", "ip=[2001:db8::7]",
-		"profiles", "gateway 192.0.2.254", "profiles", "192.0.2.53", "groups/2.json", "is not a hostname", "groups/2.json", "(keys)",
+		"profiles", "gateway 198.18.0.254", "profiles", "198.18.0.53", "groups/2.json", "is not a hostname", "groups/2.json", "(keys)",
 		"profiles/3.json", "is a partition", "profiles/3.json", "fastest")
 }
 

@@ -8,7 +8,7 @@ import (
 )
 
 func FuzzSheet(f *testing.F) {
-	f.Add([]byte("mac,hostname,role,ip,disk serial\n52:54:00:aa:bb:01,CP0,master,192.0.2.11,=\"0012\"\n# a comment\n"))
+	f.Add([]byte("mac,hostname,role,ip,disk serial\n52:54:00:aa:bb:01,CP0,master,198.18.0.11,=\"0012\"\n# a comment\n"))
 	f.Add([]byte("\ufeffsep=;\r\nRack 1\r\nMAC (eth0);Rolle;Group\r\n\"5254.00aa.bb01\n525400aabb02\";cp;gpu\r\n5,25E+11;worker\r\n"))
 	f.Add([]byte("mac\trole\n\"52:54:0:a:b:1\tworker\n19\" rack"))
 	f.Fuzz(func(t *testing.T, data []byte) {

@@ -23,7 +23,7 @@ func must(t *testing.T, err error) {
 func newSite(t *testing.T, files ...string) string {
 	dir := t.TempDir()
 	must(t, os.MkdirAll(filepath.Join(dir, "profiles", "groups"), 0o755))
-	files = append(files, "../bootd.yaml", "network: {cidr: 192.0.2.0/24, gateway: 192.0.2.254}\n", "groups/gpu.bu", "variant: fcos\nversion: 1.5.0\n")
+	files = append(files, "../bootd.yaml", "network: {cidr: 198.18.0.0/24, gateway: 198.18.0.254}\n", "groups/gpu.bu", "variant: fcos\nversion: 1.5.0\n")
 	for i := 0; i < len(files); i += 2 {
 		must(t, os.WriteFile(filepath.Join(dir, "profiles", files[i]), []byte(files[i+1]), 0o600))
 	}
@@ -68,7 +68,7 @@ func run(t *testing.T, dir, text string, update bool) string {
 	return strings.Join(actions, " ")
 }
 
-const plain = "mac,hostname,role,ip,group,disk_serial\n00:14:22:0a:0b:01,cp0,control-plane,192.0.2.11,,00123\n52:54:00:aa:bb:02,w0,worker,,gpu,\n"
+const plain = "mac,hostname,role,ip,group,disk_serial\n00:14:22:0a:0b:01,cp0,control-plane,198.18.0.11,,00123\n52:54:00:aa:bb:02,w0,worker,,gpu,\n"
 
 func TestEveryWayOfSavingGivesTheSameProfiles(t *testing.T) {
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(plain, ",", "\t"))
@@ -87,14 +87,14 @@ func TestEveryWayOfSavingGivesTheSameProfiles(t *testing.T) {
 		"Markdown":        "| " + strings.NewReplacer(",", " | ", "serial\n", "serial |\n|---|---|\n| ", "\n", " |\n| ").Replace(plain),
 		"by hand": ",#,Name,Host Name,Node Role,BMC MAC,MAC-Address,IP (iDRAC),IPv4 Address,Serial,Disk S/N,Group (optional),Notes\n" +
 			",Rack 1\n" +
-			",1,Top,CP0,Control Plane,02:00:00:00:00:09,0:14:22:A:B:1,10.0.0.1,192.0.2.11/24,X1,'00123,-,\"two\nlines\"\n" +
+			",1,Top,CP0,Control Plane,02:00:00:00:00:09,0:14:22:A:B:1,10.0.0.1,198.18.0.11/24,X1,'00123,-,\"two\nlines\"\n" +
 			",#,Name,Host Name,Node Role,BMC MAC,MAC-Address\n" +
 			",2,Low,w0,WORKER,,5254.00AA.BB02,,DHCP,X2,n/a,GPU,19\" rack\n",
 	} {
 		dir := newSite(t)
 		first, again, files := run(t, dir, text, false), run(t, dir, text, true), contents(t, dir)
 		if first != "create create" || again != "same same" ||
-			files["00-14-22-0a-0b-01.yaml"] != "role: control-plane\nhostname: cp0\nip: 192.0.2.11\ndisk: {serial: \"00123\"}\n" ||
+			files["00-14-22-0a-0b-01.yaml"] != "role: control-plane\nhostname: cp0\nip: 198.18.0.11\ndisk: {serial: \"00123\"}\n" ||
 			files["52-54-00-aa-bb-02.yaml"] != "role: worker\ngroup: gpu\nhostname: w0\n" {
 			t.Errorf("%s: %s, then %s: %q", name, first, again, files)
 		}
@@ -114,7 +114,7 @@ func TestMACSpellings(t *testing.T) {
 }
 
 func TestAFaultAnywhereWritesNothing(t *testing.T) {
-	const good, m = "mac;name;role;ip;group;disk serial;notes\n02:00:00:00:00:01;a;worker;192.0.2.21;;;\"two\nlines\"\n\n", "02:00:00:00:00:02"
+	const good, m = "mac;name;role;ip;group;disk serial;notes\n02:00:00:00:00:01;a;worker;198.18.0.21;;;\"two\nlines\"\n\n", "02:00:00:00:00:02"
 	for row, want := range map[string]string{
 		"5.25E+11;b;worker":                         `row 4: "5.25E+11" is a number, so the spreadsheet has probably lost digits of the MAC: format the column as text`,
 		"5,25401E+11;b;worker":                      "lost digits of the MAC",
@@ -131,7 +131,7 @@ func TestAFaultAnywhereWritesNothing(t *testing.T) {
 		"020000000001;b;worker":                     "row 4: 02:00:00:00:00:01 is in row 2 too",
 		m + ";a;worker":                             "row 4: hostname: a belongs to row 2",
 		m + ";old;worker":                           "row 4: hostname: old belongs to profiles/old.yaml",
-		m + ";b;worker;192.0.2.21":                  "192.0.2.21 belongs to row 2",
+		m + ";b;worker;198.18.0.21":                 "198.18.0.21 belongs to row 2",
 		m + ";b;worker;10.0.0.1":                    "row 4: address: 10.0.0.1 is outside",
 		m + ";b;worker;;gpus":                       `row 4: group: there is no group "gpus"`,
 		"02:00:00:00:00:08;b;worker":                "row 4: mend or remove this file first: profiles/broken.yaml",
@@ -159,15 +159,15 @@ func TestAProfileChangesOnlyWhenToldTo(t *testing.T) {
 		old  = "# top of the rack\nmac: [02:00:00:00:00:01, 02:00:00:00:00:02]\nrole: worker  # for now\nlabels: {a: b}\n"
 		head = "mac,hostname,role,ip,overwrite\n02:00:00:00:00:02,"
 	)
-	dir := newSite(t, "../linked.yaml", old, "groups/worker.yaml", "hostname: w{n}\nip: 192.0.2.21-192.0.2.29\n")
+	dir := newSite(t, "../linked.yaml", old, "groups/worker.yaml", "hostname: w{n}\nip: 198.18.0.21-198.18.0.29\n")
 	must(t, os.Symlink("../linked.yaml", filepath.Join(dir, "profiles", "top.yaml")))
 	for _, step := range []struct {
 		row          string
 		update       bool
 		action, file string
 	}{
-		{"w1,worker,192.0.2.21,true", true, "same", old}, // The pool gives these already.
-		{"w1,master,192.0.2.21,true", false, "keep", old},
+		{"w1,worker,198.18.0.21,true", true, "same", old}, // The pool gives these already.
+		{"w1,master,198.18.0.21,true", false, "keep", old},
 		{"w1,master,,true", true, "update", strings.Replace(old, "worker", "control-plane", 1) + "hostname: w1\n"},
 		{"w1,master,,true", true, "same", strings.Replace(old, "worker", "control-plane", 1) + "hostname: w1\n"},
 	} {

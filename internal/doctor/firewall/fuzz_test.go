@@ -9,7 +9,7 @@ import (
 func judge(t *testing.T, tables []*table) {
 	t.Helper()
 	for _, out := range []bool{false, true} {
-		p := Packet{Out: out, Interface: "eth1", Protocol: "udp", From: netip.MustParsePrefix("192.0.2.0/24"), To: netip.MustParsePrefix("192.0.2.1/32"), ToPort: 69}
+		p := Packet{Out: out, Interface: "eth1", Protocol: "udp", From: netip.MustParsePrefix("198.18.0.0/24"), To: netip.MustParsePrefix("198.18.0.1/32"), ToPort: 69}
 		for _, o := range Ruleset(tables).Blockers(p) {
 			if o.chain.hook == "" || o.String() == "" {
 				t.Errorf("the blocker %q is the chain %+v", o, o.chain)
@@ -19,7 +19,7 @@ func judge(t *testing.T, tables []*table) {
 }
 
 func FuzzIptables(f *testing.F) {
-	f.Add("*filter\n:INPUT DROP [0:0]\n:ufw-a - [0:0]\n-A INPUT ! -i eth+ -m comment --comment \"-j \\\" a\" -g ufw-a\n-A ufw-a -p udp --dports 67:69,4011 -s 192.0.2.0/25 -j ACCEPT\nCOMMIT\n")
+	f.Add("*filter\n:INPUT DROP [0:0]\n:ufw-a - [0:0]\n-A INPUT ! -i eth+ -m comment --comment \"-j \\\" a\" -g ufw-a\n-A ufw-a -p udp --dports 67:69,4011 -s 198.18.0.0/25 -j ACCEPT\nCOMMIT\n")
 	f.Add("*filter\n:INPUT ACCEPT\n:a -\n-A INPUT -j a\n-A a -j a\n")
 	f.Add("*\n:\n-A \n:OUTPUT DROP\n-A OUTPUT -j")
 	f.Fuzz(func(t *testing.T, text string) { judge(t, parseIptables("iptables", text)) })
@@ -45,7 +45,7 @@ func FuzzNft(f *testing.F) {
 }
 
 func FuzzSpan(f *testing.F) {
-	for _, text := range []string{"69", "67-69", "69-67", "0.0.0.0/0", "192.0.2.1-192.0.2.9", "::/0", "1-2-3"} {
+	for _, text := range []string{"69", "67-69", "69-67", "0.0.0.0/0", "198.18.0.1-198.18.0.9", "::/0", "1-2-3"} {
 		f.Add(text, uint16(68))
 	}
 	f.Fuzz(func(t *testing.T, text string, port uint16) {

@@ -17,10 +17,10 @@ const term = time.Hour
 var (
 	start  = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 	none   netip.Addr
-	subnet = config.Subnet{CIDR: netip.MustParsePrefix("192.0.2.0/24"), Range: config.Range{First: ip(100), Last: ip(103)}}
+	subnet = config.Subnet{CIDR: netip.MustParsePrefix("198.18.0.0/24"), Range: config.Range{First: ip(100), Last: ip(103)}}
 )
 
-func ip(last byte) netip.Addr { return netip.AddrFrom4([4]byte{192, 0, 2, last}) }
+func ip(last byte) netip.Addr { return netip.AddrFrom4([4]byte{198, 18, 0, last}) }
 
 func client(n byte) Client { return Client{MAC: boot.MAC{2, 0, 0, 0, 0, n}, Subnet: subnet} }
 

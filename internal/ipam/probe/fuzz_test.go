@@ -14,14 +14,14 @@ import (
 )
 
 func FuzzSightings(f *testing.F) {
-	f.Add(slices.Concat(arpHeader, []byte{0, 2, 0x52, 0x54, 0, 0, 0, 1, 192, 0, 2, 7}, make([]byte, 10)))
+	f.Add(slices.Concat(arpHeader, []byte{0, 2, 0x52, 0x54, 0, 0, 0, 1, 198, 18, 0, 7}, make([]byte, 10)))
 	f.Add(slices.Concat(arpHeader, make([]byte, 22)))
 	f.Add(append(binary.BigEndian.AppendUint16(make([]byte, 4), uint16(os.Getpid())), 0, 0))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if s, ok := parseARP(data, nil); ok && (!s.MAC.IsUnicast() || s.Address.IsUnspecified() || !bytes.HasPrefix(data[8:], append(s.MAC[:], s.Address.AsSlice()...))) {
 			t.Errorf("ARP %x is from %+v", data, s)
 		}
-		if s, ok := parseEchoReply(data, &net.IPAddr{IP: net.IPv4(192, 0, 2, 7)}); ok && (data[0] != 0 || s != Sighting{Address: netip.MustParseAddr("192.0.2.7")}) {
+		if s, ok := parseEchoReply(data, &net.IPAddr{IP: net.IPv4(198, 18, 0, 7)}); ok && (data[0] != 0 || s != Sighting{Address: netip.MustParseAddr("198.18.0.7")}) {
 			t.Errorf("ICMP %x is from %+v", data, s)
 		}
 	})

@@ -12,9 +12,9 @@ import (
 	"github.com/bootd/bootd/lab/coretest"
 )
 
-const worker = "role: worker\nhostname: w0\nip: 192.0.2.21\n"
+const worker = "role: worker\nhostname: w0\nip: 198.18.0.21\n"
 
-var address = netip.MustParseAddr("192.0.2.21")
+var address = netip.MustParseAddr("198.18.0.21")
 
 type rig struct {
 	*coretest.Site

@@ -320,7 +320,7 @@ func TestRiseAndFall(t *testing.T) {
 func TestSticky(t *testing.T) {
 	p := &Pool{Sticky: true}
 	for i := range 4 {
-		p.members = append(p.members, &member{Address: netip.AddrPortFrom(netip.AddrFrom4([4]byte{192, 0, 2, byte(i)}), 443), Up: true})
+		p.members = append(p.members, &member{Address: netip.AddrPortFrom(netip.AddrFrom4([4]byte{198, 18, 0, byte(i)}), 443), Up: true})
 	}
 	leaver, shares := p.members[1], map[*member]int{}
 	for i := range 1000 {

@@ -8,7 +8,7 @@ import (
 )
 
 func FuzzQuery(f *testing.F) {
-	for _, name := range []string{"cp0." + zone, "MANY." + zone, "11.2.0.192.in-addr.arpa", "x.y." + zone, `a\.b.example.net`} {
+	for _, name := range []string{"cp0." + zone, "MANY." + zone, "11.0.18.198.in-addr.arpa", "x.y." + zone, `a\.b.example.net`} {
 		for _, kind := range []uint16{dns.TypeA, dns.TypePTR, dns.TypeANY} {
 			query := new(dns.Msg).SetQuestion(name+".", kind)
 			f.Add(must(query.Pack()))

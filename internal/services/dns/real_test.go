@@ -12,9 +12,9 @@ import (
 func TestDig(t *testing.T) {
 	server := start(t, loopback, upstream(t, unchanged))
 	for args, want := range map[string]string{
-		"+short CP0.okd.example.com":              "192.0.2.11\n",
-		"+short +tcp cp0.okd.example.com":         "192.0.2.11\n",
-		"+short -x 192.0.2.11":                    "cp0.okd.example.com.\n",
+		"+short CP0.okd.example.com":              "198.18.0.11\n",
+		"+short +tcp cp0.okd.example.com":         "198.18.0.11\n",
+		"+short -x 198.18.0.11":                   "cp0.okd.example.com.\n",
 		"+short +dnssec example.net TXT":          `"outside"`,
 		"cp0.okd.example.com AAAA":                "ANSWER: 0, AUTHORITY: 1",
 		"cp9.okd.example.com":                     "status: NXDOMAIN",

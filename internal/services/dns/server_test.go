@@ -26,7 +26,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 const zone = "okd.example.com"
 
 var (
-	node     = netip.MustParseAddr("192.0.2.11")
+	node     = netip.MustParseAddr("198.18.0.11")
 	loopback = []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}
 	networks = []string{"udp", "tcp"}
 )
@@ -39,7 +39,7 @@ func (records) Lookup(name string) (addrs []netip.Addr, authoritative bool) {
 		return []netip.Addr{node}, true
 	case "many." + zone:
 		for i := range 50 {
-			addrs = append(addrs, netip.AddrFrom4([4]byte{192, 0, 2, byte(i)}))
+			addrs = append(addrs, netip.AddrFrom4([4]byte{198, 18, 0, byte(i)}))
 		}
 	}
 	return addrs, strings.HasSuffix("."+name, "."+zone) || name == "gone.example.org"
@@ -153,8 +153,8 @@ func TestAnswers(t *testing.T) {
 		rrtype uint16
 		want   string
 	}{
-		{"cP0.OKD.example.Com", dns.TypeA, "NOERROR aa cP0.OKD.example.Com. A 192.0.2.11"},
-		{"cp0." + zone, dns.TypeANY, "NOERROR aa cp0.okd.example.com. A 192.0.2.11"},
+		{"cP0.OKD.example.Com", dns.TypeA, "NOERROR aa cP0.OKD.example.Com. A 198.18.0.11"},
+		{"cp0." + zone, dns.TypeANY, "NOERROR aa cp0.okd.example.com. A 198.18.0.11"},
 		{"cp0." + zone, dns.TypeAAAA, noData},
 		{"cp0." + zone, dns.TypeSOA, noData},
 		{"apps." + zone, dns.TypeA, noData},
@@ -163,10 +163,10 @@ func TestAnswers(t *testing.T) {
 		{"cp9." + zone, dns.TypeA, "NXDOMAIN aa okd.example.com. SOA 10"},
 		{"console.apps.example.org", dns.TypeAAAA, "NOERROR aa console.apps.example.org. SOA 10"},
 		{"gone.example.org", dns.TypeA, "NXDOMAIN aa example.org. SOA 10"},
-		{"11.2.0.192.IN-ADDR.arpa", dns.TypePTR, "NOERROR aa 11.2.0.192.IN-ADDR.arpa. PTR cp0.okd.example.com."},
-		{"11.2.0.192.in-addr.arpa", dns.TypeA, "NOERROR aa 11.2.0.192.in-addr.arpa. SOA 10"},
-		{"12.2.0.192.in-addr.arpa", dns.TypePTR, `NOERROR 12.2.0.192.in-addr.arpa. TXT "outside"`},
-		{"2.0.192.in-addr.arpa", dns.TypePTR, `NOERROR 2.0.192.in-addr.arpa. TXT "outside"`},
+		{"11.0.18.198.IN-ADDR.arpa", dns.TypePTR, "NOERROR aa 11.0.18.198.IN-ADDR.arpa. PTR cp0.okd.example.com."},
+		{"11.0.18.198.in-addr.arpa", dns.TypeA, "NOERROR aa 11.0.18.198.in-addr.arpa. SOA 10"},
+		{"12.0.18.198.in-addr.arpa", dns.TypePTR, `NOERROR 12.0.18.198.in-addr.arpa. TXT "outside"`},
+		{"0.18.198.in-addr.arpa", dns.TypePTR, `NOERROR 0.18.198.in-addr.arpa. TXT "outside"`},
 		{"Www.Example.NET", dns.TypeTXT, `NOERROR www.example.net. TXT "outside"`},
 		{"", dns.TypeNS, `NOERROR . TXT "outside"`},
 		{zone, dns.TypeAXFR, "REFUSED"},
@@ -181,7 +181,7 @@ func TestAnswers(t *testing.T) {
 
 func TestForwardingIsForTheSiteOnly(t *testing.T) {
 	outside := upstream(t, func(*dns.Msg, bool) { t.Error("the query was forwarded") })
-	for _, allowed := range [][]netip.Prefix{nil, {netip.MustParsePrefix("192.0.2.0/24")}} {
+	for _, allowed := range [][]netip.Prefix{nil, {netip.MustParsePrefix("198.18.0.0/24")}} {
 		server := start(t, allowed, outside)
 		for _, network := range networks {
 			if reply := ask(t, network, server, queryFor("example.net", dns.TypeA)); reply.Rcode != dns.RcodeRefused || reply.RecursionAvailable {
@@ -247,7 +247,7 @@ func TestALoopEndsAndDelaysNoLocalName(t *testing.T) {
 			_ = conn.SetDeadline(time.Now().Add(time.Minute))
 			must(conn.Write(must(queryFor("example.net", dns.TypeTXT).Pack())))
 			must(conn.Write(must(queryFor("cp0."+zone, dns.TypeA).Pack())))
-			for _, want := range []string{"192.0.2.11", "outside"} {
+			for _, want := range []string{"198.18.0.11", "outside"} {
 				if got := summary(must(conn.ReadMsg())); !strings.Contains(got, want) {
 					t.Errorf("over %s: got %s, want %s", network, got, want)
 				}
@@ -309,7 +309,7 @@ func TestOddQueries(t *testing.T) {
 }
 
 func FuzzRespond(f *testing.F) {
-	for _, name := range []string{"many." + zone, `a\.\000.` + zone, "11.2.0.192.in-addr.arpa", "::1.in-addr.arpa"} {
+	for _, name := range []string{"many." + zone, `a\.\000.` + zone, "11.0.18.198.in-addr.arpa", "::1.in-addr.arpa"} {
 		packet := must(queryFor(name, dns.TypeA).SetEdns0(1232, true).Pack())
 		for i := range packet {
 			f.Add(packet[:i+1])
@@ -333,14 +333,14 @@ func TestSystemUpstreams(t *testing.T) {
 	if got := SystemUpstreams(path, node); got != nil {
 		t.Errorf("a missing file gave %v", got)
 	}
-	text := "# nameserver 192.0.2.9\nsearch example.com\n"
-	for _, server := range []string{"192.0.2.11", "::ffff:192.0.2.11", "0.0.0.0", "junk", "192.0.2.53 # main", "192.0.2.53", "2001:db8::53"} {
+	text := "# nameserver 198.18.0.9\nsearch example.com\n"
+	for _, server := range []string{"198.18.0.11", "::ffff:198.18.0.11", "0.0.0.0", "junk", "198.18.0.53 # main", "198.18.0.53", "2001:db8::53"} {
 		text += "nameserver " + server + "\n"
 	}
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if got := fmt.Sprint(SystemUpstreams(path, node)); got != "[192.0.2.53:53 [2001:db8::53]:53]" {
+	if got := fmt.Sprint(SystemUpstreams(path, node)); got != "[198.18.0.53:53 [2001:db8::53]:53]" {
 		t.Errorf("got %s", got)
 	}
 }

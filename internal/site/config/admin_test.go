@@ -16,7 +16,7 @@ func TestAdminToken(t *testing.T) {
 		{admin: "{names: boot}"},
 		{admin: "{listen: '[::1]:8081'}"},
 		{admin: "{listen: ':8081'}"},
-		{admin: "{listen: '192.0.2.1:8081'}", env: good, token: good},
+		{admin: "{listen: '198.18.0.1:8081'}", env: good, token: good},
 		{admin: "{}", env: "SECRET", fault: "at least 16"},
 		{admin: inFile, env: "another-0123456789", contents: good + "\n", token: good},
 		{admin: inFile, contents: "\n", fault: "at least 16"},

@@ -14,7 +14,7 @@ import (
 func (c *Config) Resolve(addrs []netip.Prefix) error {
 	addrs = slices.DeleteFunc(slices.Clone(addrs), func(p netip.Prefix) bool { return !p.Addr().Is4() })
 	if len(addrs) == 0 {
-		return fmt.Errorf("interface %[1]s has no IPv4 address: give it one, such as with `ip address add 192.0.2.1/24 dev %[1]s`", c.Interface)
+		return fmt.Errorf("interface %[1]s has no IPv4 address: give it one, such as with `ip address add 198.18.0.1/24 dev %[1]s`", c.Interface)
 	}
 	own := slices.MaxFunc(addrs, func(a, b netip.Prefix) int { return c.fit(a) - c.fit(b) })
 	next := *c

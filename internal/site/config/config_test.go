@@ -58,17 +58,17 @@ func TestDefaults(t *testing.T) {
 
 func TestStarterWorksUncommented(t *testing.T) {
 	c := mustLoad(t, regexp.MustCompile(`(?m)^#([a-z]|  )`).ReplaceAllString(string(Starter("eth1")), "$1"))
-	if err := c.Resolve([]netip.Prefix{prefix("192.0.2.1/24")}); err != nil || c.DHCP.Mode != ModeServer || c.Cluster == nil {
+	if err := c.Resolve([]netip.Prefix{prefix("198.18.0.1/24")}); err != nil || c.DHCP.Mode != ModeServer || c.Cluster == nil {
 		t.Fatalf("got %+v, %v", c, err)
 	}
 }
 
 func TestEverySetting(t *testing.T) {
 	same(t, mustLoad(t, `Interface: eth1
-network: {cidr: 192.0.2.1/24, gateway: 192.0.2.254/24, dns: [192.0.2.53, 192.0.2.54], ntp: 192.0.2.123, vlan: 4094}
+network: {cidr: 198.18.0.1/24, gateway: 198.18.0.254/24, dns: [198.18.0.53, 198.18.0.54], ntp: 198.18.0.123, vlan: 4094}
 dhcp:
   mode: SERVER
-  range: 192.0.2.100 - 192.0.2.199
+  range: 198.18.0.100 - 198.18.0.199
   lease_time: 2d
   subnets:
     - {cidr: 198.51.100.0/24, range: 198.51.100.50-198.51.100.99, gateway: 198.51.100.1}
@@ -77,18 +77,18 @@ admin: {listen: "localhost:9000"}
 discovery: {image: builtin, kernel: /boot/vmlinuz, modules: /lib/modules/6.1/}
 ssh_authorized_keys: [`+testKey+`]
 install: {checks: warn, reboot: manual, build: 9.0.20250510-0}
-cluster: {name: OKD, base_domain: example.com., release: 4.19.0-okd-scos.19, api_address: 192.0.2.2, ingress_address: 192.0.2.3, apps_domain: apps.example.org}
+cluster: {name: OKD, base_domain: example.com., release: 4.19.0-okd-scos.19, api_address: 198.18.0.2, ingress_address: 198.18.0.3, apps_domain: apps.example.org}
 `), Config{
 		Interface: "eth1",
-		Network:   Network{prefix("192.0.2.0/24"), addr("192.0.2.254"), []netip.Addr{addr("192.0.2.53"), addr("192.0.2.54")}, []netip.Addr{addr("192.0.2.123")}, nil, 4094},
-		DHCP: DHCP{ModeServer, Range{addr("192.0.2.100"), addr("192.0.2.199")}, 48 * time.Hour,
+		Network:   Network{prefix("198.18.0.0/24"), addr("198.18.0.254"), []netip.Addr{addr("198.18.0.53"), addr("198.18.0.54")}, []netip.Addr{addr("198.18.0.123")}, nil, 4094},
+		DHCP: DHCP{ModeServer, Range{addr("198.18.0.100"), addr("198.18.0.199")}, 48 * time.Hour,
 			[]Subnet{{prefix("198.51.100.0/24"), Range{addr("198.51.100.50"), addr("198.51.100.99")}, addr("198.51.100.1")}}},
 		HTTPPort: 80, Admin: netip.MustParseAddrPort("127.0.0.1:9000"),
 		Discovery: Discovery{ImageBuiltin, "/boot/vmlinuz", "/lib/modules/6.1", false},
 		SSHKeys:   []string{testKey}, Install: Install{true, true, "9.0.20250510-0"},
 		Cluster: &Cluster{
 			Name: "okd", BaseDomain: "example.com", Release: "4.19.0-okd-scos.19", ControlPlanes: 3,
-			APIAddress: addr("192.0.2.2"), IngressAddress: addr("192.0.2.3"), AppsDomain: "apps.example.org",
+			APIAddress: addr("198.18.0.2"), IngressAddress: addr("198.18.0.3"), AppsDomain: "apps.example.org",
 		},
 	})
 	for _, word := range []string{"off", "false"} {
@@ -104,15 +104,15 @@ func TestFaults(t *testing.T) {
 		"interface: a\nintrface: b":                                               `2: unknown key "intrface": did you mean "interface"?`,
 		"dhcp: server":                                                            "1: dhcp: expected keys",
 		"dhcp:\n  mode: relay":                                                    `2: dhcp.mode: "relay" is not a choice: use proxy, server or off`,
-		"dhcp:\n  range: 192.0.2.5-192.0.2.9":                                     "2: dhcp.range: bootd hands out no addresses in mode proxy",
-		server + "  range: 192.0.2.5-9":                                           "3: dhcp.range: \"192.0.2.5-9\" is not a range",
-		server + "  range: 192.0.2.9-192.0.2.5":                                   "3: dhcp.range: \"192.0.2.9-192.0.2.5\" ends before",
-		server + "  range: 192.0.2.9-192.0.3.5":                                   "3: dhcp.range: 192.0.2.9-192.0.3.5 is outside 192.0.2.0/24",
-		server + "  range: 192.0.2.9-192.0.2.255":                                 "3: dhcp.range: 192.0.2.9-192.0.2.255 holds the network or broadcast",
+		"dhcp:\n  range: 198.18.0.5-198.18.0.9":                                   "2: dhcp.range: bootd hands out no addresses in mode proxy",
+		server + "  range: 198.18.0.5-9":                                          "3: dhcp.range: \"198.18.0.5-9\" is not a range",
+		server + "  range: 198.18.0.9-198.18.0.5":                                 "3: dhcp.range: \"198.18.0.9-198.18.0.5\" ends before",
+		server + "  range: 198.18.0.9-198.18.1.5":                                 "3: dhcp.range: 198.18.0.9-198.18.1.5 is outside 198.18.0.0/24",
+		server + "  range: 198.18.0.9-198.18.0.255":                               "3: dhcp.range: 198.18.0.9-198.18.0.255 holds the network or broadcast",
 		server + "  lease_time: 0":                                                "3: dhcp.lease_time:",
-		server + "  subnets:\n  - cidr: 192.0.0.0/16":                             "4: dhcp.subnets[0].cidr: 192.0.0.0/16 overlaps 192.0.2.0/24",
+		server + "  subnets:\n  - cidr: 198.18.0.0/16":                            "4: dhcp.subnets[0].cidr: 198.18.0.0/16 overlaps 198.18.0.0/24",
 		server + "  subnets:\n  - gateway: 10.0.0.1":                              "4: dhcp.subnets: a subnet has no cidr",
-		"network:\n  gateway: 10.0.0.1":                                           "2: network.gateway: 10.0.0.1 is not a host address in 192.0.2.0/24",
+		"network:\n  gateway: 10.0.0.1":                                           "2: network.gateway: 10.0.0.1 is not a host address in 198.18.0.0/24",
 		"network:\n  cidr: 10.0.0.0/8":                                            "2: network.cidr: interface",
 		"network:\n  dns:\n  - 1.1.1.1\n  - ::1":                                  "4: network.dns: \"::1\" is not an IPv4 address",
 		"network: {vlan: 0}":                                                      `1: network.vlan: "0" is not a VLAN`,
@@ -130,7 +130,7 @@ func TestFaults(t *testing.T) {
 	} {
 		c, err := load(t, text)
 		if err == nil {
-			err = c.Resolve([]netip.Prefix{prefix("192.0.2.1/24")})
+			err = c.Resolve([]netip.Prefix{prefix("198.18.0.1/24")})
 		}
 		if err == nil || !strings.HasPrefix(err.Error(), "bootd.yaml:"+want) || strings.Contains(err.Error(), "SECRET") {
 			t.Errorf("%q: got %v, want %s", text, err, want)
@@ -139,9 +139,9 @@ func TestFaults(t *testing.T) {
 }
 
 func TestResolvePicksTheAddressThatFits(t *testing.T) {
-	addrs := []netip.Prefix{prefix("2001:db8::1/64"), prefix("169.254.3.4/16"), prefix("192.0.2.1/24"), prefix("198.51.100.7/24")}
+	addrs := []netip.Prefix{prefix("2001:db8::1/64"), prefix("169.254.3.4/16"), prefix("198.18.0.1/24"), prefix("198.51.100.7/24")}
 	for text, want := range map[string]string{
-		"":                                 "192.0.2.1/24",
+		"":                                 "198.18.0.1/24",
 		"network: {cidr: 198.51.100.0/25}": "198.51.100.7/25",
 		"network: {gateway: 198.51.100.1}": "198.51.100.7/24",
 		"dhcp: {mode: server, range: 198.51.100.50-198.51.100.60}": "198.51.100.7/24",

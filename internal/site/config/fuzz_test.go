@@ -18,7 +18,7 @@ func FuzzLoad(f *testing.F) {
 		}
 		f.Add(data)
 	}
-	f.Add([]byte("dhcp: {mode: server, range: 192.0.2.9-192.0.2.20, lease_time: 7d, subnets: [{cidr: 198.51.100.0/31, range: 198.51.100.0 198.51.100.1}]}"))
+	f.Add([]byte("dhcp: {mode: server, range: 198.18.0.9-198.18.0.20, lease_time: 7d, subnets: [{cidr: 198.51.100.0/31, range: 198.51.100.0 198.51.100.1}]}"))
 	f.Add([]byte("admin: {listen: ':0', names: [A.example], tls: {self_signed: on}}\nloader: a.efi\ntftp: {max_block_size: 512}"))
 	f.Add([]byte("cluster: {name: a, base_domain: b, proxy: {http: 'http://u:p@h:1', no_proxy: '.a,*'}, mirrors: [{source: a/b, mirrors: c:1/d}]}"))
 	dir := f.TempDir()
@@ -28,7 +28,7 @@ func FuzzLoad(f *testing.F) {
 		}
 		c, err := Load(dir)
 		if err == nil {
-			err = c.Resolve([]netip.Prefix{netip.MustParsePrefix("192.0.2.1/24")})
+			err = c.Resolve([]netip.Prefix{netip.MustParsePrefix("198.18.0.1/24")})
 		}
 		if err != nil {
 			if strings.ContainsFunc(err.Error(), unicode.IsControl) {
@@ -58,7 +58,7 @@ func readsBack[T comparable](t *testing.T, text string, parse func(string) (T, e
 }
 
 func FuzzValues(f *testing.F) {
-	for _, text := range []string{"192.0.2.7/24", "192.0.2.1 \u2013 192.0.2.9", "1h 30m", "365d", "65535d", "localhost:80", "[::1]:80", "off", "Example.COM.", "fe80::1%eth0"} {
+	for _, text := range []string{"198.18.0.7/24", "198.18.0.1 \u2013 198.18.0.9", "1h 30m", "365d", "65535d", "localhost:80", "[::1]:80", "off", "Example.COM.", "fe80::1%eth0"} {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

@@ -65,7 +65,7 @@ func parseNoProxy(s string) ([]string, error) {
 	for _, name := range names {
 		_, notNetwork := netip.ParsePrefix(name)
 		if _, notDomain := parseDomain(strings.TrimPrefix(name, ".")); notNetwork != nil && notDomain != nil && name != "*" {
-			return nil, fmt.Errorf("%s is not a domain, an address or a network: write one such as .example.com or 192.0.2.0/24", yamlfile.Show(name))
+			return nil, fmt.Errorf("%s is not a domain, an address or a network: write one such as .example.com or 198.18.0.0/24", yamlfile.Show(name))
 		}
 	}
 	return names, nil

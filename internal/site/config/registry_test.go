@@ -22,8 +22,8 @@ func TestProxyOrMirrorMakesASiteOffline(t *testing.T) {
 }
 
 func TestNoProxyIsAListOrHasCommas(t *testing.T) {
-	got := mustLoad(t, okd+`proxy: {http: "http://p", no_proxy: [".Example.com, 10.0.0.0/8", 192.0.2.1]}`).Cluster.Proxy.NoProxy
-	if want := []string{".example.com", "10.0.0.0/8", "192.0.2.1"}; !reflect.DeepEqual(got, want) {
+	got := mustLoad(t, okd+`proxy: {http: "http://p", no_proxy: [".Example.com, 10.0.0.0/8", 198.18.0.1]}`).Cluster.Proxy.NoProxy
+	if want := []string{".example.com", "10.0.0.0/8", "198.18.0.1"}; !reflect.DeepEqual(got, want) {
 		t.Errorf("got %q", got)
 	}
 }

@@ -113,7 +113,7 @@ func Starter(iface string) []byte {
 	return []byte(starterHead + line + starterRest)
 }
 
-const exampleRange = "192.0.2.100-192.0.2.199"
+const exampleRange = "198.18.0.100-198.18.0.199"
 
 const starterHead = `# bootd's settings. Only the interface is required. To use a setting, remove the
 # first # of its line and of its section's. A running bootd takes in a saved edit,
@@ -126,11 +126,11 @@ const starterRest = `
 
 # What nodes are told, in every DHCP mode.
 #network:
-#  cidr: 192.0.2.0/24              # default: the interface's own
-#  gateway: 192.0.2.254
-#  dns: [192.0.2.53]
-#  ntp: [192.0.2.123]              # with a cluster section, dns and ntp default to bootd
-#  forwarders: [192.0.2.53]        # for bootd's DNS; default: this box's own resolvers
+#  cidr: 198.18.0.0/24              # default: the interface's own
+#  gateway: 198.18.0.254
+#  dns: [198.18.0.53]
+#  ntp: [198.18.0.123]              # with a cluster section, dns and ntp default to bootd
+#  forwarders: [198.18.0.53]        # for bootd's DNS; default: this box's own resolvers
 #  vlan: 100                       # only if the machines' ports carry the PXE VLAN tagged
 
 # By default bootd is a proxy: the network's own DHCP server hands out addresses.
@@ -175,8 +175,8 @@ const starterRest = `
 #  name: okd
 #  base_domain: example.com
 #  release: 4.19.0-okd-scos.19
-#  api_address: 192.0.2.2          # these two default to bootd's own address
-#  ingress_address: 192.0.2.3
+#  api_address: 198.18.0.2          # these two default to bootd's own address
+#  ingress_address: 198.18.0.3
 #  apps_domain: apps.example.org
 #  control_planes: 3
 #  approve_csrs: true

@@ -36,7 +36,7 @@ func parseAddr(s string) (netip.Addr, error) {
 func parseCIDR(s string) (netip.Prefix, error) {
 	prefix, err := netip.ParsePrefix(s)
 	if err != nil || !prefix.Addr().Is4() || prefix.Bits() == 0 || prefix.Bits() == 32 {
-		return netip.Prefix{}, fmt.Errorf("%s is not an IPv4 network: write it with its prefix length, such as 192.0.2.0/24", yamlfile.Show(s))
+		return netip.Prefix{}, fmt.Errorf("%s is not an IPv4 network: write it with its prefix length, such as 198.18.0.0/24", yamlfile.Show(s))
 	}
 	return prefix.Masked(), nil
 }

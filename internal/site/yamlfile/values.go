@@ -42,10 +42,10 @@ func Address(s string) (netip.Prefix, error) {
 	}
 	prefix, err := netip.ParsePrefix(text)
 	if err != nil || !prefix.Addr().Is4() {
-		return netip.Prefix{}, fmt.Errorf("%s is not an IPv4 address: write four numbers without leading zeros, such as 192.0.2.11", Show(s))
+		return netip.Prefix{}, fmt.Errorf("%s is not an IPv4 address: write four numbers without leading zeros, such as 198.18.0.11", Show(s))
 	}
 	if a := prefix.Addr(); a.IsUnspecified() || a.IsMulticast() || a == netip.AddrFrom4([4]byte{255, 255, 255, 255}) {
-		return netip.Prefix{}, fmt.Errorf("%s cannot be a machine's address: write one such as 192.0.2.11", a)
+		return netip.Prefix{}, fmt.Errorf("%s cannot be a machine's address: write one such as 198.18.0.11", a)
 	}
 	return prefix, nil
 }
@@ -59,7 +59,7 @@ func Range(s string) (first, last netip.Addr, err error) {
 	to, errTo := Address(ends[len(ends)-1])
 	switch {
 	case len(ends) != 2 || errFrom != nil || errTo != nil:
-		err = fmt.Errorf("%s is not a range: write two whole addresses, such as 192.0.2.100-192.0.2.199", Show(s))
+		err = fmt.Errorf("%s is not a range: write two whole addresses, such as 198.18.0.100-198.18.0.199", Show(s))
 	case to.Addr().Less(from.Addr()):
 		err = fmt.Errorf("%s ends before it starts: write %s-%s", Show(s), to.Addr(), from.Addr())
 	}

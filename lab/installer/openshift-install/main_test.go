@@ -15,12 +15,12 @@ const minimal = "apiVersion: v1\nbaseDomain: example.com\nmetadata: {name: okd}\
 
 func TestBadConfigsAreRefused(t *testing.T) {
 	for text, want := range map[string]string{
-		minimal + "sshkey: a":                                            "sshkey not found",
-		minimal + "sshKey: a":                                            "sshKey",
-		minimal + "controlPlane: {replicas: 0}":                          "controlPlane.replicas",
-		minimal + "networking: {machineNetwork: [{cidr: 192.0.2.1/24}]}": "invalid network address",
-		minimal + "proxy: {httpProxy: 'http://p', noProxy: 'a, b'}":      "proxy.noProxy",
-		strings.Replace(minimal, "auths", "other", 1):                    "auths required",
+		minimal + "sshkey: a":                   "sshkey not found",
+		minimal + "sshKey: a":                   "sshKey",
+		minimal + "controlPlane: {replicas: 0}": "controlPlane.replicas",
+		minimal + "networking: {machineNetwork: [{cidr: 198.18.0.1/24}]}": "invalid network address",
+		minimal + "proxy: {httpProxy: 'http://p', noProxy: 'a, b'}":       "proxy.noProxy",
+		strings.Replace(minimal, "auths", "other", 1):                     "auths required",
 	} {
 		if _, err := parseConfig([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)

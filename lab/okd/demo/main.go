@@ -18,11 +18,11 @@ import (
 )
 
 var profiles = []string{
-	"{role: bootstrap, hostname: spare, ip: 192.0.2.10, then: worker}",
-	"{role: control-plane, hostname: cp0, ip: 192.0.2.11}",
-	"{role: control-plane, hostname: cp1, ip: 192.0.2.12}",
-	"{role: control-plane, hostname: cp2, ip: 192.0.2.13}",
-	"{role: worker, hostname: worker0, ip: 192.0.2.21, labels: {example.com/rack: r1}}",
+	"{role: bootstrap, hostname: spare, ip: 198.18.0.10, then: worker}",
+	"{role: control-plane, hostname: cp0, ip: 198.18.0.11}",
+	"{role: control-plane, hostname: cp1, ip: 198.18.0.12}",
+	"{role: control-plane, hostname: cp2, ip: 198.18.0.13}",
+	"{role: worker, hostname: worker0, ip: 198.18.0.21, labels: {example.com/rack: r1}}",
 }
 
 var started = time.Now()

@@ -16,12 +16,12 @@ echo "installed: $(unit ActiveState) $(unit UnitFileState) $(stat -c '%U:%G %a' 
 bootd init --interface eth0
 cat >$site/bootd.yaml <<EOF
 interface: eth0
-dhcp: {mode: server, range: 192.0.2.100-192.0.2.199}
+dhcp: {mode: server, range: 198.18.0.100-198.18.0.199}
 cluster: {name: okd, base_domain: example.com}
 EOF
 systemctl enable --now bootd
 # There is no wait here: systemctl has had bootd's word that it is ready.
-echo "healthz: $(curl --silent --output /dev/null --write-out '%{http_code}' http://192.0.2.1:8080/healthz)"
+echo "healthz: $(curl --silent --output /dev/null --write-out '%{http_code}' http://198.18.0.1:8080/healthz)"
 pid=$(unit MainPID)
 echo "process: $(stat -c %U /proc/"$pid"/task) $(grep CapEff /proc/"$pid"/status)"
 grep 'open files' /proc/"$pid"/limits

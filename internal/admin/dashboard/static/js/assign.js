@@ -74,7 +74,7 @@ export function assign(host, report) {
     ],
     async submit({ disk, ...fields }) {
       if (!fields.role && !fields.group && !host.profile) throw new Error("Choose a role, or a group that has one.");
-      if (fields.ip && !/^\d{1,3}(\.\d{1,3}){3}$/.test(fields.ip)) throw new Error(`"${fields.ip}" is no IPv4 address: write one such as 192.0.2.11.`);
+      if (fields.ip && !/^\d{1,3}(\.\d{1,3}){3}$/.test(fields.ip)) throw new Error(`"${fields.ip}" is no IPv4 address: write one such as 198.18.0.11.`);
       // A role that was left alone may come from a group, and is not written.
       const changes = Object.entries(fields).filter(([name, value]) => value && !(name === "role" && value === host.role && !host.drift));
       return save({ ...Object.fromEntries(changes), ...disks[disk].change });
