@@ -49,8 +49,8 @@ type agent struct {
 	installerLog func() string
 	// installURL is a secret, which say and redact hide.
 	installURL string
-	// secret is nil unless the TPM has read bootd's challenge in this boot.
-	secret tpm.Secret
+	// tpmSecret is nil unless the TPM has read bootd's challenge in this boot.
+	tpmSecret tpm.Secret
 }
 
 // Main runs the agent and gives its exit status. args is os.Args.

@@ -15,12 +15,12 @@ func (a *agent) tpmKey() ([]byte, error) {
 	return a.machine.TPMKey(ctx)
 }
 
-// attest has the TPM read bootd's challenge, and sets a.secret. It gives the key that
+// attest has the TPM read bootd's challenge, and sets a.tpmSecret. It gives the key that
 // the secret proves, or why the TPM has failed, or neither if there is no TPM 2.0.
 func (a *agent) attest() (key []byte, failure string) {
 	key, err := a.tpmKey()
 	if key != nil {
-		a.secret, err = a.activate(key)
+		a.tpmSecret, err = a.activate(key)
 	}
 	if err != nil {
 		a.say("the TPM does not work: %v", err)
@@ -31,7 +31,7 @@ func (a *agent) attest() (key []byte, failure string) {
 
 func (a *agent) activate(key []byte) (tpm.Secret, error) {
 	var activation *tpm.Activation
-	err := write(func() (err error) {
+	err := withTimeout(func() (err error) {
 		activation, err = tpm.Begin(a.machine.Path(tpm.Device))
 		return err
 	})
@@ -43,7 +43,7 @@ func (a *agent) activate(key []byte) (tpm.Secret, error) {
 		return nil, fmt.Errorf("bootd gives it no challenge: %w", err)
 	}
 	var secret tpm.Secret
-	err = write(func() (err error) {
+	err = withTimeout(func() (err error) {
 		secret, err = activation.Finish(challenge)
 		return err
 	})

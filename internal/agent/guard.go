@@ -33,7 +33,7 @@ func (a *agent) guard() error {
 	for {
 		sent := a.inventory(context.Background(), guardPatience)
 		sent.TPMKey, sent.TPMError = tpmKey, tpmError
-		goAhead, err := ask[inventory.GoAhead](a.installURL+"/guard", sent, a.secret)
+		goAhead, err := ask[inventory.GoAhead](a.installURL+"/guard", sent, a.tpmSecret)
 		switch {
 		case err == nil:
 			if err := a.prepare(goAhead, sent); err != nil {
@@ -62,8 +62,8 @@ func (a *agent) prepare(goAhead inventory.GoAhead, sent inventory.Inventory) err
 		}
 	}
 	a.say("clearing %s", strings.Join(devices, ", "))
-	job := installJob{GoAhead: goAhead, Untouched: untouched(sent.Disks, devices), Secret: a.secret}
-	err := write(func() error {
+	job := installJob{GoAhead: goAhead, Untouched: untouched(sent.Disks, devices), TPMSecret: a.tpmSecret}
+	err := withTimeout(func() error {
 		job.OldPartitions = a.partitionGUIDs(devices)
 		return a.clear(goAhead, devices...)
 	})

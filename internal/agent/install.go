@@ -31,8 +31,8 @@ type installJob struct {
 	OldPartitions []disk.GUID
 	// Untouched lists the machine's other disks.
 	Untouched []string
-	// Secret is the agent's.
-	Secret tpm.Secret
+	// TPMSecret is nil unless the guard has proven a TPM.
+	TPMSecret tpm.Secret
 }
 
 const (
@@ -88,8 +88,9 @@ func (a *agent) clear(goAhead inventory.GoAhead, devices ...string) error {
 	return disk.Clear(targets...)
 }
 
-// write gives up on a disk, a TPM or firmware that hangs. The reboot that follows ends the call.
-func write(call func() error) error {
+// withTimeout gives up on a disk, a TPM or firmware that hangs. The reboot that follows
+// ends the call.
+func withTimeout(call func() error) error {
 	done := make(chan error, 1)
 	go func() { done <- call() }()
 	select {
@@ -105,7 +106,7 @@ func (a *agent) report(result inventory.Result) {
 	start := time.Now()
 	say := a.sayChanges()
 	for range reportTime / retryInterval {
-		_, err := post(a.installURL+"/result", result, a.secret)
+		_, err := post(a.installURL+"/result", result, a.tpmSecret)
 		if err == nil {
 			return
 		}

@@ -27,7 +27,7 @@ func (a *agent) result(serviceResult, exitStatus string) error {
 	if err != nil {
 		return a.fail(fmt.Errorf("coreos-installer ran without a go-ahead: %w", err))
 	}
-	a.secret = job.Secret
+	a.tpmSecret = job.TPMSecret
 	// Taking the link away spends the go-ahead. Should someone start the
 	// installer again, neither it nor this code touches the disk.
 	if err := os.Remove(a.machine.Path(boot.InstallDevice)); err != nil {
@@ -41,7 +41,7 @@ func (a *agent) result(serviceResult, exitStatus string) error {
 			cause += ": " + words
 		}
 		// An installer that was killed leaves what looks like an install.
-		if err := write(func() error { return a.clear(job.GoAhead, job.Disk) }); err != nil {
+		if err := withTimeout(func() error { return a.clear(job.GoAhead, job.Disk) }); err != nil {
 			cause += fmt.Sprintf("; cannot clear %s: %v", job.Disk, err)
 		}
 		return a.fail(errors.New(cause))
@@ -59,17 +59,17 @@ func (a *agent) result(serviceResult, exitStatus string) error {
 // finish stamps the disks and makes the boot entry, and lists what it could not
 // do. The install is good without them, and bootd never wipes it unasked.
 func (a *agent) finish(job installJob) (faults []string) {
-	err := write(func() error { return disk.WriteStamp(a.machine.Path(job.Disk), job.Stamp) })
+	err := withTimeout(func() error { return disk.WriteStamp(a.machine.Path(job.Disk), job.Stamp) })
 	if err != nil {
 		faults = append(faults, fmt.Sprintf("the disk has no stamp: %v", err))
 	}
 	for _, mirror := range job.Mirrors {
-		err := write(func() error { return disk.WriteMirrorStamp(a.machine.Path(mirror), job.Stamp) })
+		err := withTimeout(func() error { return disk.WriteMirrorStamp(a.machine.Path(mirror), job.Stamp) })
 		if err != nil {
 			faults = append(faults, fmt.Sprintf("its mirror has no stamp: %v", err))
 		}
 	}
-	err = write(func() error { return a.addBootEntry(job) })
+	err = withTimeout(func() error { return a.addBootEntry(job) })
 	if err != nil {
 		faults = append(faults, fmt.Sprintf("the UEFI boot entry could not be set up (%v): after the first boot, check that the network is still first in the boot order", err))
 	}

@@ -42,7 +42,7 @@ func TestUnsealTellsTheInstallerWhetherToTryAgain(t *testing.T) {
 		"not sealed":       {reply(200, config), 403, ""},
 	} {
 		r, w := newRig(t, c.answer), httptest.NewRecorder()
-		r.installURL, r.secret = r.server.URL+"/install/"+secret, shared
+		r.installURL, r.tpmSecret = r.server.URL+"/install/"+secret, shared
 		r.serveConfig(w, httptest.NewRequest(http.MethodGet, "/config.ign", nil))
 		if w.Code != c.status || w.Body.String() != c.body {
 			t.Errorf("%s: got %d %q", name, w.Code, w.Body)
@@ -55,11 +55,11 @@ func TestResultIsProvenWithTheGuardsSecret(t *testing.T) {
 	r := newRig(t, goAhead, func(_ http.ResponseWriter, request *http.Request) {
 		proofs <- request.Header.Get(inventory.ProofHeader)
 	})
-	r.secret = shared
+	r.tpmSecret = shared
 	if err := r.guard(); err != nil {
 		t.Fatal(err)
 	}
-	r.secret = nil // The result is another process.
+	r.tpmSecret = nil // The result is another process.
 	r.put(r.target(), system)
 	if err := r.result("success", "0"); err != nil {
 		t.Fatal(err)

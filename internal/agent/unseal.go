@@ -25,10 +25,10 @@ func (a *agent) unseal() error {
 	if err != nil {
 		return fmt.Errorf("this boot has had no go-ahead: %w", err)
 	}
-	if job.Secret == nil {
+	if job.TPMSecret == nil {
 		return nil
 	}
-	a.secret = job.Secret
+	a.tpmSecret = job.TPMSecret
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /config.ign", a.serveConfig)
 	server := &http.Server{Addr: inventory.UnsealAddress, Handler: mux, ReadTimeout: 30 * time.Second}
@@ -60,7 +60,7 @@ func (a *agent) openConfig(installer *http.Request) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	config, err := a.secret.Open(sealed)
+	config, err := a.tpmSecret.Open(sealed)
 	if err != nil {
 		return nil, refusal{err}
 	}

@@ -44,7 +44,7 @@ func TestALookSpendsNoOrderAndMovesNoHost(t *testing.T) {
 	look(http.MethodHead, http.StatusOK)
 	look(http.MethodGet, http.StatusForbidden)
 
-	// Another loader cannot be told from a stranger, and no guard would follow.
+	// Another loader cannot be told from an impostor, and no guard would follow.
 	other := s.NewMachine()
 	other.Routed = true
 	get(t, other, url, http.StatusForbidden)

@@ -15,16 +15,16 @@ import (
 )
 
 // denied checks that a request in m's name is refused, and that m's timeline says so.
-func denied(t *testing.T, m, stranger *loopback.Machine, method, url string, message any) {
+func denied(t *testing.T, m, impostor *loopback.Machine, method, url string, message any) {
 	t.Helper()
 	before := m.Detail()
-	status, answer := stranger.Do(method, url, marshal(t, message))
+	status, answer := impostor.Do(method, url, marshal(t, message))
 	if status != http.StatusForbidden || strings.Contains(answer, loopback.RoleSecret) || strings.Contains(answer, "/install/") {
-		t.Fatalf("%s %s from a stranger got %d: %s", method, url, status, answer)
+		t.Fatalf("%s %s from an impostor got %d: %s", method, url, status, answer)
 	}
 	after := m.Detail()
 	last := after.Timeline[len(after.Timeline)-1]
-	if last.Kind != timeline.KindDenied || !strings.Contains(last.Text, stranger.Address.String()) {
+	if last.Kind != timeline.KindDenied || !strings.Contains(last.Text, impostor.Address.String()) {
 		t.Errorf("after %s the timeline ends with %+v", url, last)
 	}
 	if after.State != before.State || after.IP != before.IP {
@@ -36,10 +36,10 @@ func announceURL(s *loopback.Site, mac boot.MAC) string {
 	return s.URL + "/hosts/" + mac.Dashes() + "/announce"
 }
 
-// awaitDenial announces a stranger until the host's timeline has a refusal with some text.
-func awaitDenial(s *loopback.Site, m, stranger *loopback.Machine, text string) {
-	s.Eventually("the stranger is refused", func() bool {
-		stranger.Announce()
+// awaitDenial announces an impostor until the host's timeline has a refusal with some text.
+func awaitDenial(s *loopback.Site, m, impostor *loopback.Machine, text string) {
+	s.Eventually("the impostor is refused", func() bool {
+		impostor.Announce()
 		return slices.ContainsFunc(m.Detail().Timeline, func(e timeline.Entry) bool {
 			return e.Kind == timeline.KindDenied && strings.Contains(e.Text, text)
 		})
@@ -48,27 +48,27 @@ func awaitDenial(s *loopback.Site, m, stranger *loopback.Machine, text string) {
 
 func TestAnotherAddressOnTheLinkGetsNothing(t *testing.T) {
 	s, m := start(t)
-	stranger := s.NewMachine()
+	impostor := s.NewMachine()
 	m.Drop("role: bootstrap\n", boot.StatePending)
 	s.Settle()
-	denied(t, m, stranger, http.MethodGet, s.URL+boot.ScriptPath(m.MAC), nil)
-	denied(t, m, stranger, http.MethodPost, announceURL(s, m.MAC), inventory.Announcement{})
+	denied(t, m, impostor, http.MethodGet, s.URL+boot.ScriptPath(m.MAC), nil)
+	denied(t, m, impostor, http.MethodPost, announceURL(s, m.MAC), inventory.Announcement{})
 
 	// It has seen the install's URL on the wire, and has the machine's inventory.
 	url := m.BootInstaller()
-	denied(t, m, stranger, http.MethodGet, url+"/live.ign", nil)
-	denied(t, m, stranger, http.MethodPost, url+"/guard", m.Hardware)
+	denied(t, m, impostor, http.MethodGet, url+"/live.ign", nil)
+	denied(t, m, impostor, http.MethodPost, url+"/guard", m.Hardware)
 	m.Write(url)
-	denied(t, m, stranger, http.MethodPost, url+"/guard", m.Hardware)
-	denied(t, m, stranger, http.MethodGet, url+"/config.ign", nil)
-	denied(t, m, stranger, http.MethodPost, url+"/result", inventory.Result{OK: true})
+	denied(t, m, impostor, http.MethodPost, url+"/guard", m.Hardware)
+	denied(t, m, impostor, http.MethodGet, url+"/config.ign", nil)
+	denied(t, m, impostor, http.MethodPost, url+"/result", inventory.Result{OK: true})
 
 	// Not even its MAC gets the config to a second address, nor does a restart of bootd.
-	stranger.MAC = m.MAC
+	impostor.MAC = m.MAC
 	s.Start()
-	denied(t, m, stranger, http.MethodGet, url+"/config.ign", nil)
-	denied(t, m, stranger, http.MethodPost, url+"/result", inventory.Result{OK: true})
-	if status, _ := stranger.Do(http.MethodPost, url+"/guard", marshal(t, m.Hardware)); status != http.StatusConflict {
+	denied(t, m, impostor, http.MethodGet, url+"/config.ign", nil)
+	denied(t, m, impostor, http.MethodPost, url+"/result", inventory.Result{OK: true})
+	if status, _ := impostor.Do(http.MethodPost, url+"/guard", marshal(t, m.Hardware)); status != http.StatusConflict {
 		t.Errorf("a copy of the guard's request got %d", status)
 	}
 
@@ -92,10 +92,10 @@ func TestAHostOnTheLinkIsNotSoughtBehindARouter(t *testing.T) {
 	s, m := start(t)
 	m.Discover()
 	m.Drop(worker, boot.StatePending)
-	stranger := s.NewMachine()
-	stranger.Routed = true
-	denied(t, m, stranger, http.MethodGet, s.URL+boot.ScriptPath(m.MAC), nil)
-	denied(t, m, stranger, http.MethodPost, announceURL(s, m.MAC), inventory.Announcement{})
+	impostor := s.NewMachine()
+	impostor.Routed = true
+	denied(t, m, impostor, http.MethodGet, s.URL+boot.ScriptPath(m.MAC), nil)
+	denied(t, m, impostor, http.MethodPost, announceURL(s, m.MAC), inventory.Announcement{})
 }
 
 func TestBehindARouterTheGuardMustMatchDiscovery(t *testing.T) {
@@ -105,27 +105,27 @@ func TestBehindARouterTheGuardMustMatchDiscovery(t *testing.T) {
 	m.Discover()
 	s.Eventually("it is told to restart", func() bool { return m.Announce().Reboot })
 
-	stranger := s.NewMachine()
-	stranger.Routed, stranger.MAC = true, m.MAC
-	stranger.Hardware.Interfaces = m.Hardware.Interfaces
-	url := stranger.BootInstaller()
+	impostor := s.NewMachine()
+	impostor.Routed, impostor.MAC = true, m.MAC
+	impostor.Hardware.Interfaces = m.Hardware.Interfaces
+	url := impostor.BootInstaller()
 	s.Settle()
 	for _, serial := range []string{"", "OTHER-2"} {
-		stranger.Hardware.System.Serial = serial
-		status, answer := stranger.Do(http.MethodPost, url+"/guard", marshal(t, stranger.Hardware))
+		impostor.Hardware.System.Serial = serial
+		status, answer := impostor.Do(http.MethodPost, url+"/guard", marshal(t, impostor.Hardware))
 		if status != http.StatusConflict || strings.Contains(answer, "REAL-1") {
-			t.Errorf("with the serial %q the stranger's guard got %d: %s", serial, status, answer)
+			t.Errorf("with the serial %q the impostor's guard got %d: %s", serial, status, answer)
 		}
 	}
-	get(t, stranger, url+"/config.ign", http.StatusServiceUnavailable)
+	get(t, impostor, url+"/config.ign", http.StatusServiceUnavailable)
 
 	// Its stamp does not make the host installed, and it is never told to restart as the host.
-	stranger.Hardware.System.Serial = "OTHER-3"
-	stranger.Hardware.Disks[0].Contents = inventory.CoreOS
-	stranger.Hardware.Disks[0].Stamp = &inventory.Stamp{InstallID: "forged", Role: "worker", ClusterID: loopback.ClusterID}
-	awaitDenial(s, m, stranger, "OTHER-3")
-	if standing := stranger.Announce(); standing.Reboot || standing.State != string(boot.StatePending) {
-		t.Errorf("the stranger was told %+v", standing)
+	impostor.Hardware.System.Serial = "OTHER-3"
+	impostor.Hardware.Disks[0].Contents = inventory.CoreOS
+	impostor.Hardware.Disks[0].Stamp = &inventory.Stamp{InstallID: "forged", Role: "worker", ClusterID: loopback.ClusterID}
+	awaitDenial(s, m, impostor, "OTHER-3")
+	if standing := impostor.Announce(); standing.Reboot || standing.State != string(boot.StatePending) {
+		t.Errorf("the impostor was told %+v", standing)
 	}
 
 	m.Install()
@@ -140,11 +140,11 @@ func TestListingAHostsMACTakesNothingOfIt(t *testing.T) {
 	discovered.Discover()
 	for _, m := range []*loopback.Machine{unseen, discovered} {
 		m.Drop("role: worker\n", boot.StatePending)
-		stranger := s.NewMachine()
-		stranger.Hardware.Interfaces = append(stranger.Hardware.Interfaces, m.Hardware.Interfaces...)
-		stranger.Discover()
-		stranger.Await(boot.StateDiscovered, "bootd replace "+m.MAC.String())
-		denied(t, m, stranger, http.MethodGet, s.URL+boot.ScriptPath(m.MAC), nil)
+		impostor := s.NewMachine()
+		impostor.Hardware.Interfaces = append(impostor.Hardware.Interfaces, m.Hardware.Interfaces...)
+		impostor.Discover()
+		impostor.Await(boot.StateDiscovered, "bootd replace "+m.MAC.String())
+		denied(t, m, impostor, http.MethodGet, s.URL+boot.ScriptPath(m.MAC), nil)
 		m.Install()
 	}
 }

@@ -66,8 +66,8 @@ type Agents struct {
 // agentID has the MAC that an agent announces. Until an agent whose address proves
 // nothing has shown the host's hardware, it is kept apart under that address.
 type agentID struct {
-	mac      boot.MAC
-	unproven netip.Addr
+	mac    boot.MAC
+	untied netip.Addr
 }
 
 // agent is one boot of one machine.
@@ -132,7 +132,7 @@ func (d *Agents) Announce(v fleet.View, mac boot.MAC, from host.Client, announce
 	defer d.mu.Unlock()
 	id := agentID{mac: mac}
 	if own := d.agents[id]; !from.Tied() && (own == nil || own.address != from.Address || own.bootID != announcement.BootID) {
-		id.unproven = from.Address
+		id.untied = from.Address
 	}
 	a := d.agents[id]
 	forgotten := a != nil && !a.scraped.IsZero() && a.refusal == "" && v.Host.Inventory == nil
@@ -156,7 +156,7 @@ func (d *Agents) Announce(v fleet.View, mac boot.MAC, from host.Client, announce
 		default: // The next announcement tries again.
 		}
 	}
-	if id.unproven.IsValid() {
+	if id.untied.IsValid() {
 		return inventory.Standing{State: string(v.State), Reason: cmp.Or(a.refusal, "bootd is yet to read this machine")}
 	}
 	d.opts.IPAM.Locate(v.MACs, from.Address)

@@ -19,7 +19,7 @@ const maxMACs, maxDenials = 64, 16
 // Another host is the same machine only if the MAC that it was first known by
 // is in the inventory, or if the machine has its install and a new NIC. A profile
 // is the machine's only by its first MAC. A later one proves nothing: cards move,
-// and the USB NICs of some BMCs have the same MAC in every server. As a stranger can
+// and the USB NICs of some BMCs have the same MAC in every server. As any machine can
 // list any MAC, the other host must also find the machine believable.
 func (f *Fleet) join(tx *store.Tx, in inputs, r *record, inv *inventory.Inventory) *record {
 	var macs []boot.MAC

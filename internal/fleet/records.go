@@ -48,8 +48,8 @@ func (f *Fleet) loadHosts(tx *store.Tx, stored map[string]host.Host) {
 		f.strangers.changed[id] = struct{}{}
 	}
 	f.hosts, f.byMAC = map[boot.MAC]*record{}, map[boot.MAC]*record{}
-	claimants := f.opts.IPAM.Claimants()
-	for id := range claimants {
+	allocated := f.opts.IPAM.InstalledHosts()
+	for id := range allocated {
 		if _, known := stored[id.Dashes()]; !known {
 			f.claim(tx, host.New(id))
 		}
@@ -62,7 +62,7 @@ func (f *Fleet) loadHosts(tx *store.Tx, stored map[string]host.Host) {
 		r, name := &record{host: h}, h.Claim().Hostname
 		// Format 1 let two hosts have one name. The first review gives it to the one
 		// whose profile has it.
-		if name != "" && names[name] > 1 && !claimants[r.id()] {
+		if name != "" && names[name] > 1 && !allocated[r.id()] {
 			r.denial = ipam.Denial{Hostname: "so has another", Address: "so may another"}
 		} else {
 			r.denial = f.claim(tx, h)

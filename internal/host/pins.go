@@ -165,7 +165,7 @@ func (h Host) reasonFor(c Change, w World) condition.Condition {
 	case SubjectMachine:
 		return h.SecondClaimant()
 	}
-	if w.pinnedTPM() != "" {
+	if w.profileTPMKey() != "" {
 		trust = "change `tpm_key` in " + w.Profile.File
 	}
 	if c.Shown == noTPM {
@@ -188,7 +188,7 @@ func (e Trust) apply(s *stepper) {
 	case !slices.Equal(e.Changes, s.Changes(s.w)):
 		s.out.Refusal = fmt.Sprintf("%[1]s has changed again since that was shown: run `bootd trust %[1]s` once more", s.MACs[0])
 		return
-	case e.Changes[0].Subject == SubjectTPM && s.w.pinnedTPM() != "":
+	case e.Changes[0].Subject == SubjectTPM && s.w.profileTPMKey() != "":
 		s.out.Refusal = s.reasonFor(e.Changes[0], s.w).String()
 		return
 	}

@@ -122,8 +122,8 @@ func (m *IPAM) onFailure(tx *store.Tx, undo func(*store.Tx)) {
 	})
 }
 
-// Claimants gives the first MAC of each host that has an installed allocation.
-func (m *IPAM) Claimants() map[boot.MAC]bool {
+// InstalledHosts gives the first MAC of each host that has an installed allocation.
+func (m *IPAM) InstalledHosts() map[boot.MAC]bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	hosts := map[boot.MAC]bool{}

@@ -149,7 +149,7 @@ func (b *builder) layer(s *source, settings *profiles.Settings) *candidate {
 	if role := b.sources[roleFiles[h.Role]]; role != nil {
 		h.uses = append(h.uses, role)
 	}
-	// A stamp without the cluster's ID would make the host a stranger for good.
+	// A stamp without the cluster's ID would make the install look like another cluster's for good.
 	if metadata := b.sources[metadataPath]; metadata != nil && metadata.kept == nil && h.Role.Installs() {
 		h.uses = append(h.uses, metadata)
 	}

@@ -29,10 +29,10 @@ func WriteGitignore(dir string) error {
 	if cfg, err := config.Load(dir); err == nil {
 		snap = Load(dir, cfg)
 	}
-	return ignore(dir, snap.ignoredPaths())
+	return addToGitignore(dir, snap.ignoredPaths())
 }
 
-// ignoredPaths are as secretPaths are.
+// ignoredPaths are absolute or from the site directory. Some may be empty.
 func (s *Snapshot) ignoredPaths() []string {
 	paths := append(s.secretPaths(), "state", "assets", "discovered", s.Config.Discovery.Kernel, s.Config.Discovery.Modules)
 	if c := s.Config.Cluster; c != nil {
@@ -47,7 +47,7 @@ func (w *Watcher) updateGitignore() {
 	if slices.Equal(paths, w.ignored) {
 		return
 	}
-	err := ignore(w.opts.Dir, paths)
+	err := addToGitignore(w.opts.Dir, paths)
 	if err == nil {
 		w.ignored = paths
 	} else if !w.ignoreFailing {
@@ -56,7 +56,7 @@ func (w *Watcher) updateGitignore() {
 	w.ignoreFailing = err != nil
 }
 
-func ignore(dir string, paths []string) error {
+func addToGitignore(dir string, paths []string) error {
 	patterns := slices.Clone(ignoredPatterns)
 	for _, name := range within(dir, paths) {
 		patterns = append(patterns, "/"+patternEscaper.Replace(name))

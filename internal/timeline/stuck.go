@@ -46,7 +46,7 @@ type Boot struct {
 // Diagnose says where a machine is stuck, or gives nil. It names the first step
 // that did not happen, and never what merely follows from that.
 func Diagnose(t Entries, b Boot, now time.Time) *Stuck {
-	// An order or a stranger's request says nothing of the machine.
+	// An order or an impostor's request says nothing of the machine.
 	t = t.without(KindOrder, KindDenied, KindIdentity, KindPower)
 	// What was stored before the clock was set back would count as recent for long.
 	t = t.tail(func(e Entry) bool { return !e.Time.After(now) })

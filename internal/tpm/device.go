@@ -1,4 +1,4 @@
-// Package tpm ties an install to a machine's TPM 2.0. bootd encrypts a [Secret] to
+// Package tpm identifies a machine by its TPM 2.0. bootd encrypts a [Secret] to
 // the TPM's endorsement key, and the agent has the TPM decrypt it, which is called
 // credential activation. The secret then proves requests and seals the config.
 package tpm

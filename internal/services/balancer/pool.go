@@ -73,7 +73,7 @@ type Pool struct {
 func (p *Pool) Serve(ctx context.Context, listener net.Listener) error {
 	p.limits = cmp.Or(p.limits, defaultLimits)
 	p.warnings = p.Log.With().Str("pool", p.Name).Logger().Sample(&zerolog.BurstSampler{Burst: 3, Period: time.Minute})
-	// Refusals are sampled apart, so that a stranger cannot crowd out the warnings.
+	// Refusals are sampled apart, so that a flood of them cannot crowd out the warnings.
 	refusals := p.warnings.Sample(&zerolog.BurstSampler{Burst: 3, Period: time.Minute})
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
