@@ -189,7 +189,7 @@ func (h HTTP) Result(ctx context.Context, secret string, client netip.Addr, resu
 	if err != nil {
 		return err
 	}
-	if err := h.checkWriter(view, client, "its result to be taken"); err != nil {
+	if err := h.checkWriter(view, client, "the end of its install"); err != nil {
 		return err
 	}
 	var write host.Write
@@ -197,7 +197,7 @@ func (h HTTP) Result(ctx context.Context, secret string, client netip.Addr, resu
 		write = *view.Host.Write
 	}
 	if err := h.verifyProof(c, write.TPM, write.BootID, proof); err != nil {
-		return h.deny(view.MAC(), client, "its result to be taken", err)
+		return h.deny(view.MAC(), client, "the end of its install", err)
 	}
 	// The installer's own errors may quote its config's URL.
 	result.Error = strings.ReplaceAll(result.Error, secret, "SECRET")

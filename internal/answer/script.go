@@ -65,8 +65,8 @@ func (h HTTP) Preview(mac boot.MAC, arch boot.Arch, client netip.Addr) (string, 
 }
 
 var (
-	errNoLoader = fleet.Refuse("that goes only to the machine's loader")
-	errNoGuard  = fleet.Refuse("that has no guard, and so goes only to the address at which discovery ran: " +
+	errNoLoader = fleet.Refuse("that script goes only to the machine's loader")
+	errNoGuard  = fleet.Refuse("that script has no guard, and so goes only to the address at which discovery ran: " +
 		"if this is the machine, reserve an address for it in your DHCP server")
 )
 
@@ -204,7 +204,7 @@ func (h HTTP) Announce(mac boot.MAC, client netip.Addr, a inventory.Announcement
 	}
 	from, err := h.Fleet.Identify(view, client)
 	if err != nil {
-		return inventory.Standing{}, h.deny(mac, client, "its discovery", err)
+		return inventory.Standing{}, h.deny(mac, client, "its state in discovery", err)
 	}
 	return h.Agents.Announce(view, mac, from, a), nil
 }

@@ -40,7 +40,7 @@ func (s *stepper) noticeClaimant(e Arrival) {
 		how = "it has another TPM"
 	}
 	if how != "" {
-		s.Claimant = fmt.Sprintf("another at %s (%s)", e.From.Address, how)
+		s.Claimant = fmt.Sprintf("another machine at %s (%s)", e.From.Address, how)
 		s.record(timeline.KindIdentity, "%s", s.SecondClaimant().Cause)
 	}
 }
@@ -65,7 +65,7 @@ func (h Host) AfterNetboot(e Netboot) (Host, bool) {
 		next.FirmwareUUID = e.UUIDs[0]
 	}
 	if r := h.Recipient; r != nil && (r.UUID != "" || !r.Netbooted) && !slices.Contains(e.UUIDs[:], r.UUID) && e.UUIDs[0] != r.FirmwareUUID {
-		next.Claimant = cmp.Or(h.Claimant, "another, whose firmware has the UUID "+e.UUIDs[0]+",")
+		next.Claimant = cmp.Or(h.Claimant, "another machine with the UUID "+e.UUIDs[0])
 	}
 	return next, !h.Netbooted || next.FirmwareUUID != h.FirmwareUUID || next.Claimant != h.Claimant
 }
@@ -79,5 +79,5 @@ func (h Host) SecondClaimant() condition.Condition {
 	}
 	return condition.New(condition.SecondClaimant,
 		fmt.Sprintf("its config went to %s, and then %s booted with its MAC", h.Recipient, h.Claimant),
-		fmt.Sprintf("if the first was not yours, rotate %s. Then, or if both were yours, run `bootd trust %s`", rotate, h.MACs[0]))
+		fmt.Sprintf("if a machine that is not yours got the config, rotate %s. Then, or if none did, run `bootd trust %s`", rotate, h.MACs[0]))
 }

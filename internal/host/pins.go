@@ -165,12 +165,13 @@ func (h Host) reasonFor(c Change, w World) condition.Condition {
 	case SubjectMachine:
 		return h.SecondClaimant()
 	}
+	gone := trust
 	if w.profileTPMKey() != "" {
-		trust = "change `tpm_key` in " + w.Profile.File
+		trust, gone = "change `tpm_key` in "+w.Profile.File, "remove `tpm_key` from "+w.Profile.File
 	}
 	if c.Shown == noTPM {
 		return condition.New(condition.TPMChanged, "its TPM is missing or has failed, so bootd cannot tell that it is the same machine",
-			"switch the TPM on in the firmware; or, if it is gone for good, "+trust)
+			"switch the TPM on in the firmware; or, if it is gone for good, "+gone)
 	}
 	return condition.New(condition.TPMChanged, cause+", so it is taken for another machine", "if you have replaced its board or TPM, "+trust)
 }
@@ -196,12 +197,14 @@ func (e Trust) apply(s *stepper) {
 		switch {
 		case c.Subject == SubjectMachine:
 			s.Recipient, s.Claimant = nil, ""
+			s.record(timeline.KindIdentity, "the operator has dealt with the second claimant, %s", c.Shown)
 		case c.Shown == noTPM:
 			s.Pins.TPM = Pin{}
+			s.record(timeline.KindIdentity, "the operator accepts that it shows no TPM")
 		default:
 			pin := s.Pins.of(c.Subject)
 			pin.Known, pin.Shown = c.Shown, ""
+			s.record(timeline.KindIdentity, "%s is %s, which the operator trusts", keyNames[c.Subject], c.Shown)
 		}
-		s.record(timeline.KindIdentity, "the operator trusts its new %s: %s", c.Subject, c.Shown)
 	}
 }
