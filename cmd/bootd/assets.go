@@ -12,6 +12,7 @@ import (
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/doctor"
 	"github.com/bootd/bootd/internal/site/assets"
+	"github.com/bootd/bootd/internal/site/config"
 	"github.com/bootd/bootd/inventory"
 )
 
@@ -56,7 +57,7 @@ func (a *app) fetchCommand() *cobra.Command {
 				req.Arches = append(req.Arches, arch)
 			}
 		}
-		if err := a.createSite(); err != nil {
+		if err := config.CreateDir(a.dir); err != nil {
 			return err
 		}
 		meter := newMeter(cmd.ErrOrStderr())
@@ -76,7 +77,7 @@ func (a *app) importCommand() *cobra.Command {
 	}
 	show := report(cmd, printAssets)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if err := a.createSite(); err != nil {
+		if err := config.CreateDir(a.dir); err != nil {
 			return err
 		}
 		meter := newMeter(cmd.ErrOrStderr())

@@ -14,7 +14,7 @@ import (
 // lock is on the directory itself, so it needs no space and outlasts state/.
 func Lock(dir string) (io.Closer, error) {
 	if err := config.CreateDir(dir); err != nil {
-		return nil, fmt.Errorf("cannot create the site directory: %w: name another with --dir, or run as a user who may", err)
+		return nil, err
 	}
 	f, err := os.Open(dir)
 	if err != nil {

@@ -47,7 +47,7 @@ func (s *Setup) Run(ctx context.Context, dir string) error {
 	}
 	// Nobody should answer questions, and only then hear that it cannot write.
 	if err := config.CreateDir(dir); err != nil {
-		return fmt.Errorf(cannotWrite, err)
+		return err
 	}
 	if err := os.MkdirAll(filepath.Join(dir, "profiles"), 0o755); err != nil {
 		return fmt.Errorf(cannotWrite, err)

@@ -3,7 +3,6 @@ package site
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"io/fs"
 	"os"
 	"slices"
@@ -66,7 +65,7 @@ type Watcher struct {
 // starts nothing, and needs no closing.
 func Open(opts Options) (*Watcher, error) {
 	if err := config.CreateDir(opts.Dir); err != nil {
-		return nil, fmt.Errorf("cannot create the site directory (%w): name one that bootd's user may write, with --dir", err)
+		return nil, err
 	}
 	w := &Watcher{opts: opts, tick: tick, published: make(chan struct{}, 1), unsaved: map[string][]byte{}}
 	w.loader = newLoader(opts.Dir, opts.Config(), opts.IPAM.Reserve)

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -15,6 +16,13 @@ const FileMode fs.FileMode = 0o640
 // that is there already is closed too, and keeps its group's access. A directory
 // that is in use stays as it is.
 func CreateDir(dir string) error {
+	if err := createDir(dir); err != nil {
+		return fmt.Errorf("cannot create the site directory: %w: name another with --dir, or run as a user who may", err)
+	}
+	return nil
+}
+
+func createDir(dir string) error {
 	info, err := os.Stat(dir)
 	if err != nil {
 		if err := os.MkdirAll(filepath.Dir(filepath.Clean(dir)), 0o755); err != nil {
