@@ -16,7 +16,6 @@ import (
 // other than [RefusedError] or [ErrNoHost], the same call may succeed later.
 func (f *Fleet) Send(ctx context.Context, mac boot.MAC, e host.Event) (out host.Outcome, err error) {
 	f.awaitMerge(mac)
-	e = measure(e)
 	err = f.opts.Store.Update(ctx, func(tx *store.Tx) (err error) {
 		out, err = f.apply(tx, mac, e)
 		return err
@@ -27,21 +26,8 @@ func (f *Fleet) Send(ctx context.Context, mac boot.MAC, e host.Event) (out host.
 
 // SendIn is Send as part of a larger transaction.
 func (f *Fleet) SendIn(tx *store.Tx, mac boot.MAC, e host.Event) error {
-	out, err := f.apply(tx, mac, measure(e))
+	out, err := f.apply(tx, mac, e)
 	return cmp.Or(err, refusal(out))
-}
-
-// measuredScrape has the footprint of its inventory, which is taken under no lock.
-type measuredScrape struct {
-	host.Scraped
-	footprint int
-}
-
-func measure(e host.Event) host.Event {
-	if scraped, ok := e.(host.Scraped); ok {
-		return measuredScrape{scraped, scraped.Inventory.Footprint()}
-	}
-	return e
 }
 
 func refusal(out host.Outcome) error {
@@ -63,8 +49,8 @@ func (f *Fleet) apply(tx *store.Tx, mac boot.MAC, e host.Event) (host.Outcome, e
 		return host.Outcome{}, noHost(mac.String())
 	}
 	switch e := e.(type) {
-	case measuredScrape:
-		if !f.roomForInventory(tx, in, r, e.Scraped, e.footprint) {
+	case host.Scraped:
+		if !f.roomForInventory(tx, in, r, e) {
 			f.note(in, r, timeline.KindScrape, noRoom)
 			return host.Outcome{Refusal: noRoom}, nil
 		}

@@ -82,7 +82,8 @@ func (f *Fleet) Find(name string) (View, error) {
 	// No hostname or address has a colon, so that spelling needs no search.
 	if macErr == nil && strings.Contains(name, ":") {
 		v, err := f.Diagnosed(mac)
-		if _, ignored := f.Ignored(); err != nil && slices.Contains(ignored, mac) {
+		_, ignored := f.Ignored()
+		if err != nil && slices.Contains(ignored, mac) {
 			err = fmt.Errorf("%w: %s %s", ErrNoHost, mac, unknownReason(mac).String())
 		}
 		return v, err

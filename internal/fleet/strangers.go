@@ -52,7 +52,7 @@ const (
 // classify gives a stranger's class, and the bytes that it takes there.
 func classify(h host.Host, footprint int) (class, int) {
 	switch {
-	case hasInstalled(h) || h.Order != nil || h.Rediscover || h.Claimant != "" || len(h.Changes(host.World{})) > 0:
+	case hasInstalled(h) || h.Order != nil || h.Rediscover || len(h.Changes(host.World{})) > 0:
 		// With the timeline counted, these fill their class long before the table.
 		return lasting, footprint + TimelineBytes
 	case h.Inventory == nil:
@@ -207,7 +207,7 @@ func (f *Fleet) roomForHost(tx *store.Tx, in inputs, mac boot.MAC) bool {
 
 // roomForInventory reports whether what a scrape would make of a host fits, once
 // others of its class have given way.
-func (f *Fleet) roomForInventory(tx *store.Tx, in inputs, r *record, e host.Scraped, footprint int) bool {
+func (f *Fleet) roomForInventory(tx *store.Tx, in inputs, r *record, e host.Scraped) bool {
 	if in.profileOf(r) != nil {
 		return true
 	}
@@ -216,9 +216,10 @@ func (f *Fleet) roomForInventory(tx *store.Tx, in inputs, r *record, e host.Scra
 	if out.Refusal == "" {
 		next, _ = host.Step(next, e, w)
 	}
+	footprint := next.Inventory.Footprint()
 	for {
 		f.sortStrangers(in)
-		c, fits := f.strangers.fits(next, e.Inventory, footprint)
+		c, fits := f.strangers.fits(next, footprint)
 		if fits {
 			return true
 		}
@@ -229,14 +230,11 @@ func (f *Fleet) roomForInventory(tx *store.Tx, in inputs, r *record, e host.Scra
 }
 
 // fits gives the class of a stranger that has changed, and whether that has room for
-// the change. h has either its old inventory or inv, whose footprint is given.
-func (s *strangers) fits(h host.Host, inv *inventory.Inventory, footprint int) (class, bool) {
+// the change. footprint is that of h's inventory.
+func (s *strangers) fits(h host.Host, footprint int) (class, bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	before := cmp.Or(s.byID[h.MACs[0]], &stranger{})
-	if h.Inventory != inv {
-		footprint = before.footprint
-	}
 	c, more := classify(h, footprint)
 	if c == before.class {
 		more -= before.bytes
