@@ -71,6 +71,30 @@ func TestTheOperatorTrustsOnlyTheTPMThatWasShown(t *testing.T) {
 	}
 }
 
+func TestDealingWithASecondClaimantDoesNotTrustItsTPM(t *testing.T) {
+	for _, inProfile := range []bool{false, true} {
+		s := coretest.New(t, coretest.Server)
+		m, impostor := withTPM(s, "own"), withTPM(s, "other")
+		own, profile := m.Hardware.TPMFingerprint(), "role: worker\nhostname: w1\n"
+		if inProfile {
+			profile += "tpm_key: " + own + "\n"
+		}
+		m.SetProfile(profile)
+		s.Must(m.Install())
+		if impostor.Discover() == nil || m.View().Host.Claimant == "" {
+			t.Fatal("the second machine was not noticed")
+		}
+		s.Must(trust(s, m))
+		if h := m.View().Host; h.Claimant != "" || h.Pins.TPM.Known != own {
+			t.Errorf("the claimant is %q, and the pin %+v", h.Claimant, h.Pins.TPM)
+		}
+		s.Must(m.Discover())
+		if reason := m.View().Reason(); reason != "" {
+			t.Errorf("with its own machine back, the reason is %q", reason)
+		}
+	}
+}
+
 func TestAProfilePinsATPMBeforeTheFirstBoot(t *testing.T) {
 	s := coretest.New(t, coretest.Server)
 	m, first := withTPM(s, "own"), withTPM(s, "other")

@@ -137,7 +137,7 @@ type Change struct {
 	Shown   string  `json:"shown"`
 }
 
-// Changes gives all that waits for the operator to trust it.
+// Changes gives each subject that is not as bootd knows it.
 func (h Host) Changes(w World) (all []Change) {
 	expected := h.expectedTPM(w)
 	if shown := h.Pins.TPM.Shown; expected != "" && shown != "" && shown != expected {
@@ -150,6 +150,16 @@ func (h Host) Changes(w World) (all []Change) {
 	}
 	if h.Claimant != "" {
 		all = append(all, Change{SubjectMachine, h.Recipient.String(), h.Claimant})
+	}
+	return all
+}
+
+// trustable gives the changes that the next [Trust] accepts. A second claimant is dealt
+// with alone, or the end of that problem would also pin the keys that it has shown.
+func (h Host) trustable(w World) []Change {
+	all := h.Changes(w)
+	if h.Claimant != "" {
+		return all[len(all)-1:]
 	}
 	return all
 }
@@ -182,11 +192,12 @@ type Trust struct {
 }
 
 func (e Trust) apply(s *stepper) {
+	trustable := s.trustable(s.w)
 	switch {
-	case len(s.Changes(s.w)) == 0:
+	case len(trustable) == 0:
 		s.out.Refusal = fmt.Sprintf("%s is as bootd knows it, so there is nothing to trust", s.MACs[0])
 		return
-	case !slices.Equal(e.Changes, s.Changes(s.w)):
+	case !slices.Equal(e.Changes, trustable):
 		s.out.Refusal = fmt.Sprintf("%[1]s has changed again since that was shown: run `bootd trust %[1]s` once more", s.MACs[0])
 		return
 	case e.Changes[0].Subject == SubjectTPM && s.w.profileTPMKey() != "":

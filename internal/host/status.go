@@ -24,7 +24,7 @@ type Status struct {
 	Warnings []string
 	// Drift lists where the profile differs from what was installed.
 	Drift []string
-	// Changes wait for the operator to trust them.
+	// Changes are what the next [Trust] accepts.
 	Changes []Change
 	// Foreign is true for an install that belongs to another cluster.
 	Foreign bool
@@ -51,8 +51,8 @@ func Describe(h Host, w World) Status {
 	case status.State != boot.StatePending:
 		status.add(condition.Ordered, "an order to reinstall is open", h.cancelCure())
 	}
-	status.Changes = h.Changes(w)
-	for _, c := range status.Changes {
+	status.Changes = h.trustable(w)
+	for _, c := range h.Changes(w) {
 		if reason := h.reasonFor(c, w); !slices.Contains(status.Reasons, reason) {
 			status.Reasons = append(status.Reasons, reason)
 		}
