@@ -160,6 +160,7 @@ const starterRest = `
 
 #discovery:
 #  image: auto                     # builtin, kickstart, or auto: kickstart once its assets are there
+#  unknown: discover               # or ignore: serve only machines with a profile or an install
 #  kernel: /boot/vmlinuz           # for builtin; default: the newest kernel on this box
 #  modules: /lib/modules/VERSION   # that kernel's modules
 
