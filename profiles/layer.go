@@ -130,7 +130,9 @@ func (p *Profile) apply(s *Settings) {
 	p.KernelArgs = append(p.KernelArgs, s.kernelArgs...)
 	override(&p.Overwrite, s.overwrite)
 	override(&p.Adopt, s.adopt)
-	p.ThenWorker = p.Role == boot.RoleBootstrap && (p.ThenWorker || s.then == boot.RoleWorker)
+	if p.Role == boot.RoleBootstrap {
+		p.Then = cmp.Or(s.then, p.Then)
+	}
 	override(&p.BootAlways, s.bootAlways)
 	p.SecureBoot, p.Loaders = cmp.Or(s.secureBoot, p.SecureBoot), slices.Concat(s.loaders, p.Loaders)
 	s.network.apply(&p.Network)

@@ -42,8 +42,8 @@ type Profile struct {
 	Vars map[string]string
 	// Script, from x.ipxe, replaces the install script unless it is empty.
 	Script string
-	// ThenWorker reuses a bootstrap host as a worker.
-	ThenWorker bool
+	// Then is the role that a bootstrap host is reinstalled with, or empty.
+	Then boot.Role
 	// BootAlways serves Script at every boot, with no order.
 	BootAlways bool
 	// Ignition holds the configs to merge over the role's, lowest layer first.

@@ -48,7 +48,7 @@ func TestHostsEndTheirPhases(t *testing.T) {
 	bootstrap, cp := installedHost(boot.RoleBootstrap, "b"), installedHost(boot.RoleControlPlane, "cp0")
 	held, joined := cp, cp
 	held.State, joined.State = boot.StateHeld, boot.StateJoined
-	reused := withProfile(bootstrap, profiles.Profile{ThenWorker: true})
+	reused := withProfile(bootstrap, profiles.Profile{Then: boot.RoleWorker})
 	for name, c := range map[string]struct {
 		hosts        []fleet.View
 		bootstrapped bool
@@ -122,7 +122,7 @@ func TestTheStatusListsThisClustersHosts(t *testing.T) {
 }
 
 func TestHistoryEndsTheBootstrapHostWithBootstrap(t *testing.T) {
-	reused := withProfile(installedHost(boot.RoleBootstrap, "reused"), profiles.Profile{ThenWorker: true})
+	reused := withProfile(installedHost(boot.RoleBootstrap, "reused"), profiles.Profile{Then: boot.RoleWorker})
 	reinstalled := installedHost(boot.RoleWorker, "w0")
 	at := func(minutes int) time.Time { return installTime.Add(time.Duration(minutes) * time.Minute) }
 	reinstalled.Timeline = timeline.Entries{

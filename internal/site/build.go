@@ -86,7 +86,7 @@ func (l *loader) build(now time.Time) *Snapshot {
 	for _, h := range changed {
 		s := h.source
 		s.built = b.finish(h, s.built, now)
-		if h.ThenWorker && len(h.holds) == 0 {
+		if h.Then != "" && len(h.holds) == 0 {
 			s.successor = b.finish(b.successorOf(h), s.successor, now)
 			snap.Successors[s.built.profile] = s.successor.profile
 			inForce = append(inForce, &s.successor)
@@ -190,7 +190,7 @@ func (b *builder) finish(h *candidate, last built, now time.Time) built {
 		holds = append(slices.Clip(holds), fileProblem(profilesDir+": "+b.unlisted))
 	}
 	next := built{profile: last.profile, revisions: h.revisions(), digests: h.digests, renderings: h.renderings}
-	if !h.reported && !h.ThenWorker {
+	if !h.reported && h.Then == "" {
 		next.quietAt = b.revision
 	}
 	if slices.Equal(next.revisions, last.revisions) && slices.Equal(h.digests, last.digests) && last.profile.Hostname == h.Hostname {

@@ -57,7 +57,7 @@ func TestEveryFieldOfAProfileIsHashedOrLeftOut(t *testing.T) {
 	)
 	leftOut := map[string]string{
 		".File": notInstalled, ".SecureBoot": notInstalled, ".Loaders": notInstalled, ".Labels": notInstalled,
-		".Taints": notInstalled, ".BMC": notInstalled, ".ThenWorker": notInstalled,
+		".Taints": notInstalled, ".BMC": notInstalled, ".Then": notInstalled,
 		".TPMKey": "the guard checks it against the latest profile",
 		".Group":  byDigest, ".Vars": byDigest, ".Script": byDigest, ".Ignition": byDigest,
 	}
