@@ -31,6 +31,7 @@ const (
 type Butane struct {
 	site, file string
 	text       []byte
+	variant    string
 	locals     []local
 	// lines is nil when text is the file itself.
 	lines lineMap
@@ -51,6 +52,9 @@ func ParseButane(site, file string, data []byte) (*Butane, error) {
 	if err != nil {
 		return nil, err
 	}
+	var header struct{ Variant string }
+	_ = doc.Decode(&header) // Butane reports a file of another shape.
+	b.variant = header.Variant
 	b.findLocals(doc)
 	return b, nil
 }
@@ -130,26 +134,40 @@ func (b *Butane) Locals() []string {
 // warnings. What Butane only warns of is an error here: a misspelt key would
 // leave a part out of the install.
 func (b *Butane) Translate() (Fragment, []Fault, error) {
+	config, err := b.run(true, butaneHeader)
+	if err != nil {
+		return Fragment{}, nil, err
+	}
+	return Fragment{File: b.file, JSON: config}, specWarning(b.file, config, b.lines.of(versionLine(b.text)), "use fcos 1.6.0, openshift 4.19.0, or older"), nil
+}
+
+// run calls Butane. raw asks for an Ignition config whatever the variant, and
+// header is the cure for an unknown variant or version.
+func (b *Butane) run(raw bool, header string) ([]byte, error) {
 	for _, l := range b.locals {
 		if err := b.checkLocal(l.name); err != nil {
-			return Fragment{}, nil, &Fault{File: b.file, Line: l.line, Message: fmt.Sprintf("the local file %s %v", yamlfile.Show(l.name), err)}
+			return nil, &Fault{File: b.file, Line: l.line, Message: fmt.Sprintf("the local file %s %v", yamlfile.Show(l.name), err)}
 		}
 	}
-	options := common.TranslateBytesOptions{Raw: true, TranslateOptions: common.TranslateOptions{FilesDir: b.dir()}}
+	options := common.TranslateBytesOptions{Raw: raw, TranslateOptions: common.TranslateOptions{FilesDir: b.dir()}}
 	config, found, err := butane.TranslateBytes(b.text, options)
 	if len(found.Entries) > 0 {
-		f := entryFault(b.file, found.Entries[0], "correct it by the Butane specification")
+		entry, cure := found.Entries[0], "correct it by the Butane specification"
+		if entry.Message == common.ErrFieldElided.Error() {
+			entry.Message, cure = "only a MachineConfig can hold this", "move the file to manifests/"
+		}
+		f := entryFault(b.file, entry, cure)
 		f.Line = b.lines.of(f.Line)
-		return Fragment{}, nil, f
+		return nil, f
 	}
 	_, unknown := errors.AsType[common.ErrUnknownVersion](err)
 	switch {
 	case unknown, errors.Is(err, common.ErrNoVariant), errors.Is(err, common.ErrInvalidVersion):
-		return Fragment{}, nil, &Fault{File: b.file, Line: b.lines.of(versionLine(b.text)), Message: "the variant or version is missing or unknown: " + butaneHeader}
+		return nil, &Fault{File: b.file, Line: b.lines.of(versionLine(b.text)), Message: "the variant or version is missing or unknown: " + header}
 	case err != nil:
-		return Fragment{}, nil, b.yamlFault(err.Error())
+		return nil, b.yamlFault(err.Error())
 	}
-	return Fragment{File: b.file, JSON: config}, specWarning(b.file, config, b.lines.of(versionLine(b.text)), "use fcos 1.6.0, openshift 4.19.0, or older"), nil
+	return config, nil
 }
 
 // checkLocal follows symlinks, which Butane's own check does not.

@@ -68,6 +68,7 @@ func (l *loader) build(now time.Time) *Snapshot {
 	hostFiles := b.sortOut(sources)
 	b.settleMACs(hostFiles)
 	b.collectMachineConfigs(sources)
+	b.noteButaneConflicts(sources)
 
 	hosts := make([]*source, 0, len(hostFiles))
 	for _, s := range hostFiles {

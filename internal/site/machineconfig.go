@@ -27,6 +27,8 @@ var poolNames = map[boot.Role]string{boot.RoleControlPlane: "master", boot.RoleW
 type machineConfig struct {
 	name string
 	line int
+	// sum is a hash of its metadata and spec, without their layout.
+	sum [sha256.Size]byte
 	// pool is its role label.
 	pool string
 	// storage is its disks, RAID, filesystems and LUKS in a canonical form. It is
@@ -69,7 +71,7 @@ func parseMachineConfig(file string, doc document, o object) machineConfig {
 		return machineConfig{fault: &profiles.Fault{File: file, Line: doc.line,
 			Message: "a MachineConfig's metadata is missing or wrong: give it a name, and labels whose values are text"}}
 	}
-	config := machineConfig{name: metadata.Name, pool: metadata.Labels[roleLabel]}
+	config := machineConfig{name: metadata.Name, pool: metadata.Labels[roleLabel], sum: o.sum()}
 	config.line = doc.line + max(0, lineOf([]byte(doc.text), config.name)-1)
 	refuse := func(message string) machineConfig {
 		config.fault = &profiles.Fault{File: file, Line: config.line,

@@ -3,11 +3,14 @@ package site
 import (
 	"bytes"
 	"cmp"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"path"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -26,25 +29,52 @@ const (
 	MaxManifestSize = 16 << 20
 )
 
-// IsManifest reports whether openshift-install reads a file with this name.
+// IsManifest reports whether a file in manifests/ with this name is one that
+// openshift-install reads, or Butane that becomes one.
 func IsManifest(name string) bool {
-	return !strings.HasPrefix(name, ".") &&
-		(strings.HasSuffix(name, ".yaml") || strings.HasSuffix(name, ".yml") || strings.HasSuffix(name, ".json"))
+	return !strings.HasPrefix(name, ".") && slices.Contains([]string{".yaml", ".yml", ".json", ".bu"}, path.Ext(name))
 }
 
-// CheckManifest gives the first fault for which a file in manifests/ would hold
-// hosts back, or nil. file is its path from the site directory.
-func CheckManifest(file string, data []byte) error {
-	configs, err := parseManifest(file, data)
+// Manifest is a file in manifests/.
+type Manifest struct {
+	// File is its path from the site directory.
+	File string
+	// Name and Data are those of the file that openshift-install gets.
+	Name string
+	Data []byte
+	// Locals are the paths of the files and trees that a Butane file embeds.
+	Locals []string
+	// Warnings are what is unwise in a Butane file.
+	Warnings []profiles.Fault
+
+	// inputs are the Locals as they were read.
+	inputs  inputs
+	configs []machineConfig
+}
+
+// ReadManifest parses a file in manifests/, or gives the first fault for which it
+// would hold hosts back. file is its path from the site directory.
+func ReadManifest(site, file string, data []byte) (*Manifest, error) {
+	m, err := readManifest(site, file, data)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	for _, config := range configs {
+	for _, config := range m.configs {
 		if config.fault != nil {
-			return config.fault
+			return nil, config.fault
 		}
 	}
-	return nil
+	return m, nil
+}
+
+// readManifest leaves the fault of a single MachineConfig in that config. The
+// result is never nil.
+func readManifest(site, file string, data []byte) (*Manifest, error) {
+	if isButane(file) {
+		return translateManifest(site, file, data)
+	}
+	configs, err := parseManifest(file, data)
+	return &Manifest{File: file, Name: path.Base(file), Data: []byte(yamlfile.Decode(data)), configs: configs}, err
 }
 
 // object is what bootd reads of any Kubernetes object.
@@ -57,6 +87,15 @@ type object struct {
 func (o object) holdsIgnition() bool {
 	var spec struct{ Config struct{ Ignition any } }
 	return json.Unmarshal(o.Spec, &spec) == nil && spec.Config.Ignition != nil
+}
+
+func (o object) sum() [sha256.Size]byte {
+	// Each part is valid JSON or is absent, and decoding sorts its keys.
+	var parts [2]any
+	_ = json.Unmarshal(o.Metadata, &parts[0])
+	_ = json.Unmarshal(o.Spec, &parts[1])
+	canonical, _ := json.Marshal(parts)
+	return sha256.Sum256(canonical)
 }
 
 // document is one top-level object of a manifest.
@@ -79,6 +118,9 @@ func parseManifest(file string, data []byte) ([]machineConfig, error) {
 	var configs []machineConfig
 	for _, doc := range documents {
 		objects, ok := flatten(doc.json, object{})
+		if !ok && variantKey.MatchString(doc.text) {
+			return nil, &profiles.Fault{File: file, Line: doc.line, Message: "this is Butane, not a Kubernetes object: end the file's name in .bu"}
+		}
 		if !ok {
 			return nil, notAnObject(file, doc.line)
 		}
@@ -134,6 +176,7 @@ func flatten(data []byte, implied object) ([]object, bool) {
 var (
 	documentStart = regexp.MustCompile(`(?m)^---(\s|$)`)
 	kindKey       = regexp.MustCompile(`(?m)^kind:`)
+	variantKey    = regexp.MustCompile(`(?m)^variant:`)
 	yamlErrorLine = regexp.MustCompile(`line (\d+): (.*)`)
 )
 

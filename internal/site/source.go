@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -121,6 +122,7 @@ type version struct {
 	entries []entry
 	// machineConfigs are those in a manifest, or in bootstrap.ign.
 	machineConfigs []machineConfig
+	manifest       *Manifest
 }
 
 func (s *source) limit() int64 {
@@ -135,6 +137,9 @@ func (s *source) limit() int64 {
 
 // parse reads the file's contents, and notes its local files.
 func (s *source) parse(site string, data []byte) (*version, error) {
+	if s.kind == manifestFile {
+		return s.parseManifest(site, data)
+	}
 	if s.kind != butaneFile {
 		return s.parseStored(data)
 	}
@@ -149,6 +154,19 @@ func (s *source) parse(site string, data []byte) (*version, error) {
 	var v *version
 	v, s.locals, err = translate(config)
 	return v, err
+}
+
+func (s *source) parseManifest(site string, data []byte) (*version, error) {
+	m, err := readManifest(site, s.file, data)
+	s.locals = m.inputs
+	if err != nil {
+		return nil, err
+	}
+	// A change to Butane's lines is news, and so is one to its local files.
+	if isButane(s.file) {
+		data = slices.Concat(data, m.Data)
+	}
+	return &version{data: data, manifest: m, machineConfigs: m.configs, warnings: slices.Concat(m.Warnings, warnUnserved(s.file, m.configs))}, nil
 }
 
 // translate turns Butane into Ignition. It gives the local files even if it fails.
@@ -186,12 +204,6 @@ func (s *source) parseStored(data []byte) (*version, error) {
 			return s.parseTemplate(data)
 		}
 		return scriptVersion(script, err)
-	case manifestFile:
-		configs, err := parseManifest(s.file, data)
-		if err != nil {
-			return nil, err
-		}
-		return &version{data: data, machineConfigs: configs, warnings: warnUnserved(s.file, configs)}, nil
 	case metadataFile:
 		return parseMetadata(s.file, data)
 	case buildFile:

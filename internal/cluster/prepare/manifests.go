@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/bootd/bootd/internal/site"
@@ -27,13 +28,15 @@ func (j Job) readManifests() (manifests []manifest, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: make it a readable directory, or remove it", err)
 	}
+	var files []*site.Manifest
+	var others []string
 	for _, entry := range entries {
 		name := entry.Name()
 		if strings.HasPrefix(name, ".") {
 			continue
 		}
 		if entry.IsDir() || !site.IsManifest(name) {
-			j.Say("warning: manifests/%s is left out: the installer reads only files that end in .yaml, .yml or .json", name)
+			others = append(others, name)
 			continue
 		}
 		data, err := yamlfile.ReadFile(filepath.Join(dir, name), site.MaxManifestSize)
@@ -41,10 +44,42 @@ func (j Job) readManifests() (manifests []manifest, err error) {
 			return nil, fmt.Errorf("manifests/%s: %w", name, err)
 		}
 		// A fault here would otherwise stop only the bootstrap host.
-		if err := site.CheckManifest("manifests/"+name, data); err != nil {
+		file, err := site.ReadManifest(j.Dir, "manifests/"+name, data)
+		if err != nil {
 			return nil, err
 		}
-		manifests = append(manifests, manifest{name, []byte(yamlfile.Decode(data))})
+		files = append(files, file)
+	}
+	for _, name := range others {
+		if !isEmbedded(filepath.Join(dir, name), files) {
+			j.Say("warning: manifests/%s is left out: a manifest is a file that ends in .yaml, .yml, .json or .bu", name)
+		}
+	}
+	return j.withoutDuplicates(files)
+}
+
+// isEmbedded reports whether a Butane file embeds path, or something below it.
+func isEmbedded(path string, files []*site.Manifest) bool {
+	return slices.ContainsFunc(files, func(file *site.Manifest) bool {
+		return slices.ContainsFunc(file.Locals, func(local string) bool { return strings.HasPrefix(local+"/", path+"/") })
+	})
+}
+
+// withoutDuplicates leaves out each Butane file whose translation is there too.
+func (j Job) withoutDuplicates(files []*site.Manifest) (manifests []manifest, err error) {
+	for _, file := range files {
+		other, err := file.DuplicateOf(files)
+		if err != nil {
+			return nil, err
+		}
+		if other != "" {
+			j.Say("%s already has the MachineConfig of %s, so it is added once.", other, file.File)
+			continue
+		}
+		for _, warning := range file.Warnings {
+			j.Say("warning: %s", &warning)
+		}
+		manifests = append(manifests, manifest{file.Name, file.Data})
 	}
 	return manifests, nil
 }

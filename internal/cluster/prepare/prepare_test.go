@@ -100,7 +100,7 @@ func TestTheOperatorsFiles(t *testing.T) {
 		r.write("cluster/notes.txt", "keep me")
 		r.write("manifests/extra.yaml", extra)
 		r.write("manifests/"+filepath.Base(scheduler), replaced)
-		r.write("manifests/chrony.bu", "variant: openshift")
+		r.write("manifests/chrony.conf", "rtcsync")
 		if got := r.ok(); got.Workers != 3 {
 			t.Errorf("got %+v", got)
 		}
@@ -109,7 +109,7 @@ func TestTheOperatorsFiles(t *testing.T) {
 		r.has(r.bootstrap()["/opt/openshift/openshift/extra.yaml"], extra)
 		r.has(r.bootstrap()[scheduler], replaced)
 		r.has(r.bootstrap()["/opt/openshift/openshift/99-master-bootd-ssh.yaml"], r.ownKey())
-		r.has(r.said.String(), "chrony.bu is left out")
+		r.has(r.said.String(), "chrony.conf is left out")
 		r.has(strings.Join(r.server.Requests(), " "), "kernel.aarch64", "kernel.x86_64")
 		if name == configName {
 			r.has(r.read(name), text)
