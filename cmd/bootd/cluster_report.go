@@ -34,6 +34,9 @@ func (a *app) reportCommand() *cobra.Command {
 	return cmd
 }
 
+// problemStates are those of the checks that get a line for each problem.
+var problemStates = map[cluster.CheckState]span{cluster.CheckFailed: {"FAILED", tintRed}, cluster.CheckWarning: {"warning", tintYellow}}
+
 func printReport(w io.Writer, r cluster.Report) {
 	verdict := span{"healthy", tintGreen}
 	if !r.OK {
@@ -43,12 +46,13 @@ func printReport(w io.Writer, r cluster.Report) {
 
 	var checks []textLine
 	for _, c := range r.Checks {
-		if c.State != cluster.CheckFailed {
+		state, listed := problemStates[c.State]
+		if !listed {
 			checks = append(checks, cells(c.Name, string(c.State), c.Detail))
 			continue
 		}
 		for _, problem := range c.Problems {
-			checks = append(checks, textLine{{text: c.Name}, {"FAILED", tintRed}, {text: problem}})
+			checks = append(checks, textLine{{text: c.Name}, state, {text: problem}})
 		}
 	}
 	section(w, "Checks", checks)

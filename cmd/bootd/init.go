@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -33,7 +34,19 @@ func (a *app) initCommand() *cobra.Command {
 	cmd.Flags().StringVar((*string)(&s.Mode), "dhcp", "", "the DHCP `mode`: proxy, server (bootd hands out addresses) or off")
 	cmd.Flags().BoolVar(&s.NoProbe, "no-probe", false, "send no DHCP request, and so do not look for a server")
 	cmd.Flags().StringArrayVar(&s.KeyFiles, "ssh-key", nil, "a `file` of SSH public keys that may log in to machines; may be repeated")
+	cmd.Flags().StringVar(&s.Platform, "platform", "", "none, or baremetal for a cluster that outlives this box")
+	cmd.Flags().StringVar(&s.Answers.Domain, "domain", "", "for baremetal: the cluster's name and domain, such as okd.example.com")
+	cmd.Flags().StringVar(&s.Answers.API, "api-address", "", "for baremetal: an unused `address` for the API")
+	cmd.Flags().StringVar(&s.Answers.Ingress, "ingress-address", "", "for baremetal: an unused `address` for the routes")
+	cmd.Flags().StringVar(&s.Answers.DNS, "dns", "", "for baremetal: the `addresses` of DNS servers besides this box")
+	cmd.Flags().StringVar(&s.Answers.NTP, "ntp", "", "for baremetal: the `addresses` of time servers besides this box")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if !slices.Contains([]string{"", "none", "baremetal"}, s.Platform) {
+			return usageError(cmd, fmt.Errorf("--platform takes none or baremetal, not %q", s.Platform))
+		}
+		if s.Platform != "baremetal" && s.Answers != (setup.Answers{}) {
+			return usageError(cmd, errors.New("the flags for baremetal need --platform baremetal"))
+		}
 		if !slices.Contains([]config.Mode{"", config.ModeProxy, config.ModeServer, config.ModeOff}, s.Mode) {
 			return usageError(cmd, fmt.Errorf("--dhcp takes proxy, server or off, not %q", s.Mode))
 		}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -48,6 +49,18 @@ func (p prompt) Confirm(ctx context.Context, question string) (bool, error) {
 	}
 	answer, err := p.ask(ctx, question+" [y/N]")
 	return slices.Contains([]string{"y", "yes"}, strings.ToLower(answer)), err
+}
+
+// Ask gives the default for an empty answer, and when there is nobody to ask.
+func (p prompt) Ask(ctx context.Context, question, byDefault string) (string, error) {
+	if p.in == nil {
+		return byDefault, nil
+	}
+	if byDefault != "" {
+		question += " [" + byDefault + "]"
+	}
+	answer, err := p.ask(ctx, question)
+	return cmp.Or(answer, byDefault), err
 }
 
 // ask shows a warning and asks whether to go on. The answer may come from a pipe.

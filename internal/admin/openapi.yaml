@@ -662,7 +662,7 @@ components:
       required: [name, state, detail]
       properties:
         name: {type: string}
-        state: {type: string, enum: [passed, failed, skipped]}
+        state: {type: string, enum: [passed, failed, skipped, warning]}
         detail: {type: string}
         follows: {type: string, description: The failed check that explains this one}
         problems: {type: array, items: {type: string}}

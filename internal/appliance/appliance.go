@@ -136,7 +136,7 @@ func (s *server) run(ctx context.Context) error {
 		Str("dhcp", string(now.cfg.DHCP.Mode)).Uint16("http", now.cfg.HTTPPort).Str("dir", s.Dir).Msg("serving")
 	s.Ready()
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
-		next := s.poll(*s.state.Load())
+		next := s.poll(*s.state.Load(), s.answers.Files.Snapshot())
 		s.state.Store(&next)
 		// A service reads the snapshot, so that must have the new settings first.
 		if s.answers.Files.Snapshot().Config != next.cfg {

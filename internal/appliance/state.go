@@ -46,7 +46,7 @@ func (a Appliance) firstState() (s state, err error) {
 }
 
 // poll gives the next state. Whatever is wrong, the last good settings stay in force.
-func (a Appliance) poll(last state) state {
+func (a Appliance) poll(last state, files *site.Snapshot) state {
 	s, name := last, last.settings.Interface
 	link, err := a.Link(name)
 	s.gone = err != nil
@@ -64,6 +64,13 @@ func (a Appliance) poll(last state) state {
 	s.file = s.file.Poll()
 	var edited config.Config
 	edited, s.restartDue = last.settings.Apply(a.Override(*s.file.Config))
+	// Such an edit would take a running cluster's balancer or names away.
+	conflict := platformConflict(files, &edited)
+	if conflict != nil && platformConflict(files, &last.settings) == nil {
+		edited = last.settings
+	} else {
+		conflict = nil // The snapshot reports one that bootd started with.
+	}
 	err = s.use(edited, link)
 	if err != nil {
 		// If the running settings do not suit the interface either, it is at fault.
@@ -72,7 +79,7 @@ func (a Appliance) poll(last state) state {
 			err = s.use(edited, last.link)
 		}
 	}
-	s.fileFault = cmp.Or(s.file.Fault, err)
+	s.fileFault = cmp.Or(s.file.Fault, conflict, err)
 
 	if last.gone && !s.gone || s.link.Index != last.link.Index {
 		s.generation++
@@ -85,6 +92,10 @@ func (a Appliance) poll(last state) state {
 		a.Log.Info().Msg("the edit to " + config.FileName + " is in force")
 	}
 	return s
+}
+
+func platformConflict(files *site.Snapshot, settings *config.Config) error {
+	return files.Cluster.Platform.Conflict(settings.Cluster)
 }
 
 // use puts settings in force on a link, unless they do not suit it.

@@ -15,11 +15,12 @@ import (
 // CheckState is a check's outcome.
 type CheckState string
 
-// The outcomes. Only a root cause is CheckFailed.
+// The outcomes. Only a root cause is CheckFailed, and a CheckWarning fails no report.
 const (
 	CheckPassed  CheckState = "passed"
 	CheckFailed  CheckState = "failed"
 	CheckSkipped CheckState = "skipped"
+	CheckWarning CheckState = "warning"
 )
 
 // Check is one sanity check.

@@ -18,6 +18,7 @@ import (
 	"github.com/bootd/bootd/internal/ipam"
 	"github.com/bootd/bootd/internal/services/dns"
 	"github.com/bootd/bootd/internal/site"
+	"github.com/bootd/bootd/internal/site/config"
 )
 
 // lookupTimeout is for all the questions to one DNS server.
@@ -56,6 +57,9 @@ func (e *External) Check(ctx context.Context, snap *site.Snapshot) condition.Con
 			continue
 		}
 		missing := e.missingRecords(ctx, snap, netip.AddrPortFrom(server, cmp.Or(e.dnsPort, dns.Port)))
+		if len(missing) > 0 && snap.Config.Cluster.BareMetal {
+			return condition.New(condition.DNS, fmt.Sprintf("the DNS server %s %s", server, missing[0]), "start it, or correct `network.dns`")
+		}
 		if len(missing) > 0 {
 			return condition.Condition{Code: condition.DNS, Cause: fmt.Sprintf("the DNS server %s %s", server, strings.Join(missing, ", ")),
 				Cure: "add those records, or leave out `network.dns` so that bootd serves them"}
@@ -83,15 +87,28 @@ func (e *External) Check(ctx context.Context, snap *site.Snapshot) condition.Con
 	return condition.Condition{}
 }
 
-// missingRecords returns what is wrong with a server, in phrases that follow its name.
+// record is an A record, and with reverse its PTR record too. One without an address
+// stands for any answer.
+type record struct {
+	name    string
+	address netip.Addr
+	reverse bool
+}
+
+// publicRecords are those that a cluster's clients need.
+func publicRecords(c *config.Cluster) []record {
+	return []record{{"api." + c.Domain(), c.APIAddress, false}, {"*.apps." + c.Domain(), c.IngressAddress, false}}
+}
+
+// missingRecords returns what a server lacks of that which nodes need.
 func (e *External) missingRecords(ctx context.Context, snap *site.Snapshot, server netip.AddrPort) []string {
 	c := snap.Config.Cluster
-	type record struct {
-		name    string
-		address netip.Addr
-		reverse bool
+	if c.BareMetal {
+		// Each node's CoreDNS has the cluster's names, and asks the server only for others
+		// (templates/common/on-prem in openshift/machine-config-operator).
+		return missingAt(ctx, server, []record{{name: "localhost"}})
 	}
-	records := []record{{"api." + c.Domain(), c.APIAddress, false}, {"api-int." + c.Domain(), c.APIAddress, false}, {"*.apps." + c.Domain(), c.IngressAddress, false}}
+	records := slices.Insert(publicRecords(c), 1, record{"api-int." + c.Domain(), c.APIAddress, false})
 	directory := e.Directory()
 	for _, p := range snap.ControlPlane {
 		address := cmp.Or(p.IP, directory.Addresses[p.Hostname])
@@ -99,7 +116,11 @@ func (e *External) missingRecords(ctx context.Context, snap *site.Snapshot, serv
 			records = append(records, record{c.Qualify(p.Hostname), address, true})
 		}
 	}
+	return missingAt(ctx, server, records)
+}
 
+// missingAt returns what is wrong with a server, in phrases that follow its name.
+func missingAt(ctx context.Context, server netip.AddrPort, records []record) []string {
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
 	var missing []string
@@ -108,7 +129,7 @@ func (e *External) missingRecords(ctx context.Context, snap *site.Snapshot, serv
 		if err != nil {
 			return []string{"does not answer (" + err.Error() + ")"}
 		}
-		if !slices.Contains(addresses, r.address) {
+		if r.address.IsValid() && !slices.Contains(addresses, r.address) {
 			missing = append(missing, fmt.Sprintf("lacks A %s = %s", r.name, r.address))
 		}
 		if !r.reverse {

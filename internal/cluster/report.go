@@ -76,7 +76,7 @@ func (w *Watcher) Report(ctx context.Context) (Report, error) {
 		defer k.client.Close()
 	}
 	report := Report{SchemaVersion: reportSchemaVersion, GeneratedAt: w.Now(), ClusterID: c.files.ID, Domain: c.domain()}
-	report.Checks = k.run(ctx)
+	report.Checks = append(k.run(ctx), c.checkIndependence(ctx, c.config.Cluster, k.membership))
 	report.OK = !slices.ContainsFunc(report.Checks, func(check Check) bool { return check.State == CheckFailed })
 	report.Version = k.version
 	report.ConsoleURL = k.consoleURL

@@ -41,10 +41,11 @@ type Watcher struct {
 	Now func() time.Time
 	Log zerolog.Logger
 
-	// These three have defaults, which the zero value selects.
+	// These have defaults, which the zero value selects.
 	interval       time.Duration
 	consoleTimeout time.Duration
 	dial           kube.DialFunc
+	dnsPort        uint16
 
 	running atomic.Pointer[controller]
 }

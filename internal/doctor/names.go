@@ -84,6 +84,8 @@ func (e *exam) checkBalancer(_ context.Context, c *Check) {
 	switch k := e.cfg.Cluster; {
 	case k == nil:
 		c.describe("none is needed without a cluster section")
+	case k.BareMetal:
+		c.describe("none is needed, as the nodes hold %s and %s", k.APIAddress, k.IngressAddress)
 	case !slices.ContainsFunc(k.Fronts(), func(f config.Front) bool { return !f.Own }):
 		c.describe("bootd is the balancer")
 	case e.bootstrapped():

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/ipam/probe"
 	"github.com/bootd/bootd/internal/site"
 	"github.com/bootd/bootd/internal/site/config"
 	"github.com/bootd/bootd/internal/site/yamlfile"
@@ -28,10 +29,14 @@ type Profile struct {
 	File     string     `json:"file"`
 }
 
-// Validate checks a site's files alone, so its result is the same on any box.
+// Validate checks a site's files alone, so its result is the same on any box. Only
+// the addresses of platform baremetal are also compared with the interface.
 func Validate(dir string) Validation {
 	v := Validation{Profiles: []Profile{}, Problems: []site.Problem{}, Warnings: []site.Problem{}}
 	cfg, err := config.Load(dir)
+	if err == nil && cfg.Cluster.IsBareMetal() {
+		err = resolveIfHere(cfg)
+	}
 	if err != nil {
 		problem := site.Problem{File: config.FileName, Message: err.Error()}
 		if fault, ok := errors.AsType[*yamlfile.Error](err); ok {
@@ -55,6 +60,20 @@ func Validate(dir string) Validation {
 		}
 	}
 	return v
+}
+
+// resolveIfHere resolves the settings if this is their box: one that has their
+// interface, with an address on their network.
+func resolveIfHere(cfg *config.Config) error {
+	link, err := probe.FindLink(cfg.Interface)
+	cidr := cfg.Network.CIDR
+	here := err == nil && slices.ContainsFunc(link.Addresses, func(own netip.Prefix) bool {
+		return cidr.Contains(own.Addr()) || !cidr.IsValid() && own.Addr().Is4()
+	})
+	if !here {
+		return nil
+	}
+	return cfg.Resolve(link.Addresses)
 }
 
 // ignitionProblems says why a profile's Ignition configs cannot be merged.

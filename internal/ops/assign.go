@@ -93,7 +93,21 @@ func (r *Runner) edit(name string, change profiles.Change) (edit, error) {
 	if err != nil {
 		return edit{}, InvalidError{err}
 	}
+	if !change.IP.IsValid() && r.needsItsLease(edit{v, file, edited}) {
+		change.IP = v.Leased[0]
+		return r.edit(name, change)
+	}
 	return edit{v, file, edited}, r.checkIdentity(v, change)
+}
+
+// needsItsLease reports whether a host would be a node of platform baremetal with no
+// address but a lease from bootd, which then becomes its static one.
+func (r *Runner) needsItsLease(e edit) bool {
+	if !e.host.Site.Config.Cluster.IsBareMetal() || len(e.host.Leased) == 0 {
+		return false
+	}
+	p := r.opts.Files().Preview(e.file, e.content).ByMAC[e.host.MAC()]
+	return p != nil && p.Role.Installs() && !p.IP.IsValid()
 }
 
 // checkIdentity refuses a hostname or an address that is another's. A lease does not

@@ -25,6 +25,8 @@ type Operator interface {
 	// Choose names the interface that machines boot from, or gives "" to leave it unset.
 	Choose(ctx context.Context, links []probe.Link) (string, error)
 	Confirm(ctx context.Context, question string) (bool, error)
+	// Ask gives the answer, or else the default.
+	Ask(ctx context.Context, question, byDefault string) (string, error)
 	Say(format string, args ...any)
 	Warn(format string, args ...any)
 }
@@ -37,6 +39,12 @@ type Setup struct {
 	KeyFiles []string
 	// NoProbe keeps it from sending a DHCP request.
 	NoProbe bool
+	// Platform is none, baremetal, or "" to ask.
+	Platform string
+	Answers  Answers
+
+	// addresses are the interface's, if bootd can use one of them.
+	addresses []netip.Prefix
 }
 
 // Run makes a site in dir, and writes its bootd.yaml. It never replaces one.
@@ -63,6 +71,9 @@ func (s *Setup) Run(ctx context.Context, dir string) error {
 		return err
 	}
 	if err := s.offerKeys(ctx); err != nil {
+		return err
+	}
+	if err := s.offerBareMetal(ctx); err != nil {
 		return err
 	}
 	text, err := s.Render()
@@ -101,6 +112,7 @@ func (s *Setup) fit(ctx context.Context, link probe.Link) error {
 	var own netip.Prefix
 	if cfg := (config.Config{Interface: link.Name, Admin: config.DefaultAdmin}); cfg.Resolve(link.Addresses) == nil {
 		own = netip.PrefixFrom(cfg.Address, cfg.Network.CIDR.Bits())
+		s.addresses = link.Addresses
 	} else {
 		s.Operator.Warn("%[1]s has no IPv4 address, and bootd needs one: give it one, as with `ip address add 198.18.0.1/24 dev %[1]s`.", link.Name)
 	}

@@ -1,6 +1,7 @@
 package setup
 
 import (
+	"cmp"
 	"context"
 	"crypto/ed25519"
 	"fmt"
@@ -21,6 +22,8 @@ type operator struct {
 	yes      bool
 	asked    func()
 	warnings []string
+	// typed are the answers to the questions that take text.
+	typed []string
 }
 
 func (o *operator) Choose(context.Context, []probe.Link) (string, error) {
@@ -28,6 +31,12 @@ func (o *operator) Choose(context.Context, []probe.Link) (string, error) {
 		o.asked()
 	}
 	return o.iface, nil
+}
+
+func (o *operator) Ask(_ context.Context, _, byDefault string) (string, error) {
+	answer := o.typed[0]
+	o.typed = o.typed[1:]
+	return cmp.Or(answer, byDefault), nil
 }
 
 func (o *operator) Confirm(context.Context, string) (bool, error) { return o.yes, nil }
@@ -53,7 +62,7 @@ func TestAKeyIsTakenOnlyAfterAYes(t *testing.T) {
 	must(t, os.WriteFile(filepath.Join(home, ".ssh", "id_ed25519.pub"), ssh.MarshalAuthorizedKey(key), 0o600))
 	for yes, keys := range map[bool]int{false: 0, true: 1} {
 		dir := t.TempDir()
-		s := Setup{Operator: &operator{iface: "nope0", yes: yes}, NoProbe: true}
+		s := Setup{Operator: &operator{iface: "nope0", yes: yes}, NoProbe: true, Platform: "none"}
 		must(t, s.Run(t.Context(), dir))
 		cfg, err := config.Load(dir)
 		must(t, err)
@@ -91,5 +100,23 @@ func TestBesideAnotherServerItHandsOutNoAddresses(t *testing.T) {
 	s.Mode = config.ModeServer
 	if err := s.fitBeside(offer, netip.MustParsePrefix("198.18.0.1/24")); err == nil {
 		t.Error("two servers were allowed")
+	}
+}
+
+func TestPlatformBareMetalIsOfferedUntilTheAnswersWork(t *testing.T) {
+	t.Setenv("HOME", t.TempDir())
+	t.Setenv("SUDO_USER", "")
+	dir := t.TempDir()
+	o := &operator{iface: "lo", yes: true, typed: []string{
+		"lab.example.com", "127.0.0.1", "127.0.0.6", "127.0.0.53, 127.0.0.54", "127.0.0.123", // The API's address is the box's.
+		"", "127.0.0.5", "", "", "",
+	}}
+	must(t, (&Setup{Operator: o, NoProbe: true}).Run(t.Context(), dir))
+	cfg, err := config.Load(dir)
+	must(t, err)
+	k := cfg.Cluster
+	const want = "true lab.example.com 127.0.0.5 127.0.0.6 [127.0.0.53 127.0.0.54] [127.0.0.123]\n"
+	if got := fmt.Sprintln(k.BareMetal, k.Domain(), k.APIAddress, k.IngressAddress, cfg.Network.DNS, cfg.Network.NTP); got != want {
+		t.Errorf("got %s", got)
 	}
 }

@@ -36,6 +36,8 @@ type candidate struct {
 	unnumbered      bool
 	successor       bool
 
+	// compared is true if it is checked against other hosts, which every build must do again.
+	compared bool
 	// reported is true once it is listed under a problem.
 	reported   bool
 	renderings map[*version]*rendering
@@ -79,6 +81,7 @@ func (l *loader) build(now time.Time) *Snapshot {
 		}
 	}
 	changed := b.reserveAll(hosts)
+	b.checkPlatform(l.cfg.Cluster, l.cluster(), changed)
 	b.tryTemplates(changed, sources)
 
 	snap := &Snapshot{Config: l.cfg, Cluster: l.cluster(), Assets: l.catalog, MachineConfigs: l.machineConfigFragments(),
@@ -191,7 +194,7 @@ func (b *builder) finish(h *candidate, last built, now time.Time) built {
 		holds = append(slices.Clip(holds), fileProblem(profilesDir+": "+b.unlisted))
 	}
 	next := built{profile: last.profile, revisions: h.revisions(), digests: h.digests, renderings: h.renderings}
-	if !h.reported && h.Then == "" {
+	if !h.reported && !h.compared && h.Then == "" {
 		next.quietAt = b.revision
 	}
 	if slices.Equal(next.revisions, last.revisions) && slices.Equal(h.digests, last.digests) && last.profile.Hostname == h.Hostname {

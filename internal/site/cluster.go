@@ -47,6 +47,7 @@ func (l *loader) cluster() Cluster {
 	}
 	c := Cluster{ID: inForce(metadataPath).clusterID, Kubeconfig: inForce(kubeconfigPath).data, Ignition: map[boot.Role][]byte{}}
 	c.Expires, c.Build = inForce(roleFiles[boot.RoleBootstrap]).expires, string(inForce(buildPath).data)
+	c.Platform = inForce(roleFiles[boot.RoleBootstrap]).platform
 	for role, file := range roleFiles {
 		if config := inForce(file).data; config != nil {
 			c.Ignition[role] = config

@@ -80,6 +80,7 @@ func (s *Snapshot) Network(p *Profile, booted boot.MAC, inv *inventory.Inventory
 	}
 	// bootd's DHCP may not reach another VLAN, so an address there is static.
 	static := !p.IPFromDHCP && (cfg.DHCP.Mode != config.ModeServer || s.OnAnotherVLAN(p))
+	static = static || cfg.Cluster.IsBareMetal()
 	if subnet, ok := cfg.SubnetOf(p.IP); ok && static {
 		network.Address, network.Gateway = netip.PrefixFrom(p.IP, subnet.CIDR.Bits()), subnet.Gateway
 	}
@@ -115,6 +116,9 @@ func (s *Snapshot) IgnitionParts(p *Profile, m Machine) (rootfs.Host, error) {
 		bond.Members = []boot.Port{{MAC: m.Booted}}
 	}
 	parts := rootfs.Host{Role: s.Cluster.Ignition[p.Role], Fragments: p.Ignition, Hostname: p.Hostname, MAC: m.Booted, Network: network, SSHKeys: s.Config.SSHKeys}
+	if p.Role == boot.RoleBootstrap && s.Config.Cluster.IsBareMetal() {
+		parts.Fragments = append([]profiles.Fragment{rootfs.WithoutIronic()}, parts.Fragments...)
+	}
 	if !p.Disk.Mirror && !p.Encrypt.On() {
 		return parts, nil
 	}
@@ -122,7 +126,7 @@ func (s *Snapshot) IgnitionParts(p *Profile, m Machine) (rootfs.Host, error) {
 		m.Mirror = host.MirrorDevices
 	}
 	bootDevice, err := rootfs.BootDevice(m.Arch, m.Mirror, p.Encrypt)
-	parts.Fragments = append([]profiles.Fragment{bootDevice}, p.Ignition...)
+	parts.Fragments = append([]profiles.Fragment{bootDevice}, parts.Fragments...)
 	if err != nil || len(p.Encrypt.Tang) == 0 {
 		return parts, err
 	}

@@ -117,6 +117,8 @@ type Cluster struct {
 	Ignition map[boot.Role][]byte
 	// Expires is when the first certificate in bootstrap's config does, or zero.
 	Expires time.Time
+	// Platform is the one that bootstrap's config was made for.
+	Platform Platform
 	// Build is the SCOS build that `cluster prepare` found for it, if any.
 	Build string
 	// Kubeconfig is nil without auth/kubeconfig.

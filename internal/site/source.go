@@ -118,6 +118,7 @@ type version struct {
 	digest    [sha256.Size]byte
 	clusterID string
 	expires   time.Time
+	platform  Platform
 	// entries are the files and units that the config writes.
 	entries []entry
 	// machineConfigs are those in a manifest, or in bootstrap.ign.
@@ -196,6 +197,7 @@ func (s *source) parseStored(data []byte) (*version, error) {
 		if err == nil && s.file == roleFiles[boot.RoleBootstrap] {
 			files := profiles.Outline(v.data).Storage.Files
 			v.expires, v.machineConfigs = firstExpiry(files), embeddedMachineConfigs(s.file, files)
+			v.platform = platformOf(files)
 		}
 		return v, err
 	case scriptFile:

@@ -104,8 +104,9 @@ func TestInitFitsTheNetwork(t *testing.T) {
 		{"--interface eth0 --dhcp server", "", router, "198.18.0.254 answers on eth0, and two would fight", ""},
 		{"--interface eth0", "", []neighbour{pxeProxy("x86PC")}, "(?s)198.18.0.253 already tells.*hands out no addresses.*198.18.0.100-198.18.0.199", "eth0 proxy 198.18.0.249 [] - []"},
 		{"--interface eth0 --dhcp server", "", nil, "(?s)will hand out.*bootd doctor --dir.*bootd serve --dir.*http://127.0.0.1:8081/", "eth0 server 198.18.0.249 [] 198.18.0.100-198.18.0.199 []"},
-		{"", "\n9\n1\ny\nyes\n", nil, "(?s)Which one.*Which one.*Which one.*Shall bootd", "eth0 server 198.18.0.249 [] 198.18.0.100-198.18.0.199 [" + key + "]"},
-		{"", "eth0\n\n\n", nil, "hands out no addresses", "eth0 proxy 198.18.0.249 [] - []"},
+		{"", "\n9\n1\ny\nyes\nn\n", nil, "(?s)Which one.*Which one.*Which one.*Shall bootd.*outlive this box", "eth0 server 198.18.0.249 [] 198.18.0.100-198.18.0.199 [" + key + "]"},
+		{"", "eth0\n\n\ny\nokd.example.com\n198.18.0.5\n198.18.0.6\n198.18.0.53\n198.18.0.123\n", nil, "api.okd.example.com = 198.18.0.5", "eth0 proxy 198.18.0.249 [198.18.0.53] - []"},
+		{"", "eth0\n\n\n\n", nil, "hands out no addresses", "eth0 proxy 198.18.0.249 [] - []"},
 		{"", "\n", nil, "no answer, so nothing was written", ""},
 	}
 	programs, dirs := make([]*lab.Program, len(cases)), make([]string, len(cases))

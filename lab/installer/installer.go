@@ -1,6 +1,6 @@
 // Package installer builds a stand-in for openshift-install. It answers
 // `version`, `coreos print-stream-json`, `create manifests` and
-// `create ignition-configs`, for platform none.
+// `create ignition-configs`, for the platforms none and baremetal.
 //
 // Its bootstrap.ign holds the pull secret at /root/.docker/config.json, every
 // manifest under /opt/openshift/manifests/ and /opt/openshift/openshift/, and

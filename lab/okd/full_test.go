@@ -111,6 +111,7 @@ func (r *rig) checkReportContents() {
 	equal(r, "schema_version", rep.SchemaVersion, 1)
 	equal(r, "version", rep.Version, installer.Release)
 	equal(r, "phases", fmt.Sprint(rep.Phases), "[{inventory done} {bootstrap done} {control-plane done} {workers done} {sanity done} {report done}]")
+	matches(r, "what needs the box", fmt.Sprint(rep.Checks[9]), `^\{independence warning .*the API and every route.*worker0 would have no address.*no DNS server.*clocks`)
 	password, err := os.ReadFile(filepath.Join(r.rack.Bootd.Dir, "cluster/auth/kubeadmin-password"))
 	r.must(err)
 	text += r.run("cluster report")
@@ -173,7 +174,7 @@ func (r *rig) degradedOperatorFailsTheReport() {
 		rep, _ = r.report()
 		return !rep.OK
 	})
-	failed := slices.DeleteFunc(rep.Checks, func(c struct{ Name, State, Detail string }) bool { return c.State == "passed" })
+	failed := slices.DeleteFunc(rep.Checks[:9], func(c struct{ Name, State, Detail string }) bool { return c.State == "passed" })
 	matches(r, "the failed checks", fmt.Sprint(failed), `^\[\{operators failed monitoring: .*Prometheus has no volume[^{]*\}\]$`)
 	matches(r, "the report for people", r.fail("cluster report"), `monitoring.*Prometheus has no volume`)
 }

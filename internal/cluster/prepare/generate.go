@@ -33,19 +33,20 @@ func (j Job) generate(sshKey string) (c installConfig, err error) {
 			return c, err
 		}
 	}
-	workers, err := countWorkers(site.Load(j.Dir, &cfg))
+	snap := site.Load(j.Dir, &cfg)
+	workers, err := countWorkers(snap)
 	if err != nil {
 		return c, err
 	}
 	cluster := cfg.Cluster
 	c.APIVersion, c.Metadata.Name, c.BaseDomain = "v1", cluster.Name, cluster.BaseDomain
 	c.ControlPlane = pool{Name: "master", Replicas: &cluster.ControlPlanes}
-	// The installer makes no machines on platform none. From the count it
-	// decides whether the control plane runs workloads, and how many routers run.
+	// From the count the installer decides whether the control plane runs workloads, and how many routers run.
 	c.Compute = []pool{{Name: "worker", Replicas: &workers}}
 	for _, subnet := range cfg.Subnets() {
 		c.Networking.MachineNetwork = append(c.Networking.MachineNetwork, network{subnet.CIDR.String()})
 	}
+	c.Platform = platformOf(cluster, snap.Profiles)
 	c.Proxy = proxyOf(cluster)
 	for _, m := range cluster.Mirrors {
 		c.Mirrors = append(c.Mirrors, mirror(m))

@@ -27,7 +27,7 @@ type installConfig struct {
 	Networking   struct {
 		MachineNetwork []network `yaml:"machineNetwork"`
 	}
-	Platform    struct{ None struct{} }
+	Platform    platform
 	Proxy       proxy    `yaml:",omitempty"`
 	Mirrors     []mirror `yaml:"imageDigestSources,omitempty"`
 	TrustBundle string   `yaml:"additionalTrustBundle,omitempty"`
@@ -103,6 +103,9 @@ func (j Job) installConfig(sshKey string) (installConfig, error) {
 	}
 	if n := c.ControlPlane.count(); n != want.ControlPlanes {
 		return c, fmt.Errorf("%s has %d control-plane replicas, and cluster.control_planes in bootd.yaml is %d: make them agree", name, n, want.ControlPlanes)
+	}
+	if err := c.Platform.check(name, want); err != nil {
+		return c, err
 	}
 	j.Say("Taking %s as it is.", name)
 	if want.Offline() || want.PullSecret != "" || want.TrustBundle != "" {

@@ -94,6 +94,11 @@ func (j Job) create(ctx context.Context, tool installer, work *workspace, settin
 	if _, err := tool.run(ctx, "create", "manifests", "--dir", work.dir); err != nil {
 		return "", err
 	}
+	if settings.Platform.BareMetal != nil {
+		if err := work.removeProvisioning(); err != nil {
+			return "", err
+		}
+	}
 	if err := j.addManifests(work, extra); err != nil {
 		return "", err
 	}

@@ -2,6 +2,7 @@ package export
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net/netip"
 
@@ -32,6 +33,9 @@ defaults
 func (e *exporter) haproxy() error {
 	if e.Config.Cluster == nil {
 		return errNoCluster
+	}
+	if e.Config.Cluster.BareMetal {
+		return errors.New("on platform baremetal the nodes balance for themselves, so there is nothing to export: use `cluster.platform: none` with a balancer of your own")
 	}
 	hosts := map[netip.Addr]Host{}
 	for _, h := range e.Hosts {

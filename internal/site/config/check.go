@@ -94,7 +94,7 @@ func (c *Config) check() error {
 			return err
 		}
 	}
-	return nil
+	return c.checkBareMetal(c.Cluster)
 }
 
 func (c *Config) checkRange(s Subnet, key string) error {

@@ -130,6 +130,8 @@ type Cluster struct {
 	APIAddress     netip.Addr
 	IngressAddress netip.Addr
 	AppsDomain     string
+	// BareMetal is true for `platform: baremetal`, on which the nodes hold those two addresses.
+	BareMetal bool
 	// ControlPlanes is how many control-plane hosts bootstrap waits for.
 	ControlPlanes int
 	// ManualCSRs leaves the nodes' certificate requests to the operator.

@@ -22,6 +22,10 @@ func Load(dir string) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
+	return parse(dir, data)
+}
+
+func parse(dir string, data []byte) (*Config, error) {
 	root, err := yamlfile.Parse(FileName, data)
 	if err != nil {
 		return nil, err
@@ -126,6 +130,7 @@ func (c *Config) readCluster(n *yamlfile.Node, dir string) error {
 		"name":            yamlfile.Into(&k.Name, parseDomain),
 		"base_domain":     yamlfile.Into(&k.BaseDomain, parseDomain),
 		"release":         yamlfile.Into(&k.Release, parseRelease),
+		"platform":        yamlfile.Into(&k.BareMetal, either("none", "baremetal")),
 		"api_address":     yamlfile.Into(&k.APIAddress, parseAddr),
 		"ingress_address": yamlfile.Into(&k.IngressAddress, parseAddr),
 		"control_planes":  yamlfile.Into(&k.ControlPlanes, parseControlPlanes),
@@ -136,7 +141,7 @@ func (c *Config) readCluster(n *yamlfile.Node, dir string) error {
 		"installer":       yamlfile.Into(&k.Installer, pathFrom(dir)),
 		"proxy":           k.Proxy.read,
 		"mirrors":         k.readMirrors,
-	}); err != nil {
+	}.Noting(c.lines, "cluster.")); err != nil {
 		return err
 	}
 	if k.Name == "" || k.BaseDomain == "" {

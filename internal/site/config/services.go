@@ -24,8 +24,12 @@ type Front struct {
 	Setting string
 }
 
-// Fronts gives the balancer's four ports. The settings must be resolved.
+// Fronts gives the balancer's four ports, or none for a cluster that needs no
+// balancer. The settings must be resolved.
 func (c *Cluster) Fronts() []Front {
+	if c.BareMetal {
+		return nil
+	}
 	return []Front{
 		{netip.AddrPortFrom(c.APIAddress, APIPort), c.ownAPI, "cluster.api_address"},
 		{netip.AddrPortFrom(c.APIAddress, MachineConfigPort), c.ownAPI, "cluster.api_address"},

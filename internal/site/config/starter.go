@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"net/netip"
 	"regexp"
@@ -19,6 +20,32 @@ type Proposal struct {
 	// Range is put in force only in server mode, and is otherwise the example.
 	Range   Range
 	SSHKeys []string
+	// BareMetal is nil unless the site gets a cluster of that platform.
+	BareMetal *BareMetalProposal
+}
+
+// BareMetalProposal has settings as text, which [Proposal.Check] judges.
+type BareMetalProposal struct {
+	Name, BaseDomain, API, Ingress string
+	DNS, NTP                       []string
+}
+
+// Check says why bootd would refuse the proposal on an interface with these
+// addresses. With none, it leaves out what depends on them.
+func (p Proposal) Check(addrs []netip.Prefix) error {
+	text, err := p.Render()
+	if err != nil {
+		return err
+	}
+	c, err := parse("", text)
+	if err == nil && len(addrs) > 0 {
+		err = c.Resolve(addrs)
+	}
+	// There is no file yet to find a line in.
+	if fault, ok := errors.AsType[*yamlfile.Error](err); ok {
+		return errors.New(fault.Message)
+	}
+	return err
 }
 
 // Render gives the [Starter] with the proposal filled in.
@@ -30,7 +57,9 @@ func (p Proposal) Render() ([]byte, error) {
 	if p.Gateway.IsValid() {
 		f.set("network", "gateway", p.Gateway.String())
 	}
-	if p.DNS != nil {
+	if p.BareMetal != nil {
+		f.setBareMetal(*p.BareMetal)
+	} else if p.DNS != nil {
 		f.set("network", "dns", strings.ReplaceAll(fmt.Sprint(p.DNS), " ", ", ")+"  # remove it if bootd is to serve a cluster's names")
 	}
 	if p.Mode != "" {
@@ -61,6 +90,23 @@ type starterFile struct{ text string }
 func (f *starterFile) set(section, key, value string) {
 	f.text = strings.Replace(f.text, "\n#"+section+":\n", "\n"+section+":\n", 1)
 	f.text = regexp.MustCompile(`(?m)^#  `+key+`:.*`).ReplaceAllLiteralString(f.text, "  "+key+": "+value)
+}
+
+func (f *starterFile) setBareMetal(b BareMetalProposal) {
+	list := func(items []string) string {
+		var quoted []string
+		for _, item := range items {
+			quoted = append(quoted, yamlfile.Quote(item))
+		}
+		return "[" + strings.Join(quoted, ", ") + "]"
+	}
+	f.set("network", "dns", list(b.DNS))
+	f.set("network", "ntp", list(b.NTP))
+	f.set("cluster", "name", yamlfile.Quote(b.Name))
+	f.set("cluster", "base_domain", yamlfile.Quote(b.BaseDomain))
+	f.set("cluster", "platform", "baremetal  # the nodes hold the next two addresses")
+	f.set("cluster", "api_address", yamlfile.Quote(b.API))
+	f.set("cluster", "ingress_address", yamlfile.Quote(b.Ingress))
 }
 
 // PublicKeys gives the keys in a file such as id_ed25519.pub or authorized_keys.
@@ -176,6 +222,7 @@ const starterRest = `
 #  name: okd
 #  base_domain: example.com
 #  release: 4.19.0-okd-scos.19
+#  platform: none                  # baremetal: the nodes hold the next two addresses, and outlive this box
 #  api_address: 198.18.0.2          # these two default to bootd's own address
 #  ingress_address: 198.18.0.3
 #  apps_domain: apps.example.org

@@ -32,7 +32,7 @@ func TestAProposalReadsBack(t *testing.T) {
 	}
 	for _, p := range []Proposal{{Interface: "a\nb: c"}, {SSHKeys: []string{"nonsense"}}} {
 		if _, err := p.Render(); err == nil {
-			t.Errorf("%q was taken", p)
+			t.Errorf("%+v was taken", p)
 		}
 	}
 }

@@ -33,7 +33,7 @@ type installConfig struct {
 		} `yaml:"clusterNetwork"`
 		Service []string `yaml:"serviceNetwork"`
 	}
-	Platform struct{ None *struct{} }
+	Platform platform
 	Proxy    *struct {
 		HTTP    string `yaml:"httpProxy"`
 		HTTPS   string `yaml:"httpsProxy"`
@@ -86,7 +86,7 @@ func parseConfig(data []byte) (*installConfig, error) {
 	f.unless(c.APIVersion == "v1", "apiVersion", c.APIVersion, "must be v1")
 	f.unless(subdomain.MatchString(c.Metadata.Name), "metadata.name", c.Metadata.Name, "must be a lower-case DNS name")
 	f.unless(subdomain.MatchString(strings.TrimSuffix(c.BaseDomain, ".")), "baseDomain", c.BaseDomain, "must be a lower-case DNS name")
-	f.unless(c.Platform.None != nil, "platform", "", "must specify one of the platforms (none)")
+	c.checkPlatform(&f)
 	f.unless(c.ControlPlane.count() > 0, "controlPlane.replicas", c.ControlPlane.count(), "must be positive")
 	f.unless(cmp.Or(c.ControlPlane.Name, "master") == "master", "controlPlane.name", c.ControlPlane.Name, "must be master")
 	for _, p := range c.Compute {

@@ -44,7 +44,7 @@ func (s *state) writeIgnition() (err error) {
 	}
 	c := s.Config
 	if s.TLS == nil {
-		if s.TLS, err = newTLS(c.domain()); err != nil {
+		if s.TLS, err = newTLS(c.domain(), c.configServer()); err != nil {
 			return err
 		}
 	}
@@ -52,7 +52,7 @@ func (s *state) writeIgnition() (err error) {
 		encode(s.TLS["root-ca.crt"]), encode(s.TLS[adminName+".crt"]), encode(s.TLS[adminName+".key"]))
 	log("info", "Ignition-Configs created in: . and auth")
 	return errors.Join(
-		s.writeJSON("bootstrap.ign", s.bootstrap(admin)),
+		s.writeJSON("bootstrap.ign", c.addIronic(s.bootstrap(admin))),
 		s.writeJSON("master.ign", s.stub("master")),
 		s.writeJSON("worker.ign", s.stub("worker")),
 		s.writeJSON("metadata.json", object{"clusterName": c.Metadata.Name, "clusterID": s.ClusterID, "infraID": s.InfraID}),
@@ -65,7 +65,7 @@ func (s *state) writeIgnition() (err error) {
 func (s *state) stub(role string) object {
 	return object{"ignition": object{
 		"version":  specVersion,
-		"config":   object{"merge": []object{{"source": "https://api-int." + s.Config.domain() + ":22623/config/" + role}}},
+		"config":   object{"merge": []object{{"source": "https://" + s.Config.configServer() + ":22623/config/" + role}}},
 		"security": object{"tls": object{"certificateAuthorities": []object{{"source": dataURL(s.TLS["root-ca.crt"])}}}},
 	}}
 }

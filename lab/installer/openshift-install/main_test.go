@@ -56,7 +56,7 @@ func TestInputsAreConsumedAndStaleStateIsReused(t *testing.T) {
 }
 
 func TestTheAPIsCertificateLastsADay(t *testing.T) {
-	files, err := newTLS("okd.example.com")
+	files, err := newTLS("okd.example.com", "api-int.okd.example.com")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"slices"
@@ -41,6 +42,7 @@ func (s *state) generateManifests() error {
 		objects["openshift/99_openshift-machineconfig_99-"+role+"-ssh.yaml"] = resource("machineconfiguration.openshift.io/v1", "MachineConfig",
 			metadata, "spec", object{"config": object{"ignition": object{"version": specVersion}, "passwd": c.passwd()}})
 	}
+	maps.Copy(objects, c.platformManifests())
 	s.Manifests = map[string][]byte{}
 	for name, o := range objects {
 		data, err := yaml.Marshal(o)

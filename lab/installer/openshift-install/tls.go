@@ -29,7 +29,7 @@ type signer struct {
 	key  *ecdsa.PrivateKey
 }
 
-func newTLS(domain string) (map[string][]byte, error) {
+func newTLS(domain, configServer string) (map[string][]byte, error) {
 	p := &pki{files: map[string][]byte{}}
 	authority := func(name string, life time.Duration) *signer {
 		return p.issue(name, life, nil, x509.Certificate{
@@ -43,8 +43,12 @@ func newTLS(domain string) (map[string][]byte, error) {
 		Subject: pkix.Name{CommonName: "system:kube-apiserver"}, ExtKeyUsage: serving,
 		DNSNames: []string{"api." + domain, "api-int." + domain, "localhost"}, IPAddresses: []net.IP{{127, 0, 0, 1}},
 	})
+	var vips []net.IP
+	if vip := net.ParseIP(configServer); vip != nil {
+		vips = append(vips, vip)
+	}
 	p.issue("machine-config-server", decade, root, x509.Certificate{
-		Subject: pkix.Name{CommonName: "system:machine-config-server"}, ExtKeyUsage: serving, DNSNames: []string{"api-int." + domain},
+		Subject: pkix.Name{CommonName: "system:machine-config-server"}, ExtKeyUsage: serving, DNSNames: []string{"api-int." + domain}, IPAddresses: vips,
 	})
 	p.issue(adminName, decade, root, x509.Certificate{
 		Subject:     pkix.Name{CommonName: "system:admin", Organization: []string{"system:masters"}},
