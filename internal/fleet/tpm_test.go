@@ -133,7 +133,9 @@ func TestATPMThatFailsOnlyInTheInstallerMakesNoLoop(t *testing.T) {
 		}
 	}
 	s.Must(m.Discover())
-	m.Is("held worker w1 -", "the installer sees other hardware", "has failed")
+	m.Is("held worker w1 -", "the installer sees other hardware", "has failed (cannot activate the credential)", "waive: [tpm]")
+	m.SetProfile("role: worker\nhostname: w1\nwaive: [tpm]\n")
+	s.Must(installer.Install())
 }
 
 // With the waiver no pin refuses another key, so the write itself must.

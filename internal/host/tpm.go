@@ -19,6 +19,9 @@ func (s *stepper) matchTPM(e Arrival) {
 		before := s.Host
 		s.compareKey(SubjectTPM, expected, cmp.Or(shown, noTPM))
 		if s.out.Refusal != "" && e.FromGuard && s.w.installs() {
+			if e.Inventory.TPMError != "" {
+				s.out.Refusal = tpmFailure(e.Inventory.TPMError, s.w)
+			}
 			s.countRejection(before, s.out.Refusal)
 		}
 	}
@@ -62,4 +65,14 @@ func (v *verdict) checkTPM(h Host) {
 	case inv.TPMKey != nil:
 		v.pass(profiles.CheckTPM)
 	}
+}
+
+// tpmFailure is the guard's refusal of a pinned TPM that gives an error. Discovery
+// may still read its key, which would leave the operator nothing to trust.
+func tpmFailure(failure string, w World) string {
+	waiver := "add `waive: [tpm]` to " + w.Profile.File
+	if w.profileTPMKey() != "" {
+		waiver += " in place of `tpm_key`"
+	}
+	return "its TPM has failed (" + oneLine(failure) + "): clear the TPM in the firmware, or " + waiver
 }
