@@ -25,9 +25,10 @@ func (a *Answers) deny(mac boot.MAC, client netip.Addr, what string, why error) 
 }
 
 // locate lets a client's downloads reach the host's timeline. A client without a
-// tie does not move an installed host, which bootd reaches at that address.
+// tie does not move a host that is installed or being written, which bootd reaches
+// and admits to port 22623 at that address.
 func (a *Answers) locate(view fleet.View, from host.Client) {
-	if len(view.Leased) == 0 && (from.Tied() || view.Host.Installed == nil) {
+	if len(view.Leased) == 0 && (from.Tied() || view.Host.Claim() == host.Install{}) {
 		a.IPAM.Locate(view.MACs, from.Address)
 	}
 }

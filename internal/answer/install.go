@@ -169,6 +169,10 @@ func (h HTTP) Guard(ctx context.Context, secret string, client netip.Addr, inv *
 	if err != nil {
 		return inventory.GoAhead{}, conflict(err)
 	}
+	// The go-ahead shows where the machine is, even if its address is a new one without a tie.
+	if len(view.Leased) == 0 {
+		h.IPAM.Locate(view.MACs, client)
+	}
 	return *out.GoAhead, nil
 }
 

@@ -25,7 +25,7 @@ func (f *Fleet) Identify(v View, address netip.Addr) (host.Client, error) {
 		return client, Refuse("bootd has not leased that address to this host")
 	case v.Host.Tie == host.ByNeighbour && !v.Host.Rediscover:
 		return client, Refuse("this host is on bootd's own network: if it has moved, run `bootd rediscover %s`", v.MAC())
-	case !listed && v.Profile != nil && v.Host.Inventory == nil:
+	case !listed && v.Profile != nil && (v.Host.Inventory == nil || v.Host.Rediscover):
 		return client, Refuse("that address is in none of the site's networks: if the machine is there, list its network in `dhcp.subnets` in %s", config.FileName)
 	}
 	return client, nil

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -33,7 +34,7 @@ func (f *Fleet) NodeAddresses(v View) []netip.Addr {
 	}
 	// Another server's lease shows only in where the installer was. bootd cannot
 	// tell when it ends, so it counts only until the node has joined.
-	if r := v.Host.Recipient; r != nil && r.Address.IsValid() && !v.leasesAreOurs() && v.State != boot.StateJoined {
+	if r := cmp.Or(v.Host.NextRecipient, v.Host.Recipient); r != nil && r.Address.IsValid() && !v.leasesAreOurs() && v.State != boot.StateJoined {
 		addresses = append(addresses, r.Address)
 	}
 	slices.SortFunc(addresses, netip.Addr.Compare)

@@ -165,9 +165,7 @@ func (f *Fleet) diagnosed(in inputs, r *record) View {
 		b.Announced = time.Time{}
 	}
 	v.Stuck = timeline.Diagnose(v.Timeline, b, f.opts.Now())
-	if last := len(v.Timeline) - 1; last >= 0 && v.Timeline[last].Kind == timeline.KindDenied && v.State == boot.StatePending {
-		v.Reasons = append(v.Reasons, condition.New(condition.Denied, v.Timeline[last].Text, "if that was not the machine, nothing needs doing"))
-	}
+	v.addDenial(f.opts.Now())
 	switch {
 	case v.Stuck == nil:
 	case v.State == boot.StateHeld || v.State == boot.StateFailed:
@@ -176,4 +174,16 @@ func (f *Fleet) diagnosed(in inputs, r *record) View {
 		v.Reasons = slices.Insert(v.Reasons, 0, v.Stuck.Condition())
 	}
 	return v
+}
+
+// addDenial shows the last refusal of a host that is due to boot from the network.
+// A changed key is on the timeline as a refusal too, and has a reason of its own.
+func (v *View) addDenial(now time.Time) {
+	keyChanged := slices.ContainsFunc(v.Reasons, func(c condition.Condition) bool {
+		return c.Code == condition.TPMChanged || c.Code == condition.SSHKeyChanged || c.Code == condition.BMCChanged
+	})
+	denial := v.Timeline.Denial(now)
+	if denial != "" && !keyChanged && v.Plan != boot.Disk && v.Plan != boot.Ignore {
+		v.Reasons = append(v.Reasons, condition.New(condition.Denied, denial, "if that was not the machine, nothing needs doing"))
+	}
 }

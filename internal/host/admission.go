@@ -63,12 +63,23 @@ func (s *stepper) matchHardware(e Arrival) {
 		return
 	}
 	known := s.hardware()
-	if known.isZero() || s.Rediscover && !e.FromGuard {
+	// A rediscovery takes new hardware, or a move off bootd's link. Both at once would
+	// leave nothing to know the machine by.
+	moved := s.Tie == ByNeighbour
+	if known.isZero() || s.Rediscover && !e.FromGuard && !moved {
 		return
+	}
+	command := "rediscover"
+	if moved && s.Rediscover {
+		command = "forget"
 	}
 	if how := known.differs(hardwareOf(e.Inventory)); how != "" {
 		s.out.Refusal = "this is not the machine that bootd knows by this MAC"
-		s.note(timeline.KindDenied, "the machine at %s is not this host (%s); if it is now, run `bootd rediscover %s`", e.From.Address, how, s.MACs[0])
+		if e.FromGuard {
+			// Without this step, its boots would look like those of a kernel that crashes.
+			s.note(timeline.KindGuard, "refused: %s", s.out.Refusal)
+		}
+		s.note(timeline.KindDenied, "the machine at %s is not this host (%s); if it is now, run `bootd %s %s`", e.From.Address, how, command, s.MACs[0])
 	}
 }
 

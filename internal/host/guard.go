@@ -178,11 +178,14 @@ func (s *stepper) goAhead(e Guard, p planned) {
 	s.Write = &Write{BootID: e.Inventory.BootID, Hash: e.Ticket.Hash, GoAhead: answer, Written: p.written, Config: e.Config.JSON}
 	s.Write.Address, s.Write.TPM = e.From.Address, e.Inventory.TPMFingerprint()
 	s.Write.SSHKey = e.Config.SSHKey
+	recipient := &Recipient{
+		Hardware: hardwareOf(e.Inventory), TPM: s.Write.TPM, Address: e.From.Address, Role: id.Role, Time: s.w.Now,
+		Netbooted: s.Netbooted, FirmwareUUID: s.FirmwareUUID,
+	}
 	if s.Claimant == "" {
-		s.Recipient = &Recipient{
-			Hardware: hardwareOf(e.Inventory), TPM: s.Write.TPM, Address: e.From.Address, Role: id.Role, Time: s.w.Now,
-			Netbooted: s.Netbooted, FirmwareUUID: s.FirmwareUUID,
-		}
+		s.Recipient = recipient
+	} else {
+		s.NextRecipient = recipient
 	}
 	s.out.GoAhead = &answer
 	s.record(timeline.KindGoAhead, "attempt %d of %d may write %s", len(s.Attempts), MaxAttempts, describeDisk(disk))

@@ -83,6 +83,8 @@ type Host struct {
 	// had its config. Both then stay until the operator has dealt with it.
 	Recipient *Recipient `json:"recipient,omitempty"`
 	Claimant  string     `json:"claimant,omitempty"`
+	// NextRecipient has had a go-ahead since there is a Claimant, and takes Recipient's place after that.
+	NextRecipient *Recipient `json:"next_recipient,omitempty"`
 }
 
 // Write is the latest go-ahead of an install that has not succeeded.

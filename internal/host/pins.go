@@ -207,7 +207,7 @@ func (e Trust) apply(s *stepper) {
 	for _, c := range e.Changes {
 		switch {
 		case c.Subject == SubjectMachine:
-			s.Recipient, s.Claimant = nil, ""
+			s.Recipient, s.NextRecipient, s.Claimant = s.NextRecipient, nil, ""
 			s.record(timeline.KindIdentity, "the operator has dealt with the second claimant, %s", c.Shown)
 		case c.Shown == noTPM:
 			s.Pins.TPM = Pin{}

@@ -55,6 +55,6 @@ func (h Host) Recoverable() (Host, bool) {
 	return Host{
 		ID: h.ID, MACs: h.MACs, Number: h.Number, Installed: h.Installed, ReusedInstall: h.Installed.ID,
 		Target: h.Target, Mirror: h.Mirror, Recovered: h.machine(),
-		Tie: h.Tie, Pins: h.Pins, Recipient: h.Recipient, Claimant: h.Claimant,
+		Tie: h.Tie, Pins: h.Pins, Recipient: h.Recipient, Claimant: h.Claimant, NextRecipient: h.NextRecipient,
 	}, true
 }

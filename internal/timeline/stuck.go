@@ -69,6 +69,17 @@ func Diagnose(t Entries, b Boot, now time.Time) *Stuck {
 	return &Stuck{Step: s.step, Advice: s.cause + ": " + s.cure, Since: since}
 }
 
+// Denial gives the last recent refusal that nothing has outdated since, or "". The
+// steps of a new boot do not, as a refused machine starts over again and again.
+func (t Entries) Denial(now time.Time) string {
+	outdating := []Kind{KindInventory, KindIdentity, KindOrder, KindReboot, KindGoAhead, KindConfig, KindResult, KindInstalled}
+	denials := t.afterLast(outdating...).recent(now).only(KindDenied)
+	if len(denials) == 0 {
+		return ""
+	}
+	return denials[len(denials)-1].Text
+}
+
 // returning looks for an installed host that boots again and again, with no
 // sign of a system in between.
 func (t Entries) returning(now time.Time) (symptom, time.Time) {
