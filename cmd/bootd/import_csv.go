@@ -68,11 +68,15 @@ func printCSVImport(w io.Writer, result sheet.Report) {
 	if counts[sheet.Keep] > 0 {
 		say(w, "Kept, though the sheet differs: %d. --update changes them.", counts[sheet.Keep])
 	}
-	if exposed != nil {
-		warn(w, "a group or the profile says `overwrite: true` or `boot: always`, so data on these machines' disks may be lost with no further question%s", someMACs(exposed))
-	}
+	warnOfOverwrites(w, exposed)
 	if !result.Written {
 		say(w, "This was a dry run, so nothing was written.")
+	}
+}
+
+func warnOfOverwrites(w io.Writer, exposed []boot.MAC) {
+	if exposed != nil {
+		warn(w, "a group or the profile says `overwrite: true` or `boot: always`, so data on these machines' disks may be lost with no further question%s", someMACs(exposed))
 	}
 }
 

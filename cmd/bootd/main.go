@@ -73,7 +73,7 @@ func newRoot() *cobra.Command {
 	list("See the machines", a.hostsCommand(), a.showCommand(), a.eventsCommand(), a.dashboardCommand())
 	list("Install them", a.assignCommand(), a.planCommand(), a.clusterCommand())
 	list("Look after them", a.rebootCommand(), a.powerCommand(), a.rediscoverCommand(), a.reinstallCommand(), a.replaceCommand(), a.trustCommand(), a.forgetCommand())
-	list("Move data in and out", group("import", "Make profiles from what you already have", a.importCSVCommand(), a.importMatchboxCommand()),
+	list("Move data in and out", group("import", "Make profiles from what you already have", a.importCSVCommand(), a.importMatchboxCommand(), a.importAgentConfigCommand()),
 		a.exportCommand(), a.backupCommand(), a.restoreCommand())
 	root.AddCommand(completionCommand(), versionCommand())
 	addExitCodesToHelp(root)

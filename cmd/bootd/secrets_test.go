@@ -23,12 +23,13 @@ import (
 
 // notRun has the commands that the test leaves out, each with its reason.
 var notRun = map[string]string{
-	"bootd serve":           "the site runs the appliance, and keeps its log",
-	"bootd dashboard":       "its job is to print the token",
-	"bootd cluster gather":  "gatherFrom takes its place",
-	"bootd assets fetch":    "it reads none of the site's secrets",
-	"bootd assets import":   "it reads none of the site's secrets",
-	"bootd import matchbox": "its secrets are those of another directory",
+	"bootd serve":               "the site runs the appliance, and keeps its log",
+	"bootd dashboard":           "its job is to print the token",
+	"bootd cluster gather":      "gatherFrom takes its place",
+	"bootd assets fetch":        "it reads none of the site's secrets",
+	"bootd assets import":       "it reads none of the site's secrets",
+	"bootd import agent-config": "its secrets are those of another file",
+	"bootd import matchbox":     "its secrets are those of another directory",
 }
 
 func TestSecretsStayWhereTheyBelong(t *testing.T) {

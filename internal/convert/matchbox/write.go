@@ -3,11 +3,7 @@ package matchbox
 import (
 	"bytes"
 	"context"
-	"crypto/rand"
-	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -15,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bootd/bootd/internal/atomicfile"
+	"github.com/bootd/bootd/internal/convert/importing"
 	"github.com/bootd/bootd/internal/site/config"
 	"github.com/bootd/bootd/inventory"
 )
@@ -24,7 +21,6 @@ const (
 	private = 0o600
 	// spareBytes stay free: with a full disk, bootd offers no boot file.
 	spareBytes = 256 << 20
-	copyChunk  = 32 << 20
 )
 
 // write adds files to the site. No path leads out of it, and no file is replaced.
@@ -48,7 +44,7 @@ func (im *importer) write(ctx context.Context, assets []asset) error {
 		}
 	}
 	for _, file := range im.report.Files {
-		if err := create(ctx, root, file, private, bytes.NewReader(im.planned[file])); err != nil {
+		if err := importing.Create(ctx, root, file, private, bytes.NewReader(im.planned[file])); err != nil {
 			return fmt.Errorf("cannot write %s: %w", filepath.Join(im.to, file), err)
 		}
 	}
@@ -58,7 +54,7 @@ func (im *importer) write(ctx context.Context, assets []asset) error {
 
 // writeAsset prefers a hard link, which takes no space.
 func (im *importer) writeAsset(ctx context.Context, root *os.Root, a asset) error {
-	dir, err := openDir(root, path.Dir(a.file))
+	dir, err := importing.OpenDir(root, path.Dir(a.file))
 	if err != nil {
 		return err
 	}
@@ -82,47 +78,9 @@ func (im *importer) writeAsset(ctx context.Context, root *os.Root, a asset) erro
 		return err
 	}
 	defer f.Close()
-	if err := create(ctx, root, a.file, a.mode, f); err != nil {
+	if err := importing.Create(ctx, root, a.file, a.mode, f); err != nil {
 		return err
 	}
 	im.report.Assets.CopiedBytes += a.size
 	return nil
-}
-
-// openDir makes a directory and its parents as needed.
-func openDir(root *os.Root, name string) (*os.File, error) {
-	mode := fs.FileMode(0o755)
-	if name == "cluster" {
-		mode = 0o700
-	}
-	if err := root.MkdirAll(name, mode); err != nil {
-		return nil, err
-	}
-	return root.Open(name)
-}
-
-// create gives a file its name only when it is whole. A link fails if the name
-// is taken, where a rename would replace the file.
-func create(ctx context.Context, root *os.Root, file string, mode fs.FileMode, contents io.Reader) error {
-	dir, err := openDir(root, path.Dir(file))
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	hidden := path.Join(path.Dir(file), ".import-"+rand.Text())
-	f, err := root.OpenFile(hidden, os.O_WRONLY|os.O_CREATE|os.O_EXCL, private)
-	if err != nil {
-		return err
-	}
-	for err == nil && ctx.Err() == nil {
-		_, err = io.CopyN(f, contents, copyChunk)
-	}
-	if errors.Is(err, io.EOF) {
-		err = errors.Join(f.Chmod(mode), f.Sync())
-	}
-	err = errors.Join(err, ctx.Err(), f.Close())
-	if err == nil {
-		err = root.Link(hidden, file)
-	}
-	return errors.Join(err, root.Remove(hidden), dir.Sync())
 }

@@ -2,19 +2,15 @@ package sheet
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"net/netip"
-	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/atomicfile"
-	"github.com/bootd/bootd/internal/site"
+	"github.com/bootd/bootd/internal/convert/importing"
 	"github.com/bootd/bootd/internal/site/config"
 	"github.com/bootd/bootd/internal/site/yamlfile"
 	"github.com/bootd/bootd/profiles"
@@ -85,13 +81,7 @@ func (r *Report) fault(row int, why string) { r.Problems = append(r.Problems, Re
 // ReadFile finds the table in a file, or in stdin if path is "-". Its errors leave
 // out the file's name.
 func ReadFile(path string, stdin io.Reader) (Sheet, error) {
-	var data []byte
-	var err error
-	if path == "-" {
-		data, err = io.ReadAll(io.LimitReader(stdin, MaxSize+1))
-	} else {
-		data, err = yamlfile.ReadBytes(path, MaxSize)
-	}
+	data, err := importing.ReadInput(path, stdin, MaxSize)
 	if err != nil {
 		return Sheet{}, err
 	}
@@ -101,16 +91,13 @@ func ReadFile(path string, stdin io.Reader) (Sheet, error) {
 // Import checks every row against a site, and then writes the profiles, unless a
 // row has a problem or this is a dry run.
 func (s Sheet) Import(dir string, update, dryRun bool) (Report, error) {
-	if _, err := os.Stat(dir); err != nil {
-		return Report{}, fmt.Errorf("there is no site to import into: %w: name one with --dir, or run `bootd init`", err)
-	}
-	cfg, err := config.Load(dir)
+	target, err := importing.Open(dir)
 	if err != nil {
 		return Report{}, err
 	}
-	report, err := s.plan(dir, cfg, update)
-	if err != nil || dryRun || len(report.Problems) > 0 {
-		return report, err
+	report := s.plan(target, update)
+	if dryRun || len(report.Problems) > 0 {
+		return report, nil
 	}
 	if err := config.CreateDir(dir); err != nil {
 		return report, err
@@ -120,20 +107,15 @@ func (s Sheet) Import(dir string, update, dryRun bool) (Report, error) {
 }
 
 // plan checks every row against a site, and writes nothing there.
-func (s Sheet) plan(dir string, cfg *config.Config, update bool) (Report, error) {
+func (s Sheet) plan(target *importing.Site, update bool) Report {
 	report := Report{Unread: []string{}, Hosts: []Host{}, Skipped: []Remark{}, Problems: []Remark{}}
 	for i, heading := range s.header.cells {
 		if heading != "" && !slices.ContainsFunc(fields, func(f field) bool { at, ok := s.columns[f]; return ok && at == i }) {
 			report.Unread = append(report.Unread, heading)
 		}
 	}
-	p := planner{dir: dir, before: site.Load(dir, cfg), update: update, rows: map[string]int{}}
-	for _, problem := range p.before.Problems {
-		if problem.File == "profiles" {
-			return report, fmt.Errorf("cannot read the site's %s", problem)
-		}
-	}
-	edits := map[string][]byte{}
+	p := planner{target: target, update: update, rows: map[string]int{}}
+	var edits []importing.Edit
 	for _, r := range s.hosts(&report) {
 		host, err := p.plan(r)
 		if err != nil {
@@ -142,51 +124,42 @@ func (s Sheet) plan(dir string, cfg *config.Config, update bool) (Report, error)
 		}
 		report.Hosts = append(report.Hosts, host)
 		if host.contents != nil {
-			edits[host.File] = host.contents
+			edits = append(edits, importing.Edit{File: host.File, Contents: host.contents, Place: host.Row})
 		}
 	}
 	if len(report.Hosts)+len(report.Problems)+len(report.Skipped) == 0 {
 		report.fault(s.header.number, "there is no host under this header: check that the right sheet was saved")
 	}
-	after := site.LoadEdited(dir, cfg, edits)
-	p.attribute(after.Problems, &report)
+	after, faults := target.Preview(edits, "row")
+	for _, fault := range faults {
+		report.fault(fault.Place, fault.Message)
+	}
 	for i, h := range report.Hosts {
-		report.Hosts[i].Overwrites = h.contents != nil && overwrites(after.ByMAC[h.MAC])
+		report.Hosts[i].Overwrites = h.contents != nil && importing.Overwrites(after.ByMAC[h.MAC])
 	}
 	slices.SortStableFunc(report.Problems, func(a, b Remark) int { return a.Row - b.Row })
-	return report, nil
-}
-
-func overwrites(p *site.Profile) bool {
-	switch {
-	case p == nil || p.Role == boot.RoleIgnore:
-		return false
-	case p.Script != "":
-		return p.BootAlways
-	}
-	return p.Role.Installs() && p.Overwrite
+	return report
 }
 
 type planner struct {
-	dir    string
-	before *site.Snapshot
+	target *importing.Site
 	update bool
 	// rows gives the row that has a MAC, or a file.
 	rows map[string]int
 }
 
 func (p planner) plan(r row) (Host, error) {
-	h := Host{Row: r.number, MAC: r.macs[0], Action: Create, File: "profiles/" + r.macs[0].Dashes() + ".yaml"}
-	old, err := p.profileOf(r)
+	h := Host{Row: r.number, MAC: r.macs[0], Action: Create, File: importing.FileFor(r.macs[0])}
+	old, err := p.target.ProfileOf(r.macs)
 	if err != nil {
 		return h, err
 	}
 	if old == nil {
-		if _, err := os.Lstat(filepath.Join(p.dir, h.File)); !errors.Is(err, fs.ErrNotExist) {
-			return h, fmt.Errorf("%s is in the way: mend or remove it first", h.File)
+		if err := p.target.CheckFree(h.File); err != nil {
+			return h, err
 		}
 		h.Differences, _ = differences(profiles.Profile{}, r.values)
-		h.contents, err = profiles.Edit(newFile(r.macs), r.values)
+		h.contents, err = profiles.Edit(importing.NewFile(r.macs), r.values)
 		return h, cmp.Or(p.claim(r, h.File), err)
 	}
 	var change profiles.Change
@@ -199,7 +172,7 @@ func (p planner) plan(r row) (Host, error) {
 		h.Action = Keep
 	default:
 		h.Action = Update
-		h.contents, err = yamlfile.ReadFile(filepath.Join(p.dir, h.File), yamlfile.MaxSize)
+		h.contents, err = yamlfile.ReadFile(filepath.Join(p.target.Dir, h.File), yamlfile.MaxSize)
 		if err == nil {
 			h.contents, err = profiles.Edit(h.contents, change)
 		}
@@ -208,21 +181,6 @@ func (p planner) plan(r row) (Host, error) {
 		}
 	}
 	return h, cmp.Or(p.claim(r, h.File), err)
-}
-
-// profileOf gives the profile that a row's machine has, or nil.
-func (p planner) profileOf(r row) (found *site.Profile, err error) {
-	for _, mac := range r.macs {
-		own := p.before.ByMAC[mac]
-		if i := slices.IndexFunc(p.before.Problems, func(x site.Problem) bool { return !x.Warning && slices.Contains(x.MACs, mac) }); i >= 0 && own == nil {
-			return nil, fmt.Errorf("mend or remove this file first: %s", p.before.Problems[i])
-		}
-		if found != nil && own != nil && own != found {
-			return nil, fmt.Errorf("its MACs are in both %s and %s: give each machine a row, or remove one file", found.File, own.File)
-		}
-		found = cmp.Or(found, own)
-	}
-	return found, nil
 }
 
 func (p planner) claim(r row, file string) error {
@@ -237,17 +195,6 @@ func (p planner) claim(r row, file string) error {
 	}
 	p.rows[file] = r.number
 	return nil
-}
-
-func newFile(macs []boot.MAC) []byte {
-	if len(macs) == 1 {
-		return nil // The file's name gives it.
-	}
-	quoted := make([]string, len(macs))
-	for i, mac := range macs {
-		quoted[i] = yamlfile.Quote(mac.String())
-	}
-	return []byte("mac: [" + strings.Join(quoted, ", ") + "]\n")
 }
 
 // differences compares a row with the profile in force, groups and pools
@@ -293,39 +240,6 @@ func diskText(d profiles.Disk) string {
 		return cmp.Or(d.Serial, d.Path, "other hints")
 	}
 	return ""
-}
-
-// attribute gives each fault that the import would bring to the row that causes it.
-// Of two files that clash, the fault is in either and names the other.
-func (p planner) attribute(after []site.Problem, report *Report) {
-	known := map[[2]string]bool{}
-	for _, problem := range p.before.Problems {
-		known[[2]string{problem.File, problem.Message}] = true
-	}
-	for _, problem := range after {
-		// What a template lacks can be added only once the profile is there.
-		ending := strings.ToLower(filepath.Ext(problem.File))
-		if problem.Warning || ending == ".ipxe" || ending == ".bu" || known[[2]string{problem.File, problem.Message}] {
-			continue
-		}
-		row, message, other := 0, problem.Message, Host{}
-		for _, h := range report.Hosts {
-			if h.contents != nil && h.File == problem.File {
-				row = h.Row
-			} else if h.contents != nil && strings.Contains(message, h.File) {
-				other = h
-			}
-		}
-		switch {
-		case other.Row == 0 && row == 0:
-			message = problem.String()
-		case row == 0:
-			row, message = other.Row, strings.ReplaceAll(message, other.File, problem.File)
-		case other.Row != 0:
-			message = strings.ReplaceAll(message, other.File, fmt.Sprint("row ", other.Row))
-		}
-		report.fault(row, message)
-	}
 }
 
 // write saves the profiles. A file keeps its mode, and a link stays one.

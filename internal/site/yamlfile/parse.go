@@ -25,11 +25,17 @@ const (
 
 // Parse reads a file's one YAML document. The error is an [*Error]. A file
 // with nothing but comments gives an empty node.
-func Parse(file string, data []byte) (*Node, error) {
+func Parse(file string, data []byte) (*Node, error) { return parseUpTo(file, data, 1) }
+
+// ParseLong is [Parse] for a list of many hosts, and takes ten times as many
+// values. It can take seconds, so it is for commands and not for the server.
+func ParseLong(file string, data []byte) (*Node, error) { return parseUpTo(file, data, 10) }
+
+func parseUpTo(file string, data []byte, scale int) (*Node, error) {
 	if len(data) > MaxSize {
 		return nil, &Error{File: file, Message: tooLarge(MaxSize)}
 	}
-	b := builder{file: file, anchors: map[string]ast.Node{}}
+	b := builder{file: file, scale: scale, anchors: map[string]ast.Node{}}
 	text, err := b.screen(Clean(data))
 	if err != nil {
 		return nil, err
@@ -45,6 +51,8 @@ type builder struct {
 	file    string
 	anchors map[string]ast.Node
 	values  int
+	// scale multiplies maxMarks and maxValues.
+	scale int
 }
 
 func (b *builder) errorf(line int, format string, args ...any) error {
@@ -84,7 +92,7 @@ func (b *builder) screen(text string) (string, error) {
 					marks++
 				}
 			}
-			if marks > maxMarks {
+			if marks > b.scale*maxMarks {
 				return "", b.errorf(i+1, "has far too many values or levels: check that it is the right file")
 			}
 		}
@@ -179,8 +187,9 @@ func (b *builder) node(src ast.Node, key string, line, depth int) (*Node, error)
 	if depth > maxDepth {
 		return nil, b.tooDeep(n.line)
 	}
-	if b.values++; b.values > maxValues {
-		return nil, b.errorf(n.line, "its aliases expand to more than %d values: write the values out", maxValues)
+	b.values++
+	if b.values > b.scale*maxValues {
+		return nil, b.errorf(n.line, "its aliases expand to more than %d values: write the values out", b.scale*maxValues)
 	}
 	switch src := src.(type) {
 	case *ast.NullNode:
