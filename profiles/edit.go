@@ -18,6 +18,7 @@ type Change struct {
 	Hostname string
 	IP       netip.Addr
 	Group    string
+	Cluster  string
 	// Disk replaces the file's hints. What the file says of a mirror is kept,
 	// so choosing one disk for a mirrored host is an error.
 	Disk Disk
@@ -60,7 +61,7 @@ func (c Change) Canonical() (Change, error) {
 	}
 	disk := *cmp.Or(s.disk, &Disk{})
 	disk.Mirror = s.mirrors()
-	return Change{Role: s.role, Hostname: s.hostname, IP: s.ip.Addr(), Group: s.group, Disk: disk}, nil
+	return Change{Role: s.role, Hostname: s.hostname, IP: s.ip.Addr(), Group: s.group, Cluster: s.cluster, Disk: disk}, nil
 }
 
 // mirrorIn gives what a file says of a mirror, or nil. It reads no other key,
@@ -135,7 +136,7 @@ type entry struct{ key, value string }
 // as for [Disk.yaml].
 func (c Change) entries(mirror *bool) (entries []entry, err error) {
 	ip, _ := c.IP.Unmap().MarshalText() // It is empty for the zero address.
-	for _, e := range []entry{{"role", string(c.Role)}, {"group", c.Group}, {"hostname", c.Hostname}, {"ip", string(ip)}} {
+	for _, e := range []entry{{"role", string(c.Role)}, {"group", c.Group}, {"cluster", c.Cluster}, {"hostname", c.Hostname}, {"ip", string(ip)}} {
 		if e.value != "" {
 			entries = append(entries, entry{e.key, yamlfile.Quote(e.value)})
 		}

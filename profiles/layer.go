@@ -29,6 +29,8 @@ type Merged struct {
 	Profile Profile
 	// Pool is the groups' pool, and Needs the part that the host has none of.
 	Pool, Needs Pool
+	// ClusterFrom is the layer that names the cluster, or nil.
+	ClusterFrom *Settings
 }
 
 // Merge lays a host's settings over its groups'. A group with no YAML file is
@@ -49,6 +51,11 @@ func Merge(own *Settings, groups map[string]*Settings) (Merged, error) {
 		}
 	}
 	p.apply(own)
+	for _, s := range append(layers, own) {
+		if s.cluster != "" {
+			p.Cluster, m.ClusterFrom = s.cluster, s
+		}
+	}
 	slices.Sort(p.Waived)
 	p.Waived = slices.Compact(p.Waived)
 	if p.Network.Bond != nil {

@@ -20,6 +20,8 @@ type Profile struct {
 	IP       netip.Addr
 	// Group is the group that the host names, if any.
 	Group string
+	// Cluster is the name of the cluster that it is for, or "" if no file says.
+	Cluster string
 	// IPFromDHCP says that the site's own DHCP server reserves IP.
 	IPFromDHCP bool
 	Disk       Disk

@@ -24,6 +24,7 @@ type Settings struct {
 	hostname string
 	ip       netip.Prefix
 	group    string
+	cluster  string
 	tpmKey   string
 	pool     Pool
 	// These are nil when the file leaves them to a lower layer.
@@ -48,6 +49,9 @@ type Settings struct {
 
 // MACs gives a host's MACs. The caller must not change them.
 func (s *Settings) MACs() []boot.MAC { return s.macs }
+
+// File gives the path that the settings were read from.
+func (s *Settings) File() string { return s.file }
 
 // Line gives the line that sets a key, or 0.
 func (s *Settings) Line(key string) int { return s.lines[key] }
@@ -134,6 +138,7 @@ func (s *Settings) read(data []byte, hostname, ip func(*yamlfile.Node) error) er
 		"secure_boot": yamlfile.Into(&s.secureBoot, parseSwitch),
 		"loader":      yamlfile.Append(&s.loaders, boot.ParseLoaderName),
 		"group":       yamlfile.Into(&s.group, parseGroupName),
+		"cluster":     yamlfile.Into(&s.cluster, parseClusterName),
 		"tpm_key":     yamlfile.Into(&s.tpmKey, parseTPMKey),
 		"waive":       yamlfile.Append(&s.waived, parseCheck),
 		"network":     s.network.read,

@@ -73,6 +73,13 @@ func parseGroupName(s string) (string, error) {
 	return canonicalGroup(s), nil
 }
 
+func parseClusterName(s string) (string, error) {
+	if !groupWord.MatchString(strings.ToLower(s)) {
+		return "", fmt.Errorf("%s is not a cluster's name: use a `name` from bootd.yaml", yamlfile.Show(s))
+	}
+	return strings.ToLower(s), nil
+}
+
 var checks = []string{
 	string(CheckCPU), string(CheckMemory), string(CheckDisk), string(CheckArchitecture), string(CheckCPULevel), string(CheckHostname),
 	string(CheckAddress), string(CheckGateway), string(CheckDNS), string(CheckClock), string(CheckOldInstall), string(CheckBondLink),

@@ -17,7 +17,7 @@ import (
 var kernelName = regexp.MustCompile(`^([sv]d[a-z]{1,2}|nvme\d+n\d+)$`)
 
 type assignFlags struct {
-	role, group, hostname, ip, disk string
+	role, group, cluster, hostname, ip, disk string
 }
 
 func (a *app) assignCommand() *cobra.Command {
@@ -34,6 +34,7 @@ func (a *app) assignCommand() *cobra.Command {
 	var f assignFlags
 	cmd.Flags().StringVar(&f.role, "role", "", "the role, in place of ROLE")
 	cmd.Flags().StringVar(&f.group, "group", "", "the name of a file in profiles/groups")
+	cmd.Flags().StringVar(&f.cluster, "cluster", "", "the `NAME` of the cluster; an installed host moves there with its next reinstall")
 	cmd.Flags().StringVar(&f.hostname, "hostname", "", "the host's name")
 	cmd.Flags().StringVar(&f.ip, "ip", "", "the host's fixed address")
 	cmd.Flags().StringVar(&f.disk, "disk", "", "the disk to install to: a serial number, a /dev path or auto")
@@ -83,13 +84,13 @@ func (a *app) assignCommand() *cobra.Command {
 func (f assignFlags) read(args []string) (names []string, change admin.Assignment, err error) {
 	names = args
 	if last := len(args) - 1; last > 0 && f.role == "" {
-		if _, notRole := boot.ParseRole(args[last]); notRole == nil || f.group == "" {
+		if _, notRole := boot.ParseRole(args[last]); notRole == nil || f.group+f.cluster == "" {
 			names, f.role = args[:last], args[last]
 		}
 	}
-	change = admin.Assignment{Group: f.group, Hostname: f.hostname}
+	change = admin.Assignment{Group: f.group, Cluster: f.cluster, Hostname: f.hostname}
 	switch {
-	case f.role == "" && f.group == "":
+	case f.role+f.group+f.cluster == "":
 		return nil, change, errors.New("give a role or a group")
 	case len(names) > 1 && f.hostname+f.ip != "":
 		return nil, change, errors.New("--hostname and --ip are for one host; a group can number several")

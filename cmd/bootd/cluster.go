@@ -12,8 +12,10 @@ import (
 )
 
 func (a *app) clusterCommand() *cobra.Command {
-	return group("cluster", "Prepare, follow and check the OKD install",
+	cmd := group("cluster", "Prepare, follow and check the OKD install",
 		a.prepareCommand(), a.statusCommand(), a.waitCommand(), a.reportCommand(), a.gatherCommand(), a.resetCommand())
+	cmd.PersistentFlags().StringVar(&a.cluster, "cluster", "", "the `NAME` of the cluster, if the site has several")
+	return cmd
 }
 
 func (a *app) statusCommand() *cobra.Command {

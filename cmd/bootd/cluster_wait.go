@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -43,8 +44,8 @@ func (a *app) goalCommand(g goal) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if err := gather.SaveHosts(a.dir, status.Hosts); err != nil {
-			say(cmd.ErrOrStderr(), "bootd: cannot write cluster/hosts.json: %v", err)
+		if err := gather.SaveHosts(filepath.Join(a.dir, status.Dir), status.Hosts); err != nil {
+			say(cmd.ErrOrStderr(), "bootd: cannot write %s/hosts.json: %v", status.Dir, err)
 		}
 		switch {
 		case g.holds(status):

@@ -13,6 +13,7 @@ import (
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/admin"
+	"github.com/bootd/bootd/internal/site/config"
 )
 
 // completionTimeout is how long Tab may hang on a bootd that does not answer.
@@ -55,6 +56,7 @@ func (a *app) completeFlags(root *cobra.Command) {
 		"role":      func() []string { return roleNames },
 		"arch":      func() []string { return []string{boot.AMD64.Linux(), boot.ARM64.Linux()} },
 		"group":     a.groupNames,
+		"cluster":   a.clusterNames,
 		"interface": interfaceNames,
 	}
 	_ = root.MarkPersistentFlagDirname("dir") // it exists
@@ -109,7 +111,7 @@ func offer(choices []string, typed string) (offered []string, _ cobra.ShellCompD
 	return offered, cobra.ShellCompDirectiveNoFileComp
 }
 
-// These three ignore errors, since a completion cannot show one.
+// These ignore errors, since a completion cannot show one.
 
 func (a *app) hostNames(ctx context.Context) (names []string) {
 	ctx, cancel := context.WithTimeout(ctx, completionTimeout)
@@ -124,6 +126,14 @@ func (a *app) hostNames(ctx context.Context) (names []string) {
 func (a *app) groupNames() []string {
 	// Those of all hosts and of a role apply without being named.
 	return slices.DeleteFunc(admin.Groups(a.dir), func(name string) bool { return name == "all" || slices.Contains(roleNames, name) })
+}
+
+func (a *app) clusterNames() []string {
+	cfg, err := config.Load(a.dir)
+	if err != nil {
+		return nil
+	}
+	return cfg.ClusterNames()
 }
 
 func interfaceNames() (names []string) {

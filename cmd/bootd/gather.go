@@ -28,13 +28,17 @@ func (a *app) gatherCommand() *cobra.Command {
 // gather writes a log bundle, and tells where it is and what it lacks. It has
 // deadlines of its own; ctx is for interrupts.
 func (a *app) gather(ctx context.Context, out io.Writer, keyFiles []string) error {
-	req, err := gather.NewRequest(ctx, a.dir, gather.KeySources{Named: keyFiles, Home: os.Getenv("HOME"), AgentSocket: os.Getenv("SSH_AUTH_SOCK")})
+	status, err := a.client().Cluster(ctx)
+	if err != nil {
+		return err
+	}
+	req, err := gather.NewRequest(ctx, a.client(), gather.KeySources{Named: keyFiles, Home: os.Getenv("HOME"), AgentSocket: os.Getenv("SSH_AUTH_SOCK")})
 	if err != nil {
 		return err
 	}
 	say(out, "Gathering logs; this can take some minutes.")
 	stop := newMeter(out).spin(ctx, "gathering from bootstrap and the control plane")
-	path, missing, err := gather.Write(ctx, filepath.Join(a.dir, "cluster"), req)
+	path, missing, err := gather.Write(ctx, filepath.Join(a.dir, status.Dir), req)
 	stop()
 	if err != nil {
 		return err

@@ -89,7 +89,11 @@ func hostTable(hosts []admin.Host, columns int) (table []textLine) {
 	medium := []textLine{tinted(tintBold, "MAC", "STATE", "ROLE", "HOSTNAME", "IP", "NOTE")}
 	narrow := []textLine{tinted(tintBold, "MAC", "STATE", "ROLE", "HOSTNAME", "NOTE")}
 	for _, h := range hosts {
-		start := slices.Concat(cells(h.MAC.String()), stateCell(h.State), cells(orDash(h.Role), orDash(h.Hostname)))
+		role := orDash(h.Role)
+		if h.Cluster != "" {
+			role = h.Cluster + "/" + role
+		}
+		start := slices.Concat(cells(h.MAC.String()), stateCell(h.State), cells(role, orDash(h.Hostname)))
 		ip, note, hardware := orDash(ipText(h.IP)), cmp.Or(reasonSummary(h), downloadText(h.Download)), hardwareSummary(h.Hardware)
 		wide = append(wide, slices.Concat(start, cells(ip, orDash(hardware), note)))
 		medium = append(medium, slices.Concat(start, cells(ip, cmp.Or(note, hardware))))

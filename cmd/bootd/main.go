@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -33,9 +34,13 @@ func main() {
 // app is what every command shares.
 type app struct {
 	dir string
+	// cluster is the value of --cluster.
+	cluster string
 }
 
-func (a *app) client() client.Client { return client.Client{Dir: a.dir} }
+func (a *app) client() client.Client {
+	return client.Client{Dir: a.dir, ClusterName: strings.ToLower(a.cluster)}
+}
 
 const introduction = `bootd boots machines from the network, reads their hardware, and installs an OKD cluster on them.
 

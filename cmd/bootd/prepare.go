@@ -26,6 +26,9 @@ func (a *app) prepareCommand() *cobra.Command {
 		if job.Config, err = config.Load(a.dir); err != nil {
 			return err
 		}
+		if job.Config, err = job.Config.Choose(a.cluster); err != nil {
+			return err
+		}
 		meter := newMeter(cmd.ErrOrStderr())
 		job.Dir, job.Fetcher.Progress, job.Say = a.dir, meter.update, meter.step
 		stop := meter.spin(cmd.Context(), "preparing")
@@ -40,7 +43,7 @@ func (a *app) prepareCommand() *cobra.Command {
 }
 
 func printPrepared(w io.Writer, r prepare.Result) {
-	say(w, "Prepared %s in cluster/: release %s, SCOS build %s.", r.Domain, r.Release, r.Build)
+	say(w, "Prepared %s in %s/: release %s, SCOS build %s.", r.Domain, r.Dir, r.Release, r.Build)
 	say(w, "Control-plane hosts: %d. Workers: %d.", r.ControlPlanes, r.Workers)
 	if r.Workers == 0 {
 		say(w, "With no workers, the control plane runs workloads.")

@@ -21,7 +21,11 @@ func (a *app) resetCommand() *cobra.Command {
 		if *yes {
 			printResetPlans(w, done.Plans)
 		}
-		say(w, "The old files are in %s. Reinstalls ordered: %d. Next, run `bootd cluster prepare`.", done.Archive, len(done.Hosts))
+		next := "bootd cluster prepare"
+		if a.cluster != "" {
+			next += " --cluster " + a.cluster
+		}
+		say(w, "The old files are in %s. Reinstalls ordered: %d. Next, run `%s`.", done.Archive, len(done.Hosts), next)
 	})
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		plan, err := a.client().PlanReset(cmd.Context())

@@ -20,6 +20,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/bootd/bootd/internal/admin/client"
 	"github.com/bootd/bootd/internal/cluster/gather"
 	"github.com/bootd/bootd/internal/power"
 	"github.com/bootd/bootd/lab/installer"
@@ -210,7 +211,7 @@ func (s *secretSite) gatherFrom(journal string) {
 		}
 	}()
 
-	req, err := gather.NewRequest(s.Context(), s.dir, gather.KeySources{})
+	req, err := gather.NewRequest(s.Context(), client.Client{Dir: s.dir}, gather.KeySources{})
 	s.must(err)
 	for i := range req.Hosts {
 		req.Hosts[i].Address = l.Addr().(*net.TCPAddr).AddrPort()

@@ -63,7 +63,7 @@ func printHost(w io.Writer, d admin.Detail) {
 		rows = append(rows, cells("Reason", reason.String()))
 	}
 	rows = append(rows,
-		cells("Role", string(d.Role)), cells("Group", d.Group), cells("Hostname", d.Hostname), cells("IP", ipText(d.IP)),
+		cells("Role", string(d.Role)), cells("Cluster", d.Cluster), cells("Group", d.Group), cells("Hostname", d.Hostname), cells("IP", ipText(d.IP)),
 		cells("Profile", d.Profile), cells("Install disk", d.Disk), cells("Download", downloadText(d.Download)),
 		cells("Identified", identifiedBy[d.Identified]), cells("TPM key", d.TPMKey), cells("SSH host key", d.SSHKey), cells("BMC certificate", d.BMCCertificate))
 	if d.Install != nil {

@@ -22,8 +22,8 @@ type API struct {
 	// Dir is the site directory.
 	Dir string
 	*core.Core
-	Answers *answer.Answers
-	Cluster *cluster.Watcher
+	Answers  *answer.Answers
+	Watchers *cluster.Watchers
 	// Database gives a copy of the database, for a backup.
 	Database func() ([]byte, error)
 	Version  string

@@ -33,8 +33,8 @@ const (
 
 // hub works out the events once for all listeners, and only while there are any.
 type hub struct {
-	core    *core.Core
-	cluster *cluster.Watcher
+	core     *core.Core
+	watchers *cluster.Watchers
 
 	mu        sync.Mutex
 	listeners map[chan []byte]struct{}
@@ -51,13 +51,13 @@ type told struct {
 	// A change in site or down may change every host.
 	site       *site.Snapshot
 	down       bool
-	cluster    cluster.Status
+	clusters   []cluster.Status
 	clusterDue time.Time
 	spoke      time.Time
 }
 
-func newHub(state *core.Core, c *cluster.Watcher) *hub {
-	return &hub{core: state, cluster: c, listeners: map[chan []byte]struct{}{}}
+func newHub(state *core.Core, w *cluster.Watchers) *hub {
+	return &hub{core: state, watchers: w, listeners: map[chan []byte]struct{}{}}
 }
 
 // look tells the listeners, if there are any, what has changed.
@@ -82,7 +82,9 @@ func (h *hub) join() chan []byte {
 	slices.SortFunc(hosts, func(a, b Host) int { return a.MAC.Compare(b.MAC) })
 	var first bytes.Buffer
 	writeEvent(&first, "hosts", hosts)
-	writeEvent(&first, "cluster", h.told.cluster)
+	for _, status := range h.told.clusters {
+		writeEvent(&first, "cluster", status)
+	}
 	batches := make(chan []byte, backlog)
 	batches <- first.Bytes()
 	h.listeners[batches] = struct{}{}
@@ -108,7 +110,7 @@ func (h *hub) count() int {
 func (h *hub) broadcastLocked() {
 	var batch bytes.Buffer
 	h.told.hostEvents(&batch, h.core)
-	h.told.clusterEvent(&batch, h.cluster)
+	h.told.clusterEvents(&batch, h.watchers)
 	if batch.Len() == 0 {
 		if time.Since(h.told.spoke) < heartbeat {
 			return
@@ -176,21 +178,29 @@ func (t *told) hostEvents(batch *bytes.Buffer, c *core.Core) {
 	}
 }
 
-func (t *told) clusterEvent(batch *bytes.Buffer, w *cluster.Watcher) {
+func (t *told) clusterEvents(batch *bytes.Buffer, watchers *cluster.Watchers) {
 	start := time.Now()
 	if start.Before(t.clusterDue) {
 		return
 	}
-	was := t.cluster
-	t.cluster = w.Status()
-	// A phase that merely grows older is no change.
-	for i := range was.Phases {
-		was.Phases[i].Seconds = t.cluster.Phases[i].Seconds
-	}
-	if !reflect.DeepEqual(was, t.cluster) {
-		writeEvent(batch, "cluster", t.cluster)
+	before := t.clusters
+	t.clusters = nil
+	for i, view := range t.site.Views() {
+		now := watchers.Of(view).Status()
+		if i >= len(before) || !sameStatus(before[i], now) {
+			writeEvent(batch, "cluster", now)
+		}
+		t.clusters = append(t.clusters, now)
 	}
 	t.clusterDue = start.Add(clusterRest * time.Since(start))
+}
+
+// sameStatus takes a phase that has merely grown older for the same. It changes was.
+func sameStatus(was, now cluster.Status) bool {
+	for i := range was.Phases {
+		was.Phases[i].Seconds = now.Phases[i].Seconds
+	}
+	return reflect.DeepEqual(was, now)
 }
 
 // writeEvent relies on JSON having no line break, whatever a machine has said.

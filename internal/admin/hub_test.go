@@ -26,7 +26,7 @@ func hubOf(tb testing.TB, hosts int) *hub {
 			f.Note(mac, kind, "a step")
 		}
 	}
-	return newHub(state, &cluster.Watcher{Fleet: f, Registry: state.Clusters, Now: time.Now})
+	return newHub(state, &cluster.Watchers{Fleet: f, Registry: state.Clusters, Now: time.Now})
 }
 
 func TestASlowListenerIsDropped(t *testing.T) {

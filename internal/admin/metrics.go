@@ -10,6 +10,7 @@ import (
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/cluster"
 	"github.com/bootd/bootd/internal/host"
+	"github.com/bootd/bootd/internal/site"
 	"github.com/bootd/bootd/internal/timeline"
 )
 
@@ -47,11 +48,22 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	m.counter("install_attempts_total", c.Fleet.GoAheads(), nil, "Go-aheads to write a disk.")
 	m.counter("installs_total", entries[timeline.KindInstalled], nil, "Installs that were completed or found on a disk.")
 
-	status := c.Cluster.Status()
-	for _, phase := range status.Phases {
-		m.gauge("cluster_phase", oneIf(phase.State == cluster.PhaseActive), prometheus.Labels{"phase": string(phase.Name)}, "1 for the phase that the cluster is in, else 0.")
+	for _, view := range c.Fleet.Site().Views() {
+		c.collectCluster(m, view)
 	}
-	m.gauge("cluster_install_complete", oneIf(status.InstallComplete), nil, "1 once the cluster is installed, else 0.")
+}
+
+// collectCluster labels a cluster only among several.
+func (c collector) collectCluster(m samples, view *site.Snapshot) {
+	status, labels := c.Watchers.Of(view).Status(), prometheus.Labels{}
+	if view.Config.Several() {
+		labels["cluster"] = view.Config.ClusterName()
+	}
+	m.gauge("cluster_install_complete", oneIf(status.InstallComplete), labels, "1 once the cluster is installed, else 0.")
+	for _, phase := range status.Phases {
+		labels["phase"] = string(phase.Name)
+		m.gauge("cluster_phase", oneIf(phase.State == cluster.PhaseActive), labels, "1 for the phase that the cluster is in, else 0.")
+	}
 }
 
 func (c collector) collectHosts(m samples) {

@@ -181,7 +181,7 @@ paths:
       operationId: followEvents
       summary: Server-sent events
       description: >-
-        First come `hosts` and `cluster`, and then the others as things change. x-events gives the
+        First come `hosts` and a `cluster` for each cluster, and then the others as things change. x-events gives the
         data of each. A listener that falls behind is dropped, and starts afresh when it reconnects.
       x-events:
         hosts: {type: array, items: {$ref: "#/components/schemas/Host"}}
@@ -193,6 +193,7 @@ paths:
         "200": {description: Done, content: {text/event-stream: {schema: {type: string}}}}
         default: {$ref: "#/components/responses/Failure"}
   /api/v1/cluster:
+    parameters: [{$ref: "#/components/parameters/Cluster"}]
     get:
       operationId: getCluster
       summary: How far the cluster has come
@@ -200,6 +201,7 @@ paths:
         "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/ClusterStatus"}}}}
         default: {$ref: "#/components/responses/Failure"}
   /api/v1/cluster/history:
+    parameters: [{$ref: "#/components/parameters/Cluster"}]
     get:
       operationId: getClusterHistory
       summary: Each cluster host's steps over time
@@ -207,6 +209,7 @@ paths:
         "200": {description: Done, content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/History"}}}}}
         default: {$ref: "#/components/responses/Failure"}
   /api/v1/cluster/report:
+    parameters: [{$ref: "#/components/parameters/Cluster"}]
     get:
       operationId: getClusterReport
       summary: Run the cluster's sanity checks
@@ -214,6 +217,7 @@ paths:
         "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Report"}}}}
         default: {$ref: "#/components/responses/Failure"}
   /api/v1/cluster/reset:
+    parameters: [{$ref: "#/components/parameters/Cluster"}]
     get:
       operationId: planReset
       summary: What a reset would do
@@ -275,6 +279,7 @@ components:
   securitySchemes:
     token: {type: http, scheme: bearer, description: "Needed on the admin address for every change. Reads need it too, unless the address is on loopback and bootd made the token itself"}
   parameters:
+    Cluster: {name: cluster, in: query, description: "The cluster's name. It may be left out while the site has one", schema: {type: string}}
     Host: {name: host, in: path, required: true, description: "A MAC in any spelling, a hostname or an address", schema: {type: string}}
   responses:
     Failure:
@@ -303,7 +308,8 @@ components:
         interface: {type: string}
         address: {$ref: "#/components/schemas/Address"}
         dhcp_mode: {type: string, enum: [proxy, server, "off"]}
-        cluster: {type: string, description: The cluster's domain}
+        cluster: {type: string, description: "The cluster's domain, in a site with one"}
+        clusters: {type: array, items: {type: string}, description: The name of each cluster}
         groups: {type: array, items: {type: string}}
         problems: {type: array, items: {$ref: "#/components/schemas/Problem"}}
         restart_due: {type: array, items: {type: string}, description: The keys of bootd.yaml whose edits wait for a restart}
@@ -338,6 +344,7 @@ components:
         reason: {type: string, description: "The first of the reasons in words, or empty"}
         reasons: {type: array, description: "All that the operator should know or do, the most pressing first", items: {$ref: "#/components/schemas/Condition"}}
         group: {type: string}
+        cluster: {type: string, description: "The cluster that it is counted in, in a site with several"}
         stuck: {$ref: "#/components/schemas/Stuck"}
         ordered: {type: boolean, description: An order to reinstall is open}
         hardware: {$ref: "#/components/schemas/Hardware"}
@@ -514,6 +521,7 @@ components:
       properties:
         role: {type: string}
         group: {type: string}
+        cluster: {type: string}
         hostname: {type: string}
         ip: {$ref: "#/components/schemas/Address"}
         disk_serial: {type: string}
@@ -585,6 +593,8 @@ components:
       type: object
       required: [cluster_id, phase, bootstrap_complete, install_complete, step, detail, phases, hosts, pending_csrs]
       properties:
+        name: {type: string, description: Its name in the settings}
+        dir: {type: string, description: "Where its files are, from the site directory"}
         cluster_id: {type: string}
         phase: {$ref: "#/components/schemas/PhaseName"}
         bootstrap_complete: {type: boolean}

@@ -23,7 +23,7 @@ type Reset struct {
 
 func (a Assignment) change() profiles.Change {
 	return profiles.Change{
-		Role: a.Role, Hostname: a.Hostname, IP: a.IP, Group: a.Group,
+		Role: a.Role, Hostname: a.Hostname, IP: a.IP, Group: a.Group, Cluster: a.Cluster,
 		Disk: profiles.Disk{Serial: a.DiskSerial, Path: a.DiskPath, Auto: a.DiskAuto},
 	}
 }
@@ -49,10 +49,12 @@ func (a *API) previewReplacement(r *http.Request) (Plan, error) {
 	return showPlan(a.Ops.PreviewReplace(r.PathValue("host"), r.URL.Query().Get("by")))
 }
 
-func (a *API) planReset(*http.Request) (Reset, error) { return showReset(a.Ops.PlanReset()) }
+func (a *API) planReset(r *http.Request) (Reset, error) {
+	return showReset(a.Ops.PlanReset(clusterName(r)))
+}
 
 func (a *API) reset(r *http.Request, shown Reset) (Reset, error) {
-	return showReset(a.Ops.Reset(r.Context(), func(now ops.ResetPlan) bool {
+	return showReset(a.Ops.Reset(r.Context(), clusterName(r), func(now ops.ResetPlan) bool {
 		sameHosts := slices.EqualFunc(now.Plans, shown.Hosts, func(p ops.Plan, h Host) bool { return p.Host.MAC() == h.MAC })
 		samePlans := slices.EqualFunc(now.Plans, shown.Plans, func(p ops.Plan, was Plan) bool { return p.ID() == string(was.ID) })
 		return now.Cluster == shown.Cluster && sameHosts && (samePlans || shown.Plans == nil)

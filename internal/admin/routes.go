@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/bootd/bootd/internal/admin/dashboard"
-	"github.com/bootd/bootd/internal/cluster"
 	"github.com/bootd/bootd/internal/host"
 )
 
@@ -45,9 +44,9 @@ func (a *API) routes() *http.ServeMux {
 	mux.Handle("PUT /api/v1/hosts/{host}/power", respond(a.power))
 	mux.Handle("GET /api/v1/hosts/{host}/replacement", respond(a.previewReplacement))
 	mux.Handle("POST /api/v1/hosts/{host}/replacement", withBody(a.replace))
-	mux.Handle("GET /api/v1/cluster", respond(func(*http.Request) (cluster.Status, error) { return a.Cluster.Status(), nil }))
-	mux.Handle("GET /api/v1/cluster/history", respond(func(*http.Request) ([]cluster.History, error) { return a.Cluster.History(), nil }))
-	mux.Handle("GET /api/v1/cluster/report", respond(func(r *http.Request) (cluster.Report, error) { return a.Cluster.Report(r.Context()) }))
+	mux.Handle("GET /api/v1/cluster", respond(a.clusterStatus))
+	mux.Handle("GET /api/v1/cluster/history", respond(a.clusterHistory))
+	mux.Handle("GET /api/v1/cluster/report", respond(a.clusterReport))
 	mux.Handle("GET /api/v1/export/{format}", respond(a.export))
 	return mux
 }

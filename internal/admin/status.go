@@ -20,9 +20,11 @@ type Status struct {
 	Interface string      `json:"interface"`
 	Address   netip.Addr  `json:"address"`
 	DHCPMode  config.Mode `json:"dhcp_mode"`
-	// Cluster is the cluster's domain, if the settings name one.
-	Cluster string   `json:"cluster,omitempty"`
-	Groups  []string `json:"groups"`
+	// Cluster is the cluster's domain, if the settings name one and no more.
+	Cluster string `json:"cluster,omitempty"`
+	// Clusters has the name of each.
+	Clusters []string `json:"clusters,omitempty"`
+	Groups   []string `json:"groups"`
 	// Problems has bootd's own under the file or directory that mends them.
 	Problems []site.Problem `json:"problems"`
 	// RestartDue has the keys of bootd.yaml whose edits wait for a restart.
@@ -47,7 +49,8 @@ func (a *API) status(r *http.Request) (Status, error) {
 		Groups: Groups(a.Dir), Problems: a.problems(), RestartDue: a.Health().RestartDue, ReadOnly: visitOf(r).readOnly,
 	}
 	_, s.Ignored = a.Fleet.Ignored()
-	if a.config().Cluster != nil {
+	s.Clusters = a.config().ClusterNames()
+	if len(s.Clusters) == 1 {
 		s.Cluster = a.config().Cluster.Domain()
 	}
 	if address := a.address.Load(); address != nil {

@@ -27,7 +27,9 @@ type Host struct {
 	Reason  string                `json:"reason"`
 	Reasons []condition.Condition `json:"reasons"`
 	Group   string                `json:"group,omitempty"`
-	Stuck   *timeline.Stuck       `json:"stuck,omitempty"`
+	// Cluster is set only in a site with several.
+	Cluster string          `json:"cluster,omitempty"`
+	Stuck   *timeline.Stuck `json:"stuck,omitempty"`
 	// Ordered is true while an order to reinstall is open.
 	Ordered  bool      `json:"ordered,omitempty"`
 	Hardware *Hardware `json:"hardware,omitempty"`
@@ -123,6 +125,7 @@ type Install struct {
 type Assignment struct {
 	Role       boot.Role  `json:"role,omitempty"`
 	Group      string     `json:"group,omitempty"`
+	Cluster    string     `json:"cluster,omitempty"`
 	Hostname   string     `json:"hostname,omitempty"`
 	IP         netip.Addr `json:"ip,omitzero"`
 	DiskSerial string     `json:"disk_serial,omitempty"`
@@ -147,7 +150,7 @@ type Replacement struct {
 func summary(v fleet.View) Host {
 	h := Host{
 		MAC: v.MAC(), State: v.State, Role: v.Role, Hostname: v.Hostname, IP: v.Address, Reason: v.Reason(), Reasons: reasonsOf(v),
-		Stuck: v.Stuck, Ordered: v.Host.Ordered(),
+		Cluster: clusterOf(v), Stuck: v.Stuck, Ordered: v.Host.Ordered(),
 	}
 	if v.Profile != nil {
 		h.Group = v.Profile.Group

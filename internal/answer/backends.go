@@ -3,26 +3,33 @@ package answer
 import (
 	"fmt"
 	"net/netip"
+	"path"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/fleet"
+	"github.com/bootd/bootd/internal/ipam"
 	"github.com/bootd/bootd/internal/services/balancer"
 	"github.com/bootd/bootd/internal/site/config"
 )
 
-// Pool gives the balancer for one of the four ports. schedulable tells whether
-// the control plane runs workloads.
-func (a *Answers) Pool(port uint16, schedulable func() bool) *balancer.Pool {
+// Pool gives the balancer for one of the four ports of the cluster in dir.
+// schedulable tells whether the control plane runs workloads.
+func (a *Answers) Pool(dir string, port uint16, schedulable func() bool) *balancer.Pool {
 	pool := &balancer.Pool{Name: fmt.Sprint("port ", port), Log: a.Log}
+	if dir != config.SectionDir {
+		pool.Name += " of " + path.Base(dir)
+	}
 	switch port {
 	case config.APIPort:
 		pool.Check = balancer.Readyz
 	case config.MachineConfigPort:
-		pool.Admit = a.Fleet.AdmitNode // it hands the cluster's secrets to whoever asks
+		// It hands the cluster's secrets to whoever asks.
+		pool.Admit = func(address netip.Addr) bool { return a.Fleet.AdmitNode(dir, address) }
 	default:
 		pool.Sticky = true
 	}
 	pool.Backends = func() (backends []netip.AddrPort) {
-		for _, address := range a.backends(port, schedulable) {
+		for _, address := range a.backends(dir, port, schedulable) {
 			backends = append(backends, netip.AddrPortFrom(address, port))
 		}
 		return backends
@@ -30,16 +37,20 @@ func (a *Answers) Pool(port uint16, schedulable func() bool) *balancer.Pool {
 	return pool
 }
 
-func (a *Answers) backends(port uint16, schedulable func() bool) []netip.Addr {
-	directory, cluster := a.IPAM.Directory(), a.Fleet.Site().Cluster.ID
-	controlPlane := directory.Members(cluster, boot.RoleControlPlane)
+func (a *Answers) backends(dir string, port uint16, schedulable func() bool) []netip.Addr {
+	directory, view := a.IPAM.Directory(), fleet.Part{Fleet: a.Fleet, Dir: dir}.Site()
+	// A cluster without an ID, as after a reset, keeps the machines of its last one.
+	belongs := func(m ipam.Membership) bool {
+		return view.Home(m.ID, m.Name) == view && (view.Cluster.ID == "" || m.ID == "" || m.ID == view.Cluster.ID)
+	}
+	controlPlane := directory.Members(boot.RoleControlPlane, belongs)
 	if port == config.APIPort || port == config.MachineConfigPort {
-		if a.Fleet.Cluster().Bootstrapped {
+		if a.Fleet.Facts(view).Bootstrapped {
 			return controlPlane
 		}
-		return append(directory.Members(cluster, boot.RoleBootstrap), controlPlane...)
+		return append(directory.Members(boot.RoleBootstrap, belongs), controlPlane...)
 	}
-	workers := directory.Members(cluster, boot.RoleWorker)
+	workers := directory.Members(boot.RoleWorker, belongs)
 	if schedulable() || len(workers) == 0 {
 		return append(controlPlane, workers...)
 	}

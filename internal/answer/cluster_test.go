@@ -245,7 +245,7 @@ func TestBackends(t *testing.T) {
 	has := func(port uint16, schedulable bool, want string) {
 		t.Helper()
 		var got []int
-		for _, backend := range r.Pool(port, func() bool { return schedulable }).Backends() {
+		for _, backend := range r.Pool(config.SectionDir, port, func() bool { return schedulable }).Backends() {
 			got = append(got, int(backend.Addr().As4()[3]))
 		}
 		if fmt.Sprint(got) != want {
@@ -263,7 +263,7 @@ func TestBackends(t *testing.T) {
 	r.write("state/bootd.db", strings.Repeat("damage", 10000))
 	r.start()
 	has(config.MachineConfigPort, false, "[11 13]")
-	if admit := r.Pool(config.MachineConfigPort, nil).Admit; !admit(addr("198.18.0.11")) || admit(addr("198.18.0.12")) {
+	if admit := r.Pool(config.SectionDir, config.MachineConfigPort, nil).Admit; !admit(addr("198.18.0.11")) || admit(addr("198.18.0.12")) {
 		t.Error("without the database, port 22623 must admit this cluster's nodes, and no other's")
 	}
 }

@@ -95,5 +95,5 @@ func (a *Answers) Explain(v fleet.View) (rootfs.Explanation, error) {
 	if err != nil {
 		return rootfs.Explanation{}, err
 	}
-	return rootfs.Explain(parts, site.RoleFile(v.Profile.Role))
+	return rootfs.Explain(parts, v.Site.RoleFile(v.Profile.Role))
 }

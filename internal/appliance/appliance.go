@@ -87,7 +87,7 @@ func (a Appliance) Serve(ctx context.Context) (err error) {
 	defer s.markProbed()
 	defer s.supervisor.close()
 	for _, svc := range s.machineServices(first) {
-		if err := s.supervisor.open(svc); err != nil {
+		if err := s.supervisor.open(svc); err != nil && !svc.separable {
 			return err
 		}
 	}
@@ -112,13 +112,12 @@ func (a Appliance) Serve(ctx context.Context) (err error) {
 	s.answers = answer.New(facts, filepath.Join(a.Dir, "assets"), a.Agent, a.Log)
 	s.api = &admin.API{
 		Dir: a.Dir, Core: facts, Answers: s.answers, Database: database.Copy, Version: a.Version, Health: s.health.Load, Log: a.Log,
-		Cluster: &cluster.Watcher{Fleet: facts.Fleet, Registry: facts.Clusters, Now: a.Now, Log: a.Log},
+		Watchers: &cluster.Watchers{Fleet: facts.Fleet, Directory: facts.IPAM.Directory, Registry: facts.Clusters, Now: a.Now, Log: a.Log},
 	}
-	external := &cluster.External{Fleet: facts.Fleet, Directory: facts.IPAM.Directory, Registry: facts.Clusters}
 
 	parts, ctx := errgroup.WithContext(ctx)
 	s.api.Start(ctx, parts)
-	for _, run := range []func(context.Context) error{facts.Run, s.api.Cluster.Run, external.Run, s.run} {
+	for _, run := range []func(context.Context) error{facts.Run, s.api.Watchers.Run, s.run} {
 		parts.Go(func() error { return run(ctx) })
 	}
 	return parts.Wait()

@@ -14,6 +14,7 @@ import (
 	"github.com/bootd/bootd/http"
 	"github.com/bootd/bootd/internal/admin"
 	"github.com/bootd/bootd/internal/answer"
+	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/internal/ipam/probe"
 	"github.com/bootd/bootd/internal/services/dns"
 	"github.com/bootd/bootd/internal/services/sntp"
@@ -37,13 +38,17 @@ func (s *server) machineServices(now state) (all []service) {
 	return all
 }
 
-// onPort names a service for its port, and adds the cure to a failure to open that.
+// onPort names a service for its port, and for the cluster that it may be named for
+// already. It adds the cure to a failure to open the port.
 //
 // A spare port that is taken is no problem and is not tried again, or bootd would
 // take it while the site's own server restarts.
 func onPort(port config.Port, svc service) service {
 	name := fmt.Sprintf("%s port %d", port.Service, port.Address.Port())
-	return service{name, key(svc.key, port.Address, port.Spare), func() (*instance, error) {
+	if svc.name != "" {
+		name += " of " + svc.name
+	}
+	return service{name: name, key: key(svc.key, port.Address, port.Spare), separable: svc.separable, open: func() (*instance, error) {
 		in, err := svc.open()
 		switch {
 		case err == nil:
@@ -70,7 +75,7 @@ func (s *server) address(port config.Port) netip.AddrPort {
 // and when another program has the dashboard's port.
 func (s *server) ownServices(now state) []service {
 	cfg := now.cfg
-	all := []service{{"the admin socket", "", listener(func() (net.Listener, error) { return admin.Listen(s.Dir) }, s.api.ServeSocket)}}
+	all := []service{{name: "the admin socket", open: listener(func() (net.Listener, error) { return admin.Listen(s.Dir) }, s.api.ServeSocket)}}
 	if cfg.Admin.IsValid() {
 		// bootd's own address is in the dashboard's URL or certificate only in these cases.
 		var address netip.Addr
@@ -78,12 +83,12 @@ func (s *server) ownServices(now state) []service {
 			address = cfg.Address
 		}
 		all = append(all,
-			service{"the admin token", "", func() (*instance, error) { return loop(idle), s.access.SaveToken() }},
-			service{"the admin address", key(address), listener(func() (net.Listener, error) { return s.api.ListenTCP(*s.access) }, s.api.ServeTCP)})
+			service{name: "the admin token", open: func() (*instance, error) { return loop(idle), s.access.SaveToken() }},
+			service{name: "the admin address", key: key(address), open: listener(func() (net.Listener, error) { return s.api.ListenTCP(*s.access) }, s.api.ServeTCP)})
 	}
 	if d := cfg.Discovery; d.Image != config.ImageKickstart {
 		build := func(ctx context.Context) { s.answers.Builtin.Run(ctx, d) }
-		all = append(all, service{"the built-in image", key(d.Kernel, d.Modules), func() (*instance, error) { return loop(build), nil }})
+		all = append(all, service{name: "the built-in image", key: key(d.Kernel, d.Modules), open: func() (*instance, error) { return loop(build), nil }})
 	}
 	return all
 }
@@ -118,7 +123,7 @@ func (s *server) prober(now state) service {
 		}
 		return sockets, nil
 	}
-	return service{"the prober", key(own, now.generation, iface.HardwareAddr), listener(open, func(ctx context.Context, sockets *probe.Addresses) error {
+	return service{name: "the prober", key: key(own, now.generation, iface.HardwareAddr), open: listener(open, func(ctx context.Context, sockets *probe.Addresses) error {
 		return s.answers.IPAM.Probe(ctx, sockets, iface, s.markProbed)
 	})}
 }
@@ -140,7 +145,11 @@ func (s *server) http(_ state, port config.Port) service {
 
 func (s *server) dns(now state, port config.Port) service {
 	cfg := now.cfg
-	return service{key: key(cfg.Cluster.Domain(), cfg.Network.Forwarders, cfg.Networks()), open: func() (*instance, error) {
+	var zones []string
+	for _, k := range cfg.Clusters() {
+		zones = append(zones, k.Domain())
+	}
+	return service{key: key(zones, cfg.Network.Forwarders, cfg.Networks()), open: func() (*instance, error) {
 		udp, err := listenUDP(s.address(port))()
 		if err != nil {
 			return nil, err
@@ -151,7 +160,7 @@ func (s *server) dns(now state, port config.Port) service {
 		}
 		return &instance{sockets: []io.Closer{udp, tcp}, serve: func(ctx context.Context) error {
 			server := &dns.Server{
-				Records: answer.Names{Answers: s.answers}, Zone: cfg.Cluster.Domain(), Upstreams: dns.Upstreams(cfg.Network.Forwarders, cfg.Address),
+				Records: answer.Names{Answers: s.answers}, Zones: zones, Upstreams: dns.Upstreams(cfg.Network.Forwarders, cfg.Address),
 				Allowed: append(cfg.Networks(), netip.MustParsePrefix("127.0.0.0/8")), Log: s.Log,
 			}
 			return server.Serve(ctx, udp, tcp)
@@ -163,9 +172,16 @@ func (s *server) ntp(_ state, port config.Port) service {
 	return service{open: listener(listenUDP(s.address(port)), func(ctx context.Context, conn *net.UDPConn) error { return sntp.Serve(ctx, conn, s.Now) })}
 }
 
-func (s *server) balancer(_ state, port config.Port) service {
-	return service{open: listener(listenTCP(s.address(port)), func(ctx context.Context, l net.Listener) error {
-		pool := s.answers.Pool(port.Address.Port(), func() bool { yes, _ := s.api.Cluster.MastersSchedulable(); return yes })
+func (s *server) balancer(now state, port config.Port) service {
+	k := now.cfg.ClusterAt(port.Address.Addr())
+	var name string
+	if k.Listed() {
+		name = k.Name
+	}
+	return service{name: name, separable: now.cfg.Several(), open: listener(listenTCP(s.address(port)), func(ctx context.Context, l net.Listener) error {
+		pool := s.answers.Pool(k.Dir(), port.Address.Port(), func() bool {
+			return s.api.Watchers.MastersSchedulable(fleet.Part{Fleet: s.api.Fleet, Dir: k.Dir()}.Site())
+		})
 		pool.Source = port.Address.Addr()
 		return pool.Serve(ctx, l)
 	})}

@@ -95,7 +95,13 @@ func (a Appliance) poll(last state, files *site.Snapshot) state {
 }
 
 func platformConflict(files *site.Snapshot, settings *config.Config) error {
-	return files.Cluster.Platform.Conflict(settings.Cluster)
+	var conflict error
+	for _, k := range settings.Clusters() {
+		if view := files.InDir(k.Dir()); view != nil {
+			conflict = cmp.Or(conflict, view.Cluster.Platform.Conflict(k))
+		}
+	}
+	return conflict
 }
 
 // use puts settings in force on a link, unless they do not suit it.

@@ -18,6 +18,8 @@ type service struct {
 	// key has all that the service depends on and that can change. A new key restarts it.
 	key  string
 	open opener
+	// separable is true if only one cluster among several needs it, so bootd starts without it.
+	separable bool
 }
 
 func key(parts ...any) string { return fmt.Sprintln(parts...) }

@@ -108,7 +108,7 @@ func (s Source) load(e entry) ([]byte, error) {
 func primaryFiles(entries []entry) []entry {
 	return slices.DeleteFunc(slices.Clone(entries), func(e entry) bool {
 		top, _, _ := strings.Cut(e.name, "/")
-		return !slices.Contains([]string{"bootd.yaml", "profiles", "cluster"}, top)
+		return !slices.Contains([]string{"bootd.yaml", "profiles", "cluster", "clusters"}, top)
 	})
 }
 

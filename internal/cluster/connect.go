@@ -17,8 +17,10 @@ const dialTimeout = 2 * time.Second
 
 // newClient makes no request. Its errors are worded for the operator.
 func (c *controller) newClient(kubeconfig []byte) (*kube.Client, error) {
+	dir := c.config.Cluster.Dir()
+	file := dir + "/auth/kubeconfig"
 	if kubeconfig == nil {
-		return nil, errors.New("cluster/auth/kubeconfig is missing: run `bootd cluster prepare`, or `openshift-install create ignition-configs --dir cluster` in the site directory")
+		return nil, fmt.Errorf("%s is missing: run %s, or `openshift-install create ignition-configs --dir %s` in the site directory", file, c.config.Command("prepare"), dir)
 	}
 	dial, directHost := c.dialWithFallback, ""
 	if c.config.Cluster != nil {
@@ -26,10 +28,10 @@ func (c *controller) newClient(kubeconfig []byte) (*kube.Client, error) {
 	}
 	client, err := kube.New(kubeconfig, dial, directHost)
 	if errors.Is(err, kube.ErrKubeconfig) {
-		return nil, fmt.Errorf("cluster/auth/kubeconfig is %w: copy it again from openshift-install's directory", err)
+		return nil, fmt.Errorf("%s is %w: copy it again from openshift-install's directory", file, err)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cluster/auth/kubeconfig: %w", err)
+		return nil, fmt.Errorf("%s: %w", file, err)
 	}
 	return client, nil
 }

@@ -55,7 +55,7 @@ func TestTheSitesOwnServicesAreCheckedUntilBootstrapIsComplete(t *testing.T) {
 	must(t, err)
 	tcp := listen(t)
 	stopDNS := background(t, func(ctx context.Context) error {
-		return (&dns.Server{Records: &records, Zone: "okd.bootd.invalid"}).Serve(ctx, udp, tcp)
+		return (&dns.Server{Records: &records, Zones: []string{"okd.bootd.invalid"}}).Serve(ctx, udp, tcp)
 	})
 
 	cfg := &config.Config{Cluster: clusterSettings()}

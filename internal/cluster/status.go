@@ -32,6 +32,10 @@ const (
 
 // Status is how far a cluster has come.
 type Status struct {
+	// Name is that in the settings, if they have one.
+	Name string `json:"name,omitempty"`
+	// Dir is where its files are, from the site directory.
+	Dir                  string       `json:"dir"`
 	ClusterID            string       `json:"cluster_id"`
 	Phase                PhaseName    `json:"phase"`
 	BootstrapComplete    bool         `json:"bootstrap_complete"`
@@ -74,7 +78,7 @@ type Member struct {
 func (w *Watcher) Status() Status {
 	c := w.current()
 	m, _ := c.membership()
-	status := Status{ClusterID: c.files.ID, Hosts: []Member{}, PendingCSRs: *c.pendingCSRs.Load()}
+	status := Status{Name: c.config.ClusterName(), Dir: c.config.Cluster.Dir(), ClusterID: c.files.ID, Hosts: []Member{}, PendingCSRs: *c.pendingCSRs.Load()}
 	for _, v := range m.hosts {
 		status.Hosts = append(status.Hosts, m.member(v, status.PendingCSRs))
 	}

@@ -31,8 +31,8 @@ type Fleet interface {
 	HostsWithRoles() []fleet.View
 }
 
-// Watcher runs a controller for the cluster whose files are in the site
-// directory, and replaces it when they or the settings change.
+// Watcher runs a controller for one cluster, and replaces it when the
+// cluster's files or the settings change.
 type Watcher struct {
 	Fleet Fleet
 	// Registry is where it publishes what it finds.

@@ -27,8 +27,10 @@ func (c *Core) Problems() []site.Problem {
 		warn("state", "bootd has no runtime directory (%v), so open orders will wait to be confirmed after it restarts: "+
 			"set $RUNTIME_DIRECTORY to a directory on a tmpfs that only bootd's user can write", err)
 	}
-	if fault := c.Fleet.Cluster().ServicesFault(c.Fleet.Site().Config); fault.Code != "" {
-		warn(config.FileName, "%s: %s", fault.Code, fault)
+	for _, view := range c.Fleet.Site().Views() {
+		if fault := c.Fleet.Facts(view).ServicesFault(view.Config); fault.Code != "" {
+			warn(config.FileName, "%s: %s", fault.Code, fault)
+		}
 	}
 	var claimed []site.Problem
 	c.Fleet.Each(func(h *host.Host, _ *site.Profile) {

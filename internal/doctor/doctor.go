@@ -67,8 +67,9 @@ type exam struct {
 	core     *core.Core
 	// waiting are the hosts that bootd is still to install.
 	waiting []fleet.View
-	// balancer is nil unless the site's own was tried, and has no cause if it answered.
-	balancer *Finding
+	// balancers has each of the site's own that was tried, by its cluster's directory.
+	// One that answered has no cause.
+	balancers map[string]*Finding
 
 	report Report
 }
@@ -81,7 +82,7 @@ type step struct {
 
 // Examine runs every check whose prerequisites hold.
 func Examine(ctx context.Context, opts Options) (Report, error) {
-	e := &exam{Options: opts, pid: servingPID(opts.Dir)}
+	e := &exam{Options: opts, pid: servingPID(opts.Dir), balancers: map[string]*Finding{}}
 	asking, stop := context.WithTimeout(ctx, answerTimeout)
 	e.hosts, _ = client.Client{Dir: opts.Dir}.Hosts(asking) // it need not run
 	status, _ := client.Client{Dir: opts.Dir}.Status(asking)
@@ -112,11 +113,11 @@ func Examine(ctx context.Context, opts Options) (Report, error) {
 		{"profiles", e.checkProfiles, []string{"files"}},
 		{"identity", e.checkIdentity, []string{"files"}},
 		{"discovery", e.checkDiscovery, []string{"files"}},
-		{"images", e.checkImages, []string{"files"}},
+		{"images", e.eachCluster(e.checkImages), []string{"files"}},
 		{"clock", e.checkClock, []string{"settings"}},
-		{"ignition", e.checkIgnition, []string{"files", "clock"}},
-		{"dns", e.checkDNS, []string{"address", "files"}},
-		{"balancer", e.checkBalancer, []string{"dns"}},
+		{"ignition", e.eachCluster(e.checkIgnition), []string{"files", "clock"}},
+		{"dns", e.eachCluster(e.checkDNS), []string{"address", "files"}},
+		{"balancer", e.eachCluster(e.checkBalancer), []string{"dns"}},
 		{"dhcp", e.checkDHCP, []string{"address"}},
 		{"pxe", e.checkPXE, []string{"address"}},
 	} {

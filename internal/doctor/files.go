@@ -31,6 +31,11 @@ var writtenDirs = []string{".", "state", "discovered", "profiles", "assets", "as
 
 // access gives the rights that serve needs to a name in the site, or 0.
 func access(name string, dir bool) uint32 {
+	// Each directory in clusters/ is like cluster/.
+	if listed, ok := strings.CutPrefix(name, config.ListDir+"/"); ok && (dir || strings.Contains(listed, "/")) {
+		_, inside, _ := strings.Cut(listed, "/")
+		name = filepath.Join(config.SectionDir, inside)
+	}
 	top, rest, _ := strings.Cut(name, "/")
 	base := filepath.Base(name)
 	switch {
@@ -38,7 +43,7 @@ func access(name string, dir bool) uint32 {
 		return unix.R_OK | unix.W_OK | unix.X_OK
 	case strings.HasPrefix(base, ".") || strings.HasSuffix(base, "~"):
 		return 0
-	case dir && (top == "profiles" || top == "assets" || name == "cluster" || name == "cluster/auth"):
+	case dir && (top == "profiles" || top == "assets" || name == config.ListDir || name == "cluster" || name == "cluster/auth"):
 		return unix.R_OK | unix.X_OK
 	case dir:
 		return 0

@@ -155,6 +155,10 @@ func UnusedBuilds(dir string, added assets.Catalog) (sentences []string) {
 	}
 	snap := site.Load(dir, cfg)
 	for _, arch := range []boot.Arch{boot.AMD64, boot.ARM64} {
+		if cfg.Several() {
+			sentences = append(sentences, unusedByAll(snap, added, arch)...)
+			continue
+		}
 		set, isNew := added.Pick(assets.SCOS, arch, "")
 		used, missing := snap.Image(arch)
 		if !isNew || slices.ContainsFunc(added, func(s assets.Set) bool { return s.Dir == used.Dir }) {

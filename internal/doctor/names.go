@@ -35,7 +35,7 @@ func (e *exam) checkDNS(ctx context.Context, c *Check) {
 			c.add(state, fault.Cause, fault.Cure)
 			return
 		}
-		e.balancer = &Finding{state, fault.Cause, fault.Cure}
+		e.balancers[e.snapshot.Dir()] = &Finding{state, fault.Cause, fault.Cure}
 	}
 	switch {
 	case serves:
@@ -81,6 +81,7 @@ func unreachable(ctx context.Context, servers []netip.AddrPort) (dead []netip.Ad
 }
 
 func (e *exam) checkBalancer(_ context.Context, c *Check) {
+	balancer := e.balancers[e.snapshot.Dir()]
 	switch k := e.cfg.Cluster; {
 	case k == nil:
 		c.describe("none is needed without a cluster section")
@@ -89,11 +90,11 @@ func (e *exam) checkBalancer(_ context.Context, c *Check) {
 	case !slices.ContainsFunc(k.Fronts(), func(f config.Front) bool { return !f.Own }):
 		c.describe("bootd is the balancer")
 	case e.bootstrapped():
-		c.skip("not checked, as bootstrap is complete: see `bootd cluster report`")
-	case e.balancer == nil:
+		c.skip("not checked, as bootstrap is complete: see " + e.cfg.Command("report"))
+	case balancer == nil:
 		c.follow("dns")
-	case e.balancer.Cause != "":
-		c.add(e.balancer.State, e.balancer.Cause, e.balancer.Cure)
+	case balancer.Cause != "":
+		c.add(balancer.State, balancer.Cause, balancer.Cure)
 	default:
 		c.describe("the site's own answers")
 	}

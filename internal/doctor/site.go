@@ -30,9 +30,11 @@ func (e *exam) loadSite() {
 	}
 }
 
-func (e *exam) bootstrapped() bool { return e.core.Fleet.Cluster().Bootstrapped }
+func (e *exam) bootstrapped() bool { return e.core.Fleet.Facts(e.snapshot).Bootstrapped }
 
-func inCluster(p site.Problem) bool { return strings.HasPrefix(p.File, "cluster/") }
+func inCluster(p site.Problem) bool {
+	return strings.HasPrefix(p.File, "cluster/") || strings.HasPrefix(p.File, "clusters/")
+}
 
 func (e *exam) checkProfiles(_ context.Context, c *Check) {
 	problems := slices.DeleteFunc(slices.Clone(e.snapshot.Problems), inCluster)
@@ -64,7 +66,7 @@ func (c *Check) addProblems(problems []site.Problem) {
 }
 
 func (e *exam) checkIgnition(_ context.Context, c *Check) {
-	const prepare = "run `bootd cluster prepare`, or `openshift-install create ignition-configs --dir cluster` in the site"
+	prepare, dir := e.snapshot.PrepareCure()+" in the site", e.snapshot.Dir()+"/"
 	c.addProblems(slices.DeleteFunc(slices.Clone(e.snapshot.Problems), func(p site.Problem) bool { return !inCluster(p) }))
 	if c.State == Failed {
 		return
@@ -81,23 +83,23 @@ func (e *exam) checkIgnition(_ context.Context, c *Check) {
 		}
 	}
 	if lacking != nil {
-		c.add(Failed, "cluster/ has no Ignition config for the role of "+some(lacking), prepare)
+		c.add(Failed, dir+" has no Ignition config for the role of "+some(lacking), prepare)
 	} else if len(cluster.Ignition) == 0 {
-		c.add(Next, "there is nothing in cluster/ yet; discovery works without it", "before the first install, "+prepare)
+		c.add(Next, "there is nothing in "+dir+" yet; discovery works without it", "before the first install, "+prepare)
 	}
 
-	const again = "run `bootd cluster reset`, and prepare the cluster again"
+	again := "run " + e.cfg.Command("reset") + ", and prepare the cluster again"
 	end := cluster.Expires.UTC().Format(time.DateTime + " MST")
 	switch left := cluster.Expires.Sub(e.Now()); {
 	case len(cluster.Ignition) == 0:
 	case e.bootstrapped():
 		c.describe("bootstrap is complete")
 	case cluster.Expires.IsZero():
-		c.describe("%d configs in cluster/", len(cluster.Ignition))
+		c.describe("%d configs in %s", len(cluster.Ignition), dir)
 	case left < 0:
-		c.add(expiry, "certificates in cluster/bootstrap.ign expired at "+end, again)
+		c.add(expiry, "certificates in "+dir+"bootstrap.ign expired at "+end, again)
 	case left < bootstrapTime:
-		c.add(Warning, "certificates in cluster/bootstrap.ign expire at "+end, "unless bootstrap is under way, "+again)
+		c.add(Warning, "certificates in "+dir+"bootstrap.ign expire at "+end, "unless bootstrap is under way, "+again)
 	default:
 		c.describe("good until %s", end)
 	}

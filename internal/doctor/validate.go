@@ -30,11 +30,11 @@ type Profile struct {
 }
 
 // Validate checks a site's files alone, so its result is the same on any box. Only
-// the addresses of platform baremetal are also compared with the interface.
+// the addresses of platform baremetal, or of several clusters, are also compared with the interface.
 func Validate(dir string) Validation {
 	v := Validation{Profiles: []Profile{}, Problems: []site.Problem{}, Warnings: []site.Problem{}}
 	cfg, err := config.Load(dir)
-	if err == nil && cfg.Cluster.IsBareMetal() {
+	if err == nil && (cfg.Several() || cfg.Cluster.IsBareMetal()) {
 		err = resolveIfHere(cfg)
 	}
 	if err != nil {

@@ -117,26 +117,28 @@ func New(opts Options) *Fleet {
 	return f
 }
 
-// inputs are the published values that one request is answered from.
+// inputs are the published values that one request is answered from. Among several
+// clusters, they have the facts of one only once they are narrowed to it.
 type inputs struct {
 	site    *site.Snapshot
 	cluster ClusterFacts
 }
 
 func (f *Fleet) inputs() inputs {
-	in := inputs{site: f.opts.Site()}
-	in.cluster = f.opts.Cluster(in.site.Cluster)
-	if in.cluster.Bootstrapped {
-		in.site = in.site.AfterBootstrap()
+	snap := f.opts.Site()
+	for i, view := range snap.Views() {
+		if f.opts.Cluster(view.Cluster).Bootstrapped {
+			snap = snap.Views()[i].AfterBootstrap()
+		}
 	}
-	return in
+	if snap.Config.Several() {
+		return inputs{site: snap}
+	}
+	return f.inputsOf(snap)
 }
 
 // Site gives the snapshot that is in force.
 func (f *Fleet) Site() *site.Snapshot { return f.inputs().site }
-
-// Cluster gives the facts of the site's cluster.
-func (f *Fleet) Cluster() ClusterFacts { return f.inputs().cluster }
 
 // GoAheads counts the go-aheads since bootd started.
 func (f *Fleet) GoAheads() uint64 { return f.goAheads.Load() }

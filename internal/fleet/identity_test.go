@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/ipam"
 	"github.com/bootd/bootd/internal/store"
 	"github.com/bootd/bootd/inventory"
 	"github.com/bootd/bootd/lab/coretest"
@@ -37,7 +38,9 @@ func leases(s *coretest.Site, m *coretest.Machine, address, hostname string) {
 	}
 }
 
-func workers(s *coretest.Site) []netip.Addr { return s.IPAM.Directory().Members("", boot.RoleWorker) }
+func workers(s *coretest.Site) []netip.Addr {
+	return s.IPAM.Directory().Members(boot.RoleWorker, func(ipam.Membership) bool { return true })
+}
 
 func TestACopyOfADiskGetsNeitherItsNameNorItsAddress(t *testing.T) {
 	s, m := withW1(t)

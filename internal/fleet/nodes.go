@@ -13,7 +13,7 @@ import (
 	"github.com/bootd/bootd/internal/timeline"
 )
 
-// IsNode reports whether the host has a profile with a role in the site's cluster.
+// IsNode reports whether the host has a profile with a role in one of the site's clusters.
 // Another cluster's install counts once it has an order to become one of this.
 func (v View) IsNode() bool {
 	return v.Profile != nil && v.Profile.Role.Installs() && (!v.Foreign || v.Host.Ordered())
@@ -43,9 +43,9 @@ func (f *Fleet) NodeAddresses(v View) []netip.Addr {
 
 func (v View) leasesAreOurs() bool { return v.Site.Config.DHCP.Mode == config.ModeServer }
 
-// AdmitNode reports whether an address may reach the cluster's machine config
-// server. A refusal goes on the timeline of the host at that address, if there is one.
-func (f *Fleet) AdmitNode(address netip.Addr) bool {
+// AdmitNode reports whether an address may reach the machine config server of the cluster in
+// dir. A refusal goes on the timeline of the host at that address, if there is one.
+func (f *Fleet) AdmitNode(dir string, address netip.Addr) bool {
 	var refusal string
 	var refused boot.MAC
 	for _, mac := range f.possiblyAt(address) {
@@ -53,7 +53,7 @@ func (f *Fleet) AdmitNode(address netip.Addr) bool {
 		if err != nil {
 			continue
 		}
-		err = f.checkNode(v, address)
+		err = f.checkNode(dir, v, address)
 		if err == nil {
 			return true
 		}
@@ -82,8 +82,8 @@ func (f *Fleet) possiblyAt(address netip.Addr) (macs []boot.MAC) {
 }
 
 // checkNode says why an address is not that of a node's machine, or gives nil.
-func (f *Fleet) checkNode(v View, address netip.Addr) error {
-	if !v.IsNode() {
+func (f *Fleet) checkNode(dir string, v View, address netip.Addr) error {
+	if !v.IsNode() || !v.In(dir) {
 		return Refuse("this host has no profile with a role in this cluster: see `bootd show %s`", v.MAC())
 	}
 	client, err := f.tie(v, address)

@@ -13,15 +13,15 @@ import (
 // waiting gives what a host's turn in the cluster waits for.
 func (f *Fleet) waiting(in inputs, p *site.Profile) []condition.Condition {
 	switch {
-	case in.site.Config.Cluster == nil:
+	case in.site.Config.Cluster == nil, in.site.Of(p.Cluster) == nil:
 		return nil
 	case in.cluster.Bootstrapped && p.Role == boot.RoleBootstrap:
 		return []condition.Condition{condition.New(condition.BootstrapComplete, "bootstrap is complete, so the cluster needs no bootstrap host",
-			"give it another role, or start over with `bootd cluster reset`")}
+			"give it another role, or start over with "+in.site.Config.Command("reset"))}
 	case in.cluster.Bootstrapped:
 		return nil
 	case p.Role == boot.RoleWorker:
-		return []condition.Condition{condition.New(condition.WaitingForBootstrap, "workers wait until bootstrap is complete", "see `bootd cluster status`")}
+		return []condition.Condition{condition.New(condition.WaitingForBootstrap, "workers wait until bootstrap is complete", "see "+in.site.Config.Command("status"))}
 	}
 	return f.waitingForPeers(in, p)
 }

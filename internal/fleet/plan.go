@@ -46,8 +46,9 @@ func (f *Fleet) Preview(snap *site.Snapshot, p *site.Profile, v View) (plan host
 	if h.ID == "" {
 		h = host.New(v.MAC())
 	}
-	w := host.World{Now: f.opts.Now(), ClusterID: snap.Cluster.ID}
+	w := host.World{Now: f.opts.Now(), ClusterID: snap.Cluster.ID, Clusters: snap.ClusterNames()}
 	if p != nil {
+		w.ClusterID = snap.For(p).Cluster.ID
 		merged, err := p.Merged()
 		w.Profile, w.Storage, w.Holds = &p.Profile, merged.Storage, p.Holds
 		if err != nil {

@@ -104,7 +104,7 @@ func (f *Fleet) dueForReview() (due []boot.MAC) {
 	defer f.mu.RUnlock()
 	for id, r := range f.hosts {
 		h := &r.host
-		ready := h.Installed != nil && in.cluster.Ready[h.Installed.Hostname]
+		ready := h.Installed != nil && f.isReady(in, r, h.Installed.Hostname)
 		if ready && !f.opts.Timelines.Of(id).Joined() && f.view(in, r).State == boot.StateJoined {
 			f.opts.Timelines.Add(id, timeline.KindJoined, "joined the cluster as a Ready node")
 		}

@@ -48,8 +48,11 @@ type View struct {
 	Download timeline.Download
 	// StoreDown is true while nothing can be stored, and Plan is then Ignore.
 	StoreDown bool
-	// Site is the snapshot that all of this was derived from.
+	// Site is the snapshot that all of this was derived from, in the view of the
+	// cluster that its next install is for.
 	Site *site.Snapshot
+	// Home is the view of the cluster that it is counted in, or nil.
+	Home *site.Snapshot
 
 	record *record
 }
@@ -64,14 +67,17 @@ func (v View) MAC() boot.MAC {
 
 // view needs f.mu.
 func (f *Fleet) view(in inputs, r *record) View {
+	in = f.toward(in, r)
 	w, cfg := f.world(in, r), in.site.Config
 	v := View{
 		Host: r.host, Status: host.Describe(r.host, w), MACs: f.macsOf(in, r), Timeline: f.opts.Timelines.Of(r.id()),
 		Ticket: r.host.NextTicket(w), Arch: in.archOf(r), Booted: w.Booted, SecureBoot: cfg.SecureBoot, Loaders: cfg.Loaders,
-		Profile: in.profileOf(r), Site: in.site, record: r,
+		Profile: in.profileOf(r), Site: in.site, Home: in.home(r), record: r,
 	}
+	// A host that is to move is still a member where it is.
+	v.Foreign = v.Foreign && r.host.Leaves(w) == ""
 	v.takeAwayWhatIsDenied()
-	if v.State == boot.StateInstalled && v.Role.Installs() && !v.Foreign && in.cluster.Ready[v.Hostname] {
+	if v.State == boot.StateInstalled && v.Role.Installs() && !v.Foreign && f.isReady(in, r, v.Hostname) {
 		v.State = boot.StateJoined
 	}
 	v.Leased, v.LastAddress = f.opts.IPAM.Whereabouts(v.MACs)

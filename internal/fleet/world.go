@@ -15,6 +15,7 @@ import (
 
 // world gathers what a host's lifecycle depends on. It needs f.mu.
 func (f *Fleet) world(in inputs, r *record) host.World {
+	in = f.toward(in, r)
 	w := f.ownWorld(in, r)
 	if p := in.profileOf(r); p != nil && p.Role.Installs() && mayInstall(r.host) {
 		w.Waiting = f.waiting(in, p)
@@ -26,7 +27,9 @@ func mayInstall(h host.Host) bool { return h.Installed == nil || h.Ordered() }
 
 // ownWorld leaves out the host's turn in the cluster.
 func (f *Fleet) ownWorld(in inputs, r *record) host.World {
+	in = f.toward(in, r)
 	w := host.World{Now: f.opts.Now(), ClusterID: in.site.Cluster.ID, WarnOnly: in.site.Config.Install.WarnOnly, Booted: cmp.Or(r.booted, r.id())}
+	w.Clusters = in.site.ClusterNames()
 	p := in.profileOf(r)
 	// A lease is of no use to a host that is installed onto another VLAN.
 	if leased, _ := f.opts.IPAM.Whereabouts(f.macsOf(in, r)); len(leased) > 0 && (p == nil || !in.site.OnAnotherVLAN(p)) {
@@ -36,6 +39,10 @@ func (f *Fleet) ownWorld(in inputs, r *record) host.World {
 		return w
 	}
 	w.Profile, w.Hash, w.Changed, w.Reuse = &p.Profile, host.Hash(p.Hash[:]), p.Changed, p.Successor
+	w.Cluster = p.Cluster
+	if in.site.Config.IsView() {
+		w.Cluster = in.site.Config.ClusterName()
+	}
 	w.Holds = slices.Concat(p.Holds, in.twoProfiles(r, p))
 	if p.InstallsSCOS() && mayInstall(r.host) {
 		f.addInstall(&w, in, r, p)
@@ -45,6 +52,7 @@ func (f *Fleet) ownWorld(in inputs, r *record) host.World {
 
 // addInstall adds what only the host checks and the plan need.
 func (f *Fleet) addInstall(w *host.World, in inputs, r *record, p *site.Profile) {
+	in = f.toward(in, r)
 	cfg, arch := in.site.Config, in.archOf(r)
 	set, missing := in.site.Image(arch)
 	if missing != nil {

@@ -123,6 +123,9 @@ func (s *stepper) recognise(found []inventory.Stamp) {
 		return
 	}
 	own := slices.IndexFunc(found, func(st inventory.Stamp) bool { return st.ClusterID == s.w.ClusterID })
+	if own < 0 {
+		own = slices.IndexFunc(found, func(st inventory.Stamp) bool { return s.w.Clusters[st.ClusterID] != "" })
+	}
 	stamp := found[max(own, 0)]
 	id, fallback := stampedIdentity(stamp), s.w.fixedIdentity()
 	// Another cluster's names and addresses mean nothing on this network, and

@@ -184,6 +184,10 @@ type World struct {
 	// Leased is the address that the host holds from bootd, if any.
 	Leased    netip.Addr
 	ClusterID string
+	// Cluster is the name of that cluster, and Clusters has that of each prepared one
+	// by its ID. Both matter only in a site with several.
+	Cluster  string
+	Clusters map[string]string
 	// WarnOnly lets undersized hardware install.
 	WarnOnly bool
 }
@@ -270,12 +274,24 @@ func (w World) profileStable() bool { return w.Now.Sub(w.Changed).Abs() >= Profi
 
 // Foreign reports whether the host's install is another cluster's. The advice
 // for that is to wipe it, so it is false when the site has no cluster ID, and
-// when the install has none and the host has a profile here.
+// when the install has none and the host has a profile here. It is true for a
+// host that is to move between the site's clusters.
 func (h Host) Foreign(w World) bool {
+	if h.Leaves(w) != "" {
+		return true
+	}
 	if h.Installed == nil || h.Installed.Custom || w.ClusterID == "" {
 		return false
 	}
 	return h.Installed.ClusterID != w.ClusterID && (h.Installed.ClusterID != "" || w.Profile == nil)
+}
+
+// Leaves names the site's cluster that a host is installed in, unless that is its profile's.
+func (h Host) Leaves(w World) string {
+	if h.Installed == nil || h.Installed.Custom || h.Installed.ClusterID == w.ClusterID {
+		return ""
+	}
+	return w.Clusters[h.Installed.ClusterID]
 }
 
 // identity gives what the profile would make of the host.

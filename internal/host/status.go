@@ -148,7 +148,8 @@ func describeInstalled(h Host, w World) Status {
 			fmt.Sprintf("`bootd reinstall %[1]s` installs it again; if a disk was only missing, `bootd rediscover %[1]s` looks again", h.MACs[0]))
 		return status
 	}
-	if status.Foreign {
+	leaves := h.Leaves(w)
+	if status.Foreign && leaves == "" {
 		status.add(condition.OtherCluster, fmt.Sprintf("installed for another cluster (%q), so it is no member of this one", h.Installed.ClusterID),
 			fmt.Sprintf("`bootd reinstall %s` wipes it", h.MACs[0]))
 		return status
@@ -165,6 +166,9 @@ func describeInstalled(h Host, w World) Status {
 		if kept != wanted {
 			status.Drift = append(status.Drift, fmt.Sprintf("%s is %q, the profile says %q", key, kept, wanted))
 		}
+	}
+	if leaves != "" {
+		differs("cluster", leaves, w.Cluster)
 	}
 	differs("role", string(status.Role), string(w.Profile.Role))
 	differs("hostname", status.Hostname, w.Profile.Hostname)

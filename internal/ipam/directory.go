@@ -12,17 +12,26 @@ import (
 type Directory struct {
 	Addresses map[string]netip.Addr
 	Names     map[netip.Addr]string
+	// Memberships has that of each hostname's machine.
+	Memberships map[string]Membership
 	// hostnames has the name of each MAC's machine: its install's, else its profile's.
 	hostnames map[boot.MAC]string
 	// members has the sorted addresses of the machines with a role in a cluster.
-	members map[membership][]netip.Addr
+	members map[group][]netip.Addr
 }
 
-type membership struct {
+// Membership is what tells a machine's cluster.
+type Membership struct {
+	// ID is the one in the stamp. It is empty for a machine that is yet to be
+	// installed, and for a stamp without one.
+	ID string
+	// Name is the cluster that its profile names, or "".
+	Name string
+}
+
+type group struct {
 	role boot.Role
-	// cluster is the ID in the stamp. It is empty for a machine that is yet to be
-	// installed, and for a stamp without one on a machine that has a profile.
-	cluster string
+	Membership
 }
 
 // Hostname gives the name that the machine with these MACs owns, or "".
@@ -33,11 +42,11 @@ func (d *Directory) Hostname(macs []boot.MAC) (name string) {
 	return name
 }
 
-// Members gives the sorted addresses of a cluster's machines of one role,
-// installed or not. A cluster without an ID gets those of every cluster.
-func (d *Directory) Members(clusterID string, role boot.Role) (addresses []netip.Addr) {
-	for group, members := range d.members {
-		if group.role == role && (clusterID == "" || group.cluster == "" || group.cluster == clusterID) {
+// Members gives the sorted addresses of the machines of one role, installed or not,
+// that belongs accepts.
+func (d *Directory) Members(role boot.Role, belongs func(Membership) bool) (addresses []netip.Addr) {
+	for g, members := range d.members {
+		if g.role == role && belongs(g.Membership) {
 			addresses = append(addresses, members...)
 		}
 	}
@@ -53,7 +62,8 @@ func (m *IPAM) Directory() *Directory {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	d := &Directory{Addresses: map[string]netip.Addr{}, Names: map[netip.Addr]string{}, hostnames: map[boot.MAC]string{}, members: map[membership][]netip.Addr{}}
+	d := &Directory{Addresses: map[string]netip.Addr{}, Names: map[netip.Addr]string{},
+		Memberships: map[string]Membership{}, hostnames: map[boot.MAC]string{}, members: map[group][]netip.Addr{}}
 	for _, a := range m.installed.byName {
 		m.list(d, a, a.Cluster != "" || m.reserved.of(a.MACs) != nil)
 	}
@@ -68,7 +78,11 @@ func (m *IPAM) Directory() *Directory {
 
 // list adds an allocation that has a name, at its own address or else at its lease.
 func (m *IPAM) list(d *Directory, a *Allocation, member bool) {
-	d.hostnames[a.MACs[0]] = a.Hostname
+	membership := Membership{ID: a.Cluster}
+	if reserved := m.reserved.of(a.MACs); reserved != nil {
+		membership.Name = reserved.ClusterName
+	}
+	d.hostnames[a.MACs[0]], d.Memberships[a.Hostname] = a.Hostname, membership
 	address := a.IP
 	if leased := m.leasedTo(a.MACs); !address.IsValid() && len(leased) > 0 {
 		address = leased[0]
@@ -79,7 +93,7 @@ func (m *IPAM) list(d *Directory, a *Allocation, member bool) {
 	d.Addresses[a.Hostname] = address
 	d.Names[address] = cmp.Or(d.Names[address], a.Hostname)
 	if member && a.Role.Installs() {
-		group := membership{a.Role, a.Cluster}
-		d.members[group] = append(d.members[group], address)
+		g := group{a.Role, membership}
+		d.members[g] = append(d.members[g], address)
 	}
 }

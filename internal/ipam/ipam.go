@@ -51,6 +51,8 @@ type Allocation struct {
 	// Cluster is the ID of the cluster that an install is for.
 	Cluster string `json:"cluster,omitempty"`
 
+	// ClusterName is the cluster that a reserving profile names, if it does.
+	ClusterName string `json:"cluster_name,omitempty"`
 	// Profile is the name of the reserving file, without its ending.
 	Profile string `json:"profile,omitempty"`
 	// Pooled is true if a group's pool gives the profile a value. Number is then
@@ -71,7 +73,7 @@ func (a *Allocation) isOf(macs []boot.MAC) bool {
 // equal is called for every profile at each edit, for which reflection is too slow.
 func (a *Allocation) equal(b *Allocation) bool {
 	return a.State == b.State && slices.Equal(a.MACs, b.MACs) && a.Hostname == b.Hostname && a.IP == b.IP && a.Role == b.Role &&
-		a.Cluster == b.Cluster && a.Profile == b.Profile && a.Pooled == b.Pooled && a.Number == b.Number && a.NextMAC == b.NextMAC && a.Left.Equal(b.Left)
+		a.Cluster == b.Cluster && a.ClusterName == b.ClusterName && a.Profile == b.Profile && a.Pooled == b.Pooled && a.Number == b.Number && a.NextMAC == b.NextMAC && a.Left.Equal(b.Left)
 }
 
 func (a *Allocation) isEmpty() bool { return a.Hostname == "" && !a.IP.IsValid() }
@@ -115,6 +117,14 @@ func (x index) of(macs []boot.MAC) *Allocation {
 		}
 	}
 	return nil
+}
+
+// named gives the allocation with the first of these hostnames that has one, or nil.
+func (x index) named(hostnames []string) (a *Allocation) {
+	for _, name := range hostnames {
+		a = cmp.Or(a, x.byName[name])
+	}
+	return a
 }
 
 // Options are the surroundings of an IPAM.
@@ -258,8 +268,8 @@ func (m *IPAM) Owner(ip netip.Addr) (boot.MAC, bool) {
 }
 
 func (m *IPAM) nameOwner(hostname string) *Allocation {
-	other := m.opts.Config().Respell(hostname)
-	return cmp.Or(m.installed.byName[hostname], m.installed.byName[other], m.reserved.byName[hostname], m.reserved.byName[other])
+	spellings := m.opts.Config().Spellings(hostname)
+	return cmp.Or(m.installed.named(spellings), m.reserved.named(spellings))
 }
 
 func (m *IPAM) addressOwner(ip netip.Addr) *Allocation {

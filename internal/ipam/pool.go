@@ -105,9 +105,9 @@ func (p *allocator) offer(a *applicant, name, address int) {
 }
 
 func (p *allocator) freeName(name string, macs []boot.MAC) bool {
-	other := p.cfg.Respell(name)
-	user := cmp.Or(p.installed.byName[name], p.installed.byName[other])
-	return !p.names[name] && !p.names[other] && (user == nil || user.isOf(macs))
+	spellings := p.cfg.Spellings(name)
+	user := p.installed.named(spellings)
+	return !slices.ContainsFunc(spellings, func(name string) bool { return p.names[name] }) && (user == nil || user.isOf(macs))
 }
 
 func (p *allocator) freeAddress(ip netip.Addr, macs []boot.MAC) bool {

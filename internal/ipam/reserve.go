@@ -21,6 +21,8 @@ type Request struct {
 	Profile string
 	MACs    []boot.MAC
 	Role    boot.Role
+	// Cluster is the name that it gives, or "".
+	Cluster string
 	// Hostname and IP are its own. Pool gives it what Needs has, in their place.
 	Hostname    string
 	IP          netip.Addr
@@ -174,7 +176,7 @@ func (m *IPAM) plan(requests Requests, down error) (answers []Reservation, ended
 		}
 	}
 	cfg := m.opts.Config()
-	shortName := func(a *Allocation) string { return min(a.Hostname, cfg.Respell(a.Hostname)) }
+	shortName := func(a *Allocation) string { return cfg.ShortName(a.Hostname) }
 	for i, rival := range rivals(applicants, shortName) {
 		answers[i].NameRival, applicants[i].gets.Hostname = rival, ""
 	}
@@ -198,7 +200,7 @@ func (m *IPAM) plan(requests Requests, down error) (answers []Reservation, ended
 // from what it had of its pool.
 func (a *applicant) keepWhatFits() {
 	a.gets = Allocation{
-		State: Reserved, MACs: a.MACs, Role: a.Role, Profile: a.Profile, Pooled: a.Needs != profiles.Pool{},
+		State: Reserved, MACs: a.MACs, Role: a.Role, ClusterName: a.Cluster, Profile: a.Profile, Pooled: a.Needs != profiles.Pool{},
 		Hostname: a.Hostname, IP: a.IP,
 	}
 	if !slices.Contains(a.MACs, a.had.NextMAC) {

@@ -15,6 +15,7 @@ import (
 	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/internal/ipam"
 	"github.com/bootd/bootd/internal/site"
+	"github.com/bootd/bootd/internal/site/config"
 	"github.com/bootd/bootd/profiles"
 )
 
@@ -85,6 +86,9 @@ func (r *Runner) edit(name string, change profiles.Change) (edit, error) {
 	if change == (profiles.Change{}) && v.Profile == nil {
 		return edit{}, InvalidError{errors.New(`there is nothing to write: give a role or a group, as in {"role":"worker"}`)}
 	}
+	if _, err := r.opts.Fleet.Site().Config.Find(change.Cluster); err != nil && change.Cluster != "" {
+		return edit{}, InvalidError{err}
+	}
 	file, existing, err := r.profileFile(v)
 	if err != nil {
 		return edit{}, err
@@ -103,11 +107,12 @@ func (r *Runner) edit(name string, change profiles.Change) (edit, error) {
 // needsItsLease reports whether a host would be a node of platform baremetal with no
 // address but a lease from bootd, which then becomes its static one.
 func (r *Runner) needsItsLease(e edit) bool {
-	if !e.host.Site.Config.Cluster.IsBareMetal() || len(e.host.Leased) == 0 {
+	if len(e.host.Leased) == 0 || !slices.ContainsFunc(e.host.Site.Config.Clusters(), (*config.Cluster).IsBareMetal) {
 		return false
 	}
-	p := r.opts.Files().Preview(e.file, e.content).ByMAC[e.host.MAC()]
-	return p != nil && p.Role.Installs() && !p.IP.IsValid()
+	snap := r.opts.Files().Preview(e.file, e.content)
+	p := snap.ByMAC[e.host.MAC()]
+	return p != nil && p.Role.Installs() && !p.IP.IsValid() && snap.For(p).Config.Cluster.IsBareMetal()
 }
 
 // checkIdentity refuses a hostname or an address that is another's. A lease does not

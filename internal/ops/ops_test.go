@@ -113,7 +113,7 @@ func TestAResetGoesOnAfterACrash(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s, m := withWorker(t)
 			failFrom(s, stored)
-			if _, err := s.Ops.Reset(t.Context(), agree); !errors.Is(err, memstore.ErrFull) || m.View().Host.Order != nil {
+			if _, err := s.Ops.Reset(t.Context(), "", agree); !errors.Is(err, memstore.ErrFull) || m.View().Host.Order != nil {
 				t.Fatalf("got %v, and the order %+v", err, m.View().Host.Order)
 			}
 			s.Crash()
@@ -131,7 +131,7 @@ func TestAResetFromAnOldCopyOfTheStoreGivesUpNoDisk(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s, m := withWorker(t)
 			failFrom(s, 1)
-			plan, err := s.Ops.Reset(t.Context(), agree)
+			plan, err := s.Ops.Reset(t.Context(), "", agree)
 			if !errors.Is(err, memstore.ErrFull) {
 				t.Fatal(err)
 			}

@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -13,15 +14,18 @@ import (
 	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/internal/site"
+	"github.com/bootd/bootd/internal/site/config"
 	"github.com/bootd/bootd/internal/store"
 )
 
-const clusterDir, archiveDir = "cluster", "cluster-archive"
+const archiveDir = "cluster-archive"
 
 // reset archives a cluster's files, and orders its hosts reinstalled.
 type reset struct {
 	// Cluster is the cluster's key.
 	Cluster string `json:"cluster"`
+	// Dir is where its files are, or "" for cluster/.
+	Dir string `json:"dir,omitempty"`
 	// Archive is where its files go, from the site directory.
 	Archive string                 `json:"archive"`
 	Plans   map[boot.MAC]host.Plan `json:"plans"`
@@ -32,20 +36,27 @@ type ResetPlan struct {
 	// Cluster names the cluster, so that a confirmation cannot reach the next.
 	Cluster string
 	Plans   []Plan
+	// settings are nil in a site that names no cluster.
+	settings *config.Cluster
 	// Archive is set once the reset is done.
 	Archive string
 }
 
-// PlanReset tells what a reset would do.
-func (r *Runner) PlanReset() (ResetPlan, error) {
-	cluster := r.opts.Files().Refresh().Cluster
-	if entries, _ := os.ReadDir(r.path(clusterDir)); len(entries) == 0 {
-		return ResetPlan{}, fleet.Refuse("cluster/ is empty, so there is nothing to reset: run `bootd cluster prepare`; `bootd reinstall` orders single hosts")
+// PlanReset tells what a reset of the cluster with a name would do. The name may be
+// left out while there is one. A host that is to move in or out is left as it is.
+func (r *Runner) PlanReset(name string) (ResetPlan, error) {
+	view, err := r.opts.Files().Refresh().Choose(name)
+	if err != nil {
+		return ResetPlan{}, InvalidError{err}
+	}
+	cluster := view.Cluster
+	if entries, _ := os.ReadDir(r.path(view.Dir())); len(entries) == 0 {
+		return ResetPlan{}, fleet.Refuse("%s/ is empty, so there is nothing to reset: run %s; `bootd reinstall` orders single hosts", view.Dir(), view.Config.Command("prepare"))
 	}
 	members := func(h *host.Host, p *site.Profile) bool {
-		return p != nil && p.InstallsSCOS() && belongs(h, cluster.ID)
+		return p != nil && p.InstallsSCOS() && view.Of(p.Cluster) == view && belongs(h, cluster.ID)
 	}
-	return ResetPlan{Cluster: cluster.Key(), Plans: r.plansWhere(members)}, nil
+	return ResetPlan{Cluster: cluster.Key(), Plans: r.plansWhere(members), settings: view.Config.Cluster}, nil
 }
 
 // belongs gives no benefit of the doubt, as the host is about to be wiped.
@@ -57,18 +68,18 @@ func belongs(h *host.Host, clusterID string) bool {
 }
 
 // Reset does what PlanReset tells now, if agreed says that the operator was shown that.
-func (r *Runner) Reset(ctx context.Context, agreed func(ResetPlan) bool) (ResetPlan, error) {
+func (r *Runner) Reset(ctx context.Context, name string, agreed func(ResetPlan) bool) (ResetPlan, error) {
 	r.editing.Lock()
 	defer r.editing.Unlock()
-	plan, err := r.PlanReset()
+	plan, err := r.PlanReset(name)
 	if err != nil {
 		return ResetPlan{}, err
 	}
 	if !agreed(plan) {
 		return ResetPlan{}, fleet.Refuse("the cluster, its hosts or their disks changed meanwhile, so nothing was done: run it again")
 	}
-	plan.Archive = filepath.Join(archiveDir, time.Now().UTC().Format("20060102-150405.000"))
-	work := &reset{Cluster: plan.Cluster, Archive: plan.Archive, Plans: map[boot.MAC]host.Plan{}}
+	plan.Archive = filepath.Join(plan.settings.Within(archiveDir), time.Now().UTC().Format("20060102-150405.000"))
+	work := &reset{Cluster: plan.Cluster, Dir: plan.settings.Dir(), Archive: plan.Archive, Plans: map[boot.MAC]host.Plan{}}
 	for _, p := range plan.Plans {
 		work.Plans[p.Host.MAC()] = p.Plan
 	}
@@ -79,9 +90,10 @@ func (r *Runner) Reset(ctx context.Context, agreed func(ResetPlan) bool) (ResetP
 // is reinstalled into the old cluster.
 func (r *Runner) resetSteps(op Operation) []step {
 	work := *op.Reset
+	work.Dir = cmp.Or(work.Dir, config.SectionDir)
 	outdated := op.Doubted || r.opts.Now().Sub(op.Started).Abs() >= host.OrderLifetime
 	return []step{
-		{name: "archive cluster/", do: func() error { return r.archive(work, outdated) }},
+		{name: "archive " + work.Dir + "/", do: func() error { return r.archive(work, outdated) }},
 		{name: "order the hosts", do: func() error { return r.checkArchived(work) }, record: func(tx *store.Tx) error {
 			for mac, plan := range work.Plans {
 				// A host that has gone or lost its role meanwhile gets no order.
@@ -93,9 +105,10 @@ func (r *Runner) resetSteps(op Operation) []step {
 }
 
 func (r *Runner) archive(work reset, outdated bool) error {
-	current, archive := r.path(clusterDir), r.path(work.Archive)
+	current, archive := r.path(work.Dir), r.path(work.Archive)
 	if _, err := os.Lstat(archive); err != nil {
-		if outdated || r.opts.Files().Refresh().Cluster.Key() != work.Cluster {
+		view := r.opts.Files().Refresh().InDir(work.Dir)
+		if outdated || view == nil || view.Cluster.Key() != work.Cluster {
 			return fleet.Refuse("nothing was done, as the request may be out of date: run `bootd cluster reset` again")
 		}
 		err = os.MkdirAll(filepath.Dir(archive), 0o700)
@@ -103,15 +116,16 @@ func (r *Runner) archive(work reset, outdated bool) error {
 			err = os.Rename(current, archive)
 		}
 		if err != nil {
-			return fleet.Refuse("cannot archive cluster/, so nothing was ordered: %v", err)
+			return fleet.Refuse("cannot archive %s/, so nothing was ordered: %v", work.Dir, err)
 		}
 	}
-	return errors.Join(os.MkdirAll(current, 0o755), atomicfile.SyncDir(filepath.Dir(archive)), atomicfile.SyncDir(r.opts.Dir))
+	return errors.Join(os.MkdirAll(current, 0o755), atomicfile.SyncDir(filepath.Dir(archive)), atomicfile.SyncDir(filepath.Dir(current)),
+		atomicfile.SyncDir(r.path(archiveDir)), atomicfile.SyncDir(r.opts.Dir))
 }
 
 func (r *Runner) checkArchived(work reset) error {
-	if now := r.opts.Files().Refresh().Cluster; len(now.Ignition) > 0 && now.Key() == work.Cluster {
-		return fleet.Refuse("cluster/ went to %s and has that cluster's files again, so nothing was ordered: use `bootd reinstall`", work.Archive)
+	if now := r.opts.Files().Refresh().InDir(work.Dir); now != nil && len(now.Cluster.Ignition) > 0 && now.Cluster.Key() == work.Cluster {
+		return fleet.Refuse("%s/ went to %s and has that cluster's files again, so nothing was ordered: use `bootd reinstall`", work.Dir, work.Archive)
 	}
 	return nil
 }

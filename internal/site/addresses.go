@@ -22,7 +22,7 @@ func (b *builder) reserveAll(hosts []*source) (changed []*candidate) {
 			h := b.layer(s, s.kept.settings)
 			candidates[i] = h
 			s.request = &ipam.Request{
-				Profile: s.stem(), MACs: h.MACs, Role: h.Role, Hostname: h.Hostname, IP: h.IP, Needs: h.pool, Pool: h.groupPool,
+				Profile: s.stem(), MACs: h.MACs, Role: h.Role, Cluster: h.Cluster, Hostname: h.Hostname, IP: h.IP, Needs: h.pool, Pool: h.groupPool,
 				Incomplete: len(h.holds) > 0, AnySubnet: slices.Contains(h.Waived, profiles.CheckAddress),
 			}
 		}

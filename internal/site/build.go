@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/bootd/bootd/internal/condition"
+	"github.com/bootd/bootd/internal/site/config"
 	"github.com/bootd/bootd/profiles"
 )
 
@@ -26,6 +27,9 @@ type built struct {
 type candidate struct {
 	profiles.Profile
 	source *source
+	// cluster is nil in a site that names none. clusterDir is "" if the host is in no cluster.
+	cluster    *config.Cluster
+	clusterDir string
 	// uses are all the files that shape it, lowest layer first.
 	uses  []*source
 	holds []condition.Condition
@@ -69,7 +73,7 @@ func (l *loader) build(now time.Time) *Snapshot {
 	sources := l.sortedSources()
 	hostFiles := b.sortOut(sources)
 	b.settleMACs(hostFiles)
-	b.collectMachineConfigs(sources)
+	views := b.readClusters(sources)
 	b.noteButaneConflicts(sources)
 
 	hosts := make([]*source, 0, len(hostFiles))
@@ -81,11 +85,18 @@ func (l *loader) build(now time.Time) *Snapshot {
 		}
 	}
 	changed := b.reserveAll(hosts)
-	b.checkPlatform(l.cfg.Cluster, l.cluster(), changed)
+	for _, view := range views {
+		b.checkPlatform(view.Config.Cluster, view.Cluster, changed)
+	}
 	b.tryTemplates(changed, sources)
 
-	snap := &Snapshot{Config: l.cfg, Cluster: l.cluster(), Assets: l.catalog, MachineConfigs: l.machineConfigFragments(),
+	snap := &Snapshot{Config: l.cfg, Assets: l.catalog,
 		Successors: map[*Profile]*Profile{}, origin: l.origin(), passwordFiles: passwordFiles(sources)}
+	if l.cfg.Several() {
+		snap.views = views
+	} else {
+		snap.Cluster, snap.MachineConfigs = views[0].Cluster, views[0].MachineConfigs
+	}
 	inForce := make([]*built, 0, len(hosts))
 	for _, h := range changed {
 		s := h.source
@@ -150,11 +161,12 @@ func (b *builder) layer(s *source, settings *profiles.Settings) *candidate {
 	if err != nil {
 		b.holdFor(h, faultOf(s.file, err))
 	}
-	if role := b.sources[roleFiles[h.Role]]; role != nil {
+	inCluster := b.findCluster(h, merged.ClusterFrom)
+	if role := b.sources[fileOf(h.cluster, roleFiles[h.Role])]; role != nil && inCluster {
 		h.uses = append(h.uses, role)
 	}
 	// A stamp without the cluster's ID would make the install look like another cluster's for good.
-	if metadata := b.sources[metadataPath]; metadata != nil && metadata.kept == nil && h.Role.Installs() {
+	if metadata := b.sources[fileOf(h.cluster, metadataPath)]; metadata != nil && inCluster && metadata.kept == nil && h.Role.Installs() {
 		h.uses = append(h.uses, metadata)
 	}
 	for _, name := range merged.Profile.Groups() {

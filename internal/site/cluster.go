@@ -12,6 +12,7 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/site/config"
 	"github.com/bootd/bootd/internal/site/yamlfile"
 	"github.com/bootd/bootd/profiles"
 )
@@ -38,16 +39,14 @@ var clusterFiles = map[string]kind{
 	kubeconfigPath:                   kubeconfigFile,
 }
 
-func (l *loader) cluster() Cluster {
-	inForce := func(file string) *version {
-		if s := l.sources[file]; s != nil && s.kept != nil {
-			return s.kept
-		}
-		return &version{}
-	}
+func (l *loader) cluster(k *config.Cluster) Cluster {
+	inForce := func(file string) *version { return l.inForce(k, file) }
 	c := Cluster{ID: inForce(metadataPath).clusterID, Kubeconfig: inForce(kubeconfigPath).data, Ignition: map[boot.Role][]byte{}}
 	c.Expires, c.Build = inForce(roleFiles[boot.RoleBootstrap]).expires, string(inForce(buildPath).data)
 	c.Platform = inForce(roleFiles[boot.RoleBootstrap]).platform
+	if k.Listed() {
+		c.dir = k.Dir()
+	}
 	for role, file := range roleFiles {
 		if config := inForce(file).data; config != nil {
 			c.Ignition[role] = config
@@ -57,11 +56,11 @@ func (l *loader) cluster() Cluster {
 }
 
 func parseMetadata(file string, data []byte) (*version, error) {
-	var metadata struct{ ClusterID, InfraID string }
+	var metadata struct{ ClusterName, ClusterID, InfraID string }
 	if json.Unmarshal([]byte(yamlfile.Decode(data)), &metadata) != nil {
 		return nil, errors.New("is not whole, valid JSON: " + copyAgain)
 	}
-	v := &version{data: data, clusterID: cmp.Or(metadata.ClusterID, metadata.InfraID)}
+	v := &version{data: data, clusterID: cmp.Or(metadata.ClusterID, metadata.InfraID), clusterName: metadata.ClusterName}
 	if v.clusterID == "" {
 		v.warnings = []profiles.Fault{{File: file, Message: "has no clusterID, so installs cannot be told from another cluster's: " + copyAgain}}
 	}
@@ -96,5 +95,5 @@ func (c Cluster) Key() string {
 	if c.ID != "" {
 		return c.ID
 	}
-	return fmt.Sprintf("%x", sha256.Sum256(c.Kubeconfig))
+	return fmt.Sprintf("%x", sha256.Sum256(append([]byte(c.dir), c.Kubeconfig...)))
 }

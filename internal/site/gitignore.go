@@ -35,7 +35,7 @@ func WriteGitignore(dir string) error {
 // ignoredPaths are absolute or from the site directory. Some may be empty.
 func (s *Snapshot) ignoredPaths() []string {
 	paths := append(s.secretPaths(), "state", "assets", "discovered", s.Config.Discovery.Kernel, s.Config.Discovery.Modules)
-	if c := s.Config.Cluster; c != nil {
+	for _, c := range s.Config.Clusters() {
 		paths = append(paths, c.Installer)
 	}
 	return paths

@@ -59,7 +59,7 @@ func TestEveryFieldOfAProfileIsHashedOrLeftOut(t *testing.T) {
 		".File": notInstalled, ".SecureBoot": notInstalled, ".Loaders": notInstalled, ".Labels": notInstalled,
 		".Taints": notInstalled, ".BMC": notInstalled, ".Then": notInstalled,
 		".TPMKey": "the guard checks it against the latest profile",
-		".Group":  byDigest, ".Vars": byDigest, ".Script": byDigest, ".Ignition": byDigest,
+		".Group":  byDigest, ".Cluster": byDigest, ".Vars": byDigest, ".Script": byDigest, ".Ignition": byDigest,
 	}
 	var p profiles.Profile
 	var visit func(path string, v reflect.Value, reason string)

@@ -47,18 +47,21 @@ func (s *Snapshot) LikelyArch() boot.Arch {
 
 // Lacks gives what keeps the site from making a profile's Ignition config.
 func (s *Snapshot) Lacks(p *Profile, now time.Time) (holds []condition.Condition) {
-	if file := RoleFile(p.Role); s.Cluster.Ignition[p.Role] == nil {
+	if s.Of(p.Cluster) == nil {
+		return nil // The profile is held for naming no cluster.
+	}
+	if file := s.RoleFile(p.Role); s.Cluster.Ignition[p.Role] == nil {
 		// If the file is there and broken, the profile's holds say how.
 		if slices.ContainsFunc(s.problemsOf[p.MACs[0]], func(problem Problem) bool { return problem.File == file }) {
 			return nil
 		}
 		return []condition.Condition{condition.New(condition.ClusterFiles, file+" is missing or broken",
-			"run `bootd cluster prepare`, or `openshift-install create ignition-configs --dir cluster`")}
+			s.PrepareCure())}
 	}
 	if expires := s.Cluster.Expires; p.Role == boot.RoleBootstrap && !expires.IsZero() && now.After(expires) {
 		holds = append(holds, condition.New(condition.CertificatesExpired,
-			"certificates in cluster/bootstrap.ign expired at "+expires.UTC().Format(time.DateTime+" MST"),
-			"run `bootd cluster reset`, and prepare the cluster again"))
+			"certificates in "+s.RoleFile(boot.RoleBootstrap)+" expired at "+expires.UTC().Format(time.DateTime+" MST"),
+			"run "+s.Config.Command("reset")+", and prepare the cluster again"))
 	}
 	// A held profile may lack some of its parts, so its merge proves nothing.
 	if _, err := p.Merged(); err != nil && len(p.Holds) == 0 {
@@ -67,8 +70,16 @@ func (s *Snapshot) Lacks(p *Profile, now time.Time) (holds []condition.Condition
 	return holds
 }
 
-// RoleFile gives the path of a role's Ignition config, from the site directory.
+// PrepareCure says how to make the files of a view's cluster.
+func (s *Snapshot) PrepareCure() string {
+	return "run " + s.Config.Command("prepare") + ", or `openshift-install create ignition-configs --dir " + s.Dir() + "`"
+}
+
+// RoleFile gives the path of a role's Ignition config in cluster/, from the site directory.
 func RoleFile(role boot.Role) string { return roleFiles[role] }
+
+// RoleFile is the function of that name for a view's cluster.
+func (s *Snapshot) RoleFile(role boot.Role) string { return fileOf(s.Config.Cluster, roleFiles[role]) }
 
 // Network gives how a profile's machine is connected once it is installed. inv
 // may be nil, and then a bond's members may be unknown.

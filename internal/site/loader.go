@@ -19,6 +19,7 @@ import (
 
 // Load reads a site as it is now. It writes nothing and uses no last good
 // version. A member of a pool with no number yet gets the likely one. cfg need not be resolved.
+// With the settings of one cluster among several, it gives that cluster's view.
 func Load(dir string, cfg *config.Config) *Snapshot { return LoadEdited(dir, cfg, nil) }
 
 // LoadEdited is Load as if each file in edits, a path from the site directory,
@@ -37,7 +38,11 @@ func LoadWith(dir string, cfg *config.Config, addresses *ipam.IPAM, edits map[st
 	for file, content := range edits {
 		l.overlay(file, content)
 	}
-	return l.build(time.Now())
+	snap := l.build(time.Now())
+	if cfg.IsView() {
+		return snap.Of(cfg.ClusterName())
+	}
+	return snap
 }
 
 // loader remembers a site's files from one rescan to the next. It is not safe for
@@ -56,8 +61,10 @@ type loader struct {
 	// sorted is nil once a source has come or gone.
 	sorted  []*source
 	catalog assets.Catalog
-	// These say why profiles/, manifests/ and assets/ could not be listed, or are empty.
-	unlisted, manifestsUnlisted, unscanned string
+	// These say why profiles/ and assets/ could not be listed, or are empty.
+	unlisted, unscanned string
+	// manifestsUnlisted says the same of manifests, by their cluster's directory.
+	manifestsUnlisted map[string]string
 	// profilesMissing runs while profiles/ may be in the middle of being replaced.
 	profilesMissing grace
 	// revision counts the changes to all sources. sharedRevision is that of the
@@ -69,8 +76,8 @@ type loader struct {
 	// renderings are those that the last build used.
 	renderings map[[sha256.Size]byte]*rendering
 
-	// served has the MachineConfigs of the last build.
-	served map[boot.Role]served
+	// served has the MachineConfigs of the last build, by their cluster's directory.
+	served map[string]map[boot.Role]served
 
 	// reserve gives the profiles their names and addresses.
 	reserve func(ipam.Requests) []ipam.Reservation

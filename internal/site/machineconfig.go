@@ -12,6 +12,7 @@ import (
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/condition"
+	"github.com/bootd/bootd/internal/site/config"
 	"github.com/bootd/bootd/internal/site/yamlfile"
 	"github.com/bootd/bootd/profiles"
 	"github.com/bootd/bootd/rootfs"
@@ -132,15 +133,15 @@ type served struct {
 // collectMachineConfigs finds what each role is served. bootstrap.ign has what
 // the cluster was made with, and manifests/ what the operator may since have
 // applied to it, so both count.
-func (b *builder) collectMachineConfigs(sources []*source) {
+func (b *builder) collectMachineConfigs(k *config.Cluster, sources []*source) {
 	var all []machineConfig
-	if b.manifestsUnlisted != "" {
-		all = append(all, machineConfig{fault: &profiles.Fault{File: manifestsDir, Message: b.manifestsUnlisted}})
+	if why := b.manifestsUnlisted[k.Dir()]; why != "" {
+		all = append(all, machineConfig{fault: &profiles.Fault{File: k.Within(manifestsDir), Message: why}})
 	}
 	// sources has bootstrap.ign before the manifests.
 	for _, s := range sources {
 		switch {
-		case s.kind != manifestFile && s.file != roleFiles[boot.RoleBootstrap]:
+		case s.kind != manifestFile && asSection(s.file) != roleFiles[boot.RoleBootstrap], dirOf(s.file) != k.Dir():
 		case s.kept == nil:
 			all = append(all, machineConfig{fault: s.fault})
 		default:
@@ -154,9 +155,9 @@ func (b *builder) collectMachineConfigs(sources []*source) {
 	}
 	// The machine config operator merges a pool's configs in the order of their names.
 	slices.SortStableFunc(all, func(x, y machineConfig) int { return strings.Compare(x.name, y.name) })
-	b.served = map[boot.Role]served{}
+	b.served[k.Dir()] = map[boot.Role]served{}
 	for role, pool := range poolNames {
-		b.served[role] = servedTo(pool, all)
+		b.served[k.Dir()][role] = servedTo(pool, all)
 	}
 }
 
@@ -188,18 +189,18 @@ func servedTo(pool string, all []machineConfig) served {
 // applyMachineConfigs makes them part of a host's hash, and blocks the host if
 // one cannot be read.
 func (b *builder) applyMachineConfigs(h *candidate) {
-	for _, config := range b.served[h.Role].writers {
+	for _, config := range b.served[h.clusterDir][h.Role].writers {
 		h.digests = append(h.digests, config.digest)
 	}
-	for _, fault := range b.served[h.Role].faults {
+	for _, fault := range b.served[h.clusterDir][h.Role].faults {
 		b.note(h, fault, false)
 		h.addHold(condition.New(condition.File, fault.Error(), "until then, bootd cannot tell which disks the cluster's MachineConfigs would write"))
 	}
 }
 
-func (l *loader) machineConfigFragments() map[boot.Role][]profiles.Fragment {
+func (l *loader) machineConfigFragments(k *config.Cluster) map[boot.Role][]profiles.Fragment {
 	fragments := map[boot.Role][]profiles.Fragment{}
-	for role, s := range l.served {
+	for role, s := range l.served[k.Dir()] {
 		for _, config := range s.writers {
 			fragments[role] = append(fragments[role], config.fragment)
 		}

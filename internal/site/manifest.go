@@ -273,7 +273,7 @@ func embeddedMachineConfigs(file string, files []types.File) (configs []machineC
 		for _, config := range found {
 			config.fragment.File = fmt.Sprintf("%s (%s)", file, name)
 			if config.fault != nil {
-				config.fault = &profiles.Fault{File: file, Line: 1, Message: "the manifest " + config.fault.Error() + "; then make cluster/ again"}
+				config.fault = &profiles.Fault{File: file, Line: 1, Message: "the manifest " + config.fault.Error() + "; then make " + path.Dir(file) + "/ again"}
 			}
 			configs = append(configs, config)
 		}

@@ -56,14 +56,15 @@ func (s *Snapshot) addMerges(profiles []*Profile) {
 			shared[last.key] = last
 		}
 	}
-	// A merge may outlive this snapshot, and must not keep all of it in memory.
-	sources := &Snapshot{Config: s.Config, Cluster: s.Cluster, MachineConfigs: s.MachineConfigs}
 	for _, p := range profiles {
 		if p.merge != nil {
 			continue
 		}
-		key := s.mergeKey(p)
+		view := s.For(p)
+		key := view.mergeKey(p)
 		if shared[key] == nil {
+			// A merge may outlive this snapshot, and must not keep all of it in memory.
+			sources := &Snapshot{Config: view.Config, Cluster: view.Cluster, MachineConfigs: view.MachineConfigs}
 			shared[key] = &merge{key, sync.OnceValues(func() (Merged, error) { return sources.merge(p) })}
 		}
 		p.merge = shared[key]
@@ -71,7 +72,7 @@ func (s *Snapshot) addMerges(profiles []*Profile) {
 }
 
 func (s *Snapshot) mergeKey(p *Profile) mergeKey {
-	parts := fmt.Appendf(nil, "%p", s.Cluster.Ignition[p.Role])
+	parts := fmt.Appendf(nil, "%s %p", s.Dir(), s.Cluster.Ignition[p.Role])
 	for _, fragment := range slices.Concat(p.Ignition, s.MachineConfigs[p.Role]) {
 		parts = fmt.Appendf(parts, " %q %p", fragment.File, fragment.JSON)
 	}

@@ -12,14 +12,16 @@ import (
 	"time"
 
 	"github.com/fsnotify/fsnotify"
+
+	"github.com/bootd/bootd/internal/site/config"
 )
 
 // debounce lets the events of one save lead to one snapshot.
 const debounce = 20 * time.Millisecond
 
-// watchedDirs are where a change is noticed at once. A change anywhere else,
-// such as in a link's target, waits for the next tick.
-var watchedDirs = []string{".", profilesDir, groupsDir, manifestsDir, "cluster", "cluster/auth", "assets"}
+// watchedDirs, and each cluster's, are where a change is noticed at once. A change
+// anywhere else, such as in a link's target, waits for the next tick.
+var watchedDirs = []string{".", profilesDir, groupsDir, manifestsDir, config.ListDir, "assets"}
 
 // notifier collects the names that inotify's events are about. What has become
 // of them is for the loader to find out.
@@ -36,7 +38,7 @@ type notifier struct {
 
 // watch moves the watches to the directories that have the watched names now.
 // Call it before each rescan, since a watch stays with a directory that is replaced.
-func (n *notifier) watch() (failure error) {
+func (n *notifier) watch(cfg *config.Config) (failure error) {
 	if n.inotify == nil {
 		inotify, err := fsnotify.NewWatcher()
 		if err != nil {
@@ -45,7 +47,11 @@ func (n *notifier) watch() (failure error) {
 		n.inotify = inotify
 		go n.forward()
 	}
-	for _, name := range watchedDirs {
+	names := slices.Clone(watchedDirs)
+	for _, k := range clustersOf(cfg) {
+		names = append(names, k.Dir(), k.Dir()+"/auth", k.Within(manifestsDir))
+	}
+	for _, name := range names {
 		dir := filepath.Join(n.dir, name)
 		_ = n.inotify.Remove(dir) // It may have no watch.
 		err := n.inotify.Add(dir)
@@ -79,7 +85,8 @@ func (n *notifier) forward() {
 // mayHoldFiles tells a directory, an image or a link from the temporary file of a save.
 func (n *notifier) mayHoldFiles(name string) bool {
 	info, err := os.Lstat(filepath.Join(n.dir, name))
-	return err == nil && !info.Mode().IsRegular() || slices.Contains(watchedDirs, name) || filepath.Dir(name) == "assets"
+	return err == nil && !info.Mode().IsRegular() || slices.Contains(watchedDirs, name) ||
+		name == config.SectionDir || asSection(name) == "cluster/auth" || slices.Contains([]string{"assets", config.ListDir}, filepath.Dir(name))
 }
 
 // wait gives the names of the next burst of events, or none if due comes first.

@@ -49,30 +49,30 @@ func (s *Snapshot) Outdated(p *Profile) bool {
 		return true
 	}
 	o := &s.origin
-	if o.cfgOutdated != nil && o.cfgOutdated(s.Config) {
+	if o.cfgOutdated != nil && o.cfgOutdated(s.Whole().Config) {
 		return true
 	}
-	return slices.ContainsFunc(o.filesOf(own), o.changed) || slices.ContainsFunc(o.locals[own], inputs.changed)
+	return slices.ContainsFunc(o.filesOf(own, s.For(own).Config.Cluster), o.changed) || slices.ContainsFunc(o.locals[own], inputs.changed)
 }
 
 // filesOf lists the files that shape p, or would if they existed.
-func (o *origin) filesOf(p *Profile) []string {
+func (o *origin) filesOf(p *Profile, k *config.Cluster) []string {
 	files := append(o.beside(p.File), p.File)
 	if p.Role.Installs() {
-		files = append(files, roleFiles[p.Role], metadataPath, buildPath)
+		files = append(files, fileOf(k, roleFiles[p.Role]), fileOf(k, metadataPath), fileOf(k, buildPath))
 	}
 	// If a directory cannot be listed, the files that were read from it show the change.
 	groupFiles, _ := listFiles(o.dir, groupsDir)
 	var manifests []string
 	_, inPool := poolNames[p.Role]
 	if inPool {
-		files = append(files, roleFiles[boot.RoleBootstrap])
-		manifests, _ = listFiles(o.dir, manifestsDir)
+		files = append(files, fileOf(k, roleFiles[boot.RoleBootstrap]))
+		manifests, _ = listFiles(o.dir, k.Within(manifestsDir))
 	}
 	groups := p.Groups()
 	for _, file := range slices.Concat(o.shared, groupFiles, manifests) {
 		isManifest := kindOf(file) == manifestFile
-		if isManifest && inPool || !isManifest && slices.Contains(groups, profiles.GroupName(file)) {
+		if isManifest && inPool && dirOf(file) == k.Dir() || !isManifest && slices.Contains(groups, profiles.GroupName(file)) {
 			files = append(files, file)
 		}
 	}

@@ -94,7 +94,7 @@ var operatorEntries = map[entry]bool{
 // the config that bootd serves, and the machine config daemon then resets the
 // password. v is the version of s that the host gets.
 func (b *builder) warnOverridden(h *candidate, s *source, v *version) {
-	served, ok := b.served[h.Role]
+	served, ok := b.served[h.clusterDir][h.Role]
 	if !ok {
 		return
 	}

@@ -49,11 +49,11 @@ func (p Platform) Conflict(k *config.Cluster) error {
 	switch {
 	case k == nil || p.Type == "":
 	case bareMetal && !k.BareMetal:
-		return fmt.Errorf("cluster.platform: the cluster was made for platform baremetal, and a cluster's platform cannot change: %s", cure)
+		return fmt.Errorf("%s: the cluster was made for platform baremetal, and a cluster's platform cannot change: %s", k.Setting("platform"), cure)
 	case !bareMetal && k.BareMetal:
-		return fmt.Errorf("cluster.platform: the cluster was not made for platform baremetal, and a cluster's platform cannot change: %s", cure)
+		return fmt.Errorf("%s: the cluster was not made for platform baremetal, and a cluster's platform cannot change: %s", k.Setting("platform"), cure)
 	case bareMetal && (api != k.APIAddress || ingress != k.IngressAddress):
-		return fmt.Errorf("cluster.api_address and ingress_address: the nodes hold %s and %s, which cannot change: %s", api, ingress, cure)
+		return fmt.Errorf("%s and ingress_address: the nodes hold %s and %s, which cannot change: %s", k.Setting("api_address"), api, ingress, cure)
 	}
 	return nil
 }
@@ -68,7 +68,7 @@ func (b *builder) checkPlatform(k *config.Cluster, files Cluster, hosts []*candi
 	var tagged *candidate
 	for _, h := range hosts {
 		switch {
-		case !h.Role.Installs():
+		case !h.Role.Installs() || h.clusterDir != k.Dir():
 		case conflict != nil:
 			b.holdFor(h, conflict)
 		case k.IsBareMetal():

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -54,17 +53,16 @@ func (l *loader) scan(now time.Time) (again bool) {
 	_, siteErr := os.Stat(l.dir)
 	hosts, hostsErr := listFiles(l.dir, profilesDir)
 	groups, groupsErr := listOptional(l.dir, groupsDir)
-	manifests, manifestsErr := listOptional(l.dir, manifestsDir)
 	profilesErr := cmp.Or(hostsErr, groupsErr)
 	if siteErr == nil && isAbsent(l.path(profilesDir), hostsErr) && !l.hasProfiles() {
 		profilesErr = nil // A new site has no profiles/ yet.
 	}
-	l.checkListings(profilesErr, manifestsErr, now)
+	l.checkListing(profilesErr, now)
 	l.scanAssets()
 	l.scanRenderings()
 
 	found := make(map[string]bool, len(l.sources))
-	for _, file := range slices.Concat(hosts, groups, manifests, slices.Collect(maps.Keys(clusterFiles))) {
+	for _, file := range slices.Concat(hosts, groups, l.listClusters()) {
 		found[file] = l.scanFile(file, now)
 	}
 	for file, s := range l.sources {
@@ -134,23 +132,20 @@ func (l *loader) scanFile(file string, now time.Time) bool {
 	return true
 }
 
-// checkListings records why profiles/ or manifests/ could not be listed.
-func (l *loader) checkListings(profilesErr, manifestsErr error, now time.Time) {
+// checkListing records why profiles/ could not be listed.
+func (l *loader) checkListing(profilesErr error, now time.Time) {
 	var length time.Duration
 	if errors.Is(profilesErr, fs.ErrNotExist) {
 		length = longGrace
 	}
-	var forProfiles, forManifests string
+	var forProfiles string
 	if profilesErr == nil {
 		l.profilesMissing = grace{}
 	} else if !l.profilesMissing.lasts(now, length) {
 		forProfiles = cannotList(profilesErr, "put back a directory that bootd's user may read; no install starts until then")
 	}
-	if manifestsErr != nil {
-		forManifests = cannotList(manifestsErr, "make it a directory that bootd's user may read, or remove it")
-	}
-	if forProfiles != l.unlisted || forManifests != l.manifestsUnlisted {
-		l.unlisted, l.manifestsUnlisted = forProfiles, forManifests
+	if forProfiles != l.unlisted {
+		l.unlisted = forProfiles
 		l.touchShared()
 	}
 }

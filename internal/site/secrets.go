@@ -9,7 +9,7 @@ import (
 )
 
 // secretNames are where any site keeps secrets, apart from state/.
-var secretNames = []string{"cluster", "cluster-archive", "before-restore", "install-config.yaml", "secrets"}
+var secretNames = []string{"cluster", "clusters", "cluster-archive", "before-restore", "install-config.yaml", "secrets"}
 
 // Secrets gives the files and directories in a site that hold secrets, apart from
 // state/. They are sorted paths from the site directory, and need not exist.
@@ -19,7 +19,7 @@ func (s *Snapshot) Secrets(dir string) []string { return within(dir, s.secretPat
 func (s *Snapshot) secretPaths() []string {
 	cfg := s.Config
 	paths := slices.Concat(secretNames, s.passwordFiles, []string{cfg.AdminTokenFile, cfg.AdminTLS.Key})
-	if c := cfg.Cluster; c != nil {
+	for _, c := range cfg.Clusters() {
 		paths = append(paths, c.PullSecret)
 		if hasPassword(c.Proxy.HTTP) || hasPassword(c.Proxy.HTTPS) {
 			paths = append(paths, config.FileName)

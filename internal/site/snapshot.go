@@ -16,6 +16,7 @@ import (
 )
 
 // Snapshot is the site's files at one moment. Nothing in it ever changes.
+// With several clusters, each has a view of it: see [Snapshot.Views].
 type Snapshot struct {
 	// Config is the settings that it was made under.
 	Config *config.Config
@@ -39,13 +40,17 @@ type Snapshot struct {
 	passwordFiles []string
 	origin        origin
 	problemsOf    map[boot.MAC][]Problem
+	// views and clusterNames are nil unless there are several clusters, and whole
+	// unless this is the view of one of them.
+	views        []*Snapshot
+	clusterNames map[string]string
+	whole        *Snapshot
 	// afterBootstrap is nil without successors.
-	afterBootstrap *Snapshot
+	afterBootstrap func() *Snapshot
 }
 
 // index completes a snapshot whose profiles, successors and problems are set.
 func (s *Snapshot) index() {
-	s.addMerges(slices.Concat(s.Profiles, slices.Collect(maps.Values(s.Successors))))
 	s.problemsOf = map[boot.MAC][]Problem{}
 	for _, problem := range s.Problems {
 		for _, mac := range problem.MACs {
@@ -53,32 +58,8 @@ func (s *Snapshot) index() {
 		}
 	}
 	s.indexProfiles()
-	if len(s.Successors) == 0 {
-		return
-	}
-	after := *s
-	after.Profiles = nil
-	for _, p := range s.Profiles {
-		after.Profiles = append(after.Profiles, cmp.Or(s.Successors[p], p))
-	}
-	after.indexProfiles()
-	s.afterBootstrap = &after
+	s.addMerges(slices.Concat(s.Profiles, slices.Collect(maps.Values(s.Successors))))
 }
-
-func (s *Snapshot) indexProfiles() {
-	s.ByMAC, s.ControlPlane = make(map[boot.MAC]*Profile, len(s.Profiles)), nil
-	for _, p := range s.Profiles {
-		for _, mac := range p.MACs {
-			s.ByMAC[mac] = p
-		}
-		if p.InstallsSCOS() && p.Role != boot.RoleWorker {
-			s.ControlPlane = append(s.ControlPlane, p)
-		}
-	}
-}
-
-// AfterBootstrap gives the snapshot with its successors in force.
-func (s *Snapshot) AfterBootstrap() *Snapshot { return cmp.Or(s.afterBootstrap, s) }
 
 // ProblemsOf gives the problems that hurt the machine with these MACs.
 func (s *Snapshot) ProblemsOf(macs []boot.MAC) (problems []Problem) {
@@ -123,6 +104,9 @@ type Cluster struct {
 	Build string
 	// Kubeconfig is nil without auth/kubeconfig.
 	Kubeconfig []byte
+
+	// dir tells apart the clusters under `clusters:` that have no files yet.
+	dir string
 }
 
 // Problem is a fault in one file.

@@ -42,11 +42,11 @@ const (
 // kindOf passes over hidden files, backups and editors' leftovers.
 func kindOf(file string) kind {
 	dir, name := path.Split(file)
-	if dir == manifestsDir+"/" && IsManifest(name) {
+	if strings.HasPrefix(dir, manifestsDir+"/") && IsManifest(name) {
 		return manifestFile
 	}
 	if dir != profilesDir+"/" && dir != groupsDir+"/" {
-		return clusterFiles[file]
+		return clusterFiles[asSection(file)]
 	}
 	if strings.HasPrefix(name, ".") {
 		return unused
@@ -114,11 +114,11 @@ type version struct {
 	template *profiles.Template
 	script   string
 	// digest is a hash of the script, or of the config without its layout.
-	fragment  profiles.Fragment
-	digest    [sha256.Size]byte
-	clusterID string
-	expires   time.Time
-	platform  Platform
+	fragment               profiles.Fragment
+	digest                 [sha256.Size]byte
+	clusterID, clusterName string
+	expires                time.Time
+	platform               Platform
 	// entries are the files and units that the config writes.
 	entries []entry
 	// machineConfigs are those in a manifest, or in bootstrap.ign.
@@ -194,7 +194,7 @@ func (s *source) parseStored(data []byte) (*version, error) {
 		if err != nil && s.kind == butaneFile && profiles.IsTemplate(data) {
 			return s.parseTemplate(data)
 		}
-		if err == nil && s.file == roleFiles[boot.RoleBootstrap] {
+		if err == nil && asSection(s.file) == roleFiles[boot.RoleBootstrap] {
 			files := profiles.Outline(v.data).Storage.Files
 			v.expires, v.machineConfigs = firstExpiry(files), embeddedMachineConfigs(s.file, files)
 			v.platform = platformOf(files)

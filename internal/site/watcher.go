@@ -71,7 +71,10 @@ func Open(opts Options) (*Watcher, error) {
 	w.loader = newLoader(opts.Dir, opts.Config(), opts.IPAM.Reserve)
 	w.loader.cfgOutdated = opts.ConfigOutdated
 	w.loader.restore()
-	subs := []string{"discovered", "cluster", "assets", "state"}
+	subs := []string{"discovered", "assets", "state"}
+	for _, k := range clustersOf(w.loader.cfg) {
+		subs = append(subs, k.Dir())
+	}
 	// In place of one that has vanished, an empty profiles/ would end every profile.
 	_, err := os.Stat(w.loader.path(profilesDir))
 	if err == nil || !w.loader.hasProfiles() {
@@ -115,7 +118,7 @@ func (w *Watcher) Run(ctx context.Context) error {
 	defer events.close()
 	daily := w.opts.Log.Sample(&zerolog.BurstSampler{Burst: 1, Period: 24 * time.Hour})
 	for ctx.Err() == nil {
-		if err := events.watch(); err != nil {
+		if err := events.watch(w.Snapshot().Config); err != nil {
 			daily.Warn().Err(err).Msg("cannot watch the site directory, so polling it: raise fs.inotify.max_user_watches and fs.inotify.max_user_instances")
 		}
 		start := time.Now()
@@ -160,6 +163,7 @@ func (w *Watcher) publish() *Snapshot {
 			l.touch(s)
 		}
 		l.cfg, l.stale = cfg, true
+		l.rescan() // They may name another cluster.
 	}
 	if revision := w.opts.IPAM.Revision(); revision != w.ipamRevision {
 		w.ipamRevision, l.stale = revision, true

@@ -17,6 +17,7 @@ import (
 
 	"github.com/bootd/bootd/internal/atomicfile"
 	"github.com/bootd/bootd/internal/site/assets"
+	"github.com/bootd/bootd/internal/site/config"
 )
 
 // fastTick is for tests of what only a tick finds.
@@ -212,7 +213,7 @@ func TestAnEditIsFoundAfterTheQueueOverflowed(t *testing.T) {
 	f.must(errX, errY, err)
 	n := &notifier{dir: f.dir, hints: make(chan struct{}, 1), names: map[string]bool{}, inotify: inotify}
 	defer n.close()
-	f.must(n.watch())
+	f.must(n.watch(&config.Config{}))
 	text, err := os.ReadFile("/proc/sys/fs/inotify/max_queued_events")
 	f.must(err)
 	queue, err := strconv.Atoi(strings.TrimSpace(string(text)))

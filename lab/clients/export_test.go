@@ -16,6 +16,7 @@ import (
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/convert/export"
 	"github.com/bootd/bootd/internal/loader"
+	"github.com/bootd/bootd/internal/site/config"
 	"github.com/bootd/bootd/inventory"
 	"github.com/bootd/bootd/lab"
 	"github.com/bootd/bootd/lab/bmc"
@@ -258,7 +259,7 @@ func TestAnsibleTakesTheInventoryAndRunsNoMachinesText(t *testing.T) {
 		System: inventory.System{Vendor: "{{ 6 * 7 }}", Product: "{% if 1 %}x{% endif %}", Serial: "00123", UUID: "a\"\n- b: é"},
 		Disks:  []inventory.Disk{{Name: "vda", Serial: "{{ 6 * 7 }}"}},
 	}
-	result, err := export.Write("ansible", export.Site{Hosts: []export.Host{{MACs: make([]boot.MAC, 1), Role: boot.RoleWorker, Hostname: "w0", Inventory: hardware}}}, export.Options{})
+	result, err := export.Write("ansible", export.Site{Config: &config.Config{}, Hosts: []export.Host{{MACs: make([]boot.MAC, 1), Role: boot.RoleWorker, Hostname: "w0", Inventory: hardware}}}, export.Options{})
 	r.must(err)
 	r.must(os.WriteFile(path+".yaml", []byte(result.Files[0].Text), 0o644))
 	got := r.run(r.box, append(ansible("ansible w0 --one-line -c local -m debug -i "+path+".yaml -a"),

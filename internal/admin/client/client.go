@@ -34,6 +34,8 @@ func (e kindError) Unwrap() error { return e.kind }
 // Client reaches the bootd that serves a site directory.
 type Client struct {
 	Dir string
+	// ClusterName is the cluster that calls are about. It may be "" while there is one.
+	ClusterName string
 }
 
 func call[T any](ctx context.Context, c Client, method, path string, body any) (answer T, err error) {

@@ -46,22 +46,29 @@ func (c Client) Backup(ctx context.Context, w io.Writer, images bool) error {
 	return nil
 }
 
+func (c Client) about(path string) string {
+	if c.ClusterName == "" {
+		return path
+	}
+	return path + "?cluster=" + url.QueryEscape(c.ClusterName)
+}
+
 // Cluster tells how far the cluster has come.
 func (c Client) Cluster(ctx context.Context) (cluster.Status, error) {
-	return call[cluster.Status](ctx, c, http.MethodGet, "/cluster", nil)
+	return call[cluster.Status](ctx, c, http.MethodGet, c.about("/cluster"), nil)
 }
 
 // Report runs the cluster's sanity checks.
 func (c Client) Report(ctx context.Context) (cluster.Report, error) {
-	return call[cluster.Report](ctx, c, http.MethodGet, "/cluster/report", nil)
+	return call[cluster.Report](ctx, c, http.MethodGet, c.about("/cluster/report"), nil)
 }
 
 // PlanReset tells what a reset would do.
 func (c Client) PlanReset(ctx context.Context) (admin.Reset, error) {
-	return call[admin.Reset](ctx, c, http.MethodGet, "/cluster/reset", nil)
+	return call[admin.Reset](ctx, c, http.MethodGet, c.about("/cluster/reset"), nil)
 }
 
 // Reset archives the cluster of a plan, and orders its hosts reinstalled.
 func (c Client) Reset(ctx context.Context, plan admin.Reset) (admin.Reset, error) {
-	return call[admin.Reset](ctx, c, http.MethodPost, "/cluster/reset", plan)
+	return call[admin.Reset](ctx, c, http.MethodPost, c.about("/cluster/reset"), plan)
 }

@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/bootd/bootd/internal/admin"
@@ -24,19 +25,20 @@ const apiTimeout = time.Minute
 // NewRequest asks the bootd that serves a site for its hosts and its records, and
 // loads the site's own key and those in sources. An SSH agent's keys work, and host
 // keys are reported to bootd, until ctx ends.
-func NewRequest(ctx context.Context, dir string, sources KeySources) (Request, error) {
-	sources.Own = filepath.Join(dir, "state", "ssh.key")
+func NewRequest(ctx context.Context, api client.Client, sources KeySources) (Request, error) {
+	sources.Own = filepath.Join(api.Dir, "state", "ssh.key")
 	keys, unusable, err := sources.Load(ctx)
 	if err != nil {
 		return Request{}, err
 	}
 	asking, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
-	api := client.Client{Dir: dir}
 	hosts, err := api.Hosts(asking)
 	if err != nil {
 		return Request{}, err
 	}
+	// Another cluster's hosts are neither visited nor listed.
+	hosts = slices.DeleteFunc(hosts, func(h admin.Host) bool { return h.Cluster != "" && h.Cluster != api.ClusterName })
 	req := Request{Time: time.Now(), Keys: keys, Files: map[string][]byte{}, Missing: unusable, Deadlines: Usual}
 	req.addRecord("hosts.json", hosts, nil)
 	status, err := api.Cluster(asking)
@@ -83,12 +85,12 @@ func (r *Request) addRecord(name string, record any, err error) {
 	r.Files[name] = jsonFile(record)
 }
 
-// SaveHosts writes a site's cluster/hosts.json.
+// SaveHosts writes hosts.json in a cluster's directory.
 func SaveHosts(dir string, hosts []cluster.Member) error {
-	if err := os.MkdirAll(filepath.Join(dir, "cluster"), 0o700); err != nil {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	return atomicfile.Write(filepath.Join(dir, "cluster", "hosts.json"), jsonFile(hosts), 0o600)
+	return atomicfile.Write(filepath.Join(dir, "hosts.json"), jsonFile(hosts), 0o600)
 }
 
 func jsonFile(record any) []byte {

@@ -116,7 +116,12 @@ func (j Job) installConfig(sshKey string) (installConfig, error) {
 
 // operatorsConfig gives no name if the operator wrote none.
 func (j Job) operatorsConfig() (name string, text []byte, err error) {
-	for _, candidate := range []string{configName, clusterName + "/" + configName} {
+	// The one beside the cluster's directory outlasts a reset.
+	k, beside := j.Config.Cluster, configName
+	if k.Listed() {
+		beside = k.Dir() + "." + configName
+	}
+	for _, candidate := range []string{beside, k.Dir() + "/" + configName} {
 		path := filepath.Join(j.Dir, candidate)
 		if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
 			continue

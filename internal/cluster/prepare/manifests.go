@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/bootd/bootd/internal/site"
+	"github.com/bootd/bootd/internal/site/config"
 	"github.com/bootd/bootd/internal/site/yamlfile"
 )
 
@@ -20,7 +21,8 @@ type manifest struct {
 }
 
 func (j Job) readManifests() (manifests []manifest, err error) {
-	dir := filepath.Join(j.Dir, "manifests")
+	own := j.Config.Cluster.Within("manifests")
+	dir := filepath.Join(j.Dir, own)
 	if _, err := os.Lstat(dir); errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
@@ -32,7 +34,8 @@ func (j Job) readManifests() (manifests []manifest, err error) {
 	var others []string
 	for _, entry := range entries {
 		name := entry.Name()
-		if strings.HasPrefix(name, ".") {
+		ofAnother := func(k *config.Cluster) bool { return k.Within("manifests") == own+"/"+name }
+		if strings.HasPrefix(name, ".") || slices.ContainsFunc(j.Config.Clusters(), ofAnother) {
 			continue
 		}
 		if entry.IsDir() || !site.IsManifest(name) {
@@ -41,10 +44,10 @@ func (j Job) readManifests() (manifests []manifest, err error) {
 		}
 		data, err := yamlfile.ReadFile(filepath.Join(dir, name), site.MaxManifestSize)
 		if err != nil {
-			return nil, fmt.Errorf("manifests/%s: %w", name, err)
+			return nil, fmt.Errorf("%s/%s: %w", own, name, err)
 		}
 		// A fault here would otherwise stop only the bootstrap host.
-		file, err := site.ReadManifest(j.Dir, "manifests/"+name, data)
+		file, err := site.ReadManifest(j.Dir, own+"/"+name, data)
 		if err != nil {
 			return nil, err
 		}
@@ -52,7 +55,7 @@ func (j Job) readManifests() (manifests []manifest, err error) {
 	}
 	for _, name := range others {
 		if !isEmbedded(filepath.Join(dir, name), files) {
-			j.Say("warning: manifests/%s is left out: a manifest is a file that ends in .yaml, .yml, .json or .bu", name)
+			j.Say("warning: %s/%s is left out: a manifest is a file that ends in .yaml, .yml, .json or .bu", own, name)
 		}
 	}
 	return j.withoutDuplicates(files)

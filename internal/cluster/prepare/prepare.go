@@ -19,7 +19,8 @@ var buildName = regexp.MustCompile(`^[0-9A-Za-z][0-9A-Za-z._-]{0,63}$`)
 
 // Job is one preparation of a site.
 type Job struct {
-	Dir    string
+	Dir string
+	// Config is from [config.Config.Choose].
 	Config *config.Config
 	// Fetcher gets the installer and the images.
 	Fetcher  assets.Fetcher
@@ -30,7 +31,9 @@ type Job struct {
 
 // Result is the cluster that was prepared.
 type Result struct {
-	Domain    string `json:"domain"`
+	Domain string `json:"domain"`
+	// Dir is where its files are, from the site directory.
+	Dir       string `json:"dir"`
 	ClusterID string `json:"cluster_id"`
 	Release   string `json:"release"`
 	// Build is the SCOS build that goes with the release.
@@ -45,7 +48,7 @@ func (j Job) Run(ctx context.Context) (Result, error) {
 	if j.Config.Cluster == nil {
 		return Result{}, errors.New("bootd.yaml has no cluster section: add one, such as `cluster: {name: okd, base_domain: example.com, release: 4.19.0-okd-scos.19}`")
 	}
-	work, err := openWorkspace(j.Dir)
+	work, err := openWorkspace(j.Dir, j.Config)
 	if err != nil {
 		return Result{}, err
 	}
@@ -70,7 +73,7 @@ func (j Job) Run(ctx context.Context) (Result, error) {
 	tool.secrets = settings.secrets()
 	extra = append(keyManifests(keys, settings.SSHKey), extra...)
 	result := Result{
-		Domain: j.Config.Cluster.Domain(), Release: tool.release,
+		Domain: j.Config.Cluster.Domain(), Dir: j.Config.Cluster.Dir(), Release: tool.release,
 		ControlPlanes: settings.ControlPlane.count(), Workers: settings.workers(),
 	}
 	if result.ClusterID, err = j.create(ctx, tool, work, settings, extra); err != nil {

@@ -24,7 +24,7 @@ func TestCompactClusterFromBareSettings(t *testing.T) {
 	r.must(os.Mkdir(r.path("cluster"), 0o755))
 	got := r.ok()
 	snap := site.Load(r.dir, &config.Config{})
-	if want := (Result{"okd.example.com", snap.Cluster.ID, standin.Release, build, 3, 0}); got != want {
+	if want := (Result{"okd.example.com", "cluster", snap.Cluster.ID, standin.Release, build, 3, 0}); got != want {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 	if _, ok := snap.Assets.Pick(assets.SCOS, boot.AMD64, build); !ok || len(snap.Problems) > 0 || len(snap.Cluster.Ignition) != 3 || snap.Cluster.Kubeconfig == nil {
@@ -185,7 +185,7 @@ func TestOthersAtWorkDuringTheDownload(t *testing.T) {
 	second := make(chan error, 1)
 	r.server.Break(func(http.ResponseWriter, *http.Request, []byte) bool {
 		once.Do(func() {
-			_, err := openWorkspace(r.dir)
+			_, err := openWorkspace(r.dir, &config.Config{})
 			second <- err
 			_ = os.MkdirAll(r.path("cluster/auth"), 0o700)
 		})

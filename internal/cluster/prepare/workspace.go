@@ -11,12 +11,12 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bootd/bootd/internal/atomicfile"
+	"github.com/bootd/bootd/internal/site/config"
 )
 
 const (
-	clusterName = "cluster"
-	workPrefix  = ".prepare-"
-	configName  = "install-config.yaml"
+	workPrefix = ".prepare-"
+	configName = "install-config.yaml"
 	// copyName is one that the installer does not read, should the operator
 	// run it on the finished directory.
 	copyName = configName + ".bak"
@@ -32,9 +32,10 @@ var installerFiles = []string{
 type workspace struct {
 	dir, cluster string
 	lock         *os.File
+	settings     *config.Config
 }
 
-func openWorkspace(siteDir string) (*workspace, error) {
+func openWorkspace(siteDir string, cfg *config.Config) (*workspace, error) {
 	// The site directory's own lock is that of `bootd serve`, which may be running.
 	state := filepath.Join(siteDir, "state")
 	if err := os.MkdirAll(state, 0o700); err != nil {
@@ -44,7 +45,7 @@ func openWorkspace(siteDir string) (*workspace, error) {
 	if err != nil {
 		return nil, unwritable(err)
 	}
-	w := &workspace{cluster: filepath.Join(siteDir, clusterName), lock: lock}
+	w := &workspace{cluster: filepath.Join(siteDir, cfg.Cluster.Dir()), lock: lock, settings: cfg}
 	if err := w.create(siteDir); err != nil {
 		w.close()
 		return nil, err
@@ -84,6 +85,9 @@ func (w *workspace) write(name string, data []byte) error {
 	return unwritable(atomicfile.Write(filepath.Join(w.dir, name), data, 0o600))
 }
 
+// show gives the path of a file in the cluster directory, from the site directory.
+func (w *workspace) show(name string) string { return w.settings.Cluster.Dir() + "/" + name }
+
 // filesToKeep names the files in the cluster directory, or says why that
 // directory may not be replaced.
 func (w *workspace) filesToKeep() (names []string, err error) {
@@ -101,11 +105,11 @@ func (w *workspace) filesToKeep() (names []string, err error) {
 	}
 	for _, name := range installerFiles {
 		if slices.Contains(names, name) {
-			return nil, fmt.Errorf("cluster/%s is from an earlier install, which may be running: to start over, run `bootd cluster reset`, which archives it", name)
+			return nil, fmt.Errorf("%s is from an earlier install, which may be running: to start over, run %s, which archives it", w.show(name), w.settings.Command("reset"))
 		}
 	}
 	if i := slices.IndexFunc(entries, fs.DirEntry.IsDir); i >= 0 {
-		return nil, fmt.Errorf("cluster/%s is in the way: move it out of that directory", names[i])
+		return nil, fmt.Errorf("%s is in the way: move it out of that directory", w.show(names[i]))
 	}
 	return names, nil
 }
@@ -125,10 +129,10 @@ func (w *workspace) publish() error {
 			continue
 		}
 		if err := os.Link(filepath.Join(w.cluster, name), filepath.Join(w.dir, name)); err != nil {
-			return fmt.Errorf("cluster/%s is in the way (%w): move it out of that directory", name, errors.Unwrap(err))
+			return fmt.Errorf("%s is in the way (%w): move it out of that directory", w.show(name), errors.Unwrap(err))
 		}
 	}
-	if err := atomicfile.SyncDir(w.dir); err != nil {
+	if err := errors.Join(atomicfile.SyncDir(w.dir), os.MkdirAll(filepath.Dir(w.cluster), 0o755)); err != nil {
 		return unwritable(err)
 	}
 	if len(names) == 0 {
@@ -140,7 +144,7 @@ func (w *workspace) publish() error {
 	if err != nil {
 		return fmt.Errorf("cannot replace %s (%w): make it an empty directory that is no mount point, with any %s beside it", w.cluster, err, configName)
 	}
-	return unwritable(atomicfile.SyncDir(filepath.Dir(w.cluster)))
+	return unwritable(errors.Join(atomicfile.SyncDir(filepath.Dir(w.cluster)), atomicfile.SyncDir(filepath.Dir(w.dir))))
 }
 
 // makePrivate makes a file private and durable.

@@ -30,6 +30,9 @@ func (e *exporter) ansible() error {
 		if h.Profile != nil && h.Profile.Group != "" {
 			member = append(member, "group_"+h.Profile.Group)
 		}
+		if e.Config.Several() && h.Role.Installs() && h.Cluster != "" {
+			member = append(member, "cluster_"+h.Cluster)
+		}
 		for _, group := range member {
 			group = groupSpelling.Replace(group)
 			groups[group] = append(groups[group], name)

@@ -48,11 +48,16 @@ func (e *exporter) bind() error {
 // forwardZones gives a name outside the cluster's domain the smallest zone that
 // holds it, so that the rest of its domain still resolves as before.
 func (e *exporter) forwardZones(zones map[string]*text) {
-	origins := []string{e.Config.Cluster.Domain()}
+	var origins []string
+	for _, c := range e.Config.Clusters() {
+		origins = append(origins, c.Domain())
+	}
+	// One cluster's domain may lie within another's.
+	slices.SortStableFunc(origins, func(a, b string) int { return len(b) - len(a) })
 	for name := range e.Addresses {
 		origins = append(origins, strings.TrimPrefix(name, "*."))
 	}
-	slices.SortFunc(origins[1:], func(a, b string) int { return cmp.Or(len(a)-len(b), strings.Compare(a, b)) })
+	slices.SortFunc(origins[len(e.Config.Clusters()):], func(a, b string) int { return cmp.Or(len(a)-len(b), strings.Compare(a, b)) })
 	for _, name := range slices.Sorted(maps.Keys(e.Addresses)) {
 		origin := origins[slices.IndexFunc(origins, func(origin string) bool { return dns.IsSubDomain(origin+".", name+".") })]
 		owner := cmp.Or(strings.TrimSuffix(strings.TrimSuffix(name, origin), "."), "@")

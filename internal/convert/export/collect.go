@@ -15,8 +15,8 @@ import (
 )
 
 // Collect asks bootd's own DHCP, DNS and balancer what they would answer.
-// schedulable tells whether the control plane runs workloads.
-func Collect(c *core.Core, schedulable bool) Site {
+// schedulable tells whether a cluster's control plane runs workloads.
+func Collect(c *core.Core, schedulable func(*site.Snapshot) bool) Site {
 	answers, files := &answer.Answers{Core: c}, c.Fleet.Site()
 	cfg := files.Config
 	s := Site{
@@ -28,8 +28,11 @@ func Collect(c *core.Core, schedulable bool) Site {
 		return s
 	}
 	s.Addresses, s.Pointers = collectNames(answer.Names{Answers: answers})
-	for _, front := range cfg.Cluster.Fronts() {
-		s.Ports = append(s.Ports, Port{Front: front, Pool: answers.Pool(front.Address.Port(), func() bool { return schedulable })})
+	for _, view := range files.Views() {
+		for _, front := range view.Config.Cluster.Fronts() {
+			pool := answers.Pool(view.Dir(), front.Address.Port(), func() bool { return schedulable(view) })
+			s.Ports = append(s.Ports, Port{Front: front, Cluster: view.Config.ClusterName(), Pool: pool})
+		}
 	}
 	return s
 }
@@ -43,6 +46,12 @@ func collectHosts(answers *answer.Answers) (hosts []Host) {
 			MACs: append([]boot.MAC{v.MAC()}, others...), State: v.State, Role: cmp.Or(v.Owned.Role, v.Role), Hostname: name, IP: directory.Addresses[name],
 			LastAddress: v.LastAddress, Foreign: v.Foreign, SecureBoot: v.SecureBoot, Loaders: collectLoaders(answers, v), Inventory: v.Host.Inventory,
 			Node: v.IsNode(), NodeAddresses: answers.Fleet.NodeAddresses(v),
+		}
+		if v.Home != nil {
+			h.Cluster = v.Home.Config.ClusterName()
+		}
+		if c := answer.ClusterOf(v.Site, directory, name); c != nil {
+			h.Domain = c.Domain()
 		}
 		if v.Profile != nil {
 			h.Profile, h.OnAnotherVLAN = &v.Profile.Profile, v.Site.OnAnotherVLAN(v.Profile)
@@ -65,13 +74,17 @@ func collectLoaders(answers *answer.Answers, v fleet.View) (loaders []Loader) {
 }
 
 func collectNames(names answer.Names) (map[string]netip.Addr, map[netip.Addr][]string) {
-	c, directory := names.Fleet.Site().Config.Cluster, names.IPAM.Directory()
-	asked := []string{"api." + c.Domain(), "api-int." + c.Domain(), "*.apps." + c.Domain()}
-	if c.AppsDomain != "" {
-		asked = append(asked, "*."+c.AppsDomain)
+	snap, directory := names.Fleet.Site(), names.IPAM.Directory()
+	var asked []string
+	named := slices.Collect(maps.Keys(directory.Names))
+	for _, c := range snap.Config.Clusters() {
+		asked, named = append(asked, "api."+c.Domain(), "api-int."+c.Domain(), "*.apps."+c.Domain()), append(named, c.APIAddress)
+		if c.AppsDomain != "" {
+			asked = append(asked, "*."+c.AppsDomain)
+		}
 	}
 	for hostname := range directory.Addresses {
-		asked = append(asked, c.Qualify(hostname))
+		asked = append(asked, answer.WholeName(snap, directory, hostname))
 	}
 	addresses, pointers := map[string]netip.Addr{}, map[netip.Addr][]string{}
 	for _, name := range asked {
@@ -79,8 +92,10 @@ func collectNames(names answer.Names) (map[string]netip.Addr, map[netip.Addr][]s
 			addresses[name] = found[0]
 		}
 	}
-	for _, address := range append(slices.Collect(maps.Keys(directory.Names)), c.APIAddress) {
-		pointers[address] = names.Reverse(address)
+	for _, address := range named {
+		if found := names.Reverse(address); found != nil {
+			pointers[address] = found
+		}
 	}
 	return addresses, pointers
 }

@@ -196,13 +196,27 @@ func (e *exporter) settings(s subnet) []setting {
 	if s.Gateway.IsValid() {
 		settings = append(settings, setting{"routers", 3, s.Gateway.String()})
 	}
-	if c := e.Config.Cluster; c != nil {
-		settings = append(settings, setting{"domain-name", domainOption, c.Domain()})
-	}
+	settings = append(settings, setting{"domain-name", domainOption, e.subnetDomain()})
 	return slices.DeleteFunc(settings, func(s setting) bool { return s.value == "" })
 }
 
 const domainOption = 15
+
+// subnetDomain is that of a machine without a profile, or "".
+func (e *exporter) subnetDomain() string {
+	if c, _ := e.Config.Find(""); c != nil {
+		return c.Domain()
+	}
+	return ""
+}
+
+// ownDomain gives a host's domain if that is not its subnet's, or "".
+func (e *exporter) ownDomain(h Host) string {
+	if h.Domain == e.subnetDomain() {
+		return ""
+	}
+	return h.Domain
+}
 
 // quoted gives the value as dnsmasq and dhcpd want it.
 func (s setting) quoted() string {

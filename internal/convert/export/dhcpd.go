@@ -18,7 +18,7 @@ func (e *exporter) dhcpd() error {
 			e.dhcpdSubnet(t, s)
 		}
 		for _, h := range s.reserved {
-			dhcpdHost(t, h)
+			e.dhcpdHost(t, h)
 		}
 	}
 	e.file("dhcpd.conf", t)
@@ -36,10 +36,13 @@ func (e *exporter) dhcpdSubnet(t *text, s subnet) {
 	t.line("}")
 }
 
-func dhcpdHost(t *text, h Host) {
+func (e *exporter) dhcpdHost(t *text, h Host) {
 	name := ""
 	if h.Hostname != "" {
 		name = ` option host-name "` + h.Hostname + `";`
+	}
+	if domain := e.ownDomain(h); domain != "" {
+		name += ` option domain-name "` + domain + `";`
 	}
 	for _, mac := range h.MACs {
 		t.line("host bootd-%s { hardware ethernet %s; fixed-address %s;%s }", mac.Dashes(), mac, h.IP, name)

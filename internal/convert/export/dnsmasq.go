@@ -62,6 +62,11 @@ func (e *exporter) dnsmasqHost(t *text, h Host) {
 	} else if h.Hostname != "" {
 		rest += "," + h.Hostname
 	}
+	if domain := e.ownDomain(h); domain != "" {
+		tag := "bootd-domain-" + h.MACs[0].Dashes()
+		t.line(`dhcp-option=tag:%s,%d,"%s"  # domain-name`, tag, domainOption, domain)
+		rest = "set:" + tag + "," + rest
+	}
 	// dnsmasq refuses an address on two lines.
 	macs := h.MACs[:min(len(h.MACs), macsPerLine)]
 	if len(macs) < len(h.MACs) {

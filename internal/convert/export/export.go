@@ -48,6 +48,9 @@ type Host struct {
 	// hosts have the same IP.
 	Hostname string
 	IP       netip.Addr
+	// Cluster names the cluster that it is counted in, and Domain is what DHCP tells
+	// it. Either may be empty.
+	Cluster, Domain string
 	// LastAddress is where it was last heard from.
 	LastAddress netip.Addr
 	// Node is true for a host that may use port 22623, and NodeAddresses says from where.
@@ -74,7 +77,9 @@ type Loader struct {
 // Port is one port of the cluster's balancer.
 type Port struct {
 	config.Front
-	Pool *balancer.Pool
+	// Cluster is the name of its cluster.
+	Cluster string
+	Pool    *balancer.Pool
 }
 
 // Options are what the site's files cannot tell.

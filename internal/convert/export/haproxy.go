@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/services/balancer"
@@ -34,7 +35,7 @@ func (e *exporter) haproxy() error {
 	if e.Config.Cluster == nil {
 		return errNoCluster
 	}
-	if e.Config.Cluster.BareMetal {
+	if !slices.ContainsFunc(e.Config.Clusters(), func(k *config.Cluster) bool { return !k.BareMetal }) {
 		return errors.New("on platform baremetal the nodes balance for themselves, so there is nothing to export: use `cluster.platform: none` with a balancer of your own")
 	}
 	hosts := map[netip.Addr]Host{}
@@ -44,6 +45,10 @@ func (e *exporter) haproxy() error {
 	t := newText("#", "haproxy")
 	t.line(haproxyDefaults)
 	for _, p := range e.Ports {
+		if e.Config.ClusterAt(p.Address.Addr()).IsBareMetal() {
+			e.note("%s is left out, as its nodes balance for themselves", p.Cluster)
+			continue
+		}
 		e.haproxyPort(t, p, hosts)
 	}
 	e.file("haproxy.cfg", t)
@@ -53,12 +58,15 @@ func (e *exporter) haproxy() error {
 func (e *exporter) haproxyPort(t *text, p Port, hosts map[netip.Addr]Host) {
 	port, listen := p.Address.Port(), p.Address.String()
 	if p.Own {
-		listen = fmt.Sprint(":", port)
+		// Among several clusters, only its address tells a port's cluster.
+		if !e.Config.Several() {
+			listen = fmt.Sprint(":", port)
+		}
 		e.note("bootd still balances %s itself: set `%s` in %s to HAProxy's address", p.Address.Addr(), p.Setting, config.FileName)
 	}
-	t.line("\nlisten %s-%s\n  bind %s", e.Config.Cluster.Name, portNames[port], listen)
+	t.line("\nlisten %s-%s\n  bind %s", p.Cluster, portNames[port], listen)
 	if port == config.MachineConfigPort {
-		e.haproxyAdmitNodes(t)
+		e.haproxyAdmitNodes(t, p.Cluster)
 	}
 	if p.Pool.Sticky {
 		t.line("  balance source\n  hash-type consistent")
@@ -87,8 +95,11 @@ func (e *exporter) haproxyPort(t *text, p Port, hosts map[netip.Addr]Host) {
 }
 
 // haproxyAdmitNodes refuses every address that bootd's own port 22623 would.
-func (e *exporter) haproxyAdmitNodes(t *text) {
+func (e *exporter) haproxyAdmitNodes(t *text, cluster string) {
 	for _, h := range e.Hosts {
+		if h.Cluster != cluster {
+			continue
+		}
 		if len(h.NodeAddresses) > 0 {
 			t.line("  tcp-request connection accept if { src %s }", join(h.NodeAddresses, " "))
 		}

@@ -57,9 +57,10 @@ type keaOption struct {
 }
 
 type keaReservation struct {
-	MAC      boot.MAC   `json:"hw-address"`
-	IP       netip.Addr `json:"ip-address"`
-	Hostname string     `json:"hostname,omitempty"`
+	MAC      boot.MAC    `json:"hw-address"`
+	IP       netip.Addr  `json:"ip-address"`
+	Hostname string      `json:"hostname,omitempty"`
+	Options  []keaOption `json:"option-data,omitempty"`
 }
 
 // kea writes no comment, so that JSON tools can merge the file into another.
@@ -97,8 +98,12 @@ func (e *exporter) keaSubnet(s subnet, whole bool) keaSubnet {
 		if len(h.MACs) > 1 {
 			e.note("Kea keeps a host's address for the NIC that leased it first, so have each machine boot and run on one NIC")
 		}
+		var options []keaOption
+		if domain := e.ownDomain(h); domain != "" {
+			options = []keaOption{{Name: "domain-name", Data: domain}}
+		}
 		for _, mac := range h.MACs {
-			k.Reservations = append(k.Reservations, keaReservation{mac, h.IP, h.Hostname})
+			k.Reservations = append(k.Reservations, keaReservation{mac, h.IP, h.Hostname, options})
 		}
 	}
 	if !whole {

@@ -64,6 +64,9 @@ func (im *importer) readSite() (err error) {
 	if im.cfg, err = config.Load(im.to); err != nil {
 		return err
 	}
+	if slices.ContainsFunc(im.cfg.Clusters(), (*config.Cluster).Listed) {
+		return errors.New("the site has `clusters:`, and an import fills only cluster/: import into a new site with --dir, and copy its profiles and cluster/ from there")
+	}
 	im.site = site.Load(im.to, im.cfg)
 	for _, p := range im.site.Profiles {
 		im.claim(&p.Profile)

@@ -1,7 +1,9 @@
 package dns
 
 import (
+	"cmp"
 	"net/netip"
+	"slices"
 	"strings"
 
 	"github.com/miekg/dns"
@@ -58,17 +60,18 @@ func (s *service) find(q dns.Question, canonical string) (records []dns.RR, exis
 			records = append(records, &dns.A{Hdr: header(q.Name, dns.TypeA), A: address.AsSlice()})
 		}
 	}
-	if canonical == s.apex && asks(dns.TypeSOA) {
+	isApex := slices.Contains(s.apexes, canonical)
+	if isApex && asks(dns.TypeSOA) {
 		records = append(records, s.soa(q.Name))
 	}
-	return records, len(addresses) > 0 || canonical == s.apex || s.Records.Exists(name), true
+	return records, len(addresses) > 0 || isApex || s.Records.Exists(name), true
 }
 
 // zoneOf gives the owner of a negative answer's SOA. Resolvers discard one that
-// is not at or above the name, so names outside Zone get the nearest that fits.
+// is not at or above the name, so names outside Zones get the nearest that fits.
 func (s *service) zoneOf(name string, exists bool) string {
-	if dns.IsSubDomain(s.apex, name) {
-		return s.apex
+	if apex := s.apexOf(name); apex != "" {
+		return apex
 	}
 	if parent, end := dns.NextLabel(name, 0); !exists && !end {
 		return name[parent:]
@@ -76,10 +79,20 @@ func (s *service) zoneOf(name string, exists bool) string {
 	return name
 }
 
+// apexOf gives the nearest zone that has a name, or "".
+func (s *service) apexOf(name string) string {
+	for _, apex := range s.apexes {
+		if dns.IsSubDomain(apex, name) {
+			return apex
+		}
+	}
+	return ""
+}
+
 // soa has no secondary to serve, so only its last field matters (RFC 2308).
 func (s *service) soa(owner string) dns.RR {
 	return &dns.SOA{
-		Hdr: header(owner, dns.TypeSOA), Ns: s.apex, Mbox: "nobody.invalid.",
+		Hdr: header(owner, dns.TypeSOA), Ns: cmp.Or(s.apexOf(owner), s.apexes[0]), Mbox: "nobody.invalid.",
 		Serial: 1, Refresh: 3600, Retry: 600, Expire: 86400, Minttl: ttl,
 	}
 }

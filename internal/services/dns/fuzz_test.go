@@ -15,7 +15,7 @@ func FuzzQuery(f *testing.F) {
 			f.Add(must(query.SetEdns0(4096, true).Pack()))
 		}
 	}
-	s := newService(&Server{Records: records{}, Zone: zone})
+	s := newService(&Server{Records: records{}, Zones: []string{zone}})
 	f.Fuzz(func(t *testing.T, packet []byte) {
 		reply, _ := s.respond(packet, client{address: node}, nil)
 		if reply == nil {

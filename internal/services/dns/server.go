@@ -35,8 +35,8 @@ type Records interface {
 // Server is an authoritative server and a forwarder, with no cache.
 type Server struct {
 	Records Records
-	// Zone owns the SOA record.
-	Zone      string
+	// Zones each own an SOA record. There is at least one.
+	Zones     []string
 	Upstreams []netip.AddrPort
 	// Allowed says who gets forwarding; nil is nobody. Anyone gets local names.
 	Allowed []netip.Prefix
@@ -46,8 +46,8 @@ type Server struct {
 // service is a Server at work.
 type service struct {
 	*Server
-	// apex is Zone in canonical form.
-	apex      string
+	// apexes are Zones in canonical form, the longest first.
+	apexes    []string
 	forwarder forwarder
 	// forwards has a token for each query that waits for an upstream.
 	forwards chan struct{}
@@ -58,9 +58,14 @@ type service struct {
 
 func newService(s *Server) *service {
 	warnings := s.Log.Sample(&zerolog.BurstSampler{Burst: 3, Period: time.Minute})
+	var apexes []string
+	for _, zone := range s.Zones {
+		apexes = append(apexes, dns.CanonicalName(zone))
+	}
+	slices.SortStableFunc(apexes, func(a, b string) int { return len(b) - len(a) })
 	return &service{
 		Server:    s,
-		apex:      dns.CanonicalName(s.Zone),
+		apexes:    apexes,
 		forwarder: forwarder{upstreams: s.Upstreams, log: warnings},
 		forwards:  make(chan struct{}, maxForwards),
 		warnings:  warnings,

@@ -81,7 +81,7 @@ func listen(t *testing.T) (net.PacketConn, net.Listener, netip.AddrPort) {
 
 func serve(t *testing.T, udp net.PacketConn, tcp net.Listener, allowed []netip.Prefix, upstreams ...netip.AddrPort) {
 	done := make(chan error)
-	s := &Server{Records: records{}, Zone: zone, Allowed: allowed, Upstreams: upstreams}
+	s := &Server{Records: records{}, Zones: []string{zone}, Allowed: allowed, Upstreams: upstreams}
 	go func() { done <- s.Serve(t.Context(), udp, tcp) }()
 	t.Cleanup(func() {
 		if err := <-done; err != nil {
@@ -261,7 +261,7 @@ func TestServerFailureWithoutWaiting(t *testing.T) {
 	_, _, silent := listen(t)
 	from := client{address: netip.MustParseAddr("127.0.0.1")}
 	for room, upstreams := range map[int][]netip.AddrPort{0: nil, maxForwards: {silent}} {
-		s := newService(&Server{Records: records{}, Zone: zone, Allowed: loopback, Upstreams: upstreams})
+		s := newService(&Server{Records: records{}, Zones: []string{zone}, Allowed: loopback, Upstreams: upstreams})
 		respond := func(name string) (string, *dns.Msg) {
 			packet, outside := s.respond(must(queryFor(name, dns.TypeA).Pack()), from, nil)
 			var reply dns.Msg
@@ -316,7 +316,7 @@ func FuzzRespond(f *testing.F) {
 			f.Add(slices.Concat(packet[:i], []byte{0xc0}, packet[i+1:]))
 		}
 	}
-	s := newService(&Server{Records: records{}, Zone: zone})
+	s := newService(&Server{Records: records{}, Zones: []string{zone}})
 	f.Fuzz(func(t *testing.T, packet []byte) {
 		answer, _ := s.respond(packet, client{}, make([]byte, maxUDPReply))
 		if isQuery := len(packet) >= 12 && packet[2] < 0x80; isQuery != (answer != nil) {
@@ -365,7 +365,7 @@ func TestAnIdleTCPClientIsClosed(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			near, far := net.Pipe()
 			defer near.Close()
-			go newService(&Server{Records: records{}, Zone: zone}).converse(t.Context(), far)
+			go newService(&Server{Records: records{}, Zones: []string{zone}}).converse(t.Context(), far)
 			began := time.Now()
 			must(io.WriteString(near, sent))
 			if _, err := near.Read(make([]byte, 1)); !errors.Is(err, io.EOF) || time.Since(began) != 10*time.Second {

@@ -16,7 +16,7 @@ func (c *Config) Others(servers []netip.Addr) []netip.Addr {
 // checkBareMetal refuses the settings with which a cluster of platform baremetal
 // could not be installed, or would not outlive the box. It passes any other cluster.
 func (c *Config) checkBareMetal(k *Cluster) error {
-	const platform, api, ingress = "cluster.platform", "cluster.api_address", "cluster.ingress_address"
+	platform, api, ingress := k.Setting("platform"), k.Setting("api_address"), k.Setting("ingress_address")
 	switch {
 	case !k.IsBareMetal():
 		return nil

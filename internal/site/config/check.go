@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"strings"
 
 	"github.com/bootd/bootd/internal/site/yamlfile"
 )
@@ -24,15 +25,19 @@ func (c *Config) Resolve(addrs []netip.Prefix) error {
 		return c.errorf("network.cidr", "interface %s has no address in %s, only %s: correct the cidr or the interface; a network behind a relay goes in dhcp.subnets",
 			c.Interface, c.Network.CIDR, own)
 	}
-	if c.Cluster != nil {
-		cluster := *c.Cluster
+	var clusters []*Cluster
+	for _, k := range c.Clusters() {
+		cluster := *k
 		cluster.APIAddress = cmp.Or(cluster.APIAddress, next.Address)
 		cluster.IngressAddress = cmp.Or(cluster.IngressAddress, next.Address)
 		for _, p := range addrs {
 			cluster.ownAPI = cluster.ownAPI || p.Addr() == cluster.APIAddress
 			cluster.ownIngress = cluster.ownIngress || p.Addr() == cluster.IngressAddress
 		}
-		next.Cluster = &cluster
+		clusters = append(clusters, &cluster)
+	}
+	next.setClusters(clusters)
+	if c.Cluster != nil {
 		if len(c.Network.DNS) == 0 {
 			next.Network.DNS = []netip.Addr{next.Address}
 		}
@@ -63,7 +68,9 @@ func (c *Config) fit(p netip.Prefix) int {
 }
 
 func (c *Config) errorf(key, format string, args ...any) error {
-	return &yamlfile.Error{File: FileName, Line: c.lines[key], Message: key + ": " + fmt.Sprintf(format, args...)}
+	// A key that is left out is reported on the line of its section, if that is known.
+	section := key[:strings.LastIndex(key, ".")+1]
+	return &yamlfile.Error{File: FileName, Line: cmp.Or(c.lines[key], c.lines[section]), Message: key + ": " + fmt.Sprintf(format, args...)}
 }
 
 // check compares settings with each other, as far as they are known.
@@ -74,6 +81,9 @@ func (c *Config) check() error {
 			key = "admin.listen"
 		}
 		return c.errorf(key, "http.port and admin.listen both use port %d: change one", c.HTTPPort)
+	}
+	if err := c.checkClusters(); err != nil {
+		return err
 	}
 	subnets := c.Subnets()
 	for i, s := range subnets {
@@ -94,7 +104,12 @@ func (c *Config) check() error {
 			return err
 		}
 	}
-	return c.checkBareMetal(c.Cluster)
+	for _, k := range c.Clusters() {
+		if err := c.checkBareMetal(k); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (c *Config) checkRange(s Subnet, key string) error {
@@ -126,8 +141,8 @@ func (c *Config) Taken() []Use {
 	for _, s := range c.DHCP.Subnets {
 		uses = append(uses, Use{s.Gateway, "the gateway"})
 	}
-	if c.Cluster != nil {
-		uses = append(uses, Use{c.Cluster.APIAddress, "the API's address"}, Use{c.Cluster.IngressAddress, "the address of ingress"})
+	for _, k := range c.Clusters() {
+		uses = append(uses, Use{k.APIAddress, "the API's address"}, Use{k.IngressAddress, "the address of ingress"})
 	}
 	return slices.DeleteFunc(uses, func(u Use) bool { return !u.Addr.IsValid() })
 }

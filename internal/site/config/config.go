@@ -33,8 +33,12 @@ type Config struct {
 	Discovery      Discovery
 	SSHKeys        []string
 	Install        Install
-	// Cluster is nil without a cluster section.
+	// Cluster is nil if the site names none. Among several it is the first, or in a
+	// view from [Config.Of] the one that the view is of.
 	Cluster *Cluster
+	// clusters is nil unless there are several.
+	clusters []*Cluster
+	view     bool
 
 	// lines says where each setting was written, for Resolve's errors.
 	lines map[string]int
@@ -122,8 +126,11 @@ type Install struct {
 	Build string
 }
 
-// Cluster is the cluster section.
+// Cluster is the cluster section, or an item of `clusters:`.
 type Cluster struct {
+	// item is such as clusters[0], or "" for the section.
+	item string
+
 	Name           string
 	BaseDomain     string
 	Release        string

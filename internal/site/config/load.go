@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -40,7 +41,7 @@ func parse(dir string, data []byte) (*Config, error) {
 	if err := root.Read(c.keys(dir).Noting(c.lines, "")); err != nil {
 		return nil, err
 	}
-	if err := c.check(); err != nil {
+	if err := cmp.Or(c.checkSection(dir), c.check()); err != nil {
 		return nil, err
 	}
 	return c, nil
@@ -97,7 +98,8 @@ func (c *Config) keys(dir string) yamlfile.Keys {
 			"reboot": yamlfile.Into(&c.Install.ManualReboot, either("auto", "manual")),
 			"build":  yamlfile.Into(&c.Install.Build, parseBuild),
 		}),
-		"cluster": func(n *yamlfile.Node) error { return c.readCluster(n, dir) },
+		"cluster":  func(n *yamlfile.Node) error { return c.readCluster(n, dir, "") },
+		"clusters": func(n *yamlfile.Node) error { return c.readClusters(n, dir) },
 	}
 }
 
@@ -124,8 +126,8 @@ func (c *Config) readSubnets(list *yamlfile.Node) error {
 	return nil
 }
 
-func (c *Config) readCluster(n *yamlfile.Node, dir string) error {
-	k := &Cluster{ControlPlanes: 3}
+func (c *Config) readCluster(n *yamlfile.Node, dir, item string) error {
+	k := &Cluster{item: item, ControlPlanes: 3}
 	if err := n.Read(yamlfile.Keys{
 		"name":            yamlfile.Into(&k.Name, parseDomain),
 		"base_domain":     yamlfile.Into(&k.BaseDomain, parseDomain),
@@ -141,13 +143,14 @@ func (c *Config) readCluster(n *yamlfile.Node, dir string) error {
 		"installer":       yamlfile.Into(&k.Installer, pathFrom(dir)),
 		"proxy":           k.Proxy.read,
 		"mirrors":         k.readMirrors,
-	}.Noting(c.lines, "cluster.")); err != nil {
+	}.Noting(c.lines, k.Setting(""))); err != nil {
 		return err
 	}
 	if k.Name == "" || k.BaseDomain == "" {
 		return n.Errorf("needs both name and base_domain: add them, such as name: okd and base_domain: example.com")
 	}
-	c.Cluster = k
+	c.lines[k.Setting("")] = n.Line()
+	c.addCluster(k)
 	return nil
 }
 

@@ -30,13 +30,14 @@ func (c *Config) Apply(edited Config) (next Config, restartDue []string) {
 	next = edited
 	if differs("interface", edited.Interface != c.Interface) {
 		// These describe the network of the other interface.
-		next.Interface, next.Network, next.DHCP, next.Cluster = c.Interface, c.Network, c.DHCP, c.Cluster
+		next.Interface, next.Network, next.DHCP = c.Interface, c.Network, c.DHCP
+		next.setClusters(c.Clusters())
 	}
 	if differs("dhcp.mode", edited.DHCP.Mode != c.DHCP.Mode) {
 		next.DHCP = c.DHCP
 	}
-	if differs("cluster", edited.Cluster == nil && c.Cluster != nil) {
-		next.Cluster = c.Cluster
+	if key := c.missingFrom(edited); differs(key, key != "") {
+		next.setClusters(c.Clusters())
 	}
 	differs("http.port", edited.HTTPPort != c.HTTPPort)
 	differs("admin.listen", edited.Admin != c.Admin)

@@ -31,10 +31,10 @@ func (c *Cluster) Fronts() []Front {
 		return nil
 	}
 	return []Front{
-		{netip.AddrPortFrom(c.APIAddress, APIPort), c.ownAPI, "cluster.api_address"},
-		{netip.AddrPortFrom(c.APIAddress, MachineConfigPort), c.ownAPI, "cluster.api_address"},
-		{netip.AddrPortFrom(c.IngressAddress, IngressHTTPPort), c.ownIngress, "cluster.ingress_address"},
-		{netip.AddrPortFrom(c.IngressAddress, IngressHTTPSPort), c.ownIngress, "cluster.ingress_address"},
+		{netip.AddrPortFrom(c.APIAddress, APIPort), c.ownAPI, c.Setting("api_address")},
+		{netip.AddrPortFrom(c.APIAddress, MachineConfigPort), c.ownAPI, c.Setting("api_address")},
+		{netip.AddrPortFrom(c.IngressAddress, IngressHTTPPort), c.ownIngress, c.Setting("ingress_address")},
+		{netip.AddrPortFrom(c.IngressAddress, IngressHTTPSPort), c.ownIngress, c.Setting("ingress_address")},
 	}
 }
 
@@ -44,19 +44,6 @@ func (c *Cluster) Qualify(hostname string) string {
 		return hostname
 	}
 	return hostname + "." + c.Domain()
-}
-
-// Respell gives the other way to write a hostname: with the cluster's domain, or
-// without. The two are one name in DNS. Any other name is given as it is.
-func (c *Config) Respell(hostname string) string {
-	if c.Cluster == nil || hostname == "" {
-		return hostname
-	}
-	label, inside := strings.CutSuffix(hostname, "."+c.Cluster.Domain())
-	if inside {
-		return label
-	}
-	return c.Cluster.Qualify(hostname)
 }
 
 // UsesOtherServices reports whether the cluster depends on a DNS server or a
@@ -109,9 +96,11 @@ func (c *Config) Ports() (ports []Port) {
 	ports = append(ports,
 		Port{"DNS", "udp", own(DNSPort), "name the site's own server in `network.dns`", !slices.Contains(c.Network.DNS, c.Address)},
 		Port{"NTP", "udp", own(NTPPort), "name a time server by another address in `network.ntp`", !slices.Contains(c.Network.NTP, c.Address)})
-	for _, front := range c.Cluster.Fronts() {
-		if front.Own {
-			ports = append(ports, Port{"load balancer", "tcp", front.Address, "set `" + front.Setting + "` to another address", false})
+	for _, k := range c.Clusters() {
+		for _, front := range k.Fronts() {
+			if front.Own {
+				ports = append(ports, Port{"load balancer", "tcp", front.Address, "set `" + front.Setting + "` to another address", false})
+			}
 		}
 	}
 	return ports

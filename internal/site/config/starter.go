@@ -234,4 +234,9 @@ const starterRest = `
 #  proxy: {http: "http://proxy.example.com:3128", https: "http://proxy.example.com:3128", no_proxy: [.example.com]}
 #  mirrors:
 #    - {source: registry.example.org/okd/scos-release, mirrors: [mirror.example.com/okd]}
+
+# More clusters, each with the keys above and its own addresses. A profile or a
+# group joins one with "cluster: NAME".
+#clusters:
+#  - {name: lab, base_domain: example.com, api_address: 198.18.0.4, ingress_address: 198.18.0.4}
 `

@@ -57,6 +57,8 @@ export function assign(host, report) {
   // The groups for all hosts and for a role apply without being named.
   const groups = (live.status.groups ?? []).filter((group) => ![host.group, "all", ...Object.keys(roles)].includes(group));
 
+  const clusters = live.status.clusters ?? [];
+
   const form = ask({
     title: `${host.role ? "Edit the profile of" : "Assign a role to"} ${nameOf(host)}`,
     verb: "Save profile",
@@ -68,6 +70,7 @@ export function assign(host, report) {
       el("div.pair",
         textField("hostname", "Hostname", host.hostname || "From its role and MAC"),
         textField("ip", "Address", (host.profile && host.ip) || "From DHCP")),
+      clusters.length > 1 && select("cluster", "Cluster", [["", "As the profile and its groups say"], ...clusters.map((name) => [name, name])]),
       select("group", "Group", [["", host.group || "None"], ...groups.map((group) => [group, group])]),
       select("disk", "Install disk", disks.map(({ label }, i) => [i, label])),
       consequence(host),

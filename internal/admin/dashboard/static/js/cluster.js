@@ -20,15 +20,19 @@ const phaseEnds = {
 };
 const phaseLooks = { done: ["green", "joined"], active: ["blue", "discovered"], waiting: ["grey", "new"] };
 
-export function clusterPage(signal) {
+// clusterPage shows the first cluster unless one is named.
+export function clusterPage(named, signal) {
   const about = el("span.marks");
   const body = el("div.stack");
 
   // Each phase and bar grows by itself, so the page is redrawn without events too.
   const refresh = refresher(async () => {
     try {
-      const [cluster, history] = await Promise.all([call("GET", "/cluster"), call("GET", "/cluster/history")]);
-      patch(about, live.status.cluster && el("span.quiet", live.status.cluster), cluster.install_complete && badge("green", "joined", "installed"));
+      const names = live.status.clusters ?? [];
+      const name = named ?? names[0];
+      const query = name ? `?cluster=${name}` : "";
+      const [cluster, history] = await Promise.all([call("GET", `/cluster${query}`), call("GET", `/cluster/history${query}`)]);
+      patch(about, names.length > 1 && chooser(names, name), live.status.cluster && el("span.quiet", live.status.cluster), cluster.install_complete && badge("green", "joined", "installed"));
       patch(body,
         card("Phases", el("ol.phases", cluster.phases.map(phase)), standing(cluster)),
         card("Hosts over time", history.length > 0 ? chart(history, cluster, now()) : nothing("No host has a role in the cluster yet.")),
@@ -38,11 +42,16 @@ export function clusterPage(signal) {
     }
   }, signal, 1000);
 
-  for (const event of ["hosts", "cluster"]) on(event, refresh, signal);
+  for (const event of ["hosts", "cluster", "status"]) on(event, refresh, signal);
   const ticker = setInterval(() => live.connection === "live" && !document.hidden && refresh(), TICK_MS);
   signal.addEventListener("abort", () => clearInterval(ticker));
   refresh();
   return { element: el("div", el("div.title", el("div.named", heading("Cluster"), about)), body), title: "Cluster" };
+}
+
+function chooser(names, shown) {
+  return el("nav.marks", { "aria-label": "Clusters" },
+    names.map((name) => (name === shown ? el("b", { "aria-current": "page" }, name) : el("a", { href: `#/cluster/${name}` }, name))));
 }
 
 function phase({ name, state, seconds }) {

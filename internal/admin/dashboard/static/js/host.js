@@ -91,7 +91,7 @@ function overview(host) {
   const fact = (name, value, selector = "dd") => el("div", el("dt", name), el(selector, value || none()));
   return el("section.card.overview", { "data-key": "overview", "aria-label": "Overview" },
     el("dl",
-      fact("Role", list(host.role, host.group && `group ${host.group}`)),
+      fact("Role", list(host.role, host.cluster && `cluster ${host.cluster}`, host.group && `group ${host.group}`)),
       fact("Address", host.ip, "dd.mono"),
       fact("MAC", host.mac, "dd.mono"),
       fact("Profile", host.profile, "dd.mono"),

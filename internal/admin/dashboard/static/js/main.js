@@ -27,11 +27,12 @@ function show(page) {
 
 function route() {
   const host = location.hash.match(/^#\/hosts\/([\w:.-]+)$/)?.[1];
-  const cluster = location.hash === "#/cluster";
+  const cluster = location.hash.match(/^#\/cluster(?:\/([\w.-]+))?$/);
   document.getElementById("to-hosts").ariaCurrent = cluster ? null : "page";
   document.getElementById("to-cluster").ariaCurrent = cluster ? "page" : null;
   if (host) show((signal) => hostPage(host, signal));
-  else show(cluster ? clusterPage : listPage);
+  else if (cluster) show((signal) => clusterPage(cluster[1], signal));
+  else show(listPage);
 }
 
 on("connection", (connection) => {

@@ -11,7 +11,7 @@ const model = ({ hardware: h }) => words(h?.vendor, h?.product);
 export const columns = [
   { id: "name", title: "Host", text: (host) => host.hostname },
   { id: "state", title: "State", text: (host) => String(Object.keys(states).indexOf(host.state)) },
-  { id: "role", title: "Role", text: (host) => words(host.role, host.group) },
+  { id: "role", title: "Role", text: (host) => words(host.cluster, host.role, host.group) },
   { id: "address", title: "Address", text: (host) => host.ip },
   { id: "hardware", title: "Hardware", text: model },
   { id: "port", title: "Switch port", text: (host) => words(host.switch?.name, host.switch?.port) },
@@ -29,7 +29,7 @@ export function ordering(column, direction) {
 
 export function searchText(host) {
   const macs = [":", "-", ""].map((separator) => host.mac.replaceAll(":", separator));
-  return words(host.hostname, ...macs, host.state, host.ordered && "ordered", host.role, host.group, host.ip, ...host.reasons.flatMap(({ code, cause }) => [code, cause]),
+  return words(host.hostname, ...macs, host.state, host.ordered && "ordered", host.role, host.cluster, host.group, host.ip, ...host.reasons.flatMap(({ code, cause }) => [code, cause]),
     model(host), host.hardware?.serial, host.hardware?.arch, host.switch?.name, host.switch?.port).toLowerCase();
 }
 
@@ -42,7 +42,7 @@ export function row(host, hidden) {
       el(host.hostname ? "a" : "a.mono", { href: hostLink(host) }, nameOf(host)),
       host.hostname && el("small.mono", host.mac)),
     el("td.state", badges(host)),
-    el("td.role", lines(host.role, host.group && `group ${host.group}`)),
+    el("td.role", lines(host.role, list(host.cluster && `cluster ${host.cluster}`, host.group && `group ${host.group}`))),
     el("td.address.mono", host.ip || none()),
     el("td.hardware", lines(h && (list(model(host), h.serial) || "Unnamed machine"), h && list(
       h.threads && count(h.threads, "thread"),
