@@ -39,6 +39,9 @@ type core struct {
 	serverCA []byte
 	compact  bool
 
+	// platformFiles are those that every node gets of bootstrap's.
+	platformFiles map[string][]byte
+
 	signer, configServer, ingressCA, router tls.Certificate
 
 	// applied has each manifest's last text. It belongs to the operators' goroutine.
@@ -118,6 +121,10 @@ func newCore(cluster *Cluster, host *lab.Host, files map[string][]byte) (*core, 
 			ClientCA:          file(tlsDir + "kube-apiserver-complete-client-ca-bundle.crt"),
 			ServiceAccountKey: file(tlsDir + "service-account.key"),
 		},
+	}
+	c.platformFiles = map[string][]byte{}
+	for _, path := range onPremFiles {
+		c.platformFiles[path] = file(path)
 	}
 	var scheduler struct {
 		Spec struct{ MastersSchedulable bool }

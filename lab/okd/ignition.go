@@ -3,6 +3,7 @@ package okd
 import (
 	"bytes"
 	"compress/gzip"
+	"crypto/ecdsa"
 	"crypto/sha512"
 	"crypto/tls"
 	"crypto/x509"
@@ -24,6 +25,10 @@ type system struct {
 	keys []string
 	// hostKey is sshd's. It is nil for a system that makes its own.
 	hostKey []byte
+	units   map[string]types.Unit
+	// These are the kubelet's, and outlast a boot.
+	kubeletKey              *ecdsa.PrivateKey
+	clientCert, servingCert []byte
 }
 
 const hostKeyPath = "/etc/ssh/ssh_host_ed25519_key"
@@ -35,7 +40,10 @@ func (b *boot) ignite(raw []byte) (*system, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &system{files: map[string][]byte{}}
+	s := &system{files: map[string][]byte{}, units: map[string]types.Unit{}}
+	for _, unit := range config.Systemd.Units {
+		s.units[unit.Name] = unit
+	}
 	for _, file := range config.Storage.Files {
 		if s.files[file.Path], err = b.resource(file.Contents, trust); err != nil {
 			return nil, fmt.Errorf("%s: %w", file.Path, err)

@@ -48,10 +48,7 @@ func (b *boot) discovery(args kargs) error {
 
 // live does what SCOS live, the guard and coreos-installer do.
 func (b *boot) live(args kargs) error {
-	if args.get("ip") != "dhcp" {
-		return faultf("the simulation does not know ip=%s", args.get("ip"))
-	}
-	if err := b.dhcp(); err != nil {
+	if err := b.connect(args); err != nil {
 		return err
 	}
 	if err := b.retry(func() error { return b.download(args.get("coreos.live.rootfs_url"), io.Discard) }); err != nil {
@@ -78,6 +75,7 @@ func (b *boot) live(args kargs) error {
 		result.OK, result.Error = false, err.Error()
 	} else {
 		b.stamp, b.ignition = &goAhead.Stamp, own.Bytes()
+		b.firstBoot = args
 		b.writes.Add(1)
 		b.note("wrote the disk as %s", goAhead.Stamp.Role)
 	}

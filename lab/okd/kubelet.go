@@ -68,9 +68,13 @@ func (b *boot) kubelet(name string) error {
 		return faultf("%s: %w", kubeconfigFile, err)
 	}
 	k := &kubelet{boot: b}
-	if k.key, err = ecdsa.GenerateKey(elliptic.P256(), rand.Reader); err != nil {
-		return fault{err}
+	disk := b.system
+	if disk.kubeletKey == nil {
+		if disk.kubeletKey, err = ecdsa.GenerateKey(elliptic.P256(), rand.Reader); err != nil {
+			return fault{err}
+		}
 	}
+	k.key = disk.kubeletKey
 	if k.bootstrapper, err = newClient(config, b.dial); err != nil {
 		return fault{err}
 	}
@@ -79,9 +83,10 @@ func (b *boot) kubelet(name string) error {
 			return err
 		}
 	}
-	if config.CertData, err = k.obtain(ClientRequest(name)); err != nil {
+	if err := k.obtainOnce(&disk.clientCert, ClientRequest(name)); err != nil {
 		return err
 	}
+	config.CertData = disk.clientCert
 	der, _ := x509.MarshalECPrivateKey(k.key) // It knows P-256.
 	config.BearerToken, config.KeyData = "", encode("EC PRIVATE KEY", der)
 	if k.self, err = newClient(config, b.dial); err != nil {
@@ -93,7 +98,7 @@ func (b *boot) kubelet(name string) error {
 	if err := b.retry(func() error { return k.register(name, pool, api.compact) }); err != nil {
 		return err
 	}
-	if _, err := k.obtain(ServingRequest(name, b.lease.address.AsSlice())); err != nil {
+	if err := k.obtainOnce(&disk.servingCert, ServingRequest(name, b.lease.address.AsSlice())); err != nil {
 		return err
 	}
 	if pool == masterPool {
@@ -149,6 +154,14 @@ func (k *kubelet) send(request Request) (name string, err error) {
 		return err
 	})
 	return name, err
+}
+
+// obtainOnce asks for a certificate unless an earlier boot has stored one.
+func (k *kubelet) obtainOnce(stored *[]byte, request Request) (err error) {
+	if len(*stored) == 0 {
+		*stored, err = k.obtain(request)
+	}
+	return err
 }
 
 // obtain sends a request and waits for its certificate.

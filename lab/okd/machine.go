@@ -26,13 +26,16 @@ type Machine struct {
 	host    *lab.Host
 	serial  string
 	writes  atomic.Int32
+	starts  atomic.Int32
 	keyLost atomic.Bool
 	agent   atomic.Pointer[kubelet]
 
 	// These are the disk, and belong to the boot that is running.
 	stamp    *inventory.Stamp
 	ignition []byte
-	system   *system
+	// firstBoot has the installer's arguments, whose network the first boot gets.
+	firstBoot kargs
+	system    *system
 }
 
 // A boot lasts from one reset of a machine to the next.
@@ -43,6 +46,7 @@ type boot struct {
 	reset   context.CancelCauseFunc
 	running sync.WaitGroup
 	lease   lease
+	onPrem  onPrem
 }
 
 var errReboot = errors.New("rebooting")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -66,5 +67,7 @@ func (c *core) poolFiles(ctx context.Context, pool string) (map[string][]byte, e
 		Clusters:       map[string]*clientcmdapi.Cluster{"local": {Server: fmt.Sprintf("https://api-int.%s:6443", c.domain), CertificateAuthorityData: c.serverCA}},
 		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"kubelet": {Token: text(answer, "status", "token")}},
 	})
-	return map[string][]byte{kubeconfigFile: kubeconfig, poolFile: []byte("pool " + pool)}, err
+	files := map[string][]byte{kubeconfigFile: kubeconfig, poolFile: []byte("pool " + pool)}
+	maps.Copy(files, c.platformFiles)
+	return files, err
 }

@@ -31,10 +31,7 @@ type lease struct {
 func (b *boot) dhcp(options ...dhcpv4.Modifier) error {
 	var client *nclient4.Client
 	err := b.onNIC(func(link netlink.Link) error {
-		old, err := netlink.AddrList(link, netlink.FAMILY_V4)
-		for _, address := range old {
-			err = errors.Join(err, netlink.AddrDel(link, &address))
-		}
+		err := flush(link)
 		if err == nil {
 			// This adds up to about the half minute that a PXE ROM asks for.
 			client, err = nclient4.New("eth0", nclient4.WithTimeout(time.Second), nclient4.WithRetry(5))

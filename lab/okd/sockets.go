@@ -49,6 +49,9 @@ func (b *boot) resolve(ctx context.Context, name string) (string, error) {
 	if _, err := netip.ParseAddr(name); err == nil {
 		return name, nil
 	}
+	if address := b.onPrem.lookup(name); address.IsValid() {
+		return address.String(), nil
+	}
 	records, err := b.query(ctx, name, dns.TypeA)
 	for _, record := range records {
 		if a, ok := record.(*dns.A); ok {
@@ -118,7 +121,7 @@ func post[T any](b *boot, url string, message T) ([]byte, error) {
 
 func (b *boot) listen(ctx context.Context, port uint16) (listener net.Listener, err error) {
 	err = b.host.Within(func() error {
-		listener, err = net.Listen("tcp", netip.AddrPortFrom(b.lease.address, port).String())
+		listener, err = net.Listen("tcp4", fmt.Sprint(":", port))
 		return err
 	})
 	if err != nil {

@@ -16,13 +16,19 @@ import (
 
 // fromDisk runs the installed system. Its files say what kind of node it is.
 func (b *boot) fromDisk() (err error) {
-	if err := b.dhcp(); err != nil {
-		return err
-	}
 	if b.system == nil {
+		if err := b.connect(b.firstBoot); err != nil {
+			return err
+		}
 		if b.system, err = b.ignite(b.ignition); err != nil {
 			return err
 		}
+	}
+	if err := b.connectInstalled(); err != nil {
+		return err
+	}
+	if b.onPrem, err = readOnPrem(b.system.files); err != nil {
+		return fault{err}
 	}
 	name := strings.TrimSpace(string(b.system.files["/etc/hostname"]))
 	if name == "" {
@@ -35,6 +41,9 @@ func (b *boot) fromDisk() (err error) {
 	bootstrap := b.system.files[tlsDir+"kubelet-signer.key"] != nil
 	b.spawn(func() error { return b.sshd(name, bootstrap) })
 	b.spawn(func() error {
+		if b.onPrem.api.IsValid() {
+			return b.bareMetal(name, bootstrap)
+		}
 		if err := b.retry(func() error { return b.checkRecords(name) }); err != nil {
 			return err
 		}
