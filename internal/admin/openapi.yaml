@@ -591,7 +591,7 @@ components:
         archive: {type: string, description: Where the cluster directory went}
     ClusterStatus:
       type: object
-      required: [cluster_id, phase, bootstrap_complete, install_complete, step, detail, phases, hosts, pending_csrs]
+      required: [dir, cluster_id, phase, bootstrap_complete, install_complete, step, detail, phases, hosts, pending_csrs]
       properties:
         name: {type: string, description: Its name in the settings}
         dir: {type: string, description: "Where its files are, from the site directory"}
