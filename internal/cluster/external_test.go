@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"context"
 	"fmt"
 	"net"
 	"net/netip"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/condition"
-	"github.com/bootd/bootd/internal/services/dns"
 	"github.com/bootd/bootd/internal/site"
 	"github.com/bootd/bootd/internal/site/config"
 	"github.com/bootd/bootd/internal/store"
@@ -51,12 +49,7 @@ func listen(t *testing.T) net.Listener {
 
 func TestTheSitesOwnServicesAreCheckedUntilBootstrapIsComplete(t *testing.T) {
 	var records zone
-	udp, err := net.ListenPacket("udp", loopback+":0")
-	must(t, err)
-	tcp := listen(t)
-	stopDNS := background(t, func(ctx context.Context) error {
-		return (&dns.Server{Records: &records, Zones: []string{"okd.bootd.invalid"}}).Serve(ctx, udp, tcp)
-	})
+	port, stopDNS := serveZone(t, &records)
 
 	cfg := &config.Config{Cluster: clusterSettings()}
 	f := newFakeFleet(t, cfg)
@@ -68,7 +61,7 @@ func TestTheSitesOwnServicesAreCheckedUntilBootstrapIsComplete(t *testing.T) {
 	}
 	cfg.Network.DNS = []netip.Addr{netip.MustParseAddr(loopback)}
 	var network testNetwork
-	e := &External{Fleet: f, Directory: f.Directory, Registry: f.registry, interval: testInterval, dial: network.dial, dnsPort: udp.LocalAddr().(*net.UDPAddr).AddrPort().Port()}
+	e := &External{Fleet: f, Directory: f.Directory, Registry: f.registry, interval: testInterval, dial: network.dial, dnsPort: port}
 	background(t, e.Run)
 
 	lastFault := func() string {

@@ -17,7 +17,7 @@ func serveZone(t *testing.T, records *zone) (port uint16, stop func()) {
 	must(t, err)
 	tcp := listen(t)
 	stop = background(t, func(ctx context.Context) error {
-		return (&dns.Server{Records: records, Zone: "okd.bootd.invalid"}).Serve(ctx, udp, tcp)
+		return (&dns.Server{Records: records, Zones: []string{"okd.bootd.invalid"}}).Serve(ctx, udp, tcp)
 	})
 	return udp.LocalAddr().(*net.UDPAddr).AddrPort().Port(), stop
 }
