@@ -86,9 +86,10 @@ func (c *installConfig) configServer() string {
 // platformManifests gives the Infrastructure, and on baremetal the objects by
 // which the cluster would provision its machines.
 func (c *installConfig) platformManifests() map[string]object {
-	status := object{"type": "None"}
+	status, infrastructure := object{"type": "None"}, c.topologies()
+	infrastructure["platformStatus"] = status
 	objects := map[string]object{
-		"manifests/cluster-infrastructure-02-config.yml": resource("config.openshift.io/v1", "Infrastructure", object{"name": "cluster"}, "status", object{"platformStatus": status}),
+		"manifests/cluster-infrastructure-02-config.yml": resource("config.openshift.io/v1", "Infrastructure", object{"name": "cluster"}, "status", infrastructure),
 	}
 	b := c.Platform.BareMetal
 	if b == nil {

@@ -16,6 +16,8 @@ import (
 	"gopkg.in/yaml.v3"
 )
 
+const defaultMachineNetwork = "10.0.0.0/16"
+
 var subdomain = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*$`)
 
 type installConfig struct {
@@ -124,7 +126,7 @@ func (c *installConfig) checkNetworks(f *faults) {
 			seen = append(seen, prefix)
 		}
 	}
-	check("networking.machineNetwork", machines, "10.0.0.0/16")
+	check("networking.machineNetwork", machines, defaultMachineNetwork)
 	check("networking.serviceNetwork", c.Networking.Service, "172.30.0.0/16")
 	check("networking.clusterNetwork", pods, "10.128.0.0/14")
 }

@@ -30,10 +30,18 @@ func (s *state) generateManifests() error {
 	setting := func(kind string, spec object) object {
 		return resource("config.openshift.io/v1", kind, object{"name": "cluster"}, "spec", spec)
 	}
+	ingress := setting("Ingress", object{"domain": "apps." + c.domain()})
+	ingress["status"] = object{"defaultPlacement": c.routerPlacement()}
+	published, err := c.published()
+	if err != nil {
+		return err
+	}
 	objects := map[string]object{
+		"manifests/cluster-config.yaml": resource("v1", "ConfigMap", object{"name": "cluster-config-v1", "namespace": "kube-system"},
+			"data", object{"install-config": published}),
 		"manifests/cluster-scheduler-02-config.yml": setting("Scheduler", object{"mastersSchedulable": compact}),
 		"manifests/cluster-dns-02-config.yml":       setting("DNS", object{"baseDomain": c.domain()}),
-		"manifests/cluster-ingress-02-config.yml":   setting("Ingress", object{"domain": "apps." + c.domain()}),
+		"manifests/cluster-ingress-02-config.yml":   ingress,
 		"manifests/cvo-overrides.yaml": resource("config.openshift.io/v1", "ClusterVersion", object{"name": "version"},
 			"spec", object{"clusterID": s.ClusterID}),
 	}
