@@ -138,6 +138,8 @@ const (
 	CheckSecureBoot   Check = "secure-boot"
 	CheckIgnitionSpec Check = "ignition-spec"
 	CheckTPM          Check = "tpm"
+
+	CheckCertificateAge Check = "certificate-age"
 )
 
 // Fragment is one valid Ignition config.

@@ -83,7 +83,7 @@ func parseClusterName(s string) (string, error) {
 var checks = []string{
 	string(CheckCPU), string(CheckMemory), string(CheckDisk), string(CheckArchitecture), string(CheckCPULevel), string(CheckHostname),
 	string(CheckAddress), string(CheckGateway), string(CheckDNS), string(CheckClock), string(CheckOldInstall), string(CheckBondLink),
-	string(CheckBalancer), string(CheckSecureBoot), string(CheckIgnitionSpec), string(CheckTPM),
+	string(CheckBalancer), string(CheckSecureBoot), string(CheckIgnitionSpec), string(CheckTPM), string(CheckCertificateAge),
 }
 
 func parseCheck(s string) (Check, error) {

@@ -4,7 +4,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
+	"strings"
 
 	"github.com/coreos/ignition/v2/config/util"
 	"github.com/coreos/ignition/v2/config/v3_2"
@@ -28,7 +30,9 @@ type Host struct {
 	MAC boot.MAC
 	// Network is the zero value for DHCP. Each member of its bond needs a MAC.
 	Network boot.Network
-	SSHKeys []string
+	// NodeNetworks are those in which kubelet should take its address, if any are known.
+	NodeNetworks []netip.Prefix
+	SSHKeys      []string
 	// HostKey is the zero value for a host that makes its own.
 	HostKey HostKey
 }
@@ -119,6 +123,9 @@ func (h Host) settings() ([]byte, error) {
 		config.Storage.Files = append(config.Storage.Files,
 			file(hostKeyPath, 0o600, dataURL(h.HostKey.Private)), file(hostKeyPath+".pub", 0o644, dataURL(h.HostKey.Public)))
 	}
+	if len(h.NodeNetworks) > 0 {
+		config.Storage.Files = append(config.Storage.Files, file("/etc/default/nodeip-configuration", 0o644, dataURL(nodeIPHint(h.NodeNetworks))))
+	}
 	if len(h.Network.NTP) > 0 {
 		chrony := "driftfile /var/lib/chrony/drift\nmakestep 1.0 3\nrtcsync\n"
 		for _, server := range h.Network.NTP {
@@ -135,6 +142,17 @@ func (h Host) settings() ([]byte, error) {
 		config.Storage.Files = append(config.Storage.Files, file(c.path(), 0o600, dataURL(c.keyfile())))
 	}
 	return json.Marshal(config)
+}
+
+// nodeIPHint is for nodeip-configuration.service of openshift/machine-config-operator,
+// which otherwise follows the default route, on whichever NIC that is. A hint must
+// not be a node's own address, so it is the network's.
+func nodeIPHint(networks []netip.Prefix) string {
+	var hints []string
+	for _, network := range networks {
+		hints = append(hints, network.Addr().String())
+	}
+	return "NODEIP_HINT=" + strings.Join(hints, " ") + "\n"
 }
 
 func replaces(config []byte) bool {

@@ -70,7 +70,7 @@ func TestTheBalancerLosesBootstrapOnceItIsComplete(t *testing.T) {
 	for i, role := range []string{"bootstrap", "control-plane"} {
 		site.Write(fmt.Sprintf("profiles/02-00-00-00-00-0%d.yaml", i), fmt.Sprintf("role: %s\nhostname: n%d\nip: 127.0.0.2%[2]d\n", role, i))
 	}
-	sh.hasNot(sh.ok("export haproxy", "n0 127.0.0.20:6443", "n0 127.0.0.20:22623", "n1 127.0.0.21:443", "/readyz", "accept if { src 127.0.0.21 }\n  tcp-request connection reject\n"), "20:443")
+	sh.hasNot(sh.ok("export haproxy", "n0 127.0.0.20:6443", "n0 127.0.0.20:22623", "n1 127.0.0.21:443", "/readyz", "timeout check 10s", "accept if { src 127.0.0.21 }\n  tcp-request connection reject\n"), "20:443")
 	site.Write("state/recovery.json", `{"format":2,"records":{"milestones":{"`+loopback.ClusterID+`/bootstrap-complete":"2026-01-01T00:00:00Z"}}}`)
 	sh.hasNot(sh.ok("export haproxy", "n1 127.0.0.21:6443"), "n0")
 

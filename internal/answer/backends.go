@@ -13,8 +13,7 @@ import (
 )
 
 // Pool gives the balancer for one of the four ports of the cluster in dir.
-// schedulable tells whether the control plane runs workloads.
-func (a *Answers) Pool(dir string, port uint16, schedulable func() bool) *balancer.Pool {
+func (a *Answers) Pool(dir string, port uint16) *balancer.Pool {
 	pool := &balancer.Pool{Name: fmt.Sprint("port ", port), Log: a.Log}
 	if dir != config.SectionDir {
 		pool.Name += " of " + path.Base(dir)
@@ -29,7 +28,7 @@ func (a *Answers) Pool(dir string, port uint16, schedulable func() bool) *balanc
 		pool.Sticky = true
 	}
 	pool.Backends = func() (backends []netip.AddrPort) {
-		for _, address := range a.backends(dir, port, schedulable) {
+		for _, address := range a.backends(dir, port) {
 			backends = append(backends, netip.AddrPortFrom(address, port))
 		}
 		return backends
@@ -37,7 +36,7 @@ func (a *Answers) Pool(dir string, port uint16, schedulable func() bool) *balanc
 	return pool
 }
 
-func (a *Answers) backends(dir string, port uint16, schedulable func() bool) []netip.Addr {
+func (a *Answers) backends(dir string, port uint16) []netip.Addr {
 	directory, view := a.IPAM.Directory(), fleet.Part{Fleet: a.Fleet, Dir: dir}.Site()
 	// A cluster without an ID, as after a reset, keeps the machines of its last one.
 	belongs := func(m ipam.Membership) bool {
@@ -50,9 +49,7 @@ func (a *Answers) backends(dir string, port uint16, schedulable func() bool) []n
 		}
 		return append(directory.Members(boot.RoleBootstrap, belongs), controlPlane...)
 	}
-	workers := directory.Members(boot.RoleWorker, belongs)
-	if schedulable() || len(workers) == 0 {
-		return append(controlPlane, workers...)
-	}
-	return workers
+	// The checks find where the routers are. With one control-plane node they are on
+	// it, schedulable or not (pkg/asset/manifests/ingress.go of openshift/installer).
+	return append(controlPlane, directory.Members(boot.RoleWorker, belongs)...)
 }

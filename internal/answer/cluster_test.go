@@ -132,7 +132,7 @@ func TestThenWorkerSparesOtherDisksAndOrdersOnce(t *testing.T) {
 	r.is(node(0), boot.StateInstalled, "drift")
 }
 
-func TestABootstrapWithExpiredCertificatesIsHeld(t *testing.T) {
+func TestABootstrapWithOldCertificatesIsHeld(t *testing.T) {
 	r := newCluster(t)
 	file := func(path string, life time.Duration) string {
 		public, private, _ := ed25519.GenerateKey(nil)
@@ -144,6 +144,12 @@ func TestABootstrapWithExpiredCertificatesIsHeld(t *testing.T) {
 	r.write("cluster/bootstrap.ign", `{"ignition":{"version":"3.2.0"},"storage":{"files":[`+file("/opt/openshift/tls/root-ca.crt", 9999*time.Hour)+","+
 		file("/opt/openshift/tls/kubelet-signer.crt", 24*time.Hour)+","+file("/etc/pki/ca-trust/source/anchors/ca.crt", -time.Hour)+"]}}")
 	r.assign(3, "role: master\n")
+	r.skew.Store(int64(11 * time.Hour))
+	r.is(node(0), boot.StatePending, "")
+	r.skew.Store(int64(13 * time.Hour))
+	r.is(node(0), boot.StateHeld, "certificate-age: ")
+	r.is(node(1), boot.StateHeld, "is held")
+	r.assign(0, "role: bootstrap\nwaive: [certificate-age]\n")
 	r.is(node(0), boot.StatePending, "")
 	r.skew.Store(int64(24 * time.Hour))
 	r.is(node(0), boot.StateHeld, "expired")
@@ -242,10 +248,10 @@ func TestOnlyAnotherVLANLeavesATaggedPXEVLAN(t *testing.T) {
 func TestBackends(t *testing.T) {
 	r := newCluster(t)
 	r.assign(3, "role: master\n")
-	has := func(port uint16, schedulable bool, want string) {
+	has := func(port uint16, want string) {
 		t.Helper()
 		var got []int
-		for _, backend := range r.Pool(config.SectionDir, port, func() bool { return schedulable }).Backends() {
+		for _, backend := range r.Pool(config.SectionDir, port).Backends() {
 			got = append(got, int(backend.Addr().As4()[3]))
 		}
 		if fmt.Sprint(got) != want {
@@ -254,16 +260,16 @@ func TestBackends(t *testing.T) {
 	}
 	r.install(node(0))
 	_, _ = r.guardWith(node(2), inventory.Disk{Name: "vda", Stamp: &inventory.Stamp{InstallID: "x", Role: "control-plane", ClusterID: "theirs"}})
-	has(config.APIPort, false, "[10 11 13]")
-	has(config.IngressHTTPSPort, false, "[101]")
-	has(config.IngressHTTPPort, true, "[11 13 101]")
+	has(config.APIPort, "[10 11 13]")
+	has(config.IngressHTTPSPort, "[11 13 101]")
+	has(config.IngressHTTPPort, "[11 13 101]")
 	r.completeBootstrap()
-	has(config.MachineConfigPort, false, "[11 13]")
+	has(config.MachineConfigPort, "[11 13]")
 	r.stop()
 	r.write("state/bootd.db", strings.Repeat("damage", 10000))
 	r.start()
-	has(config.MachineConfigPort, false, "[11 13]")
-	if admit := r.Pool(config.SectionDir, config.MachineConfigPort, nil).Admit; !admit(addr("198.18.0.11")) || admit(addr("198.18.0.12")) {
+	has(config.MachineConfigPort, "[11 13]")
+	if admit := r.Pool(config.SectionDir, config.MachineConfigPort).Admit; !admit(addr("198.18.0.11")) || admit(addr("198.18.0.12")) {
 		t.Error("without the database, port 22623 must admit this cluster's nodes, and no other's")
 	}
 }

@@ -18,7 +18,7 @@ import (
 func (r *rig) admits(want bool, addresses ...netip.Addr) {
 	r.Helper()
 	for _, address := range addresses {
-		if r.Pool(config.SectionDir, config.MachineConfigPort, nil).Admit(address) != want {
+		if r.Pool(config.SectionDir, config.MachineConfigPort).Admit(address) != want {
 			r.Errorf("%s: admitted is %t", address, !want)
 		}
 	}

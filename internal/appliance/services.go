@@ -14,7 +14,6 @@ import (
 	"github.com/bootd/bootd/http"
 	"github.com/bootd/bootd/internal/admin"
 	"github.com/bootd/bootd/internal/answer"
-	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/internal/ipam/probe"
 	"github.com/bootd/bootd/internal/services/dns"
 	"github.com/bootd/bootd/internal/services/sntp"
@@ -179,9 +178,7 @@ func (s *server) balancer(now state, port config.Port) service {
 		name = k.Name
 	}
 	return service{name: name, separable: now.cfg.Several(), open: listener(listenTCP(s.address(port)), func(ctx context.Context, l net.Listener) error {
-		pool := s.answers.Pool(k.Dir(), port.Address.Port(), func() bool {
-			return s.api.Watchers.MastersSchedulable(fleet.Part{Fleet: s.api.Fleet, Dir: k.Dir()}.Site())
-		})
+		pool := s.answers.Pool(k.Dir(), port.Address.Port())
 		pool.Source = port.Address.Addr()
 		return pool.Serve(ctx, l)
 	})}

@@ -25,9 +25,8 @@ type controller struct {
 	client    *kube.Client
 	clientErr error
 
-	nodes      kube.Informer[*corev1.Node]
-	csrs       kube.Informer[*kube.CSR]
-	schedulers kube.Informer[*kube.Scheduler]
+	nodes kube.Informer[*corev1.Node]
+	csrs  kube.Informer[*kube.CSR]
 
 	// These hold the latest results of the probe and of the reconciler, and are never nil.
 	progress    atomic.Pointer[progress]
@@ -67,7 +66,6 @@ func (c *controller) run(ctx context.Context) {
 	var parts sync.WaitGroup
 	parts.Go(func() { c.nodes.Run(ctx, c.client.NodeSource(), interval, changed) })
 	parts.Go(func() { c.csrs.Run(ctx, c.client.CSRSource(), interval, changed) })
-	parts.Go(func() { c.schedulers.Run(ctx, c.client.SchedulerSource(), interval, func() {}) })
 	parts.Go(func() { c.probeUntilComplete(ctx, changed) })
 	r := reconciler{controller: c}
 	for ctx.Err() == nil {

@@ -101,14 +101,22 @@ func probeBootstrap(ctx context.Context, client *kube.Client) (waiting progress,
 
 	etcd, err := client.Etcd(ctx)
 	switch {
-	case apierrors.IsNotFound(err):
-		// An API without the etcd operator has no bootstrap member to wait for.
+	case apierrors.IsNotFound(err) && isPlainKubernetes(ctx, client):
+		// It has no bootstrap member to wait for. On OKD a 404 proves nothing, and
+		// cmd/openshift-install/create.go of openshift/installer goes on waiting.
 	case err != nil:
 		return progress{StepEtcd, err.Error()}, false
 	case !etcd.Status.Conditions.Get("EtcdBootstrapMemberRemoved").IsTrue():
 		return progress{StepEtcd, "etcd still has the bootstrap host as a member"}, false
 	}
 	return progress{}, true
+}
+
+// isPlainKubernetes reports whether the API surely lacks the install config that
+// every OKD has. Unlike a custom resource, a ConfigMap is served from the start.
+func isPlainKubernetes(ctx context.Context, client *kube.Client) bool {
+	_, err := client.ConfigMap(ctx, "kube-system", "cluster-config-v1")
+	return apierrors.IsNotFound(err)
 }
 
 // probeInstall checks the conditions of `openshift-install wait-for install-complete`.

@@ -116,3 +116,15 @@ func TestOperatorsMustRestFor30Seconds(t *testing.T) {
 		t.Errorf("got %v", got)
 	}
 }
+
+func TestOKDsAPIMustShowThatEtcdHasLetGo(t *testing.T) {
+	r := newRig(t)
+	r.apply(bootstrapMap("complete"), "{apiVersion: v1, kind: ConfigMap, metadata: {name: cluster-config-v1, namespace: kube-system}}")
+	r.start()
+	r.awaitStep("etcd: cannot read the etcd operator's status")
+	if r.Status().BootstrapComplete {
+		t.Fatal("a 404 completed bootstrap")
+	}
+	r.apply(etcdObject("EtcdBootstrapMemberRemoved=True"))
+	r.awaitStep("bootstrap-complete")
+}

@@ -68,18 +68,6 @@ func (w *Watcher) Run(ctx context.Context) error {
 	return nil
 }
 
-// MastersSchedulable returns the scheduler's setting as the API last gave it.
-// known is false if it never has.
-func (w *Watcher) MastersSchedulable() (schedulable, known bool) {
-	c := w.running.Load()
-	if c == nil {
-		return false, false
-	}
-	all, _ := c.schedulers.Snapshot()
-	scheduler, known := all["cluster"]
-	return known && kube.MastersSchedulable(scheduler), known
-}
-
 // current returns a controller for the files as they are now. If Run has not
 // yet noticed them, it is one that does not run.
 func (w *Watcher) current() *controller {

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"fmt"
 	"net/netip"
 	"testing"
 
@@ -10,36 +9,22 @@ import (
 	lab "github.com/bootd/bootd/lab/kube"
 )
 
-const schedulerObject = "{apiVersion: config.openshift.io/v1, kind: Scheduler, metadata: {name: cluster}, spec: {mastersSchedulable: %t}}"
-
-func (r *rig) awaitScheduler(want string) {
-	r.t.Helper()
-	await(r.t, func() string {
-		schedulable, known := r.MastersSchedulable()
-		return fmt.Sprintf("schedulable=%t known=%t", schedulable, known)
-	}, equal, want)
-}
-
 func TestAnOutageLosesNothingAndEndsByItself(t *testing.T) {
 	r := newRig(t, installedHost(boot.RoleWorker, "w0"), installedHost(boot.RoleWorker, "w1"))
-	r.awaitScheduler("schedulable=false known=false")
-	r.apply(bootstrapMap("complete"), nodeObject("w0", "True"), fmt.Sprintf(schedulerObject, true))
+	r.apply(bootstrapMap("complete"), nodeObject("w0", "True"))
 	r.start()
 	r.awaitReady("w0")
-	r.awaitScheduler("schedulable=true known=true")
 	r.awaitStep("bootstrap-complete: cannot read the cluster version")
 
 	r.api.Stop()
 	r.awaitStep("bootstrap-complete: the API does not answer: connection refused; w1 is installed, and not a node")
 	r.api.Delete(nodeObject("w0", "True"))
-	r.apply(nodeObject("w1", "True"), fmt.Sprintf(schedulerObject, false))
+	r.apply(nodeObject("w1", "True"))
 	r.awaitPasses()
 	r.awaitReady("w0")
-	r.awaitScheduler("schedulable=true known=true")
 
 	r.api.Start()
 	r.awaitReady("w1")
-	r.awaitScheduler("schedulable=false known=true")
 	r.awaitStep("bootstrap-complete: cannot read the cluster version")
 }
 

@@ -65,9 +65,3 @@ func (all *Watchers) Run(ctx context.Context) error {
 	}, filesInterval)
 	return nil
 }
-
-// MastersSchedulable reports whether the control plane of a view's cluster is known to run workloads.
-func (all *Watchers) MastersSchedulable(view *site.Snapshot) bool {
-	schedulable, _ := all.Of(view).MastersSchedulable()
-	return schedulable
-}

@@ -22,6 +22,8 @@ const (
 	Balancer     Code = "balancer"
 	TPM          Code = "tpm"
 	OldInstall   Code = "old-install"
+
+	CertificateAge Code = "certificate-age"
 )
 
 // What is wrong with a machine's plan or network, and cannot be waived.

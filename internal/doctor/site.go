@@ -13,9 +13,6 @@ import (
 	"github.com/bootd/bootd/internal/site"
 )
 
-// bootstrapTime is about how long a cluster takes to bootstrap.
-const bootstrapTime = 2 * time.Hour
-
 func (e *exam) loadSite() {
 	e.core = core.ReadOnly(e.Dir, e.cfg, e.Agent, e.Now)
 	e.snapshot = e.core.Fleet.Site()
@@ -98,7 +95,7 @@ func (e *exam) checkIgnition(_ context.Context, c *Check) {
 		c.describe("%d configs in %s", len(cluster.Ignition), dir)
 	case left < 0:
 		c.add(expiry, "certificates in "+dir+"bootstrap.ign expired at "+end, again)
-	case left < bootstrapTime:
+	case left < site.MinCertificateLife:
 		c.add(Warning, "certificates in "+dir+"bootstrap.ign expire at "+end, "unless bootstrap is under way, "+again)
 	default:
 		c.describe("good until %s", end)

@@ -165,7 +165,7 @@ func TestExpiredIgnition(t *testing.T) {
 	p.has("ignition passed good until", "clock passed")
 	p.ahead = -time.Hour
 	p.has("clock warning .*still to come")
-	p.ahead = 23 * time.Hour
+	p.ahead = 13 * time.Hour
 	p.has("ignition warning .*expire at")
 	p.ahead = 25 * time.Hour
 	p.has("ignition warning .*expired at")

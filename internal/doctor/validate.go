@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/cluster/prepare"
 	"github.com/bootd/bootd/internal/ipam/probe"
 	"github.com/bootd/bootd/internal/site"
 	"github.com/bootd/bootd/internal/site/config"
@@ -47,7 +48,7 @@ func Validate(dir string) Validation {
 		cfg = &config.Config{}
 	}
 	snap := site.Load(dir, cfg)
-	problems := slices.Clone(snap.Problems)
+	problems := slices.Concat(snap.Problems, prepare.CheckInstallConfig(dir, snap))
 	for _, p := range snap.Profiles {
 		v.Profiles = append(v.Profiles, Profile{p.MACs[0], p.Role, p.Hostname, p.IP, p.File})
 		problems = append(problems, ignitionProblems(p)...)

@@ -64,7 +64,7 @@ func (f *Fleet) addInstall(w *host.World, in inputs, r *record, p *site.Profile)
 	w.Holds = append(w.Holds, in.site.Lacks(p, w.Now)...)
 	w.Image = host.Image{Arch: arch, CPULevel: set.MinCPULevel(), MaxIgnitionMinor: set.MaxIgnitionMinor(), FailsSecureBoot: set.FailsSecureBoot()}
 	w.Clashes, w.Network = f.clashes(in, r, p), in.site.Network(p, w.Booted, nil)
-	w.Offline = cfg.Cluster != nil && cfg.Cluster.Offline()
+	w.Clashes = append(w.Clashes, in.lateFailures(r.host, w, p)...)
 	w.SecureBoot = *cmp.Or(p.SecureBoot, &cfg.SecureBoot)
 	merged, _ := p.Merged() // Lacks has told of a failure.
 	w.Storage, w.IgnitionMinor = merged.Storage, merged.Minor

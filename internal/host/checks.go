@@ -20,6 +20,9 @@ const (
 	maxSkew = 5 * time.Minute
 )
 
+// GatewayCure is for a host that would have no default route.
+const GatewayCure = "set the network's `gateway` in bootd.yaml; without a router, name an address there that is no node's"
+
 // checkSettings checks what needs no inventory. It judges the installed system's
 // network, not the installer's.
 func (v *verdict) checkSettings() {
@@ -32,8 +35,8 @@ func (v *verdict) checkSettings() {
 	if !network.Address.IsValid() {
 		return
 	}
-	v.require(profiles.CheckGateway, true, network.Gateway.IsValid() || v.world.Offline,
-		"its static address has no gateway, so it could pull no images", "set the network's `gateway` in bootd.yaml")
+	v.require(profiles.CheckGateway, true, network.Gateway.IsValid(),
+		"its static address has no gateway, and a node needs a default route", GatewayCure)
 	v.require(profiles.CheckDNS, true, len(network.DNS) > 0,
 		"its static address comes with no DNS server, so it could not find the cluster", "set `network.dns` in bootd.yaml")
 }

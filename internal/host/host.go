@@ -177,8 +177,6 @@ type World struct {
 	SecureBoot bool
 	// Network has the static address that the installed system would get, if any.
 	Network boot.Network
-	// Offline is true when a proxy or a mirror stands in for a gateway.
-	Offline bool
 	// Booted is the NIC that the machine boots from.
 	Booted boot.MAC
 	// Leased is the address that the host holds from bootd, if any.

@@ -15,7 +15,6 @@ import (
 	"github.com/bootd/bootd/internal/convert/export"
 	"github.com/bootd/bootd/internal/core"
 	"github.com/bootd/bootd/internal/ipam/probe"
-	"github.com/bootd/bootd/internal/site"
 	"github.com/bootd/bootd/internal/site/config"
 )
 
@@ -49,8 +48,7 @@ func Export(dir, format string, options export.Options) (export.Result, error) {
 		return export.Result{}, fmt.Errorf("%w, and the files do not tell its address: %w", client.ErrNotRunning, err)
 	}
 	noAgent := func(boot.Arch) ([]byte, error) { return nil, nil }
-	unknown := func(*site.Snapshot) bool { return false }
-	result, err := export.Write(format, export.Collect(core.ReadOnly(dir, cfg, noAgent, time.Now), unknown), options)
+	result, err := export.Write(format, export.Collect(core.ReadOnly(dir, cfg, noAgent, time.Now)), options)
 	result.Notes = append(result.Notes, "bootd is not running, so this is from the site's files: it has the profiles and the installed hosts, and no leases or hardware")
 	return result, err
 }

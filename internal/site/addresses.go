@@ -82,7 +82,7 @@ func (b *builder) warnOfAddress(h *candidate) {
 		b.note(h, *h.faultAt("ip", fmt.Sprintf("ip: /%d is not used, as the network is %s: leave the length out", bits, subnet.CIDR)), true)
 	}
 	if b.cfg.DHCP.Mode != config.ModeServer && !h.IPFromDHCP && !subnet.Gateway.IsValid() && h.Role.Installs() {
-		b.note(h, *h.faultAt("ip", fmt.Sprintf("ip: %s is static and its network has no gateway, so the host could reach no registry: set the gateway in %s, or add ip_from: dhcp",
+		b.note(h, *h.faultAt("ip", fmt.Sprintf("ip: %s is static and its network has no gateway, and a node needs a default route: set the gateway in %s, or add ip_from: dhcp",
 			h.IP, config.FileName)), true)
 	}
 }

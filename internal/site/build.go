@@ -87,6 +87,7 @@ func (l *loader) build(now time.Time) *Snapshot {
 	changed := b.reserveAll(hosts)
 	for _, view := range views {
 		b.checkPlatform(view.Config.Cluster, view.Cluster, changed)
+		b.reportClusterFaults(view.Config.Cluster, changed)
 	}
 	b.tryTemplates(changed, sources)
 

@@ -13,6 +13,11 @@ import (
 	"github.com/bootd/bootd/internal/site/yamlfile"
 )
 
+// MinCertificateLife is what a cluster's first certificates should have left of
+// their 24 hours when it starts. It renews them from the 16th on, which can fail
+// an install, so OKD's install guides say to start within 12.
+const MinCertificateLife = 12 * time.Hour
+
 // firstExpiry gives the end of the shortest-lived certificate among an Ignition
 // config's files, or zero without one. The file's age tells nothing: openshift-install
 // reuses the certificates of an old state file.

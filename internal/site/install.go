@@ -130,6 +130,9 @@ func (s *Snapshot) IgnitionParts(p *Profile, m Machine) (rootfs.Host, error) {
 	if p.Role == boot.RoleBootstrap && s.Config.Cluster.IsBareMetal() {
 		parts.Fragments = append([]profiles.Fragment{rootfs.WithoutIronic()}, parts.Fragments...)
 	}
+	if s.Config.Cluster != nil && p.Role != boot.RoleBootstrap {
+		parts.NodeNetworks = s.NetworksOf(p)
+	}
 	if !p.Disk.Mirror && !p.Encrypt.On() {
 		return parts, nil
 	}

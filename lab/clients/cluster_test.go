@@ -46,7 +46,7 @@ func TestDigFindsTheClustersNames(t *testing.T) {
 }
 
 func TestTheSitesOwnDNSAndBalancerAreCheckedFirst(t *testing.T) {
-	r := newRig(t, serverMode+"network: {dns: 198.18.0.2}\n"+cluster+", api_address: 198.18.0.2, ingress_address: 198.18.0.2}\n")
+	r := newRig(t, serverMode+"network: {gateway: 198.18.0.254, dns: 198.18.0.2}\n"+cluster+", api_address: 198.18.0.2, ingress_address: 198.18.0.2}\n")
 	images := r.TempDir()
 	for _, part := range []string{"kernel.x86_64", "initramfs.x86_64.img", "rootfs.x86_64.img"} {
 		r.run(r.box, "cp", r.file(part), images+"/scos-1-live-"+part)

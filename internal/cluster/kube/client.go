@@ -62,7 +62,7 @@ func New(kubeconfig []byte, dial DialFunc, directHost string) (*Client, error) {
 		return nil, ErrKubeconfig
 	}
 	scheme := runtime.NewScheme()
-	groups := runtime.NewSchemeBuilder(corev1.AddToScheme, certificatesv1.AddToScheme, addScheduler)
+	groups := runtime.NewSchemeBuilder(corev1.AddToScheme, certificatesv1.AddToScheme)
 	if err := groups.AddToScheme(scheme); err != nil {
 		return nil, err
 	}

@@ -96,12 +96,9 @@ func TestAgainstTheStandIn(t *testing.T) { testContract(t, lab.NewStandIn(t, add
 // testContract holds the client and both servers to the same behaviour.
 func testContract(t *testing.T, api server) {
 	api.Start()
-	api.Apply(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: schedulers.config.openshift.io},
-		spec: {group: config.openshift.io, scope: Cluster, names: {plural: schedulers, kind: Scheduler}, versions: [{name: v1, served: true, storage: true,
-		schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`)
 	for name, test := range map[string]func(*testing.T, server, *Client){
 		"missing objects": testMissingObjects, "credentials": testCredentials, "patch": testPatch,
-		"approval": testApproval, "scheduler": testScheduler, "outage": testOutage,
+		"approval": testApproval, "outage": testOutage,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, api, connect(t, api.Kubeconfig(address))) })
 	}
@@ -195,17 +192,6 @@ func testApproval(t *testing.T, api server, c *Client) {
 	if err := c.ApproveCSR(t.Context(), old, "Test", ""); !IsStale(err) {
 		t.Errorf("an old version gave %v", err)
 	}
-}
-
-func testScheduler(t *testing.T, api server, c *Client) {
-	const scheduler = "{apiVersion: config.openshift.io/v1, kind: Scheduler, metadata: {name: cluster}, spec: {mastersSchedulable: %t}}"
-	api.Apply(fmt.Sprintf(scheduler, true))
-	schedulers := inform(t, c.SchedulerSource())
-	if !MastersSchedulable(awaitCache(t, schedulers, "live cluster")["cluster"]) {
-		t.Error("the list lost the setting")
-	}
-	api.Apply(fmt.Sprintf(scheduler, false))
-	eventually(t, "the change is seen", func() bool { return !MastersSchedulable(awaitCache(t, schedulers, "live cluster")["cluster"]) })
 }
 
 func testOutage(t *testing.T, api server, c *Client) {

@@ -67,9 +67,10 @@ func TestALongOutageCausesNoBackoff(t *testing.T) {
 
 func TestACacheIsNilUntilTheFirstList(t *testing.T) {
 	api, c := started(t)
-	schedulers := inform(t, c.SchedulerSource())
-	eventually(t, "a list has failed", func() bool { return api.Requests("list schedulers") > 1 })
-	if objects, live := schedulers.Snapshot(); objects != nil || live {
+	api.Refuse("list nodes", http.StatusServiceUnavailable)
+	nodes := inform(t, c.NodeSource())
+	eventually(t, "a list has failed", func() bool { return api.Requests("list nodes") > 1 })
+	if objects, live := nodes.Snapshot(); objects != nil || live {
 		t.Errorf("got %v, %t", objects, live)
 	}
 }

@@ -5,9 +5,6 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
 // OpenShift's kinds have only the fields that bootd reads.
@@ -110,25 +107,4 @@ func (c *Client) RouteHost(ctx context.Context, namespace, name string) (string,
 		}
 	}
 	return "", err
-}
-
-// Scheduler holds the scheduler's settings. A cluster has one, named "cluster".
-type Scheduler = unstructured.Unstructured
-
-// SchedulerSource feeds an informer of schedulers.
-func (c *Client) SchedulerSource() Source[*Scheduler] {
-	return Source[*Scheduler]{c, configPath + "schedulers"}
-}
-
-// MastersSchedulable reports whether workloads may run on the control plane.
-func MastersSchedulable(scheduler *Scheduler) bool {
-	schedulable, _, _ := unstructured.NestedBool(scheduler.Object, "spec", "mastersSchedulable")
-	return schedulable
-}
-
-func addScheduler(scheme *runtime.Scheme) error {
-	version := schema.GroupVersion{Group: "config.openshift.io", Version: "v1"}
-	scheme.AddKnownTypeWithName(version.WithKind("Scheduler"), &Scheduler{})
-	scheme.AddKnownTypeWithName(version.WithKind("SchedulerList"), &unstructured.UnstructuredList{})
-	return nil
 }

@@ -43,10 +43,8 @@ func (j Job) generate(sshKey string) (c installConfig, err error) {
 	c.ControlPlane = pool{Name: "master", Replicas: &cluster.ControlPlanes}
 	// From the count the installer decides whether the control plane runs workloads, and how many routers run.
 	c.Compute = []pool{{Name: "worker", Replicas: &workers}}
-	for _, subnet := range cfg.Subnets() {
-		c.Networking.MachineNetwork = append(c.Networking.MachineNetwork, network{subnet.CIDR.String()})
-	}
 	c.Platform = platformOf(cluster, snap.Profiles)
+	c.Networking.MachineNetwork = machineNetworks(snap)
 	c.Proxy = proxyOf(cluster)
 	for _, m := range cluster.Mirrors {
 		c.Mirrors = append(c.Mirrors, mirror(m))
@@ -82,10 +80,19 @@ func countWorkers(snap *site.Snapshot) (workers int, err error) {
 			return 0, fmt.Errorf("the workers cannot be counted while a profile has a fault: %s", problem)
 		}
 	}
+	later := 0
 	for _, p := range snap.Profiles {
 		if p.Role == boot.RoleWorker {
 			workers++
 		}
+		if p.Then == boot.RoleWorker {
+			later++
+		}
+	}
+	// A count of one gives one router for good (pkg/asset/manifests/topologies.go of
+	// openshift/installer), so a reused bootstrap host counts only beside another worker.
+	if workers > 0 {
+		workers += later
 	}
 	return workers, nil
 }

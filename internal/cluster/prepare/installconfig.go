@@ -91,11 +91,9 @@ func (j Job) installConfig(sshKey string) (installConfig, error) {
 	if name == "" {
 		return j.generate(sshKey)
 	}
-	c := installConfig{text: []byte(yamlfile.Decode(text))}
-	if err := yaml.Unmarshal(c.text, &c); err != nil {
-		// The library quotes values, which may be secret, between backticks.
-		fault := backticked.ReplaceAllString(strings.Join(strings.Fields(err.Error()), " "), "")
-		return c, fmt.Errorf("%s: %s: correct it, or remove it to have bootd write one", name, fault)
+	c, err := parseInstallConfig(text)
+	if err != nil {
+		return c, fmt.Errorf("%s: %w", name, err)
 	}
 	want := j.Config.Cluster
 	if domain := c.Metadata.Name + "." + strings.TrimSuffix(c.BaseDomain, "."); domain != want.Domain() {
@@ -110,6 +108,16 @@ func (j Job) installConfig(sshKey string) (installConfig, error) {
 	j.Say("Taking %s as it is.", name)
 	if want.Offline() || want.PullSecret != "" || want.TrustBundle != "" {
 		j.Say("warning: the pull secret, proxy, mirrors and trust bundle in bootd.yaml are not added to %s", name)
+	}
+	return c, nil
+}
+
+func parseInstallConfig(text []byte) (installConfig, error) {
+	c := installConfig{text: []byte(yamlfile.Decode(text))}
+	if err := yaml.Unmarshal(c.text, &c); err != nil {
+		// The library quotes values, which may be secret, between backticks.
+		fault := backticked.ReplaceAllString(strings.Join(strings.Fields(err.Error()), " "), "")
+		return c, errors.New(fault + ": correct it, or remove it to have bootd write one")
 	}
 	return c, nil
 }

@@ -70,6 +70,9 @@ func (j Job) Run(ctx context.Context) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
+	if err := j.checkNetworks(); err != nil {
+		return Result{}, err
+	}
 	tool.secrets = settings.secrets()
 	extra = append(keyManifests(keys, settings.SSHKey), extra...)
 	result := Result{

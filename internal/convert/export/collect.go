@@ -15,8 +15,7 @@ import (
 )
 
 // Collect asks bootd's own DHCP, DNS and balancer what they would answer.
-// schedulable tells whether a cluster's control plane runs workloads.
-func Collect(c *core.Core, schedulable func(*site.Snapshot) bool) Site {
+func Collect(c *core.Core) Site {
 	answers, files := &answer.Answers{Core: c}, c.Fleet.Site()
 	cfg := files.Config
 	s := Site{
@@ -30,7 +29,7 @@ func Collect(c *core.Core, schedulable func(*site.Snapshot) bool) Site {
 	s.Addresses, s.Pointers = collectNames(answer.Names{Answers: answers})
 	for _, view := range files.Views() {
 		for _, front := range view.Config.Cluster.Fronts() {
-			pool := answers.Pool(view.Dir(), front.Address.Port(), func() bool { return schedulable(view) })
+			pool := answers.Pool(view.Dir(), front.Address.Port())
 			s.Ports = append(s.Ports, Port{Front: front, Cluster: view.Config.ClusterName(), Pool: pool})
 		}
 	}

@@ -74,8 +74,8 @@ func (e *exporter) haproxyPort(t *text, p Port, hosts map[netip.Addr]Host) {
 		t.line("  balance roundrobin")
 	}
 	if p.Pool.Check == balancer.Readyz {
-		// OKD wants an API server out within 30 s, even if each check times out.
-		t.line("  option httpchk GET /readyz\n  http-check expect status 200")
+		// OKD's own HAProxy gives a check as long.
+		t.line("  option httpchk GET /readyz\n  http-check expect status 200\n  timeout check 10s")
 		t.line("  default-server check check-ssl verify none inter 5s fastinter 2s rise 2 fall 3")
 	} else {
 		t.line("  default-server check inter 1s rise 2 fall 3")

@@ -24,18 +24,23 @@ const (
 	Readyz
 )
 
-// OKD wants an API server out within 30 s of its failing /readyz. Three checks
-// that each time out take half of that.
-const (
-	rise, fall   = 2, 3
-	checkTimeout = 5 * time.Second
-)
+const rise, fall = 2, 3
+
+// timeout gives /readyz as long as OKD's own balancer does (haproxy-haproxy.yaml of
+// openshift/machine-config-operator), so that busy API servers do not all drop out.
+// Three checks that time out then take the 30 s that OKD allows.
+func (c Check) timeout() time.Duration {
+	if c == Readyz {
+		return 10 * time.Second
+	}
+	return 5 * time.Second
+}
 
 // maxResponse bounds what is read of an answer to /readyz.
 const maxResponse = 64 << 10
 
 func (c Check) run(ctx context.Context, address netip.AddrPort) error {
-	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	ctx, cancel := context.WithTimeout(ctx, c.timeout())
 	defer cancel()
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address.String())
 	if err != nil {

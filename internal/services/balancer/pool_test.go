@@ -297,6 +297,15 @@ func TestReadyz(t *testing.T) {
 	}
 }
 
+func TestABusyAPIServerIsReady(t *testing.T) {
+	t.Parallel()
+	api := httptest.NewTLSServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { time.Sleep(5100 * time.Millisecond) }))
+	defer api.Close()
+	if err := Readyz.run(t.Context(), netip.MustParseAddrPort(api.Listener.Addr().String())); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestRiseAndFall(t *testing.T) {
 	for _, c := range []struct {
 		starting     bool
