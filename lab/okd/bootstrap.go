@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
@@ -38,6 +39,7 @@ type core struct {
 	domain   string
 	serverCA []byte
 	compact  bool
+	shape
 
 	// platformFiles are those that every node gets of bootstrap's.
 	platformFiles map[string][]byte
@@ -64,6 +66,9 @@ func (b *boot) bootkube() error {
 	if err != nil {
 		return faultf("bootstrap.ign: %w", err)
 	}
+	if err := b.checkBootstrap(api.machineNetwork, time.Since(api.signer.Leaf.NotBefore)); err != nil {
+		return err
+	}
 	c.mu.Lock()
 	c.core = api
 	c.mu.Unlock()
@@ -75,7 +80,7 @@ func (b *boot) bootkube() error {
 	if err := b.serveAPI(serving, api); err != nil {
 		return err
 	}
-	for _, manifest := range foundations() {
+	for _, manifest := range append(foundations(), string(b.system.files[clusterConfigFile])) {
 		if err := b.retry(func() error { return kube.Apply(b.ctx, api.admin, manifest) }); err != nil {
 			return err
 		}
@@ -137,6 +142,9 @@ func newCore(cluster *Cluster, host *lab.Host, files map[string][]byte) (*core, 
 	}
 	server, err := url.Parse(config.Host)
 	if err != nil {
+		return nil, err
+	}
+	if c.shape, err = readShape(files); err != nil {
 		return nil, err
 	}
 	_, c.domain, _ = strings.Cut(server.Hostname(), ".")

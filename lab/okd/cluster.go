@@ -26,8 +26,10 @@ type Step int
 const (
 	// StartAPI is the bootstrap host's start of the API server.
 	StartAPI Step = iota
-	// CompleteBootstrap is its handing over to three control-plane nodes.
+	// CompleteBootstrap is its handing over to the control plane.
 	CompleteBootstrap
+	// ShowEtcd is the API's serving of the etcd operator's object. Until then it answers 404.
+	ShowEtcd
 	// JoinWorkers is the first request of the workers' kubelets.
 	JoinWorkers
 	// SettleOperators is the end of the operators' rollout.

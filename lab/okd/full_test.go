@@ -19,7 +19,7 @@ import (
 // TestThreeAndTwo holds the cluster in each phase until bootd has been killed in it.
 func TestThreeAndTwo(t *testing.T) {
 	r := newRig(t)
-	r.rack.Hold(okd.StartAPI, okd.CompleteBootstrap, okd.JoinWorkers, okd.SettleOperators)
+	r.rack.Hold(okd.StartAPI, okd.CompleteBootstrap, okd.ShowEtcd, okd.JoinWorkers, okd.SettleOperators)
 	spare, cp0, cp1, cp2, worker := r.machine(""), r.machine(""), r.machine(""), r.machine(""), r.machine("")
 	all := []*okd.Machine{spare, cp0, cp1, cp2, worker}
 	for _, m := range all {
@@ -49,6 +49,9 @@ func TestThreeAndTwo(t *testing.T) {
 	equal(r, "bootstrap_complete before the API says so", r.status().BootstrapComplete, false)
 
 	r.rack.Release(okd.CompleteBootstrap)
+	r.eventually("the hand-over", func() bool { return r.status().Step != "control-plane" })
+	equal(r, "the step while the etcd operator's object is missing", r.status().Step, "etcd")
+	r.rack.Release(okd.ShowEtcd)
 	r.ends(bootstrapWait)
 	r.eventually("both workers' writes", func() bool { return worker.Writes() == 1 && spare.Writes() == 2 })
 	r.killIn("workers")
@@ -68,6 +71,7 @@ cp1 joined [control-plane master] [198.18.0.12]
 cp2 joined [control-plane master] [198.18.0.13]
 spare joined [worker] [198.18.0.10]
 worker0 joined [worker] [198.18.0.21]`)
+	equal(r, "routers", r.rack.Routers(), 2)
 	r.checkReportContents()
 	for i, want := range []int{2, 1, 1, 1, 1} {
 		equal(r, "writes to "+all[i].MAC.String(), all[i].Writes(), want)

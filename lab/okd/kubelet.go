@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -56,6 +57,7 @@ func ServingRequest(node string, addresses ...net.IP) Request {
 // A kubelet reaches the API only through api-int.
 type kubelet struct {
 	*boot
+	address            netip.Addr
 	key                *ecdsa.PrivateKey
 	bootstrapper, self *dynamic.DynamicClient
 }
@@ -68,6 +70,12 @@ func (b *boot) kubelet(name string) error {
 		return faultf("%s: %w", kubeconfigFile, err)
 	}
 	k := &kubelet{boot: b}
+	if k.address, err = b.nodeIP(); err != nil {
+		return err
+	}
+	if err := b.retry(b.checkSearchDomain); err != nil {
+		return err
+	}
 	disk := b.system
 	if disk.kubeletKey == nil {
 		if disk.kubeletKey, err = ecdsa.GenerateKey(elliptic.P256(), rand.Reader); err != nil {
@@ -98,7 +106,7 @@ func (b *boot) kubelet(name string) error {
 	if err := b.retry(func() error { return k.register(name, pool, api.compact) }); err != nil {
 		return err
 	}
-	if err := k.obtainOnce(&disk.servingCert, ServingRequest(name, b.lease.address.AsSlice())); err != nil {
+	if err := k.obtainOnce(&disk.servingCert, ServingRequest(name, k.address.AsSlice())); err != nil {
 		return err
 	}
 	if pool == masterPool {
@@ -106,7 +114,7 @@ func (b *boot) kubelet(name string) error {
 			return err
 		}
 	}
-	if pool == workerPool || api.compact {
+	if api.runsRouters(pool) {
 		if err := b.serveRoutes(api); err != nil {
 			return err
 		}
@@ -213,5 +221,5 @@ func (k *kubelet) status(name string, ready bool) string {
 	return fmt.Sprintf(`{apiVersion: v1, kind: Node, metadata: {name: %q}, status: {conditions: [%s],
   addresses: [{type: InternalIP, address: %q}, {type: Hostname, address: %[1]q}],
   nodeInfo: {kubeletVersion: v1.32.7, osImage: CentOS Stream CoreOS, architecture: amd64}}}`,
-		name, k.cluster.condition("Ready", ready, ""), k.lease.address)
+		name, k.cluster.condition("Ready", ready, ""), k.address)
 }

@@ -25,6 +25,7 @@ type Machine struct {
 	cluster *Cluster
 	host    *lab.Host
 	serial  string
+	uplink  netip.Addr
 	writes  atomic.Int32
 	starts  atomic.Int32
 	keyLost atomic.Bool

@@ -22,9 +22,13 @@ import (
 // A lease is all that a machine knows of its network.
 type lease struct {
 	address netip.Addr
-	dns     []net.IP
-	server  net.IP
-	file    string
+	network netip.Prefix
+	// routed is true if it gives a default route. domain is the search domain.
+	routed bool
+	domain string
+	dns    []net.IP
+	server net.IP
+	file   string
 }
 
 // dhcp takes a lease and gives the NIC its address.
@@ -49,6 +53,8 @@ func (b *boot) dhcp(options ...dhcpv4.Modifier) error {
 	ack := got.ACK
 	address, _ := netip.AddrFromSlice(ack.YourIPAddr.To4())
 	b.lease = lease{address: address, dns: ack.DNS(), server: ack.ServerIPAddr, file: ack.BootFileName}
+	bits, _ := ack.SubnetMask().Size()
+	b.lease.network, b.lease.routed, b.lease.domain = netip.PrefixFrom(address, bits).Masked(), len(ack.Router()) > 0, ack.DomainName()
 	if b.lease.file == "" {
 		b.lease.file = ack.BootFileNameOption()
 	}

@@ -21,7 +21,7 @@ func foundations() (manifests []string) {
 		add(`{apiVersion: v1, kind: Namespace, metadata: {name: openshift-%s}}`, name)
 	}
 	for _, crd := range []struct{ group, kind, scope string }{
-		{"config", "ClusterVersion", "Cluster"}, {"config", "ClusterOperator", "Cluster"}, {"config", "Scheduler", "Cluster"},
+		{"config", "ClusterVersion", "Cluster"}, {"config", "ClusterOperator", "Cluster"},
 		{"config", "Network", "Cluster"}, {"operator", "Etcd", "Cluster"}, {"operator", "IngressController", "Namespaced"},
 		{"machineconfiguration", "MachineConfigPool", "Cluster"}, {"route", "Route", "Namespaced"},
 	} {
@@ -83,7 +83,6 @@ func (c *core) reconcile(ctx context.Context) error {
 			r.ready[pool] = append(r.ready[pool], name)
 		}
 	}
-	r.put(`{apiVersion: config.openshift.io/v1, kind: Scheduler, metadata: {name: cluster}, spec: {mastersSchedulable: %t}}`, c.compact)
 	r.handOver()
 	r.pools()
 	r.podNetwork()
@@ -110,9 +109,11 @@ func (r *round) put(format string, args ...any) {
 
 // handOver stops the bootstrap host a round before etcd lets go of it.
 func (r *round) handOver() {
-	r.put(`{apiVersion: operator.openshift.io/v1, kind: Etcd, metadata: {name: cluster},
+	if !r.cluster.holds(ShowEtcd) {
+		r.put(`{apiVersion: operator.openshift.io/v1, kind: Etcd, metadata: {name: cluster},
   status: {conditions: [%s]}}`, r.cluster.condition("EtcdBootstrapMemberRemoved", r.complete.Load(), ""))
-	if len(r.ready[masterPool]) >= 3 && !r.cluster.holds(CompleteBootstrap) {
+	}
+	if len(r.ready[masterPool]) >= r.controlPlanes && !r.cluster.holds(CompleteBootstrap) {
 		r.put(`{apiVersion: v1, kind: ConfigMap, metadata: {name: bootstrap, namespace: kube-system}, data: {status: complete}}`)
 		r.complete.CompareAndSwap(false, r.err == nil)
 	}
@@ -138,19 +139,21 @@ func (r *round) podNetwork() {
 	for _, node := range slices.Concat(r.ready[masterPool], r.ready[workerPool]) {
 		pod("openshift-ovn-kubernetes", "ovnkube-node", node)
 	}
-	if masters := r.ready[masterPool]; len(masters) >= 3 {
+	if masters := r.ready[masterPool]; len(masters) >= r.controlPlanes {
 		pod("openshift-network-operator", "network-operator", slices.Min(masters))
 	}
 }
 
-// ingress reports whether both of its routers have a node to run on.
+// ingress reports whether each of its routers has a node to run on.
 func (r *round) ingress() bool {
-	routers := len(r.ready[workerPool])
-	if r.compact {
-		routers += len(r.ready[masterPool])
+	routers := 0
+	for pool, ready := range r.ready {
+		if r.runsRouters(pool) {
+			routers += len(ready)
+		}
 	}
 	r.put(`{apiVersion: operator.openshift.io/v1, kind: IngressController, metadata: {name: default, namespace: openshift-ingress-operator},
-  status: {domain: apps.%s, availableReplicas: %d, conditions: [%s, %s]}}`, r.domain, min(routers, 2),
+  status: {domain: apps.%s, availableReplicas: %d, conditions: [%s, %s]}}`, r.domain, min(routers, r.routers),
 		r.cluster.condition("Available", routers > 0, ""), r.cluster.condition("CanaryChecksSucceeding", routers > 0, ""))
 	if routers == 0 {
 		return false
@@ -162,7 +165,7 @@ func (r *round) ingress() bool {
 	admitted := r.cluster.condition("Admitted", true, "")
 	r.put(route, "canary", "ingress-canary", "subdomain: canary-openshift-ingress-canary, tls: {termination: passthrough}", canaryHost+r.domain, admitted)
 	r.put(route, "console", "console", "host: "+consoleHost+r.domain+", tls: {termination: reencrypt}", consoleHost+r.domain, admitted)
-	return routers >= 2
+	return routers >= r.routers
 }
 
 func (r *round) operators(routed bool) {

@@ -59,7 +59,7 @@ func (b *boot) connectInstalled() error {
 }
 
 func (b *boot) setStatic(address netip.Prefix, gateway string, servers []string) error {
-	b.lease = lease{address: address.Addr()}
+	b.lease = lease{address: address.Addr(), network: address.Masked(), routed: gateway != ""}
 	for _, server := range servers {
 		b.lease.dns = append(b.lease.dns, net.ParseIP(server))
 	}
