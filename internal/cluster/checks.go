@@ -241,7 +241,15 @@ func (k *checker) checkIngress(ctx context.Context) result {
 	if err != nil {
 		return failing(err.Error())
 	}
+	single, err := k.client.SingleReplica(ctx)
+	if err != nil {
+		return failing(err.Error())
+	}
 	wanted := min(2, max(1, len(k.membership.nodes)))
+	// See pkg/operator/controller/ingress/replicas.go of openshift/cluster-ingress-operator.
+	if single {
+		wanted = 1
+	}
 	if c.Spec.Replicas != nil {
 		wanted = *c.Spec.Replicas
 	}

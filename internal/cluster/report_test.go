@@ -28,6 +28,10 @@ func poolObject(ready, degraded int) string {
 		status: {machineCount: 2, readyMachineCount: %d, degradedMachineCount: %d}}`, ready, degraded)
 }
 
+func topologyObject(single string) string {
+	return "{apiVersion: config.openshift.io/v1, kind: Infrastructure, metadata: {name: cluster}, status: {" + single + "Topology: SingleReplica}}"
+}
+
 func ingressObject(spec string, routers int, canary string) string {
 	return fmt.Sprintf(`{apiVersion: operator.openshift.io/v1, kind: IngressController, metadata: {name: default, namespace: openshift-ingress-operator},
 		spec: {%s}, status: {availableReplicas: %d, %s}}`, spec, routers, conditions("Available=True", "CanaryChecksSucceeding="+canary))
@@ -134,8 +138,10 @@ func TestOnlyRootCausesFail(t *testing.T) {
 		"network operator": {[]fault{apply(operatorObject("network", "True", "False"))}, "network failed: operator network: Progressing=True | operators<network"},
 		"pool degraded": {[]fault{apply(poolObject(2, 1), operatorObject("machine-config", "False", "True"))},
 			"machine-config-pools failed: worker: 2 of 2 machines are ready, and 1 degraded | operators<machine-config-pools"},
-		"no pools":       {[]fault{remove(poolObject(0, 0))}, "machine-config-pools failed: the cluster has no machine config pools"},
-		"a router short": {[]fault{apply(ingressObject("", 1, "True"), sickConsole, versionObject("False", "True"))}, "ingress failed: 1 of 2 routers are available | operators<ingress | cluster-version<ingress"},
+		"no pools":                                {[]fault{remove(poolObject(0, 0))}, "machine-config-pools failed: the cluster has no machine config pools"},
+		"one worker needs one router":             {[]fault{apply(ingressObject("", 1, "True"), topologyObject("infrastructure"))}, ""},
+		"one control-plane node needs one router": {[]fault{apply(ingressObject("", 1, "True"), topologyObject("controlPlane"))}, ""},
+		"a router short":                          {[]fault{apply(ingressObject("", 1, "True"), sickConsole, versionObject("False", "True"))}, "ingress failed: 1 of 2 routers are available | operators<ingress | cluster-version<ingress"},
 		"a second fault": {[]fault{apply(ingressObject("", 2, "False"), sickConsole, sickDNS)},
 			"ingress failed: controller default: CanaryChecksSucceeding=False | operators failed: console: Degraded=True; dns: Degraded=True"},
 		"no cause":       {[]fault{apply(sickConsole)}, "operators failed: console: Degraded=True"},

@@ -21,7 +21,7 @@ func foundations() (manifests []string) {
 		add(`{apiVersion: v1, kind: Namespace, metadata: {name: openshift-%s}}`, name)
 	}
 	for _, crd := range []struct{ group, kind, scope string }{
-		{"config", "ClusterVersion", "Cluster"}, {"config", "ClusterOperator", "Cluster"},
+		{"config", "ClusterVersion", "Cluster"}, {"config", "ClusterOperator", "Cluster"}, {"config", "Infrastructure", "Cluster"},
 		{"config", "Network", "Cluster"}, {"operator", "Etcd", "Cluster"}, {"operator", "IngressController", "Namespaced"},
 		{"machineconfiguration", "MachineConfigPool", "Cluster"}, {"route", "Route", "Namespaced"},
 	} {
@@ -83,6 +83,8 @@ func (c *core) reconcile(ctx context.Context) error {
 			r.ready[pool] = append(r.ready[pool], name)
 		}
 	}
+	r.put(`{apiVersion: config.openshift.io/v1, kind: Infrastructure, metadata: {name: cluster},
+  status: {controlPlaneTopology: %s, infrastructureTopology: %s}}`, r.topologies.ControlPlaneTopology, r.topologies.InfrastructureTopology)
 	r.handOver()
 	r.pools()
 	r.podNetwork()

@@ -24,15 +24,16 @@ type shape struct {
 	// only on the control plane.
 	routers       int
 	routersPinned bool
+	topologies    topologies
 }
+
+type topologies struct{ ControlPlaneTopology, InfrastructureTopology string }
 
 // readShape counts routers as pkg/operator/controller/ingress/replicas.go of
 // openshift/cluster-ingress-operator does.
 func readShape(files map[string][]byte) (shape, error) {
 	var config struct{ Data map[string]string }
-	var infrastructure struct {
-		Status struct{ ControlPlaneTopology, InfrastructureTopology string }
-	}
+	var infrastructure struct{ Status topologies }
 	var ingress struct {
 		Status struct{ DefaultPlacement string }
 	}
@@ -50,7 +51,7 @@ func readShape(files map[string][]byte) (shape, error) {
 	}
 	s := shape{
 		controlPlanes: install.ControlPlane.Replicas, machineNetwork: install.Networking.MachineNetwork[0].CIDR,
-		routers: 2, routersPinned: ingress.Status.DefaultPlacement == "ControlPlane",
+		routers: 2, routersPinned: ingress.Status.DefaultPlacement == "ControlPlane", topologies: infrastructure.Status,
 	}
 	topology := infrastructure.Status.InfrastructureTopology
 	if s.routersPinned {

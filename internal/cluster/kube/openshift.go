@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -76,6 +77,19 @@ type IngressController struct {
 // DefaultIngressController reads the controller that serves the cluster's own routes.
 func (c *Client) DefaultIngressController(ctx context.Context) (IngressController, error) {
 	return get[IngressController](ctx, c, "the default ingress controller", operatorPath+"namespaces/openshift-ingress-operator/ingresscontrollers/default")
+}
+
+// SingleReplica reports whether the cluster was installed with one control-plane
+// node or with one worker. It is false for an API that does not say.
+func (c *Client) SingleReplica(ctx context.Context) (bool, error) {
+	type infrastructure struct {
+		Status struct{ ControlPlaneTopology, InfrastructureTopology string }
+	}
+	i, err := get[infrastructure](ctx, c, "the cluster's topology", configPath+"infrastructures/cluster")
+	if apierrors.IsNotFound(err) {
+		return false, nil
+	}
+	return i.Status.ControlPlaneTopology == "SingleReplica" || i.Status.InfrastructureTopology == "SingleReplica", err
 }
 
 // MachineConfigPool is a set of nodes that share a machine config.
