@@ -20,6 +20,7 @@ import (
 	"github.com/bootd/bootd/internal/ipam/lease"
 	"github.com/bootd/bootd/internal/store"
 	"github.com/bootd/bootd/internal/timeline"
+	"github.com/bootd/bootd/profiles"
 	"github.com/bootd/bootd/rootfs"
 )
 
@@ -63,8 +64,13 @@ func (s *server) observe() object {
 
 	s.behindTheWire(func(state *core.Core, leases dhcp.Leases) {
 		for _, p := range state.Fleet.Site().Profiles {
+			// The frozen sites have `then` under the name that its field had.
+			frozen := struct {
+				profiles.Profile
+				ThenWorker bool
+			}{p.Profile, p.Then == boot.RoleWorker}
 			// Their JSON is Butane's to spell; the hosts' Ignition shows what it says.
-			note("profile "+p.File, encode(s.T, p.Profile), "Ignition")
+			note("profile "+p.File, encode(s.T, frozen), "Ignition")
 		}
 		for _, l := range storedLeases {
 			if l.MAC.IsUnicast() && l.Expires.After(s.now()) {
