@@ -20,11 +20,13 @@ func TestValidateFindsNetworksThatCannotWork(t *testing.T) {
 		"reserved, no cluster": {"network: {cidr: 192.0.2.0/24}", "", "", `^\[\] \[\]$`},
 		"outside":              {usual, worker + "ip: 198.18.0.21", own("198.18.0.0/28"), `^\[install-config.yaml: .*w0 \(198.18.0.21\).*\] \[\]$`},
 		"outside, by lease":    {usual, worker, own("10.0.0.0/16"), `^\[install-config.yaml: .*w0.*\] \[\]$`},
-		"inside":               {usual, worker + "ip: 198.18.0.21", own("198.18.0.0/24"), `^\[\] \[\]$`},
-		"dual stack":           {usual, worker + "ip: 198.18.0.21", own("'fd00::/64'}, {cidr: 198.18.0.0/24"), `^\[\] \[\]$`},
-		"left out":             {usual, worker + "ip: 198.18.0.21", "apiVersion: v1", `^\[\] \[install-config.yaml: it has no machineNetwork`},
-		"no network":           {usual, "", own("198.18.0.0"), `^\[install-config.yaml: .*"198.18.0.0" is not a network`},
-		"broken":               {usual, "", "networking: SECRET", `^\[install-config.yaml: [^S]*cannot unmarshal[^S]*\] \[\]$`},
+		"another cluster's": {usual + "clusters: [{name: b, base_domain: example.com, api_address: 198.18.0.3, ingress_address: 198.18.0.4, apps_domain: b.example.com}]",
+			worker + "cluster: b\nip: 198.18.0.21", own("10.0.0.0/16"), `^\[bootd.yaml:3: clusters\S+apps_domain: [^\]]*apps.example.com\] \[\]$`},
+		"inside":     {usual, worker + "ip: 198.18.0.21", own("198.18.0.0/24"), `^\[\] \[\]$`},
+		"dual stack": {usual, worker + "ip: 198.18.0.21", own("'fd00::/64'}, {cidr: 198.18.0.0/24"), `^\[\] \[\]$`},
+		"left out":   {usual, worker + "ip: 198.18.0.21", "apiVersion: v1", `^\[\] \[install-config.yaml: it has no machineNetwork`},
+		"no network": {usual, "", own("198.18.0.0"), `^\[install-config.yaml: .*"198.18.0.0" is not a network`},
+		"broken":     {usual, "", "networking: SECRET", `^\[install-config.yaml: [^S]*cannot unmarshal[^S]*\] \[\]$`},
 	} {
 		dir := t.TempDir()
 		if err := os.Mkdir(filepath.Join(dir, "profiles"), 0o755); err != nil {

@@ -48,7 +48,10 @@ func Validate(dir string) Validation {
 		cfg = &config.Config{}
 	}
 	snap := site.Load(dir, cfg)
-	problems := slices.Concat(snap.Problems, prepare.CheckInstallConfig(dir, snap))
+	problems := slices.Clone(snap.Problems)
+	for _, view := range snap.Views() {
+		problems = append(problems, prepare.CheckInstallConfig(dir, view)...)
+	}
 	for _, p := range snap.Profiles {
 		v.Profiles = append(v.Profiles, Profile{p.MACs[0], p.Role, p.Hostname, p.IP, p.File})
 		problems = append(problems, ignitionProblems(p)...)

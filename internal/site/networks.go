@@ -1,11 +1,9 @@
 package site
 
 import (
-	"cmp"
 	"net/netip"
 	"slices"
 
-	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/site/config"
 )
 
@@ -26,7 +24,7 @@ func (b *builder) reportClusterFaults(k *config.Cluster, hosts []*candidate) {
 		for _, err := range faults {
 			b.holdFor(h, faultOf(config.FileName, err))
 		}
-		if len(faults) == 0 && h.Role != boot.RoleWorker && config.Reserved.Contains(cmp.Or(h.IP, b.cfg.Network.CIDR.Addr())) {
+		if len(faults) == 0 && b.cfg.PutsEtcdOnReserved(h.Role, h.IP) {
 			b.holdFor(h, faultOf(config.FileName, b.cfg.ReservedFault()))
 		}
 	}

@@ -44,10 +44,10 @@ func machineNetworks(snap *site.Snapshot) (networks []network) {
 	return networks
 }
 
-// CheckInstallConfig compares the operator's install-config.yaml, if the site
-// has one, with its hosts.
+// CheckInstallConfig compares the operator's install-config.yaml, if a view's
+// cluster has one, with its hosts.
 func CheckInstallConfig(dir string, snap *site.Snapshot) []site.Problem {
-	name, text, err := Job{Dir: dir}.operatorsConfig()
+	name, text, err := Job{Dir: dir, Config: snap.Config}.operatorsConfig()
 	if err != nil {
 		return []site.Problem{{File: configName, Message: strings.TrimPrefix(err.Error(), configName+": ")}}
 	}
@@ -69,10 +69,11 @@ func (j Job) checkNetworks() error {
 		_ = resolve(&cfg) // The operator's own file can be made on a computer without the interface.
 	}
 	snap := site.Load(j.Dir, &cfg)
-	for _, problem := range snap.Problems {
-		if problem.File == config.FileName && !problem.Warning {
-			return errors.New(problem.String())
-		}
+	if faults := cfg.ClusterFaults(cfg.Cluster); faults != nil {
+		return faults[0]
+	}
+	if slices.ContainsFunc(snap.Profiles, func(p *site.Profile) bool { return cfg.PutsEtcdOnReserved(p.Role, p.IP) }) {
+		return cfg.ReservedFault()
 	}
 	for _, problem := range CheckInstallConfig(j.Dir, snap) {
 		if !problem.Warning {

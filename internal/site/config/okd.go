@@ -1,10 +1,12 @@
 package config
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
 	"strings"
 
+	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/site/yamlfile"
 )
 
@@ -14,6 +16,12 @@ var Reserved = netip.MustParsePrefix("192.0.2.0/24")
 
 // ReservedMessage is the cause and the cure for a control plane in [Reserved].
 const ReservedMessage = "OKD refuses 192.0.2.0/24 as the network of bootstrap and the control plane: put them on another, such as a private one"
+
+// PutsEtcdOnReserved reports whether a host would run etcd in [Reserved]. One
+// without an ip is taken to be on bootd's own network.
+func (c *Config) PutsEtcdOnReserved(role boot.Role, ip netip.Addr) bool {
+	return (role == boot.RoleBootstrap || role == boot.RoleControlPlane) && Reserved.Contains(cmp.Or(ip, c.Network.CIDR.Addr()))
+}
 
 // ReservedFault gives [ReservedMessage], on the line of that network if it has one.
 func (c *Config) ReservedFault() error {
