@@ -78,11 +78,16 @@ type LiveImage struct {
 
 // Installer starts SCOS live. installURL is the install's signed URL.
 func Installer(m Machine, image LiveImage, installURL string, network Network) Linux {
+	return InstallerWithConfig(m, image, installURL, installURL+"/config.ign", network)
+}
+
+// InstallerWithConfig is Installer for a host whose disk gets its config from another URL.
+func InstallerWithConfig(m Machine, image LiveImage, installURL, configURL string, network Network) Linux {
 	args := slices.Concat(m.args(), rebootOnFailure, network.args(m))
 	args = append(args,
 		"coreos.live.rootfs_url="+m.Server+image.Rootfs,
 		"coreos.inst.install_dev="+InstallDevice,
-		"coreos.inst.ignition_url="+installURL+"/config.ign",
+		"coreos.inst.ignition_url="+configURL,
 		"ignition.firstboot", "ignition.platform.id=metal",
 		"ignition.config.url="+installURL+"/live.ign")
 	return Linux{Kernel: image.Kernel, Initrd: image.Initramfs, Args: args}

@@ -28,6 +28,10 @@ type Backend interface {
 	SealedConfig(secret string, client netip.Addr) ([]byte, error)
 	Challenge(secret string, client netip.Addr, request inventory.ChallengeRequest) (inventory.Challenge, error)
 	Guard(ctx context.Context, secret string, client netip.Addr, inv *inventory.Inventory, proof Proof) (inventory.GoAhead, error)
+	// Bootstrap is the early guard of a host that bootstraps in place. It gives an
+	// [inventory.Bootstrap] as JSON, which is sealed if the inventory has a TPM's key.
+	Bootstrap(ctx context.Context, secret string, client netip.Addr, inv *inventory.Inventory, proof Proof) ([]byte, error)
+	Progress(secret string, client netip.Addr, progress inventory.Progress, proof Proof) error
 	Result(ctx context.Context, secret string, client netip.Addr, result inventory.Result, proof Proof) error
 	// Unreadable tells that a guard was refused because its inventory could not be read.
 	Unreadable(secret string, client netip.Addr, why error)

@@ -49,6 +49,8 @@ func (s *Server) routes() *nethttp.ServeMux {
 		"GET /install/{secret}/config.ign":    s.config,
 		"GET /install/{secret}/config.sealed": s.sealedConfig,
 		"POST /install/{secret}/challenge":    s.challenge,
+		"POST /install/{secret}/bootstrap":    s.bootstrap,
+		"POST /install/{secret}/progress":     s.progress,
 		"POST /install/{secret}/guard":        s.guard,
 		"POST /install/{secret}/result":       s.result,
 	} {
@@ -138,7 +140,8 @@ func proofOf(r *nethttp.Request, body []byte) Proof {
 	return Proof{Route: path.Base(r.Pattern), Body: body, Value: r.Header.Get(inventory.ProofHeader)}
 }
 
-func (s *Server) guard(r *nethttp.Request) (reply, error) {
+// readGuard reads the question of either guard.
+func (s *Server) readGuard(r *nethttp.Request) (*inventory.Inventory, Proof, error) {
 	var body bytes.Buffer
 	inv, err := inventory.Read(io.TeeReader(r.Body, &body))
 	if err == nil && inv.BootID == "" {
@@ -146,9 +149,35 @@ func (s *Server) guard(r *nethttp.Request) (reply, error) {
 	}
 	if err != nil {
 		s.Backend.Unreadable(r.PathValue("secret"), clientOf(r), err)
+		return nil, Proof{}, badRequest(err)
+	}
+	return inv, proofOf(r, body.Bytes()), nil
+}
+
+func (s *Server) guard(r *nethttp.Request) (reply, error) {
+	inv, proof, err := s.readGuard(r)
+	if err != nil {
+		return reply{}, err
+	}
+	return encode(s.Backend.Guard(r.Context(), r.PathValue("secret"), clientOf(r), inv, proof))
+}
+
+func (s *Server) bootstrap(r *nethttp.Request) (reply, error) {
+	inv, proof, err := s.readGuard(r)
+	if err != nil {
+		return reply{}, err
+	}
+	body, err := s.Backend.Bootstrap(r.Context(), r.PathValue("secret"), clientOf(r), inv, proof)
+	return reply{contentType: "application/octet-stream", body: body}, err
+}
+
+func (s *Server) progress(r *nethttp.Request) (reply, error) {
+	var progress inventory.Progress
+	var body bytes.Buffer
+	if err := decode(io.TeeReader(r.Body, &body), &progress); err != nil {
 		return reply{}, badRequest(err)
 	}
-	return encode(s.Backend.Guard(r.Context(), r.PathValue("secret"), clientOf(r), inv, proofOf(r, body.Bytes())))
+	return encode(struct{}{}, s.Backend.Progress(r.PathValue("secret"), clientOf(r), progress, proofOf(r, body.Bytes())))
 }
 
 func (s *Server) result(r *nethttp.Request) (reply, error) {

@@ -35,6 +35,8 @@ type Host struct {
 	SSHKeys      []string
 	// HostKey is the zero value for a host that makes its own.
 	HostKey HostKey
+	// Resolver is nil but for a single node.
+	Resolver *Resolver
 }
 
 // HostKey is an ed25519 key of sshd, as the text of its two files.
@@ -132,6 +134,9 @@ func (h Host) settings() ([]byte, error) {
 			chrony += "server " + server.String() + " iburst\n"
 		}
 		config.Storage.Files = append(config.Storage.Files, file("/etc/chrony.conf", 0o644, dataURL(chrony)))
+	}
+	if h.Resolver != nil {
+		h.Resolver.addTo(&config)
 	}
 	connections, err := connections(h.MAC, h.Network)
 	if err != nil {

@@ -39,16 +39,16 @@ RequiredBy=coreos-installer.service
 `
 
 // The installer asks for its config again until this unit listens, and would do so
-// for ever if the agent crashed.
+// for ever if the agent crashed. The agent's mode is left to fill in.
 const unsealUnit = `[Unit]
-Description=Open a config that is sealed to the TPM
+Description=Give the installer its config
 Requires=bootd-guard.service
 After=bootd-guard.service
 Before=coreos-installer.service
 FailureAction=reboot-force
 
 [Service]
-ExecStart=` + liveAgent + ` unseal
+ExecStart=` + liveAgent + ` %s
 StandardOutput=journal+console
 StandardError=journal+console
 
@@ -80,6 +80,10 @@ type Live struct {
 	AgentURL    string
 	AgentSHA512 [64]byte
 	SSHKeys     []string
+	// InPlace is true for a host that bootstraps in place. Its live system then takes
+	// Hostname, by which etcd knows the node.
+	InPlace  bool
+	Hostname string
 }
 
 // LiveConfig gives the Ignition config that runs the agent before and after
@@ -97,11 +101,17 @@ func LiveConfig(live Live) ([]byte, error) {
 	for _, name := range assemblyRules {
 		config.Storage.Files = append(config.Storage.Files, file("/etc/udev/rules.d/"+name, 0o644, dataURL("")))
 	}
-	config.Systemd.Units = []types.Unit{
+	mode := "unseal"
+	if live.InPlace {
+		mode = "merge"
+		config.Storage.Files = append(config.Storage.Files, file("/etc/hostname", 0o644, dataURL(live.Hostname+"\n")))
+		config.Systemd.Units = []types.Unit{{Name: "bootd-bootstrap.service", Enabled: new(true), Contents: new(bootstrapUnit)}}
+	}
+	config.Systemd.Units = append(config.Systemd.Units, []types.Unit{
 		{Name: "bootd-guard.service", Enabled: new(true), Contents: new(guardUnit)},
 		{Name: "coreos-installer.service", Dropins: []types.Dropin{{Name: "bootd-result.conf", Contents: new(resultDropin)}}},
-		{Name: "bootd-unseal.service", Enabled: new(true), Contents: new(unsealUnit)},
-	}
+		{Name: "bootd-unseal.service", Enabled: new(true), Contents: new(fmt.Sprintf(unsealUnit, mode))},
+	}...)
 	data, err := json.Marshal(config)
 	if err != nil {
 		return nil, err

@@ -109,6 +109,12 @@ func (s *secretSite) prepare() {
 		s.refuses("doctor --interface nope0")
 	}
 	s.write("bootd.yaml", settings)
+	// The machines that get these roles come later.
+	for i, role := range []string{"bootstrap", "control-plane"} {
+		name := fmt.Sprintf("profiles/52-54-00-00-00-0%d.yaml", i)
+		s.write(name, "role: "+role)
+		defer func() { s.must(os.Remove(s.path(name))) }()
+	}
 	s.plant("secrets/token", tokenMarker+"\n")
 	s.plant("manifests/secret.yaml", "apiVersion: v1\nkind: Secret\nmetadata: {name: a, namespace: default}\nstringData: {key: "+manifestMarker+"}\n")
 	for _, broken := range []string{markedPull[:len(markedPull)-2], strings.Replace(markedPull, "auths", "logins", 1)} {

@@ -28,8 +28,10 @@ const usage = `usage: inventory-agent MODE
 bootd starts the other modes in the machines that it boots:
 
   discover   serve the inventory, and reboot when bootd says so
+  bootstrap  ask bootd for leave to bootstrap a single node, and do so in memory
   guard      ask bootd for leave to install, and clear the disks it names
   unseal     give the installer a config that is sealed to the TPM
+  merge      give the installer a single node's config, with the host's own in it
   result     stamp the disk and report how the install went
 `
 
@@ -47,6 +49,8 @@ type agent struct {
 	sleep      func(time.Duration)
 	// installerLog gives the end of what coreos-installer printed.
 	installerLog func() string
+	// run runs a command, and gives what it printed.
+	run func(command ...string) (string, error)
 	// installURL is a secret, which say and redact hide.
 	installURL string
 	// tpmSecret is nil unless the TPM has read bootd's challenge in this boot.
@@ -58,7 +62,7 @@ func Main(args []string) int {
 	machine := &hardware.Machine{Root: "/"}
 	a := &agent{
 		machine: machine, console: consoles{machine, os.Stderr},
-		reboot: reboot, raise: raise, raised: map[string]bool{}, sleep: time.Sleep, installerLog: installerJournal,
+		reboot: reboot, raise: raise, raised: map[string]bool{}, sleep: time.Sleep, installerLog: installerJournal, run: runCommand,
 	}
 	args = args[min(1, len(args)):]
 	// ghw would warn on every scrape of each SMBIOS value that a board lacks.
@@ -82,6 +86,10 @@ func Main(args []string) int {
 		err = a.guard()
 	case slices.Equal(args, []string{"unseal"}):
 		err = a.unseal()
+	case slices.Equal(args, []string{"bootstrap"}):
+		err = a.bootstrap()
+	case slices.Equal(args, []string{"merge"}):
+		err = a.serveMerged()
 	case slices.Equal(args, []string{"result"}):
 		err = a.result(os.Getenv("SERVICE_RESULT"), os.Getenv("EXIT_STATUS"))
 	case len(args) == 3 && args[0] == "-q" && args[1] == "--":

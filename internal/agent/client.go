@@ -46,17 +46,20 @@ func post(address string, message any, secret tpm.Secret) ([]byte, error) {
 	if secret != nil {
 		request.Header.Set(inventory.ProofHeader, secret.Prove(path.Base(address), body))
 	}
-	return send(request, 1<<20)
+	return send(request)
 }
 
-// send gives the body of a 2xx answer, up to a limit.
-func send(request *http.Request, limit int64) ([]byte, error) {
+// maxAnswerBytes only keeps a server that never stops from filling the memory.
+const maxAnswerBytes = 256 << 20
+
+// send gives the body of a 2xx answer.
+func send(request *http.Request) ([]byte, error) {
 	response, err := client.Do(request)
 	if err != nil {
 		return nil, bare(err)
 	}
 	defer response.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(response.Body, limit))
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes))
 	if err != nil {
 		return nil, bare(err)
 	}

@@ -25,25 +25,37 @@ func (a *agent) guard() error {
 		return nil
 	}
 	a.settle()
+	goAhead, sent, err := askGuard(a, "asking for leave to install", func(inv inventory.Inventory) (inventory.GoAhead, error) {
+		return ask[inventory.GoAhead](a.installURL+"/guard", inv, a.tpmSecret)
+	})
+	if err != nil {
+		return err
+	}
+	if err := a.prepare(goAhead, sent); err != nil {
+		return a.fail(err)
+	}
+	a.say("installing to %s", goAhead.Disk)
+	return nil
+}
+
+// askGuard sends fresh inventories until bootd answers, and gives the answer with the
+// inventory that it is for. After a refusal it reboots.
+func askGuard[Answer any](a *agent, what string, send func(inventory.Inventory) (Answer, error)) (Answer, inventory.Inventory, error) {
 	// Once, as bootd repeats a go-ahead only for the same key.
 	tpmKey, tpmError := a.attest()
 
-	a.say("asking for leave to install")
+	a.say("%s", what)
 	say := a.sayChanges()
 	for {
 		sent := a.inventory(context.Background(), guardPatience)
 		sent.TPMKey, sent.TPMError = tpmKey, tpmError
-		goAhead, err := ask[inventory.GoAhead](a.installURL+"/guard", sent, a.tpmSecret)
+		answer, err := send(sent)
 		switch {
 		case err == nil:
-			if err := a.prepare(goAhead, sent); err != nil {
-				return a.fail(err)
-			}
-			a.say("installing to %s", goAhead.Disk)
-			return nil
+			return answer, sent, nil
 		case refused(err):
 			a.say("bootd refuses the install: %v", err)
-			return a.startOver()
+			return answer, sent, a.startOver()
 		}
 		say("waiting for bootd: %v", err)
 		a.sleep(retryInterval)

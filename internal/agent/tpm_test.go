@@ -43,7 +43,7 @@ func TestUnsealTellsTheInstallerWhetherToTryAgain(t *testing.T) {
 	} {
 		r, w := newRig(t, c.answer), httptest.NewRecorder()
 		r.installURL, r.tpmSecret = r.server.URL+"/install/"+secret, shared
-		r.serveConfig(w, httptest.NewRequest(http.MethodGet, "/config.ign", nil))
+		r.configHandler(r.hostConfig)(w, httptest.NewRequest(http.MethodGet, "/config.ign", nil))
 		if w.Code != c.status || w.Body.String() != c.body {
 			t.Errorf("%s: got %d %q", name, w.Code, w.Body)
 		}

@@ -68,6 +68,9 @@ func (a *Answers) mirrorPaths(v fleet.View, inv *inventory.Inventory) []string {
 // ignitionParts makes a new SSH host key each time, unless the host's own files
 // have one. hostKey is the new key's fingerprint, or "".
 func (a *Answers) ignitionParts(v fleet.View, m site.Machine) (parts rootfs.Host, hostKey string, err error) {
+	if len(v.Leased) > 0 {
+		m.Leased = v.Leased[0]
+	}
 	parts, err = v.Site.IgnitionParts(v.Profile, m)
 	// Without a key, which is a standing problem, the host is installed all the same.
 	if key, missing := a.SSHKey(); missing == nil {

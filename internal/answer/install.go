@@ -83,6 +83,7 @@ func (h HTTP) LiveConfig(secret string, client netip.Addr) ([]byte, error) {
 	return rootfs.LiveConfig(rootfs.Live{
 		InstallURL: h.installURL(secret), SSHKeys: h.config().SSHKeys,
 		AgentURL: h.URL() + agentPrefix + string(c.arch()), AgentSHA512: sum,
+		InPlace: view.Site.BootstrapsInPlace(view.Profile), Hostname: view.Hostname,
 	})
 }
 
@@ -157,23 +158,32 @@ func (h HTTP) Guard(ctx context.Context, secret string, client netip.Addr, inv *
 	if err != nil {
 		return inventory.GoAhead{}, err
 	}
-	from, err := h.installerAt(view, client, "a go-ahead")
+	out, err := h.askFleet(ctx, view, c, client, inv, proof, false)
 	if err != nil {
 		return inventory.GoAhead{}, err
 	}
-	if err := h.verifyProof(c, inv.TPMFingerprint(), inv.BootID, proof); err != nil {
-		return inventory.GoAhead{}, h.deny(view.MAC(), client, "a go-ahead", err)
+	return *out.GoAhead, nil
+}
+
+// askFleet puts a guard's question, once it is known to come from the host's machine.
+func (h HTTP) askFleet(ctx context.Context, view fleet.View, c claim, client netip.Addr, inv *inventory.Inventory, proof http.Proof, early bool) (host.Outcome, error) {
+	from, err := h.installerAt(view, client, "a go-ahead")
+	if err != nil {
+		return host.Outcome{}, err
 	}
-	question := host.Guard{Ticket: c.Ticket, From: from, Inventory: inv, InstallID: rand.Text(), Config: h.hostConfig(view, c, inv)}
+	if err := h.verifyProof(c, inv.TPMFingerprint(), inv.BootID, proof); err != nil {
+		return host.Outcome{}, h.deny(view.MAC(), client, "a go-ahead", err)
+	}
+	question := host.Guard{Ticket: c.Ticket, From: from, Inventory: inv, Early: early, InstallID: rand.Text(), Config: h.hostConfig(view, c, inv)}
 	out, err := h.Fleet.Send(ctx, c.MAC, fleet.Guard{Guard: question, Arch: c.arch()})
 	if err != nil {
-		return inventory.GoAhead{}, conflict(err)
+		return out, conflict(err)
 	}
-	// The go-ahead shows where the machine is, even if its address is a new one without a tie.
+	// A guard that has passed shows where the machine is, even if its address is a new one without a tie.
 	if len(view.Leased) == 0 {
 		h.IPAM.Locate(view.MACs, client)
 	}
-	return *out.GoAhead, nil
+	return out, nil
 }
 
 // Unreadable implements http.Backend.

@@ -22,9 +22,9 @@ func (n Names) Lookup(name string) ([]netip.Addr, bool) {
 		label, inside := strings.CutSuffix(name, "."+c.Domain())
 		switch {
 		case inside && (label == "api" || label == "api-int"):
-			return []netip.Addr{c.APIAddress}, true
+			return []netip.Addr{orSingleNode(snap, directory, c, c.APIAddress)}, true
 		case inside && strings.HasSuffix(label, ".apps"):
-			return []netip.Addr{c.IngressAddress}, true
+			return []netip.Addr{orSingleNode(snap, directory, c, c.IngressAddress)}, true
 		}
 		authoritative = authoritative || inside || name == c.Domain()
 	}
@@ -42,7 +42,7 @@ func (n Names) Lookup(name string) ([]netip.Addr, bool) {
 		}
 	}
 	if nearest != nil {
-		return []netip.Addr{nearest.IngressAddress}, true
+		return []netip.Addr{orSingleNode(snap, directory, nearest, nearest.IngressAddress)}, true
 	}
 	return nil, authoritative
 }
@@ -65,7 +65,7 @@ func (n Names) Reverse(address netip.Addr) []string {
 		return []string{name}
 	}
 	for _, c := range snap.Config.Clusters() {
-		if address == c.APIAddress {
+		if address == orSingleNode(snap, directory, c, c.APIAddress) {
 			return []string{"api." + c.Domain(), "api-int." + c.Domain()}
 		}
 	}

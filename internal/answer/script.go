@@ -164,7 +164,12 @@ func (a *Answers) installer(view fleet.View, m boot.Machine) (boot.Linux, error)
 	}
 	image := boot.LiveImage{Kernel: assetPrefix + set.Kernel, Initramfs: assetPrefix + set.Initrd, Rootfs: assetPrefix + set.Rootfs}
 	url := a.installURL(sign(key, claim{MAC: m.MAC, ARM64: m.Arch == boot.ARM64, Ticket: view.Ticket}))
-	return boot.Installer(m, image, url, view.Site.Network(view.Profile, m.MAC, view.Host.Inventory)), nil
+	network := view.Site.Network(view.Profile, m.MAC, view.Host.Inventory)
+	if view.Site.BootstrapsInPlace(view.Profile) {
+		// Most of a single node's config is made on the machine, so its agent serves it.
+		return boot.InstallerWithConfig(m, image, url, "http://"+inventory.UnsealAddress+"/config.ign", network), nil
+	}
+	return boot.Installer(m, image, url, network), nil
 }
 
 func (a *Answers) discovery(catalog assets.Catalog, m boot.Machine) (boot.Linux, error) {

@@ -42,7 +42,7 @@ func (c *controller) apiName() string { return "api." + c.config.Cluster.Domain(
 func (c *controller) dialAPIAddress(ctx context.Context, network, address string) (net.Conn, error) {
 	name, _, _ := net.SplitHostPort(address)
 	if strings.EqualFold(name, c.apiName()) {
-		address = withIP(address, c.config.Cluster.APIAddress)
+		address = withIP(address, c.orSingleNode(c.config.Cluster.APIAddress))
 	}
 	return orDefault(c.dial)(ctx, network, address)
 }
@@ -71,7 +71,7 @@ func (c *controller) dialWithFallback(ctx context.Context, network, address stri
 // resolves the route's name.
 func (c *controller) dialIngress(ctx context.Context, network, address string) (net.Conn, error) {
 	if c.config.Cluster != nil {
-		address = withIP(address, c.config.Cluster.IngressAddress)
+		address = withIP(address, c.orSingleNode(c.config.Cluster.IngressAddress))
 	}
 	return orDefault(c.dial)(ctx, network, address)
 }

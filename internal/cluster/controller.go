@@ -45,7 +45,8 @@ func (w *Watcher) newController(snap *site.Snapshot) *controller {
 func (c *controller) milestones() Milestones { return c.Registry.Of(c.files).Milestones }
 
 func (c *controller) serves(snap *site.Snapshot) bool {
-	return c.config == snap.Config && c.files.ID == snap.Cluster.ID && bytes.Equal(c.files.Kubeconfig, snap.Cluster.Kubeconfig)
+	return c.config == snap.Config && c.files.ID == snap.Cluster.ID && (c.files.InPlace == nil) == (snap.Cluster.InPlace == nil) &&
+		bytes.Equal(c.files.Kubeconfig, snap.Cluster.Kubeconfig)
 }
 
 // run returns when ctx has ended and all that it started has stopped, or at once

@@ -67,7 +67,7 @@ func (e *External) Check(ctx context.Context, snap *site.Snapshot) condition.Con
 	}
 	var closed []string
 	for _, front := range snap.Config.Cluster.Fronts() {
-		if front.Own {
+		if front.Own || snap.InPlace() {
 			continue
 		}
 		conn, err := orDefault(e.dial)(ctx, "tcp", front.Address.String())
@@ -95,9 +95,9 @@ type record struct {
 	reverse bool
 }
 
-// publicRecords are those that a cluster's clients need.
-func publicRecords(c *config.Cluster) []record {
-	return []record{{"api." + c.Domain(), c.APIAddress, false}, {"*.apps." + c.Domain(), c.IngressAddress, false}}
+// publicRecords are those that a cluster's clients need. singleNode is zero for any other shape.
+func publicRecords(c *config.Cluster, singleNode netip.Addr) []record {
+	return []record{{"api." + c.Domain(), cmp.Or(singleNode, c.APIAddress), false}, {"*.apps." + c.Domain(), cmp.Or(singleNode, c.IngressAddress), false}}
 }
 
 // missingRecords returns what a server lacks of that which nodes need.
@@ -108,8 +108,9 @@ func (e *External) missingRecords(ctx context.Context, snap *site.Snapshot, serv
 		// (templates/common/on-prem in openshift/machine-config-operator).
 		return missingAt(ctx, server, []record{{name: "localhost"}})
 	}
-	records := slices.Insert(publicRecords(c), 1, record{"api-int." + c.Domain(), c.APIAddress, false})
 	directory := e.Directory()
+	records := publicRecords(c, snap.SingleNodeAddress(directory))
+	records = slices.Insert(records, 1, record{"api-int." + c.Domain(), records[0].address, false})
 	for _, p := range snap.ControlPlane {
 		address := cmp.Or(p.IP, directory.Addresses[p.Hostname])
 		if address.IsValid() {

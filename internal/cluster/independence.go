@@ -19,7 +19,7 @@ import (
 // approver does that (authorizeServingRenewal in openshift/cluster-machine-approver).
 func (c *controller) checkIndependence(ctx context.Context, k *config.Cluster, m membership) Check {
 	const name = "independence"
-	problems := slices.Concat(balancedHere(k), c.leasedHere(m), servedHere(c.config), c.namedOnlyHere(ctx, k))
+	problems := slices.Concat(c.balancedHere(k), c.leasedHere(m), servedHere(c.config), c.namedOnlyHere(ctx, k))
 	if len(problems) == 0 {
 		return Check{Name: name, State: CheckPassed, Detail: "the settings leave nothing that would stop with this box"}
 	}
@@ -28,8 +28,8 @@ func (c *controller) checkIndependence(ctx context.Context, k *config.Cluster, m
 
 func withoutBox(effect, cure string) string { return "without this box, " + effect + ": " + cure }
 
-func balancedHere(k *config.Cluster) []string {
-	if k == nil {
+func (c *controller) balancedHere(k *config.Cluster) []string {
+	if k == nil || c.files.InPlace != nil {
 		return nil
 	}
 	var parts []string
@@ -90,7 +90,7 @@ func (c *controller) namedOnlyHere(ctx context.Context, k *config.Cluster) (prob
 		return nil
 	}
 	for _, server := range c.config.Others(c.config.Network.DNS) {
-		missing := missingAt(ctx, netip.AddrPortFrom(server, cmp.Or(c.dnsPort, dns.Port)), publicRecords(k))
+		missing := missingAt(ctx, netip.AddrPortFrom(server, cmp.Or(c.dnsPort, dns.Port)), publicRecords(k, c.orSingleNode(netip.Addr{})))
 		if len(missing) > 0 {
 			problems = append(problems, withoutBox(fmt.Sprintf("clients would not find the cluster by name, as the DNS server %s %s", server, strings.Join(missing, ", ")),
 				"have it answer for api and *.apps, whose records `bootd export bind` writes"))

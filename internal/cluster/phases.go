@@ -101,6 +101,9 @@ func hostMilestones(hosts []fleet.View, bootstrapped bool) []Milestone {
 	joined := true
 	for _, v := range hosts {
 		present[v.Role] = true
+		if v.Profile != nil && v.Site.BootstrapsInPlace(v.Profile) {
+			present[boot.RoleBootstrap] = true // It is its own.
+		}
 		if v.State == boot.StateHeld {
 			held[v.Role] = true
 		}

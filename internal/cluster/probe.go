@@ -66,7 +66,11 @@ func (c *controller) probe(ctx context.Context) progress {
 		return progress{StepControlPlane, "the API answers, but that cannot be recorded: " + err.Error()}
 	}
 	if !c.milestones().has(BootstrapComplete) {
-		waiting, done := probeBootstrap(ctx, c.client)
+		check := probeBootstrap
+		if c.files.InPlace != nil {
+			check = probeInPlace
+		}
+		waiting, done := check(ctx, c.client)
 		if !done {
 			return waiting
 		}

@@ -96,7 +96,7 @@ func (w *Watcher) Status() Status {
 	case c.client == nil:
 		p = progress{StepPrepare, c.clientErr.Error()}
 	}
-	p = explain(p, status.BootstrapComplete, status.Hosts)
+	p = explain(p, status.BootstrapComplete, c.files.InPlace != nil, status.Hosts)
 	status.Step, status.Detail = p.step, p.detail
 	return status
 }
@@ -155,7 +155,7 @@ func (m Member) String() string {
 
 // explain adds the hosts that the cluster is waiting for. While the API does not
 // answer, they may put the step back to assign or install.
-func explain(p progress, bootstrapped bool, hosts []Member) progress {
+func explain(p progress, bootstrapped, inPlace bool, hosts []Member) progress {
 	if p.step == StepPrepare {
 		return p
 	}
@@ -168,8 +168,12 @@ func explain(p progress, bootstrapped bool, hosts []Member) progress {
 		p.step = StepBootstrapComplete
 	}
 	if p.step == StepAPI {
+		roles := []boot.Role{boot.RoleBootstrap, boot.RoleControlPlane}
+		if inPlace {
+			roles = roles[1:]
+		}
 		var missing []string
-		for _, role := range []boot.Role{boot.RoleBootstrap, boot.RoleControlPlane} {
+		for _, role := range roles {
 			if !slices.ContainsFunc(hosts, func(m Member) bool { return m.Role == role }) {
 				missing = append(missing, string(role))
 			}
@@ -181,7 +185,7 @@ func explain(p progress, bootstrapped bool, hosts []Member) progress {
 			return progress{StepInstall, behind}
 		case behind == "":
 			// The first API server runs there.
-			behind = describe(needed, func(m Member) bool { return m.Role == boot.RoleBootstrap })
+			behind = describe(needed, func(m Member) bool { return m.Role == roles[0] })
 		}
 	}
 	if behind != "" {

@@ -89,7 +89,7 @@ func TestTheHostThatIsBehindIsNamed(t *testing.T) {
 		{StepControlPlane, false, hosts, progress{StepControlPlane, "x" + cp1}},
 		{StepAPI, true, hosts, progress{StepBootstrapComplete, "x" + cp1 + "; w0 is installed, and its node is not Ready (written)"}},
 	} {
-		if got := explain(progress{c.step, "x"}, c.bootstrapped, c.hosts); got != c.want {
+		if got := explain(progress{c.step, "x"}, c.bootstrapped, false, c.hosts); got != c.want {
 			t.Errorf("got %v, want %v", got, c.want)
 		}
 	}

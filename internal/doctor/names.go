@@ -87,6 +87,8 @@ func (e *exam) checkBalancer(_ context.Context, c *Check) {
 		c.describe("none is needed without a cluster section")
 	case k.BareMetal:
 		c.describe("none is needed, as the nodes hold %s and %s", k.APIAddress, k.IngressAddress)
+	case e.snapshot.InPlace():
+		c.describe("none is needed, as the names lead to the single node")
 	case !slices.ContainsFunc(k.Fronts(), func(f config.Front) bool { return !f.Own }):
 		c.describe("bootd is the balancer")
 	case e.bootstrapped():

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/admin"
 	"github.com/bootd/bootd/internal/core"
 	"github.com/bootd/bootd/internal/site"
@@ -72,10 +71,10 @@ func (e *exam) checkIgnition(_ context.Context, c *Check) {
 	var lacking []string
 	expiry := Warning
 	for _, v := range e.waiting {
-		if cluster.Ignition[v.Profile.Role] == nil {
+		if !cluster.HasConfig(v.Profile.Role) {
 			lacking = append(lacking, v.Profile.Hostname)
 		}
-		if v.Profile.Role == boot.RoleBootstrap {
+		if e.snapshot.Bootstraps(v.Profile) {
 			expiry = Failed
 		}
 	}
@@ -94,9 +93,9 @@ func (e *exam) checkIgnition(_ context.Context, c *Check) {
 	case cluster.Expires.IsZero():
 		c.describe("%d configs in %s", len(cluster.Ignition), dir)
 	case left < 0:
-		c.add(expiry, "certificates in "+dir+"bootstrap.ign expired at "+end, again)
+		c.add(expiry, "certificates in "+e.snapshot.BootstrapFile()+" expired at "+end, again)
 	case left < site.MinCertificateLife:
-		c.add(Warning, "certificates in "+dir+"bootstrap.ign expire at "+end, "unless bootstrap is under way, "+again)
+		c.add(Warning, "certificates in "+e.snapshot.BootstrapFile()+" expire at "+end, "unless bootstrap is under way, "+again)
 	default:
 		c.describe("good until %s", end)
 	}

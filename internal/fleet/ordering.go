@@ -13,7 +13,11 @@ import (
 // waiting gives what a host's turn in the cluster waits for.
 func (f *Fleet) waiting(in inputs, p *site.Profile) []condition.Condition {
 	switch {
-	case in.site.Config.Cluster == nil, in.site.Of(p.Cluster) == nil:
+	case in.site.Of(p.Cluster) == nil:
+		return nil
+	case p.Role != boot.RoleWorker && in.site.InPlace():
+		return waitingInPlace(in, p)
+	case in.site.Config.Cluster == nil:
 		return nil
 	case in.cluster.Bootstrapped && p.Role == boot.RoleBootstrap:
 		return []condition.Condition{condition.New(condition.BootstrapComplete, "bootstrap is complete, so the cluster needs no bootstrap host",

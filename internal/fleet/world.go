@@ -43,6 +43,7 @@ func (f *Fleet) ownWorld(in inputs, r *record) host.World {
 	if in.site.Config.IsView() {
 		w.Cluster = in.site.Config.ClusterName()
 	}
+	w.InPlace = in.site.BootstrapsInPlace(p)
 	w.Holds = slices.Concat(p.Holds, in.twoProfiles(r, p))
 	if p.InstallsSCOS() && mayInstall(r.host) {
 		f.addInstall(&w, in, r, p)
@@ -103,7 +104,7 @@ func (f *Fleet) clashes(in inputs, r *record, p *site.Profile) (faults []conditi
 	if cfg.Cluster != nil && !leasable && !p.IP.IsValid() && len(p.Holds) == 0 {
 		faults = append(faults, condition.New(condition.Address, "a cluster host needs a fixed address", "add `ip:` to "+p.File))
 	}
-	if p.Role != boot.RoleBootstrap {
+	if !in.site.Bootstraps(p) {
 		return faults
 	}
 	if fault := in.cluster.ServicesFault(cfg); fault.Code != "" {

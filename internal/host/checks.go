@@ -14,7 +14,7 @@ import (
 
 const (
 	gigabyte = 1_000_000_000
-	// minDisk is OKD's minimum for every role.
+	// minDisk is OKD's minimum for every host but a single node.
 	minDisk = 100 * gigabyte
 	// maxSkew is small beside the hours of a clock that is set to local time.
 	maxSkew = 5 * time.Minute
@@ -41,12 +41,23 @@ func (v *verdict) checkSettings() {
 		"its static address comes with no DNS server, so it could not find the cluster", "set `network.dns` in bootd.yaml")
 }
 
-// minimum gives OKD's least threads and gigabytes of memory for a role.
-func minimum(role boot.Role) (threads int, memoryGB uint64) {
-	if role == boot.RoleWorker {
-		return 2, 8
+// sizes are the least that OKD asks of a host, and of names what asks for them.
+type sizes struct {
+	of                  string
+	threads             int
+	memoryGB, diskBytes uint64
+}
+
+func (w World) minimum() sizes {
+	role := "role " + string(w.Profile.Role)
+	switch {
+	case w.InPlace:
+		// From openshift-docs, modules/install-sno-requirements-for-installing-on-a-single-node.adoc.
+		return sizes{"a single node", 8, 16, 120 * gigabyte}
+	case w.Profile.Role == boot.RoleWorker:
+		return sizes{role, 2, 8, minDisk}
 	}
-	return 4, 16
+	return sizes{role, 4, 16, minDisk}
 }
 
 func countThreads(n int) string {
@@ -56,16 +67,15 @@ func countThreads(n int) string {
 	return fmt.Sprintf("%d threads", n)
 }
 
-func largeEnough(d inventory.Disk) bool { return d.SizeBytes >= minDisk }
+func (w World) largeEnough(d inventory.Disk) bool { return d.SizeBytes >= w.minimum().diskBytes }
 
 func (v *verdict) checkHardware(inv *inventory.Inventory, skew time.Duration) {
-	role, image, cpu := v.world.Profile.Role, v.world.Image, inv.CPU
-	threads, memoryGB := minimum(role)
-	v.require(profiles.CheckCPU, cpu.Threads > 0, cpu.Threads >= threads,
-		fmt.Sprintf("has %s, and role %s needs %d", countThreads(cpu.Threads), role, threads), "give it more, or another role")
+	least, image, cpu := v.world.minimum(), v.world.Image, inv.CPU
+	v.require(profiles.CheckCPU, cpu.Threads > 0, cpu.Threads >= least.threads,
+		fmt.Sprintf("has %s, and %s needs %d", countThreads(cpu.Threads), least.of, least.threads), "give it more, or another role")
 	// Firmware and the kernel keep some of the memory that is fitted.
-	v.require(profiles.CheckMemory, inv.MemoryBytes > 0, inv.MemoryBytes >= memoryGB*gigabyte/100*95,
-		fmt.Sprintf("has %s, and role %s needs %d GB", inventory.MemorySize(inv.MemoryBytes), role, memoryGB), "add memory")
+	v.require(profiles.CheckMemory, inv.MemoryBytes > 0, inv.MemoryBytes >= least.memoryGB*gigabyte/100*95,
+		fmt.Sprintf("has %s, and %s needs %d GB", inventory.MemorySize(inv.MemoryBytes), least.of, least.memoryGB), "add memory")
 
 	arch, _ := boot.ParseArch(cpu.Architecture)
 	v.require(profiles.CheckArchitecture, cpu.Architecture != "", arch == image.Arch,
@@ -103,8 +113,8 @@ func (v *verdict) checkImage(inv *inventory.Inventory) {
 }
 
 func (v *verdict) checkSize(d inventory.Disk) {
-	v.require(profiles.CheckDisk, d.SizeBytes > 0, largeEnough(d),
-		fmt.Sprintf("is %s, and needs %s", describeDisk(d), inventory.DiskSize(minDisk)), "name or fit a larger one")
+	v.require(profiles.CheckDisk, d.SizeBytes > 0, v.world.largeEnough(d),
+		fmt.Sprintf("is %s, and needs %s", describeDisk(d), inventory.DiskSize(v.world.minimum().diskBytes)), "name or fit a larger one")
 }
 
 // checkOldInstalls holds the host for each disk that may hold an install. Under
@@ -137,8 +147,8 @@ func (v *verdict) checkPlan(h Host) {
 		v.Disk = cmp.Or(v.Disk, d.Name)
 		v.checkSize(d)
 	}
-	if len(p.candidates) > 0 && !slices.ContainsFunc(p.candidates, largeEnough) {
-		v.fail(profiles.CheckDisk, fmt.Sprintf("none of %s has the %s that it needs", listDisks(p.candidates), inventory.DiskSize(minDisk)), "fit a larger one")
+	if len(p.candidates) > 0 && !slices.ContainsFunc(p.candidates, v.world.largeEnough) {
+		v.fail(profiles.CheckDisk, fmt.Sprintf("none of %s has the %s that it needs", listDisks(p.candidates), inventory.DiskSize(v.world.minimum().diskBytes)), "fit a larger one")
 	}
 	for _, warning := range p.Warnings {
 		v.warn(profiles.CheckDisk, warning)

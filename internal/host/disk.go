@@ -30,7 +30,7 @@ func (p *planned) chooseDisks(h Host, w World) {
 		return !slices.ContainsFunc(chosen, func(own inventory.Disk) bool { return own.Name == d.Name })
 	})
 	missing := wanted - len(chosen)
-	if large := filter(others, largeEnough); !hinted(hints) && len(large) >= missing {
+	if large := filter(others, w.largeEnough); !hinted(hints) && len(large) >= missing {
 		others = large
 	}
 	if empty := bestEmpty(others, w.Storage); hints.Auto && len(empty) >= missing {
@@ -41,7 +41,7 @@ func (p *planned) chooseDisks(h Host, w World) {
 		p.chosen = chosen
 		return
 	case len(others) != missing:
-		p.failToChoose(append(chosen, others...), fixed, profile)
+		p.failToChoose(append(chosen, others...), fixed, w)
 		return
 	}
 	for _, d := range others {
@@ -121,7 +121,8 @@ func namesOneDisk(hints profiles.Disk, d inventory.Disk) bool {
 }
 
 // failToChoose adds the problem that the candidates are too few or too many.
-func (p *planned) failToChoose(candidates, fixed []inventory.Disk, profile *profiles.Profile) {
+func (p *planned) failToChoose(candidates, fixed []inventory.Disk, w World) {
+	profile := w.Profile
 	hints := profile.Disk
 	p.candidates = candidates
 	switch {
@@ -133,20 +134,21 @@ func (p *planned) failToChoose(candidates, fixed []inventory.Disk, profile *prof
 		p.fail(condition.DiskMirror, "a mirror takes two disks, and these qualify: "+listDisks(candidates), "add hints that only two match, such as `model`, to `disk:` in "+profile.File)
 	case len(candidates) == 0:
 		p.candidates = fixed
-		p.askForDisk("no fixed disk matches the profile", profile)
+		p.askForDisk("no fixed disk matches the profile", w)
 	case hints.Auto:
-		p.askForDisk("several disks qualify and none is empty", profile)
+		p.askForDisk("several disks qualify and none is empty", w)
 	case !hinted(hints):
-		p.askForDisk("several disks qualify", profile)
+		p.askForDisk("several disks qualify", w)
 	default:
-		p.askForDisk("several disks match the profile", profile)
+		p.askForDisk("several disks match the profile", w)
 	}
 }
 
 // askForDisk adds the problem that the operator must name one of the candidates.
 // People paste the suggestion, so it is a disk without data if there is one.
-func (p *planned) askForDisk(why string, profile *profiles.Profile) {
-	disks := preferFirst(slices.Clone(p.candidates), largeEnough)
+func (p *planned) askForDisk(why string, w World) {
+	profile := w.Profile
+	disks := preferFirst(slices.Clone(p.candidates), w.largeEnough)
 	stamped := filter(disks, func(d inventory.Disk) bool { return d.Stamp != nil })
 	suggested := slices.Concat(stamped, filter(disks, isEmpty), filter(disks, holdsCoreOS), disks)[0]
 	cause := why + ": " + listDisks(p.candidates)

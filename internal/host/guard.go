@@ -15,6 +15,8 @@ type Guard struct {
 	Ticket    Ticket
 	From      Client
 	Inventory *inventory.Inventory
+	// Early asks only for leave to bootstrap in place. It passes the same checks.
+	Early bool
 	// InstallID and Config are used if the answer is a go-ahead.
 	InstallID string
 	Config    Config
@@ -57,7 +59,10 @@ func (e Guard) apply(s *stepper) {
 	case s.Finished(e.Ticket):
 		s.out.Refusal = "this install is over; another needs `bootd reinstall`"
 		return
-	case s.writing() && s.Write.BootID == bootID && e.Ticket == (Ticket{s.Number, s.Write.Hash}) && s.Write.IsAt(e.From.Address) &&
+	case e.Early && !s.w.InPlace:
+		s.out.Refusal = "this host does not bootstrap in place"
+		return
+	case !e.Early && s.writing() && s.Write.BootID == bootID && e.Ticket == (Ticket{s.Number, s.Write.Hash}) && s.Write.IsAt(e.From.Address) &&
 		s.Write.TPM == e.Inventory.TPMFingerprint():
 		s.repeatGoAhead(e.Inventory)
 		return
@@ -88,6 +93,8 @@ func (e Guard) apply(s *stepper) {
 		s.Rejection = &Rejection{Reason: "its Ignition config cannot be made: " + oneLine(e.Config.Err.Error()), Hash: s.w.Hash, BadConfig: true}
 		s.out.Refusal = condition.Join(s.rejectionHolds(s.w))
 		s.record(timeline.KindGuard, "refused: %s", s.out.Refusal)
+	case e.Early:
+		s.allowBootstrap(e, verdict.plan)
 	default:
 		s.goAhead(e, verdict.plan)
 	}
@@ -178,19 +185,29 @@ func (s *stepper) goAhead(e Guard, p planned) {
 	s.Write = &Write{BootID: e.Inventory.BootID, Hash: e.Ticket.Hash, GoAhead: answer, Written: p.written, Config: e.Config.JSON}
 	s.Write.Address, s.Write.TPM = e.From.Address, e.Inventory.TPMFingerprint()
 	s.Write.SSHKey = e.Config.SSHKey
+	s.BootstrapBoot = ""
+	s.recordRecipient(e)
+	s.out.GoAhead = &answer
+	s.record(timeline.KindGoAhead, "attempt %d of %d may write %s", len(s.Attempts), MaxAttempts, describeDisk(disk))
+	for _, change := range p.Disks[1:] {
+		s.note(timeline.KindGoAhead, "and %s, which holds %s: %s", change.describe(), change.Holds, change.Effect)
+	}
+}
+
+// recordRecipient notes which machine gets the host's secrets.
+func (s *stepper) recordRecipient(e Guard) {
+	role := s.w.Profile.Role
+	if s.w.InPlace {
+		role = boot.RoleBootstrap // It gets all that a bootstrap host does.
+	}
 	recipient := &Recipient{
-		Hardware: hardwareOf(e.Inventory), TPM: s.Write.TPM, Address: e.From.Address, Role: id.Role, Time: s.w.Now,
+		Hardware: hardwareOf(e.Inventory), TPM: e.Inventory.TPMFingerprint(), Address: e.From.Address, Role: role, Time: s.w.Now,
 		Netbooted: s.Netbooted, FirmwareUUID: s.FirmwareUUID,
 	}
 	if s.Claimant == "" {
 		s.Recipient = recipient
 	} else {
 		s.NextRecipient = recipient
-	}
-	s.out.GoAhead = &answer
-	s.record(timeline.KindGoAhead, "attempt %d of %d may write %s", len(s.Attempts), MaxAttempts, describeDisk(disk))
-	for _, change := range p.Disks[1:] {
-		s.note(timeline.KindGoAhead, "and %s, which holds %s: %s", change.describe(), change.Holds, change.Effect)
 	}
 }
 

@@ -58,6 +58,8 @@ type Host struct {
 	ReusedInstall string `json:"reused_install,omitempty"`
 	// DiscoveryBoot is the boot ID of the last inventory from discovery.
 	DiscoveryBoot string `json:"discovery_boot,omitempty"`
+	// BootstrapBoot is the boot that has passed the early guard, until its go-ahead.
+	BootstrapBoot string `json:"bootstrap_boot,omitempty"`
 	// Number counts the installs that were begun or found.
 	Number uint32 `json:"number,omitempty"`
 	// Attempts has the boot ID of each go-ahead of install Number.
@@ -186,6 +188,8 @@ type World struct {
 	// by its ID. Both matter only in a site with several.
 	Cluster  string
 	Clusters map[string]string
+	// InPlace is true for a single node, which bootstraps in its live system.
+	InPlace bool
 	// WarnOnly lets undersized hardware install.
 	WarnOnly bool
 }

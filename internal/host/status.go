@@ -94,6 +94,8 @@ func describeUninstalled(h Host, w World) Status {
 	switch {
 	case len(status.Reasons) > 0:
 		status.State = boot.StateHeld
+	case h.Bootstrapping():
+		status.State = boot.StateInstalling
 	case h.Ordered():
 		status.add(condition.Ordered, "a reinstall is ordered, and starts at the next network boot", h.cancelCure())
 	case h.Write != nil:

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/condition"
 	"github.com/bootd/bootd/internal/site/config"
 	"github.com/bootd/bootd/profiles"
@@ -165,6 +166,9 @@ func (b *builder) layer(s *source, settings *profiles.Settings) *candidate {
 	inCluster := b.findCluster(h, merged.ClusterFrom)
 	if role := b.sources[fileOf(h.cluster, roleFiles[h.Role])]; role != nil && inCluster {
 		h.uses = append(h.uses, role)
+	}
+	if single := b.sources[fileOf(h.cluster, inPlacePath)]; single != nil && inCluster && h.Role == boot.RoleControlPlane {
+		h.uses = append(h.uses, single)
 	}
 	// A stamp without the cluster's ID would make the install look like another cluster's for good.
 	if metadata := b.sources[fileOf(h.cluster, metadataPath)]; metadata != nil && inCluster && metadata.kept == nil && h.Role.Installs() {

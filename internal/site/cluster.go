@@ -20,6 +20,7 @@ import (
 const (
 	metadataPath   = "cluster/metadata.json"
 	kubeconfigPath = "cluster/auth/kubeconfig"
+	inPlacePath    = "cluster/" + InPlaceName
 	buildPath      = "cluster/build"
 	copyAgain      = "copy it again from the directory of openshift-install"
 )
@@ -34,16 +35,26 @@ var clusterFiles = map[string]kind{
 	roleFiles[boot.RoleBootstrap]:    ignitionFile,
 	roleFiles[boot.RoleControlPlane]: ignitionFile,
 	roleFiles[boot.RoleWorker]:       ignitionFile,
+	inPlacePath:                      ignitionFile,
 	buildPath:                        buildFile,
 	metadataPath:                     metadataFile,
 	kubeconfigPath:                   kubeconfigFile,
 }
 
+// startsCluster is true for the configs that hold a cluster's manifests and certificates.
+func startsCluster(file string) bool {
+	return asSection(file) == roleFiles[boot.RoleBootstrap] || asSection(file) == inPlacePath
+}
+
 func (l *loader) cluster(k *config.Cluster) Cluster {
 	inForce := func(file string) *version { return l.inForce(k, file) }
 	c := Cluster{ID: inForce(metadataPath).clusterID, Kubeconfig: inForce(kubeconfigPath).data, Ignition: map[boot.Role][]byte{}}
-	c.Expires, c.Build = inForce(roleFiles[boot.RoleBootstrap]).expires, string(inForce(buildPath).data)
-	c.Platform = inForce(roleFiles[boot.RoleBootstrap]).platform
+	bootstrap := inForce(roleFiles[boot.RoleBootstrap])
+	if single := inForce(inPlacePath); single.data != nil {
+		bootstrap = single
+	}
+	c.InPlace, c.Expires, c.Build = bootstrap.unpacked, bootstrap.expires, string(inForce(buildPath).data)
+	c.Platform = bootstrap.platform
 	if k.Listed() {
 		c.dir = k.Dir()
 	}
@@ -51,6 +62,10 @@ func (l *loader) cluster(k *config.Cluster) Cluster {
 		if config := inForce(file).data; config != nil {
 			c.Ignition[role] = config
 		}
+	}
+	if c.InPlace != nil {
+		delete(c.Ignition, boot.RoleBootstrap)
+		delete(c.Ignition, boot.RoleControlPlane)
 	}
 	return c
 }

@@ -75,3 +75,11 @@ func configs(p *Profile) (text string) {
 	}
 	return text
 }
+
+func TestOnePC(t *testing.T) {
+	hosts := example(t, "one-pc", config.ModeServer, "control-plane solo 198.18.0.11")
+	cfg, err := config.Load("../../examples/one-pc")
+	if err != nil || ShapeOf(cfg.Cluster, hosts) != SingleNode {
+		t.Errorf("it is no single node: %v", err)
+	}
+}

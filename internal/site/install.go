@@ -50,7 +50,11 @@ func (s *Snapshot) Lacks(p *Profile, now time.Time) (holds []condition.Condition
 	if s.Of(p.Cluster) == nil {
 		return nil // The profile is held for naming no cluster.
 	}
-	if file := s.RoleFile(p.Role); s.Cluster.Ignition[p.Role] == nil {
+	file := s.RoleFile(p.Role)
+	if s.BootstrapsInPlace(p) {
+		file = s.BootstrapFile()
+	}
+	if !s.Cluster.HasConfig(p.Role) {
 		// If the file is there and broken, the profile's holds say how.
 		if slices.ContainsFunc(s.problemsOf[p.MACs[0]], func(problem Problem) bool { return problem.File == file }) {
 			return nil
@@ -58,21 +62,21 @@ func (s *Snapshot) Lacks(p *Profile, now time.Time) (holds []condition.Condition
 		return []condition.Condition{condition.New(condition.ClusterFiles, file+" is missing or broken",
 			s.PrepareCure())}
 	}
-	if expires := s.Cluster.Expires; p.Role == boot.RoleBootstrap && !expires.IsZero() && now.After(expires) {
+	if expires := s.Cluster.Expires; s.Bootstraps(p) && !expires.IsZero() && now.After(expires) {
 		holds = append(holds, condition.New(condition.CertificatesExpired,
-			"certificates in "+s.RoleFile(boot.RoleBootstrap)+" expired at "+expires.UTC().Format(time.DateTime+" MST"),
+			"certificates in "+file+" expired at "+expires.UTC().Format(time.DateTime+" MST"),
 			"run "+s.Config.Command("reset")+", and prepare the cluster again"))
 	}
 	// A held profile may lack some of its parts, so its merge proves nothing.
 	if _, err := p.Merged(); err != nil && len(p.Holds) == 0 {
 		holds = append(holds, MergeFailure(err))
 	}
-	return holds
+	return append(holds, s.inPlaceHolds(p)...)
 }
 
 // PrepareCure says how to make the files of a view's cluster.
 func (s *Snapshot) PrepareCure() string {
-	return "run " + s.Config.Command("prepare") + ", or `openshift-install create ignition-configs --dir " + s.Dir() + "`"
+	return "run " + s.Config.Command("prepare") + ", or `openshift-install create " + s.installerTarget() + " --dir " + s.Dir() + "`"
 }
 
 // RoleFile gives the path of a role's Ignition config in cluster/, from the site directory.
@@ -115,6 +119,8 @@ type Machine struct {
 	Inventory *inventory.Inventory
 	// Mirror has the two disks of `mirror: true`, once they are chosen.
 	Mirror []string
+	// Leased is its address from bootd, if it has one.
+	Leased netip.Addr
 }
 
 // IgnitionParts gives what a host's config is made of. Placeholders stand for
@@ -133,6 +139,7 @@ func (s *Snapshot) IgnitionParts(p *Profile, m Machine) (rootfs.Host, error) {
 	if s.Config.Cluster != nil && p.Role != boot.RoleBootstrap {
 		parts.NodeNetworks = s.NetworksOf(p)
 	}
+	parts.Resolver = s.resolver(p, cmp.Or(p.IP, m.Leased))
 	if !p.Disk.Mirror && !p.Encrypt.On() {
 		return parts, nil
 	}

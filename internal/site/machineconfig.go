@@ -141,7 +141,7 @@ func (b *builder) collectMachineConfigs(k *config.Cluster, sources []*source) {
 	// sources has bootstrap.ign before the manifests.
 	for _, s := range sources {
 		switch {
-		case s.kind != manifestFile && asSection(s.file) != roleFiles[boot.RoleBootstrap], dirOf(s.file) != k.Dir():
+		case s.kind != manifestFile && !startsCluster(s.file), dirOf(s.file) != k.Dir():
 		case s.kept == nil:
 			all = append(all, machineConfig{fault: s.fault})
 		default:

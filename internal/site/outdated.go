@@ -66,7 +66,7 @@ func (o *origin) filesOf(p *Profile, k *config.Cluster) []string {
 	var manifests []string
 	_, inPool := poolNames[p.Role]
 	if inPool {
-		files = append(files, fileOf(k, roleFiles[boot.RoleBootstrap]))
+		files = append(files, fileOf(k, roleFiles[boot.RoleBootstrap]), fileOf(k, inPlacePath))
 		manifests, _ = listFiles(o.dir, k.Within(manifestsDir))
 	}
 	groups := p.Groups()

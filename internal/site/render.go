@@ -167,7 +167,7 @@ func (b *builder) assemble(h *candidate) {
 		h.digests = append(h.digests, v.digest)
 		if s.kind == scriptFile {
 			h.Script = v.script
-		} else if asSection(s.file) != roleFiles[h.Role] {
+		} else if asSection(s.file) != roleFiles[h.Role] && !startsCluster(s.file) {
 			h.Ignition = append(h.Ignition, v.fragment)
 			b.warnOverridden(h, s, v)
 		}

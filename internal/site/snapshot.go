@@ -12,6 +12,7 @@ import (
 	"github.com/bootd/bootd/internal/condition"
 	"github.com/bootd/bootd/internal/site/assets"
 	"github.com/bootd/bootd/internal/site/config"
+	"github.com/bootd/bootd/inventory"
 	"github.com/bootd/bootd/profiles"
 )
 
@@ -96,6 +97,8 @@ type Cluster struct {
 	ID string
 	// Ignition has a valid config for each role whose file is there.
 	Ignition map[boot.Role][]byte
+	// InPlace has what a single node unpacks to bootstrap, and is nil for another shape.
+	InPlace []inventory.File
 	// Expires is when the first certificate in bootstrap's config does, or zero.
 	Expires time.Time
 	// Platform is the one that bootstrap's config was made for.

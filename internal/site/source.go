@@ -13,7 +13,9 @@ import (
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/ipam"
 	"github.com/bootd/bootd/internal/site/yamlfile"
+	"github.com/bootd/bootd/inventory"
 	"github.com/bootd/bootd/profiles"
+	"github.com/bootd/bootd/rootfs"
 )
 
 // kind is what a file is for. Within one layer, files apply in this order.
@@ -124,6 +126,8 @@ type version struct {
 	// machineConfigs are those in a manifest, or in bootstrap.ign.
 	machineConfigs []machineConfig
 	manifest       *Manifest
+	// unpacked has the files of a bootstrap-in-place config.
+	unpacked []inventory.File
 }
 
 func (s *source) limit() int64 {
@@ -194,10 +198,16 @@ func (s *source) parseStored(data []byte) (*version, error) {
 		if err != nil && s.kind == butaneFile && profiles.IsTemplate(data) {
 			return s.parseTemplate(data)
 		}
-		if err == nil && asSection(s.file) == roleFiles[boot.RoleBootstrap] {
+		if err == nil && startsCluster(s.file) {
 			files := profiles.Outline(v.data).Storage.Files
 			v.expires, v.machineConfigs = firstExpiry(files), embeddedMachineConfigs(s.file, files)
 			v.platform = platformOf(files)
+		}
+		if err == nil && asSection(s.file) == inPlacePath {
+			v.unpacked, err = rootfs.BootstrapFiles(v.data)
+			if err != nil {
+				return nil, err
+			}
 		}
 		return v, err
 	case scriptFile:

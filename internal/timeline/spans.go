@@ -51,7 +51,7 @@ func History(t Entries, state boot.State, installed, ordered time.Time) Spans {
 			if !spans.installed() && (e.Kind == KindGuard || !spans.in(StageInstalling) || !script.IsZero()) {
 				spans.enter(StageWaiting, at)
 			}
-		case KindLive, KindGoAhead:
+		case KindLive, KindBootstrap, KindGoAhead:
 			if spans.in(StageDiscovery) {
 				spans[len(spans)-1].Stage = StageInstalling // it had its role before it first booted
 			} else if !script.IsZero() {

@@ -135,6 +135,9 @@ func (t Entries) stopped(b Boot, now time.Time) (symptom, time.Time) {
 		if b.Plan == boot.Install {
 			return noNetworkBoot, since
 		}
+	case KindBootstrap:
+		// The agent speaks each minute, however long a step takes.
+		return silentBootstrap, last.Time
 	case KindGoAhead, KindConfig:
 		return noResult, last.Time
 	}

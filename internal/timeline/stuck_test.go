@@ -76,6 +76,8 @@ func TestDiagnose(t *testing.T) {
 		{strings.Repeat(scripted+"kernel initrd live-config agent go-ahead result +1m ", 3) + offered, install, none},
 		{"announce inventory +5h", Boot{Plan: boot.Install, Announced: epoch}, switchedOff},
 		{"announce inventory +5h", Boot{Plan: boot.Install, Announced: epoch.Add(5 * time.Hour)}, none},
+		{scripted + "kernel rootfs live-config agent inventory " + strings.Repeat("bootstrap:pull +1m lease ", 300), install, none},
+		{"inventory bootstrap bootstrap:pull +5m", install, silentBootstrap},
 		{"go-ahead config +30m", install, noResult},
 		{"installed " + strings.Repeat(visit+"+5m ", 3), disk, none},
 		{"installed " + strings.Repeat(visit+"+5m ", 4), disk, backToPXE},
@@ -108,7 +110,7 @@ func TestEverySymptomIsInTheManual(t *testing.T) {
 	var steps []string
 	for _, s := range []symptom{
 		noAddress, noLoaderRequest, silentLoader, silentShim, loaderLoop, noScriptRequest, noKernel,
-		noRootfs, noAgent, bootLoop, switchedOff, unreachableAgent, noNetworkBoot, noResult, backToPXE,
+		noRootfs, noAgent, bootLoop, switchedOff, unreachableAgent, noNetworkBoot, silentBootstrap, noResult, backToPXE,
 	} {
 		steps = append(steps, s.step)
 	}

@@ -48,6 +48,9 @@ var (
 	noNetworkBoot = symptom{15 * time.Minute, "restarted and never asked to boot",
 		"a disk comes before the network in its boot order, or it hangs in its firmware",
 		"put the network first in its boot order"}
+	silentBootstrap = symptom{5 * time.Minute, "went silent while it bootstrapped",
+		"it ran out of memory, or lost power or its network",
+		"look at the machine's console, and restart it; its disks are unchanged"}
 	noResult = symptom{30 * time.Minute, "got the go-ahead and sent no result",
 		"the write hangs, or the machine lost power or its network",
 		"look at the machine's console, and restart it"}

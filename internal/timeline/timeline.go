@@ -53,6 +53,7 @@ const (
 	KindScrape    Kind = "scrape-failed"
 	KindReboot    Kind = "reboot"
 	KindGuard     Kind = "guard"
+	KindBootstrap Kind = "bootstrap"
 	KindGoAhead   Kind = "go-ahead"
 	KindResult    Kind = "result"
 	KindInstalled Kind = "installed"

@@ -11,6 +11,7 @@ func (b *builder) scos(dir string) {
 
 	root := b.coreOS("live-root")
 	root.overlay("live")
+	root.link("/usr/bin/update-ca-trust", "true")
 	root.link("/usr/lib/systemd/system/default.target", "coreos-installer-post.target")
 	b.metal(root.path("/usr/lib/metal.raw"))
 	root.squash(filepath.Join(b.scratch, "root.squashfs"))

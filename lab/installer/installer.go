@@ -1,6 +1,7 @@
 // Package installer builds a stand-in for openshift-install. It answers
-// `version`, `coreos print-stream-json`, `create manifests` and
-// `create ignition-configs`, for the platforms none and baremetal.
+// `version`, `coreos print-stream-json`, `create manifests`,
+// `create single-node-ignition-config` and `create ignition-configs`,
+// for the platforms none and baremetal.
 //
 // Its bootstrap.ign holds the pull secret at /root/.docker/config.json, every
 // manifest under /opt/openshift/manifests/ and /opt/openshift/openshift/, and

@@ -40,6 +40,8 @@ type core struct {
 	serverCA []byte
 	compact  bool
 	shape
+	// inPlace is true for a single node that bootstraps in place.
+	inPlace bool
 
 	// platformFiles are those that every node gets of bootstrap's.
 	platformFiles map[string][]byte
@@ -59,31 +61,11 @@ func (b *boot) bootkube() error {
 	} else if api != nil {
 		return faultf("a bootstrap host has started while another was at work")
 	}
-	if err := c.pass(b.ctx, StartAPI); err != nil {
-		return err
-	}
-	api, err := newCore(c, b.host, b.system.files)
-	if err != nil {
-		return faultf("bootstrap.ign: %w", err)
-	}
-	if err := b.checkBootstrap(api.machineNetwork, time.Since(api.signer.Leaf.NotBefore)); err != nil {
-		return err
-	}
-	c.mu.Lock()
-	c.core = api
-	c.mu.Unlock()
-	if err := errors.Join(b.host.Within(api.server.Open), api.server.Start()); err != nil {
-		return fault{err}
-	}
 	serving, stop := context.WithCancel(b.ctx)
 	defer stop()
-	if err := b.serveAPI(serving, api); err != nil {
+	api, err := b.startAPI(serving, b.system.files)
+	if err != nil {
 		return err
-	}
-	for _, manifest := range append(foundations(), string(b.system.files[clusterConfigFile])) {
-		if err := b.retry(func() error { return kube.Apply(b.ctx, api.admin, manifest) }); err != nil {
-			return err
-		}
 	}
 	if err := b.serveConfigs(serving, api, masterPool); err != nil {
 		return err
@@ -98,6 +80,37 @@ func (b *boot) bootkube() error {
 	}
 	b.note("bootkube has ended")
 	return nil
+}
+
+// startAPI starts the cluster from bootstrap's files, and answers for its API until
+// serving ends.
+func (b *boot) startAPI(serving context.Context, files map[string][]byte) (*core, error) {
+	c := b.cluster
+	if err := c.pass(b.ctx, StartAPI); err != nil {
+		return nil, err
+	}
+	api, err := newCore(c, b.host, files)
+	if err != nil {
+		return nil, faultf("bootstrap.ign: %w", err)
+	}
+	if err := b.checkBootstrap(api.machineNetwork, time.Since(api.signer.Leaf.NotBefore)); err != nil {
+		return nil, err
+	}
+	c.mu.Lock()
+	c.core = api
+	c.mu.Unlock()
+	if err := errors.Join(b.host.Within(api.server.Open), api.server.Start()); err != nil {
+		return nil, fault{err}
+	}
+	if err := b.serveAPI(serving, api); err != nil {
+		return nil, err
+	}
+	for _, manifest := range append(foundations(), string(files[clusterConfigFile])) {
+		if err := b.retry(func() error { return kube.Apply(b.ctx, api.admin, manifest) }); err != nil {
+			return nil, err
+		}
+	}
+	return api, nil
 }
 
 func newCore(cluster *Cluster, host *lab.Host, files map[string][]byte) (*core, error) {
@@ -135,6 +148,7 @@ func newCore(cluster *Cluster, host *lab.Host, files map[string][]byte) (*core, 
 		Spec struct{ MastersSchedulable bool }
 	}
 	errs = append(errs, yaml.Unmarshal(file(schedulerFile), &scheduler))
+	c.inPlace = files[masterFile] != nil
 	c.compact = scheduler.Spec.MastersSchedulable
 	config, err := clientcmd.RESTConfigFromKubeConfig(file(adminFile))
 	if err := errors.Join(append(errs, err)...); err != nil {

@@ -34,6 +34,8 @@ const (
 	JoinWorkers
 	// SettleOperators is the end of the operators' rollout.
 	SettleOperators
+	// EndBootkube is the end of the API in a single node's live system.
+	EndBootkube
 )
 
 // A Cluster is machines on one network, and what they share once they run.

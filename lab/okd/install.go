@@ -63,6 +63,14 @@ func (b *boot) live(args kargs) error {
 		return err
 	}
 	url := strings.TrimSpace(string(live.files["/etc/bootd/install-url"]))
+	configURL := args.get("coreos.inst.ignition_url")
+	var master []byte
+	if strings.Contains(configURL, inventory.UnsealAddress) {
+		configURL = url + "/config.ign"
+		if master, err = b.bootstrapInPlace(url); err != nil {
+			return err
+		}
+	}
 	goAhead, err := b.guard(url)
 	if err != nil {
 		return err
@@ -71,11 +79,16 @@ func (b *boot) live(args kargs) error {
 	result := inventory.Result{OK: true, BootID: b.id}
 	b.stamp, b.system = nil, nil
 	var own bytes.Buffer
-	if err := b.download(args.get("coreos.inst.ignition_url"), &own); err != nil {
+	if err := b.download(configURL, &own); err != nil {
 		result.OK, result.Error = false, err.Error()
 	} else {
 		b.stamp, b.ignition = &goAhead.Stamp, own.Bytes()
 		b.firstBoot = args
+		if master != nil {
+			if b.ignition, err = intoMaster(master, b.ignition); err != nil {
+				return err
+			}
+		}
 		b.writes.Add(1)
 		b.note("wrote the disk as %s", goAhead.Stamp.Role)
 	}

@@ -7,7 +7,6 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/base64"
-	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -109,8 +108,13 @@ func (b *boot) kubelet(name string) error {
 	if err := k.obtainOnce(&disk.servingCert, ServingRequest(name, k.address.AsSlice())); err != nil {
 		return err
 	}
+	if pool == masterPool && !api.inPlace {
+		if err := b.serveAPI(b.ctx, api); err != nil {
+			return err
+		}
+	}
 	if pool == masterPool {
-		if err := errors.Join(b.serveAPI(b.ctx, api), b.serveConfigs(b.ctx, api, masterPool, workerPool)); err != nil {
+		if err := b.serveConfigs(b.ctx, api, masterPool, workerPool); err != nil {
 			return err
 		}
 	}

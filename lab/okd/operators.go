@@ -113,7 +113,7 @@ func (r *round) put(format string, args ...any) {
 func (r *round) handOver() {
 	if !r.cluster.holds(ShowEtcd) {
 		r.put(`{apiVersion: operator.openshift.io/v1, kind: Etcd, metadata: {name: cluster},
-  status: {conditions: [%s]}}`, r.cluster.condition("EtcdBootstrapMemberRemoved", r.complete.Load(), ""))
+  status: {conditions: [%s]}}`, r.cluster.condition("EtcdBootstrapMemberRemoved", r.complete.Load() || r.inPlace, ""))
 	}
 	if len(r.ready[masterPool]) >= r.controlPlanes && !r.cluster.holds(CompleteBootstrap) {
 		r.put(`{apiVersion: v1, kind: ConfigMap, metadata: {name: bootstrap, namespace: kube-system}, data: {status: complete}}`)
@@ -186,7 +186,8 @@ func (r *round) operators(routed bool) {
 			c.condition("Available", done, ""), c.condition("Progressing", !done, ""), c.condition("Degraded", trouble != "", trouble))
 	}
 	done, state, progress := false, "Partial", "Working towards "+installer.Release
-	if settled && routed {
+	// A single node's version ends its bootstrap, which is a step of its own here.
+	if routed && (settled || r.inPlace && r.complete.Load()) {
 		done, state, progress = true, "Completed", "Cluster version is "+installer.Release
 	}
 	r.put(`{apiVersion: config.openshift.io/v1, kind: ClusterVersion, metadata: {name: version},

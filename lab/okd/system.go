@@ -38,7 +38,8 @@ func (b *boot) fromDisk() (err error) {
 	if b.keyLost.Load() {
 		b.system.hostKey = nil
 	}
-	bootstrap := b.system.files[tlsDir+"kubelet-signer.key"] != nil
+	inPlace := b.system.files[postRebootFile] != nil
+	bootstrap := !inPlace && b.system.files[tlsDir+"kubelet-signer.key"] != nil
 	b.spawn(func() error { return b.sshd(name, bootstrap) })
 	b.spawn(func() error {
 		if b.onPrem.api.IsValid() {
@@ -46,6 +47,9 @@ func (b *boot) fromDisk() (err error) {
 		}
 		if err := b.retry(func() error { return b.checkRecords(name) }); err != nil {
 			return err
+		}
+		if inPlace {
+			return b.postReboot(name)
 		}
 		if bootstrap {
 			return b.bootkube()

@@ -43,6 +43,9 @@ func (j Job) generate(sshKey string) (c installConfig, err error) {
 	c.ControlPlane = pool{Name: "master", Replicas: &cluster.ControlPlanes}
 	// From the count the installer decides whether the control plane runs workloads, and how many routers run.
 	c.Compute = []pool{{Name: "worker", Replicas: &workers}}
+	if j.singleNode() {
+		c.makeSingleNode()
+	}
 	c.Platform = platformOf(cluster, snap.Profiles)
 	c.Networking.MachineNetwork = machineNetworks(snap)
 	c.Proxy = proxyOf(cluster)

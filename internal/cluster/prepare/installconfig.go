@@ -28,11 +28,12 @@ type installConfig struct {
 		MachineNetwork []network `yaml:"machineNetwork"`
 	}
 	Platform    platform
-	Proxy       proxy    `yaml:",omitempty"`
-	Mirrors     []mirror `yaml:"imageDigestSources,omitempty"`
-	TrustBundle string   `yaml:"additionalTrustBundle,omitempty"`
-	PullSecret  string   `yaml:"pullSecret"`
-	SSHKey      string   `yaml:"sshKey"`
+	Proxy       proxy             `yaml:",omitempty"`
+	Mirrors     []mirror          `yaml:"imageDigestSources,omitempty"`
+	TrustBundle string            `yaml:"additionalTrustBundle,omitempty"`
+	InPlace     *bootstrapInPlace `yaml:"bootstrapInPlace,omitempty"`
+	PullSecret  string            `yaml:"pullSecret"`
+	SSHKey      string            `yaml:"sshKey"`
 
 	// text is the whole file.
 	text []byte
@@ -104,6 +105,11 @@ func (j Job) installConfig(sshKey string) (installConfig, error) {
 	}
 	if err := c.Platform.check(name, want); err != nil {
 		return c, err
+	}
+	if j.singleNode() {
+		if err := c.checkSingleNode(name); err != nil {
+			return c, err
+		}
 	}
 	j.Say("Taking %s as it is.", name)
 	if want.Offline() || want.PullSecret != "" || want.TrustBundle != "" {

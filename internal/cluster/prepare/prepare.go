@@ -109,10 +109,11 @@ func (j Job) create(ctx context.Context, tool installer, work *workspace, settin
 		return "", err
 	}
 	j.Say("Creating Ignition configs.")
-	if _, err := tool.run(ctx, "create", "ignition-configs", "--dir", work.dir); err != nil {
+	target, files := j.ignitionTarget()
+	if _, err := tool.run(ctx, "create", target, "--dir", work.dir); err != nil {
 		return "", err
 	}
-	for _, name := range []string{"bootstrap.ign", "master.ign", "worker.ign", "auth/kubeconfig"} {
+	for _, name := range files {
 		if info, err := os.Stat(filepath.Join(work.dir, name)); err != nil || info.Size() == 0 {
 			return "", fmt.Errorf("%s wrote no %s: use the openshift-install of an OKD release", tool.path, name)
 		}

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bootd/bootd/internal/atomicfile"
+	"github.com/bootd/bootd/internal/site"
 	"github.com/bootd/bootd/internal/site/config"
 )
 
@@ -24,7 +25,7 @@ const (
 
 // installerFiles show that the installer has worked in a directory.
 var installerFiles = []string{
-	"auth", "bootstrap.ign", "master.ign", "worker.ign", "metadata.json",
+	"auth", "bootstrap.ign", "master.ign", "worker.ign", site.InPlaceName, "metadata.json",
 	".openshift_install_state.json", "manifests", "openshift",
 }
 

@@ -45,8 +45,9 @@ type installConfig struct {
 		Source  string
 		Mirrors []string
 	} `yaml:"imageDigestSources"`
-	TrustBundle string `yaml:"additionalTrustBundle"`
-	TrustPolicy string `yaml:"additionalTrustBundlePolicy"`
+	TrustBundle string            `yaml:"additionalTrustBundle"`
+	TrustPolicy string            `yaml:"additionalTrustBundlePolicy"`
+	InPlace     *bootstrapInPlace `yaml:"bootstrapInPlace"`
 	FIPS        bool
 	PullSecret  string `yaml:"pullSecret"`
 	SSHKey      string `yaml:"sshKey"`

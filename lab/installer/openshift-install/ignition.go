@@ -38,7 +38,14 @@ var encode = base64.StdEncoding.EncodeToString
 
 func dataURL(data []byte) string { return "data:text/plain;charset=utf-8;base64," + encode(data) }
 
-func (s *state) writeIgnition() (err error) {
+func (s *state) writeIgnition() error {
+	return s.writeConfigs(func(admin []byte) error {
+		return errors.Join(s.writeJSON("bootstrap.ign", s.Config.addIronic(s.bootstrap(admin))), s.writeJSON("master.ign", s.stub("master")))
+	})
+}
+
+// writeConfigs writes what every shape has, and calls controlPlane for the rest.
+func (s *state) writeConfigs(controlPlane func(admin []byte) error) (err error) {
 	if err := errors.Join(s.loadManifests("manifests"), s.loadManifests("openshift")); err != nil {
 		return err
 	}
@@ -52,8 +59,7 @@ func (s *state) writeIgnition() (err error) {
 		encode(s.TLS["root-ca.crt"]), encode(s.TLS[adminName+".crt"]), encode(s.TLS[adminName+".key"]))
 	log("info", "Ignition-Configs created in: . and auth")
 	return errors.Join(
-		s.writeJSON("bootstrap.ign", c.addIronic(s.bootstrap(admin))),
-		s.writeJSON("master.ign", s.stub("master")),
+		controlPlane(admin),
 		s.writeJSON("worker.ign", s.stub("worker")),
 		s.writeJSON("metadata.json", object{"clusterName": c.Metadata.Name, "clusterID": s.ClusterID, "infraID": s.InfraID}),
 		s.write("auth/kubeconfig", admin),

@@ -24,6 +24,7 @@ func main() {
 	create, coreos := leaf("create", unknown), leaf("coreos", unknown)
 	create.AddCommand(
 		leaf("manifests", func() error { return advance(*dir, (*state).writeManifests) }),
+		leaf("single-node-ignition-config", func() error { return advance(*dir, (*state).writeSingleNode) }),
 		leaf("ignition-configs", func() error { return advance(*dir, (*state).writeIgnition) }))
 	coreos.AddCommand(leaf("print-stream-json", printStream))
 	root.AddCommand(create, coreos, leaf("version", printVersion))

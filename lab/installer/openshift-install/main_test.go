@@ -73,3 +73,20 @@ func TestTheAPIsCertificateLastsADay(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyASingleNodeWithADiskBootstrapsInPlace(t *testing.T) {
+	const one = minimal + "controlPlane: {replicas: 1}\n"
+	for text, want := range map[string]string{
+		minimal + "bootstrapInPlace: {installationDisk: /dev/sda}": "a single ControlPlane replica",
+		one:                          "bootstrapInPlace is required",
+		one + "bootstrapInPlace: {}": "installationDisk must be set",
+	} {
+		dir := t.TempDir()
+		if err := os.WriteFile(filepath.Join(dir, "install-config.yaml"), []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if err := advance(dir, (*state).writeSingleNode); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}
