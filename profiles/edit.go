@@ -43,6 +43,12 @@ func Edit(existing []byte, change Change) ([]byte, error) {
 	return set(existing, entries)
 }
 
+// Lend makes a control-plane host's file that of a bootstrap host which then joins
+// the control plane. It keeps the rest of the file.
+func Lend(existing []byte) ([]byte, error) {
+	return set(existing, []entry{{"role", string(boot.RoleBootstrap)}, {"then", string(boot.RoleControlPlane)}})
+}
+
 // Canonical checks a change, and spells its values as a profile in force has them.
 func (c Change) Canonical() (Change, error) {
 	entries, err := c.entries(nil)

@@ -42,6 +42,9 @@ func Merge(own *Settings, groups map[string]*Settings) (Merged, error) {
 		Profile: Profile{File: own.file, MACs: own.macs, Role: role, Hostname: own.hostname, IP: own.ip.Addr(), Group: own.group, TPMKey: own.tpmKey},
 	}
 	p := &m.Profile
+	if role == boot.RoleBootstrap {
+		p.Then = cmp.Or(own.then, thenOf(groups[own.group]), thenOf(groups[string(role)]), thenOf(groups[everyHost]))
+	}
 	var layers []*Settings
 	for _, name := range p.Groups() {
 		if s := groups[name]; s != nil {
@@ -62,7 +65,7 @@ func Merge(own *Settings, groups map[string]*Settings) (Merged, error) {
 		p.Network.Bond.monitorLinks()
 	}
 	if p.Hostname == "" {
-		p.Hostname, m.Needs.Names = string(role)+"-"+hex.EncodeToString(own.macs[0][3:]), m.Pool.Names
+		p.Hostname, m.Needs.Names = string(p.groupRole())+"-"+hex.EncodeToString(own.macs[0][3:]), m.Pool.Names
 	}
 	if !p.IP.IsValid() {
 		m.Needs.Addresses = m.Pool.Addresses
@@ -78,11 +81,20 @@ func Merge(own *Settings, groups map[string]*Settings) (Merged, error) {
 
 // Groups gives the groups that apply to a host, lowest first, whether or not they exist.
 func (p *Profile) Groups() []string {
-	groups := []string{everyHost, string(p.Role)}
+	groups := []string{everyHost, string(p.groupRole())}
 	if p.Group != "" && !slices.Contains(groups, p.Group) {
 		groups = append(groups, p.Group)
 	}
 	return groups
+}
+
+// groupRole gives the role whose group and default name the host has. A lent host
+// is a machine of the control plane from the start, with its disks, network and name.
+func (p *Profile) groupRole() boot.Role {
+	if p.Then == boot.RoleControlPlane {
+		return p.Then
+	}
+	return p.Role
 }
 
 // conflict gives a fault that no layer has alone, or nil. The layers are those
@@ -111,11 +123,18 @@ func (p *Profile) conflict(layers []*Settings) error {
 	return nil
 }
 
-// AsWorker gives the settings that `then: worker` turns these into.
-func (s *Settings) AsWorker() *Settings {
-	worker := *s
-	worker.role = boot.RoleWorker
-	return &worker
+// As gives the settings that `then` turns these into.
+func (s *Settings) As(role boot.Role) *Settings {
+	next := *s
+	next.role = role
+	return &next
+}
+
+func thenOf(group *Settings) boot.Role {
+	if group == nil {
+		return ""
+	}
+	return group.then
 }
 
 func roleOf(group *Settings) boot.Role {
@@ -137,9 +156,6 @@ func (p *Profile) apply(s *Settings) {
 	p.KernelArgs = append(p.KernelArgs, s.kernelArgs...)
 	override(&p.Overwrite, s.overwrite)
 	override(&p.Adopt, s.adopt)
-	if p.Role == boot.RoleBootstrap {
-		p.Then = cmp.Or(s.then, p.Then)
-	}
 	override(&p.BootAlways, s.bootAlways)
 	p.SecureBoot, p.Loaders = cmp.Or(s.secureBoot, p.SecureBoot), slices.Concat(s.loaders, p.Loaders)
 	s.network.apply(&p.Network)

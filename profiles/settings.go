@@ -145,7 +145,7 @@ func (s *Settings) read(data []byte, hostname, ip func(*yamlfile.Node) error) er
 		"labels":      textMap(&s.labels, parseLabelKey, parseLabelValue),
 		"taints":      s.readTaints,
 		"bmc":         s.bmc.read,
-		"then":        yamlfile.Into(&s.then, yamlfile.Choice(boot.RoleWorker)),
+		"then":        yamlfile.Into(&s.then, yamlfile.Choice(boot.RoleWorker, boot.RoleControlPlane)),
 		"boot":        yamlfile.Into(&s.bootAlways, parseBoot),
 	}.Noting(s.lines, "")
 	keys.Alias("root_device_hints", "disk")

@@ -20,9 +20,13 @@ type goal struct {
 }
 
 func (a *app) waitCommand() *cobra.Command {
-	return group("wait", "Wait for a step of the install",
-		a.goalCommand(goal{"bootstrap-complete", "bootstrap", 90 * time.Minute, func(s cluster.Status) bool { return s.BootstrapComplete }}),
-		a.goalCommand(goal{"install-complete", "the install", 3 * time.Hour, func(s cluster.Status) bool { return s.InstallComplete }}))
+	bootstrap := goal{"bootstrap-complete", "bootstrap", 90 * time.Minute, func(s cluster.Status) bool { return s.BootstrapComplete }}
+	install := goal{"install-complete", "the install", 3 * time.Hour, func(s cluster.Status) bool { return s.InstallComplete }}
+	cmd := a.goalCommand(install)
+	cmd.Use, cmd.Short, cmd.Args = "wait", "Wait for the install to complete, or for one of its steps", onlyCommands
+	cmd.Example = "  bootd cluster wait\n  bootd cluster wait bootstrap-complete --timeout 2h"
+	cmd.AddCommand(a.goalCommand(bootstrap), a.goalCommand(install))
+	return cmd
 }
 
 func (a *app) goalCommand(g goal) *cobra.Command {

@@ -101,7 +101,7 @@ func TestMistakesGetOneLine(t *testing.T) {
 		"hosst":                           "unknown command",
 		"hosts --jsn":                     "--help",
 		"cluster wait bootstrap-done":     "unknown command",
-		"cluster wait":                    "missing",
+		"cluster wait":                    "bootd serve",
 		"assign x":                        "role",
 		"assign x boss":                   "control-plane",
 		"assign x worker --ip 1.2.3":      "not an address",

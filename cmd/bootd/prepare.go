@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/cluster/prepare"
 	"github.com/bootd/bootd/internal/site/config"
 )
@@ -15,7 +16,8 @@ func (a *app) prepareCommand() *cobra.Command {
 		Use:   "prepare",
 		Short: "Make the cluster's Ignition files, and get its boot images",
 		Long: "Make the cluster's Ignition files with openshift-install, and get its boot images.\n" +
-			"Write the profiles first: with no worker among them, the cluster is compact.\n" +
+			"Give the hosts their roles first: it says what it will build, and refuses if a role lacks a host.\n" +
+			"If no host has the role bootstrap, it lends one of the control plane, and writes that in its profile.\n" +
 			"It needs no running bootd.",
 		Example: "  bootd cluster prepare\n  bootd cluster prepare --mirror https://mirror.example.com/okd",
 	}
@@ -31,7 +33,16 @@ func (a *app) prepareCommand() *cobra.Command {
 		}
 		meter := newMeter(cmd.ErrOrStderr())
 		job.Dir, job.Fetcher.Progress, job.Say = a.dir, meter.update, meter.step
-		stop := meter.spin(cmd.Context(), "preparing")
+		job.Seen = func(macs []boot.MAC) (map[boot.MAC]bool, error) { return a.seen(cmd.Context(), macs) }
+		stop := func() {}
+		job.Announce = func(domain string, plan prepare.Plan) {
+			out := cmd.OutOrStdout()
+			if wantsJSON(cmd) {
+				out = cmd.ErrOrStderr()
+			}
+			printClusterPlan(out, domain, plan)
+			stop = meter.spin(cmd.Context(), "preparing")
+		}
 		result, err := job.Run(cmd.Context())
 		stop()
 		if err == nil {
@@ -48,5 +59,6 @@ func printPrepared(w io.Writer, r prepare.Result) {
 	if r.Workers == 0 {
 		say(w, "With no workers, the control plane runs workloads.")
 	}
+	printChoice(w, r.Plan)
 	say(w, "Start the hosts within 12 hours: bootstrap's certificates last 24.")
 }

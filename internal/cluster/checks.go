@@ -163,10 +163,9 @@ func (k *checker) checkNodes(ctx context.Context) result {
 
 // nodeProblem returns "" for a healthy node.
 func nodeProblem(node *corev1.Node) string {
-	const prefix = "machineconfiguration.openshift.io/"
-	state := node.Annotations[prefix+"state"]
-	current := node.Annotations[prefix+"currentConfig"]
-	desired := node.Annotations[prefix+"desiredConfig"]
+	state := node.Annotations["machineconfiguration.openshift.io/state"]
+	current := node.Annotations[currentConfigAnnotation]
+	desired := node.Annotations[desiredConfigAnnotation]
 	switch {
 	case !isReady(node):
 		return kube.NodeReady(node).String()

@@ -62,7 +62,7 @@ func members(views []fleet.View) []fleet.View {
 // isReady is false for nil.
 func isReady(node *corev1.Node) bool { return kube.NodeReady(node).IsTrue() }
 
-// becomesNode is false for a bootstrap host that is not reused as a worker.
+// becomesNode is false for a bootstrap host that is not reused.
 func becomesNode(v fleet.View) bool {
 	return v.Role != boot.RoleBootstrap || v.Profile != nil && v.Profile.Then != ""
 }

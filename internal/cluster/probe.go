@@ -71,6 +71,9 @@ func (c *controller) probe(ctx context.Context) progress {
 			check = probeInPlace
 		}
 		waiting, done := check(ctx, c.client)
+		if done {
+			waiting, done = c.probeHandover(ctx)
+		}
 		if !done {
 			return waiting
 		}
@@ -78,7 +81,10 @@ func (c *controller) probe(ctx context.Context) progress {
 			return progress{StepEtcd, "bootstrap is complete, but that cannot be recorded: " + err.Error()}
 		}
 	}
-	waiting, done := probeInstall(ctx, c.client)
+	waiting, done := c.probeLentHost()
+	if done {
+		waiting, done = probeInstall(ctx, c.client)
+	}
 	if !done {
 		return waiting
 	}

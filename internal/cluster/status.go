@@ -24,6 +24,8 @@ const (
 	StepAPI               Step = "api"
 	StepControlPlane      Step = "control-plane"
 	StepEtcd              Step = "etcd"
+	StepHandover          Step = "handover"
+	StepLentHost          Step = "lent-host"
 	StepBootstrapComplete Step = "bootstrap-complete"
 	StepOperators         Step = "operators"
 	StepConsole           Step = "console"
@@ -164,7 +166,7 @@ func explain(p progress, bootstrapped, inPlace bool, hosts []Member) progress {
 	})
 	behind := describe(needed, Member.behind)
 
-	if bootstrapped && slices.Contains([]Step{StepAPI, StepControlPlane, StepEtcd}, p.step) {
+	if bootstrapped && slices.Contains([]Step{StepAPI, StepControlPlane, StepEtcd, StepHandover}, p.step) {
 		p.step = StepBootstrapComplete
 	}
 	if p.step == StepAPI {

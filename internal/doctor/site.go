@@ -37,6 +37,11 @@ func (e *exam) checkProfiles(_ context.Context, c *Check) {
 	for _, v := range e.waiting {
 		problems = append(problems, ignitionProblems(v.Profile)...)
 	}
+	for _, view := range e.snapshot.Views() {
+		if !e.core.Fleet.Facts(view).Bootstrapped {
+			problems = append(problems, roleProblems(view)...)
+		}
+	}
 	c.addProblems(problems)
 	c.describe("%d in force", len(e.snapshot.Profiles))
 }

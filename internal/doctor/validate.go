@@ -56,6 +56,9 @@ func Validate(dir string) Validation {
 		v.Profiles = append(v.Profiles, Profile{p.MACs[0], p.Role, p.Hostname, p.IP, p.File})
 		problems = append(problems, ignitionProblems(p)...)
 	}
+	for _, view := range snap.Views() {
+		problems = append(problems, roleProblems(view)...)
+	}
 	for _, problem := range problems {
 		if problem.Warning {
 			v.Warnings = append(v.Warnings, problem)
@@ -89,4 +92,18 @@ func ignitionProblems(p *site.Profile) []site.Problem {
 		return []site.Problem{{File: p.File, Message: err.Error(), MACs: p.MACs}}
 	}
 	return nil
+}
+
+// roleProblems says why the roles of one cluster's hosts make no cluster.
+func roleProblems(view *site.Snapshot) []site.Problem {
+	if view.Config.Cluster == nil {
+		return nil
+	}
+	problems := site.RolesOf(view.Config.Cluster, view.ControlPlane).Problems()
+	if view.Config.Several() {
+		for i := range problems {
+			problems[i].Message = "in the cluster " + view.Config.ClusterName() + ", " + problems[i].Message
+		}
+	}
+	return problems
 }

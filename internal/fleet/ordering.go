@@ -22,6 +22,8 @@ func (f *Fleet) waiting(in inputs, p *site.Profile) []condition.Condition {
 	case in.cluster.Bootstrapped && p.Role == boot.RoleBootstrap:
 		return []condition.Condition{condition.New(condition.BootstrapComplete, "bootstrap is complete, so the cluster needs no bootstrap host",
 			"give it another role, or start over with "+in.site.Config.Command("reset"))}
+	case in.cluster.Bootstrapped && p.Lent():
+		return roleConflicts(in)
 	case in.cluster.Bootstrapped:
 		return nil
 	case p.Role == boot.RoleWorker:
@@ -46,10 +48,18 @@ func (f *Fleet) waitingForPeers(in inputs, self *site.Profile) (waiting []condit
 			held = append(held, fmt.Sprintf("%s is %s", p.Hostname, status.State))
 		}
 		count[p.Role]++
+		if p.Then == boot.RoleControlPlane {
+			count[p.Then]++
+		}
 	}
 	const together = "bootstrap and the control plane start together, and "
-	if n := count[boot.RoleBootstrap]; n != 1 {
-		waiting = append(waiting, condition.New(condition.ClusterRoles, together+fmt.Sprintf("%d hosts have the role bootstrap", n), "give it to one"))
+	waiting = roleConflicts(in)
+	if count[boot.RoleBootstrap] == 0 {
+		cure := "give it to one"
+		if in.site.Config.Cluster.ControlPlanes > 1 {
+			cure = in.site.Config.Command("prepare") + " lends one of the control plane; if that has run already, put `role: bootstrap` and `then: control-plane` in one's profile"
+		}
+		waiting = append(waiting, condition.New(condition.ClusterRoles, together+"0 hosts have the role bootstrap", cure))
 	}
 	if n, want := count[boot.RoleControlPlane], in.site.Config.Cluster.ControlPlanes; n < want {
 		waiting = append(waiting, condition.New(condition.ClusterRoles, together+fmt.Sprintf("%d of %d hosts have the role control-plane", n, want),
@@ -59,4 +69,11 @@ func (f *Fleet) waitingForPeers(in inputs, self *site.Profile) (waiting []condit
 		waiting = append(waiting, condition.New(condition.WaitingForPeers, together+strings.Join(held, ", "), "see its reason"))
 	}
 	return waiting
+}
+
+func roleConflicts(in inputs) (conflicts []condition.Condition) {
+	for _, problem := range site.RolesOf(in.site.Config.Cluster, in.site.ControlPlane).Conflicts() {
+		conflicts = append(conflicts, problem.Condition())
+	}
+	return conflicts
 }

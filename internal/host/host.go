@@ -50,10 +50,10 @@ type Host struct {
 	// GivenUp has the disks that an order let such a script write. An install on
 	// one of them does not stop the script.
 	GivenUp []DiskChange `json:"given_up,omitempty"`
-	// Reusable is the ID of the bootstrap install that `then: worker` may replace
+	// Reusable is the ID of the bootstrap install that `then` may replace
 	// without an operator's order.
 	Reusable string `json:"reusable,omitempty"`
-	// ReusedInstall is the ID of the bootstrap install for which `then: worker` has
+	// ReusedInstall is the ID of the bootstrap install for which `then` has
 	// placed its one order.
 	ReusedInstall string `json:"reused_install,omitempty"`
 	// DiscoveryBoot is the boot ID of the last inventory from discovery.
@@ -165,7 +165,7 @@ type World struct {
 	Holds []condition.Condition
 	// Waiting is what the host's turn in the cluster waits for.
 	Waiting []condition.Condition
-	// Reuse is true once the profile is that of `then: worker`.
+	// Reuse is true once the profile is that of `then`.
 	Reuse bool
 	// Clashes are the failed checks that depend on more than this host. The code
 	// of each is the name of its check, by which a profile can waive it.

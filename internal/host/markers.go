@@ -6,7 +6,7 @@ package host
 
 // Consents gives the IDs of the permissions to destroy an install that the host
 // holds now: its open order, its right to a script with `boot: always`, and the
-// right of a bootstrap install to the one order of `then: worker`. That last
+// right of a bootstrap install to the one order of `then`. That last
 // right and its order have the same ID.
 func (h Host) Consents() []string {
 	var ids []string

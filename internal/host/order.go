@@ -25,7 +25,7 @@ type Order struct {
 	// Hostname and ClusterID say which stamp is the host's own if Known is empty.
 	Hostname  string `json:"hostname,omitempty"`
 	ClusterID string `json:"cluster_id,omitempty"`
-	// Reuse is true for the order of `then: worker`.
+	// Reuse is true for the order of `then`.
 	Reuse bool `json:"reuse,omitempty"`
 	// Bare is true for the order that bootd places itself when discovery finds all
 	// disks empty. It allows only the profile's own script.

@@ -51,7 +51,7 @@ func (h Host) Recoverable() (Host, bool) {
 	if h.Installed == nil {
 		return Host{}, false
 	}
-	// `then: worker` may have had its one order by the time that this is read.
+	// `then` may have had its one order by the time that this is read.
 	return Host{
 		ID: h.ID, MACs: h.MACs, Number: h.Number, Installed: h.Installed, ReusedInstall: h.Installed.ID,
 		Target: h.Target, Mirror: h.Mirror, Recovered: h.machine(),

@@ -8,20 +8,20 @@ import (
 	"github.com/bootd/bootd/inventory"
 )
 
-// `then: worker` orders one reinstall of the bootstrap host. Nobody confirms
+// `then` orders one reinstall of the bootstrap host. Nobody confirms
 // that order, so it covers only a disk that has this cluster's bootstrap stamp.
 
 func (w World) isBootstrap(d inventory.Disk) bool {
 	return d.Stamp != nil && d.Stamp.Role == string(boot.RoleBootstrap) && d.Stamp.ClusterID == w.ClusterID
 }
 
-// reconcileReuse places the order of `then: worker` when it is due, and drops it
+// reconcileReuse places the order of `then` when it is due, and drops it
 // when it no longer applies.
 func (s *stepper) reconcileReuse() {
 	install := s.Installed
 	switch {
 	case s.Order != nil && s.Order.Reuse && !s.w.Reuse && s.w.Profile != nil && len(s.w.Holds) == 0:
-		s.endOrder("dropped: the profile no longer says `then: worker`")
+		s.endOrder("dropped: the profile no longer has `then`")
 	case s.Order != nil && s.Order.Reuse && !slices.ContainsFunc(disksOf(s.Inventory), s.w.isBootstrap):
 		s.endOrder("dropped: no disk has this cluster's bootstrap stamp")
 	case s.Order == nil && s.w.Reuse && install != nil && install.Role == boot.RoleBootstrap && install.ClusterID == s.w.ClusterID && !s.reused(install.ID):
@@ -32,7 +32,7 @@ func (s *stepper) reconcileReuse() {
 			Unconfirmed: s.Reusable != install.ID,
 		}
 		s.Reusable = ""
-		s.record(timeline.KindOrder, "bootstrap is complete, so a reinstall as a worker is ordered")
+		s.record(timeline.KindOrder, "bootstrap is complete, so a reinstall with the role %s is ordered", s.w.Profile.Role)
 	}
 }
 

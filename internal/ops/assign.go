@@ -93,6 +93,9 @@ func (r *Runner) edit(name string, change profiles.Change) (edit, error) {
 	if err != nil {
 		return edit{}, err
 	}
+	if change.Role == boot.RoleControlPlane && staysLent(v) {
+		change.Role = ""
+	}
 	edited, err := profiles.Edit(existing, change)
 	if err != nil {
 		return edit{}, InvalidError{err}
@@ -113,6 +116,15 @@ func (r *Runner) needsItsLease(e edit) bool {
 	snap := r.opts.Files().Preview(e.file, e.content)
 	p := snap.ByMAC[e.host.MAC()]
 	return p != nil && p.Role.Installs() && !p.IP.IsValid() && snap.For(p).Config.Cluster.IsBareMetal()
+}
+
+// staysLent reports whether a host is in the control plane already, as its lent
+// bootstrap host, and the cluster has no other. So an assignment can be repeated.
+func staysLent(v fleet.View) bool {
+	if v.Profile == nil || !v.Profile.Lent() || v.Site.Config.Cluster == nil {
+		return false
+	}
+	return site.RolesOf(v.Site.Config.Cluster, v.Site.ControlPlane).Conflicts() == nil
 }
 
 // checkIdentity refuses a hostname or an address that is another's. A lease does not

@@ -121,11 +121,14 @@ func (l *loader) build(now time.Time) *Snapshot {
 	return snap
 }
 
-// successorOf gives the second profile of a bootstrap host with `then: worker`.
-// It keeps its address, and a hostname that its own file gives.
+// successorOf gives the second profile of a bootstrap host with `then`. It keeps
+// its address. A worker keeps a hostname that its own file gives, and a lent host any.
 func (b *builder) successorOf(first *candidate) *candidate {
-	h := b.layer(first.source, first.source.kept.settings.AsWorker())
+	h := b.layer(first.source, first.source.kept.settings.As(first.Then))
 	h.IP, h.successor = first.IP, true
+	if first.Then == boot.RoleControlPlane {
+		h.Hostname = first.Hostname
+	}
 	return h
 }
 

@@ -38,6 +38,15 @@ func TestHomeLab(t *testing.T) {
 	}
 }
 
+func TestThreePCs(t *testing.T) {
+	example(t, "three-pcs", config.ModeServer, "control-plane cp-1 198.18.0.11", "control-plane cp-2 198.18.0.12", "control-plane cp-3 198.18.0.13")
+}
+
+func TestRack(t *testing.T) {
+	example(t, "rack", config.ModeServer, "control-plane cp-1 198.18.0.11", "control-plane cp-2 198.18.0.12", "control-plane cp-3 198.18.0.13",
+		"bootstrap worker-00 198.18.0.20", "worker worker-01 198.18.0.21", "worker worker-02 198.18.0.22")
+}
+
 func TestBondedRack(t *testing.T) {
 	hosts := example(t, "bonded-rack", config.ModeServer, "bootstrap bootstrap 198.51.100.10",
 		"control-plane cp-1 198.51.100.11", "control-plane cp-2 198.51.100.12", "control-plane cp-3 198.51.100.13",

@@ -164,6 +164,9 @@ func (b *builder) assemble(h *candidate) {
 				b.note(h, w, true)
 			}
 		}
+		if h.defers(s, v) {
+			continue
+		}
 		h.digests = append(h.digests, v.digest)
 		if s.kind == scriptFile {
 			h.Script = v.script
@@ -172,6 +175,7 @@ func (b *builder) assemble(h *candidate) {
 			b.warnOverridden(h, s, v)
 		}
 	}
+	h.markIfLent()
 	b.applyMachineConfigs(h)
 	if h.BootAlways && !slices.ContainsFunc(h.uses, func(s *source) bool { return s.kind == scriptFile }) {
 		b.hold(h, "boot", "always needs a script, and there is none: create "+h.source.stem()+".ipxe, or write boot: once")

@@ -85,6 +85,13 @@ func (t Entries) Add(e Entry) Entries {
 	return slices.Concat(t[max(0, len(t)+1-MaxEntries):], Entries{e})
 }
 
+// Heard reports whether the machine has asked for anything on the network. Every
+// boot starts with one of these kinds, whichever server gives it its address.
+func (t Entries) Heard() bool {
+	first := []Kind{KindOffer, KindIgnored, KindToDisk, KindNoLoader, KindNoLease, KindLease, KindSystem, KindLoader, KindSigned, KindIPXE, KindScript, KindNoScript, KindAnnounce}
+	return slices.ContainsFunc(t, func(e Entry) bool { return slices.Contains(first, e.Kind) })
+}
+
 func (e Entry) began() time.Time {
 	if e.Repeats > 0 {
 		return e.First

@@ -51,6 +51,10 @@ type core struct {
 	// applied has each manifest's last text. It belongs to the operators' goroutine.
 	applied  map[string]string
 	complete atomic.Bool
+
+	// delayedHA is true if bootstrap has delayedHAFile, and rendered once renderConfigs has run.
+	delayedHA bool
+	rendered  atomic.Bool
 }
 
 // bootkube serves the API and machine configs until the control plane does.
@@ -144,6 +148,7 @@ func newCore(cluster *Cluster, host *lab.Host, files map[string][]byte) (*core, 
 	for _, path := range onPremFiles {
 		c.platformFiles[path] = file(path)
 	}
+	_, c.delayedHA = files[delayedHAFile]
 	var scheduler struct {
 		Spec struct{ MastersSchedulable bool }
 	}

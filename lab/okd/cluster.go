@@ -26,10 +26,14 @@ type Step int
 const (
 	// StartAPI is the bootstrap host's start of the API server.
 	StartAPI Step = iota
-	// CompleteBootstrap is its handing over to the control plane.
+	// RenderConfigs is the storing of the masters' machine config in the cluster.
+	RenderConfigs
+	// CompleteBootstrap is the bootstrap host's handing over to the control plane.
 	CompleteBootstrap
 	// ShowEtcd is the API's serving of the etcd operator's object. Until then it answers 404.
 	ShowEtcd
+	// JoinLentHost is the first request of a master that was the bootstrap host.
+	JoinLentHost
 	// JoinWorkers is the first request of the workers' kubelets.
 	JoinWorkers
 	// SettleOperators is the end of the operators' rollout.

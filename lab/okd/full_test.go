@@ -30,8 +30,10 @@ func TestThreeAndTwo(t *testing.T) {
 	r.must(r.rack.Assign(cp0, controlPlane(0)))
 	r.must(r.rack.Assign(cp1, controlPlane(1)))
 	r.must(r.rack.Assign(worker, `{role: worker, hostname: worker0, ip: 198.18.0.21, labels: {example.com/rack: r1}, taints: "slow=disks:PreferNoSchedule"}`))
+	// A host that lacks its disk holds the rest, and so keeps the cluster in its first phase.
+	r.must(r.rack.Assign(cp2, "{role: control-plane, hostname: cp2, ip: 198.18.0.13, disk: {serial: NONE}}"))
 	r.run("cluster prepare --no-images")
-	r.must(r.rack.Bootd.AwaitReason(r.ctx, "spare", "bootstrap and the control plane start together, and 2 of 3"))
+	r.must(r.rack.Bootd.AwaitReason(r.ctx, "spare", "bootstrap and the control plane start together, and cp2 is held"))
 	bootstrapWait, installWait := r.wait("bootstrap-complete"), r.wait("install-complete")
 	r.killIn("inventory")
 	r.await("held", spare, cp0, cp1, worker)
@@ -96,7 +98,7 @@ func (r *rig) killIn(phase string) {
 // wait starts a wait, and returns once it has heard from bootd.
 func (r *rig) wait(goal string) *lab.Program {
 	r.Helper()
-	program, err := r.rack.Start("cluster", "wait", goal)
+	program, err := r.rack.Start(strings.Fields("cluster wait " + goal)...)
 	r.must(err)
 	_, err = program.Expect(r.ctx, "phase")
 	r.must(err)

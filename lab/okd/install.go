@@ -76,6 +76,9 @@ func (b *boot) live(args kargs) error {
 		return err
 	}
 
+	if err := b.checkWipe(goAhead.Stamp); err != nil {
+		return err
+	}
 	result := inventory.Result{OK: true, BootID: b.id}
 	b.stamp, b.system = nil, nil
 	var own bytes.Buffer

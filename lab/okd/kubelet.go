@@ -90,6 +90,11 @@ func (b *boot) kubelet(name string) error {
 			return err
 		}
 	}
+	if pool == masterPool && b.wasBootstrap {
+		if err := b.cluster.pass(b.ctx, JoinLentHost); err != nil {
+			return err
+		}
+	}
 	if err := k.obtainOnce(&disk.clientCert, ClientRequest(name)); err != nil {
 		return err
 	}

@@ -37,6 +37,8 @@ type Machine struct {
 	// firstBoot has the installer's arguments, whose network the first boot gets.
 	firstBoot kargs
 	system    *system
+	// wasBootstrap is true if the last write replaced this cluster's bootstrap install.
+	wasBootstrap bool
 }
 
 // A boot lasts from one reset of a machine to the next.

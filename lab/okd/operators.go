@@ -24,6 +24,7 @@ func foundations() (manifests []string) {
 		{"config", "ClusterVersion", "Cluster"}, {"config", "ClusterOperator", "Cluster"}, {"config", "Infrastructure", "Cluster"},
 		{"config", "Network", "Cluster"}, {"operator", "Etcd", "Cluster"}, {"operator", "IngressController", "Namespaced"},
 		{"machineconfiguration", "MachineConfigPool", "Cluster"}, {"route", "Route", "Namespaced"},
+		{"machineconfiguration", "MachineConfig", "Cluster"},
 	} {
 		add(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %ss.%s.openshift.io},
   spec: {group: %[2]s.openshift.io, names: {plural: %[1]ss, kind: %[3]s}, scope: %[4]s,
@@ -85,6 +86,7 @@ func (c *core) reconcile(ctx context.Context) error {
 	}
 	r.put(`{apiVersion: config.openshift.io/v1, kind: Infrastructure, metadata: {name: cluster},
   status: {controlPlaneTopology: %s, infrastructureTopology: %s}}`, r.topologies.ControlPlaneTopology, r.topologies.InfrastructureTopology)
+	r.renderConfigs()
 	r.handOver()
 	r.pools()
 	r.podNetwork()
@@ -115,7 +117,7 @@ func (r *round) handOver() {
 		r.put(`{apiVersion: operator.openshift.io/v1, kind: Etcd, metadata: {name: cluster},
   status: {conditions: [%s]}}`, r.cluster.condition("EtcdBootstrapMemberRemoved", r.complete.Load() || r.inPlace, ""))
 	}
-	if len(r.ready[masterPool]) >= r.controlPlanes && !r.cluster.holds(CompleteBootstrap) {
+	if len(r.ready[masterPool]) >= r.mastersNeeded() && !r.cluster.holds(CompleteBootstrap) {
 		r.put(`{apiVersion: v1, kind: ConfigMap, metadata: {name: bootstrap, namespace: kube-system}, data: {status: complete}}`)
 		r.complete.CompareAndSwap(false, r.err == nil)
 	}

@@ -90,10 +90,10 @@ func (r *Rack) Assign(m *Machine, profile string) error {
 
 // Status is the answer of bootd cluster status --json.
 type Status struct {
-	Phase, Step       string
-	BootstrapComplete bool                            `json:"bootstrap_complete"`
-	InstallComplete   bool                            `json:"install_complete"`
-	PendingCSRs       []struct{ Name, Reason string } `json:"pending_csrs"`
+	Phase, Step, Detail string
+	BootstrapComplete   bool                            `json:"bootstrap_complete"`
+	InstallComplete     bool                            `json:"install_complete"`
+	PendingCSRs         []struct{ Name, Reason string } `json:"pending_csrs"`
 }
 
 // Status runs bootd cluster status.

@@ -73,6 +73,7 @@ func (a admin) settings(program string) {
 	must(a.T, err)
 	sh(a.T, `echo "$2" >"$1"/bootd.yaml && chown --reference "$1" "$1"/bootd.yaml`, a.site,
 		"interface: eth0\ndiscovery: {kernel: /missing}\ncluster: {name: okd, base_domain: example.com, installer: "+filepath.Join(a.public, program)+"}")
+	sh(a.T, `cd "$1" && mkdir -p profiles && for n in 1 2 3; do echo 'role: control-plane' >profiles/52-54-00-00-0c-0$n.yaml; done && chown -R --reference . profiles`, a.site)
 }
 
 func TestRootLeavesTheSiteToItsOwner(t *testing.T) {

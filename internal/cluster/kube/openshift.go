@@ -92,6 +92,11 @@ func (c *Client) SingleReplica(ctx context.Context) (bool, error) {
 	return i.Status.ControlPlaneTopology == "SingleReplica" || i.Status.InfrastructureTopology == "SingleReplica", err
 }
 
+// MachineConfig reads the metadata of one machine config.
+func (c *Client) MachineConfig(ctx context.Context, name string) (metav1.PartialObjectMetadata, error) {
+	return get[metav1.PartialObjectMetadata](ctx, c, "the machine config "+name, "/apis/machineconfiguration.openshift.io/v1/machineconfigs/"+name)
+}
+
 // MachineConfigPool is a set of nodes that share a machine config.
 type MachineConfigPool struct {
 	metav1.ObjectMeta `json:"metadata"`

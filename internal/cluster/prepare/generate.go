@@ -34,10 +34,7 @@ func (j Job) generate(sshKey string) (c installConfig, err error) {
 		}
 	}
 	snap := site.Load(j.Dir, &cfg)
-	workers, err := countWorkers(snap)
-	if err != nil {
-		return c, err
-	}
+	workers := countWorkers(snap)
 	cluster := cfg.Cluster
 	c.APIVersion, c.Metadata.Name, c.BaseDomain = "v1", cluster.Name, cluster.BaseDomain
 	c.ControlPlane = pool{Name: "master", Replicas: &cluster.ControlPlanes}
@@ -75,14 +72,7 @@ func resolve(cfg *config.Config) error {
 	return cfg.Resolve(link.Addresses)
 }
 
-// countWorkers refuses a site with a broken profile, which may be a worker's:
-// the cluster's shape is fixed once it is installed.
-func countWorkers(snap *site.Snapshot) (workers int, err error) {
-	for _, problem := range snap.Problems {
-		if !problem.Warning && strings.HasPrefix(problem.File, "profiles") {
-			return 0, fmt.Errorf("the workers cannot be counted while a profile has a fault: %s", problem)
-		}
-	}
+func countWorkers(snap *site.Snapshot) (workers int) {
 	later := 0
 	for _, p := range snap.Profiles {
 		if p.Role == boot.RoleWorker {
@@ -97,7 +87,7 @@ func countWorkers(snap *site.Snapshot) (workers int, err error) {
 	if workers > 0 {
 		workers += later
 	}
-	return workers, nil
+	return workers
 }
 
 func proxyOf(cluster *config.Cluster) proxy {

@@ -25,6 +25,10 @@ type Job struct {
 	// Fetcher gets the installer and the images.
 	Fetcher  assets.Fetcher
 	NoImages bool
+	// Seen tells which of some MACs are those of machines that bootd has heard from.
+	Seen func([]boot.MAC) (map[boot.MAC]bool, error)
+	// Announce takes the plan before the work starts.
+	Announce func(domain string, plan Plan)
 	// Say takes each step and each warning, as one line.
 	Say func(format string, args ...any)
 }
@@ -40,6 +44,7 @@ type Result struct {
 	Build         string `json:"build"`
 	ControlPlanes int    `json:"control_planes"`
 	Workers       int    `json:"workers"`
+	Plan
 }
 
 // Run makes the cluster directory, whole or not at all. After a failure only
@@ -53,6 +58,11 @@ func (j Job) Run(ctx context.Context) (Result, error) {
 		return Result{}, err
 	}
 	defer work.close()
+	plan, err := j.plan()
+	if err != nil {
+		return Result{}, err
+	}
+	j.Announce(j.Config.Cluster.Domain(), plan)
 	keys, err := j.sshKeys()
 	if err != nil {
 		return Result{}, err
@@ -76,7 +86,7 @@ func (j Job) Run(ctx context.Context) (Result, error) {
 	tool.secrets = settings.secrets()
 	extra = append(keyManifests(keys, settings.SSHKey), extra...)
 	result := Result{
-		Domain: j.Config.Cluster.Domain(), Dir: j.Config.Cluster.Dir(), Release: tool.release,
+		Domain: j.Config.Cluster.Domain(), Dir: j.Config.Cluster.Dir(), Release: tool.release, Plan: plan,
 		ControlPlanes: settings.ControlPlane.count(), Workers: settings.workers(),
 	}
 	if result.ClusterID, err = j.create(ctx, tool, work, settings, extra); err != nil {
@@ -86,6 +96,10 @@ func (j Job) Run(ctx context.Context) (Result, error) {
 		return Result{}, err
 	}
 	if err := work.write("build", []byte(result.Build+"\n")); err != nil {
+		return Result{}, err
+	}
+	// The profile goes first: with cluster/ in place, this command could not run again.
+	if err := j.lend(plan); err != nil {
 		return Result{}, err
 	}
 	return result, work.publish()

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"sync"
 	"testing"
@@ -24,7 +25,7 @@ func TestCompactClusterFromBareSettings(t *testing.T) {
 	r.must(os.Mkdir(r.path("cluster"), 0o755))
 	got := r.ok()
 	snap := site.Load(r.dir, &config.Config{})
-	if want := (Result{"okd.example.com", "cluster", snap.Cluster.ID, standin.Release, build, 3, 0}); got != want {
+	if want := (Result{"okd.example.com", "cluster", snap.Cluster.ID, standin.Release, build, 3, 0, got.Plan}); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 	if _, ok := snap.Assets.Pick(assets.SCOS, boot.AMD64, build); !ok || len(snap.Problems) > 0 || len(snap.Cluster.Ignition) != 3 || snap.Cluster.Kubeconfig == nil {

@@ -12,6 +12,8 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/site"
 	"github.com/bootd/bootd/internal/site/assets"
 	"github.com/bootd/bootd/internal/site/config"
 	standin "github.com/bootd/bootd/lab/installer"
@@ -48,6 +50,9 @@ type rig struct {
 	server   *images.Server
 	stream   []byte
 	noImages bool
+	// ownHosts keeps fillRoles from adding any.
+	ownHosts bool
+	seen     map[boot.MAC]bool
 	said     strings.Builder
 }
 
@@ -92,13 +97,28 @@ func (r *rig) has(text string, want ...string) {
 	}
 }
 
+// fillRoles adds the control-plane hosts that the site lacks.
+func (r *rig) fillRoles() {
+	cfg, err := config.Load(r.dir)
+	if err != nil || cfg.Cluster == nil || r.ownHosts {
+		return
+	}
+	roles := site.RolesOf(cfg.Cluster, site.Load(r.dir, cfg).Profiles)
+	for n := len(roles.ControlPlane); n < roles.Wanted; n++ {
+		r.write(fmt.Sprintf("profiles/52-54-00-00-02-0%d.yaml", n), cp)
+	}
+}
+
+func (r *rig) say(format string, args ...any) { fmt.Fprintf(&r.said, format+"\n", args...) }
+
 func (r *rig) run() (Result, error) {
 	r.Helper()
+	r.fillRoles()
 	cfg, err := config.Load(r.dir)
 	r.must(err)
 	return Job{
 		Dir: r.dir, Config: cfg, Fetcher: assets.Fetcher{Mirror: r.server.URL}, NoImages: r.noImages,
-		Say: func(format string, args ...any) { fmt.Fprintf(&r.said, format+"\n", args...) },
+		Say: r.say, Announce: func(string, Plan) {}, Seen: func([]boot.MAC) (map[boot.MAC]bool, error) { return r.seen, nil },
 	}.Run(r.Context())
 }
 
@@ -112,6 +132,7 @@ func (r *rig) ok() Result {
 // fails wants one line, no secret, and the site as it was.
 func (r *rig) fails(want ...string) {
 	r.Helper()
+	r.fillRoles()
 	before := r.contents()
 	_, err := r.run()
 	if err == nil {

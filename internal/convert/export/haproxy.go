@@ -85,7 +85,9 @@ func (e *exporter) haproxyPort(t *text, p Port, hosts map[netip.Addr]Host) {
 		h := hosts[backend.Addr()]
 		name := cmp.Or(h.Hostname, backend.Addr().String())
 		t.line("  server %s %s", name, backend)
-		if h.Role == boot.RoleBootstrap {
+		if h.Role == boot.RoleBootstrap && h.Profile != nil && h.Profile.Then == boot.RoleControlPlane {
+			e.note("%s is lent as the bootstrap host: export again once `bootd cluster wait` ends, to have it serve routes too", name)
+		} else if h.Role == boot.RoleBootstrap {
 			e.note("%s is the bootstrap host: export again once `bootd cluster wait bootstrap-complete` ends, to take it out", name)
 		}
 	}

@@ -101,7 +101,7 @@ func (r *Restarter) AfterChange(ctx context.Context, mac boot.MAC) string {
 }
 
 // Run restarts the machines whose orders come due later than they were placed:
-// after `cluster reset` or a hold, and for `then: worker`. It returns when ctx ends.
+// after `cluster reset` or a hold, and for `then`. It returns when ctx ends.
 func (r *Restarter) Run(ctx context.Context) error {
 	var restarts errgroup.Group
 	restarts.SetLimit(maxRestarts)

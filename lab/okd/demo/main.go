@@ -1,4 +1,4 @@
-// Command demo takes five simulated machines from a bare network to an OKD
+// Command demo takes three simulated machines from a bare network to an OKD
 // cluster with bootd, and tells what happens.
 package main
 
@@ -17,13 +17,7 @@ import (
 	"github.com/bootd/bootd/lab/okd"
 )
 
-var profiles = []string{
-	"{role: bootstrap, hostname: spare, ip: 198.18.0.10, then: worker}",
-	"{role: control-plane, hostname: cp0, ip: 198.18.0.11}",
-	"{role: control-plane, hostname: cp1, ip: 198.18.0.12}",
-	"{role: control-plane, hostname: cp2, ip: 198.18.0.13}",
-	"{role: worker, hostname: worker0, ip: 198.18.0.21, labels: {example.com/rack: r1}}",
-}
+const machineCount = 3
 
 var started = time.Now()
 
@@ -74,7 +68,7 @@ func demo(rack *okd.Rack) error {
 	if err := rack.Bootd.Serve(rack.Context()); err != nil {
 		return err
 	}
-	say("Powering on five machines. They are simulated, and speak the real protocols.")
+	say("Powering on three machines. They are simulated, and speak the real protocols.")
 	machines, err := discover(rack)
 	if err != nil {
 		return err
@@ -82,17 +76,14 @@ func demo(rack *okd.Rack) error {
 	if err := command(rack, "hosts"); err != nil {
 		return err
 	}
-	say("Writing a profile for each. The bootstrap machine is to end as a worker.")
-	quote(strings.Join(profiles, "\n"))
-	for i, machine := range machines {
-		if err := rack.Assign(machine, profiles[i]); err != nil {
-			return err
-		}
+	var macs []string
+	for _, machine := range machines {
+		macs = append(macs, machine.MAC.String())
 	}
 	for _, step := range []struct{ story, command string }{
-		{"Making the cluster's Ignition files.", "cluster prepare --no-images"},
-		{"Bootstrap and the control plane install. They reach a real kube-apiserver through bootd's DNS and balancer.", "cluster wait bootstrap-complete --timeout 5m"},
-		{"Now the workers install, and bootd approves their certificate requests.", "cluster wait install-complete --timeout 5m"},
+		{"Giving all three the same role. There is no fourth machine to bootstrap on.", "assign " + strings.Join(macs, " ") + " control-plane"},
+		{"Making the cluster's Ignition files. bootd chooses a host to lend as bootstrap.", "cluster prepare --no-images"},
+		{"The hosts install, and reach a real kube-apiserver through bootd's DNS and balancer. The lent one then installs again.", "cluster wait --timeout 5m"},
 		{"Checking the cluster.", "cluster report"},
 	} {
 		say(step.story)
@@ -104,7 +95,7 @@ func demo(rack *okd.Rack) error {
 }
 
 func discover(rack *okd.Rack) (machines []*okd.Machine, err error) {
-	for range profiles {
+	for range machineCount {
 		machine, err := rack.Machine()
 		if err != nil {
 			return nil, err
