@@ -47,6 +47,8 @@ type agent struct {
 	// neighbours stays empty outside discovery.
 	neighbours lldp.Table
 	sleep      func(time.Duration)
+	// after is time.After.
+	after func(time.Duration) <-chan time.Time
 	// installerLog gives the end of what coreos-installer printed.
 	installerLog func() string
 	// run runs a command, and gives what it printed.
@@ -62,7 +64,8 @@ func Main(args []string) int {
 	machine := &hardware.Machine{Root: "/"}
 	a := &agent{
 		machine: machine, console: consoles{machine, os.Stderr},
-		reboot: reboot, raise: raise, raised: map[string]bool{}, sleep: time.Sleep, installerLog: installerJournal, run: runCommand,
+		reboot: reboot, raise: raise, raised: map[string]bool{}, sleep: time.Sleep, after: time.After,
+		installerLog: installerJournal, run: runCommand,
 	}
 	args = args[min(1, len(args)):]
 	// ghw would warn on every scrape of each SMBIOS value that a board lacks.

@@ -142,7 +142,7 @@ func (a *agent) during(step, unit string, work func() error) error {
 		select {
 		case err := <-done:
 			return err
-		case <-time.After(progressInterval):
+		case <-a.after(progressInterval):
 		}
 		log, _ := a.run("journalctl", "--boot", "--quiet", "--lines=1", "--output=cat", "_SYSTEMD_UNIT="+unit) // The step alone will do.
 		a.tell(strings.TrimSuffix(step+": "+lastWords(log), ": "))

@@ -6,6 +6,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/bootd/bootd/inventory"
 )
@@ -23,6 +24,7 @@ func bootstrapping(t *testing.T, made, failing string) (r *rig, commands *[]stri
 	}
 	r, commands = newRig(t, hangUp, reply(200, string(answer)), hangUp, taken), new([]string)
 	r.put("/etc/motd", "old ")
+	r.after = func(time.Duration) <-chan time.Time { return nil }
 	r.run = func(command ...string) (string, error) {
 		line := strings.Join(command, " ")
 		*commands = append(*commands, line)
@@ -68,5 +70,21 @@ func TestAFailedBootstrapIsToldAndRestartsTheMachine(t *testing.T) {
 		if !strings.Contains(told[len(told)-1].Text, want) {
 			t.Errorf("bootd heard %+v, want %q", told, want)
 		}
+	}
+}
+
+func TestALongStepKeepsTellingBootdItsLastLine(t *testing.T) {
+	r, minutes := newRig(t, taken), make(chan time.Time)
+	r.installURL = r.server.URL + "/install/" + secret
+	r.after = func(time.Duration) <-chan time.Time { return minutes }
+	r.run = func(...string) (string, error) { return "retrying " + secret + "\n", nil }
+	err := r.during("pulling", "pull.service", func() error {
+		minutes <- time.Time{}
+		minutes <- time.Time{}
+		return nil
+	})
+	told := received[inventory.Progress](r, "/install/"+secret+"/progress")
+	if err != nil || len(told) != 3 || told[0].Text != "pulling" || told[2] != (inventory.Progress{BootID: "boot-1", Text: "pulling: retrying [secret]"}) {
+		t.Errorf("bootd heard %+v, and the step gave %v", told, err)
 	}
 }

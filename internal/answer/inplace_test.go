@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/http"
@@ -151,4 +152,18 @@ func TestWhatHoldsASingleNode(t *testing.T) {
 	r.write("cluster/"+site.InPlaceName, `{"ignition":{"version":"3.2.0"},"storage":{"disks":[{"device":"/dev/vdb","wipeTable":true}]}}`)
 	r.crash()
 	r.is(node(1), boot.StateHeld, "unpacks only files and units")
+}
+
+func TestOldCertificatesHoldASingleNodeOnlyBeforeItBootstraps(t *testing.T) {
+	r := newSingleNode(t)
+	expireIn := func(left time.Duration) { r.Fleet.Site().Cluster.Expires = time.Now().Add(left) }
+	expireIn(time.Hour)
+	r.isHeldFor(node(1), condition.CertificateAge)
+	expireIn(20 * time.Hour)
+	secret := r.secret(node(1))
+	_, err := r.bootstrap(secret, pc("b"), http.Proof{})
+	r.must(err)
+	expireIn(time.Hour)
+	_, err = HTTP{r.Answers}.Guard(t.Context(), secret, r.clientOf(secret), pc("b"), http.Proof{})
+	r.must(err)
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/condition"
 	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/internal/site"
@@ -27,7 +26,8 @@ func (in inputs) lateFailures(h host.Host, w *host.World, p *site.Profile) (faul
 	}
 	// Certificates that have expired are among the holds that nothing waives.
 	expires := in.site.Cluster.Expires
-	if left := expires.Sub(w.Now); p.Role == boot.RoleBootstrap && left >= 0 && left < site.MinCertificateLife {
+	starts := in.site.Bootstraps(p) && !h.Bootstrapping() // A bootstrap in place that has begun goes on.
+	if left := expires.Sub(w.Now); starts && left >= 0 && left < site.MinCertificateLife {
 		faults = append(faults, condition.New(condition.CertificateAge,
 			"the cluster's first certificates expire at "+expires.UTC().Format(time.DateTime+" MST")+", so it may renew them in the middle of the install, and fail",
 			"run "+cfg.Command("reset")+", and prepare the cluster again"))
