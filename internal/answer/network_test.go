@@ -30,6 +30,16 @@ func TestAClusterHostNeedsADefaultRoute(t *testing.T) {
 	}
 }
 
+func TestAHostWithoutAnAddressIsJudgedByItsLease(t *testing.T) {
+	r := newCluster(t)
+	r.completeBootstrap()
+	r.write("bootd.yaml", strings.Replace(siteFiles["bootd.yaml"], "network: {gateway: 198.18.0.100}", "", 1)+okd+"}")
+	r.crash()
+	r.is(workerMAC, boot.StatePending, "")
+	r.address(workerMAC)
+	r.is(workerMAC, boot.StateHeld, "gateway: ")
+}
+
 func TestANodeIsToldWhichNetworkIsTheClusters(t *testing.T) {
 	r := newCluster(t)
 	r.write("profiles/"+node(3).Dashes()+".yaml", "role: master\nip: 198.51.100.13\n")

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/bootd/bootd/internal/condition"
@@ -19,8 +20,11 @@ func (in inputs) lateFailures(h host.Host, w *host.World, p *site.Profile) (faul
 	cfg := in.site.Config
 	// OKD requires a default route of every node, even one that pulls from a mirror.
 	if cfg.Cluster != nil && cfg.DHCP.Mode == config.ModeServer && !w.Network.Address.IsValid() {
-		subnet, known := cfg.SubnetOf(cmp.Or(p.IP, w.Leased, cfg.Network.CIDR.Addr()))
-		if known && !subnet.Gateway.IsValid() {
+		// Until a host has an address, any of the subnets may become its own.
+		address := cmp.Or(p.IP, w.Leased)
+		routed := func(s config.Subnet) bool { return s.Gateway.IsValid() }
+		subnet, known := cfg.SubnetOf(address)
+		if known && !routed(subnet) || !slices.ContainsFunc(cfg.Subnets(), routed) {
 			faults = append(faults, condition.New(condition.Gateway, "its lease has no gateway, and a node needs a default route", host.GatewayCure))
 		}
 	}
