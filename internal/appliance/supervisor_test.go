@@ -16,7 +16,7 @@ func TestOnlyAServiceThatChangesOrFailsIsStartedAgain(t *testing.T) {
 		defer s.close()
 		defer cancel()
 		named := func(name, key string, serve func(context.Context) error) service {
-			return service{name, key, func() (*instance, error) { opened[name]++; return &instance{serve: serve}, nil }}
+			return service{name: name, key: key, open: func() (*instance, error) { opened[name]++; return &instance{serve: serve}, nil }}
 		}
 		round := func(key string, want map[string]int) {
 			t.Helper()
