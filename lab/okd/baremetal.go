@@ -84,7 +84,7 @@ func (b *boot) bareMetal(name string, bootstrap bool) error {
 	if pool == masterPool {
 		config += vrrpInstance(b.onPrem.api, masterPriority)
 	}
-	if pool == workerPool || b.cluster.api().compact {
+	if b.cluster.api().runsRouters(pool) {
 		config += vrrpInstance(b.onPrem.ingress, routerPriority)
 	}
 	return b.keepalived(b.ctx, config)

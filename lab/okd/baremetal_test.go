@@ -46,40 +46,68 @@ func (r *rig) holder(address netip.Addr, machines []*okd.Machine) *okd.Machine {
 	return holders[0]
 }
 
-// TestBareMetalOutlivesTheBox installs with bootd killed in each phase, and then does without it.
-func TestBareMetalOutlivesTheBox(t *testing.T) {
+func TestBareMetalOnThreeMachines(t *testing.T) {
 	r := newRig(t)
 	gateway := r.useBareMetal()
-	r.rack.Hold(okd.StartAPI, okd.CompleteBootstrap, okd.JoinWorkers, okd.SettleOperators)
-	a, b, c, spare := r.machine(""), r.machine(""), r.machine(""), r.machine("")
-	all := []*okd.Machine{a, b, c, spare}
+	all := r.discoverForControlPlane()
+	r.installBareMetal(all, okd.JoinLentHost)
+	matches(r, "the nodes", r.cleanReport()+"\n", `^`+threeMasters+`$`)
+	r.doWithoutTheBox(gateway, all)
+	equal(r, "the writes", fmt.Sprint(all[0].Writes(), all[1].Writes(), all[2].Writes()), "1 1 2")
+}
+
+func TestBareMetalWithASpare(t *testing.T) {
+	r := newRig(t)
+	gateway := r.useBareMetal()
+	spare := r.machine("{role: bootstrap, hostname: spare, ip: 198.18.0.10, then: worker}")
+	all := append(r.discoverForControlPlane(), spare)
+	spare.PowerOn()
+	r.installBareMetal(all, okd.JoinWorkers)
+	matches(r, "the nodes", r.cleanReport(), `^`+threeMasters+`spare joined \[worker\]`)
+	r.doWithoutTheBox(gateway, all)
+}
+
+// threeMasters have kept the addresses of their leases.
+const threeMasters = `(control-plane-aabb0\d joined \[control-plane master worker\] \[198.18.0.1\d\d\]\n){3}`
+
+// discoverForControlPlane gives three machines that role, and no address.
+func (r *rig) discoverForControlPlane() []*okd.Machine {
+	all := []*okd.Machine{r.machine(""), r.machine(""), r.machine("")}
 	for _, m := range all {
 		m.PowerOn()
 	}
 	r.await("discovered", all...)
-	r.run(fmt.Sprint("assign ", a.MAC, " ", b.MAC, " ", c.MAC, " control-plane"))
-	r.must(r.rack.Assign(spare, "{role: bootstrap, hostname: spare, ip: 198.18.0.10, then: worker}"))
+	r.run(fmt.Sprint("assign ", all[0].MAC, " ", all[1].MAC, " ", all[2].MAC, " control-plane"))
+	return all
+}
+
+// installBareMetal kills bootd in each phase. The last machine bootstraps, and then joins with the step rejoin.
+func (r *rig) installBareMetal(all []*okd.Machine, rejoin okd.Step) {
+	bootstrap := all[len(all)-1]
+	r.rack.Hold(okd.StartAPI, okd.CompleteBootstrap, rejoin, okd.SettleOperators)
 	r.run("check")
 	r.killIn("inventory")
-
-	r.run("cluster prepare --no-images")
+	matches(r, "prepare", r.run("cluster prepare --no-images"), `(?s)198\.18\.0\.5\b.*198\.18\.0\.6\b`)
 	wait := r.wait("install-complete")
-	r.eventually("a first write", func() bool { return a.Writes()+b.Writes()+spare.Writes() > 0 })
+	r.eventually("a first write", func() bool { return bootstrap.Writes() > 0 })
 	r.killIn("bootstrap")
 	r.rack.Release(okd.StartAPI)
 	r.killIn("control-plane")
-	r.await("joined", a, b)
-	equal(r, "the holder of the API's address during bootstrap", r.holder(apiAddress, all).MAC.String(), spare.MAC.String())
+	r.await("joined", all[:len(all)-1]...)
+	equal(r, "the holder of the API's address during bootstrap", r.holder(apiAddress, all).MAC.String(), bootstrap.MAC.String())
 	r.rack.Release(okd.CompleteBootstrap)
-	r.eventually("the second write", func() bool { return spare.Writes() == 2 })
+	r.eventually("the second write", func() bool { return bootstrap.Writes() == 2 })
 	r.killIn("workers")
-	r.rack.Release(okd.JoinWorkers)
+	r.rack.Release(rejoin)
 	r.killIn("sanity")
 	r.rack.Release(okd.SettleOperators)
 	r.ends(wait)
 	r.killIn("report")
 	r.await("joined", all...)
-	matches(r, "the nodes", r.cleanReport()+"\n", `^(control-plane-aabb0[123] joined \[control-plane master worker\] \[198.18.0.1\d\d\]\n){3}spare joined \[worker\]`)
+}
+
+// doWithoutTheBox follows the report's cure, stops bootd, and resets the node that holds the API's address.
+func (r *rig) doWithoutTheBox(gateway *okd.Gateway, all []*okd.Machine) {
 	matches(r, "the report", r.run("cluster report"), `independence +warning +without this box, clients would not find the cluster by name`)
 	gateway.AddRecord("api.okd.example.com", apiAddress)
 	gateway.AddRecord("*.apps.okd.example.com", ingressAddress)
@@ -100,5 +128,4 @@ func TestBareMetalOutlivesTheBox(t *testing.T) {
 	r.eventually("the API and a route answer", visit)
 	r.eventually("the node is back, with no DHCP, DNS or time from the box", func() bool { return first.Starts() == 2 })
 	r.eventually("the API and a route answer again", visit)
-	equal(r, "the writes", fmt.Sprint(a.Writes(), b.Writes(), spare.Writes()), "1 1 2")
 }

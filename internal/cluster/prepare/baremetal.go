@@ -48,7 +48,7 @@ func platformOf(cluster *config.Cluster, hosts []*site.Profile) platform {
 		switch {
 		case p.Role == boot.RoleControlPlane || p.Lent():
 			b.Hosts = append(b.Hosts, bareMetalHost{p.Hostname, "master", p.MACs[0].String()})
-		case p.Role == boot.RoleWorker:
+		case p.Role == boot.RoleWorker || p.Then == boot.RoleWorker:
 			b.Hosts = append(b.Hosts, bareMetalHost{p.Hostname, "worker", p.MACs[0].String()})
 		}
 	}

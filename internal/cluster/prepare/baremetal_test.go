@@ -13,7 +13,7 @@ func bareMetalRig(t *testing.T) *rig {
 	r := newRig(t, strings.Replace(settings, "}", ", gateway: 198.18.0.254, dns: 198.18.0.254, ntp: 198.18.0.254}", 1)+
 		"  platform: baremetal\n  api_address: 198.18.0.5\n  ingress_address: 198.18.0.6\n")
 	r.noImages = true
-	for i, role := range []string{"bootstrap", "control-plane", "control-plane", "control-plane", "worker", "worker"} {
+	for i, role := range []string{"bootstrap, then: worker", "control-plane", "control-plane", "control-plane", "worker", "worker"} {
 		r.write(fmt.Sprintf("profiles/52-54-00-00-00-0%d.yaml", i), fmt.Sprintf("{role: %s, hostname: h%d, ip: 198.18.0.1%[2]d}", role, i))
 	}
 	return r
