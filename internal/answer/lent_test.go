@@ -20,7 +20,7 @@ func TestALentHostIsReinstalledOnceUnderItsName(t *testing.T) {
 		}
 	}
 	r.assign(0, "role: control-plane\n")
-	r.is(node(1), boot.StateHeld, "`bootd cluster prepare` lends one")
+	r.is(node(1), boot.StateHeld, "or lend one of the control plane")
 	name := r.is(node(0), boot.StateHeld, "0 hosts have the role bootstrap").Hostname
 	r.assign(0, lentProfile)
 	_, err := r.Ops.Assign(t.Context(), node(0).String(), profiles.Change{Role: boot.RoleControlPlane}, "")
@@ -79,4 +79,13 @@ func TestAMachineThatIsNoHostYetCanBeAssigned(t *testing.T) {
 	r.must(err)
 	r.crash()
 	r.is(node(3), boot.StatePending, "")
+}
+
+func TestASecondBootstrapHostIsHeldOnceTheInstallHasBegun(t *testing.T) {
+	r := newCluster(t)
+	r.assign(0, lentProfile)
+	r.install(node(0))
+	r.assign(3, "role: bootstrap\n")
+	r.is(node(3), boot.StateHeld, "2 hosts have the role bootstrap")
+	r.is(node(1), boot.StatePending, "")
 }

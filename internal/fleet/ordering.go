@@ -29,6 +29,10 @@ func (f *Fleet) waiting(in inputs, p *site.Profile) []condition.Condition {
 	case p.Role == boot.RoleWorker:
 		return []condition.Condition{condition.New(condition.WaitingForBootstrap, "workers wait until bootstrap is complete", "see "+in.site.Config.Command("status"))}
 	}
+	// A bootstrap host too many is held even once the others have begun.
+	if conflicts := roleConflicts(in); conflicts != nil && p.Role == boot.RoleBootstrap {
+		return conflicts
+	}
 	return f.waitingForPeers(in, p)
 }
 
@@ -54,10 +58,11 @@ func (f *Fleet) waitingForPeers(in inputs, self *site.Profile) (waiting []condit
 	}
 	const together = "bootstrap and the control plane start together, and "
 	waiting = roleConflicts(in)
-	if count[boot.RoleBootstrap] == 0 {
+	// Without the cluster's files the hosts are held anyway, and `cluster prepare` lends one.
+	if count[boot.RoleBootstrap] == 0 && len(in.site.Cluster.Ignition) > 0 {
 		cure := "give it to one"
 		if in.site.Config.Cluster.ControlPlanes > 1 {
-			cure = in.site.Config.Command("prepare") + " lends one of the control plane; if that has run already, put `role: bootstrap` and `then: control-plane` in one's profile"
+			cure += ", or lend one of the control plane with `role: bootstrap` and `then: control-plane` in its profile"
 		}
 		waiting = append(waiting, condition.New(condition.ClusterRoles, together+"0 hosts have the role bootstrap", cure))
 	}

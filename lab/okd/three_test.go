@@ -21,10 +21,11 @@ func TestThreeMachines(t *testing.T) {
 		m.PowerOn()
 	}
 	r.await("discovered", all...)
-	r.run(fmt.Sprint("assign ", a.MAC, " ", b.MAC, " ", lent.MAC, " control-plane"))
+	out := r.run(fmt.Sprint("assign ", a.MAC, " ", b.MAC, " ", lent.MAC, " control-plane"))
+	equal(r, "a bootstrap host is asked for in\n"+out, strings.Contains(out, "role bootstrap"), false)
 	r.killIn("inventory")
 
-	out := r.run("cluster prepare --no-images")
+	out = r.run("cluster prepare --no-images")
 	matches(r, "prepare", out, `(?s)control-plane-aabb03 +bootstrap, then control-plane.*api-int +198.18.0.1\n.*Chose control-plane-aabb03`)
 	equal(r, "a host is unseen in\n"+out, strings.Contains(out, "never been seen"), false)
 	wait := r.wait("")
@@ -61,6 +62,20 @@ func TestThreeMachines(t *testing.T) {
 	out = r.run("cluster prepare --no-images")
 	matches(r, "prepare", out, `(?s)control-plane-aabb03 +bootstrap, then control-plane.*typo \(52:54:00:aa:bb:99\) has never been seen`)
 	equal(r, "unseen hosts in\n"+out, strings.Count(out, "never been seen"), 1)
+}
+
+// TestThreeMachinesOnBareMetal wipes the host that has held the API's address.
+func TestThreeMachinesOnBareMetal(t *testing.T) {
+	r := newRig(t)
+	r.useBareMetal()
+	a, b, lent := r.machine(controlPlane(0)), r.machine(controlPlane(1)), r.machine(controlPlane(2))
+	r.run("cluster prepare --no-images")
+	for _, m := range []*okd.Machine{a, b, lent} {
+		m.PowerOn()
+	}
+	r.run("cluster wait")
+	equal(r, "the nodes", r.cleanReport(), compactNodes)
+	equal(r, "the writes", fmt.Sprint(a.Writes(), b.Writes(), lent.Writes()), "1 1 2")
 }
 
 func (r *rig) awaitStep(step, detail string) {
