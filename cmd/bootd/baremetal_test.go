@@ -14,6 +14,7 @@ func TestInitAndCheckOfPlatformBareMetal(t *testing.T) {
 	sh.fails(flags+" --ntp 127.0.0.123 --api-address 127.0.0.6", "nothing was written", "is the API's address too")
 	sh.ok(flags+" --ntp 127.0.0.123 --api-address 127.0.0.5", "api.okd.example.com = 127.0.0.5")
 	sh.ok("check", "Problems: 0")
+	sh.fails("export haproxy", "the nodes balance for themselves")
 
 	path := filepath.Join(sh.dir, "bootd.yaml")
 	text, err := os.ReadFile(path)
