@@ -77,7 +77,8 @@ func TestEveryCommandHasExamplesThatParse(t *testing.T) {
 			if err == nil {
 				err = found.ValidateArgs(found.Flags().Args())
 			}
-			if err != nil || found.HasSubCommands() {
+			// Of the commands with others under them, only this one also runs alone.
+			if err != nil || found.HasSubCommands() && found.CommandPath() != "bootd cluster wait" {
 				t.Errorf("%s: the example %q does not run: %v", cmd.CommandPath(), example[0], err)
 			}
 			shown = shown || strings.HasPrefix(found.CommandPath()+" ", cmd.CommandPath()+" ")
