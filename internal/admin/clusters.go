@@ -45,7 +45,7 @@ func (a *API) clusterReport(r *http.Request) (cluster.Report, error) {
 
 // clusterOf names the cluster that a host with a role is counted in, if the site has several.
 func clusterOf(v fleet.View) string {
-	if v.Home == nil || !v.Home.Config.Several() || !v.Role.Installs() || v.Foreign {
+	if v.Home == nil || !v.Home.Config.Several() || !v.Role.Installs() || v.Foreign && v.Profile == nil {
 		return ""
 	}
 	return v.Home.Config.ClusterName()

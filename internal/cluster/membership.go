@@ -64,5 +64,5 @@ func isReady(node *corev1.Node) bool { return kube.NodeReady(node).IsTrue() }
 
 // becomesNode is false for a bootstrap host that is not reused.
 func becomesNode(v fleet.View) bool {
-	return v.Role != boot.RoleBootstrap || v.Profile != nil && v.Profile.Then != ""
+	return v.Role != boot.RoleBootstrap || v.Profile != nil && !v.Moving() && v.Profile.Then != ""
 }

@@ -118,7 +118,7 @@ func (r *reconciler) approve(ctx context.Context, csr *kube.CSR, node string) er
 func (r *reconciler) syncLabelsAndTaints(ctx context.Context, m membership) {
 	for _, v := range m.hosts {
 		node := m.nodeOf(v)
-		if node == nil || v.Profile == nil || !v.State.Installed() || v.Role == boot.RoleBootstrap {
+		if node == nil || v.Profile == nil || v.Moving() || !v.State.Installed() || v.Role == boot.RoleBootstrap {
 			continue
 		}
 		// Taints do not wait for Ready, by when pods would have been scheduled.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net/netip"
 	"slices"
+	"strings"
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/cluster/prepare"
@@ -48,7 +49,10 @@ func Validate(dir string) Validation {
 		cfg = &config.Config{}
 	}
 	snap := site.Load(dir, cfg)
-	problems := slices.Clone(snap.Problems)
+	// Without the settings, no cluster that a profile names is known.
+	problems := slices.DeleteFunc(slices.Clone(snap.Problems), func(p site.Problem) bool {
+		return err != nil && strings.HasPrefix(p.Message, "cluster: "+config.FileName)
+	})
 	for _, view := range snap.Views() {
 		problems = append(problems, prepare.CheckInstallConfig(dir, view)...)
 	}

@@ -46,6 +46,9 @@ func (f *Fleet) isReady(in inputs, r *record, hostname string) bool {
 // In reports whether a host is counted in the cluster whose files are in dir.
 func (v View) In(dir string) bool { return v.Home != nil && v.Home.Dir() == dir }
 
+// Moving is true for a host whose profile is not for the cluster that it is counted in.
+func (v View) Moving() bool { return v.Site != v.Home }
+
 // Facts gives what is known of a view's cluster.
 func (f *Fleet) Facts(view *site.Snapshot) ClusterFacts { return f.opts.Cluster(view.Cluster) }
 

@@ -84,6 +84,7 @@ func (s *Site) Restart() {
 	s.Core, err = core.Open(core.Options{
 		Dir: s.Dir, Config: func() *config.Config { return cfg }, Backend: s.Disk, RuntimeDirs: []string{s.RuntimeDir},
 		Agent: func(boot.Arch) ([]byte, error) { return nil, nil }, Scrape: s.Scrape, Now: s.Now, Log: s.Log,
+		Neighbour: func(netip.Addr) (boot.MAC, bool, error) { return boot.MAC{}, false, nil },
 	})
 	s.Must(err)
 	s.stop = sync.OnceFunc(s.Close)

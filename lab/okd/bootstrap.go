@@ -51,6 +51,8 @@ type core struct {
 	// applied has each manifest's last text. It belongs to the operators' goroutine.
 	applied  map[string]string
 	complete atomic.Bool
+	// killed is true if the server was ended on purpose.
+	killed atomic.Bool
 
 	// delayedHA is true if bootstrap has delayedHAFile, and rendered once renderConfigs has run.
 	delayedHA bool

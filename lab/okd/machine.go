@@ -30,6 +30,8 @@ type Machine struct {
 	starts  atomic.Int32
 	keyLost atomic.Bool
 	agent   atomic.Pointer[kubelet]
+	// next is the cluster of its next install, if that is another.
+	next atomic.Pointer[Cluster]
 
 	// These are the disk, and belong to the boot that is running.
 	stamp    *inventory.Stamp
@@ -72,10 +74,13 @@ func (m *Machine) PowerOn() {
 	c := m.cluster
 	c.running.Go(func() {
 		for sleep(c.ctx, pace) {
-			b := &boot{Machine: m, id: rand.Text()}
+			b, writes := &boot{Machine: m, id: rand.Text()}, m.Writes()
 			b.ctx, b.reset = context.WithCancelCause(c.ctx)
 			b.reset(b.start())
 			b.running.Wait()
+			if m.Writes() > writes {
+				m.followDisk()
+			}
 			if err := context.Cause(b.ctx); isFault(err) {
 				c.stop(faultf("%s: %w", m.serial, err))
 			} else if c.ctx.Err() == nil {

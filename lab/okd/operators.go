@@ -49,8 +49,8 @@ func (c *Cluster) condition(kind string, holds bool, message string) string {
 // operate stands in for the signer and every operator, until the cluster is closed.
 func (c *core) operate() {
 	ctx := c.cluster.ctx
-	for sleep(ctx, pace) {
-		if err := c.server.Ended(); err != nil {
+	for sleep(ctx, pace) && !c.killed.Load() {
+		if err := c.server.Ended(); err != nil && !c.killed.Load() {
 			c.cluster.stop(fault{err})
 		}
 		if err := errors.Join(c.signApproved(ctx), c.reconcile(ctx)); err != nil && ctx.Err() == nil {

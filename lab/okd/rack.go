@@ -31,6 +31,8 @@ type Rack struct {
 	Bootd   *lab.Bootd
 
 	box *lab.Host
+	// added counts the other clusters.
+	added byte
 }
 
 // NewRack gives a site that has its boot images, and no cluster directory or
