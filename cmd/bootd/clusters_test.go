@@ -94,3 +94,24 @@ func TestATakenPortOfOneClusterStopsNoOther(t *testing.T) {
 	_, _, problems := sh.run("hosts")
 	sh.has(problems, "load balancer port 6443 of lab is in use")
 }
+
+func TestImportsAndCuresNameTheCluster(t *testing.T) {
+	sh := shell{T: t, dir: t.TempDir()}
+	sh.write("bootd.yaml", "network: {cidr: 198.18.0.0/24, gateway: 198.18.0.254}\ncluster: {name: okd, base_domain: example.com}\n"+
+		"clusters: [{name: lab, base_domain: example.com, api_address: 198.18.0.4, ingress_address: 198.18.0.4}]")
+	for i, c := range []struct{ format, text string }{
+		{"csv", "mac,role\n02:00:00:00:00:01,control-plane\n"},
+		{"agent-config", "apiVersion: v1beta1\nkind: AgentConfig\nhosts: [{role: master, interfaces: [{name: eth0, macAddress: '02:00:00:00:00:02'}]}]\n"},
+	} {
+		sh.stdin = c.text
+		if status, _, said := sh.run("import", c.format, "-", "--cluster", "lba"); status == 0 || !strings.Contains(said, `no cluster "lba"`) {
+			t.Errorf("a mistyped cluster gives %d: %s", status, said)
+		}
+		sh.ok("import "+c.format+" - --cluster lab", "New: 1.")
+		sh.ok("import "+c.format+" - --cluster lab", "The same already: 1.")
+		profile, _ := os.ReadFile(filepath.Join(sh.dir, fmt.Sprintf("profiles/02-00-00-00-00-0%d.yaml", i+1)))
+		sh.has(string(profile), "cluster: lab\n")
+	}
+	sh.fails("cluster prepare --cluster lab", "only 2 of 3", "`bootd assign HOST... control-plane --cluster lab`")
+	sh.fails("cluster prepare --cluster okd", "no host has the role control-plane")
+}

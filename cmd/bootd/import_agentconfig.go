@@ -24,9 +24,10 @@ func (a *app) importAgentConfigCommand() *cobra.Command {
 		Example: "  bootd import agent-config agent-config.yaml --dry-run\n  bootd import agent-config agent-config.yaml",
 	}
 	dryRun := cmd.Flags().Bool("dry-run", false, "say what would be written, and write nothing")
+	cluster := cmd.Flags().String("cluster", "", "the `NAME` of the cluster that the hosts are for")
 	show := report(cmd, printAgentConfigImport)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		result, err := agentconfig.Import(cmd.Context(), args[0], cmd.InOrStdin(), a.dir, *dryRun)
+		result, err := agentconfig.Import(cmd.Context(), args[0], cmd.InOrStdin(), a.dir, strings.ToLower(*cluster), *dryRun)
 		if err := show(result, err); err != nil || len(result.Problems) == 0 {
 			return err
 		}

@@ -23,12 +23,14 @@ func (a *app) importCSVCommand() *cobra.Command {
 	}
 	dryRun := cmd.Flags().Bool("dry-run", false, "say what would be written, and write nothing")
 	update := cmd.Flags().Bool("update", false, "also change profiles that differ from the sheet, keeping their comments")
+	cluster := cmd.Flags().String("cluster", "", "the `NAME` of the cluster that the hosts are for")
 	show := report(cmd, printCSVImport)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		rows, err := sheet.ReadFile(args[0], cmd.InOrStdin())
 		if err != nil {
 			return fmt.Errorf("%s: %w", args[0], err)
 		}
+		rows.Cluster = strings.ToLower(*cluster)
 		result, err := rows.Import(a.dir, *update, *dryRun)
 		if err := show(result, err); err != nil || len(result.Problems) == 0 {
 			return err

@@ -93,7 +93,7 @@ func (r *Runner) edit(name string, change profiles.Change) (edit, error) {
 	if err != nil {
 		return edit{}, err
 	}
-	if change.Role == boot.RoleControlPlane && staysLent(v) {
+	if change.Role == boot.RoleControlPlane && staysLent(v) && (change.Cluster == "" || strings.EqualFold(change.Cluster, v.Site.Config.ClusterName())) {
 		change.Role = ""
 	}
 	edited, err := profiles.Edit(existing, change)

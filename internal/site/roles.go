@@ -16,11 +16,16 @@ type Roles struct {
 	Bootstrap, ControlPlane []*Profile
 	// Wanted is the size of the control plane.
 	Wanted int
+	// assign is the command that gives hosts a place in this control plane.
+	assign string
 }
 
 // RolesOf sorts out the profiles of a cluster's hosts. One with its own script fills no role.
 func RolesOf(cluster *config.Cluster, hosts []*Profile) Roles {
-	r := Roles{Wanted: cluster.ControlPlanes}
+	r := Roles{Wanted: cluster.ControlPlanes, assign: "bootd assign HOST... control-plane"}
+	if cluster.Listed() {
+		r.assign += " --cluster " + cluster.Name
+	}
 	for _, p := range hosts {
 		if !p.InstallsSCOS() {
 			continue
@@ -54,10 +59,10 @@ func (r Roles) Missing() condition.Condition {
 	if have > 0 {
 		cause = fmt.Sprintf("only %d of %d hosts have the role control-plane (%s)", have, r.Wanted, hostnames(r.ControlPlane))
 	}
-	cure := fmt.Sprintf("give it to %d with `bootd assign HOST... control-plane`", lack)
+	cure := fmt.Sprintf("give it to %d with `%s`", lack, r.assign)
 	switch {
 	case have > 0:
-		cure = fmt.Sprintf("give it to %d more with `bootd assign HOST... control-plane`", lack)
+		cure = fmt.Sprintf("give it to %d more with `%s`", lack, r.assign)
 	case r.Wanted > 1:
 		cause += fmt.Sprintf(", and the cluster needs %d", r.Wanted)
 	}

@@ -151,15 +151,11 @@ func TestTwoClusters(t *testing.T) {
 	matches(r, "the reset", r.run("cluster reset --yes --cluster lab"), `cluster-archive/lab/.*Reinstalls ordered: 3\.`)
 	equal(r, "okd after the reset", r.healthyNodes("okd"), okdNodes)
 
-	r.step("installing lab again, with its former worker moved to okd")
+	r.step("installing lab again on three machines, with its former worker moved to okd")
 	next := r.addCluster()
 	for _, m := range second[1:] {
 		m.Reinstall(next)
 	}
-	bootstrap, err := next.Machine()
-	r.must(err)
-	r.must(r.rack.Assign(bootstrap, "{group: lab, role: bootstrap, hostname: lab-bootstrap, ip: 198.18.0.34}"))
-	bootstrap.PowerOn()
 	r.run("cluster prepare --no-images --cluster lab")
 	equal(r, "okd while lab installs", r.healthyNodes("okd"), okdNodes)
 	moving.Reinstall(r.rack.Cluster)
@@ -169,5 +165,5 @@ func TestTwoClusters(t *testing.T) {
 	r.eventually("two clean reports", func() bool {
 		return r.healthyNodes("okd") == "cp0:joined cp1:joined cp2:joined lab-spare:joined spare:joined" && r.healthyNodes("lab") == "lab0:joined lab1:joined lab2:joined"
 	})
-	equal(r, "the writes", writesTo(first)+writesTo(second), "[2 1 1 1][3 2 2 2]")
+	equal(r, "the writes", writesTo(first)+writesTo(second), "[2 1 1 1][3 2 2 3]")
 }

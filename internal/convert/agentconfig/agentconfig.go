@@ -73,8 +73,9 @@ type Problem struct {
 }
 
 // Import makes a profile in the site dir for each host of a file, or of stdin if
-// file is "-". It writes all of them or none, and replaces no file.
-func Import(ctx context.Context, file string, stdin io.Reader, dir string, dryRun bool) (Report, error) {
+// file is "-". It writes all of them or none, and replaces no file. cluster
+// names the one that they are for, or is "".
+func Import(ctx context.Context, file string, stdin io.Reader, dir, cluster string, dryRun bool) (Report, error) {
 	data, err := importing.ReadInput(file, stdin, yamlfile.MaxSize)
 	if err == nil {
 		err = yamlfile.CheckText(data)
@@ -91,7 +92,13 @@ func Import(ctx context.Context, file string, stdin io.Reader, dir string, dryRu
 		return Report{}, err
 	}
 	r := newReader(target.Config)
-	edits := r.plan(target, r.readFile(root))
+	hosts := r.readFile(root)
+	if cluster != "" {
+		for _, h := range hosts {
+			h.text, h.profile.Cluster = append(h.text, "cluster: "+yamlfile.Quote(cluster)+"\n"...), cluster
+		}
+	}
+	edits := r.plan(target, hosts)
 	report := r.finish()
 	if dryRun || len(report.Problems) > 0 {
 		return report, nil
@@ -159,6 +166,7 @@ func (r *reader) compare(h *host, old *profiles.Profile) Action {
 	}
 	p := h.profile
 	differs("role", p.Role.Installs(), p.Role, old.Role)
+	differs("cluster", p.Cluster != "", p.Cluster, old.Cluster)
 	differs("hostname", h.named, p.Hostname, old.Hostname)
 	differs("ip", p.IP.IsValid(), p.IP, old.IP)
 	differs("disk", p.Disk != profiles.Disk{}, p.Disk, old.Disk)

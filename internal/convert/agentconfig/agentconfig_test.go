@@ -41,7 +41,7 @@ func newSite(t *testing.T, files ...string) string {
 
 func run(t *testing.T, dir, text string, dryRun bool) Report {
 	t.Helper()
-	report, err := Import(t.Context(), "-", strings.NewReader(text), dir, dryRun)
+	report, err := Import(t.Context(), "-", strings.NewReader(text), dir, "", dryRun)
 	must(t, err)
 	return report
 }
@@ -301,6 +301,6 @@ func TestSizeLimits(t *testing.T) {
 	if report := run(t, newSite(t), text, true); len(report.Hosts) != 500 || len(report.Problems) > 0 {
 		t.Errorf("got %d hosts and %v", len(report.Hosts), report.Problems)
 	}
-	_, err := Import(t.Context(), "-", strings.NewReader(text+strings.Repeat("\n", 1<<20)), newSite(t), true)
+	_, err := Import(t.Context(), "-", strings.NewReader(text+strings.Repeat("\n", 1<<20)), newSite(t), "", true)
 	has(t, fmt.Sprint(err), "larger than 1 MB")
 }

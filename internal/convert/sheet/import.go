@@ -213,6 +213,9 @@ func differences(old profiles.Profile, values profiles.Change) ([]Difference, pr
 	name := differs("hostname", old.Hostname, values.Hostname)
 	ip := differs("ip", string(hasIP), string(wantedIP))
 	group := differs("group", old.Group, values.Group)
+	if !differs("cluster", old.Cluster, values.Cluster) {
+		values.Cluster = ""
+	}
 	disk := differs("disk", diskText(old.Disk), diskText(values.Disk))
 
 	// Another role or group brings other defaults, so the row's values are written out.

@@ -108,6 +108,7 @@ func (t Sheet) hosts(report *Report) (rows []row) {
 			case host.values == profiles.Change{}:
 				report.skip(r.number, "gives "+host.macs[0].String()+" no role or anything else")
 			default:
+				host.values.Cluster = t.Cluster
 				rows = append(rows, host)
 			}
 		}

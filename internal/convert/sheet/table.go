@@ -71,6 +71,9 @@ type record struct {
 
 // Sheet is a header and the rows under it.
 type Sheet struct {
+	// Cluster names the cluster that every row is for, or is "".
+	Cluster string
+
 	header  record
 	columns map[field]int
 	rows    []record
