@@ -25,6 +25,7 @@ const (
 func ShapeOf(cluster *config.Cluster, hosts []*Profile) Shape {
 	for _, p := range hosts {
 		switch {
+		case !p.InstallsSCOS(): // As in RolesOf, a host with its own script fills no role.
 		case p.Lent():
 			return LentBootstrap
 		case p.Role == boot.RoleBootstrap || p.Successor:

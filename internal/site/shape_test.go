@@ -17,6 +17,7 @@ func TestShapeOf(t *testing.T) {
 	}
 	one, three := &config.Cluster{ControlPlanes: 1}, &config.Cluster{ControlPlanes: 3}
 	cp := host(boot.RoleControlPlane, "")
+	scripted := &Profile{Profile: profiles.Profile{Role: boot.RoleBootstrap, Script: "#!ipxe"}}
 	for name, c := range map[string]struct {
 		cluster *config.Cluster
 		hosts   []*Profile
@@ -28,6 +29,7 @@ func TestShapeOf(t *testing.T) {
 		"three, none chosen":   {three, []*Profile{cp, cp, cp}, LentBootstrap},
 		"three, one lent":      {three, []*Profile{cp, cp, host(boot.RoleBootstrap, boot.RoleControlPlane)}, LentBootstrap},
 		"three, afterwards":    {three, []*Profile{cp, cp, successor(boot.RoleControlPlane)}, LentBootstrap},
+		"three and a script":   {three, []*Profile{cp, cp, cp, scripted}, LentBootstrap},
 		"four":                 {three, []*Profile{cp, cp, cp, host(boot.RoleBootstrap, "")}, SeparateBootstrap},
 		"no cluster section":   {nil, []*Profile{cp}, SeparateBootstrap},
 	} {

@@ -62,9 +62,9 @@ func (p platform) check(file string, cluster *config.Cluster) error {
 	switch {
 	case b == nil && !cluster.BareMetal:
 	case b == nil:
-		return fmt.Errorf("%s has no platform.baremetal, and cluster.platform in bootd.yaml is baremetal: make them agree", file)
+		return fmt.Errorf("%s has no platform.baremetal, and %s in bootd.yaml is baremetal: make them agree", file, cluster.Setting("platform"))
 	case !cluster.BareMetal:
-		return fmt.Errorf("%s has platform.baremetal, and cluster.platform in bootd.yaml is none: make them agree", file)
+		return fmt.Errorf("%s has platform.baremetal, and %s in bootd.yaml is none: make them agree", file, cluster.Setting("platform"))
 	case !startsWith(b.APIVIPs, cluster.APIAddress) || !startsWith(b.IngressVIPs, cluster.IngressAddress):
 		return fmt.Errorf("%s has other addresses than bootd.yaml: write apiVIPs: [%s] and ingressVIPs: [%s] in it", file, cluster.APIAddress, cluster.IngressAddress)
 	case b.ProvisioningNetwork != noProvisioning:

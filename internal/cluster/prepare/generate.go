@@ -40,7 +40,7 @@ func (j Job) generate(sshKey string) (c installConfig, err error) {
 	c.ControlPlane = pool{Name: "master", Replicas: &cluster.ControlPlanes}
 	// From the count the installer decides whether the control plane runs workloads, and how many routers run.
 	c.Compute = []pool{{Name: "worker", Replicas: &workers}}
-	if j.singleNode() {
+	if j.singleNode {
 		c.makeSingleNode()
 	}
 	c.Platform = platformOf(cluster, snap.Profiles)

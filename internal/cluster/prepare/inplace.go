@@ -11,10 +11,6 @@ type bootstrapInPlace struct {
 	InstallationDisk string `yaml:"installationDisk"`
 }
 
-func (j Job) singleNode() bool {
-	return site.ShapeOf(j.Config.Cluster, site.Load(j.Dir, j.Config).Profiles) == site.SingleNode
-}
-
 // makeSingleNode gives the settings that bootstrap in place needs. Workers do not
 // count, as the node must run the routers until they have joined. The installer
 // wants a disk for its own write, which bootd never starts; the guard's link would
@@ -35,7 +31,7 @@ func (c installConfig) checkSingleNode(name string) error {
 
 // ignitionTarget gives what the installer is told to create, and the files that it then writes.
 func (j Job) ignitionTarget() (target string, files []string) {
-	if j.singleNode() {
+	if j.singleNode {
 		return "single-node-ignition-config", []string{site.InPlaceName, "worker.ign", "auth/kubeconfig"}
 	}
 	return "ignition-configs", []string{"bootstrap.ign", "master.ign", "worker.ign", "auth/kubeconfig"}

@@ -101,12 +101,12 @@ func (j Job) installConfig(sshKey string) (installConfig, error) {
 		return c, fmt.Errorf("%s is for %s, and bootd.yaml for %s: give both the same name and base domain", name, yamlfile.Show(domain), want.Domain())
 	}
 	if n := c.ControlPlane.count(); n != want.ControlPlanes {
-		return c, fmt.Errorf("%s has %d control-plane replicas, and cluster.control_planes in bootd.yaml is %d: make them agree", name, n, want.ControlPlanes)
+		return c, fmt.Errorf("%s has %d control-plane replicas, and %s in bootd.yaml is %d: make them agree", name, n, want.Setting("control_planes"), want.ControlPlanes)
 	}
 	if err := c.Platform.check(name, want); err != nil {
 		return c, err
 	}
-	if j.singleNode() {
+	if j.singleNode {
 		if err := c.checkSingleNode(name); err != nil {
 			return c, err
 		}

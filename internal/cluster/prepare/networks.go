@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/site"
 	"github.com/bootd/bootd/internal/site/config"
 	"github.com/bootd/bootd/internal/site/yamlfile"
@@ -16,15 +15,18 @@ import (
 // installersNetwork is the machine network of an install-config.yaml that names none.
 var installersNetwork = netip.MustParsePrefix("10.0.0.0/16")
 
-// bootstrapAddress gives the ip of the host that bootstraps, which without a
-// bootstrap host is one of the control plane. It is zero if that has none.
-func bootstrapAddress(hosts []*site.Profile) netip.Addr {
-	for _, role := range []boot.Role{boot.RoleBootstrap, boot.RoleControlPlane} {
-		for _, p := range hosts {
-			if p.Role == role {
-				return p.IP
-			}
-		}
+// bootstrapAddress gives the ip of the host that bootstraps, or zero if it has none.
+// Until prepare has lent one, that is the host which it is going to lend.
+func bootstrapAddress(snap *site.Snapshot) netip.Addr {
+	if snap.Config.Cluster == nil {
+		return netip.Addr{}
+	}
+	roles := site.RolesOf(snap.Config.Cluster, snap.Profiles)
+	if lent := roles.ToLend(); lent != nil {
+		return lent.IP
+	}
+	if hosts := slices.Concat(roles.Bootstrap, roles.ControlPlane); len(hosts) > 0 {
+		return hosts[0].IP
 	}
 	return netip.Addr{}
 }
@@ -33,7 +35,7 @@ func bootstrapAddress(hosts []*site.Profile) netip.Addr {
 // etcd looks for an address in no other (pkg/cmd/render/render.go and
 // bootstrap_ip.go of openshift/cluster-etcd-operator).
 func machineNetworks(snap *site.Snapshot) (networks []network) {
-	address := bootstrapAddress(snap.Profiles)
+	address := bootstrapAddress(snap)
 	for _, cidr := range snap.Config.Networks() {
 		at := len(networks)
 		if cidr.Contains(address) {
@@ -106,7 +108,7 @@ func (c installConfig) networkProblems(file string, snap *site.Snapshot) []site.
 			outside = append(outside, p)
 		}
 	}
-	address := bootstrapAddress(snap.Profiles)
+	address := bootstrapAddress(snap)
 	bootstraps := slices.IndexFunc(networks, func(n netip.Prefix) bool { return n.Contains(address) })
 	switch {
 	case len(networks) > 0 && config.Reserved.Contains(networks[0].Addr()):

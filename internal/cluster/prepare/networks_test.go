@@ -23,6 +23,14 @@ func TestBootstrapsSubnetIsTheFirstMachineNetwork(t *testing.T) {
 	r.has(strings.Join(strings.Fields(r.read("cluster/"+copyName)), " "), "machineNetwork: - cidr: 198.51.100.0/24 - cidr: 192.0.2.0/24 ")
 }
 
+func TestALentHostsSubnetIsTheFirstMachineNetwork(t *testing.T) {
+	r := newRig(t, settings+relayed)
+	r.noImages = true
+	r.hosts(cp+"\nip: 198.18.0.11", cp+"\nip: 198.18.0.12", cp+"\nip: 198.51.100.13")
+	r.ok()
+	r.has(strings.Join(strings.Fields(r.read("cluster/"+copyName)), " "), "machineNetwork: - cidr: 198.51.100.0/24 ")
+}
+
 func TestThenWorkerCountsOnlyBesideAnotherWorker(t *testing.T) {
 	r := newRig(t, settings)
 	r.assignFour("198.18.0", "then: worker")

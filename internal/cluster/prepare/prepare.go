@@ -11,6 +11,7 @@ import (
 	"regexp"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/site"
 	"github.com/bootd/bootd/internal/site/assets"
 	"github.com/bootd/bootd/internal/site/config"
 )
@@ -31,6 +32,9 @@ type Job struct {
 	Announce func(domain string, plan Plan)
 	// Say takes each step and each warning, as one line.
 	Say func(format string, args ...any)
+
+	// singleNode is set from the plan, so that the files are of the shape that was announced.
+	singleNode bool
 }
 
 // Result is the cluster that was prepared.
@@ -62,6 +66,10 @@ func (j Job) Run(ctx context.Context) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
+	if err := j.checkNetworks(); err != nil {
+		return Result{}, err
+	}
+	j.singleNode = plan.Shape == site.SingleNode
 	j.Announce(j.Config.Cluster.Domain(), plan)
 	keys, err := j.sshKeys()
 	if err != nil {
@@ -78,9 +86,6 @@ func (j Job) Run(ctx context.Context) (Result, error) {
 	j.Say("Using %s, of release %s.", tool.path, tool.release)
 	settings, err := j.installConfig(sshKeyField(keys, tool.release))
 	if err != nil {
-		return Result{}, err
-	}
-	if err := j.checkNetworks(); err != nil {
 		return Result{}, err
 	}
 	tool.secrets = settings.secrets()
