@@ -31,3 +31,10 @@ func TestInitAndCheckOfPlatformBareMetal(t *testing.T) {
 		}
 	}
 }
+
+func TestTheBalancersExportNamesTheClusterThatItLeavesOut(t *testing.T) {
+	sh := shell{T: t, dir: t.TempDir()}
+	sh.write("bootd.yaml", "interface: lo\nnetwork: {dns: 127.0.0.53, ntp: 127.0.0.123}\ncluster: {name: okd, base_domain: example.com}\n"+
+		"clusters: [{name: lab, base_domain: example.com, platform: baremetal, api_address: 127.0.0.5, ingress_address: 127.0.0.6}]")
+	sh.hasNot(sh.ok("export haproxy --json", "listen okd-api", "lab is left out"), "listen lab")
+}

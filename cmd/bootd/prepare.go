@@ -55,9 +55,8 @@ func (a *app) prepareCommand() *cobra.Command {
 
 func printPrepared(w io.Writer, r prepare.Result) {
 	say(w, "Prepared %s in %s/: release %s, SCOS build %s.", r.Domain, r.Dir, r.Release, r.Build)
-	say(w, "Control-plane hosts: %d. Workers: %d.", r.ControlPlanes, r.Workers)
 	if r.Workers == 0 {
-		say(w, "With no workers, the control plane runs workloads.")
+		say(w, "The cluster starts with no workers, so the control plane runs workloads.")
 	}
 	printChoice(w, r.Plan)
 	say(w, "Start the hosts within 12 hours: bootstrap's certificates last 24.")

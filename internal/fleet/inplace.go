@@ -19,7 +19,7 @@ func waitingInPlace(in inputs, p *site.Profile) []condition.Condition {
 	case len(hosts) > 1:
 		return []condition.Condition{condition.New(condition.ClusterRoles,
 			fmt.Sprintf("the cluster has a single node, and %d hosts have the role control-plane or bootstrap", len(hosts)),
-			"give the others the role worker; for a larger control plane, set `cluster.control_planes` and prepare the cluster again")}
+			"give the others the role worker; for a larger control plane, set `"+in.site.Config.Cluster.Setting("control_planes")+"` and prepare the cluster again")}
 	case in.cluster.Bootstrapped:
 		return []condition.Condition{condition.New(condition.BootstrapComplete, "the cluster has bootstrapped, and installing its single node again would lose it", reset)}
 	}

@@ -68,7 +68,7 @@ func (f *Fleet) waitingForPeers(in inputs, self *site.Profile) (waiting []condit
 	}
 	if n, want := count[boot.RoleControlPlane], in.site.Config.Cluster.ControlPlanes; n < want {
 		waiting = append(waiting, condition.New(condition.ClusterRoles, together+fmt.Sprintf("%d of %d hosts have the role control-plane", n, want),
-			"assign the rest, or set `cluster.control_planes`"))
+			"assign the rest, or set `"+in.site.Config.Cluster.Setting("control_planes")+"`"))
 	}
 	if len(held) > 0 {
 		waiting = append(waiting, condition.New(condition.WaitingForPeers, together+strings.Join(held, ", "), "see its reason"))

@@ -38,6 +38,11 @@ func (e *exporter) haproxy() error {
 	if !slices.ContainsFunc(e.Config.Clusters(), func(k *config.Cluster) bool { return !k.BareMetal }) {
 		return errors.New("on platform baremetal the nodes balance for themselves, so there is nothing to export: use `cluster.platform: none` with a balancer of your own")
 	}
+	for _, k := range e.Config.Clusters() {
+		if k.BareMetal {
+			e.note("%s is left out, as its nodes balance for themselves", k.Name)
+		}
+	}
 	hosts := map[netip.Addr]Host{}
 	for _, h := range e.Hosts {
 		hosts[h.IP] = h
@@ -45,10 +50,6 @@ func (e *exporter) haproxy() error {
 	t := newText("#", "haproxy")
 	t.line(haproxyDefaults)
 	for _, p := range e.Ports {
-		if e.Config.ClusterAt(p.Address.Addr()).IsBareMetal() {
-			e.note("%s is left out, as its nodes balance for themselves", p.Cluster)
-			continue
-		}
 		e.haproxyPort(t, p, hosts)
 	}
 	e.file("haproxy.cfg", t)
