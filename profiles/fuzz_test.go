@@ -13,7 +13,7 @@ import (
 
 func addExamples(f *testing.F, patterns ...string) {
 	for _, pattern := range patterns {
-		files, _ := filepath.Glob("../examples/*/profiles/" + pattern)
+		files, _ := filepath.Glob("../internal/site/testdata/layers/profiles/" + pattern)
 		if len(files) == 0 {
 			f.Fatalf("no example is named %s", pattern)
 		}

@@ -6,8 +6,11 @@ import (
 	"github.com/bootd/bootd/internal/doctor"
 )
 
-func TestTheExampleSiteIsValid(t *testing.T) {
-	if v := doctor.Validate("../../examples/home-lab"); len(v.Problems) > 0 || len(v.Profiles) == 0 {
-		t.Errorf("got %+v", v)
+func TestTheExampleSitesAreValid(t *testing.T) {
+	for _, name := range []string{"one-pc", "three-pcs", "rack"} {
+		v := doctor.Validate("../../examples/" + name)
+		if len(v.Problems)+len(v.Warnings) > 0 || len(v.Profiles) == 0 {
+			t.Errorf("%s: got %+v", name, v)
+		}
 	}
 }

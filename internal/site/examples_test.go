@@ -12,9 +12,10 @@ import (
 	"github.com/bootd/bootd/profiles"
 )
 
-func example(t *testing.T, name string, mode config.Mode, want ...string) []*Profile {
+const examples = "../../examples/"
+
+func example(t *testing.T, dir string, want ...string) []*Profile {
 	t.Helper()
-	dir := "../../examples/" + name
 	cfg, err := config.Load(dir)
 	if err != nil {
 		t.Fatal(err)
@@ -24,31 +25,31 @@ func example(t *testing.T, name string, mode config.Mode, want ...string) []*Pro
 	for _, p := range snap.Profiles {
 		got = append(got, fmt.Sprint(p.Role, " ", p.Hostname, " ", p.IP, holds(p)))
 	}
-	if len(snap.Problems) > 0 || !slices.Equal(got, want) || cfg.DHCP.Mode != mode {
-		t.Fatalf("got %q in mode %s, with problems %v", got, cfg.DHCP.Mode, snap.Problems)
+	if len(snap.Problems) > 0 || !slices.Equal(got, want) {
+		t.Fatalf("got %q, with problems %v", got, snap.Problems)
 	}
 	return snap.Profiles
 }
 
-func TestHomeLab(t *testing.T) {
-	hosts := example(t, "home-lab", config.ModeProxy,
-		"bootstrap bootstrap 198.18.0.10", "control-plane cp0 198.18.0.11", "control-plane cp1 198.18.0.12", "control-plane cp2 198.18.0.13")
-	if !hosts[1].Disk.Auto || hosts[3].Disk != (profiles.Disk{Serial: "S4EVNF0M002"}) || !slices.Equal(hosts[3].Waived, []profiles.Check{profiles.CheckCPU}) {
-		t.Errorf("got %+v and %+v", hosts[1], hosts[3])
+func TestOnePC(t *testing.T) {
+	hosts := example(t, examples+"one-pc", "control-plane solo 198.18.0.11")
+	cfg, err := config.Load(examples + "one-pc")
+	if err != nil || ShapeOf(cfg.Cluster, hosts) != SingleNode {
+		t.Errorf("it is no single node: %v", err)
 	}
 }
 
 func TestThreePCs(t *testing.T) {
-	example(t, "three-pcs", config.ModeServer, "control-plane cp-1 198.18.0.11", "control-plane cp-2 198.18.0.12", "control-plane cp-3 198.18.0.13")
+	example(t, examples+"three-pcs", "control-plane cp-1 198.18.0.11", "control-plane cp-2 198.18.0.12", "control-plane cp-3 198.18.0.13")
 }
 
 func TestRack(t *testing.T) {
-	example(t, "rack", config.ModeServer, "control-plane cp-1 198.18.0.11", "control-plane cp-2 198.18.0.12", "control-plane cp-3 198.18.0.13",
+	example(t, examples+"rack", "control-plane cp-1 198.18.0.11", "control-plane cp-2 198.18.0.12", "control-plane cp-3 198.18.0.13",
 		"bootstrap worker-00 198.18.0.20", "worker worker-01 198.18.0.21", "worker worker-02 198.18.0.22")
 }
 
-func TestBondedRack(t *testing.T) {
-	hosts := example(t, "bonded-rack", config.ModeServer, "bootstrap bootstrap 198.51.100.10",
+func TestASiteWithEveryKindOfLayer(t *testing.T) {
+	hosts := example(t, "testdata/layers", "bootstrap bootstrap 198.51.100.10",
 		"control-plane cp-1 198.51.100.11", "control-plane cp-2 198.51.100.12", "control-plane cp-3 198.51.100.13",
 		"worker worker-01 198.51.100.21", "worker worker-02 198.51.100.22", "worker worker-03 198.51.100.23")
 	got := hosts[6].Profile
@@ -83,12 +84,4 @@ func configs(p *Profile) (text string) {
 		text += plain
 	}
 	return text
-}
-
-func TestOnePC(t *testing.T) {
-	hosts := example(t, "one-pc", config.ModeServer, "control-plane solo 198.18.0.11")
-	cfg, err := config.Load("../../examples/one-pc")
-	if err != nil || ShapeOf(cfg.Cluster, hosts) != SingleNode {
-		t.Errorf("it is no single node: %v", err)
-	}
 }

@@ -11,8 +11,8 @@ import (
 )
 
 func FuzzLoad(f *testing.F) {
-	for _, site := range []string{"home-lab", "bonded-rack"} {
-		data, err := os.ReadFile(filepath.Join("../../../examples", site, FileName))
+	for _, site := range []string{"../../../examples/one-pc", "../testdata/layers"} {
+		data, err := os.ReadFile(filepath.Join(site, FileName))
 		if err != nil {
 			f.Fatal(err)
 		}
@@ -21,6 +21,7 @@ func FuzzLoad(f *testing.F) {
 	f.Add([]byte("dhcp: {mode: server, range: 198.18.0.9-198.18.0.20, lease_time: 7d, subnets: [{cidr: 198.51.100.0/31, range: 198.51.100.0 198.51.100.1}]}"))
 	f.Add([]byte("admin: {listen: ':0', names: [A.example], tls: {self_signed: on}}\nloader: a.efi\ntftp: {max_block_size: 512}"))
 	f.Add([]byte("cluster: {name: a, base_domain: b, proxy: {http: 'http://u:p@h:1', no_proxy: '.a,*'}, mirrors: [{source: a/b, mirrors: c:1/d}]}"))
+	f.Add([]byte("cluster: {name: a, base_domain: b}\nclusters: [{name: c, base_domain: b, platform: baremetal, api_address: 198.18.0.5, ingress_address: 198.18.0.6}]"))
 	dir := f.TempDir()
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if err := os.WriteFile(filepath.Join(dir, FileName), data, 0o600); err != nil {
