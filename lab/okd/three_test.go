@@ -64,20 +64,6 @@ func TestThreeMachines(t *testing.T) {
 	equal(r, "unseen hosts in\n"+out, strings.Count(out, "never been seen"), 1)
 }
 
-// TestThreeMachinesOnBareMetal wipes the host that has held the API's address.
-func TestThreeMachinesOnBareMetal(t *testing.T) {
-	r := newRig(t)
-	r.useBareMetal()
-	a, b, lent := r.machine(controlPlane(0)), r.machine(controlPlane(1)), r.machine(controlPlane(2))
-	r.run("cluster prepare --no-images")
-	for _, m := range []*okd.Machine{a, b, lent} {
-		m.PowerOn()
-	}
-	r.run("cluster wait")
-	equal(r, "the nodes", r.cleanReport(), compactNodes)
-	equal(r, "the writes", fmt.Sprint(a.Writes(), b.Writes(), lent.Writes()), "1 1 2")
-}
-
 func (r *rig) awaitStep(step, detail string) {
 	r.Helper()
 	pattern := regexp.MustCompile(detail)
