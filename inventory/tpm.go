@@ -9,7 +9,8 @@ const (
 	// ProofHeader shows that a guard's request or a result comes from the machine
 	// whose TPM has read a [Challenge].
 	ProofHeader = "Bootd-Proof"
-	// UnsealAddress is where the agent gives coreos-installer a sealed config, opened.
+	// UnsealAddress is where the agent gives coreos-installer a sealed config, opened,
+	// or the merged config of a single node.
 	UnsealAddress = "127.0.0.1:8079"
 )
 

@@ -91,7 +91,7 @@ func (f assignFlags) read(args []string) (names []string, change admin.Assignmen
 	change = admin.Assignment{Group: f.group, Cluster: f.cluster, Hostname: f.hostname}
 	switch {
 	case f.role+f.group+f.cluster == "":
-		return nil, change, errors.New("give a role or a group")
+		return nil, change, errors.New("give a role, a group or a cluster")
 	case len(names) > 1 && f.hostname+f.ip != "":
 		return nil, change, errors.New("--hostname and --ip are for one host; a group can number several")
 	case f.role != "":

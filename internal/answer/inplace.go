@@ -1,16 +1,12 @@
 package answer
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"net/netip"
 
 	"github.com/bootd/bootd/http"
 	"github.com/bootd/bootd/internal/fleet"
-	"github.com/bootd/bootd/internal/ipam"
-	"github.com/bootd/bootd/internal/site"
-	"github.com/bootd/bootd/internal/site/config"
 	"github.com/bootd/bootd/internal/timeline"
 	"github.com/bootd/bootd/inventory"
 )
@@ -57,10 +53,4 @@ func (h HTTP) Progress(secret string, client netip.Addr, progress inventory.Prog
 	}
 	h.Fleet.Note(c.MAC, timeline.KindBootstrap, text)
 	return nil
-}
-
-// orSingleNode gives the address of a node that bootstraps in place, if the cluster
-// has one, in place of a balancer's.
-func orSingleNode(snap *site.Snapshot, directory *ipam.Directory, c *config.Cluster, balancer netip.Addr) netip.Addr {
-	return cmp.Or(snap.InDir(c.Dir()).SingleNodeAddress(directory), balancer)
 }

@@ -1,6 +1,7 @@
 package answer
 
 import (
+	"cmp"
 	"net/netip"
 	"strings"
 
@@ -91,4 +92,10 @@ func ClusterOf(snap *site.Snapshot, directory *ipam.Directory, hostname string) 
 		return home.Config.Cluster
 	}
 	return nil
+}
+
+// orSingleNode gives the address of a node that bootstraps in place, if the cluster
+// has one, in place of a balancer's.
+func orSingleNode(snap *site.Snapshot, directory *ipam.Directory, c *config.Cluster, balancer netip.Addr) netip.Addr {
+	return cmp.Or(snap.InDir(c.Dir()).SingleNodeAddress(directory), balancer)
 }

@@ -37,8 +37,8 @@ func (s *server) machineServices(now state) (all []service) {
 	return all
 }
 
-// onPort names a service for its port, and for the cluster that it may be named for
-// already. It adds the cure to a failure to open the port.
+// onPort names a service for its port. If svc has a name, that is its cluster's, and is
+// added. It also adds the cure to a failure to open the port.
 //
 // A spare port that is taken is no problem and is not tried again, or bootd would
 // take it while the site's own server restarts.

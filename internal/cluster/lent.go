@@ -97,7 +97,7 @@ func machineConfigProblem(ctx context.Context, client *kube.Client, nodes []*cor
 func (c *controller) probeLentHost() (waiting progress, done bool) {
 	var absent []string
 	for _, v := range members(c.Fleet.HostsWithRoles()) {
-		// The second case is that of a lent host whose profile has since been edited.
+		// A lent host's profile may since have been edited to say only control-plane.
 		stillBootstrap := v.Role == boot.RoleBootstrap && v.Profile != nil && (isLent(v) || v.Profile.Role == boot.RoleControlPlane)
 		switch {
 		case stillBootstrap:

@@ -102,7 +102,7 @@ func hostMilestones(hosts []fleet.View, bootstrapped bool) []Milestone {
 	for _, v := range hosts {
 		present[v.Role] = true
 		if v.Profile != nil && v.Site.BootstrapsInPlace(v.Profile) {
-			present[boot.RoleBootstrap] = true // It is its own.
+			present[boot.RoleBootstrap] = true // A single node is its own bootstrap host.
 		}
 		if v.State == boot.StateHeld {
 			held[v.Role] = true

@@ -8,9 +8,9 @@ import (
 	"github.com/bootd/bootd/internal/site/config"
 )
 
-// toward narrows the inputs to the cluster that a host's next install is for: its
+// narrow gives the inputs of the cluster that a host's next install is for: its
 // profile's, or without one its own.
-func (f *Fleet) toward(in inputs, r *record) inputs {
+func (f *Fleet) narrow(in inputs, r *record) inputs {
 	if !in.site.Config.Several() {
 		return in
 	}

@@ -118,7 +118,7 @@ func New(opts Options) *Fleet {
 }
 
 // inputs are the published values that one request is answered from. Among several
-// clusters, they have the facts of one only once they are narrowed to it.
+// clusters, cluster is zero until [Fleet.narrow] has chosen one.
 type inputs struct {
 	site    *site.Snapshot
 	cluster ClusterFacts

@@ -67,7 +67,7 @@ func (v View) MAC() boot.MAC {
 
 // view needs f.mu.
 func (f *Fleet) view(in inputs, r *record) View {
-	in = f.toward(in, r)
+	in = f.narrow(in, r)
 	w, cfg := f.world(in, r), in.site.Config
 	v := View{
 		Host: r.host, Status: host.Describe(r.host, w), MACs: f.macsOf(in, r), Timeline: f.opts.Timelines.Of(r.id()),

@@ -15,7 +15,7 @@ import (
 
 // world gathers what a host's lifecycle depends on. It needs f.mu.
 func (f *Fleet) world(in inputs, r *record) host.World {
-	in = f.toward(in, r)
+	in = f.narrow(in, r)
 	w := f.ownWorld(in, r)
 	if p := in.profileOf(r); p != nil && p.Role.Installs() && mayInstall(r.host) {
 		w.Waiting = f.waiting(in, p)
@@ -27,7 +27,7 @@ func mayInstall(h host.Host) bool { return h.Installed == nil || h.Ordered() }
 
 // ownWorld leaves out the host's turn in the cluster.
 func (f *Fleet) ownWorld(in inputs, r *record) host.World {
-	in = f.toward(in, r)
+	in = f.narrow(in, r)
 	w := host.World{Now: f.opts.Now(), ClusterID: in.site.Cluster.ID, WarnOnly: in.site.Config.Install.WarnOnly, Booted: cmp.Or(r.booted, r.id())}
 	w.Clusters = in.site.ClusterNames()
 	p := in.profileOf(r)
@@ -53,7 +53,7 @@ func (f *Fleet) ownWorld(in inputs, r *record) host.World {
 
 // addInstall adds what only the host checks and the plan need.
 func (f *Fleet) addInstall(w *host.World, in inputs, r *record, p *site.Profile) {
-	in = f.toward(in, r)
+	in = f.narrow(in, r)
 	cfg, arch := in.site.Config, in.archOf(r)
 	set, missing := in.site.Image(arch)
 	if missing != nil {

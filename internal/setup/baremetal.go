@@ -77,7 +77,7 @@ func (s *Setup) askBareMetal(ctx context.Context, all bool) (err error) {
 func (s *Setup) takeAnswers() error {
 	for _, q := range s.Answers.questions() {
 		if *q.answer == "" {
-			return fmt.Errorf("platform baremetal needs %s: give it", q.flag)
+			return fmt.Errorf("platform baremetal needs %s: add that flag, or answer its question on a terminal", q.flag)
 		}
 	}
 	name, base, dotted := strings.Cut(s.Answers.Domain, ".")

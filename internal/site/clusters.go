@@ -28,6 +28,18 @@ func asSection(file string) string {
 	return file
 }
 
+// dirOf gives the directory of the cluster that a file or a manifest is of, or "".
+func dirOf(file string) string {
+	parts := strings.Split(file, "/")
+	switch {
+	case len(parts) > 1 && parts[0] == config.ListDir, len(parts) > 2 && parts[0] == manifestsDir:
+		return config.ListDir + "/" + parts[1]
+	case parts[0] == config.SectionDir, parts[0] == manifestsDir:
+		return config.SectionDir
+	}
+	return ""
+}
+
 // clustersOf gives the clusters whose files are read. A site that names none has nil, in cluster/.
 func clustersOf(cfg *config.Config) []*config.Cluster {
 	if cfg.Cluster == nil {

@@ -82,7 +82,7 @@ func (s *Snapshot) PrepareCure() string {
 // RoleFile gives the path of a role's Ignition config in cluster/, from the site directory.
 func RoleFile(role boot.Role) string { return roleFiles[role] }
 
-// RoleFile is the function of that name for a view's cluster.
+// RoleFile gives the path of a role's Ignition config in the directory of a view's cluster.
 func (s *Snapshot) RoleFile(role boot.Role) string { return fileOf(s.Config.Cluster, roleFiles[role]) }
 
 // Network gives how a profile's machine is connected once it is installed. inv

@@ -24,10 +24,10 @@ func (h *candidate) markIfLent() {
 	}
 }
 
-// defers reports whether a config is kept for a lent host's second install, as it
+// isDeferred reports whether a config is kept for a lent host's second install, as it
 // sets up storage. What bootstrap left on a data disk would either reach the
 // node, such as in /var/lib/etcd, or need a consent that bootd's own order lacks.
-func (h *candidate) defers(s *source, v *version) bool {
+func (h *candidate) isDeferred(s *source, v *version) bool {
 	if h.Then != boot.RoleControlPlane || s.file == fileOf(h.cluster, roleFiles[h.Role]) {
 		return false
 	}

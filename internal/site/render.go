@@ -164,7 +164,7 @@ func (b *builder) assemble(h *candidate) {
 				b.note(h, w, true)
 			}
 		}
-		if h.defers(s, v) {
+		if h.isDeferred(s, v) {
 			continue
 		}
 		h.digests = append(h.digests, v.digest)

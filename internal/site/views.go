@@ -3,11 +3,9 @@ package site
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/bootd/bootd/boot"
-	"github.com/bootd/bootd/internal/site/config"
 )
 
 // A site with several clusters has a view for each: a snapshot whose Config,
@@ -130,12 +128,12 @@ func (s *Snapshot) makeViews() {
 		}
 	}
 	for _, view := range s.views {
-		view.Problems = slices.DeleteFunc(slices.Clone(s.Problems), view.isAnothers)
+		view.Problems = slices.DeleteFunc(slices.Clone(s.Problems), view.isOfOtherClusters)
 	}
 }
 
-// isAnothers reports whether a problem is known to hurt only other clusters.
-func (s *Snapshot) isAnothers(problem Problem) bool {
+// isOfOtherClusters reports whether a problem is known to hurt only other clusters.
+func (s *Snapshot) isOfOtherClusters(problem Problem) bool {
 	if dir := dirOf(problem.File); dir != "" {
 		return dir != s.Dir()
 	}
@@ -145,18 +143,8 @@ func (s *Snapshot) isAnothers(problem Problem) bool {
 	})
 }
 
-// dirOf gives the directory of the cluster that a file or a manifest is of, or "".
-func dirOf(file string) string {
-	parts := strings.Split(file, "/")
-	switch {
-	case len(parts) > 1 && parts[0] == config.ListDir, len(parts) > 2 && parts[0] == manifestsDir:
-		return config.ListDir + "/" + parts[1]
-	case parts[0] == config.SectionDir, parts[0] == manifestsDir:
-		return config.SectionDir
-	}
-	return ""
-}
-
+// withSuccessors gives a copy of the whole snapshot, in which the bootstrap hosts of
+// this view have the profiles that `then` gives them.
 func (s *Snapshot) withSuccessors() *Snapshot {
 	after := *s.Whole()
 	after.Profiles = slices.Clone(after.Profiles)

@@ -22,11 +22,13 @@ func bootstrapAddress(snap *site.Snapshot) netip.Addr {
 		return netip.Addr{}
 	}
 	roles := site.RolesOf(snap.Config.Cluster, snap.Profiles)
-	if lent := roles.ToLend(); lent != nil {
-		return lent.IP
-	}
-	if hosts := slices.Concat(roles.Bootstrap, roles.ControlPlane); len(hosts) > 0 {
-		return hosts[0].IP
+	switch {
+	case len(roles.Bootstrap) > 0:
+		return roles.Bootstrap[0].IP
+	case roles.ToLend() != nil:
+		return roles.ToLend().IP
+	case len(roles.ControlPlane) > 0:
+		return roles.ControlPlane[0].IP
 	}
 	return netip.Addr{}
 }

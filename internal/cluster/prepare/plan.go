@@ -61,7 +61,8 @@ func (j Job) plan() (Plan, error) {
 	if conflicts := roles.Conflicts(); len(conflicts) > 0 {
 		return Plan{}, errors.New(conflicts[0].String())
 	}
-	if missing := roles.Missing(); missing.Code != "" {
+	missing := roles.Missing()
+	if missing.Code != "" {
 		return Plan{}, errors.New(missing.String())
 	}
 
@@ -109,7 +110,8 @@ func (j Job) lend(plan Plan) error {
 		return nil
 	}
 	// The downloads took a while, so the profiles are read again.
-	if now := site.RolesOf(j.Config.Cluster, site.Load(j.Dir, j.Config).Profiles).ToLend(); now == nil || now.File != plan.Hosts[i].File {
+	now := site.RolesOf(j.Config.Cluster, site.Load(j.Dir, j.Config).Profiles).ToLend()
+	if now == nil || now.File != plan.Hosts[i].File {
 		return errors.New("the hosts' roles have changed meanwhile: run this again")
 	}
 	path := filepath.Join(j.Dir, plan.Hosts[i].File)
