@@ -74,8 +74,11 @@ func TestASecondClusterIsAddedWhileBootdRuns(t *testing.T) {
 func TestCheckRefusesAnAddressThatTwoClustersShare(t *testing.T) {
 	sh := shell{T: t, dir: t.TempDir()}
 	sh.write("bootd.yaml", "cluster: {name: okd, base_domain: example.com}\nclusters: [{name: lab, base_domain: example.com}]")
-	sh.write("profiles/02-00-00-00-00-01.yaml", "{role: worker, cluster: lab}")
-	status, out, _ := sh.run("check")
+	sh.write("profiles/02-00-00-00-00-01.yaml", "{role: worker, cluster: lab, ip: 198.18.0.21}")
+	status, out, warnings := sh.run("check")
+	if strings.Contains(out+warnings, "gateway") {
+		t.Errorf("settings that were not read are judged:\n%s%s", out, warnings)
+	}
 	sh.has(fmt.Sprint(status, " ", out), "1 bootd.yaml:2: clusters[0].api_address", "ip address add", "Problems: 1.")
 }
 
@@ -112,6 +115,7 @@ func TestImportsAndCuresNameTheCluster(t *testing.T) {
 		profile, _ := os.ReadFile(filepath.Join(sh.dir, fmt.Sprintf("profiles/02-00-00-00-00-0%d.yaml", i+1)))
 		sh.has(string(profile), "cluster: lab\n")
 	}
+	sh.fails("import agent-config -", "several clusters (okd, lab)")
 	sh.fails("cluster prepare --cluster lab", "only 2 of 3", "`bootd assign HOST... control-plane --cluster lab`")
 	sh.fails("cluster prepare --cluster okd", "no host has the role control-plane")
 }

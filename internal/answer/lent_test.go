@@ -89,3 +89,11 @@ func TestASecondBootstrapHostIsHeldOnceTheInstallHasBegun(t *testing.T) {
 	r.is(node(3), boot.StateHeld, "2 hosts have the role bootstrap")
 	r.is(node(1), boot.StatePending, "")
 }
+
+func TestAControlPlaneHostTooManyIsHeldOnceTheInstallHasBegun(t *testing.T) {
+	r := newCluster(t)
+	r.assign(0, lentProfile)
+	r.install(node(0))
+	r.assign(3, "role: control-plane\n")
+	r.is(node(3), boot.StateHeld, "or raise `cluster.control_planes`")
+}

@@ -239,3 +239,17 @@ func TestAmongListedClustersAProfileMustNameOne(t *testing.T) {
 	s.worker(2, "").Is("pending worker w2 198.18.0.22")
 	m.Is("installed worker w1 198.18.0.21")
 }
+
+func TestARunningControlPlaneGrowsOnlyByItsSetting(t *testing.T) {
+	s := newPair(t)
+	for n := byte(1); n <= 4; n++ {
+		s.Machine(n).SetProfile(fmt.Sprintf("{role: control-plane, hostname: cp%d, cluster: lab}", n))
+		if n < 4 {
+			s.Must(s.Machine(n).Install())
+		}
+	}
+	s.Machine(4).Is("held control-plane cp4 -", "`clusters[0].control_planes` is 3")
+	s.Write("bootd.yaml", okdSection+strings.Replace(labList, "lab,", "lab, control_planes: 4,", 1))
+	s.Restart()
+	s.Must(s.Machine(4).Install())
+}

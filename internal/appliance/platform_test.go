@@ -4,6 +4,8 @@ import (
 	"net"
 	"strings"
 	"testing"
+
+	"github.com/bootd/bootd/boot"
 )
 
 func TestAnEditOfThePlatformLeavesTheClusterItsBalancer(t *testing.T) {
@@ -24,6 +26,27 @@ func TestAnEditOfThePlatformLeavesTheClusterItsBalancer(t *testing.T) {
 	if !balances() {
 		t.Error("the cluster has lost its balancer")
 	}
+	s.Start()
+	awaitProblem(t, s, "`bootd cluster reset` (the last good settings stay in force)")
+	if !balances() {
+		t.Error("after a restart, the cluster has lost its balancer")
+	}
 	s.Write("bootd.yaml", withCluster)
 	awaitNoProblem(t, s)
+}
+
+func TestANewClusterCannotTakeAHostsAddress(t *testing.T) {
+	s, _ := start(t)
+	s.Write("bootd.yaml", withCluster)
+	s.Start()
+	m := s.NewMachine()
+	m.Drop("role: worker\nhostname: w1\nip: 127.255.0.21\n", boot.StateHeld)
+	s.Write("bootd.yaml", withCluster+"clusters: [{name: lab, base_domain: invalid, api_address: 127.255.0.4, ingress_address: 127.255.0.21}]\n")
+	for range 2 {
+		awaitProblem(t, s, "so the cluster lab cannot have it: give the cluster an unused one (the last good settings stay in force)")
+		if got := m.Detail().IP.String(); got != "127.255.0.21" {
+			t.Errorf("the host has %s", got)
+		}
+		s.Start()
+	}
 }

@@ -27,6 +27,8 @@ type state struct {
 	settings   config.Config
 	cfg        *config.Config
 	restartDue []string
+	// saved is the version of the file that is kept as the last good one.
+	saved *config.Config
 	// fileFault is why the file is not in force, and linkFault why no machine reaches bootd.
 	fileFault, linkFault error
 }
@@ -42,7 +44,29 @@ func (a Appliance) firstState() (s state, err error) {
 	if err != nil {
 		return s, err
 	}
-	return s, s.use(s.settings, s.link)
+	if err := s.use(s.settings, s.link); err != nil {
+		return s, err
+	}
+	return s, a.fallBack(&s)
+}
+
+// fallBack puts the last good settings in force if the file has since been edited in a way
+// that a poll would refuse. Not to start would hurt the cluster as much as the edit.
+func (a Appliance) fallBack(s *state) error {
+	saved, err := site.LastGoodSettings(a.Dir)
+	if err != nil || saved.Equal(*s.file.Config) {
+		return nil
+	}
+	last, files := a.Override(*saved), site.Load(a.Dir, saved)
+	s.fileFault = newConflict(files, &last, &s.settings)
+	if s.fileFault == nil {
+		return nil
+	}
+	last.Interface = s.settings.Interface
+	if s.use(last, s.link) != nil {
+		return s.fileFault
+	}
+	return nil
 }
 
 // poll gives the next state. Whatever is wrong, the last good settings stay in force.
@@ -64,12 +88,9 @@ func (a Appliance) poll(last state, files *site.Snapshot) state {
 	s.file = s.file.Poll()
 	var edited config.Config
 	edited, s.restartDue = last.settings.Apply(a.Override(*s.file.Config))
-	// Such an edit would take a running cluster's balancer or names away.
-	conflict := platformConflict(files, &edited)
-	if conflict != nil && platformConflict(files, &last.settings) == nil {
+	conflict := newConflict(files, &last.settings, &edited)
+	if conflict != nil {
 		edited = last.settings
-	} else {
-		conflict = nil // The snapshot reports one that bootd started with.
 	}
 	err = s.use(edited, link)
 	if err != nil {
@@ -80,6 +101,11 @@ func (a Appliance) poll(last state, files *site.Snapshot) state {
 		}
 	}
 	s.fileFault = cmp.Or(s.file.Fault, conflict, err)
+	// A copy that cannot be saved is tried again at the next poll.
+	inForce := s.fileFault == nil && len(s.restartDue) == 0
+	if inForce && s.saved != s.file.Config && site.SaveLastGoodSettings(a.Dir, s.file.Config) == nil {
+		s.saved = s.file.Config
+	}
 
 	if last.gone && !s.gone || s.link.Index != last.link.Index {
 		s.generation++
@@ -92,6 +118,21 @@ func (a Appliance) poll(last state, files *site.Snapshot) state {
 		a.Log.Info().Msg("the edit to " + config.FileName + " is in force")
 	}
 	return s
+}
+
+// newConflict says how an edit would take a running cluster's balancer or names away,
+// or a host's address. The snapshot reports a conflict that the last settings had too.
+func newConflict(files *site.Snapshot, last, edited *config.Config) error {
+	if conflict := platformConflict(files, edited); conflict != nil && platformConflict(files, last) == nil {
+		return conflict
+	}
+	for _, p := range files.Profiles {
+		k := edited.ClusterAt(p.IP)
+		if p.IP.IsValid() && k != nil && last.ClusterAt(p.IP) == nil {
+			return fmt.Errorf("%s is the address of %s (%s), so the cluster %s cannot have it: give the cluster an unused one", p.IP, p.Hostname, p.File, k.Name)
+		}
+	}
+	return nil
 }
 
 func platformConflict(files *site.Snapshot, settings *config.Config) error {

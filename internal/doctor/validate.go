@@ -46,7 +46,8 @@ func Validate(dir string) Validation {
 		}
 		v.Problems = append(v.Problems, problem)
 		// The profiles are still worth checking, as far as that needs no settings.
-		cfg = &config.Config{}
+		// In server mode, no address is judged by a gateway that is not known.
+		cfg = &config.Config{DHCP: config.DHCP{Mode: config.ModeServer}}
 	}
 	snap := site.Load(dir, cfg)
 	// Without the settings, no cluster that a profile names is known.

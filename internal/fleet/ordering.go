@@ -24,13 +24,15 @@ func (f *Fleet) waiting(in inputs, p *site.Profile) []condition.Condition {
 			"give it another role, or start over with "+in.site.Config.Command("reset"))}
 	case in.cluster.Bootstrapped && p.Lent():
 		return roleConflicts(in)
+	case in.cluster.Bootstrapped && p.Role == boot.RoleControlPlane:
+		return surplus(in)
 	case in.cluster.Bootstrapped:
 		return nil
 	case p.Role == boot.RoleWorker:
 		return []condition.Condition{condition.New(condition.WaitingForBootstrap, "workers wait until bootstrap is complete", "see "+in.site.Config.Command("status"))}
 	}
-	// A bootstrap host too many is held even once the others have begun.
-	if conflicts := roleConflicts(in); conflicts != nil && p.Role == boot.RoleBootstrap {
+	// A host too many is held even once the others have begun.
+	if conflicts := roleConflicts(in); conflicts != nil && (p.Role == boot.RoleBootstrap || surplus(in) != nil) {
 		return conflicts
 	}
 	return f.waitingForPeers(in, p)
@@ -81,4 +83,13 @@ func roleConflicts(in inputs) (conflicts []condition.Condition) {
 		conflicts = append(conflicts, problem.Condition())
 	}
 	return conflicts
+}
+
+// surplus keeps a host that was meant for another role or cluster from becoming an etcd member.
+func surplus(in inputs) []condition.Condition {
+	fault := site.RolesOf(in.site.Config.Cluster, in.site.ControlPlane).Surplus()
+	if fault.Code == "" {
+		return nil
+	}
+	return []condition.Condition{fault}
 }

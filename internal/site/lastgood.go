@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/bootd/bootd/internal/atomicfile"
+	"github.com/bootd/bootd/internal/site/config"
 	"github.com/bootd/bootd/internal/site/yamlfile"
 )
 
@@ -81,7 +82,7 @@ func (l *loader) restore() {
 	root := l.path(lastGoodDir)
 	// A copy that cannot be read is no worse than none.
 	_ = fs.WalkDir(os.DirFS(root), ".", func(file string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
+		if err == nil && !entry.IsDir() && file != config.FileName {
 			if data, err := yamlfile.ReadFile(filepath.Join(root, file), maxIgnitionSize); err != nil || !l.restoreFile(file, data) {
 				l.unsaved[file] = nil
 			}

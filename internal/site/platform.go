@@ -44,7 +44,10 @@ func platformOf(files []types.File) Platform {
 // Conflict says how a cluster's settings ask for what its files can no longer
 // give, or is nil. k may be nil.
 func (p Platform) Conflict(k *config.Cluster) error {
-	const cure = "put the setting back, or start over with `bootd cluster reset`"
+	cure := "put the setting back, or start over with `bootd cluster reset`"
+	if k.Listed() {
+		cure = "put the setting back, or start over with `bootd cluster reset --cluster " + k.Name + "`"
+	}
 	bareMetal, api, ingress := p.Type == "BareMetal", p.BareMetal.API[0], p.BareMetal.Ingress[0]
 	switch {
 	case k == nil || p.Type == "":

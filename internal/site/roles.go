@@ -18,11 +18,13 @@ type Roles struct {
 	Wanted int
 	// assign is the command that gives hosts a place in this control plane.
 	assign string
+	// setting is the key that gives Wanted.
+	setting string
 }
 
 // RolesOf sorts out the profiles of a cluster's hosts. One with its own script fills no role.
 func RolesOf(cluster *config.Cluster, hosts []*Profile) Roles {
-	r := Roles{Wanted: cluster.ControlPlanes, assign: "bootd assign HOST... control-plane"}
+	r := Roles{Wanted: cluster.ControlPlanes, assign: "bootd assign HOST... control-plane", setting: cluster.Setting("control_planes")}
 	if cluster.Listed() {
 		r.assign += " --cluster " + cluster.Name
 	}
@@ -70,9 +72,19 @@ func (r Roles) Missing() condition.Condition {
 	case lack == 1 && r.Wanted > 1 && len(r.Bootstrap) == 1 && !r.Bootstrap[0].Lent():
 		cure += ", or put `then: control-plane` in " + r.Bootstrap[0].File
 	case r.Wanted > 1 && have <= 2:
-		cure += "; or, for a control plane of one, set `cluster.control_planes: 1`"
+		cure += "; or, for a control plane of one, set `" + r.setting + ": 1`"
 	}
 	return condition.New(condition.ClusterRoles, cause, cure)
+}
+
+// Surplus says that the control plane has more hosts than are wanted, or is zero.
+func (r Roles) Surplus() condition.Condition {
+	if len(r.ControlPlane) <= r.Wanted {
+		return condition.Condition{}
+	}
+	return condition.New(condition.ClusterRoles,
+		fmt.Sprintf("%d hosts have the role control-plane (%s), and `%s` is %d", len(r.ControlPlane), hostnames(r.ControlPlane), r.setting, r.Wanted),
+		"give the new ones another role or another cluster; or, to grow the control plane, raise that setting")
 }
 
 // Conflicts gives the faults that no further host can mend, each under a file that can.
@@ -99,9 +111,9 @@ func (r Roles) Conflicts() (problems []Problem) {
 	case lent != nil && have > r.Wanted:
 		others := slices.DeleteFunc(slices.Clone(r.ControlPlane), func(p *Profile) bool { return p == lent })
 		add(lent, fmt.Sprintf("%s has `then: control-plane`, and the control plane of %d is full without it (%s)", lent.Hostname, r.Wanted, hostnames(others)),
-			"write `then: worker` or remove that line, or give one of the others another role")
+			"give one of the others another role, or raise `"+r.setting+"`; before the install, you can instead write `then: worker` or remove that line")
 	case have > r.Wanted && (len(r.Bootstrap) == 0 || have == 2):
-		add(r.ControlPlane[r.Wanted], fmt.Sprintf("%d hosts have the role control-plane (%s), and `cluster.control_planes` is %d", have, hostnames(r.ControlPlane), r.Wanted),
+		add(r.ControlPlane[r.Wanted], r.Surplus().Cause,
 			fmt.Sprintf("give all but %d another role, or change that setting, which can be 1, 3, 4 or 5", r.Wanted))
 	}
 	return problems

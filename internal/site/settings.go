@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/bootd/bootd/internal/site/config"
+	"github.com/bootd/bootd/internal/site/yamlfile"
 )
 
 // Settings is what is known of bootd.yaml at one moment.
@@ -50,3 +51,17 @@ func (s Settings) Poll() Settings {
 
 // Saving reports whether a save may be under way. It checks the disk.
 func (s Settings) Saving() bool { return s.read.changed() || time.Since(s.edited) < longGrace }
+
+// SaveLastGoodSettings keeps a copy of the file that settings were read from.
+func SaveLastGoodSettings(dir string, settings *config.Config) error {
+	return writeCopy(filepath.Join(dir, lastGoodDir, config.FileName), []byte(settings.Text()))
+}
+
+// LastGoodSettings reads that copy.
+func LastGoodSettings(dir string) (*config.Config, error) {
+	data, err := yamlfile.ReadFile(filepath.Join(dir, lastGoodDir, config.FileName), yamlfile.MaxSize)
+	if err != nil {
+		return nil, err
+	}
+	return config.Parse(dir, data)
+}

@@ -91,6 +91,10 @@ func Import(ctx context.Context, file string, stdin io.Reader, dir, cluster stri
 	if err != nil {
 		return Report{}, err
 	}
+	// The file has a whole cluster's hosts, which must not join a running one by default.
+	if cluster == "" && target.Config.Several() {
+		return Report{}, fmt.Errorf("the site has several clusters (%s): name the one that these hosts are for with --cluster", strings.Join(target.Config.ClusterNames(), ", "))
+	}
 	r := newReader(target.Config)
 	hosts := r.readFile(root)
 	if cluster != "" {

@@ -13,6 +13,15 @@ func (c *Config) Others(servers []netip.Addr) []netip.Addr {
 	return slices.DeleteFunc(slices.Clone(servers), func(server netip.Addr) bool { return server == c.Address })
 }
 
+// dnsOf gives the DNS servers of a cluster's nodes. Among several clusters, one of platform
+// baremetal can use the forwarders, so that the others' nodes go on asking bootd.
+func (c *Config) dnsOf(k *Cluster) []netip.Addr {
+	if c.Several() && k.BareMetal && len(c.Others(c.Network.DNS)) == 0 {
+		return c.Network.Forwarders
+	}
+	return c.Network.DNS
+}
+
 // checkBareMetal refuses the settings with which a cluster of platform baremetal
 // could not be installed, or would not outlive the box. It passes any other cluster.
 func (c *Config) checkBareMetal(k *Cluster) error {
@@ -33,13 +42,17 @@ func (c *Config) checkBareMetal(k *Cluster) error {
 	if err := c.checkVirtualAddress(ingress, k.IngressAddress, k.ownIngress); err != nil {
 		return err
 	}
+	dnsKey := "network.dns"
+	if c.Several() {
+		dnsKey = "network.forwarders"
+	}
 	apiSubnet, _ := c.SubnetOf(k.APIAddress)
 	ingressSubnet, _ := c.SubnetOf(k.IngressAddress)
 	switch {
 	case apiSubnet.CIDR != ingressSubnet.CIDR:
 		return c.errorf(ingress, "%s is on another network than the API's %s, and the nodes share one link: choose both on the nodes' network", k.IngressAddress, k.APIAddress)
-	case len(c.Others(c.Network.DNS)) == 0:
-		return c.errorf(platform, "baremetal needs a DNS server besides bootd, or nodes could pull no image once the box is off: name one in network.dns, such as your router")
+	case len(c.Others(c.dnsOf(k))) == 0:
+		return c.errorf(platform, "baremetal needs a DNS server besides bootd, or nodes could pull no image once the box is off: name one in %s, such as your router", dnsKey)
 	case len(c.Others(c.Network.NTP)) == 0:
 		return c.errorf(platform, "baremetal needs a time server besides bootd, or the nodes' clocks would drift apart once the box is off: name one in network.ntp")
 	}
@@ -59,7 +72,7 @@ func (c *Config) checkVirtualAddress(key string, addr netip.Addr, own bool) erro
 		return c.errorf(key, "%s is in the DHCP range, and on platform baremetal a node holds it: choose an address outside the range", addr)
 	case addr == c.Network.Gateway || addr == subnet.Gateway:
 		return c.errorf(key, "%s is the gateway: %s", addr, cure)
-	case slices.Contains(c.Network.DNS, addr) || slices.Contains(c.Network.NTP, addr):
+	case slices.Contains(slices.Concat(c.Network.DNS, c.Network.Forwarders, c.Network.NTP), addr):
 		return c.errorf(key, "%s is a DNS or time server: %s", addr, cure)
 	case inside && !subnet.IsHost(addr):
 		return c.errorf(key, "%s is the network or broadcast address of %s: %s", addr, subnet.CIDR, cure)

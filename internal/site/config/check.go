@@ -55,6 +55,8 @@ func (c *Config) Resolve(addrs []netip.Prefix) error {
 // fit ranks one of the interface's addresses by how well the settings suit it.
 func (c *Config) fit(p netip.Prefix) int {
 	switch {
+	case c.Several() && p.IsSingleIP():
+		return 0 // It is a cluster's, and may be listed first after a restart of the box.
 	case c.Network.CIDR.Contains(p.Addr()):
 		return 4
 	case p.Contains(c.DHCP.Range.First):

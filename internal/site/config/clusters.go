@@ -84,6 +84,7 @@ func (c *Config) Of(k *Cluster) *Config {
 	if k.Listed() {
 		view.Install.Build = ""
 	}
+	view.Network.DNS = c.dnsOf(k)
 	return &view
 }
 
@@ -194,6 +195,9 @@ func (c *Config) checkSection(dir string) error {
 // checkClusters refuses what two clusters cannot share.
 func (c *Config) checkClusters() error {
 	for i, k := range c.clusters {
+		if err := c.checkOutsideRanges(k); err != nil {
+			return err
+		}
 		for _, other := range c.clusters[:i] {
 			switch {
 			case k.Name == other.Name || k.Domain() == other.Domain():
@@ -204,6 +208,16 @@ func (c *Config) checkClusters() error {
 			if err := c.checkApart(k, other); err != nil {
 				return err
 			}
+		}
+	}
+	return nil
+}
+
+// checkOutsideRanges keeps a cluster that is added from taking the lease of another's node.
+func (c *Config) checkOutsideRanges(k *Cluster) error {
+	for _, s := range c.Subnets() {
+		if k.Listed() && (s.Range.Contains(k.APIAddress) || s.Range.Contains(k.IngressAddress)) {
+			return c.errorf(k.Setting("api_address"), "this or ingress_address is in the DHCP range %s, where a node may have it: choose addresses outside the range", s.Range)
 		}
 	}
 	return nil
@@ -222,8 +236,11 @@ func (c *Config) checkApart(k, other *Cluster) error {
 		if own.address.IsValid() {
 			shared = own.address.String()
 		}
-		return c.errorf(k.Setting(own.key), "%s is the cluster %s's too, and a port can lead to only one cluster: give %s an unused address; "+
-			"for bootd to balance it, add that with `ip address add ADDRESS/32 dev %s`", shared, other.Name, k.Name, cmp.Or(c.Interface, "INTERFACE"))
+		cure := "for bootd to balance it, add that with `ip address add ADDRESS/32 dev " + cmp.Or(c.Interface, "INTERFACE") + "`"
+		if k.ControlPlanes == 1 {
+			cure = "a single node only reserves it, so it must not be the node's own; with a bootstrap host, and " + cure
+		}
+		return c.errorf(k.Setting(own.key), "%s is the cluster %s's too, and a port can lead to only one cluster: give %s an unused address; %s", shared, other.Name, k.Name, cure)
 	}
 	return nil
 }

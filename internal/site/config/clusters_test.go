@@ -22,6 +22,8 @@ func TestWhatClustersCannotShare(t *testing.T) {
 		listed + "- {name: dev, base_domain: example.com, api_address: 198.18.0.4}":                        ":3: clusters[1].api_address: 198.18.0.4 is the cluster lab's too",
 		listed + "- {name: lab, base_domain: example.org}":                                                 ":3: clusters[1].name: there is a cluster lab.example.com already",
 		"clusters: [{name: a, base_domain: b, apps_domain: c}, {name: d, base_domain: b, apps_domain: c}]": "clusters[1].apps_domain: c is that of the cluster a",
+		section + "clusters: [{name: lab, base_domain: example.com, control_planes: 1}]":                   "must not be the node's own",
+		section + listed + "dhcp: {mode: server, range: 198.18.0.2-198.18.0.9}":                            "is in the DHCP range",
 		listed + "install: {build: 9.0.1-0}":                                                               "write the build in clusters/NAME/build",
 		listed + "- {name: ../etc, base_domain: example.com}":                                              "is not a DNS name",
 		listed + "- {name: dev, base_domain: example.com, platform: baremetal}":                            ":3: clusters[1].platform: baremetal needs",
@@ -70,5 +72,27 @@ func TestAClusterComesAtOnceAndGoesWithARestart(t *testing.T) {
 	}
 	if next, due := two.Apply(*one); !next.Several() || fmt.Sprint(due) != "[clusters]" {
 		t.Errorf("removing gives %v, with %v due", next.ClusterNames(), due)
+	}
+}
+
+func TestABareMetalClusterLeavesTheOthersTheirDNS(t *testing.T) {
+	const metal = section + "clusters: [{name: lab, base_domain: example.com, platform: baremetal, api_address: 198.18.0.5, ingress_address: 198.18.0.6}]\n"
+	if _, err := load(t, metal+"network: {ntp: 198.18.0.254}"); err == nil || !strings.Contains(err.Error(), "name one in network.forwarders") {
+		t.Errorf("got %v", err)
+	}
+	c := mustLoad(t, metal+"network: {ntp: 198.18.0.254, forwarders: 198.18.0.254}")
+	if err := c.Resolve([]netip.Prefix{prefix("198.18.0.1/24")}); err != nil {
+		t.Fatal(err)
+	}
+	if got := fmt.Sprint(c.Network.DNS, c.Of(c.Clusters()[0]).Network.DNS, c.Of(c.Clusters()[1]).Network.DNS); got != "[198.18.0.1] [198.18.0.1] [198.18.0.254]" {
+		t.Errorf("DHCP, okd and lab have %s", got)
+	}
+}
+
+func TestAClustersAddressDoesNotBecomeBootdsOwn(t *testing.T) {
+	c := mustLoad(t, section+listed+"network: {cidr: 198.18.0.0/24}")
+	err := c.Resolve([]netip.Prefix{prefix("198.18.0.4/32"), prefix("198.18.0.1/24")})
+	if err != nil || c.Address != addr("198.18.0.1") {
+		t.Errorf("got %s, %v", c.Address, err)
 	}
 }

@@ -42,6 +42,7 @@ type Config struct {
 
 	// lines says where each setting was written, for Resolve's errors.
 	lines map[string]int
+	text  string
 }
 
 // Network is what nodes are told, in every DHCP mode.

@@ -38,7 +38,7 @@ func mustLoad(t *testing.T, text string) *Config {
 
 func same(t *testing.T, got *Config, want Config) {
 	t.Helper()
-	if want.lines = got.lines; !reflect.DeepEqual(*got, want) {
+	if want.lines, want.text = got.lines, got.text; !reflect.DeepEqual(*got, want) {
 		t.Errorf("got  %+v\nwant %+v", *got, want)
 	}
 }

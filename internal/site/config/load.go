@@ -23,10 +23,11 @@ func Load(dir string) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	return parse(dir, data)
+	return Parse(dir, data)
 }
 
-func parse(dir string, data []byte) (*Config, error) {
+// Parse reads settings from a text, as if that were the bootd.yaml of a site.
+func Parse(dir string, data []byte) (*Config, error) {
 	root, err := yamlfile.Parse(FileName, data)
 	if err != nil {
 		return nil, err
@@ -37,6 +38,7 @@ func parse(dir string, data []byte) (*Config, error) {
 		Admin:     DefaultAdmin,
 		Discovery: Discovery{Image: ImageAuto},
 		lines:     map[string]int{},
+		text:      string(data),
 	}
 	if err := root.Read(c.keys(dir).Noting(c.lines, "")); err != nil {
 		return nil, err

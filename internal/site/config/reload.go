@@ -8,9 +8,13 @@ import (
 // Empty reports whether the file was missing, or set nothing.
 func (c *Config) Empty() bool { return len(c.lines) == 0 }
 
+// Text gives the file that the settings were read from.
+func (c *Config) Text() string { return c.text }
+
 // Equal reports whether two values have the same settings, on whichever lines.
 func (c Config) Equal(other Config) bool {
 	c.lines, other.lines = nil, nil
+	c.text, other.text = "", ""
 	return reflect.DeepEqual(c, other)
 }
 

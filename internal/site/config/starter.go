@@ -37,7 +37,7 @@ func (p Proposal) Check(addrs []netip.Prefix) error {
 	if err != nil {
 		return err
 	}
-	c, err := parse("", text)
+	c, err := Parse("", text)
 	if err == nil && len(addrs) > 0 {
 		err = c.Resolve(addrs)
 	}
