@@ -53,8 +53,8 @@ func (a Appliance) firstState() (s state, err error) {
 // fallBack puts the last good settings in force if the file has since been edited in a way
 // that a poll would refuse. Not to start would hurt the cluster as much as the edit.
 func (a Appliance) fallBack(s *state) error {
-	saved, err := site.LastGoodSettings(a.Dir)
-	if err != nil || saved.Equal(*s.file.Config) {
+	saved := site.LastGoodSettings(a.Dir)
+	if saved == nil || saved.Equal(*s.file.Config) {
 		return nil
 	}
 	last, files := a.Override(*saved), site.Load(a.Dir, saved)

@@ -57,11 +57,12 @@ func SaveLastGoodSettings(dir string, settings *config.Config) error {
 	return writeCopy(filepath.Join(dir, lastGoodDir, config.FileName), []byte(settings.Text()))
 }
 
-// LastGoodSettings reads that copy.
-func LastGoodSettings(dir string) (*config.Config, error) {
+// LastGoodSettings gives nil if that copy is missing or cannot be used.
+func LastGoodSettings(dir string) *config.Config {
 	data, err := yamlfile.ReadFile(filepath.Join(dir, lastGoodDir, config.FileName), yamlfile.MaxSize)
 	if err != nil {
-		return nil, err
+		return nil
 	}
-	return config.Parse(dir, data)
+	settings, _ := config.Parse(dir, data)
+	return settings
 }
