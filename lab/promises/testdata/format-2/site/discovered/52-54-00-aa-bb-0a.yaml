@@ -13,7 +13,7 @@ role: discovery
 
 # Remove the # from the lines that you want, and fill in your own values.
 #hostname: node-aabb0a
-#ip: 192.0.2.11
+#ip: 198.18.0.11
 
 # The disk to install to. Choose one, unless only one qualifies.
 # vda: 447 GiB (480 GB) SSD, model unknown, serial DISK10, empty
