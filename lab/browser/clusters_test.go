@@ -1,0 +1,36 @@
+//go:build real
+
+package browser
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/lab/loopback"
+)
+
+func TestEachClusterHasItsOwnPage(t *testing.T) {
+	t.Parallel()
+	site := loopback.NewSite(t)
+	settings, err := os.ReadFile(filepath.Join(site.Dir, "bootd.yaml"))
+	must(t, err)
+	site.Write("bootd.yaml", fmt.Sprintf("%scluster: {name: okd, base_domain: example.com}\n"+
+		"clusters: [{name: lab, base_domain: example.com, api_address: 127.0.0.5, ingress_address: 127.0.0.5}]\n", settings))
+	site.Start()
+	first, second := site.NewMachine(), site.NewMachine()
+	first.Drop("{role: worker, hostname: of-okd, ip: 127.0.0.21}", boot.StateHeld)
+	second.Drop("{role: worker, hostname: of-lab, ip: 127.0.0.22, cluster: lab}", boot.StateHeld)
+
+	b := open(t, site, "")
+	b.shows(rowOf(first), "cluster okd")
+	b.shows(rowOf(second), "cluster lab")
+	for name, other := range map[string]string{"okd": "lab", "lab": "okd"} {
+		b.visit("#/cluster/" + name)
+		b.shows("nav[aria-label=Clusters] [aria-current]", name)
+		b.shows("main", "of-"+name)
+		b.until(`!document.querySelector("main").textContent.includes(%q)`, "of-"+other)
+	}
+}
