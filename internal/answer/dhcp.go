@@ -148,7 +148,7 @@ func (d DHCP) lease(subnet config.Subnet, a ipam.Assignment) dhcp.Lease {
 		NTP:      cfg.Network.NTP,
 		Hostname: a.Hostname,
 	}
-	if c := ClusterOf(d.Fleet.Site(), d.IPAM.Directory(), a.Hostname); c != nil {
+	if c := ClusterOf(d.Fleet.Site(), d.IPAM.Membership(a.Hostname)); c != nil {
 		l.Domain = c.Domain()
 	}
 	return l

@@ -78,16 +78,15 @@ func WholeName(snap *site.Snapshot, directory *ipam.Directory, hostname string) 
 	if hostname == "" || strings.Contains(hostname, ".") {
 		return hostname
 	}
-	if c := ClusterOf(snap, directory, hostname); c != nil {
+	if c := ClusterOf(snap, directory.Memberships[hostname]); c != nil {
 		return c.Qualify(hostname)
 	}
 	return ""
 }
 
-// ClusterOf gives the cluster whose domain the machine with a hostname is in, or nil.
+// ClusterOf gives the cluster whose domain a machine is in, or nil.
 // A machine without a hostname is where a profile without `cluster` would be.
-func ClusterOf(snap *site.Snapshot, directory *ipam.Directory, hostname string) *config.Cluster {
-	m := directory.Memberships[hostname]
+func ClusterOf(snap *site.Snapshot, m ipam.Membership) *config.Cluster {
 	if home := snap.Home(m.ID, m.Name); home != nil {
 		return home.Config.Cluster
 	}

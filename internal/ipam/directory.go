@@ -76,12 +76,25 @@ func (m *IPAM) Directory() *Directory {
 	return d
 }
 
-// list adds an allocation that has a name, at its own address or else at its lease.
-func (m *IPAM) list(d *Directory, a *Allocation, member bool) {
+// Membership gives that of the machine with a hostname, or zero. DHCP asks here and
+// not the directory, which each new lease outdates and which costs all hosts to make.
+func (m *IPAM) Membership(hostname string) Membership {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.membershipOf(cmp.Or(m.nameOwner(hostname), noReservation))
+}
+
+func (m *IPAM) membershipOf(a *Allocation) Membership {
 	membership := Membership{ID: a.Cluster}
 	if reserved := m.reserved.of(a.MACs); reserved != nil {
 		membership.Name = reserved.ClusterName
 	}
+	return membership
+}
+
+// list adds an allocation that has a name, at its own address or else at its lease.
+func (m *IPAM) list(d *Directory, a *Allocation, member bool) {
+	membership := m.membershipOf(a)
 	d.hostnames[a.MACs[0]], d.Memberships[a.Hostname] = a.Hostname, membership
 	address := a.IP
 	if leased := m.leasedTo(a.MACs); !address.IsValid() && len(leased) > 0 {

@@ -49,7 +49,7 @@ func collectHosts(answers *answer.Answers) (hosts []Host) {
 		if v.Home != nil {
 			h.Cluster = v.Home.Config.ClusterName()
 		}
-		if c := answer.ClusterOf(v.Site, directory, name); c != nil {
+		if c := answer.ClusterOf(v.Site, directory.Memberships[name]); c != nil {
 			h.Domain = c.Domain()
 		}
 		if v.Profile != nil {
