@@ -41,7 +41,7 @@ type Appliance struct {
 	// Link gives the interface with a name, as [probe.FindLink] does.
 	Link func(name string) (probe.Link, error)
 	// Neighbour gives the MAC that has an address on an interface, as [probe.Neighbour] does.
-	Neighbour func(ifindex int, address netip.Addr) (boot.MAC, bool, error)
+	Neighbour func(iface string, address netip.Addr) (boot.MAC, bool, error)
 	// Port gives the port to open for a protocol whose standard one is given.
 	Port func(standard uint16) uint16
 	// RuntimeDirs is where the markers of orders go. Nil means the usual places.
@@ -172,7 +172,7 @@ func (s *server) outdated(cfg *config.Config) bool {
 }
 
 func (s *server) neighbour(address netip.Addr) (boot.MAC, bool, error) {
-	return s.Neighbour(s.state.Load().link.Index, address)
+	return s.Neighbour(s.state.Load().link.Name, address)
 }
 
 func (a Appliance) scrape(ctx context.Context, address netip.Addr) (*inventory.Inventory, error) {

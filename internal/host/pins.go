@@ -39,7 +39,16 @@ type Pins struct {
 
 // of gives nil for a subject without a key.
 func (p *Pins) of(subject Subject) *Pin {
-	return map[Subject]*Pin{SubjectTPM: &p.TPM, SubjectSSH: &p.SSH, SubjectBMC: &p.BMC}[subject]
+	switch subject {
+	case SubjectTPM:
+		return &p.TPM
+	case SubjectSSH:
+		return &p.SSH
+	case SubjectBMC:
+		return &p.BMC
+	default:
+		return nil
+	}
 }
 
 // Presented tells of the key that a host's SSH server or BMC has shown. It is

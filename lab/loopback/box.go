@@ -68,7 +68,7 @@ func (b Box) Host(a appliance.Appliance) appliance.Appliance {
 // a zero MAC, it is behind a router.
 func (b Box) Connect(address netip.Addr, at func() boot.MAC) { b.link.Store(address, at) }
 
-func (b Box) neighbour(_ int, address netip.Addr) (mac boot.MAC, found bool, err error) {
+func (b Box) neighbour(_ string, address netip.Addr) (mac boot.MAC, found bool, err error) {
 	if at, connected := b.link.Load(address); connected {
 		mac = at.(func() boot.MAC)()
 	}

@@ -41,7 +41,7 @@ func (c *Config) ClusterFaults(cluster *Cluster) (faults []error) {
 	if !slices.ContainsFunc(c.Networks(), usable) {
 		faults = append(faults, c.ReservedFault())
 	}
-	// With ndots:5, a pod tries each name under the cluster's domain first (openshift/origin issue 17316).
+	// With ndots:5, a pod tries each name under the cluster's domain first.
 	if apps := cluster.AppsDomain; apps != "" && strings.HasSuffix("."+cluster.Domain(), "."+apps) {
 		faults = append(faults, c.errorf(cluster.Setting("apps_domain"),
 			"*.%s covers the nodes' search domain, so pods would find the router under every outside name: use a domain beside it, such as apps.%s",
