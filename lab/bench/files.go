@@ -103,31 +103,30 @@ func scripts(t *track) error {
 	if err := hall.Furnish(t.ctx, site, 1, machines); err != nil {
 		return err
 	}
-	var own, static []string
-	for _, m := range machines {
-		own, static = append(own, boot.ScriptPath(m.MAC)), append(static, boot.ScriptPath(machines[0].MAC))
+	// An install script goes only to its machine, so the client takes the MAC of one.
+	path := boot.ScriptPath(machines[0].MAC)
+	if err := t.giveClientMAC(machines[0].MAC); err != nil {
+		return err
 	}
 	_, err = t.bootd(site).turn(func() (float64, error) {
-		script, err := t.load("curl", "--fail", "--silent", "--noproxy", "*", bootPort+own[0])
+		script, err := t.load("curl", "--fail", "--silent", "--noproxy", "*", bootPort+path)
 		if err == nil && !strings.Contains(script, "live.ign") {
 			err = fmt.Errorf("not an install script: %s", script)
 		}
-		return 0, errors.Join(err, site.Write(own[0], script), t.settle(site))
+		return 0, errors.Join(err, site.Write(path, script), t.settle(site))
 	})
 	if err != nil {
 		return err
 	}
 	nginx := server{"nginx", 0.6, func() (func(), error) { return t.nginx(t.box, 8080, site.Dir) }}
-	return t.race("scripts/s, of 10,000 profiles", func(s server) (float64, error) {
-		paths := map[string][]string{"bootd": own, "nginx": static}[s.name]
-		lua, err := t.write("paths.lua", `local all, at = {"`+strings.Join(paths, `","`)+`"}, 0
-			function init() for i, path in ipairs(all) do all[i] = wrk.format("GET", path) end end
-			function request() at = at % #all + 1; return all[at] end`)
-		if err != nil {
-			return 0, err
-		}
-		return s.turn(t.requests("--connections", "50", "--script", lua, bootPort))
-	}, t.bootd(site), nginx)
+	load := t.requests("--connections", "50", "--header", "User-Agent: iPXE/1.21.1", bootPort+path)
+	return t.race("scripts/s, among 10,000 profiles", each(load), t.bootd(site), nginx)
+}
+
+func (t *track) giveClientMAC(mac boot.MAC) error {
+	_, setErr := t.client.Run(t.ctx, "ip", "link", "set", "eth0", "address", mac.String())
+	_, flushErr := t.box.Run(t.ctx, "ip", "neighbour", "flush", "dev", "eth0")
+	return errors.Join(setErr, flushErr)
 }
 
 // emptyAnswers shows how much of the scripts' ratio is net/http's.
