@@ -9,7 +9,6 @@ import (
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/answer"
-	"github.com/bootd/bootd/internal/cluster"
 	"github.com/bootd/bootd/internal/core"
 	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/internal/host"
@@ -22,8 +21,7 @@ type API struct {
 	// Dir is the site directory.
 	Dir string
 	*core.Core
-	Answers  *answer.Answers
-	Watchers *cluster.Watchers
+	Answers *answer.Answers
 	// Database gives a copy of the database, for a backup.
 	Database func() ([]byte, error)
 	Version  string

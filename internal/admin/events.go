@@ -7,6 +7,7 @@ import (
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/cluster"
+	"github.com/bootd/bootd/internal/ops"
 )
 
 const (
@@ -21,10 +22,11 @@ type Event struct {
 	// Hosts comes first, and is not nil even if it is empty.
 	Hosts []Host
 	// Host is new or has changed.
-	Host    *Host
-	Gone    boot.MAC
-	Entry   *Entry
-	Cluster *cluster.Status
+	Host      *Host
+	Gone      boot.MAC
+	Entry     *Entry
+	Cluster   *cluster.Status
+	Operation *ops.Progress
 }
 
 // Gone is the data of the event that says that a host was removed.

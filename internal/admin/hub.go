@@ -14,6 +14,7 @@ import (
 	"github.com/bootd/bootd/internal/cluster"
 	"github.com/bootd/bootd/internal/core"
 	"github.com/bootd/bootd/internal/host"
+	"github.com/bootd/bootd/internal/ops"
 	"github.com/bootd/bootd/internal/site"
 	"github.com/bootd/bootd/internal/timeline"
 )
@@ -33,8 +34,7 @@ const (
 
 // hub works out the events once for all listeners, and only while there are any.
 type hub struct {
-	core     *core.Core
-	watchers *cluster.Watchers
+	core *core.Core
 
 	mu        sync.Mutex
 	listeners map[chan []byte]struct{}
@@ -53,11 +53,13 @@ type told struct {
 	down       bool
 	clusters   []cluster.Status
 	clusterDue time.Time
-	spoke      time.Time
+	// revision is that of the operations.
+	revision uint64
+	spoke    time.Time
 }
 
-func newHub(state *core.Core, w *cluster.Watchers) *hub {
-	return &hub{core: state, watchers: w, listeners: map[chan []byte]struct{}{}}
+func newHub(state *core.Core) *hub {
+	return &hub{core: state, listeners: map[chan []byte]struct{}{}}
 }
 
 // look tells the listeners, if there are any, what has changed.
@@ -74,7 +76,7 @@ func (h *hub) join() chan []byte {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.told == nil {
-		h.told = &told{hosts: map[boot.MAC]Host{}}
+		h.told = &told{hosts: map[boot.MAC]Host{}, revision: h.core.Ops.Revision()}
 	}
 	// What came before is no news to the newcomer.
 	h.broadcastLocked()
@@ -84,6 +86,9 @@ func (h *hub) join() chan []byte {
 	writeEvent(&first, "hosts", hosts)
 	for _, status := range h.told.clusters {
 		writeEvent(&first, "cluster", status)
+	}
+	for _, op := range h.core.Ops.Open() {
+		writeEvent(&first, "operation", op)
 	}
 	batches := make(chan []byte, backlog)
 	batches <- first.Bytes()
@@ -110,7 +115,8 @@ func (h *hub) count() int {
 func (h *hub) broadcastLocked() {
 	var batch bytes.Buffer
 	h.told.hostEvents(&batch, h.core)
-	h.told.clusterEvents(&batch, h.watchers)
+	h.told.clusterEvents(&batch, h.core.Watchers)
+	h.told.operationEvents(&batch, h.core.Ops)
 	if batch.Len() == 0 {
 		if time.Since(h.told.spoke) < heartbeat {
 			return
@@ -193,6 +199,18 @@ func (t *told) clusterEvents(batch *bytes.Buffer, watchers *cluster.Watchers) {
 		t.clusters = append(t.clusters, now)
 	}
 	t.clusterDue = start.Add(clusterRest * time.Since(start))
+}
+
+// operationEvents tells of each operation that has moved on or ended.
+func (t *told) operationEvents(batch *bytes.Buffer, runner *ops.Runner) {
+	told := t.revision
+	t.revision = runner.Revision()
+	if t.revision == told {
+		return
+	}
+	for _, op := range runner.ChangedSince(told) {
+		writeEvent(batch, "operation", op)
+	}
 }
 
 // sameStatus takes a phase that has merely grown older for the same. It changes was.

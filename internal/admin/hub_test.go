@@ -8,6 +8,7 @@ import (
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/cluster"
 	"github.com/bootd/bootd/internal/core"
+	"github.com/bootd/bootd/internal/ops"
 	"github.com/bootd/bootd/internal/site/config"
 	"github.com/bootd/bootd/internal/timeline"
 )
@@ -26,7 +27,9 @@ func hubOf(tb testing.TB, hosts int) *hub {
 			f.Note(mac, kind, "a step")
 		}
 	}
-	return newHub(state, &cluster.Watchers{Fleet: f, Registry: state.Clusters, Now: time.Now})
+	state.Watchers = &cluster.Watchers{Fleet: f, Registry: state.Clusters, Now: time.Now}
+	state.Ops = new(ops.Runner)
+	return newHub(state)
 }
 
 func TestASlowListenerIsDropped(t *testing.T) {

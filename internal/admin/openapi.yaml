@@ -166,6 +166,27 @@ paths:
       responses:
         "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Detail"}}}}
         default: {$ref: "#/components/responses/Failure"}
+  /api/v1/operations:
+    get:
+      operationId: listOperations
+      summary: "The work of several steps that is open or has ended within a week, oldest first"
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Operation"}}}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /api/v1/operations/{id}:
+    parameters: [{name: id, in: path, required: true, schema: {type: string}}]
+    get:
+      operationId: getOperation
+      summary: One operation
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Operation"}}}}
+        default: {$ref: "#/components/responses/Failure"}
+    delete:
+      operationId: cancelOperation
+      summary: "End an operation before its next step, and have it clean up. A second request gives up the cleanup"
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Operation"}}}}
+        default: {$ref: "#/components/responses/Failure"}
   /api/v1/timeline:
     get:
       operationId: getTimeline
@@ -181,7 +202,7 @@ paths:
       operationId: followEvents
       summary: Server-sent events
       description: >-
-        First come `hosts` and a `cluster` for each cluster, and then the others as things change. x-events gives the
+        First come `hosts`, a `cluster` for each cluster and each open `operation`, and then the others as things change. x-events gives the
         data of each. A listener that falls behind is dropped, and starts afresh when it reconnects.
       x-events:
         hosts: {type: array, items: {$ref: "#/components/schemas/Host"}}
@@ -189,6 +210,7 @@ paths:
         gone: {$ref: "#/components/schemas/Gone"}
         entry: {$ref: "#/components/schemas/HostEntry"}
         cluster: {$ref: "#/components/schemas/ClusterStatus"}
+        operation: {$ref: "#/components/schemas/Operation"}
       responses:
         "200": {description: Done, content: {text/event-stream: {schema: {type: string}}}}
         default: {$ref: "#/components/responses/Failure"}
@@ -441,6 +463,39 @@ components:
         lapses: {type: string, format: date-time}
         plan: {$ref: "#/components/schemas/Plan"}
         unconfirmed: {type: boolean, description: It allows nothing until it is placed again}
+    Subject:
+      type: object
+      required: [kind, title]
+      properties:
+        kind: {type: string, description: The command that it carries out}
+        title: {type: string, description: 'A phrase such as "the removal of w1"'}
+        hosts: {type: array, items: {type: string}, description: The MACs of the hosts that can be in no other operation meanwhile}
+    Operation:
+      type: object
+      allOf: [{$ref: "#/components/schemas/Subject"}]
+      required: [id, state, started_at, steps]
+      properties:
+        id: {type: string}
+        state: {type: string, enum: [running, stuck, done, failed, cancelled], description: "One that is stuck goes on by itself once its step's fault is mended"}
+        started_at: {type: string, format: date-time}
+        ended_at: {type: string, format: date-time}
+        steps: {type: array, items: {$ref: "#/components/schemas/OperationStep"}}
+        error: {type: string, description: "Why it has ended unfinished, or is about to"}
+    OperationStep:
+      type: object
+      required: [name, state]
+      properties:
+        name: {type: string}
+        state: {type: string, enum: [pending, running, stuck, done, failed, cancelled]}
+        note: {type: string, description: "What a finished step had to say, or what keeps the current one from finishing"}
+    Proposal:
+      type: object
+      allOf: [{$ref: "#/components/schemas/Subject"}]
+      required: [steps]
+      properties:
+        steps: {type: array, items: {type: string}}
+        warnings: {type: array, items: {type: string}}
+        refusal: {type: string, description: Why the operation would not start as things stand}
     Agreement:
       type: object
       properties:

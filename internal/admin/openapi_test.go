@@ -22,6 +22,7 @@ import (
 	"github.com/bootd/bootd/internal/admin"
 	"github.com/bootd/bootd/internal/cluster"
 	"github.com/bootd/bootd/internal/convert/export"
+	"github.com/bootd/bootd/internal/ops"
 	"github.com/bootd/bootd/lab/bmc"
 	"github.com/bootd/bootd/rootfs"
 )
@@ -160,6 +161,10 @@ func TestTheOpenAPIFileFitsTheHandlers(t *testing.T) {
 
 	holdEvents(s, spec, operations["GET /api/v1/events"])
 	delete(operations, "GET /api/v1/events")
+	operationID := s.expect(200, "GET /api/v1/operations", "").body[len(`[{"id":"`):][:8]
+	s.expect(409, "DELETE /api/v1/operations/"+operationID, "")
+	s.expect(404, "DELETE /api/v1/operations/nothing", "")
+	delete(operations, "DELETE /api/v1/operations/{id}")
 	detail, plan := hold[admin.Detail], s.expect(200, "GET /api/v1/cluster/reset", "").body
 	for _, c := range []struct {
 		route           string
@@ -189,6 +194,8 @@ func TestTheOpenAPIFileFitsTheHandlers(t *testing.T) {
 		{route: "GET /api/v1/hosts/{host}/plan", answer: hold[admin.Plan]},
 		{route: "POST /api/v1/hosts/{host}/order", answer: detail, request: hold[admin.Agreement], body: `{}`},
 		{route: "DELETE /api/v1/hosts/{host}/order", answer: detail},
+		{route: "GET /api/v1/operations", answer: hold[[]ops.Progress]},
+		{route: "GET /api/v1/operations/{id}", answer: hold[ops.Progress]},
 		{route: "GET /api/v1/cluster", answer: hold[cluster.Status]},
 		{route: "GET /api/v1/cluster/history", answer: hold[[]cluster.History]},
 		{route: "GET /api/v1/cluster/report", answer: hold[cluster.Report]},
@@ -205,7 +212,7 @@ func TestTheOpenAPIFileFitsTheHandlers(t *testing.T) {
 		} else if c.request != nil {
 			c.request(t, c.route+" body", operation.RequestBody.Value.Content.Get("application/json").Schema.Value, c.body)
 		}
-		r := s.expect(200, strings.NewReplacer("{host}", m.MAC.String(), "{format}", "csv").Replace(c.route)+c.query, c.body)
+		r := s.expect(200, strings.NewReplacer("{host}", m.MAC.String(), "{format}", "csv", "{id}", operationID).Replace(c.route)+c.query, c.body)
 		if content := operation.Responses.Status(200).Value.Content.Get(r.header.Get("Content-Type")); content == nil {
 			t.Errorf("%s answers with %s", c.route, r.header.Get("Content-Type"))
 		} else if c.answer != nil {
@@ -237,6 +244,7 @@ func holdEvents(s site, spec *openapi3.T, operation *openapi3.Operation) {
 	must(t, openapi3.NewLoader().ResolveRefsIn(spec, nil))
 	holders := map[string]holder{
 		"hosts": hold[[]admin.Host], "host": hold[admin.Host], "entry": hold[admin.Entry], "cluster": hold[cluster.Status],
+		"operation": hold[ops.Progress],
 		"gone": hold[struct {
 			MAC boot.MAC `json:"mac"`
 		}],
@@ -244,6 +252,8 @@ func holdEvents(s site, spec *openapi3.T, operation *openapi3.Operation) {
 
 	m := s.NewMachine()
 	m.Boot()
+	s.Write("profiles/spare.yaml", "mac: 02:00:00:00:01:01\nrole: discovery\n")
+	s.expect(200, "POST /api/v1/hosts/02:00:00:00:01:01/replacement", `{"by":"02:00:00:00:01:02"}`)
 	unseen, lines := maps.Clone(schemas), bufio.NewScanner(resp.Body)
 	for len(unseen) > 0 && lines.Scan() {
 		name, isEvent := strings.CutPrefix(lines.Text(), "event: ")

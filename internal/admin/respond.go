@@ -94,6 +94,8 @@ func statusOf(err error) int {
 		return http.StatusConflict
 	case bad:
 		return http.StatusBadRequest
+	case errors.Is(err, ops.ErrNoOperation):
+		return http.StatusNotFound
 	case hasOwn:
 		return own.status
 	}

@@ -19,7 +19,6 @@ import (
 	"github.com/bootd/bootd/http"
 	"github.com/bootd/bootd/internal/admin"
 	"github.com/bootd/bootd/internal/answer"
-	"github.com/bootd/bootd/internal/cluster"
 	"github.com/bootd/bootd/internal/core"
 	"github.com/bootd/bootd/internal/ipam/probe"
 	"github.com/bootd/bootd/internal/site"
@@ -112,12 +111,11 @@ func (a Appliance) Serve(ctx context.Context) (err error) {
 	s.answers = answer.New(facts, filepath.Join(a.Dir, "assets"), a.Agent, a.Log)
 	s.api = &admin.API{
 		Dir: a.Dir, Core: facts, Answers: s.answers, Database: database.Copy, Version: a.Version, Health: s.health.Load, Log: a.Log,
-		Watchers: &cluster.Watchers{Fleet: facts.Fleet, Directory: facts.IPAM.Directory, Registry: facts.Clusters, Now: a.Now, Log: a.Log},
 	}
 
 	parts, ctx := errgroup.WithContext(ctx)
 	s.api.Start(ctx, parts)
-	for _, run := range []func(context.Context) error{facts.Run, s.api.Watchers.Run, s.run} {
+	for _, run := range []func(context.Context) error{facts.Run, s.run} {
 		parts.Go(func() error { return run(ctx) })
 	}
 	return parts.Wait()

@@ -61,6 +61,7 @@ type Core struct {
 	Files     *site.Watcher
 	Agents    *discovery.Agents
 	Restarter *restart.Restarter
+	Watchers  *cluster.Watchers
 	Ops       *ops.Runner
 
 	opts Options
@@ -91,8 +92,10 @@ func Open(opts Options) (c *Core, err error) {
 		Dir: opts.Dir, Fleet: c.Fleet, IPAM: c.IPAM, Timelines: c.Timelines, Scrape: opts.Scrape, Now: opts.Now, Log: opts.Log,
 	})
 	c.Restarter = &restart.Restarter{Dir: opts.Dir, Fleet: c.Fleet, IPAM: c.IPAM, Agents: c.Agents, SSHKey: c.SSHKey, SSHPort: opts.SSHPort, Now: opts.Now}
+	c.Watchers = &cluster.Watchers{Fleet: c.Fleet, Directory: c.IPAM.Directory, Registry: c.Clusters, Now: opts.Now, Log: opts.Log}
 	c.Ops = ops.New(ops.Options{
-		Dir: opts.Dir, Store: c.Store, Fleet: c.Fleet, IPAM: c.IPAM, Files: func() *site.Watcher { return c.Files }, Now: opts.Now, Log: opts.Log,
+		Dir: opts.Dir, Store: c.Store, Fleet: c.Fleet, IPAM: c.IPAM, Watchers: c.Watchers, Restarter: c.Restarter,
+		Files: func() *site.Watcher { return c.Files }, Now: opts.Now, Log: opts.Log,
 	})
 	if err := c.Store.Open(); err != nil {
 		return nil, err
@@ -116,10 +119,10 @@ func ReadOnly(dir string, cfg *config.Config, agent func(boot.Arch) ([]byte, err
 	return c
 }
 
-// Run follows the files, the time and the machines until ctx ends.
+// Run follows the files, the time, the machines and the clusters until ctx ends.
 func (c *Core) Run(ctx context.Context) error {
 	g, ctx := errgroup.WithContext(ctx)
-	for _, run := range []func(context.Context) error{c.Files.Run, c.Fleet.Run, c.Agents.Run, c.Restarter.Run, c.Ops.Run} {
+	for _, run := range []func(context.Context) error{c.Files.Run, c.Fleet.Run, c.Agents.Run, c.Restarter.Run, c.Watchers.Run, c.Ops.Run} {
 		g.Go(func() error { return run(ctx) })
 	}
 	return g.Wait()

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net/netip"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -43,13 +44,12 @@ func failFrom(s *coretest.Site, n int) {
 	})
 }
 
-// finish lets bootd go on with its operations, until none is stored.
+// finish lets bootd go on with its operations, until each has ended.
 func finish(s *coretest.Site) {
 	s.Helper()
 	s.Background(s.Ops.Run)
 	s.Eventually("no operation is left", func() bool {
-		records, _, _ := s.Disk.Load()
-		return len(records[store.Operations]) == 0
+		return !slices.ContainsFunc(s.Ops.Operations(), ops.Progress.Open) && s.Flush() == nil
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -34,8 +35,6 @@ var besideEndings = []string{".bu", ".ign", ".ipxe"}
 // it returns. That gets no order, so its disks are judged as any new host's are.
 // agreed is the ID of a preview, or "".
 func (r *Runner) Replace(ctx context.Context, name, by, agreed string) (boot.MAC, error) {
-	r.editing.Lock()
-	defer r.editing.Unlock()
 	old, next, err := r.findReplacement(name, by)
 	if err != nil {
 		return boot.MAC{}, err
@@ -54,13 +53,14 @@ func (r *Runner) Replace(ctx context.Context, name, by, agreed string) (boot.MAC
 		}
 	}
 	defer r.review(ctx)
-	return move.New, r.start(ctx, Operation{Replace: move}, func(tx *store.Tx) error {
+	_, err = r.start(ctx, Operation{Replace: move}, func(tx *store.Tx) error {
 		r.opts.IPAM.Transfer(tx, move.Old, move.New)
 		if confirm == nil {
 			return nil
 		}
 		return confirm(tx)
 	})
+	return move.New, err
 }
 
 // PreviewReplace gives the plan that a machine would have with a host's profile.
@@ -90,18 +90,29 @@ func (r *Runner) findReplacement(name, by string) (old, next fleet.View, err err
 	return old, next, err
 }
 
-func (r *Runner) replaceSteps(op Operation) []step {
-	move := *op.Replace
-	return []step{
-		{name: "move the profile to " + move.To, do: func() error { return r.moveProfile(move) }},
-		{name: "retire the old machine", do: func() error { return r.removeOldNames(move) }, record: func(tx *store.Tx) error {
-			// A host that only its profile told of has gone with that.
-			if err := r.opts.Fleet.SendIn(tx, move.Old, host.Replaced{By: move.New}); !errors.Is(err, fleet.ErrNoHost) {
-				return err
-			}
-			return nil
-		}},
+func (move replacement) subject() Subject {
+	return Subject{Kind: "replace", Title: fmt.Sprintf("the replacement of %s by %s", move.Old, move.New), Hosts: []boot.MAC{move.Old, move.New}}
+}
+
+func (move replacement) steps(r *Runner, _ Operation) []step {
+	retire := func(tx *store.Tx) error {
+		// A host that only its profile told of has gone with that.
+		if err := r.opts.Fleet.SendIn(tx, move.Old, host.Replaced{By: move.New}); !errors.Is(err, fleet.ErrNoHost) {
+			return err
+		}
+		return nil
 	}
+	return []step{
+		{name: "move the profile to " + move.To, edits: true, do: silently(func() error { return r.moveProfile(move) })},
+		{name: "retire the old machine", edits: true, do: silently(func() error { return r.removeOldNames(move) }), record: retire},
+	}
+}
+
+func (move replacement) cleanup(r *Runner, _ Operation) step {
+	return step{name: "leave the name and address with the old machine", record: func(tx *store.Tx) error {
+		r.opts.IPAM.Transfer(tx, move.Old, boot.MAC{})
+		return nil
+	}}
 }
 
 // moveProfile renames the profile and then changes the MAC in it, so that there

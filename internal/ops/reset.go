@@ -69,8 +69,6 @@ func belongs(h *host.Host, clusterID string) bool {
 
 // Reset does what PlanReset tells now, if agreed says that the operator was shown that.
 func (r *Runner) Reset(ctx context.Context, name string, agreed func(ResetPlan) bool) (ResetPlan, error) {
-	r.editing.Lock()
-	defer r.editing.Unlock()
 	plan, err := r.PlanReset(name)
 	if err != nil {
 		return ResetPlan{}, err
@@ -83,18 +81,22 @@ func (r *Runner) Reset(ctx context.Context, name string, agreed func(ResetPlan) 
 	for _, p := range plan.Plans {
 		work.Plans[p.Host.MAC()] = p.Plan
 	}
-	return plan, r.start(ctx, Operation{Reset: work}, func(*store.Tx) error { return nil })
+	_, err = r.start(ctx, Operation{Reset: work}, nil)
+	return plan, err
 }
 
-// resetSteps archive first. With no Ignition files the hosts are held, so none
+func (work reset) subject() Subject { return Subject{Kind: "reset", Title: "the reset of the cluster"} }
+
+func (work reset) cleanup(*Runner, Operation) step { return step{} }
+
+// steps archive first. With no Ignition files the hosts are held, so none
 // is reinstalled into the old cluster.
-func (r *Runner) resetSteps(op Operation) []step {
-	work := *op.Reset
+func (work reset) steps(r *Runner, op Operation) []step {
 	work.Dir = cmp.Or(work.Dir, config.SectionDir)
-	outdated := op.Doubted || r.opts.Now().Sub(op.Started).Abs() >= host.OrderLifetime
+	outdated := op.outdated(r.opts.Now())
 	return []step{
-		{name: "archive " + work.Dir + "/", do: func() error { return r.archive(work, outdated) }},
-		{name: "order the hosts", do: func() error { return r.checkArchived(work) }, record: func(tx *store.Tx) error {
+		{name: "archive " + work.Dir + "/", edits: true, do: silently(func() error { return r.archive(work, outdated) })},
+		{name: "order the hosts", edits: true, do: silently(func() error { return r.checkArchived(work) }), record: func(tx *store.Tx) error {
 			for mac, plan := range work.Plans {
 				// A host that has gone or lost its role meanwhile gets no order.
 				_ = r.opts.Fleet.SendIn(tx, mac, host.Reinstall{OrderID: rand.Text(), Plan: plan, Unconfirmed: outdated})

@@ -1,0 +1,111 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/host"
+	"github.com/bootd/bootd/internal/store"
+)
+
+// Operation is work of several steps. Its JSON form is the stored format.
+type Operation struct {
+	ID      string    `json:"id"`
+	Started time.Time `json:"started"`
+	// After is the ID of an operation that must be done before this one begins, or "".
+	After string `json:"after,omitempty"`
+	// Force goes past the refusals that protect a cluster.
+	Force bool `json:"force,omitempty"`
+	// Done counts the steps that are finished, and Notes has what they said, by their index.
+	Done  int            `json:"done"`
+	Notes map[int]string `json:"notes,omitempty"`
+	// Doubted is true if it may have come back with an old copy of the store.
+	Doubted bool `json:"doubted,omitempty"`
+	// Error says why it takes no more steps. It stays open until it has cleaned up.
+	Error     string    `json:"error,omitempty"`
+	Cancelled bool      `json:"cancelled,omitempty"`
+	CleanedUp bool      `json:"cleaned_up,omitempty"`
+	Ended     time.Time `json:"ended,omitzero"`
+
+	// Exactly one of these is set.
+	Replace *replacement `json:"replace,omitempty"`
+	Reset   *reset       `json:"reset,omitempty"`
+
+	// stopped is why the last attempt at a step did not finish it.
+	stopped error
+	// revision is the runner's at its last change.
+	revision uint64
+}
+
+// work is what is particular to one kind of operation. All that its methods give
+// depends on the stored operation alone, as Done is an index into the steps.
+type work interface {
+	subject() Subject
+	steps(*Runner, Operation) []step
+	// cleanup runs when the operation ends unfinished. Its name is "" if there is nothing to do.
+	cleanup(*Runner, Operation) step
+}
+
+func (op Operation) work() work {
+	if op.Replace != nil {
+		return op.Replace
+	}
+	return op.Reset
+}
+
+// Kind is the command that an operation carries out.
+type Kind string
+
+// Subject is what an operation is about.
+type Subject struct {
+	Kind Kind `json:"kind"`
+	// Title is a phrase such as "the removal of w1".
+	Title string `json:"title"`
+	// Hosts can be in no other operation while this one is open.
+	Hosts []boot.MAC `json:"hosts,omitempty"`
+	// controlPlane is the key of the cluster whose control plane the operation
+	// weakens, or "". One such operation runs at a time.
+	controlPlane string
+}
+
+// step is a part of an operation.
+type step struct {
+	// name completes "bootd has yet to".
+	name string
+	// do is called again until it succeeds, also after it has done part or all of its
+	// work, so it does not wait for long: it returns [waitf] instead. Its note is for
+	// the operator. A [fleet.RefusedError] ends the operation. It may be nil.
+	do func(context.Context) (note string, err error)
+	// record runs in the transaction that counts the step as done. It may be nil.
+	record func(*store.Tx) error
+	// edits is true if do changes the site's files.
+	edits bool
+	// harmful is true if the step takes something from a running cluster or a disk.
+	// An outdated operation ends before such a step.
+	harmful bool
+}
+
+// silently gives the do of a step that needs no context, and has no note.
+func silently(do func() error) func(context.Context) (string, error) {
+	return func(context.Context) (string, error) { return "", do() }
+}
+
+// waitError says what a step is waiting for. It is no fault.
+type waitError struct{ error }
+
+func waitf(format string, args ...any) error { return waitError{fmt.Errorf(format, args...)} }
+
+func (op Operation) open() bool { return op.Ended.IsZero() }
+
+// outdated reports whether the operator may no longer want the operation. It
+// lasts as long as an order does.
+func (op Operation) outdated(now time.Time) bool {
+	return op.Doubted || now.Sub(op.Started).Abs() >= host.OrderLifetime
+}
+
+func (op Operation) compare(other Operation) int {
+	return cmp.Or(op.Started.Compare(other.Started), cmp.Compare(op.ID, other.ID))
+}
