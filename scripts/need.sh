@@ -10,7 +10,11 @@ tools=$1
 shift
 mkdir -p "$tools/bin"
 
-has() { command -v "$1" >/dev/null; }
+has() {
+	for program; do
+		command -v "$program" >/dev/null || return 1
+	done
+}
 
 apt_install() {
 	sudo=
@@ -19,14 +23,18 @@ apt_install() {
 	$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "$@" >/dev/null
 }
 
-# conda_install PACKAGE_SPEC PROGRAM
+# conda_install PACKAGE_SPEC PROGRAM...
 conda_install() {
+	spec=$1
+	shift
 	if ! has micromamba; then
-		echo "need.sh: $2 comes from conda-forge: install micromamba, or put $2 on PATH" >&2
+		echo "need.sh: $spec comes from conda-forge: install micromamba, or put these on PATH: $*" >&2
 		exit 1
 	fi
-	micromamba create --yes --quiet --prefix "$tools/$2" --channel conda-forge "$1"
-	ln -sf "$tools/$2/bin/$2" "$tools/bin/$2"
+	micromamba create --yes --quiet --prefix "$tools/$1" --channel conda-forge "$spec"
+	for program; do
+		ln -sf "$tools/$1/bin/$program" "$tools/bin/$program"
+	done
 }
 
 # Debian 12's Go is too old to build bootd, but it can download a toolchain.
@@ -60,8 +68,9 @@ need_lint() {
 }
 
 need_kube() {
-	has etcd || conda_install etcd etcd
-	has kube-apiserver || conda_install kubernetes-server=1.34 kube-apiserver
+	has etcd etcdctl || conda_install etcd etcd etcdctl
+	set -- kube-apiserver kube-controller-manager kubelet
+	has "$@" || conda_install kubernetes-server=1.34 "$@"
 }
 
 need_nfpm() {
