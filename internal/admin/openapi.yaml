@@ -661,6 +661,14 @@ components:
         phases: {type: array, items: {$ref: "#/components/schemas/Phase"}}
         hosts: {type: array, items: {$ref: "#/components/schemas/Member"}}
         pending_csrs: {type: array, items: {$ref: "#/components/schemas/PendingCSR"}}
+        shutdown:
+          type: object
+          description: Present while the cluster is down on purpose
+          required: [since]
+          properties:
+            since: {type: string, format: date-time}
+            start_by: {type: string, format: date-time, description: "When its certificates run out, if bootd could read that"}
+        approving_until: {type: string, format: date-time, description: Present while the renewal window is open}
     Phase:
       type: object
       required: [name, state, seconds]

@@ -85,6 +85,10 @@ func (c *controller) run(ctx context.Context) {
 func (c *controller) membership() (m membership, live bool) {
 	m.hosts = members(c.Fleet.HostsWithRoles())
 	m.nodes, live = c.nodes.Snapshot()
+	// What the API said before a shutdown no longer holds.
+	if !live && c.Registry.Of(c.files).ShutDown {
+		m.nodes = nil
+	}
 	m.domain = c.domain()
 	return m, live
 }

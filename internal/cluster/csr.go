@@ -50,7 +50,7 @@ func isPending(csr *kube.CSR) bool {
 }
 
 // validateCSR returns the node that a request names, if any, and why bootd must
-// not approve it, or nil.
+// not approve it, or nil. A [renewalError] holds only outside the renewal window.
 func (m membership) validateCSR(csr *kube.CSR, now time.Time) (name string, refusal error) {
 	if csr.Spec.SignerName != clientSigner && csr.Spec.SignerName != servingSigner {
 		return "", fmt.Errorf("its signer %q is not a kubelet's", csr.Spec.SignerName)
@@ -130,15 +130,15 @@ func (m membership) validateClientCSR(csr *kube.CSR, request *x509.CertificateRe
 	ready := kube.NodeReady(node)
 	// A node that was there, and Ready, before the install is the old system's.
 	predatesInstall := node != nil && since.After(node.CreationTimestamp.Time) && since.After(ready.Since.Time)
+	mayJoin := now.Sub(since).Abs() <= joinWindow
 	switch {
-	case ready.IsTrue() && !predatesInstall:
+	case ready.IsTrue() && !isSilent(node, now) && (!predatesInstall || !mayJoin):
 		return fmt.Errorf("%s is a Ready node already", node.Name)
-	case node != nil && node.CreationTimestamp.After(since):
-		return fmt.Errorf("%s has joined already", node.Name)
 	case csr.CreationTimestamp.Add(clockSlack).Before(since):
 		return fmt.Errorf("it was made before %s was installed", v.Hostname)
-	}
-	if now.Sub(since).Abs() > joinWindow {
+	case node != nil && (node.CreationTimestamp.After(since) || ready.IsTrue() && !predatesInstall || !mayJoin):
+		return validateRenewal(csr, v, node)
+	case !mayJoin:
 		return fmt.Errorf("%s was installed over %.0f h ago: if the request is its own, run `oc adm certificate approve %s`", v.Hostname, joinWindow.Hours(), csr.Name)
 	}
 	return nil

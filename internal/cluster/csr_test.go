@@ -142,7 +142,7 @@ func TestOnlyARequestThatMatchesInEveryFieldIsApproved(t *testing.T) {
 		{"reinstalled and back", client, func(s *csrCase) { s.node = nodeAt("w0", "True", -months, time.Minute) }, "Ready node"},
 		{"next morning", client, func(s *csrCase) { s.age = 23 * time.Hour }, ""},
 		{"too late", client, func(s *csrCase) { s.age = 25 * time.Hour }, "over 24 h ago"},
-		{"down months later", client, func(s *csrCase) { s.age, s.node = months, nodeAt("w0", "Unknown", 0, months) }, "over 24 h ago"},
+		{"down months later", client, func(s *csrCase) { s.age, s.node = months, nodeAt("w0", "Unknown", 0, months) }, "joined already, and is down"},
 
 		{"renewal", serving, func(s *csrCase) { s.age, s.host.State, s.node = months, boot.StateJoined, nodeAt("w0", "True", 0, 0) }, ""},
 		{"both names", serving, func(s *csrCase) { s.request.DNSNames = []string{"w0", "w0.okd.example.com"} }, ""},

@@ -32,16 +32,19 @@ func (all Milestones) has(m Milestone) bool {
 type Facts struct {
 	fleet.ClusterFacts
 	Milestones Milestones
+	Downtime   Downtime
 }
 
 // Registry has the latest facts of each cluster, by its key, and stores the
-// milestones among them. Only a cluster's own controller publishes its facts.
+// milestones and downtimes among them. Only a cluster's own controller and its
+// operations publish its facts.
 type Registry struct {
-	store *store.Store
-	table *store.Table[time.Time]
-	now   func() time.Time
-	facts atomic.Pointer[map[string]Facts]
-	// publishing is held while facts is replaced, and recording while a milestone is stored.
+	store     *store.Store
+	table     *store.Table[time.Time]
+	downtimes *store.Table[Downtime]
+	now       func() time.Time
+	facts     atomic.Pointer[map[string]Facts]
+	// publishing is held while facts is replaced, and recording while a milestone or a downtime is stored.
 	publishing, recording sync.Mutex
 }
 
@@ -51,6 +54,7 @@ func NewRegistry(s *store.Store, now func() time.Time) *Registry {
 	r.table = store.Declare(s, store.Table[time.Time]{
 		Bucket: store.Milestones, Load: r.load, Recover: func(at time.Time) (time.Time, bool) { return at, true },
 	})
+	r.declareDowntimes()
 	return r
 }
 
@@ -78,12 +82,16 @@ func (r *Registry) Of(cluster site.Cluster) Facts { return (*r.facts.Load())[clu
 
 // publish replaces a cluster's facts by what change makes of a copy.
 func (r *Registry) publish(cluster site.Cluster, change func(*Facts)) {
+	r.publishAt(cluster.Key(), change)
+}
+
+func (r *Registry) publishAt(key string, change func(*Facts)) {
 	r.publishing.Lock()
 	defer r.publishing.Unlock()
 	all := maps.Clone(*r.facts.Load())
-	facts := all[cluster.Key()]
+	facts := all[key]
 	change(&facts)
-	all[cluster.Key()] = facts
+	all[key] = facts
 	r.facts.Store(&all)
 }
 

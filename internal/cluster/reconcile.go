@@ -3,6 +3,7 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -39,13 +40,14 @@ func (r *reconciler) reconcile(ctx context.Context) {
 	r.lastWarnings = r.warnings
 	r.warnings = map[string]bool{}
 	m, live := r.membership()
-	if m.nodes != nil {
+	if m.nodes != nil || r.Registry.Of(r.files).ShutDown {
 		r.Registry.publish(r.files, func(f *Facts) { f.Ready = m.readyHostnames() })
 	}
 	r.recordHostMilestones(ctx, live)
 	if !live {
 		return
 	}
+	r.noticeManualStartup(ctx, m)
 	r.approveCSRs(ctx, m)
 	if r.config.Cluster != nil {
 		r.syncLabelsAndTaints(ctx, m)
@@ -79,11 +81,11 @@ func (r *reconciler) approveCSRs(ctx context.Context, m membership) {
 		return
 	}
 	pending := []PendingCSR{}
-	for _, csr := range csrs {
-		if !isPending(csr) {
-			continue
-		}
+	for _, csr := range m.pendingInTurn(csrs) {
 		node, err := m.validateCSR(csr, r.Now())
+		if renewal, is := errors.AsType[renewalError](err); is {
+			err = r.admitRenewal(ctx, renewal)
+		}
 		if err == nil {
 			err = r.approve(ctx, csr, node)
 		}
@@ -94,6 +96,25 @@ func (r *reconciler) approveCSRs(ctx context.Context, m membership) {
 	}
 	slices.SortFunc(pending, func(a, b PendingCSR) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.Name, b.Name)) })
 	r.pendingCSRs.Store(&pending)
+}
+
+// pendingInTurn returns the pending requests, those of the control plane first.
+func (m membership) pendingInTurn(csrs map[string]*kube.CSR) []*kube.CSR {
+	var first, rest []*kube.CSR
+	for _, csr := range csrs {
+		if !isPending(csr) {
+			continue
+		}
+		// validateCSR reports these errors.
+		_, name, _ := parseRequest(csr.Spec.Request)
+		v, _ := m.installedAs(name)
+		if v.Role == boot.RoleControlPlane {
+			first = append(first, csr)
+		} else {
+			rest = append(rest, csr)
+		}
+	}
+	return append(first, rest...)
 }
 
 // approve takes a valid request, and returns why it stays pending, or nil. A

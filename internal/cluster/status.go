@@ -49,6 +49,10 @@ type Status struct {
 	Phases               []Phase      `json:"phases"`
 	Hosts                []Member     `json:"hosts"`
 	PendingCSRs          []PendingCSR `json:"pending_csrs"`
+	// Shutdown is nil unless the cluster is down on purpose.
+	Shutdown *Shutdown `json:"shutdown,omitempty"`
+	// ApprovingUntil is zero unless the renewal window is open.
+	ApprovingUntil time.Time `json:"approving_until,omitzero"`
 }
 
 // NodeState is what the API last said of a host's node. It is empty until the
@@ -100,6 +104,14 @@ func (w *Watcher) Status() Status {
 	}
 	p = explain(p, status.BootstrapComplete, c.files.InPlace != nil, status.Hosts)
 	status.Step, status.Detail = p.step, p.detail
+	downtime := c.Registry.Of(c.files).Downtime
+	status.Shutdown = downtime.Shutdown
+	if status.Shutdown != nil {
+		status.Detail = fmt.Sprintf("%s; %s starts it", status.Shutdown, c.config.Command("startup"))
+	}
+	if downtime.windowOpen(w.Now()) {
+		status.ApprovingUntil = downtime.ApproveUntil
+	}
 	return status
 }
 

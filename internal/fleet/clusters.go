@@ -52,6 +52,11 @@ func (v View) Moving() bool { return v.Site != v.Home }
 // Facts gives what is known of a view's cluster.
 func (f *Fleet) Facts(view *site.Snapshot) ClusterFacts { return f.opts.Cluster(view.Cluster) }
 
+// InShutDownCluster reports whether a host is installed in a cluster that is down on purpose.
+func (f *Fleet) InShutDownCluster(v View) bool {
+	return v.Host.Installed != nil && v.Role.Installs() && v.Home != nil && f.Facts(v.Home).ShutDown
+}
+
 // Part is the fleet as one cluster sees it.
 type Part struct {
 	Fleet *Fleet

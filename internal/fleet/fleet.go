@@ -45,6 +45,8 @@ type ClusterFacts struct {
 	Bootstrapped bool
 	// Ready has the hostnames of its Ready nodes.
 	Ready map[string]bool
+	// ShutDown is true while the cluster is down on purpose, which is no fault.
+	ShutDown bool
 	// ServicesChecked is true once the site's own DNS and balancer have been
 	// checked for it, and Services is what they lacked then, or zero.
 	ServicesChecked bool

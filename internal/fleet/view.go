@@ -170,7 +170,9 @@ func (f *Fleet) diagnosed(in inputs, r *record) View {
 	if r.host.FromGuard {
 		b.Announced = time.Time{}
 	}
-	v.Stuck = timeline.Diagnose(v.Timeline, b, f.opts.Now())
+	if v.Plan != boot.Disk || !f.InShutDownCluster(v) {
+		v.Stuck = timeline.Diagnose(v.Timeline, b, f.opts.Now())
+	}
 	v.addDenial(f.opts.Now())
 	switch {
 	case v.Stuck == nil:

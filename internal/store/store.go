@@ -34,6 +34,7 @@ const (
 	Sightings      Bucket = "sightings"
 	Operations     Bucket = "operations"
 	Uptime         Bucket = "uptime"
+	Downtimes      Bucket = "downtimes"
 )
 
 // writtenKey, in meta, has the writer's time at the last commit.

@@ -126,7 +126,7 @@ func (r *Restarter) takeDue() []boot.MAC {
 	})
 	for _, v := range waiting {
 		// An agent restarts its machine by itself.
-		if (v.Plan == boot.Install || v.Plan == boot.Custom || v.Inspect) && !r.Agents.Running(v) {
+		if (v.Plan == boot.Install || v.Plan == boot.Custom || v.Inspect) && !r.Agents.Running(v) && !r.Fleet.InShutDownCluster(v) {
 			r.Fleet.Restarted(v)
 			due = append(due, v.MAC())
 		}
