@@ -1,7 +1,7 @@
 // Package kube is bootd's client of one cluster's Kubernetes API.
 //
-// It uses the types of k8s.io/api over client-go's REST client. The generated
-// clients are left out because each of them links every API group.
+// It uses the types of k8s.io/api over client-go's REST client. Only kubectl's
+// drain gets the generated clients.
 package kube
 
 import (
@@ -45,6 +45,7 @@ type Client struct {
 	// Host is the server's name in the kubeconfig, in lower case and without a port.
 	Host string
 
+	config *rest.Config
 	rest   *rest.RESTClient
 	conns  *connrotation.Dialer
 	closed atomic.Bool
@@ -76,6 +77,7 @@ func New(kubeconfig []byte, dial DialFunc, directHost string) (*Client, error) {
 	cfg.QPS, cfg.Burst = maxQPS, maxBurst
 	cfg.UserAgent = "bootd"
 	cfg.WarningHandler = rest.NoWarnings{}
+	c.config = cfg
 	c.rest, err = rest.UnversionedRESTClientFor(cfg)
 	if err != nil {
 		return nil, err
