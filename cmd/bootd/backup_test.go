@@ -50,7 +50,7 @@ func TestARestoreRevivesNoOrder(t *testing.T) {
 	m.Discover()
 	m.Drop("role: worker\nhostname: w0\n", boot.StatePending)
 	m.Install()
-	sh.ok("reinstall w0 --yes")
+	sh.fails("reinstall w0 --yes", "The order stands")
 	sh.stdin = sh.ok("backup -")
 	spent := m.Install()
 

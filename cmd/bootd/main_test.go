@@ -173,7 +173,9 @@ func TestAssignReinstallForget(t *testing.T) {
 		}
 	}
 	sh.stdin = "yes\n"
-	sh.ok("reinstall w0", "is pending")
+	_, ordered, complaint := sh.run("reinstall", "w0")
+	sh.has(ordered, "is pending")
+	sh.has(complaint, "The order stands")
 	sh.ok("reinstall w0 --cancel", "is installed")
 	sh.fails("reinstall w0 --cancel", "no open order")
 

@@ -29,7 +29,7 @@ func TestRebootAndRediscover(t *testing.T) {
 	m.Drop("role: worker\nhostname: w0\n", boot.StatePending)
 	m.Install()
 	sh.fails("reboot w0", "cannot restart")
-	sh.ok("rediscover w0", "is installed", "cannot restart")
+	sh.fails("rediscover w0", "cannot restart", "The rediscovery stands", "bootd rediscover w0 --cancel")
 	m.Discover()
 	if !m.Announce().Reboot || m.Boot() != boot.DiskScript {
 		t.Error("the host does not go back to its disk")
@@ -46,7 +46,7 @@ func TestReplaceMovesTheProfileAndNothingElse(t *testing.T) {
 	site.Write("profiles/"+old.MAC.Dashes()+".bu", "variant: fcos\nversion: 1.4.0\nstorage: {files: [{path: /etc/mine, contents: {inline: hunter2}}]}\n")
 	old.Drop("# rack 1\nmac: \""+old.MAC.String()+"\"\nrole: worker\nhostname: w0\nip: 127.0.0.11\n", boot.StatePending)
 	old.Install()
-	sh.ok("reinstall w0 --yes")
+	sh.fails("reinstall w0 --yes", "The order stands")
 	next.Hardware.Disks[0].Contents = inventory.Data
 	next.Discover()
 	sh.fails("replace "+next.MAC.String()+" w0", "no profile")
@@ -102,8 +102,8 @@ func TestPowerThroughRedfish(t *testing.T) {
 	site.Write("secrets/bmc", password+"\n")
 	output := sh.ok("power status w0", "off") + sh.ok("power on w0 --json", `"on": true`)
 	m.Install()
-	output += sh.ok("reboot w0", "by its BMC") + sh.ok("reinstall w0 --yes", "from the network once") + sh.ok("power off w0", "off") + sh.ok("show w0 --json")
-	if got, want := strings.Join(chassis.Events(), ", "), "network, off, disk, off, network, off"; got != want {
+	output += sh.ok("reboot w0", "by its BMC") + sh.ok("reinstall w0 --yes", "from the network once") + sh.ok("power off w0", "off: it shut down") + sh.ok("show w0 --json")
+	if got, want := strings.Join(chassis.Events(), ", "), "network, off, disk, off, network, shutdown"; got != want {
 		t.Errorf("the machine went %s, want %s", got, want)
 	}
 	if strings.Contains(output+site.Log(), password) {
@@ -123,6 +123,32 @@ func TestPowerThroughRedfish(t *testing.T) {
 	})
 	site.Settle()
 	sh.has(m.Boot(), "shell")
+
+	sh.fails("power on w0 --now", "only with off")
+	sh.ok("power off w0 --now --json", `"on": false`, `"stopped": "cut"`)
+}
+
+func TestOnlyARestartThatWasTriedFailsTheCommand(t *testing.T) {
+	sh, site := serving(t)
+	m := site.NewMachine()
+	m.Drop("role: worker\nhostname: w0\n", boot.StatePending)
+	sh.ok("rediscover w0 --json", `"restart_outcome": "no-way"`)
+	sh.ok("rediscover w0 --cancel")
+	m.Install()
+	status, stdout, stderr := sh.run("reinstall", "w0", "--yes", "--json")
+	sh.has(stdout, `"restart_outcome": "failed"`, `"ordered": true`)
+	sh.has(stderr, "SSH to", "The order stands", "bootd reboot w0", "bootd reinstall w0 --cancel")
+	if status != exitFailure {
+		t.Errorf("the status is %d", status)
+	}
+	sh.fails("reboot w0", "The order stands")
+
+	settings, err := os.ReadFile(filepath.Join(site.Dir, "bootd.yaml"))
+	sh.must(err)
+	site.Stop()
+	site.Write("bootd.yaml", string(settings)+"install: {reboot: manual}\n")
+	site.Start()
+	sh.ok("reinstall w0 --yes --json", `"restart_outcome": "manual"`)
 }
 
 func TestReplaceDropsTheOldMachinesTPMKey(t *testing.T) {

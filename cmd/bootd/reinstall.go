@@ -19,7 +19,7 @@ func (a *app) reinstallCommand() *cobra.Command {
 	}
 	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask")
 	cancel := cmd.Flags().Bool("cancel", false, "withdraw the open order")
-	show := report(cmd, func(w io.Writer, d admin.Detail) {
+	show := reportRestart(cmd, func(w io.Writer, d admin.Detail) {
 		if *yes && d.Order != nil {
 			say(w, "Ordered:")
 			printChanges(w, d.Order.Plan)

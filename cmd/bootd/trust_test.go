@@ -45,7 +45,7 @@ func TestEachGoAheadHasItsOwnHostKey(t *testing.T) {
 		}
 		m.Report(url, inventory.Result{OK: true})
 		sh.ok("show w0", fingerprint)
-		sh.ok("reinstall w0 --yes")
+		sh.fails("reinstall w0 --yes", "The order stands")
 	}
 
 	own := site.NewMachine()

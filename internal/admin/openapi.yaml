@@ -145,6 +145,7 @@ paths:
     put:
       operationId: setPower
       summary: Switch the machine on or off
+      description: Off asks for a shutdown, waits up to 5 minutes, and then cuts the power. If the client hangs up before that, the power is not cut.
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Power"}}}}
       responses:
         "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Power"}}}}
@@ -321,7 +322,7 @@ components:
       required: [error]
       properties:
         error: {type: string}
-        code: {type: string, description: no-host when the host is unknown}
+        code: {type: string, description: "no-host when the host is unknown; from a reboot, restart-failed if it was tried and restart-no-way if bootd has no way to"}
     Status:
       type: object
       required: [version, interface, address, dhcp_mode, groups, problems]
@@ -447,6 +448,7 @@ components:
         inventory: {$ref: "#/components/schemas/Inventory"}
         timeline: {type: array, items: {$ref: "#/components/schemas/Entry"}}
         restart: {type: string, description: "After a change, how the machine was restarted or why not"}
+        restart_outcome: {type: string, enum: [restarted, failed, manual, held, no-way], description: "The same for programs. With the last three, no restart was tried. The change stands in each case"}
     HostCheck:
       type: object
       required: [name, status, cause, cure]
@@ -588,6 +590,8 @@ components:
       required: ["on"]
       properties:
         "on": {type: boolean}
+        stopped: {type: string, enum: [already-off, shut-down, cut, cut-after-timeout, cut-unsupported], description: "After a switch to off, how the machine came to be off"}
+        now: {type: boolean, description: "In a switch to off, cuts the power without asking for a shutdown"}
     Change:
       type: object
       required: [subject, known, shown]

@@ -7,6 +7,7 @@ import (
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/ops"
+	"github.com/bootd/bootd/internal/power/restart"
 )
 
 // thenRestart follows a change that takes a network boot. The change stands even
@@ -15,7 +16,7 @@ func (a *API) thenRestart(change func(*http.Request) (Detail, error)) func(*http
 	return func(r *http.Request) (Detail, error) {
 		d, err := change(r)
 		if err == nil {
-			d.Restart = a.Restarter.AfterChange(r.Context(), d.MAC)
+			d.RestartOutcome, d.Restart = a.Restarter.AfterChange(r.Context(), d.MAC)
 		}
 		return d, err
 	}
@@ -27,7 +28,7 @@ func (a *API) reboot(r *http.Request) (Detail, error) {
 		how, err = a.Restarter.Restart(ctx, mac)
 		return err
 	})(r)
-	d.Restart = how
+	d.RestartOutcome, d.Restart = restart.Restarted, how
 	return d, err
 }
 
@@ -38,17 +39,21 @@ func (a *API) power(r *http.Request) (Power, error) {
 	}
 	if r.Method != http.MethodPut {
 		on, err := a.Restarter.Powered(r.Context(), v.MAC())
-		return Power{on}, err
+		return Power{On: on}, err
 	}
 	// An empty body must not read as "off".
-	wish, err := decode[struct {
-		On *bool `json:"on"`
+	change, err := decode[struct {
+		On  *bool `json:"on"`
+		Now bool  `json:"now,omitempty"`
 	}](r)
-	if err == nil && wish.On == nil {
-		err = ops.InvalidError{Err: errors.New(`the body must be {"on":true} or {"on":false}`)}
-	}
-	if err != nil {
+	switch {
+	case err != nil:
 		return Power{}, err
+	case change.On == nil || *change.On && change.Now:
+		return Power{}, ops.InvalidError{Err: errors.New(`the body must be {"on":true} or {"on":false}, or {"on":false,"now":true} to cut the power at once`)}
+	case *change.On:
+		return Power{On: true}, a.Restarter.Switch(r.Context(), v.MAC(), true)
 	}
-	return Power{*wish.On}, a.Restarter.Switch(r.Context(), v.MAC(), *wish.On)
+	stopped, err := a.Restarter.PowerOff(r.Context(), v.MAC(), change.Now)
+	return Power{Stopped: stopped}, err
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/internal/ops"
+	"github.com/bootd/bootd/internal/power/restart"
 )
 
 // maxBodyBytes has room for the plan of a reset, which lists every host.
@@ -57,6 +58,9 @@ func fail(w http.ResponseWriter, r *http.Request, err error) {
 	body := Failure{Error: err.Error()}
 	if errors.Is(err, fleet.ErrNoHost) {
 		body.Code = CodeNoHost
+	}
+	if failure, ok := errors.AsType[restart.Error](err); ok {
+		body.Code = "restart-" + string(failure.Outcome)
 	}
 	visitOf(r).err = err
 	w.Header().Set("Content-Type", "application/json")

@@ -11,6 +11,7 @@ import (
 	"github.com/bootd/bootd/internal/condition"
 	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/internal/host"
+	"github.com/bootd/bootd/internal/power/restart"
 	"github.com/bootd/bootd/internal/site"
 	"github.com/bootd/bootd/internal/timeline"
 	"github.com/bootd/bootd/inventory"
@@ -99,6 +100,8 @@ type Detail struct {
 	// Restart, in the answer to a change, says how the machine was restarted or
 	// why it was not.
 	Restart string `json:"restart,omitempty"`
+	// RestartOutcome says the same to a program.
+	RestartOutcome restart.Outcome `json:"restart_outcome,omitempty"`
 }
 
 // Order is an open order to reinstall.
@@ -138,6 +141,10 @@ type Assignment struct {
 // Power is whether a machine is on.
 type Power struct {
 	On bool `json:"on"`
+	// Now, in a switch to off, cuts the power without asking for a shutdown.
+	Now bool `json:"now,omitempty"`
+	// Stopped, in the answer to a switch to off, says how the machine came to be off.
+	Stopped restart.Stop `json:"stopped,omitempty"`
 }
 
 // Replacement names the machine that takes over a profile.

@@ -50,9 +50,20 @@ type BMC struct {
 	Certificate *Pin
 }
 
+// state is a machine's power.
+type state int
+
+const (
+	stateOff state = iota
+	stateOn
+	// stateStopping is on the way to off. A BMC then takes neither a reset nor On.
+	stateStopping
+)
+
 // A controller is a session with a BMC, in either protocol.
 type controller interface {
-	isOn(ctx context.Context) (bool, error)
+	state(ctx context.Context) (state, error)
+	shutdown(ctx context.Context) error
 	switchTo(ctx context.Context, on bool) error
 	reset(ctx context.Context) error
 	bootFromNetworkOnce(ctx context.Context, uefi bool) error
@@ -62,10 +73,28 @@ type controller interface {
 // Status reports whether the machine has power.
 func (b BMC) Status(ctx context.Context) (on bool, err error) {
 	err = b.session(ctx, func(ctx context.Context, c controller) error {
-		on, err = c.isOn(ctx)
+		now, err := c.state(ctx)
+		on = now != stateOff
 		return err
 	})
 	return on, err
+}
+
+// ErrNoShutdown is for a BMC that can stop a machine only by cutting its power.
+var ErrNoShutdown = errors.New("it cannot ask the machine to shut down: shut it down yourself, or cut its power with `bootd power off --now`")
+
+// Shutdown presses the power button of a machine that is on, and does not wait.
+func (b BMC) Shutdown(ctx context.Context) (asked bool, err error) {
+	err = b.session(ctx, func(ctx context.Context, c controller) error {
+		now, err := c.state(ctx)
+		if err != nil || now != stateOn {
+			return err
+		}
+		err = c.shutdown(ctx)
+		asked = err == nil
+		return err
+	})
+	return asked, err
 }
 
 // Off cuts the power, with no shutdown, and returns once the machine is off.
@@ -73,38 +102,71 @@ func (b BMC) Off(ctx context.Context) error {
 	return b.session(ctx, func(ctx context.Context, c controller) error { return ensure(ctx, c, false) })
 }
 
+// On starts a machine that is off, and leaves alone one that is on.
+func (b BMC) On(ctx context.Context, next Boot) (switched bool, err error) {
+	err = b.session(ctx, func(ctx context.Context, c controller) error {
+		on, err := settled(ctx, c)
+		if err != nil || on {
+			return err
+		}
+		err = restart(ctx, c, next)
+		switched = err == nil
+		return err
+	})
+	return switched, err
+}
+
 // Restart resets the machine, with no shutdown, or switches it on if it is off.
 // If the BMC refuses the network boot, the machine is left running.
 func (b BMC) Restart(ctx context.Context, next Boot) error {
-	return b.session(ctx, func(ctx context.Context, c controller) error {
-		if next.Network {
-			if err := c.bootFromNetworkOnce(ctx, next.UEFI); err != nil {
-				return fmt.Errorf("set a one-time PXE boot: %w", err)
-			}
+	return b.session(ctx, func(ctx context.Context, c controller) error { return restart(ctx, c, next) })
+}
+
+func restart(ctx context.Context, c controller, next Boot) error {
+	if next.Network {
+		if err := c.bootFromNetworkOnce(ctx, next.UEFI); err != nil {
+			return fmt.Errorf("set a one-time PXE boot: %w", err)
 		}
-		on, err := c.isOn(ctx)
-		if err != nil {
-			return err
-		}
-		if on {
-			return c.reset(ctx)
-		}
-		return ensure(ctx, c, true)
+	}
+	on, err := settled(ctx, c)
+	if err != nil {
+		return err
+	}
+	if on {
+		return c.reset(ctx)
+	}
+	return ensure(ctx, c, true)
+}
+
+// settled reports whether the machine is on, once it is no longer stopping.
+func settled(ctx context.Context, c controller) (on bool, err error) {
+	err = wait.PollUntilContextCancel(ctx, pollInterval, true, func(ctx context.Context) (bool, error) {
+		now, err := c.state(ctx)
+		on = now == stateOn
+		return now != stateStopping, err
 	})
+	if wait.Interrupted(err) {
+		return false, errors.New("the machine is still powering off: try again later")
+	}
+	return on, err
 }
 
 // ensure asks first, as many BMCs refuse to switch to the state they are in.
-func ensure(ctx context.Context, c controller, want bool) error {
-	on, err := c.isOn(ctx)
-	if err != nil || on == want {
+func ensure(ctx context.Context, c controller, on bool) error {
+	want := stateOff
+	if on {
+		want = stateOn
+	}
+	now, err := c.state(ctx)
+	if err != nil || now == want {
 		return err
 	}
-	if err := c.switchTo(ctx, want); err != nil {
+	if err := c.switchTo(ctx, on); err != nil {
 		return err
 	}
 	switched := func(ctx context.Context) (bool, error) {
-		on, err := c.isOn(ctx)
-		return err == nil && on == want, nil
+		now, err := c.state(ctx)
+		return err == nil && now == want, nil
 	}
 	if wait.PollUntilContextCancel(ctx, pollInterval, true, switched) != nil {
 		return errors.New("it took the command, but the power has not changed: look in the BMC's event log")

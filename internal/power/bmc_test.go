@@ -60,6 +60,14 @@ func exercise(t *testing.T, b BMC, machine *bmc.Recorder) {
 	restart := func(next Boot) func(context.Context) error {
 		return func(ctx context.Context) error { return b.Restart(ctx, next) }
 	}
+	shutdown := func(ctx context.Context) error {
+		_, err := b.Shutdown(ctx)
+		return err
+	}
+	on := func(ctx context.Context) error {
+		_, err := b.On(ctx, Boot{})
+		return err
+	}
 	var want []string
 	for _, step := range []struct {
 		do     func(context.Context) error
@@ -72,6 +80,10 @@ func exercise(t *testing.T, b BMC, machine *bmc.Recorder) {
 		{b.Off, "off"},
 		{restart(Boot{Network: true}), "network"},
 		{b.Off, "off"},
+		{on, "disk"},
+		{on, ""},
+		{shutdown, "shutdown"},
+		{shutdown, ""},
 		{restart(Boot{}), "disk"},
 	} {
 		must(t, step.do(t.Context()))

@@ -89,9 +89,22 @@ func (s ipmiSession) close(ctx context.Context) {
 	s.socket.Close()
 }
 
-func (s ipmiSession) isOn(ctx context.Context) (bool, error) {
+func (s ipmiSession) state(ctx context.Context) (state, error) {
 	status, err := s.client.GetChassisStatus(ctx)
-	return err == nil && status.PowerIsOn, explainIPMI(err)
+	if err == nil && status.PowerIsOn {
+		return stateOn, nil
+	}
+	return stateOff, explainIPMI(err)
+}
+
+// shutdown is optional in IPMI 2.0, section 28.3.
+func (s ipmiSession) shutdown(ctx context.Context) error {
+	_, err := s.client.ChassisControl(ctx, chassis.ChassisControlSoftShutdown)
+	const invalidDataField = 0xcc
+	if refusal, ok := types.IsResponseError(err); ok && refusal.CompletionCode() == invalidDataField {
+		return ErrNoShutdown
+	}
+	return explainIPMI(err)
 }
 
 func (s ipmiSession) switchTo(ctx context.Context, on bool) error {

@@ -9,8 +9,6 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-
-	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 const (
@@ -38,7 +36,7 @@ type redfishSession struct {
 	bmc BMC
 	// origin is the BMC's scheme, host and port, and path the system's.
 	origin, path string
-	// system is as isOn last read it.
+	// system is as state last read it.
 	system system
 	// certificate is the fingerprint of the one that came with the last answer, if any.
 	certificate string
@@ -83,23 +81,31 @@ func (s *redfishSession) findOnlySystem(ctx context.Context) error {
 	return fmt.Errorf("it manages %d systems: end the address with one of %s", len(paths), s.bmc.quote(strings.Join(paths, ", ")))
 }
 
-// isOn waits out PoweringOff, in which a BMC takes neither a reset nor On.
-func (s *redfishSession) isOn(ctx context.Context) (bool, error) {
-	err := wait.PollUntilContextCancel(ctx, pollInterval, true, func(ctx context.Context) (bool, error) {
-		s.system = system{}
-		etag, err := s.call(ctx, http.MethodGet, s.path, "", &s.system)
-		s.system.ETag = cmp.Or(etag, s.system.ETag)
-		return s.system.PowerState != "PoweringOff", err
-	})
-	switch {
-	case wait.Interrupted(err):
-		return false, errors.New("the machine is still powering off: try again later")
-	case err != nil:
-		return false, err
-	case s.system.PowerState == "":
-		return false, errors.New("it gives no power state: check that the address names a system, or try again once the BMC has started")
+func (s *redfishSession) state(ctx context.Context) (state, error) {
+	s.system = system{}
+	etag, err := s.call(ctx, http.MethodGet, s.path, "", &s.system)
+	if err != nil {
+		return stateOff, err
 	}
-	return s.system.PowerState != "Off", nil
+	s.system.ETag = cmp.Or(etag, s.system.ETag)
+	switch s.system.PowerState {
+	case "":
+		return stateOff, errors.New("it gives no power state: check that the address names a system, or try again once the BMC has started")
+	case "Off":
+		return stateOff, nil
+	case "PoweringOff":
+		return stateStopping, nil
+	}
+	return stateOn, nil
+}
+
+// shutdown falls back on the button itself, which is all that iLO 4 has.
+func (s *redfishSession) shutdown(ctx context.Context) error {
+	err := s.post(ctx, "GracefulShutdown", "PushPowerButton")
+	if errors.Is(err, errResetType) {
+		return ErrNoShutdown
+	}
+	return err
 }
 
 func (s *redfishSession) switchTo(ctx context.Context, on bool) error {
@@ -171,7 +177,7 @@ func (s *redfishSession) bootFromNetworkOnce(ctx context.Context, _ bool) error 
 	// The ETag can go stale at any moment of a boot.
 	const attempts = 3
 	for attempt := 1; ; attempt++ {
-		if _, err := s.isOn(ctx); err != nil {
+		if _, err := settled(ctx, s); err != nil {
 			return err
 		}
 		if targets := s.system.Boot.Targets; len(targets) > 0 && !slices.Contains(targets, "Pxe") {

@@ -41,8 +41,8 @@ func quirky(t *testing.T, quirk func(http.ResponseWriter, *http.Request) (answer
 func TestRedfish(t *testing.T) {
 	for name, service := range map[string]bmc.Redfish{
 		"usual":      {},
-		"cycle only": {ResetTypes: []string{"ForceOn", "ForceOff", "PowerCycle"}},
-		"no restart": {ResetTypes: []string{"On", "ForceOff"}, ActionInfo: true},
+		"cycle only": {ResetTypes: []string{"ForceOn", "ForceOff", "PowerCycle", "GracefulShutdown"}},
+		"no restart": {ResetTypes: []string{"On", "ForceOff", "PushPowerButton"}, ActionInfo: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -166,6 +166,8 @@ func (c *chassis) answer(question string) (string, error) {
 		return map[bool]string{true: "boot:pxe", false: "boot:none"}[c.network], nil
 	case "set power 0", "set power 1":
 		return "", c.switchTo(question == "set power 1")
+	case "set shutdown 1":
+		return "", c.shutdown()
 	case "set reset 1":
 		return "", c.reset()
 	case "set boot pxe", "set boot none", "set boot default":

@@ -18,6 +18,13 @@ type Machine interface {
 	IsOn() bool
 }
 
+// A Graceful machine decides what to do when its power button is pressed. Any
+// other goes off at once.
+type Graceful interface {
+	// Shutdown is called only while it is on, and need not wait until it is off.
+	Shutdown() error
+}
+
 // Login is a BMC's one account.
 type Login struct{ Username, Password string }
 
@@ -38,6 +45,13 @@ func (c *chassis) switchTo(on bool) error {
 	network := c.network
 	c.network = false
 	return c.On(network)
+}
+
+func (c *chassis) shutdown() error {
+	if machine, ok := c.Machine.(Graceful); ok && c.IsOn() {
+		return machine.Shutdown()
+	}
+	return c.switchTo(false)
 }
 
 func (c *chassis) reset() error {
@@ -67,10 +81,13 @@ func (r *Recorder) On(network bool) error {
 // Off records "off".
 func (r *Recorder) Off() error { return r.record("off") }
 
+// Shutdown records "shutdown", after which it is off.
+func (r *Recorder) Shutdown() error { return r.record("shutdown") }
+
 // IsOn goes by the last event.
 func (r *Recorder) IsOn() bool {
 	events := r.Events()
-	return len(events) > 0 && events[len(events)-1] != "off"
+	return len(events) > 0 && !slices.Contains([]string{"off", "shutdown"}, events[len(events)-1])
 }
 
 // Events gives all that has happened.

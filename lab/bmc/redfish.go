@@ -34,7 +34,7 @@ type Redfish struct {
 	Login Login
 	// Machines are the systems 1, 2 and so on.
 	Machines []Machine
-	// ResetTypes are the allowable ones, by default On, ForceOff and ForceRestart.
+	// ResetTypes are the allowable ones, by default On, ForceOff, ForceRestart and GracefulShutdown.
 	ResetTypes []string
 	// ActionInfo lists them in a resource of their own, as OpenBMC does.
 	ActionInfo bool
@@ -77,7 +77,7 @@ func link(path string) object { return object{"@odata.id": path} }
 // Handler gives a service in its initial state.
 func (r Redfish) Handler() http.Handler {
 	if r.ResetTypes == nil {
-		r.ResetTypes = []string{"On", "ForceOff", "ForceRestart"}
+		r.ResetTypes = []string{"On", "ForceOff", "ForceRestart", "GracefulShutdown"}
 	}
 	if r.BootTargets == nil {
 		r.BootTargets = []string{"None", "Pxe", "Hdd"}
@@ -214,6 +214,9 @@ func (s *system) post(w http.ResponseWriter, request *http.Request) {
 		refuse(w, http.StatusBadRequest, "ActionParameterValueNotInList", kind+" is not allowed.")
 		return
 	}
+	if kind == "PushPowerButton" {
+		kind = map[bool]string{true: "GracefulShutdown", false: "On"}[s.IsOn()]
+	}
 	starts, stops := kind == "On" || kind == "ForceOn", kind == "ForceOff" || kind == "GracefulShutdown"
 	if starts == s.IsOn() {
 		refuse(w, http.StatusConflict, "ResourceInUse", kind+" does not apply in this power state.")
@@ -224,9 +227,12 @@ func (s *system) post(w http.ResponseWriter, request *http.Request) {
 		s.enabled = "Disabled"
 	}
 	var err error
-	if starts || stops {
+	switch {
+	case kind == "GracefulShutdown":
+		err = s.shutdown()
+	case starts || stops:
 		err = s.switchTo(starts)
-	} else {
+	default:
 		err = s.reset()
 	}
 	if err != nil {

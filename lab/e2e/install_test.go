@@ -157,7 +157,10 @@ func live(r *rig, inService func(write string)) {
 
 	r.Log("reinstall installs exactly once more, and brings back nothing of the old /var")
 	r.must(r.bootd.Write(profile+".bu", butaneFor("rack 8")+separateVar))
-	r.run("reinstall", "w0", "--yes")
+	// The stand-in system has no SSH server, so the restart fails and the order stands.
+	if _, err := r.bootd.Run(ctx, "reinstall", "w0", "--yes"); err == nil || !strings.Contains(err.Error(), "The order stands") {
+		r.Fatalf("reinstall gave %v", err)
+	}
 	r.powerOnToNetwork()
 	second := r.write("/dev/vdb")
 	r.hasOwnVar(second)

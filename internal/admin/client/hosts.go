@@ -66,9 +66,9 @@ func (c Client) Power(ctx context.Context, name string) (admin.Power, error) {
 	return callHost[admin.Power](ctx, c, http.MethodGet, name, "/power", nil)
 }
 
-// Switch turns a machine on or off.
-func (c Client) Switch(ctx context.Context, name string, on bool) (admin.Power, error) {
-	return callHost[admin.Power](ctx, c, http.MethodPut, name, "/power", admin.Power{On: on})
+// Switch turns a machine on or off. With now, it cuts the power without asking for a shutdown.
+func (c Client) Switch(ctx context.Context, name string, on, now bool) (admin.Power, error) {
+	return callHost[admin.Power](ctx, c, http.MethodPut, name, "/power", admin.Power{On: on, Now: now})
 }
 
 // Cancel withdraws an order.

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net/netip"
 	"path/filepath"
 	"slices"
@@ -50,7 +51,29 @@ type Restarter struct {
 // errNoWay is a way to restart that this host does not have.
 var errNoWay = errors.New("not available")
 
-// Restart restarts a machine into its plan, and says how it did.
+// Outcome is what came of a restart.
+type Outcome string
+
+// The outcomes. With the last three, nothing was tried.
+const (
+	Restarted Outcome = "restarted"
+	Failed    Outcome = "failed"
+	Manual    Outcome = "manual"
+	Held      Outcome = "held"
+	NoWay     Outcome = "no-way"
+)
+
+// Error is a restart that did not happen. It is a [fleet.RefusedError].
+type Error struct {
+	error
+	// Outcome is Failed or NoWay.
+	Outcome Outcome
+}
+
+func (e Error) Unwrap() error { return e.error }
+
+// Restart restarts a machine into its plan, and says how it did. If it could not,
+// the error is an [Error].
 func (r *Restarter) Restart(ctx context.Context, mac boot.MAC) (string, error) {
 	v, err := r.Fleet.Host(mac)
 	if err != nil {
@@ -73,31 +96,54 @@ func (r *Restarter) Restart(ctx context.Context, mac boot.MAC) (string, error) {
 			failures = append(failures, err.Error())
 		}
 	}
+	outcome := Failed
 	if len(failures) == 0 {
+		outcome = NoWay
 		failures = []string{"it is not in discovery, runs no install that bootd can reach, and has no `bmc` in its profile: restart it yourself"}
 	}
 	reason := "cannot restart the machine: " + strings.Join(failures, "; ")
 	r.Fleet.Note(mac, timeline.KindPower, reason)
-	return "", fleet.Refuse("%s", reason)
+	if waits := standing(v); waits != "" && outcome == Failed {
+		reason += ". " + waits
+	}
+	return "", Error{fleet.Refuse("%s", reason), outcome}
 }
 
 // AfterChange restarts a machine for a change that takes a network boot, unless
-// that must wait. It says what it did, or why it did not.
-func (r *Restarter) AfterChange(ctx context.Context, mac boot.MAC) string {
+// that must wait. It also says in words what it did, or why it did not.
+func (r *Restarter) AfterChange(ctx context.Context, mac boot.MAC) (Outcome, string) {
 	v, err := r.Fleet.Host(mac)
 	switch {
 	case err != nil:
-		return err.Error()
+		return Failed, err.Error()
 	case v.Site.Config.Install.ManualReboot:
-		return "not restarted, as `install.reboot` is manual"
+		return Manual, "not restarted, as `install.reboot` is manual"
 	case v.State == boot.StateHeld && !v.Host.Rediscover:
-		return "is restarted once it is no longer held"
+		return Held, "is restarted once it is no longer held"
 	}
 	how, err := r.Restart(ctx, mac)
-	if err != nil {
-		return err.Error()
+	if err == nil {
+		return Restarted, how
 	}
-	return how
+	if failure, ok := errors.AsType[Error](err); ok {
+		return failure.Outcome, err.Error()
+	}
+	return Failed, err.Error()
+}
+
+// standing says what still waits for the restart of a host, and what to do about
+// it. It is "" if nothing does.
+func standing(v fleet.View) string {
+	const next = "The %s stands, and is carried out at the machine's next boot from the network: " +
+		"restart it yourself, or mend the fault and run `bootd reboot %s`, or call it off with `bootd %s %[2]s --cancel`"
+	name := cmp.Or(v.Hostname, v.MAC().String())
+	switch {
+	case v.Host.Ordered():
+		return fmt.Sprintf(next, "order", name, "reinstall")
+	case v.Host.Rediscover:
+		return fmt.Sprintf(next, "rediscovery", name, "rediscover")
+	}
+	return ""
 }
 
 // Run restarts the machines whose orders come due later than they were placed:
@@ -203,48 +249,4 @@ func (r *Restarter) bmcOf(ctx context.Context, v fleet.View) (power.BMC, error) 
 	}
 	password, err := power.ReadSecret(settings.PasswordFile, settings.PasswordEnv)
 	return power.BMC{Address: settings.Address, Username: settings.Username, Password: password, Certificate: r.certificate(ctx, v)}, err
-}
-
-func (r *Restarter) controller(ctx context.Context, mac boot.MAC) (fleet.View, power.BMC, error) {
-	v, err := r.Fleet.Host(mac)
-	if err != nil {
-		return v, power.BMC{}, err
-	}
-	bmc, err := r.bmcOf(ctx, v)
-	if errors.Is(err, errNoWay) {
-		err = fleet.Refuse("%s has no BMC: add `bmc:` with its address to the host's profile", mac)
-	}
-	return v, bmc, err
-}
-
-// Powered asks a host's BMC whether the machine is on.
-func (r *Restarter) Powered(ctx context.Context, mac boot.MAC) (bool, error) {
-	_, bmc, err := r.controller(ctx, mac)
-	if err != nil {
-		return false, err
-	}
-	return bmc.Status(ctx)
-}
-
-// Switch turns a machine on, into its plan, or cuts its power.
-func (r *Restarter) Switch(ctx context.Context, mac boot.MAC, on bool) error {
-	v, bmc, err := r.controller(ctx, mac)
-	if err != nil {
-		return err
-	}
-	if was, err := bmc.Status(ctx); err != nil || was == on {
-		return err
-	}
-	if !on {
-		if err = bmc.Off(ctx); err == nil {
-			r.Fleet.Restarted(v)
-			r.Fleet.Note(mac, timeline.KindOff, "switched off by its BMC")
-		}
-		return err
-	}
-	if err = bmc.Restart(ctx, nextBoot(v)); err == nil {
-		r.Fleet.Restarted(v)
-		r.Fleet.Note(mac, timeline.KindReboot, "switched on by its BMC")
-	}
-	return err
 }
