@@ -40,9 +40,14 @@ type Disk struct {
 	XFS bool
 	// BadOnce makes the first write to the disk's 16th MiB after power-on fail.
 	BadOnce bool
+	// Image, if set, is a file that the machine can only read. It decides the disk's size and contents.
+	Image string
 }
 
 func (d Disk) create(path string) error {
+	if d.Image != "" {
+		return os.Symlink(d.Image, path)
+	}
 	file, err := os.Create(path)
 	if err != nil {
 		return err
@@ -63,6 +68,9 @@ func (d Disk) create(path string) error {
 func (d Disk) drive(path string) string {
 	// The guest's flushes need not reach this machine's disk to outlast QEMU.
 	drive := "if=none,format=raw,cache=unsafe,werror=report,id=" + d.Serial
+	if d.Image != "" {
+		drive += ",readonly=on"
+	}
 	if !d.BadOnce {
 		return drive + ",file=" + path
 	}

@@ -15,6 +15,7 @@ func (b *builder) metal(to string) {
 	root.take("/usr/lib/systemd", "systemd-fsck system/systemd-fsck@.service")
 	root.link("/usr/lib/systemd/system/default.target", "multi-user.target")
 	root.enable("multi-user.target", "lab-report.service")
+	root.enable("multi-user.target", "lab-kubelet.service")
 
 	boot := tree{b, filepath.Join(b.scratch, "boot")}
 	boot.overlay("boot")

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bootd/bootd/lab"
 	"github.com/bootd/bootd/lab/okd"
 )
 
@@ -41,12 +40,13 @@ func TestCompact(t *testing.T) {
 	r.await("joined", worker)
 	equal(r, "the nodes", r.cleanReport(), compactNodes+"\nworker0 joined [worker] [198.18.0.21]")
 
+	r.changeHostKey(machines[3])
+
 	t.Run("VirtualMachine", func(t *testing.T) {
 		sub := *r
 		sub.T = t
 		sub.addVirtualWorker()
 	})
-	r.changeHostKey(machines[3])
 }
 
 // changeHostKey has cp2 pass the check with the key from its config, and fail it with another.
@@ -65,28 +65,4 @@ func (r *rig) changeHostKey(cp2 *okd.Machine) {
 	matches(r, "the restart", r.fail("reboot cp2"), "does not log in there.*bootd trust")
 	r.run("trust cp2 --yes")
 	matches(r, "the restart", r.run("reboot cp2"), "restarted by SSH")
-}
-
-// addVirtualWorker installs a QEMU machine, whose own Ignition then fetches its
-// config from api-int. It has no kubelet, so a simulated machine does the rest.
-func (r *rig) addVirtualWorker() {
-	twin := r.machine("{role: worker, hostname: worker1, ip: 198.18.0.22}")
-	vm, err := r.rack.Lab.Machine(lab.Hardware{
-		Firmware: lab.BIOS, Serial: "LAB-0001", CPUs: 1, MemoryMiB: 2048,
-		NICs:  []lab.NIC{{MAC: twin.MAC.String(), Network: r.rack.Network}},
-		Disks: []lab.Disk{{Serial: "DISK-1", SizeBytes: 120 << 30, Boot: true}},
-	})
-	r.must(err)
-	r.must(vm.PowerOn())
-	booted, err := vm.Console.Expect(r.ctx, `booted from disk: hostname=(\S*) .* motd="(.*)"`)
-	r.must(err)
-	r.step(booted[0])
-	equal(r, "what it got from the machine config server", booted[2], "pool worker")
-	r.await("installed", twin)
-
-	vm.PowerOff()
-	r.must(twin.Succeed(r.ctx, booted[1]))
-	r.await("joined", twin)
-	matches(r, "the nodes", r.cleanReport(), `\nworker1 joined \[worker\] \[198.18.0.22\]$`)
-	equal(r, "simulated writes", twin.Writes(), 0)
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/bootd/bootd/lab/image"
 	"github.com/bootd/bootd/lab/installer"
 	"github.com/bootd/bootd/lab/kube"
 )
@@ -137,8 +138,8 @@ func (r *round) podNetwork() {
   spec: {networkType: OVNKubernetes}, status: {networkType: OVNKubernetes}}`)
 	pod := func(namespace, app, node string) {
 		r.put(`{apiVersion: v1, kind: Pod, metadata: {name: %s-%s, namespace: %s, labels: {app: %[1]s}},
-  spec: {nodeName: %[2]s, containers: [{name: main, image: %[1]s}]},
-  status: {phase: Running, conditions: [%[4]s]}}`, app, node, namespace, r.cluster.condition("Ready", true, ""))
+  spec: {nodeName: %[2]s, hostNetwork: true, containers: [{name: main, image: %[5]q}]},
+  status: {phase: Running, conditions: [%[4]s]}}`, app, node, namespace, r.cluster.condition("Ready", true, ""), image.Idle)
 	}
 	for _, node := range slices.Concat(r.ready[masterPool], r.ready[workerPool]) {
 		pod("openshift-ovn-kubernetes", "ovnkube-node", node)

@@ -1,7 +1,6 @@
 package okd
 
 import (
-	"context"
 	"fmt"
 	"net/netip"
 	"os"
@@ -10,7 +9,6 @@ import (
 
 	"github.com/miekg/dns"
 
-	"github.com/bootd/bootd/inventory"
 	"github.com/bootd/bootd/lab/sshd"
 )
 
@@ -100,16 +98,3 @@ func (b *boot) sshd(name string, bootstrap bool) error {
 
 // LoseHostKey has sshd make a new key at each later boot.
 func (m *Machine) LoseHostKey() { m.keyLost.Store(true) }
-
-// Succeed makes the machine carry on for a virtual worker with the same MAC
-// that has had its first boot and is now off, since that has no kubelet.
-func (m *Machine) Succeed(ctx context.Context, hostname string) error {
-	files, err := m.cluster.api().poolFiles(ctx, workerPool)
-	if err != nil {
-		return err
-	}
-	files["/etc/hostname"] = []byte(hostname)
-	m.stamp, m.system = &inventory.Stamp{}, &system{files: files}
-	m.PowerOn()
-	return nil
-}
