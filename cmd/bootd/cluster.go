@@ -21,7 +21,7 @@ func (a *app) clusterCommand() *cobra.Command {
 func (a *app) statusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "status",
-		Short:   "Say which phase and step the cluster is at",
+		Short:   "Say how far the install is, and after that how healthy the cluster is",
 		Example: "  bootd cluster status\n  bootd cluster status --json",
 	}
 	show := report(cmd, printCluster)
@@ -30,18 +30,31 @@ func (a *app) statusCommand() *cobra.Command {
 }
 
 func printCluster(w io.Writer, status cluster.Status) {
-	say(w, "Phase: %s", status.Phase)
-	say(w, "Step: %s", stepText(status))
-	printPhases(w, status.Phases)
+	if status.InstallComplete {
+		printHealth(w, status)
+	}
+	// A row of finished phases would look like a verdict.
+	if slices.ContainsFunc(status.Phases, func(p cluster.Phase) bool { return p.State != cluster.PhaseDone }) {
+		say(w, "Phase: %s", status.Phase)
+		say(w, "Step: %s", stepText(status))
+		printPhases(w, status.Phases)
+	}
 	var hosts []textLine
 	for _, m := range status.Hosts {
+		colour := stateTints[m.State]
+		if m.Standing() != string(m.State) {
+			colour = tintYellow
+		}
 		hosts = append(hosts, slices.Concat(
-			cells(m.Hostname, string(m.Role), m.MAC.String()), tinted(stateTints[m.State], m.Standing()), cells(cmp.Or(m.Reason, m.LastStep))))
+			cells(m.Hostname, string(m.Role), m.MAC.String()), tinted(colour, m.Standing()), cells(cmp.Or(m.Reason, m.LastStep))))
 	}
 	section(w, "Hosts", hosts)
 	var requests []textLine
 	for _, c := range status.PendingCSRs {
 		requests = append(requests, cells(c.Name, orDash(c.Node), c.Reason))
+	}
+	if status.PendingCSRsUnreadable {
+		requests = []textLine{tinted(tintYellow, "cannot be read, as the API does not list them")}
 	}
 	section(w, "Pending CSRs", requests)
 }

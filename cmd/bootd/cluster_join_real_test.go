@@ -173,20 +173,50 @@ func TestJoiningAndTheReportAgainstARealAPIServer(t *testing.T) {
 		t.Errorf("hosts.json has %v", hosts)
 	}
 
+	shows("cluster status --json", `"healthy": true`)
+	site.Eventually("the last phase ends by itself", func() bool { return strings.Count(sh.ok("cluster status --json"), `"done"`) == 6 })
+	sh.ok("cluster status", "Health: healthy", "Version: 4.19.0", "Console: https://console.example.com", "API: https://"+kube.Name)
+	scraped := func(texts ...string) {
+		t.Helper()
+		resp, err := http.Get(site.AdminURL + "/metrics")
+		must(err)
+		defer resp.Body.Close()
+		body, err := io.ReadAll(resp.Body)
+		must(err)
+		sh.has(string(body), texts...)
+	}
+	scraped("bootd_cluster_healthy 1", `bootd_cluster_check{check="nodes",state="passed"} 1`, "bootd_cluster_checked_timestamp_seconds ",
+		"bootd_cluster_pending_csrs 1", `bootd_balancer_backends{port="80",state="down"} 1`)
+
+	const silent = "status: {conditions: [{type: Ready, status: Unknown, message: Kubelet stopped posting, lastTransitionTime: '2026-05-01T12:00:00Z'}]}"
+	must(kube.Apply(t.Context(), client(""), "{apiVersion: v1, kind: Node, metadata: {name: w0}, "+silent+"}", "status"))
+	w0.Await(boot.StateInstalled, "not been Ready since 2026-05-01 12:00:00 UTC (Ready=Unknown: Kubelet stopped posting)")
+	shows("cluster status", "nodes  FAILED")
+	shows("events w0", "its node is no longer Ready")
+	must(kube.Apply(t.Context(), client(""), "{apiVersion: v1, kind: Node, metadata: {name: w0}, "+ready+"}", "status"))
+	shows("events w0", "its node is Ready again")
+	shows("cluster status", "Health: healthy")
+
 	t.Log(sh.ok("cluster report", "4.19.0: healthy", "https://console.example.com answers"))
 	if text := sh.ok("cluster report --json", `"schema_version": 1`, w0.MAC.String()); strings.Contains(text, loopback.RoleSecret) {
 		t.Error("the report has a secret")
 	}
 	api.Apply(operatorStatus("dns", "True", time.Now()))
+	site.Skip(30 * time.Second)
+	shows("cluster status", "dns: Degraded=True")
 	sh.fails("cluster report", "checks: operators\n")
 	api.Apply(operatorStatus("dns", "False", time.Now()))
 	router.Close()
 	sh.fails("cluster report", "checks: canary\n")
 
 	api.Stop()
+	shows("cluster status", "api  FAILED")
 	sh.fails("cluster report", "checks: api\n")
-	w0.Await(boot.StateJoined, "")
+	w0.Await(boot.StateJoined, "may not be Ready")
+	t.Log(sh.ok("cluster status", "NOT healthy", "joined, when last seen", "cannot be read"))
+	scraped("bootd_cluster_healthy 0", `bootd_cluster_check{check="api",state="failed"} 1`)
 	site.Start()
+	sh.ok("cluster status --json", `"healthy": false`, `"pending_csrs_unreadable": true`)
 	if text := sh.ok("cluster status --json", `"install_complete": true`, `"phase": "report"`); strings.Count(text, `"done"`) != 6 {
 		t.Errorf("a restart lost a phase: %s", text)
 	}

@@ -87,10 +87,10 @@ func memberStep(m cluster.Member) string {
 	switch {
 	case m.Reason != "":
 		return m.Reason
-	case m.State == boot.StateJoined:
-		return "its node is Ready"
 	case m.Standing() != string(m.State):
 		return m.Standing()
+	case m.State == boot.StateJoined:
+		return "its node is Ready"
 	}
 	return m.LastStep
 }

@@ -46,14 +46,12 @@ func printReport(w io.Writer, r cluster.Report) {
 
 	var checks []textLine
 	for _, c := range r.Checks {
-		state, listed := problemStates[c.State]
+		_, listed := problemStates[c.State]
 		if !listed {
 			checks = append(checks, cells(c.Name, string(c.State), c.Detail))
 			continue
 		}
-		for _, problem := range c.Problems {
-			checks = append(checks, textLine{{text: c.Name}, state, {text: problem}})
-		}
+		checks = append(checks, problemLines(c)...)
 	}
 	section(w, "Checks", checks)
 

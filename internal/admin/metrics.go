@@ -1,6 +1,8 @@
 package admin
 
 import (
+	"fmt"
+	"maps"
 	"net/http"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -10,6 +12,7 @@ import (
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/cluster"
 	"github.com/bootd/bootd/internal/host"
+	"github.com/bootd/bootd/internal/ops"
 	"github.com/bootd/bootd/internal/site"
 	"github.com/bootd/bootd/internal/timeline"
 )
@@ -48,6 +51,13 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	m.counter("install_attempts_total", c.Fleet.GoAheads(), nil, "Go-aheads to write a disk.")
 	m.counter("installs_total", entries[timeline.KindInstalled], nil, "Installs that were completed or found on a disk.")
 
+	open := map[ops.State]int{}
+	for _, op := range c.Ops.Open() {
+		open[op.State]++
+	}
+	for _, state := range []ops.State{ops.Running, ops.Stuck} {
+		m.gauge("operations", open[state], prometheus.Labels{"state": string(state)}, "Open operations in each state.")
+	}
 	for _, view := range c.Fleet.Site().Views() {
 		c.collectCluster(m, view)
 	}
@@ -61,9 +71,37 @@ func (c collector) collectCluster(m samples, view *site.Snapshot) {
 	}
 	m.gauge("cluster_install_complete", oneIf(status.InstallComplete), labels, "1 once the cluster is installed, else 0.")
 	for _, phase := range status.Phases {
-		labels["phase"] = string(phase.Name)
-		m.gauge("cluster_phase", oneIf(phase.State == cluster.PhaseActive), labels, "1 for the phase that the cluster is in, else 0.")
+		m.gauge("cluster_phase", oneIf(phase.State == cluster.PhaseActive), with(labels, "phase", phase.Name), "1 for the phase that the cluster is in, else 0.")
 	}
+
+	m.gauge("cluster_healthy", oneIf(status.Healthy), labels, "1 if a recent run of the checks has passed, else 0.")
+	for _, verdict := range cluster.Verdicts {
+		m.gauge("cluster_verdict", oneIf(verdict == status.Verdict), with(labels, "verdict", verdict), "1 for the cluster's verdict, else 0.")
+	}
+	if !status.CheckedAt.IsZero() {
+		m.gauge("cluster_checked_timestamp_seconds", int(status.CheckedAt.Unix()), labels, "When the last run of the checks began.")
+	}
+	for _, check := range status.Checks {
+		for _, state := range []cluster.CheckState{cluster.CheckPassed, cluster.CheckFailed, cluster.CheckSkipped, cluster.CheckWarning} {
+			m.gauge("cluster_check", oneIf(state == check.State), with(with(labels, "check", check.Name), "state", state), "1 for each check's last outcome, else 0.")
+		}
+	}
+	if !status.PendingCSRsUnreadable {
+		m.gauge("cluster_pending_csrs", len(status.PendingCSRs), labels, "Certificate requests that bootd has left pending. Absent while they cannot be read.")
+	}
+	for port, pool := range c.Answers.Pools(view.Dir()) {
+		up, down := pool.Count()
+		for state, n := range map[string]int{"up": up, "down": down} {
+			m.gauge("balancer_backends", n, with(with(labels, "port", fmt.Sprint(port)), "state", state), "The balancer's backends on each port that are up, and down.")
+		}
+	}
+}
+
+// with gives a copy of labels that has one more.
+func with[S ~string](labels prometheus.Labels, name string, value S) prometheus.Labels {
+	labels = maps.Clone(labels)
+	labels[name] = string(value)
+	return labels
 }
 
 func (c collector) collectHosts(m samples) {

@@ -24,7 +24,8 @@ func TestMetrics(t *testing.T) {
 	}
 	has(t, text, `bootd_hosts{state="installed"} 1`, `bootd_hosts{state="new"} 1`, `bootd_hosts{state="failed"} 0`, "bootd_hosts_stuck 1",
 		"bootd_installs_total 1", "bootd_install_attempts_total 1", "bootd_store_up 1", `bootd_cluster_phase{phase="inventory"} 1`,
-		`bootd_requests_total{kind="script",protocol="http"} 2`, "go_goroutines", "process_open_fds")
+		`bootd_requests_total{kind="script",protocol="http"} 2`, "bootd_cluster_healthy 0", `bootd_cluster_verdict{verdict="installing"} 1`, "bootd_cluster_pending_csrs 0",
+		`bootd_operations{state="stuck"} 0`, "go_goroutines", "process_open_fds")
 	for _, private := range []string{m.MAC.String(), m.Address.String(), "w0"} {
 		if strings.Contains(text, private) {
 			t.Errorf("a metric names %s", private)

@@ -315,7 +315,7 @@ components:
     Address: {type: string, description: "An IP address, or empty"}
     State: {type: string, enum: [new, discovered, held, pending, installing, installed, joined, failed]}
     Role: {type: string, enum: ["", bootstrap, control-plane, worker, discovery, ignore]}
-    NodeState: {type: string, enum: [absent, not-ready, ready]}
+    NodeState: {type: string, enum: [absent, not-ready, ready, unknown], description: "`unknown` was Ready when the API last told of it"}
     PhaseName: {type: string, enum: [inventory, bootstrap, control-plane, workers, sanity, report]}
     Failure:
       type: object
@@ -650,7 +650,7 @@ components:
         archive: {type: string, description: Where the cluster directory went}
     ClusterStatus:
       type: object
-      required: [dir, cluster_id, phase, bootstrap_complete, install_complete, step, detail, phases, hosts, pending_csrs]
+      required: [dir, cluster_id, phase, bootstrap_complete, install_complete, step, detail, phases, hosts, pending_csrs, healthy, verdict, checks]
       properties:
         name: {type: string, description: Its name in the settings}
         dir: {type: string, description: "Where its files are, from the site directory"}
@@ -673,6 +673,15 @@ components:
             since: {type: string, format: date-time}
             start_by: {type: string, format: date-time, description: "When its certificates run out, if bootd could read that"}
         approving_until: {type: string, format: date-time, description: Present while the renewal window is open}
+        pending_csrs_unreadable: {type: boolean, description: "The API does not list them now, and `pending_csrs` has those that were last seen"}
+        api_url: {type: string}
+        api_address: {$ref: "#/components/schemas/Address"}
+        healthy: {type: boolean, description: True only if a recent run of the checks has passed}
+        verdict: {type: string, enum: [installing, unknown, healthy, unhealthy, shut-down]}
+        checked_at: {type: string, format: date-time, description: When the last run of the checks began}
+        checks: {type: array, items: {$ref: "#/components/schemas/ClusterCheck"}, description: Empty without a recent run}
+        version: {type: string, description: The last that could be read}
+        console_url: {type: string}
     Phase:
       type: object
       required: [name, state, seconds]
@@ -693,6 +702,13 @@ components:
         state: {$ref: "#/components/schemas/State"}
         reason: {type: string}
         node: {$ref: "#/components/schemas/NodeState"}
+        operation:
+          type: object
+          description: The open operation that it is in
+          required: [id, title]
+          properties:
+            id: {type: string}
+            title: {type: string}
         last_step: {type: string}
         last_seen: {type: string, format: date-time}
     PendingCSR:
@@ -742,6 +758,7 @@ components:
         state: {type: string, enum: [passed, failed, skipped, warning]}
         detail: {type: string}
         follows: {type: string, description: The failed check that explains this one}
+        cure: {type: string, description: "What to do about a failure or a warning, whose cause is `detail`"}
         problems: {type: array, items: {type: string}}
     Node:
       type: object

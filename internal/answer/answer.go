@@ -29,6 +29,8 @@ type Answers struct {
 
 	mu        sync.Mutex
 	agentSums map[boot.Arch][sha512.Size]byte
+	// pools has a poolKey for each *balancer.Pool that serves.
+	pools sync.Map
 }
 
 // New gives the answers of a bootd that serves.

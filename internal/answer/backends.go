@@ -1,7 +1,9 @@
 package answer
 
 import (
+	"context"
 	"fmt"
+	"net"
 	"net/netip"
 	"path"
 
@@ -11,6 +13,31 @@ import (
 	"github.com/bootd/bootd/internal/services/balancer"
 	"github.com/bootd/bootd/internal/site/config"
 )
+
+type poolKey struct {
+	dir  string
+	port uint16
+}
+
+// Balance serves one port of the cluster in dir until ctx ends.
+func (a *Answers) Balance(ctx context.Context, dir string, front netip.AddrPort, l net.Listener) error {
+	pool := a.Pool(dir, front.Port())
+	pool.Source = front.Addr()
+	a.pools.Store(pool, poolKey{dir, front.Port()})
+	defer a.pools.Delete(pool)
+	return pool.Serve(ctx, l)
+}
+
+// Pools gives the balancers that serve the cluster in dir, by port.
+func (a *Answers) Pools(dir string) map[uint16]*balancer.Pool {
+	pools := map[uint16]*balancer.Pool{}
+	for pool, key := range a.pools.Range {
+		if key := key.(poolKey); key.dir == dir {
+			pools[key.port] = pool.(*balancer.Pool)
+		}
+	}
+	return pools
+}
 
 // Pool gives the balancer for one of the four ports of the cluster in dir.
 func (a *Answers) Pool(dir string, port uint16) *balancer.Pool {

@@ -178,9 +178,7 @@ func (s *server) balancer(now state, port config.Port) service {
 		name = k.Name
 	}
 	return service{name: name, separable: now.cfg.Several(), open: listener(listenTCP(s.address(port)), func(ctx context.Context, l net.Listener) error {
-		pool := s.answers.Pool(k.Dir(), port.Address.Port())
-		pool.Source = port.Address.Addr()
-		return pool.Serve(ctx, l)
+		return s.answers.Balance(ctx, k.Dir(), port.Address, l)
 	})}
 }
 

@@ -31,6 +31,8 @@ type Check struct {
 	// Follows names the failed check that explains why this one cannot pass.
 	Follows  string   `json:"follows,omitempty"`
 	Problems []string `json:"problems,omitempty"`
+	// Cure is set for a failure and a warning, whose cause is Detail.
+	Cure string `json:"cure,omitempty"`
 }
 
 // result is what a check found. It passes without problems.
@@ -41,6 +43,8 @@ type result struct {
 	causes []string
 	// absent is true when the cluster was built without the part.
 	absent bool
+	// unsure is true when there was nothing to judge by, and summary says why.
+	unsure bool
 }
 
 func failing(problem string) result { return result{problems: []string{problem}} }
@@ -59,12 +63,15 @@ type checker struct {
 	clientErr   error
 	dialIngress kube.DialFunc
 	pendingCSRs []PendingCSR
+	// controlPlanes is the number in the settings, or 0.
+	controlPlanes int
 	// membership starts with the cached nodes, which checkNodes replaces.
 	membership membership
 
 	// The checks set the rest.
 	version    string
 	consoleURL string
+	nodesRead  bool
 	// nodesDegraded is true if the nodes' problems may explain later failures.
 	nodesDegraded bool
 }
@@ -84,6 +91,7 @@ func (k *checker) run(ctx context.Context) (checks []Check) {
 		{"console", k.checkConsole, []string{"network", "ingress", "canary"}},
 		{"operators", k.checkOperators, []string{"network"}},
 		{"cluster-version", k.checkVersion, []string{"network", "operators"}},
+		{"etcd", k.checkEtcd, nil},
 	} {
 		if len(checks) > 0 && checks[0].State == CheckFailed {
 			checks = append(checks, Check{Name: c.name, State: CheckSkipped, Detail: "needs the API", Follows: checks[0].Name})
@@ -91,7 +99,8 @@ func (k *checker) run(ctx context.Context) (checks []Check) {
 		}
 		found := c.run(ctx)
 		found.causes = append(found.causes, c.causes...)
-		if k.nodesDegraded {
+		// That quorum is at risk is worth telling beside the node that is down.
+		if k.nodesDegraded && c.name != "etcd" {
 			found.causes = append(found.causes, "nodes")
 		}
 		checks = append(checks, conclude(c.name, found, checks))
@@ -105,6 +114,8 @@ func conclude(name string, found result, earlier []Check) Check {
 	switch {
 	case found.absent:
 		return Check{Name: name, State: CheckSkipped, Detail: found.summary}
+	case found.unsure:
+		return Check{Name: name, State: CheckWarning, Detail: found.summary, Problems: []string{found.summary}, Cure: cures["operators"]}
 	case len(found.problems) == 0:
 		return Check{Name: name, State: CheckPassed, Detail: found.summary}
 	}
@@ -117,7 +128,7 @@ func conclude(name string, found result, earlier []Check) Check {
 			return Check{Name: name, State: CheckSkipped, Detail: "cannot pass while " + root + " fails", Follows: root, Problems: found.problems}
 		}
 	}
-	return Check{Name: name, State: CheckFailed, Detail: strings.Join(found.problems, "; "), Problems: found.problems}
+	return Check{Name: name, State: CheckFailed, Detail: strings.Join(found.problems, "; "), Problems: found.problems, Cure: cures[name]}
 }
 
 func (k *checker) checkAPI(ctx context.Context) result {
@@ -133,13 +144,25 @@ func (k *checker) checkAPI(ctx context.Context) result {
 func (k *checker) checkNodes(ctx context.Context) result {
 	nodes, err := k.client.Nodes(ctx)
 	if err != nil {
+		k.nodesDegraded = true
 		return failing(err.Error())
 	}
+	k.nodesRead = true
 	found := result{summary: fmt.Sprintf("%d Ready", len(nodes))}
+	operations := map[string]string{}
+	for _, v := range k.membership.hosts {
+		for _, name := range k.membership.nodeNames(v) {
+			operations[name] = v.Operation.Title
+		}
+	}
 	k.membership.nodes = map[string]*corev1.Node{}
 	for _, node := range nodes {
 		k.membership.nodes[node.Name] = node
-		found.add(node.Name, nodeProblem(node))
+		problem := nodeProblem(node)
+		if problem != "" && operations[node.Name] != "" {
+			problem += ", while " + operations[node.Name] + " is under way"
+		}
+		found.add(node.Name, problem)
 		if !isReady(node) {
 			k.nodesDegraded = true
 		}
@@ -148,7 +171,11 @@ func (k *checker) checkNodes(ctx context.Context) result {
 		if !becomesNode(v) || k.membership.nodeOf(v) != nil {
 			continue
 		}
-		found.add("never joined", k.membership.member(v, k.pendingCSRs).String())
+		subject := "never joined"
+		if v.Timeline.Joined() {
+			subject = "gone"
+		}
+		found.add(subject, k.membership.member(v, k.pendingCSRs).String())
 		// A worker that never came does no harm to the rest.
 		if v.Role == boot.RoleControlPlane {
 			k.nodesDegraded = true

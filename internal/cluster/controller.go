@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"strings"
 	"sync"
@@ -31,11 +32,17 @@ type controller struct {
 	// These hold the latest results of the probe and of the reconciler, and are never nil.
 	progress    atomic.Pointer[progress]
 	pendingCSRs atomic.Pointer[[]PendingCSR]
+	// csrsRead is false while pendingCSRs may be out of date.
+	csrsRead atomic.Bool
+	// lastCheckup is nil until the checks have run on the installed cluster.
+	lastCheckup atomic.Pointer[checkup]
+	// checking is full while the checks run.
+	checking chan struct{}
 }
 
 // newController makes no request.
 func (w *Watcher) newController(snap *site.Snapshot) *controller {
-	c := &controller{Watcher: w, config: snap.Config, files: snap.Cluster}
+	c := &controller{Watcher: w, config: snap.Config, files: snap.Cluster, checking: make(chan struct{}, 1)}
 	c.client, c.clientErr = c.newClient(c.files.Kubeconfig)
 	c.progress.Store(&progress{StepAPI, "the API has not been probed yet"})
 	c.pendingCSRs.Store(&[]PendingCSR{})
@@ -49,10 +56,11 @@ func (c *controller) serves(snap *site.Snapshot) bool {
 		bytes.Equal(c.files.Kubeconfig, snap.Cluster.Kubeconfig)
 }
 
-// run returns when ctx has ended and all that it started has stopped, or at once
-// if there is no client.
+// run returns when ctx has ended and all that it started has stopped.
 func (c *controller) run(ctx context.Context) {
 	if c.client == nil {
+		c.publishUnread(c.Now())
+		c.monitor(ctx)
 		return
 	}
 	defer c.client.Close()
@@ -68,6 +76,7 @@ func (c *controller) run(ctx context.Context) {
 	parts.Go(func() { c.nodes.Run(ctx, c.client.NodeSource(), interval, changed) })
 	parts.Go(func() { c.csrs.Run(ctx, c.client.CSRSource(), interval, changed) })
 	parts.Go(func() { c.probeUntilComplete(ctx, changed) })
+	parts.Go(func() { c.monitor(ctx) })
 	r := reconciler{controller: c}
 	for ctx.Err() == nil {
 		r.reconcile(ctx)
@@ -78,6 +87,11 @@ func (c *controller) run(ctx context.Context) {
 		}
 	}
 	parts.Wait()
+}
+
+// publishUnread says that the nodes cannot be read, and keeps an earlier time.
+func (c *controller) publishUnread(since time.Time) {
+	c.Registry.publish(c.files, func(f *Facts) { f.UnreadSince = cmp.Or(f.UnreadSince, since) })
 }
 
 // membership returns the hosts and the cached nodes. live is false if the nodes

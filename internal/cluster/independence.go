@@ -23,7 +23,7 @@ func (c *controller) checkIndependence(ctx context.Context, k *config.Cluster, m
 	if len(problems) == 0 {
 		return Check{Name: name, State: CheckPassed, Detail: "the settings leave nothing that would stop with this box"}
 	}
-	return Check{Name: name, State: CheckWarning, Detail: strings.Join(problems, "; "), Problems: problems}
+	return Check{Name: name, State: CheckWarning, Detail: strings.Join(problems, "; "), Problems: problems, Cure: cures[name]}
 }
 
 func withoutBox(effect, cure string) string { return "without this box, " + effect + ": " + cure }

@@ -18,6 +18,8 @@ type membership struct {
 	// nodes is by name, and nil until the API has answered.
 	nodes  map[string]*corev1.Node
 	domain string
+	// unread is true if nodes is known to be out of date.
+	unread bool
 }
 
 // nodeNames returns the names that a host's node may have.
@@ -39,14 +41,21 @@ func (m membership) nodeOf(v fleet.View) (found *corev1.Node) {
 	return found
 }
 
-func (m membership) readyHostnames() map[string]bool {
-	ready := map[string]bool{}
+// readyAndDown has each host in one of its results, by hostname.
+func (m membership) readyAndDown() (ready map[string]bool, down map[string]fleet.DownNode) {
+	ready, down = map[string]bool{}, map[string]fleet.DownNode{}
 	for _, v := range m.hosts {
-		if isReady(m.nodeOf(v)) {
+		node := m.nodeOf(v)
+		switch c := kube.NodeReady(node); {
+		case node == nil:
+			down[v.Hostname] = fleet.DownNode{Gone: true}
+		case c.IsTrue():
 			ready[v.Hostname] = true
+		default:
+			down[v.Hostname] = fleet.DownNode{Condition: c.String(), Since: c.Since.Time}
 		}
 	}
-	return ready
+	return ready, down
 }
 
 // members keeps this cluster's hosts, and sorts them: bootstrap, the control

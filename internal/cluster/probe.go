@@ -24,7 +24,7 @@ type progress struct {
 	detail string
 }
 
-var completed = progress{StepInstallComplete, "the cluster is installed, and `bootd cluster report` checks it"}
+var completed = progress{StepInstallComplete, "the cluster is installed"}
 
 // probeUntilComplete keeps c.progress up to date, and calls changed at each new
 // step. It returns when the install is complete or ctx ends.

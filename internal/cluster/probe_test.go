@@ -52,6 +52,7 @@ func TestAnInstallGoesThroughEveryStep(t *testing.T) {
 	}
 
 	// The probe ends with the install, and what it found outlasts the API.
+	r.awaitVerdict("unhealthy")
 	probes := r.api.Requests("get clusterversions")
 	r.awaitPasses()
 	r.api.Stop()
@@ -65,11 +66,9 @@ func TestAnInstallGoesThroughEveryStep(t *testing.T) {
 func TestAnInstallNeedsNoPartThatTheClusterLacks(t *testing.T) {
 	r := newRig(t)
 	r.apply(bootstrapMap("complete"), versionWithoutConsole(), operatorObject("dns", "False", "False"))
+	r.consoleTimeout = time.Hour
 	r.start()
 	r.awaitStep("install-complete")
-	if r.api.Requests("get routes") > 0 {
-		t.Error("it waited for the console")
-	}
 }
 
 func TestTheWaitForTheConsoleEnds(t *testing.T) {

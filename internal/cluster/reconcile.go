@@ -32,6 +32,8 @@ type reconciler struct {
 	*controller
 	// These hold the warnings of the previous pass and of this one.
 	lastWarnings, warnings map[string]bool
+	// lost is when the nodes ceased to be readable, on the real clock, or zero.
+	lost time.Time
 }
 
 // reconcile is one pass. It makes a request only if there is something to
@@ -40,17 +42,37 @@ func (r *reconciler) reconcile(ctx context.Context) {
 	r.lastWarnings = r.warnings
 	r.warnings = map[string]bool{}
 	m, live := r.membership()
-	if m.nodes != nil || r.Registry.Of(r.files).ShutDown {
-		r.Registry.publish(r.files, func(f *Facts) { f.Ready = m.readyHostnames() })
-	}
+	r.publishNodes(m, live)
 	r.recordHostMilestones(ctx, live)
 	if !live {
+		r.csrsRead.Store(false)
 		return
 	}
 	r.noticeManualStartup(ctx, m)
 	r.approveCSRs(ctx, m)
 	if r.config.Cluster != nil {
 		r.syncLabelsAndTaints(ctx, m)
+	}
+}
+
+// publishNodes tells the fleet of the nodes. It passes over the moment between two
+// watches. A watch may stay open when etcd has stopped, so the last check counts too.
+func (r *reconciler) publishNodes(m membership, live bool) {
+	if m.nodes != nil {
+		ready, down := m.readyAndDown()
+		r.Registry.publish(r.files, func(f *Facts) { f.Ready, f.Down = ready, down })
+	} else if r.Registry.Of(r.files).ShutDown {
+		r.Registry.publish(r.files, func(f *Facts) { f.Ready, f.Down = nil, nil })
+	}
+	last := r.lastCheckup.Load()
+	switch {
+	case live && (last == nil || !last.blind):
+		r.lost = time.Time{}
+		r.Registry.publish(r.files, func(f *Facts) { f.UnreadSince = time.Time{} })
+	case r.lost.IsZero():
+		r.lost = time.Now()
+	case time.Since(r.lost) >= r.pollInterval():
+		r.publishUnread(r.Now().Add(-time.Since(r.lost)))
 	}
 }
 
@@ -78,6 +100,7 @@ func (r *reconciler) recordHostMilestones(ctx context.Context, live bool) {
 func (r *reconciler) approveCSRs(ctx context.Context, m membership) {
 	csrs, live := r.csrs.Snapshot()
 	if !live {
+		r.csrsRead.Store(false)
 		return
 	}
 	pending := []PendingCSR{}
@@ -96,6 +119,7 @@ func (r *reconciler) approveCSRs(ctx context.Context, m membership) {
 	}
 	slices.SortFunc(pending, func(a, b PendingCSR) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.Name, b.Name)) })
 	r.pendingCSRs.Store(&pending)
+	r.csrsRead.Store(true)
 }
 
 // pendingInTurn returns the pending requests, those of the control plane first.

@@ -64,29 +64,51 @@ type Versions struct {
 	Runtime string `json:"runtime"`
 }
 
-// Report runs the checks now, on a connection of its own. The first report to
-// pass after the install ends the last phase; an error means that this could not
-// be stored.
-func (w *Watcher) Report(ctx context.Context) (Report, error) {
-	c := w.current()
+// Report runs the checks now, on a connection of its own, once any run that is under
+// way has ended. After the install, the result is the cluster's health, and the first
+// that passes ends the last phase. An error means that this could not be stored, or
+// that ctx has ended.
+func (w *Watcher) Report(ctx context.Context) (Report, error) { return w.current().report(ctx) }
+
+func (c *controller) report(ctx context.Context) (Report, error) {
+	select {
+	case c.checking <- struct{}{}:
+		defer func() { <-c.checking }()
+	case <-ctx.Done():
+		return Report{}, ctx.Err()
+	}
+	installed, seen := c.milestones().has(installComplete), c.readiness()
 	k := checker{pendingCSRs: *c.pendingCSRs.Load(), dialIngress: c.dialIngress}
+	if c.config.Cluster != nil {
+		k.controlPlanes = c.config.Cluster.ControlPlanes
+	}
 	k.membership, _ = c.membership()
 	k.client, k.clientErr = c.newClient(c.files.Kubeconfig)
 	if k.client != nil {
 		defer k.client.Close()
 	}
-	report := Report{SchemaVersion: reportSchemaVersion, GeneratedAt: w.Now(), ClusterID: c.files.ID, Domain: c.domain()}
-	report.Checks = append(k.run(ctx), c.checkIndependence(ctx, c.config.Cluster, k.membership))
+	report := Report{SchemaVersion: reportSchemaVersion, GeneratedAt: c.Now(), ClusterID: c.files.ID, Domain: c.domain()}
+	limited, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	report.Checks = append(k.run(limited), c.checkIndependence(limited, c.config.Cluster, k.membership))
+	// Checks that were cut short say nothing of the cluster.
+	if err := ctx.Err(); err != nil {
+		return Report{}, err
+	}
 	report.OK = !slices.ContainsFunc(report.Checks, func(check Check) bool { return check.State == CheckFailed })
 	report.Version = k.version
 	report.ConsoleURL = k.consoleURL
+	k.membership.unread = !k.nodesRead
 	report.Nodes = k.membership.reportNodes()
-	if report.OK && c.milestones().has(installComplete) {
+	if installed {
+		c.keepCheckup(report, seen, !k.nodesRead)
+	}
+	if installed && report.OK {
 		if err := c.Registry.Record(ctx, c.files, allJoined, reportPassed); err != nil {
 			return Report{}, err
 		}
 	}
-	report.Phases, _ = phases(c.milestones(), w.Now())
+	report.Phases, _ = phases(c.milestones(), c.Now())
 	return report, nil
 }
 
@@ -101,7 +123,7 @@ func (m membership) reportNodes() []ReportNode {
 		entry := ReportNode{Name: v.Hostname, Node: m.member(v, nil).Node, Roles: []string{}, Addresses: []netip.Addr{}}
 		node := m.nodeOf(v)
 		if node != nil {
-			entry = reportNode(node)
+			entry = m.reportNode(node)
 			delete(others, node.Name)
 		}
 		entry.MAC, entry.Role, entry.State = v.MAC(), v.Role, v.State
@@ -112,13 +134,13 @@ func (m membership) reportNodes() []ReportNode {
 		listed = append(listed, entry)
 	}
 	for _, name := range slices.Sorted(maps.Keys(others)) {
-		listed = append(listed, reportNode(others[name]))
+		listed = append(listed, m.reportNode(others[name]))
 	}
 	return listed
 }
 
-func reportNode(n *corev1.Node) ReportNode {
-	entry := ReportNode{Name: n.Name, Node: nodeState(n), Roles: []string{}, Addresses: []netip.Addr{}}
+func (m membership) reportNode(n *corev1.Node) ReportNode {
+	entry := ReportNode{Name: n.Name, Node: m.nodeState(n), Roles: []string{}, Addresses: []netip.Addr{}}
 	info := n.Status.NodeInfo
 	entry.Versions = Versions{Kubelet: info.KubeletVersion, OS: info.OSImage, Kernel: info.KernelVersion, Runtime: info.ContainerRuntimeVersion}
 	for _, label := range slices.Sorted(maps.Keys(n.Labels)) {

@@ -37,6 +37,11 @@ func ingressObject(spec string, routers int, canary string) string {
 		spec: {%s}, status: {availableReplicas: %d, %s}}`, spec, routers, conditions("Available=True", "CanaryChecksSucceeding="+canary))
 }
 
+func etcdMembers(message, degraded string) string {
+	return fmt.Sprintf(`{apiVersion: operator.openshift.io/v1, kind: Etcd, metadata: {name: cluster}, status: {conditions: [
+		{type: EtcdMembersAvailable, status: "True", message: %q}, {type: EtcdMembersDegraded, status: %q, message: %[1]q}]}}`, message, degraded)
+}
+
 func ingressCAObject(bundle []byte) string {
 	return fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: default-ingress-cert, namespace: openshift-config-managed}, data: {ca-bundle.crt: %q}}", bundle)
 }
@@ -71,7 +76,7 @@ func healthyRig(t *testing.T) (*rig, *router) {
 	r.network.Store(ingressAddress+":443", router.Listener.Addr().String())
 	r.apply(nodeObject("cp0", "True"), nodeObject("w0", "True"), podObject("Running", "True"), poolObject(2, 0), ingressObject("", 2, "True"),
 		operatorObject("network", "False", "False"), operatorObject("console", "False", "False"), versionObject("False", "False"),
-		routeObject(canaryNamespace, "canary", "True"), routeObject(consoleNamespace, "console", "True"),
+		routeObject(canaryNamespace, "canary", "True"), routeObject(consoleNamespace, "console", "True"), etcdMembers("1 members are available", "False"),
 		ingressCAObject(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: router.Certificate().Raw})))
 	r.api.Start()
 	return r, router
@@ -112,7 +117,7 @@ func TestOnlyRootCausesFail(t *testing.T) {
 	w0With := func(from, to string) fault { return apply(strings.Replace(nodeObject("w0", "True"), from, to, 1)) }
 	sickConsole, sickDNS := operatorObject("console", "False", "True"), operatorObject("dns", "False", "True")
 	const calico = "{apiVersion: config.openshift.io/v1, kind: Network, metadata: {name: cluster}, status: {networkType: Calico}}"
-	const needAPI = " | nodes<api | network<api | machine-config-pools<api | ingress<api | canary<api | console<api | operators<api | cluster-version<api"
+	const needAPI = " | nodes<api | network<api | machine-config-pools<api | ingress<api | canary<api | console<api | operators<api | cluster-version<api | etcd<api"
 
 	for name, c := range map[string]struct {
 		faults []fault
@@ -149,9 +154,16 @@ func TestOnlyRootCausesFail(t *testing.T) {
 		"not the canary": {[]fault{func(_ *rig, r *router) { r.pages.Store("canary.example.com", "hello") }}, "canary failed: https://canary.example.com: the answer is not the canary's"},
 		"no ingress CA": {[]fault{apply(ingressCAObject(nil))},
 			"canary failed: the ConfigMap openshift-config-managed/default-ingress-cert has no certificate in ca-bundle.crt | console<canary"},
-		"console down":       {[]fault{func(_ *rig, r *router) { r.pages.Delete("console.example.com") }}, "console failed: https://console.example.com: the answer has status 503"},
-		"console unrouted":   {[]fault{apply(routeObject(consoleNamespace, "console", "False"))}, "console failed: no router has admitted the route openshift-console/console"},
-		"console left out":   {[]fault{apply(versionWithoutConsole())}, "console skipped: the cluster was installed without it"},
+		"console down":     {[]fault{func(_ *rig, r *router) { r.pages.Delete("console.example.com") }}, "console failed: https://console.example.com: the answer has status 503"},
+		"console unrouted": {[]fault{apply(routeObject(consoleNamespace, "console", "False"))}, "console failed: no router has admitted the route openshift-console/console"},
+		"console left out": {[]fault{apply(versionWithoutConsole())}, "console skipped: the cluster was installed without it"},
+		"etcd member down": {[]fault{apply(etcdMembers("2 of 3 members are available, cp2 is unhealthy", "True"), nodeObject("w0", "False"))},
+			"nodes failed: w0: Ready=False | etcd failed: EtcdMembersDegraded=True: 2 of 3 members are available, cp2 is unhealthy"},
+		"etcd member not started": {[]fault{apply(etcdMembers("2 of 3 members are available, cp2 has not started", "False"))},
+			"etcd failed: EtcdMembersAvailable=True: 2 of 3 members are available, cp2 has not started"},
+		"etcd member short": {[]fault{apply(etcdMembers("2 members are available", "False")), func(r *rig, _ *router) { r.Config.Cluster.ControlPlanes = 3 }},
+			"etcd failed: it has 2 of the 3 members that the control plane should have"},
+		"etcd not reported":  {[]fault{apply(etcdObject("EtcdBootstrapMemberRemoved=True"))}, "etcd warning: bootd cannot ask the members, and the etcd operator does not report on them"},
 		"rollout unfinished": {[]fault{apply(strings.Replace(versionObject("False", "False"), "Completed", "Partial", 1))}, "cluster-version failed: the rollout of 4.19.0 is not Completed"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -162,6 +174,11 @@ func TestOnlyRootCausesFail(t *testing.T) {
 			report := r.report()
 			if got := verdict(report); got != c.want || report.OK == strings.Contains(c.want, "failed") {
 				t.Errorf("ok is %t\ngot  %s\nwant %s", report.OK, got, c.want)
+			}
+			for _, check := range report.Checks {
+				if (check.Cure != "") != (check.State == CheckFailed || check.State == CheckWarning) {
+					t.Errorf("%s has %s, and the cure %q", check.Name, check.State, check.Cure)
+				}
 			}
 			eventually(t, "the report's connection is closed", func() bool { return r.api.Connections() == 0 })
 		})
@@ -179,6 +196,7 @@ func TestWhatCannotBeReadDoesNotPass(t *testing.T) {
 		"get routes":              "canary failed: cannot read the route openshift-ingress-canary/canary",
 		"get configmaps":          "canary failed: cannot read the ConfigMap openshift-config-managed/default-ingress-cert",
 		"list clusteroperators":   "operators failed: cannot read the cluster operators",
+		"get etcds":               "etcd failed: cannot read the etcd operator's status",
 		"get clusterversions":     "cluster-version failed: cannot read the cluster version",
 	} {
 		r.api.Refuse(request, http.StatusForbidden)

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/condition"
 	"github.com/bootd/bootd/internal/fleet"
 )
 
@@ -32,7 +33,7 @@ const (
 	StepInstallComplete   Step = "install-complete"
 )
 
-// Status is how far a cluster has come.
+// Status is how far a cluster has come, and how it is now.
 type Status struct {
 	// Name is that in the settings, if they have one.
 	Name string `json:"name,omitempty"`
@@ -53,6 +54,13 @@ type Status struct {
 	Shutdown *Shutdown `json:"shutdown,omitempty"`
 	// ApprovingUntil is zero unless the renewal window is open.
 	ApprovingUntil time.Time `json:"approving_until,omitzero"`
+	// PendingCSRsUnreadable is true while the API does not list them, after it has once
+	// answered. PendingCSRs then has those that were last seen.
+	PendingCSRsUnreadable bool `json:"pending_csrs_unreadable,omitempty"`
+	// APIURL is the kubeconfig's, and APIAddress the one in the settings or the single node's.
+	APIURL     string     `json:"api_url,omitempty"`
+	APIAddress netip.Addr `json:"api_address,omitzero"`
+	Health
 }
 
 // NodeState is what the API last said of a host's node. It is empty until the
@@ -64,6 +72,8 @@ const (
 	NodeAbsent   NodeState = "absent"
 	NodeNotReady NodeState = "not-ready"
 	NodeReady    NodeState = "ready"
+	// NodeUnknown was Ready when the API last told of it.
+	NodeUnknown NodeState = "unknown"
 )
 
 // Member is a host with a role in the cluster.
@@ -75,6 +85,8 @@ type Member struct {
 	State    boot.State `json:"state"`
 	Reason   string     `json:"reason"`
 	Node     NodeState  `json:"node,omitempty"`
+	// Operation is the open one that it is in.
+	Operation fleet.Operation `json:"operation,omitzero"`
 	// LastStep is the last entry of its timeline, and LastSeen that entry's time.
 	LastStep string    `json:"last_step"`
 	LastSeen time.Time `json:"last_seen,omitzero"`
@@ -85,8 +97,15 @@ func (w *Watcher) Status() Status {
 	c := w.current()
 	m, _ := c.membership()
 	status := Status{Name: c.config.ClusterName(), Dir: c.config.Cluster.Dir(), ClusterID: c.files.ID, Hosts: []Member{}, PendingCSRs: *c.pendingCSRs.Load()}
+	m.unread = !c.Registry.Of(c.files).UnreadSince.IsZero()
 	for _, v := range m.hosts {
 		status.Hosts = append(status.Hosts, m.member(v, status.PendingCSRs))
+	}
+	if c.client != nil {
+		status.APIURL = c.client.URL
+	}
+	if c.config.Cluster != nil {
+		status.APIAddress = c.orSingleNode(c.config.Cluster.APIAddress)
 	}
 	// The probe records a milestone before it moves on, so in this order the step
 	// is never ahead of the milestones.
@@ -95,10 +114,12 @@ func (w *Watcher) Status() Status {
 	status.InstallCompletedAt, status.InstallComplete = recorded[installComplete]
 	status.BootstrapCompletedAt, status.BootstrapComplete = recorded[BootstrapComplete]
 	status.Phases, status.Phase = phases(recorded, w.Now())
+	status.Health = c.health(status.InstallComplete)
+	status.PendingCSRsUnreadable = (recorded.has(apiAnswered) || status.BootstrapComplete) && (m.unread || !c.csrsRead.Load())
 
 	switch {
 	case status.InstallComplete:
-		p = completed
+		p = progress{completed.step, completed.detail + ", and " + status.summary()}
 	case c.client == nil:
 		p = progress{StepPrepare, c.clientErr.Error()}
 	}
@@ -115,29 +136,32 @@ func (w *Watcher) Status() Status {
 	return status
 }
 
-// member describes a host. An installed host with no reason of its own gets that
-// of its newest pending CSR.
+// member describes a host. An installed host gets the reason of its newest pending
+// CSR, if it has none of its own but that its node is down.
 func (m membership) member(v fleet.View, pending []PendingCSR) Member {
-	member := Member{MAC: v.MAC(), Hostname: v.Hostname, Role: v.Role, IP: v.Address, State: v.State, Reason: v.Reason(), LastStep: "not seen yet"}
+	member := Member{MAC: v.MAC(), Hostname: v.Hostname, Role: v.Role, IP: v.Address, State: v.State, Reason: v.Reason(), Operation: v.Operation, LastStep: "not seen yet"}
 	if len(v.Timeline) > 0 {
 		last := v.Timeline[len(v.Timeline)-1]
 		member.LastStep, member.LastSeen = last.Text, last.Time
 	}
 	if m.nodes != nil && v.Role != boot.RoleBootstrap {
-		member.Node = nodeState(m.nodeOf(v))
+		member.Node = m.nodeState(m.nodeOf(v))
 	}
+	unexplained := len(v.Reasons) == 0 || v.Reasons[0].Code == condition.NodeNotReady || v.Reasons[0].Code == condition.NodeGone
 	for _, csr := range pending {
-		if v.Reason() == "" && v.State == boot.StateInstalled && slices.Contains(m.nodeNames(v), csr.Node) {
+		if unexplained && v.State == boot.StateInstalled && slices.Contains(m.nodeNames(v), csr.Node) {
 			member.Reason = fmt.Sprintf("CSR %s is pending: %s", csr.Name, csr.Reason)
 		}
 	}
 	return member
 }
 
-func nodeState(node *corev1.Node) NodeState {
+func (m membership) nodeState(node *corev1.Node) NodeState {
 	switch {
 	case node == nil:
 		return NodeAbsent
+	case isReady(node) && m.unread:
+		return NodeUnknown
 	case isReady(node):
 		return NodeReady
 	}
@@ -151,6 +175,8 @@ func (m Member) Standing() string {
 		return "installed, and not a node"
 	case m.State == boot.StateInstalled && m.Node == NodeNotReady:
 		return "installed, and its node is not Ready"
+	case m.State == boot.StateJoined && m.Node == NodeUnknown:
+		return "joined, when last seen"
 	}
 	return string(m.State)
 }

@@ -93,3 +93,12 @@ const (
 	Replaced        Code = "replaced"
 	Drift           Code = "drift"
 )
+
+// What is amiss with the node of a host that has joined.
+const (
+	NodeNotReady    Code = "node-not-ready"
+	NodeGone        Code = "node-gone"
+	NodeUnknown     Code = "node-unknown"
+	InOperation     Code = "in-operation"
+	ClusterShutDown Code = "cluster-shut-down"
+)

@@ -79,8 +79,16 @@ func newCore(opts Options, snapshot func() *site.Snapshot) *Core {
 	c.Fleet = fleet.New(fleet.Options{
 		Store: c.Store, IPAM: c.IPAM, Timelines: c.Timelines, Agent: opts.Agent, Neighbour: opts.Neighbour, Now: opts.Now, Log: opts.Log,
 		Site: snapshot, Cluster: func(files site.Cluster) fleet.ClusterFacts { return c.Clusters.Of(files).ClusterFacts },
+		Operation: c.operationOf,
 	})
 	return c
+}
+
+func (c *Core) operationOf(macs []boot.MAC) fleet.Operation {
+	if c.Ops == nil {
+		return fleet.Operation{}
+	}
+	return c.Ops.OperationOf(macs)
 }
 
 func (c *Core) statePath(name string) string { return filepath.Join(c.opts.Dir, "state", name) }

@@ -47,6 +47,10 @@ type ClusterFacts struct {
 	Ready map[string]bool
 	// ShutDown is true while the cluster is down on purpose, which is no fault.
 	ShutDown bool
+	// Down has its other hosts, by hostname, once the API has listed the nodes.
+	Down map[string]DownNode
+	// UnreadSince is when those two ceased to be kept up to date, or zero.
+	UnreadSince time.Time
 	// ServicesChecked is true once the site's own DNS and balancer have been
 	// checked for it, and Services is what they lacked then, or zero.
 	ServicesChecked bool
@@ -73,6 +77,9 @@ type Options struct {
 	// They are called for every request, and never before the store is open.
 	Site    func() *site.Snapshot
 	Cluster func(site.Cluster) ClusterFacts
+	// Operation gives the open operation of the host with these MACs, or zero. It is
+	// called with the fleet locked.
+	Operation func([]boot.MAC) Operation
 	// Agent gives the agent that an install of an architecture would run.
 	Agent func(boot.Arch) ([]byte, error)
 	// Neighbour gives the MAC that has an address on bootd's own link, if one does.

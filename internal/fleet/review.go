@@ -12,7 +12,6 @@ import (
 	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/internal/ipam"
 	"github.com/bootd/bootd/internal/store"
-	"github.com/bootd/bootd/internal/timeline"
 )
 
 const (
@@ -97,17 +96,13 @@ func (f *Fleet) review(ctx context.Context, macs []boot.MAC, then func(inputs)) 
 	return err
 }
 
-// dueForReview also notes each host that has joined its cluster.
+// dueForReview also notes what has become of each host's node.
 func (f *Fleet) dueForReview() (due []boot.MAC) {
 	in := f.inputs()
 	f.mu.RLock()
 	defer f.mu.RUnlock()
 	for id, r := range f.hosts {
-		h := &r.host
-		ready := h.Installed != nil && f.isReady(in, r, h.Installed.Hostname)
-		if ready && !f.opts.Timelines.Of(id).Joined() && f.view(in, r).State == boot.StateJoined {
-			f.opts.Timelines.Add(id, timeline.KindJoined, "joined the cluster as a Ready node")
-		}
+		f.noteReadiness(in, r)
 		if r.denial != (ipam.Denial{}) || f.changesByItself(in, r) {
 			due = append(due, id)
 		}

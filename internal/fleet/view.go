@@ -46,6 +46,8 @@ type View struct {
 	// unless a file is on its way. Host and Meet set neither.
 	Stuck    *timeline.Stuck
 	Download timeline.Download
+	// Operation is the open one that the host is in, or zero. Host and Meet do not set it.
+	Operation Operation
 	// StoreDown is true while nothing can be stored, and Plan is then Ignore.
 	StoreDown bool
 	// Site is the snapshot that all of this was derived from, in the view of the
@@ -174,6 +176,10 @@ func (f *Fleet) diagnosed(in inputs, r *record) View {
 		v.Stuck = timeline.Diagnose(v.Timeline, b, f.opts.Now())
 	}
 	v.addDenial(f.opts.Now())
+	v.Operation = f.opts.Operation(v.MACs)
+	if reason := f.nodeReason(v); reason.Code != "" {
+		v.Reasons = append(v.Reasons, reason)
+	}
 	switch {
 	case v.Stuck == nil:
 	case v.State == boot.StateHeld || v.State == boot.StateFailed:

@@ -7,6 +7,7 @@ package ops
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -40,6 +41,7 @@ type Runner struct {
 	table *store.Table[Operation]
 	// editing is held from reading a site file to its new contents being in force.
 	editing sync.Mutex
+	index   atomic.Pointer[hostIndex]
 
 	mu sync.Mutex
 	// all has the operations that are open, and those that have ended lately.

@@ -61,7 +61,7 @@ func History(t Entries, state boot.State, installed, ordered time.Time) Spans {
 			script = time.Time{}
 		case KindInstalled:
 			spans.enter(StageStarting, at)
-		case KindJoined:
+		case KindJoined, KindNodeReady:
 			spans.enter(StageJoined, at)
 		}
 	}
@@ -108,6 +108,17 @@ func (s *Spans) enter(stage Stage, at time.Time) {
 }
 
 // Joined reports whether the latest install is known to have joined a cluster.
-func (t Entries) Joined() bool {
-	return slices.ContainsFunc(t.afterLast(KindInstalled), func(e Entry) bool { return e.Kind == KindJoined })
+func (t Entries) Joined() bool { return t.LastOfNode() != "" }
+
+// LastOfNode gives the kind of the last entry about the latest install's node, or "".
+func (t Entries) LastOfNode() Kind {
+	for _, e := range slices.Backward(t) {
+		switch e.Kind {
+		case KindJoined, KindNodeNotReady, KindNodeGone, KindNodeReady:
+			return e.Kind
+		case KindInstalled:
+			return ""
+		}
+	}
+	return ""
 }

@@ -46,8 +46,8 @@ type Boot struct {
 // Diagnose says where a machine is stuck, or gives nil. It names the first step
 // that did not happen, and never what merely follows from that.
 func Diagnose(t Entries, b Boot, now time.Time) *Stuck {
-	// An order or an impostor's request says nothing of the machine.
-	t = t.without(KindOrder, KindDenied, KindIdentity, KindPower)
+	// An order, an impostor's request or a node's state says nothing of a boot.
+	t = t.without(KindOrder, KindDenied, KindNodeNotReady, KindNodeGone, KindNodeReady, KindIdentity, KindPower)
 	// What was stored before the clock was set back would count as recent for long.
 	t = t.tail(func(e Entry) bool { return !e.Time.After(now) })
 	if len(t) == 0 || b.Plan == boot.Ignore || b.Downloading {

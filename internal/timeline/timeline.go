@@ -61,6 +61,13 @@ const (
 	KindOrder     Kind = "order"
 )
 
+// What became of a host's node after it had joined.
+const (
+	KindNodeNotReady Kind = "node-not-ready"
+	KindNodeGone     Kind = "node-gone"
+	KindNodeReady    Kind = "node-ready"
+)
+
 // Entry is one line of a timeline.
 type Entry struct {
 	Time time.Time `json:"time"`

@@ -117,7 +117,7 @@ func (r *rig) checkReportContents() {
 	equal(r, "schema_version", rep.SchemaVersion, 1)
 	equal(r, "version", rep.Version, installer.Release)
 	equal(r, "phases", fmt.Sprint(rep.Phases), "[{inventory done} {bootstrap done} {control-plane done} {workers done} {sanity done} {report done}]")
-	matches(r, "what needs the box", fmt.Sprint(rep.Checks[9]), `^\{independence warning .*the API and every route.*worker0 would have no address.*no DNS server.*clocks`)
+	matches(r, "what needs the box", fmt.Sprint(rep.Checks[10]), `^\{independence warning .*the API and every route.*worker0 would have no address.*no DNS server.*clocks`)
 	password, err := os.ReadFile(filepath.Join(r.rack.Bootd.Dir, "cluster/auth/kubeadmin-password"))
 	r.must(err)
 	text += r.run("cluster report")

@@ -44,6 +44,8 @@ type DialFunc = func(ctx context.Context, network, address string) (net.Conn, er
 type Client struct {
 	// Host is the server's name in the kubeconfig, in lower case and without a port.
 	Host string
+	// URL is the server's, without any login or path.
+	URL string
 
 	config *rest.Config
 	rest   *rest.RESTClient
@@ -69,6 +71,7 @@ func New(kubeconfig []byte, dial DialFunc, directHost string) (*Client, error) {
 	}
 
 	c := &Client{Host: strings.ToLower(server.Hostname()), conns: connrotation.NewDialer(dial)}
+	c.URL = server.Scheme + "://" + server.Host
 	if c.Host == directHost {
 		cfg.Proxy = func(*http.Request) (*url.URL, error) { return nil, nil }
 	}

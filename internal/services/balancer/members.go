@@ -69,6 +69,22 @@ func (p *Pool) update(ctx context.Context, addresses []netip.AddrPort) (added []
 	return added
 }
 
+// Count says how many backends are up, and how many are down. One that drains is neither.
+func (p *Pool) Count() (up, down int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, m := range p.members {
+		switch {
+		case !m.listed():
+		case m.Up:
+			up++
+		default:
+			down++
+		}
+	}
+	return up, down
+}
+
 // pick counts a connection to the best healthy member not yet tried, if any.
 func (p *Pool) pick(source netip.Addr, tried []*member) *member {
 	p.mu.Lock()

@@ -16,9 +16,15 @@ const phaseEnds = {
   "control-plane": "Bootstrap completes",
   workers: "Every host joins",
   sanity: "Operators settle",
-  report: "The report passes",
+  report: "The checks first pass",
 };
 const phaseLooks = { done: ["green", "joined"], active: ["blue", "discovered"], waiting: ["grey", "new"] };
+const verdictLooks = {
+  healthy: ["green", "joined", "Healthy"],
+  unhealthy: ["red", "warning", "Not healthy"],
+  "shut-down": ["amber", "held", "Shut down"],
+  unknown: ["grey", "info", "Not known, as there is no recent check"],
+};
 
 // clusterPage shows the first cluster unless one is named.
 export function clusterPage(named, signal) {
@@ -34,9 +40,10 @@ export function clusterPage(named, signal) {
       const [cluster, history] = await Promise.all([call("GET", `/cluster${query}`), call("GET", `/cluster/history${query}`)]);
       patch(about, names.length > 1 && chooser(names, name), live.status.cluster && el("span.quiet", live.status.cluster), cluster.install_complete && badge("green", "joined", "installed"));
       patch(body,
-        card("Phases", el("ol.phases", cluster.phases.map(phase)), standing(cluster)),
+        cluster.install_complete && card("Health", health(cluster)),
+        card("Phases", el("ol.phases", cluster.phases.map(phase)), !cluster.install_complete && standing(cluster)),
         card("Hosts over time", history.length > 0 ? chart(history, cluster, now()) : nothing("No host has a role in the cluster yet.")),
-        csrs(cluster.pending_csrs ?? []));
+        csrs(cluster));
     } catch (error) {
       if (live.connection === "live") patch(body, failure(error));
     }
@@ -63,8 +70,14 @@ function phase({ name, state, seconds }) {
     el("span", took[state]));
 }
 
-function standing({ install_complete: complete, step, detail }) {
-  if (complete) return notice("green", "joined", prose(capital(detail)));
+function health({ verdict, checked_at: checked, checks }) {
+  const [tone, symbol, words] = verdictLooks[verdict];
+  const failed = verdict === "unhealthy" ? checks.filter((check) => check.state === "failed") : [];
+  return notice(tone, symbol, el("b", words), checked && el("p", `Checked at ${moment(checked)}.`),
+    failed.map((check) => el("p", prose(`${check.name}: ${check.detail}. ${capital(check.cure)}.`))));
+}
+
+function standing({ step, detail }) {
   const lines = clauses(detail);
   return notice("grey", "pending", el("b", `Step: ${step}`), el("ul.clauses",
     lines.slice(0, MAX_CLAUSES).map((line) => el("li", prose(line))),
@@ -83,7 +96,8 @@ function clauses(text) {
   return found;
 }
 
-function csrs(pending) {
+function csrs({ pending_csrs: pending, pending_csrs_unreadable: unreadable }) {
+  if (unreadable) return card("Pending CSRs", nothing("They cannot be read, as the API does not list them."));
   if (pending.length === 0) return card("Pending CSRs", nothing("None. A certificate request that bootd will not approve is listed here, with the reason."));
   return card("Pending CSRs", table(["Request", "Node", "Why it waits", "Made"], pending.map((csr) => [
     [el("b.mono", csr.name), el("small", csr.requester)],

@@ -34,8 +34,8 @@ function cureOf({ code, cure }, host) {
 }
 
 function look({ code }, host) {
-  if (["stuck", "ssh-key-changed", "bmc-changed", "second-claimant"].includes(code) || host.state === "failed") return ["red", "warning"];
-  return host.state === "held" ? ["amber", "held"] : ["grey", "info"];
+  if (["stuck", "node-not-ready", "node-gone", "ssh-key-changed", "bmc-changed", "second-claimant"].includes(code) || host.state === "failed") return ["red", "warning"];
+  return host.state === "held" || code === "node-unknown" ? ["amber", "held"] : ["grey", "info"];
 }
 
 // reasonNotices is for a host's page.
