@@ -3,10 +3,7 @@ package profiles
 import (
 	"bytes"
 	"cmp"
-	"errors"
-	"fmt"
 	"net/netip"
-	"strings"
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/site/yamlfile"
@@ -51,23 +48,8 @@ func Lend(existing []byte) ([]byte, error) {
 
 // Canonical checks a change, and spells its values as a profile in force has them.
 func (c Change) Canonical() (Change, error) {
-	entries, err := c.entries(nil)
-	if err != nil {
-		return c, err
-	}
-	var text []byte
-	for _, e := range entries {
-		text = fmt.Appendf(text, "%s: %s\n", e.key, e.value)
-	}
-	s, err := parse("", text)
-	if fault, ok := errors.AsType[*Fault](err); ok {
-		// The user wrote neither the line nor the key that the fault names.
-		key := entries[min(max(fault.Line, 1), len(entries))-1].key
-		return c, errors.New(strings.TrimPrefix(fault.Message, key+": "))
-	}
-	disk := *cmp.Or(s.disk, &Disk{})
-	disk.Mirror = s.mirrors()
-	return Change{Role: s.role, Hostname: s.hostname, IP: s.ip.Addr(), Group: s.group, Cluster: s.cluster, Disk: disk}, nil
+	composed, err := Compose(c, nil)
+	return composed.Change, err
 }
 
 // mirrorIn gives what a file says of a mirror, or nil. It reads no other key,

@@ -16,7 +16,8 @@ func (a *app) importCSVCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "csv FILE",
 		Short: "Make profiles from a sheet of MACs, names and roles",
-		Long: "Make profiles from a sheet with a column for the MAC, and any of hostname, role, ip, group and disk serial.\n" +
+		Long: "Make profiles from a sheet with a column for the MAC, and any of hostname, role, ip, group, disk, further MACs,\n" +
+			"BMC address and user, labels and VLAN. It never reads a password.\n" +
 			"It checks every row before it writes, and needs no running bootd. A FILE of - is standard input.\n" +
 			"A machine that gets a role installs at its next network boot, if its disk is empty or a group says `overwrite: true`.",
 		Example: "  bootd import csv rack1.csv --dry-run\n  bootd import csv rack1.csv --update",
@@ -46,6 +47,9 @@ func (a *app) importCSVCommand() *cobra.Command {
 func printCSVImport(w io.Writer, result sheet.Report) {
 	if len(result.Unread) > 0 {
 		say(w, "Columns not read: %s.", strings.Join(result.Unread, ", "))
+	}
+	for _, note := range result.Notes {
+		say(w, "%s", note)
 	}
 	for _, skipped := range result.Skipped {
 		say(w, "Row %d is skipped: it %s.", skipped.Row, skipped.Message)

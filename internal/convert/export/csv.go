@@ -13,7 +13,8 @@ import (
 	"github.com/bootd/bootd/profiles"
 )
 
-// The first six columns are those that `bootd import csv` reads.
+// The first six columns are those that `bootd import csv` reads. It knows this sheet
+// by last_address, and then passes over what the machines have reported.
 const csvHeader = "mac,hostname,role,ip,group,disk_serial,state,last_address,other_macs," +
 	"vendor,product,serial,uuid,architecture,cpu,disks,gpus,firmware,bmc_address,switch_ports,threads,memory_gib"
 

@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -109,9 +110,9 @@ type Fault struct {
 // Preview gives the site as it would be after the edits, and the faults that they
 // would bring. unit goes before a place in a message, as in "row 3".
 func (s *Site) Preview(edits []Edit, unit string) (*site.Snapshot, []Fault) {
-	files := map[string][]byte{}
+	files, byFile := map[string][]byte{}, map[string]Edit{}
 	for _, edit := range edits {
-		files[edit.File] = edit.Contents
+		files[edit.File], byFile[edit.File] = edit.Contents, edit
 	}
 	known := map[[2]string]bool{}
 	for _, problem := range s.before.Problems {
@@ -123,20 +124,20 @@ func (s *Site) Preview(edits []Edit, unit string) (*site.Snapshot, []Fault) {
 		// What a template lacks can be added only once the profile is there.
 		ending := strings.ToLower(filepath.Ext(problem.File))
 		if !problem.Warning && ending != ".ipxe" && ending != ".bu" && !known[[2]string{problem.File, problem.Message}] {
-			faults = append(faults, attribute(problem, edits, unit))
+			faults = append(faults, attribute(problem, byFile, unit))
 		}
 	}
 	return after, faults
 }
 
+var profileFile = regexp.MustCompile(`profiles/.+?\.(?i:ya?ml)\b`)
+
 // attribute finds the edit that causes a problem. Of two files that clash, the
 // problem is in either and names the other.
-func attribute(problem site.Problem, edits []Edit, unit string) Fault {
-	var own, other Edit
-	for _, edit := range edits {
-		if edit.File == problem.File {
-			own = edit
-		} else if strings.Contains(problem.Message, edit.File) {
+func attribute(problem site.Problem, edits map[string]Edit, unit string) Fault {
+	own, other := edits[problem.File], Edit{}
+	for _, file := range profileFile.FindAllString(problem.Message, -1) {
+		if edit, found := edits[file]; found && file != problem.File {
 			other = edit
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/atomicfile"
@@ -32,7 +33,9 @@ type Report struct {
 	// Written is false after a dry run or a problem.
 	Written bool `json:"written"`
 	// Unread has the headings of the columns that are not read.
-	Unread   []string `json:"unread_columns"`
+	Unread []string `json:"unread_columns"`
+	// Notes say what to do about a column that may have been meant to be read, and what was assumed.
+	Notes    []string `json:"notes"`
 	Hosts    []Host   `json:"hosts"`
 	Skipped  []Remark `json:"skipped"`
 	Problems []Remark `json:"problems"`
@@ -108,14 +111,11 @@ func (s Sheet) Import(dir string, update, dryRun bool) (Report, error) {
 
 // plan checks every row against a site, and writes nothing there.
 func (s Sheet) plan(target *importing.Site, update bool) Report {
-	report := Report{Unread: []string{}, Hosts: []Host{}, Skipped: []Remark{}, Problems: []Remark{}}
-	for i, heading := range s.header.cells {
-		if heading != "" && !slices.ContainsFunc(fields, func(f field) bool { at, ok := s.columns[f]; return ok && at == i }) {
-			report.Unread = append(report.Unread, heading)
-		}
-	}
+	report := Report{Hosts: []Host{}, Skipped: []Remark{}, Problems: []Remark{}}
+	report.Unread, report.Notes = s.unread()
 	p := planner{target: target, update: update, rows: map[string]int{}}
 	var edits []importing.Edit
+	assumed := false
 	for _, r := range s.hosts(&report) {
 		host, err := p.plan(r)
 		if err != nil {
@@ -123,9 +123,13 @@ func (s Sheet) plan(target *importing.Site, update bool) Report {
 			continue
 		}
 		report.Hosts = append(report.Hosts, host)
+		assumed = assumed || host.contents != nil && slices.ContainsFunc(r.keys, assumesRedfish)
 		if host.contents != nil {
 			edits = append(edits, importing.Edit{File: host.File, Contents: host.contents, Place: host.Row})
 		}
+	}
+	if assumed {
+		report.Notes = append(report.Notes, redfishNote)
 	}
 	if len(report.Hosts)+len(report.Problems)+len(report.Skipped) == 0 {
 		report.fault(s.header.number, "there is no host under this header: check that the right sheet was saved")
@@ -159,12 +163,16 @@ func (p planner) plan(r row) (Host, error) {
 			return h, err
 		}
 		h.Differences, _ = differences(profiles.Profile{}, r.values)
-		h.contents, err = profiles.Edit(importing.NewFile(r.macs), r.values)
-		return h, cmp.Or(p.claim(r, h.File), err)
+		more, _ := r.otherDifferences(profiles.Profile{MACs: r.macs[:1]})
+		h.Differences = append(h.Differences, more...)
+		h.contents = slices.Concat(importing.NewFile(r.macs), r.text)
+		return h, p.claim(r, h.File)
 	}
 	var change profiles.Change
 	h.File = old.File
 	h.Differences, change = differences(old.Profile, r.values)
+	more, values := r.otherDifferences(old.Profile)
+	h.Differences = append(h.Differences, more...)
 	switch {
 	case len(h.Differences) == 0:
 		h.Action = Same
@@ -175,6 +183,9 @@ func (p planner) plan(r row) (Host, error) {
 		h.contents, err = yamlfile.ReadFile(filepath.Join(p.target.Dir, h.File), yamlfile.MaxSize)
 		if err == nil {
 			h.contents, err = profiles.Edit(h.contents, change)
+		}
+		if err == nil {
+			h.contents, err = profiles.SetValues(h.contents, values)
 		}
 		if err != nil {
 			err = fmt.Errorf("%s: %w", h.File, err)
@@ -216,7 +227,7 @@ func differences(old profiles.Profile, values profiles.Change) ([]Difference, pr
 	if !differs("cluster", old.Cluster, values.Cluster) {
 		values.Cluster = ""
 	}
-	disk := differs("disk", diskText(old.Disk), diskText(values.Disk))
+	disk := !hasHints(old.Disk, values.Disk) && differs("disk", diskText(old.Disk), diskText(values.Disk))
 
 	// Another role or group brings other defaults, so the row's values are written out.
 	change, moved := values, role || group
@@ -240,9 +251,17 @@ func diskText(d profiles.Disk) string {
 	case d.Auto:
 		return "auto"
 	case d != profiles.Disk{Mirror: d.Mirror}:
-		return cmp.Or(d.Serial, d.Path, "other hints")
+		hints := slices.DeleteFunc([]string{d.Serial, d.Path, d.WWN, d.Model}, func(hint string) bool { return hint == "" })
+		return cmp.Or(strings.Join(hints, " and "), "other hints")
 	}
 	return ""
+}
+
+// hasHints reports whether a profile's disk has every hint that a row gives.
+func hasHints(has, wanted profiles.Disk) bool {
+	same := func(has, wanted string) bool { return wanted == "" || wanted == has }
+	return same(has.Serial, wanted.Serial) && same(has.Path, wanted.Path) && same(has.WWN, wanted.WWN) && same(has.Model, wanted.Model) &&
+		(has.Auto || !wanted.Auto)
 }
 
 // write saves the profiles. A file keeps its mode, and a link stays one.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/netip"
 	"regexp"
 	"slices"
 	"strings"
@@ -19,6 +20,11 @@ type row struct {
 	macs   []boot.MAC
 	// values are spelled as a profile in force has them.
 	values profiles.Change
+	// keys are what values has no field for.
+	keys []setting
+	// text is a new profile with both, and without the MACs. alone is how it reads the keys.
+	text  []byte
+	alone profiles.Profile
 }
 
 const retype = "format the column as text, type the value again, and save the sheet"
@@ -36,10 +42,16 @@ var (
 	number     = regexp.MustCompile(`^\d+([.,]\d+)?$|^\d{1,3}([., ']\d{3})+$`)
 	// nothing is what people put in a cell that they mean to leave empty.
 	nothing = regexp.MustCompile(`^(?i)(-+|n/a|tbd|\?+)$`)
-	roles   = map[string]boot.Role{"controlplane": boot.RoleControlPlane, "cp": boot.RoleControlPlane, "compute": boot.RoleWorker}
+	// absent is nothing too where it cannot be a name or a choice.
+	absent   = regexp.MustCompile(`^(?i)(na|none|unknown|not available|not specified)$`)
+	diskName = regexp.MustCompile(`^((sd|vd|xvd)[a-z]+|nvme\d+n\d+|mmcblk\d+)$`)
+	roles    = map[string]boot.Role{"controlplane": boot.RoleControlPlane, "cp": boot.RoleControlPlane, "compute": boot.RoleWorker}
 )
 
 func parseMAC(text string) (boot.MAC, error) {
+	if mac, err := boot.ParseMAC(text); err == nil && mac.IsUnicast() {
+		return mac, nil
+	}
 	bare := macPrefix.ReplaceAllString(dashes.Replace(text), "$1")
 	groups := macMarks.Split(bare, -1)
 	switch {
@@ -68,7 +80,7 @@ func isMAC(text string) bool {
 // parseMACs takes one MAC, or those of one machine's NICs.
 func parseMACs(text string) (macs []boot.MAC, err error) {
 	words := strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(",;/| \n", r) })
-	if isMAC(text) || !slices.ContainsFunc(words, isMAC) {
+	if len(words) == 1 || isMAC(text) || !slices.ContainsFunc(words, isMAC) {
 		words = []string{text}
 	}
 	for _, word := range words {
@@ -83,32 +95,57 @@ func parseMACs(text string) (macs []boot.MAC, err error) {
 	return macs, nil
 }
 
+// value gives a cell, or "" if it is meant to be empty.
+func value(cell string, alsoAbsent bool) string {
+	if cell == "" || nothing.MatchString(dashes.Replace(cell)) || alsoAbsent && absent.MatchString(cell) {
+		return ""
+	}
+	return cell
+}
+
 // hosts gives the rows that name a host, and tells report of the others.
 func (t Sheet) hosts(report *Report) (rows []row) {
+	bmcRows := t.bmcMACs()
 	for _, r := range t.rows {
-		filled := slices.DeleteFunc(slices.Clone(r.cells), func(cell string) bool { return cell == "" })
 		values := map[field]string{}
-		for _, f := range fields {
-			if cell := t.cell(r, f); cell != "" && !nothing.MatchString(dashes.Replace(cell)) {
+		for f, column := range t.columns {
+			if cell := value(r.cell(column), f.ofHardware()); cell != "" {
 				values[f] = cell
 			}
 		}
+		var macs []string
+		for _, column := range t.macs {
+			if cell := value(r.cell(column), true); cell != "" {
+				macs = append(macs, cell)
+			}
+		}
+		filled := slices.DeleteFunc(slices.Clone(r.cells), func(cell string) bool { return cell == "" })
 		switch {
-		case len(values) == 0, rank(macField, values[macField]) >= 0:
-		case strings.HasPrefix(filled[0], "#") && (len(values) == 1 || !isMAC(values[macField])):
+		case len(values)+len(macs) == 0, len(macs) > 0 && isMACHeading(fold(macs[0])):
+		case strings.HasPrefix(filled[0], "#") && (len(values)+len(macs) == 1 || !slices.ContainsFunc(macs, isMAC)):
 			report.skip(r.number, "is a comment")
+		case len(filled) == 1 && !isMAC(filled[0]) && t.passwords:
+			report.skip(r.number, "has only one cell")
 		case len(filled) == 1 && !isMAC(filled[0]):
 			report.skip(r.number, "has only "+yamlfile.Show(filled[0]))
+		case t.passwords && (r.width < len(t.header.cells) || len(r.cells) > t.header.width):
+			// Any of its values may be the password, so none is shown.
+			report.fault(r.number, fmt.Sprintf("has %d cells under a header of %d, so a password may be in the wrong column: mend the row, or remove the column of passwords", r.width, t.header.width))
+		case t.isBMCRow(r):
+			report.skip(r.number, "is about a BMC")
 		default:
-			host, err := readRow(values)
+			host, err := t.readRow(macs, values)
 			host.number = r.number
+			ofBMC := slices.IndexFunc(host.macs, func(mac boot.MAC) bool { return bmcRows[mac] != 0 })
 			switch {
 			case err != nil:
 				report.fault(r.number, err.Error())
-			case host.values == profiles.Change{}:
+			case ofBMC >= 0:
+				mac := host.macs[ofBMC]
+				report.fault(r.number, fmt.Sprintf("%s is the MAC of the BMC in row %d: give the MAC of a NIC that the machine boots from", mac, bmcRows[mac]))
+			case len(host.text) == 0:
 				report.skip(r.number, "gives "+host.macs[0].String()+" no role or anything else")
 			default:
-				host.values.Cluster = t.Cluster
 				rows = append(rows, host)
 			}
 		}
@@ -116,38 +153,105 @@ func (t Sheet) hosts(report *Report) (rows []row) {
 	return rows
 }
 
-func readRow(values map[field]string) (r row, err error) {
-	if values[macField] == "" {
+// isBMCRow is for the sheets that have a row for each port of a machine.
+func (t Sheet) isBMCRow(r record) bool {
+	return slices.ContainsFunc(t.ports, func(column int) bool { return bmcName.MatchString(fold(r.cell(column))) })
+}
+
+// bmcMACs gives the row of each MAC that the sheet says is a BMC's.
+func (t Sheet) bmcMACs() map[boot.MAC]int {
+	rows := map[boot.MAC]int{}
+	for _, r := range t.rows {
+		columns := t.bmcs
+		if t.isBMCRow(r) {
+			columns = t.macs
+		}
+		for _, column := range columns {
+			if mac, err := parseMAC(r.cell(column)); err == nil {
+				rows[mac] = r.number
+			}
+		}
+	}
+	return rows
+}
+
+func (t Sheet) readRow(macs []string, values map[field]string) (r row, err error) {
+	if len(macs) == 0 {
 		return r, errors.New("has no MAC: fill it in, or remove the row")
 	}
-	if r.macs, err = parseMACs(values[macField]); err != nil {
-		return r, err
-	}
-	change := profiles.Change{
-		Role:     cmp.Or(roles[fold(values[roleField])], boot.Role(dashes.Replace(values[roleField]))),
-		Hostname: dashes.Replace(values[nameField]), Group: dashes.Replace(values[groupField]),
-	}
-	switch ip := values[ipField]; {
-	case ip == "" || strings.EqualFold(ip, "dhcp"):
-	case scientific.MatchString(ip), number.MatchString(ip) && strings.Count(ip, ".") != 3:
-		return r, fmt.Errorf("%s is a number, so the spreadsheet has probably changed the address: %s", yamlfile.Show(ip), retype)
-	default:
-		prefix, err := yamlfile.Address(ip)
+	for _, cell := range macs {
+		more, err := parseMACs(cell)
 		if err != nil {
 			return r, err
 		}
-		change.IP = prefix.Addr()
+		r.macs = union(r.macs, more)
 	}
-	switch disk := values[diskField]; {
-	case scientific.MatchString(disk):
-		return r, fmt.Errorf("%s is a number, so the spreadsheet has probably lost digits of the disk's serial: %s", yamlfile.Show(disk), retype)
-	case strings.HasPrefix(disk, "/"):
-		change.Disk.Path = disk
-	case strings.EqualFold(disk, "auto"):
-		change.Disk.Auto = true
-	default:
-		change.Disk.Serial = disk
+	change := profiles.Change{
+		Role:     cmp.Or(roles[fold(values[roleField])], boot.Role(dashes.Replace(values[roleField]))),
+		Hostname: dashes.Replace(values[nameField]), Group: dashes.Replace(values[groupField]), Cluster: dashes.Replace(values[clusterField]),
 	}
-	r.values, err = change.Canonical()
+	if change.IP, err = readIP(values[ipField]); err != nil {
+		return r, err
+	}
+	if change.Disk, err = readDisk(values); err != nil {
+		return r, err
+	}
+	if r.keys, err = t.readKeys(values); err != nil {
+		return r, err
+	}
+	if change == (profiles.Change{}) && r.keys == nil {
+		return r, nil
+	}
+	if change.Cluster != "" && t.Cluster != "" && !strings.EqualFold(change.Cluster, t.Cluster) {
+		return r, fmt.Errorf("is for the cluster %s, and --cluster says %s: correct one", yamlfile.Show(change.Cluster), t.Cluster)
+	}
+	change.Cluster = cmp.Or(t.Cluster, change.Cluster)
+	composed, err := profiles.Compose(change, valuesOf(r.keys))
+	r.values, r.text, r.alone = composed.Change, composed.Text, composed.Values
 	return r, err
+}
+
+// union keeps the order, and changes neither list.
+func union(macs, more []boot.MAC) []boot.MAC {
+	macs = slices.Clone(macs)
+	for _, mac := range more {
+		if !slices.Contains(macs, mac) {
+			macs = append(macs, mac)
+		}
+	}
+	return macs
+}
+
+func readIP(ip string) (netip.Addr, error) {
+	switch {
+	case ip == "" || strings.EqualFold(ip, "dhcp"):
+		return netip.Addr{}, nil
+	case scientific.MatchString(ip), number.MatchString(ip) && strings.Count(ip, ".") != 3:
+		return netip.Addr{}, fmt.Errorf("%s is a number, so the spreadsheet has probably changed the address: %s", yamlfile.Show(ip), retype)
+	}
+	prefix, err := yamlfile.Address(ip)
+	return prefix.Addr(), err
+}
+
+// readDisk joins the columns about the disk into hints that must all match.
+func readDisk(values map[field]string) (profiles.Disk, error) {
+	disk := profiles.Disk{WWN: values[wwnField], Model: values[modelField]}
+	for _, f := range []field{diskField, serialField} {
+		switch cell := values[f]; {
+		case cell == "":
+		case scientific.MatchString(cell):
+			return disk, fmt.Errorf("%s is a number, so the spreadsheet has probably lost digits of the disk's serial: %s", yamlfile.Show(cell), retype)
+		case strings.HasPrefix(cell, "/"):
+			disk.Path = cell
+		case strings.EqualFold(cell, "auto"):
+			disk.Auto = true
+		case f == serialField:
+			disk.Serial = cell
+		case diskName.MatchString(cell):
+			disk.Path = "/dev/" + cell
+		default:
+			return disk, fmt.Errorf("the disk %s is neither a path under /dev nor auto: head the column disk_serial if it holds serials, or rename it if it only describes the disks", yamlfile.Show(cell))
+		}
+	}
+	return disk, nil
 }

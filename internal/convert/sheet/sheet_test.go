@@ -85,7 +85,7 @@ func TestEveryWayOfSavingGivesTheSameProfiles(t *testing.T) {
 		"quotes":          `"` + strings.NewReplacer(",", `", "`, "\n", "\"\n\"").Replace(strings.TrimSpace(plain)) + `"`,
 		"formulas":        strings.Replace(plain, "00123", `"=""00123"""`, 1),
 		"Markdown":        "| " + strings.NewReplacer(",", " | ", "serial\n", "serial |\n|---|---|\n| ", "\n", " |\n| ").Replace(plain),
-		"by hand": ",#,Name,Host Name,Node Role,BMC MAC,MAC-Address,IP (iDRAC),IPv4 Address,Serial,Disk S/N,Group (optional),Notes\n" +
+		"by hand": ",#,Name,Host Name,Node Role,BMC MAC,MAC-Address,IP (PDU),IPv4 Address,Serial,Disk S/N,Group (optional),Notes\n" +
 			",Rack 1\n" +
 			",1,Top,CP0,Control Plane,02:00:00:00:00:09,0:14:22:A:B:1,10.0.0.1,198.18.0.11/24,X1,'00123,-,\"two\nlines\"\n" +
 			",#,Name,Host Name,Node Role,BMC MAC,MAC-Address\n" +

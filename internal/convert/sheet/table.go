@@ -9,64 +9,37 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/bootd/bootd/internal/site/yamlfile"
 )
 
-// MaxSize is the size of the largest sheet, far above that of 10,000 hosts.
+// MaxSize is the size of the largest sheet, in bytes.
 const MaxSize = 16 << 20
 
-type field string
-
 const (
-	macField   field = "mac"
-	nameField  field = "hostname"
-	roleField  field = "role"
-	ipField    field = "ip"
-	groupField field = "group"
-	diskField  field = "disk_serial"
+	// maxRows keeps an import to seconds. Blank rows do not count.
+	maxRows = 10_000
+	// maxCells is how many columns of the rows may be in use, all together.
+	maxCells = 2_000_000
+	// maxLine is far above Excel's 16,384 columns.
+	maxLine = 256 << 10
+	// headerRows is how far down the header may be, in rows that are not blank.
+	headerRows = 100
 )
-
-var fields = []field{macField, nameField, roleField, ipField, groupField, diskField}
-
-// headings has each field's names as fold spells them. Of two columns for one
-// field, the one with the earlier name is read. "Serial" is the machine's own.
-var headings = map[field][]string{
-	macField: strings.Fields(`pxemac pxemacaddress bootmac bootmacaddress mac macaddress macaddr macadresse adressemac direcciónmac macs macaddresses
-		hardwareaddress hwaddress hwaddr ethernetaddress physicaladdress nicmac mac0 eth0mac maceth0 mac1 macaddress1 nic1mac macnic1`),
-	nameField:  strings.Fields(`hostname nodename servername machinename computername devicename host node name server machine fqdn`),
-	roleField:  strings.Fields(`role noderole hostrole okdrole clusterrole rolle rôle rol nodetype`),
-	ipField:    strings.Fields(`ip ipaddress ipaddr ipv4 ipv4address ipadresse adresseip staticip hostip nodeip address`),
-	groupField: strings.Fields(`group groupname hostgroup nodegroup gruppe groupe grupo`),
-	diskField:  strings.Fields(`diskserial diskserialnumber diskserialno disksn installdiskserial bootdiskserial rootdiskserial driveserial`),
-}
-
-var headingRemark = regexp.MustCompile(`\([^()]*\)$`)
-
-// fold keeps a heading's letters and digits.
-func fold(heading string) string {
-	return strings.Map(func(r rune) rune {
-		if !unicode.IsLetter(r) && !unicode.IsDigit(r) {
-			return -1
-		}
-		return unicode.ToLower(r)
-	}, heading)
-}
-
-// rank places a heading among a field's names, or gives -1. A remark in brackets
-// counts where it is part of a name, as in "MAC (eth0)", and may say "optional".
-func rank(f field, heading string) int {
-	if remark := fold(headingRemark.FindString(heading)); remark == "optional" || remark == "required" {
-		heading = headingRemark.ReplaceAllString(heading, "")
-	}
-	return slices.Index(headings[f], fold(heading))
-}
 
 // record is a row of cells, with its number as a spreadsheet shows it.
 type record struct {
 	number int
-	cells  []string
+	// cells ends with the last that is not empty, and width counts the empty ones too.
+	cells []string
+	width int
+}
+
+func (r record) cell(column int) string {
+	if column < len(r.cells) {
+		return r.cells[column]
+	}
+	return ""
 }
 
 // Sheet is a header and the rows under it.
@@ -74,16 +47,8 @@ type Sheet struct {
 	// Cluster names the cluster that every row is for, or is "".
 	Cluster string
 
-	header  record
-	columns map[field]int
-	rows    []record
-}
-
-func (t Sheet) cell(r record, f field) string {
-	if i, ok := t.columns[f]; ok && i < len(r.cells) {
-		return r.cells[i]
-	}
-	return ""
+	layout
+	rows []record
 }
 
 // Excel takes this first line for the separator, and does not show it.
@@ -100,87 +65,115 @@ func parse(data []byte) (Sheet, error) {
 	if err := yamlfile.CheckText(data); err != nil {
 		return Sheet{}, err
 	}
-	text := separatorLine.ReplaceAllString(yamlfile.Decode(data), "")
+	text := yamlfile.Decode(data)
+	text = text[len(separatorLine.FindString(text)):]
+	for line := range strings.Lines(text) {
+		if len(line) > maxLine {
+			return Sheet{}, fmt.Errorf("has a line of more than %d KiB: check that it is the right file", maxLine>>10)
+		}
+	}
 	var best Sheet
-	var fault error
-	for _, separator := range ",;\t|" {
-		records, err := split(text, separator)
-		if t := findHeader(records); len(t.columns) > len(best.columns) {
-			best, fault = t, err
+	var separator rune
+	var top []record
+	for _, candidate := range ",;\t|" {
+		records, _ := split(text, candidate, headerRows)
+		top = append(top, records[:min(len(records), 5)]...)
+		if l := findHeader(records); l.known() > best.known() {
+			best.layout, separator = l, candidate
 		}
 	}
-	switch {
-	case best.columns == nil:
-		return best, errors.New("has no header with a column for the MAC: put a row such as mac,hostname,role above the hosts")
-	case fault != nil:
-		return best, fault
+	if best.macs == nil {
+		return best, noHeader(top)
 	}
-	for _, f := range fields {
-		heading := best.cell(best.header, f)
-		if i := best.columns[f]; heading != "" && slices.ContainsFunc(best.header.cells[i+1:], func(other string) bool { return fold(other) == fold(heading) }) {
-			return best, fmt.Errorf("row %d: two columns are headed %s: rename the one that bootd should not read", best.header.number, yamlfile.Show(heading))
-		}
+	records, err := split(text, separator, headerRows+maxRows+1)
+	if err != nil {
+		return best, err
 	}
-	return best, nil
+	best.rows = slices.DeleteFunc(records, func(r record) bool { return r.number <= best.header.number })
+	if len(best.rows) > maxRows {
+		return best, fmt.Errorf("has more than %d rows that are not blank: split it, and import each part", maxRows)
+	}
+	return best, best.checkTwins()
 }
 
 // findHeader takes the row with the most known headings, as a title may be one too.
-func findHeader(records []record) (best Sheet) {
-	for i, r := range records {
-		t := Sheet{header: r, columns: map[field]int{}, rows: records[i+1:]}
-		for _, f := range fields {
-			for column, heading := range r.cells {
-				if n := rank(f, heading); n >= 0 && (t.cell(r, f) == "" || n < rank(f, t.cell(r, f))) {
-					t.columns[f] = column
-				}
-			}
+func findHeader(records []record) (best layout) {
+	for _, r := range records {
+		if l := layoutOf(r); l.known() > best.known() {
+			best = l
 		}
-		if _, ok := t.columns[macField]; ok && len(t.columns) > len(best.columns) {
-			best = t
-		}
-		if slices.ContainsFunc(r.cells, isMAC) && best.columns != nil {
+		if best.macs != nil && slices.ContainsFunc(r.cells, isMAC) {
 			break
 		}
 	}
 	return best
 }
 
-// split takes a quote inside a cell for text, as in 19" rack. A quote that opens
-// a cell and is never closed would take the following rows with it.
-func split(text string, separator rune) (records []record, fault error) {
+// split gives the first rows that are not blank. It takes a quote inside a cell for
+// text, as in 19" rack. A quote that opens a cell and is never closed would take the
+// following rows with it.
+func split(text string, separator rune, most int) (records []record, fault error) {
 	reader := func(from string) *csv.Reader {
 		r := csv.NewReader(strings.NewReader(from))
 		r.Comma, r.FieldsPerRecord, r.TrimLeadingSpace = separator, -1, separator != '\t'
 		return r
 	}
-	lenient, inner := reader(text), 0
-	lenient.LazyQuotes = true
-	for {
+	lenient, inner, used := reader(text), 0, 0
+	lenient.LazyQuotes, lenient.ReuseRecord = true, true
+	for len(records) < most {
 		start := lenient.InputOffset()
 		cells, err := lenient.Read()
 		if err != nil { // With lazy quotes, only the end is an error.
-			return records, fault
+			break
 		}
 		line, _ := lenient.FieldPos(0)
-		r, breaks := record{number: line - inner}, 0
-		for _, cell := range cells {
+		r, breaks, filled := record{number: line - inner, width: len(cells)}, 0, 0
+		for i, cell := range cells {
+			if cell == "" {
+				continue
+			}
 			breaks += strings.Count(cell, "\n")
-			r.cells = append(r.cells, clean(cell))
+			cells[i] = clean(cell)
+			if cells[i] != "" {
+				filled = i + 1
+			}
 		}
 		if breaks > 0 && fault == nil {
 			if _, err := reader(text[start:lenient.InputOffset()]).Read(); err != nil {
 				fault = fmt.Errorf(`row %d: a cell opens a quote that does not close at its end: remove the stray ", or save the sheet again as CSV`, r.number)
 			}
 		}
-		records, inner = append(records, r), inner+breaks
+		inner += breaks
+		used += filled
+		if used > maxCells {
+			return records, fmt.Errorf("has more than %d cells: remove the columns that bootd does not need", maxCells)
+		}
+		if filled > 0 {
+			r.cells = slices.Clone(cells[:filled])
+			records = append(records, r)
+		}
 	}
+	return records, fault
 }
+
+// spreadsheetError is what a formula gives when it has no value, in several languages,
+// and what databases and scripts write for none.
+var spreadsheetError = regexp.MustCompile(`^(?i)(#(n/?[adv]|n/b|getting_data|[\pL¡¿/0]+[!?])|err:\d{3}|null|nan|<na>|\\N)$`)
 
 var textFormula = regexp.MustCompile(`^="([^"]*)"$`)
 
-// clean undoes the ways of keeping a cell text: ="00123", and apostrophes.
+// clean undoes the ways of keeping a cell text: ="00123", and apostrophes. A
+// spreadsheet's error is an empty cell.
 func clean(cell string) string {
-	cell = strings.TrimSpace(yamlfile.Clean([]byte(cell)))
-	cell = textFormula.ReplaceAllString(cell, "$1")
+	if strings.ContainsFunc(cell, func(r rune) bool { return r < ' ' || r > '~' }) {
+		cell = yamlfile.Clean([]byte(cell))
+	}
+	cell = strings.TrimSpace(cell)
+	switch {
+	case cell == "", strings.ContainsRune(`#EeNn<\`, rune(cell[0])) && spreadsheetError.MatchString(cell):
+		return ""
+	case cell[0] == '=':
+		cell = textFormula.ReplaceAllString(cell, "$1")
+	}
 	return strings.TrimSpace(strings.ReplaceAll(strings.TrimPrefix(cell, "'"), ";'", ";"))
 }

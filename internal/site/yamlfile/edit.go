@@ -156,3 +156,24 @@ func (n *Node) inline() string {
 	}
 	return Quote(n.text)
 }
+
+// With gives n, which may be nil, as one line of YAML in which the key at path has a value.
+// It keeps the keys beside that one.
+func (n *Node) With(path []string, value string) string {
+	if len(path) == 0 {
+		return value
+	}
+	var parts []string
+	var old *Node
+	if n != nil && n.kind == mapping {
+		for _, child := range n.children {
+			if child.name == path[0] {
+				old = child
+			} else {
+				parts = append(parts, Quote(child.name)+": "+child.inline())
+			}
+		}
+	}
+	parts = append(parts, Quote(path[0])+": "+old.With(path[1:], value))
+	return "{" + strings.Join(parts, ", ") + "}"
+}

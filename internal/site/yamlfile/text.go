@@ -95,7 +95,11 @@ func Decode(data []byte) string {
 		unmarked = charmap.Windows1252
 	}
 	text, _, _ := transform.Bytes(unicode.BOMOverride(unmarked.NewDecoder()), data) // These decoders never fail.
-	return lineEnds.Replace(string(text))
+	// Replace would grow its result step by step, at several times the size of a large sheet.
+	var out strings.Builder
+	out.Grow(len(text))
+	_, _ = lineEnds.WriteString(&out, string(text)) // A builder never fails.
+	return out.String()
 }
 
 // CheckText refuses data in an encoding that [Decode] does not read.
