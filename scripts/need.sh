@@ -69,7 +69,7 @@ need_lint() {
 
 need_kube() {
 	has etcd etcdctl || conda_install etcd etcd etcdctl
-	set -- kube-apiserver kube-controller-manager kubelet
+	set -- kube-apiserver kube-controller-manager kube-scheduler kubelet
 	has "$@" || conda_install kubernetes-server=1.34 "$@"
 }
 

@@ -25,6 +25,9 @@ type Server struct {
 	// These two are in PEM.
 	ClientCA, ServiceAccountKey []byte
 	Launch                      child.Launcher
+	// Store has the API server's flags for an etcd that runs elsewhere. Without
+	// them, the server runs its own.
+	Store []string
 
 	port, etcdURL, peerURL string
 	etcd, api              *child.Process
@@ -59,7 +62,7 @@ func (s *Server) Start() error {
 	}
 	accountKey := save("service-account.key", s.ServiceAccountKey)
 	args := []string{
-		"--etcd-servers", s.etcdURL, "--bind-address", s.Address, "--secure-port", s.port,
+		"--bind-address", s.Address, "--secure-port", s.port,
 		"--advertise-address", "198.18.0.1", "--endpoint-reconciler-type", "none", "--service-cluster-ip-range", "172.30.0.0/16",
 		"--authorization-mode", "Node,RBAC", "--client-ca-file", save("client-ca.crt", s.ClientCA),
 		"--tls-cert-file", save("serving.crt", s.Serving.Cert), "--tls-private-key-file", save("serving.key", s.Serving.Key),
@@ -69,20 +72,25 @@ func (s *Server) Start() error {
 		"--disable-admission-plugins", "ServiceAccount,TaintNodesByCondition",
 	}
 	err := errors.Join(errs...)
-	if err == nil && s.etcd == nil {
-		s.etcd, err = s.run("etcd", []string{
+	args = append(args, s.Store...)
+	if s.Store == nil {
+		args = append(args, "--etcd-servers", s.etcdURL)
+	}
+	if err == nil && s.etcd == nil && s.Store == nil {
+		s.etcd, err = s.Run("etcd", []string{
 			"--data-dir", filepath.Join(s.Dir, "etcd"), "--unsafe-no-fsync",
 			"--listen-client-urls", s.etcdURL, "--advertise-client-urls", s.etcdURL,
 			"--listen-peer-urls", s.peerURL, "--initial-advertise-peer-urls", s.peerURL, "--initial-cluster", "default=" + s.peerURL,
 		})
 	}
 	if err == nil {
-		s.api, err = s.run("kube-apiserver", args)
+		s.api, err = s.Run("kube-apiserver", args)
 	}
 	return err
 }
 
-func (s *Server) run(program string, args []string) (*child.Process, error) {
+// Run starts a program beside the API server, with its log in Dir.
+func (s *Server) Run(program string, args []string) (*child.Process, error) {
 	log, err := os.Create(filepath.Join(s.Dir, program+".log"))
 	if err != nil {
 		return nil, err
@@ -97,8 +105,13 @@ func (s *Server) run(program string, args []string) (*child.Process, error) {
 	return p, nil
 }
 
-// Ended gives nil while both programs of a started server run.
-func (s *Server) Ended() error { return errors.Join(s.etcd.Ended(), s.api.Ended()) }
+// Ended gives nil while the programs of a started server run.
+func (s *Server) Ended() error {
+	if s.etcd == nil {
+		return s.api.Ended()
+	}
+	return errors.Join(s.etcd.Ended(), s.api.Ended())
+}
 
 // Stop kills the API server. etcd keeps its objects.
 func (s *Server) Stop() { s.api.Kill() }
@@ -109,12 +122,13 @@ func (s *Server) Close() {
 	s.etcd.Kill()
 }
 
-// Tails gives the end of both programs' logs, to explain a failure.
+// Tails gives the end of each log in Dir, to explain a failure.
 func (s *Server) Tails() string {
 	var text strings.Builder
-	for _, program := range []string{"etcd", "kube-apiserver"} {
-		output, _ := os.ReadFile(filepath.Join(s.Dir, program+".log"))
-		fmt.Fprintf(&text, "----- %s -----\n%s", program, output[max(0, len(output)-2000):])
+	logs, _ := filepath.Glob(filepath.Join(s.Dir, "*.log"))
+	for _, log := range logs {
+		output, _ := os.ReadFile(log)
+		fmt.Fprintf(&text, "----- %s -----\n%s", filepath.Base(log), output[max(0, len(output)-2000):])
 	}
 	return text.String()
 }

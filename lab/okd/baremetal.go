@@ -80,7 +80,7 @@ func (b *boot) bareMetal(name string, bootstrap bool) error {
 		return err
 	}
 	b.starts.Add(1)
-	pool, config := strings.TrimPrefix(string(b.system.files[poolFile]), "pool "), ""
+	pool, config := b.system.pool(), ""
 	if pool == masterPool {
 		config += vrrpInstance(b.onPrem.api, masterPriority)
 	}

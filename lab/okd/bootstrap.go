@@ -1,6 +1,7 @@
 package okd
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -35,6 +36,8 @@ type core struct {
 	server  *kube.Server
 	host    *lab.Host
 	admin   *dynamic.DynamicClient
+	// etcd is nil unless RunControlPlane was called. Then host is the cluster's servers.
+	etcd *etcd
 	// domain is <name>.<base>, and serverCA vouches for the API.
 	domain   string
 	serverCA []byte
@@ -95,7 +98,7 @@ func (b *boot) startAPI(serving context.Context, files map[string][]byte) (*core
 	if err := c.pass(b.ctx, StartAPI); err != nil {
 		return nil, err
 	}
-	api, err := newCore(c, b.host, files)
+	api, err := newCore(c, cmp.Or(c.servers, b.host), files)
 	if err != nil {
 		return nil, faultf("bootstrap.ign: %w", err)
 	}
@@ -105,7 +108,12 @@ func (b *boot) startAPI(serving context.Context, files map[string][]byte) (*core
 	c.mu.Lock()
 	c.core = api
 	c.mu.Unlock()
-	if err := errors.Join(b.host.Within(api.server.Open), api.server.Start()); err != nil {
+	if api.etcd != nil {
+		err = b.startControlPlane(api, files)
+	} else {
+		err = errors.Join(b.host.Within(api.server.Open), api.server.Start())
+	}
+	if err != nil {
 		return nil, fault{err}
 	}
 	if err := b.serveAPI(serving, api); err != nil {
@@ -172,6 +180,11 @@ func newCore(cluster *Cluster, host *lab.Host, files map[string][]byte) (*core, 
 	c.serverCA = config.CAData
 	if c.ingressCA, c.router, err = ingressCertificates(c.domain); err != nil {
 		return nil, err
+	}
+	if cluster.servers != nil {
+		if c.etcd, err = newEtcd(c); err != nil {
+			return nil, err
+		}
 	}
 	c.admin, err = newClient(config, c.dial)
 	return c, err

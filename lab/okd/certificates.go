@@ -96,6 +96,41 @@ func (c *core) sign(ctx context.Context, csr *unstructured.Unstructured) error {
 	return err
 }
 
+func parseCertificate(data []byte) (*x509.Certificate, error) {
+	block, _ := pem.Decode(data)
+	if block == nil {
+		return nil, errors.New("there is no certificate")
+	}
+	return x509.ParseCertificate(block.Bytes)
+}
+
+// ExpireCertificates stands for a long time without power. It signs the kubelet's two
+// certificates again, with an end that has passed. The machine must be a node, and off.
+func (m *Machine) ExpireCertificates() error {
+	if m.IsOn() {
+		return errors.New("the machine is on")
+	}
+	signer := m.cluster.api().signer
+	for _, stored := range []*[]byte{&m.system.clientCert, &m.system.servingCert} {
+		cert, err := parseCertificate(*stored)
+		if err != nil {
+			return err
+		}
+		cert.NotAfter = time.Now().Add(-time.Second)
+		der, err := x509.CreateCertificate(rand.Reader, cert, signer.Leaf, cert.PublicKey, signer.PrivateKey)
+		if err != nil {
+			return err
+		}
+		*stored = encode("CERTIFICATE", der)
+	}
+	return nil
+}
+
+// SignerExpiry gives the time by which a cluster that is shut down must be up again.
+func (c *Cluster) SignerExpiry() time.Time {
+	return c.started.AddDate(1, 0, 0).UTC().Truncate(time.Second)
+}
+
 // Approvals gives the name of every CSR, and whether it is approved.
 func (c *Cluster) Approvals(ctx context.Context) (map[string]bool, error) {
 	requests, err := c.api().list(ctx, csrs)

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/bootd/bootd/lab"
@@ -52,6 +53,9 @@ type Cluster struct {
 	running sync.WaitGroup
 	started time.Time
 	count   byte
+	// servers is the API server's host if RunControlPlane was called, and else nil.
+	servers     *lab.Host
+	needsQuorum atomic.Bool
 
 	mu       sync.Mutex
 	held     map[Step]bool

@@ -29,7 +29,12 @@ type system struct {
 	// These are the kubelet's, and outlast a boot.
 	kubeletKey              *ecdsa.PrivateKey
 	clientCert, servingCert []byte
+	// chassis is the ID that Open vSwitch makes at the first boot.
+	chassis string
 }
+
+// pool gives "" on a bootstrap host.
+func (s *system) pool() string { return strings.TrimPrefix(string(s.files[poolFile]), "pool ") }
 
 const hostKeyPath = "/etc/ssh/ssh_host_ed25519_key"
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"os"
 	"strings"
 	"time"
 
@@ -81,6 +82,9 @@ func (b *boot) live(args kargs) error {
 	}
 	result := inventory.Result{OK: true, BootID: b.id}
 	b.stamp, b.system = nil, nil
+	if err := os.RemoveAll(b.disk()); err != nil {
+		return fault{err}
+	}
 	var own bytes.Buffer
 	if err := b.download(configURL, &own); err != nil {
 		result.OK, result.Error = false, err.Error()

@@ -10,7 +10,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"strings"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -63,7 +63,11 @@ type kubelet struct {
 
 // kubelet joins the cluster, and then starts what runs on the node.
 func (b *boot) kubelet(name string) error {
-	pool := strings.TrimPrefix(string(b.system.files[poolFile]), "pool ")
+	if b.kubeletIsDisabled() {
+		b.note("the kubelet of %s is disabled", name)
+		return nil
+	}
+	pool := b.system.pool()
 	config, err := clientcmd.RESTConfigFromKubeConfig(b.system.files[kubeconfigFile])
 	if err != nil {
 		return faultf("%s: %w", kubeconfigFile, err)
@@ -84,6 +88,17 @@ func (b *boot) kubelet(name string) error {
 	k.key = disk.kubeletKey
 	if k.bootstrapper, err = newClient(config, b.dial); err != nil {
 		return fault{err}
+	}
+	api := b.cluster.api()
+	if pool == masterPool && api.etcd != nil {
+		b.spawn(func() error { return b.etcdPod(api.etcd, name, k.address) })
+	}
+	// A node that has joined has its static pods on disk, and they need no certificate.
+	servesAPI, joined := pool == masterPool && !api.inPlace, len(disk.servingCert) > 0
+	if servesAPI && joined {
+		if err := b.serveAPI(b.ctx, api); err != nil {
+			return err
+		}
 	}
 	if pool == workerPool {
 		if err := b.cluster.pass(b.ctx, JoinWorkers); err != nil {
@@ -106,14 +121,13 @@ func (b *boot) kubelet(name string) error {
 	}
 	b.agent.Store(k)
 
-	api := b.cluster.api()
 	if err := b.retry(func() error { return k.register(name, pool, api.compact) }); err != nil {
 		return err
 	}
 	if err := k.obtainOnce(&disk.servingCert, ServingRequest(name, k.address.AsSlice())); err != nil {
 		return err
 	}
-	if pool == masterPool && !api.inPlace {
+	if servesAPI && !joined {
 		if err := b.serveAPI(b.ctx, api); err != nil {
 			return err
 		}
@@ -127,6 +141,9 @@ func (b *boot) kubelet(name string) error {
 		if err := b.serveRoutes(api); err != nil {
 			return err
 		}
+	}
+	if api.etcd != nil {
+		b.spawn(func() error { return k.syncNode(name) })
 	}
 	b.note("%s has both certificates, and is Ready", name)
 	return b.retry(func() error { return kube.Apply(b.ctx, k.self, k.status(name, true), "status") })
@@ -173,10 +190,14 @@ func (k *kubelet) send(request Request) (name string, err error) {
 	return name, err
 }
 
-// obtainOnce asks for a certificate unless an earlier boot has stored one.
-func (k *kubelet) obtainOnce(stored *[]byte, request Request) (err error) {
-	if len(*stored) == 0 {
-		*stored, err = k.obtain(request)
+// obtainOnce asks for a certificate unless an earlier boot has stored one that is still valid.
+func (k *kubelet) obtainOnce(stored *[]byte, request Request) error {
+	if old, err := parseCertificate(*stored); err == nil && time.Now().Before(old.NotAfter) {
+		return nil
+	}
+	certificate, err := k.obtain(request)
+	if err == nil {
+		*stored = certificate
 	}
 	return err
 }
@@ -200,6 +221,10 @@ func (k *kubelet) obtain(request Request) (certificate []byte, err error) {
 	return certificate, err
 }
 
+// chassisAnnotation can be set only once: see go-controller/pkg/ovnwebhook/nodeadmission.go
+// in ovn-kubernetes.
+const chassisAnnotation = "k8s.ovn.org/node-chassis-id"
+
 // register also sets what the machine config operator would add.
 func (k *kubelet) register(name, pool string, compact bool) error {
 	node, err := object("%s", k.status(name, false))
@@ -219,9 +244,14 @@ func (k *kubelet) register(name, pool string, compact bool) error {
 	const daemon = "machineconfiguration.openshift.io/"
 	node.SetAnnotations(map[string]string{
 		daemon + "state": "Done", daemon + "currentConfig": "rendered-" + pool, daemon + "desiredConfig": "rendered-" + pool,
+		chassisAnnotation: k.system.chassis,
 	})
-	if _, err = k.self.Resource(nodes).Create(k.ctx, node, metav1.CreateOptions{}); apierrors.IsAlreadyExists(err) {
-		return nil
+	if _, err = k.self.Resource(nodes).Create(k.ctx, node, metav1.CreateOptions{}); !apierrors.IsAlreadyExists(err) {
+		return err
+	}
+	old, err := k.self.Resource(nodes).Get(k.ctx, name, metav1.GetOptions{})
+	if err == nil && old.GetAnnotations()[chassisAnnotation] != k.system.chassis {
+		return faultf("the Node %s is an earlier install's, so this one gets no pod network: %s cannot be changed once set", name, chassisAnnotation)
 	}
 	return err
 }
@@ -229,6 +259,7 @@ func (k *kubelet) register(name, pool string, compact bool) error {
 func (k *kubelet) status(name string, ready bool) string {
 	return fmt.Sprintf(`{apiVersion: v1, kind: Node, metadata: {name: %q}, status: {conditions: [%s],
   addresses: [{type: InternalIP, address: %q}, {type: Hostname, address: %[1]q}],
-  nodeInfo: {kubeletVersion: v1.32.7, osImage: CentOS Stream CoreOS, architecture: amd64}}}`,
-		name, k.cluster.condition("Ready", ready, ""), k.address)
+  allocatable: {pods: "250"}, capacity: {pods: "250"},
+  nodeInfo: {bootID: %[4]q, kubeletVersion: v1.32.7, osImage: CentOS Stream CoreOS, architecture: amd64}}}`,
+		name, k.cluster.condition("Ready", ready, ""), k.address, k.id)
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -25,6 +26,8 @@ type Machine struct {
 	cluster *Cluster
 	host    *lab.Host
 	serial  string
+	dir     string
+	power   power
 	uplink  netip.Addr
 	writes  atomic.Int32
 	starts  atomic.Int32
@@ -60,6 +63,7 @@ var errReboot = errors.New("rebooting")
 func (c *Cluster) Machine() (*Machine, error) {
 	c.count++
 	m := &Machine{MAC: net.HardwareAddr{0x52, 0x54, 0, 0xaa, 0xbb, c.count}, cluster: c, serial: fmt.Sprintf("SIM-%04d", c.count)}
+	m.dir = filepath.Join(c.dir, m.serial)
 	var err error
 	// A host must start with an address. Each boot removes it.
 	m.host, err = c.lab.Host(c.network, netip.MustParsePrefix("203.0.113.1/32"))
@@ -69,25 +73,32 @@ func (c *Cluster) Machine() (*Machine, error) {
 // Writes gives the number of times that the disk was written.
 func (m *Machine) Writes() int { return int(m.writes.Load()) }
 
-// PowerOn starts the machine, which runs until the cluster is closed.
-func (m *Machine) PowerOn() {
-	c := m.cluster
-	c.running.Go(func() {
-		for sleep(c.ctx, pace) {
-			b, writes := &boot{Machine: m, id: rand.Text()}, m.Writes()
-			b.ctx, b.reset = context.WithCancelCause(c.ctx)
-			b.reset(b.start())
-			b.running.Wait()
-			if m.Writes() > writes {
-				m.followDisk()
-			}
-			if err := context.Cause(b.ctx); isFault(err) {
-				c.stop(faultf("%s: %w", m.serial, err))
-			} else if c.ctx.Err() == nil {
-				b.note("%v", err)
-			}
+// run boots the machine again and again, until ctx ends or it switches itself off.
+func (m *Machine) run(ctx context.Context, c *Cluster) {
+	for sleep(ctx, pace) {
+		b, writes := &boot{Machine: m, id: rand.Text()}, m.Writes()
+		b.ctx, b.reset = context.WithCancelCause(ctx)
+		b.reset(b.start())
+		b.running.Wait()
+		if m.Writes() > writes {
+			m.followDisk()
 		}
-	})
+		err := context.Cause(b.ctx)
+		if isFault(err) {
+			c.stop(faultf("%s: %w", m.serial, err))
+		} else if c.ctx.Err() == nil {
+			b.note("%v", err)
+		}
+		switch {
+		case errors.Is(err, errPowerOff):
+			return
+		case errors.Is(err, errHalt):
+			if err := m.onNIC(flush); err != nil {
+				c.stop(fault{err})
+			}
+			<-ctx.Done()
+		}
+	}
 }
 
 func (b *boot) note(format string, args ...any) {

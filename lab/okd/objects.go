@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"time"
 
@@ -17,6 +18,9 @@ const requestTimeout = 20 * time.Second
 
 var (
 	nodes           = schema.GroupVersionResource{Version: "v1", Resource: "nodes"}
+	pods            = schema.GroupVersionResource{Version: "v1", Resource: "pods"}
+	secrets         = schema.GroupVersionResource{Version: "v1", Resource: "secrets"}
+	etcds           = schema.GroupVersionResource{Group: "operator.openshift.io", Version: "v1", Resource: "etcds"}
 	serviceAccounts = schema.GroupVersionResource{Version: "v1", Resource: "serviceaccounts"}
 	csrs            = schema.GroupVersionResource{Group: "certificates.k8s.io", Version: "v1", Resource: "certificatesigningrequests"}
 )
@@ -58,10 +62,20 @@ func (c *core) list(ctx context.Context, resource schema.GroupVersionResource) (
 
 // A Node is a node as the API server has it.
 type Node struct {
-	Ready  bool
-	Labels map[string]string
+	Ready, Cordoned bool
+	Labels          map[string]string
 	// Taints are each key=value:Effect.
 	Taints []string
+
+	address netip.Addr
+	chassis string
+}
+
+func (n Node) pool() string {
+	if _, master := n.Labels[roleLabel+masterPool]; master {
+		return masterPool
+	}
+	return workerPool
 }
 
 // Nodes gives the nodes by name, once the API has started.
@@ -69,7 +83,14 @@ func (c *Cluster) Nodes(ctx context.Context) (map[string]Node, error) {
 	items, err := c.api().list(ctx, nodes)
 	found := map[string]Node{}
 	for _, item := range items {
-		node := Node{Ready: is(&item, "Ready"), Labels: item.GetLabels()}
+		node := Node{Ready: is(&item, "Ready"), Labels: item.GetLabels(), chassis: item.GetAnnotations()[chassisAnnotation]}
+		node.Cordoned, _, _ = unstructured.NestedBool(item.Object, "spec", "unschedulable")
+		addresses, _, _ := unstructured.NestedSlice(item.Object, "status", "addresses")
+		for _, address := range addresses {
+			if fields, _ := address.(map[string]any); fields["type"] == "InternalIP" {
+				node.address, _ = netip.ParseAddr(fmt.Sprint(fields["address"])) // The kubelet wrote it.
+			}
+		}
 		taints, _, _ := unstructured.NestedSlice(item.Object, "spec", "taints")
 		for _, taint := range taints {
 			fields, _ := taint.(map[string]any)

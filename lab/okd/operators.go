@@ -1,6 +1,7 @@
 package okd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,7 +19,7 @@ const roleLabel = "node-role.kubernetes.io/"
 // foundations gives what must exist before any node asks for anything.
 func foundations() (manifests []string) {
 	add := func(format string, args ...any) { manifests = append(manifests, fmt.Sprintf(format, args...)) }
-	for _, name := range strings.Fields("machine-config-operator config-managed ingress-operator ingress-canary console network-operator ovn-kubernetes") {
+	for _, name := range strings.Fields("machine-config-operator config-managed ingress-operator ingress-canary console network-operator ovn-kubernetes kube-apiserver-operator") {
 		add(`{apiVersion: v1, kind: Namespace, metadata: {name: openshift-%s}}`, name)
 	}
 	for _, crd := range []struct{ group, kind, scope string }{
@@ -47,14 +48,19 @@ func (c *Cluster) condition(kind string, holds bool, message string) string {
 		kind, status, message, c.started.Add(-time.Minute).UTC().Format(time.RFC3339))
 }
 
-// operate stands in for the signer and every operator, until the cluster is closed.
+// operate stands in for every operator until the cluster is closed, and for the signer
+// unless the controller manager runs.
 func (c *core) operate() {
 	ctx := c.cluster.ctx
 	for sleep(ctx, pace) && !c.killed.Load() {
-		if err := c.server.Ended(); err != nil && !c.killed.Load() {
-			c.cluster.stop(fault{err})
+		var err error
+		if c.etcd == nil {
+			if ended := c.server.Ended(); ended != nil && !c.killed.Load() {
+				c.cluster.stop(fault{ended})
+			}
+			err = c.signApproved(ctx)
 		}
-		if err := errors.Join(c.signApproved(ctx), c.reconcile(ctx)); err != nil && ctx.Err() == nil {
+		if err := errors.Join(err, c.reconcile(ctx)); err != nil && ctx.Err() == nil {
 			c.cluster.note("operators: %v", err)
 		}
 	}
@@ -76,10 +82,7 @@ func (c *core) reconcile(ctx context.Context) error {
 	}
 	r := &round{core: c, ctx: ctx, all: map[string][]string{}, ready: map[string][]string{}}
 	for name, node := range nodes {
-		pool := workerPool
-		if _, master := node.Labels[roleLabel+masterPool]; master {
-			pool = masterPool
-		}
+		pool := node.pool()
 		r.all[pool] = append(r.all[pool], name)
 		if node.Ready {
 			r.ready[pool] = append(r.ready[pool], name)
@@ -87,11 +90,14 @@ func (c *core) reconcile(ctx context.Context) error {
 	}
 	r.put(`{apiVersion: config.openshift.io/v1, kind: Infrastructure, metadata: {name: cluster},
   status: {controlPlaneTopology: %s, infrastructureTopology: %s}}`, r.topologies.ControlPlaneTopology, r.topologies.InfrastructureTopology)
+	r.put(`{apiVersion: v1, kind: Secret, metadata: {name: kube-apiserver-to-kubelet-signer, namespace: openshift-kube-apiserver-operator,
+  annotations: {auth.openshift.io/certificate-not-after: %q}}}`, c.cluster.SignerExpiry().Format(time.RFC3339))
 	r.renderConfigs()
-	r.handOver()
+	etcd := r.operateEtcd()
+	r.handOver(etcd)
 	r.pools()
 	r.podNetwork()
-	r.operators(r.ingress())
+	r.operators(r.ingress(), etcd)
 	return r.err
 }
 
@@ -113,10 +119,10 @@ func (r *round) put(format string, args ...any) {
 }
 
 // handOver stops the bootstrap host a round before etcd lets go of it.
-func (r *round) handOver() {
+func (r *round) handOver(etcd etcdState) {
 	if !r.cluster.holds(ShowEtcd) {
 		r.put(`{apiVersion: operator.openshift.io/v1, kind: Etcd, metadata: {name: cluster},
-  status: {conditions: [%s]}}`, r.cluster.condition("EtcdBootstrapMemberRemoved", r.complete.Load() || r.inPlace, ""))
+  status: {conditions: [%s%s]}}`, r.cluster.condition("EtcdBootstrapMemberRemoved", etcd.bootstrapRemoved, ""), etcd.conditions)
 	}
 	if len(r.ready[masterPool]) >= r.mastersNeeded() && !r.cluster.holds(CompleteBootstrap) {
 		r.put(`{apiVersion: v1, kind: ConfigMap, metadata: {name: bootstrap, namespace: kube-system}, data: {status: complete}}`)
@@ -136,6 +142,10 @@ func (r *round) pools() {
 func (r *round) podNetwork() {
 	r.put(`{apiVersion: config.openshift.io/v1, kind: Network, metadata: {name: cluster},
   spec: {networkType: OVNKubernetes}, status: {networkType: OVNKubernetes}}`)
+	if r.etcd != nil {
+		r.networkWorkloads()
+		return
+	}
 	pod := func(namespace, app, node string) {
 		r.put(`{apiVersion: v1, kind: Pod, metadata: {name: %s-%s, namespace: %s, labels: {app: %[1]s}},
   spec: {nodeName: %[2]s, hostNetwork: true, containers: [{name: main, image: %[5]q}]},
@@ -173,7 +183,7 @@ func (r *round) ingress() bool {
 	return routers >= r.routers
 }
 
-func (r *round) operators(routed bool) {
+func (r *round) operators(routed bool, etcd etcdState) {
 	c := r.cluster
 	settled := r.complete.Load() && !c.holds(SettleOperators)
 	for name, needsIngress := range map[string]bool{
@@ -184,9 +194,13 @@ func (r *round) operators(routed bool) {
 		trouble := c.degraded[name]
 		c.mu.Unlock()
 		done := settled && (routed || !needsIngress)
+		progressing := !done
+		if name == "etcd" {
+			trouble, progressing = cmp.Or(trouble, etcd.degraded), progressing || etcd.progressing != ""
+		}
 		r.put(`{apiVersion: config.openshift.io/v1, kind: ClusterOperator, metadata: {name: %s},
   status: {versions: [{name: operator, version: %s}], conditions: [%s, %s, %s]}}`, name, installer.Release,
-			c.condition("Available", done, ""), c.condition("Progressing", !done, ""), c.condition("Degraded", trouble != "", trouble))
+			c.condition("Available", done, ""), c.condition("Progressing", progressing, ""), c.condition("Degraded", trouble != "", trouble))
 	}
 	done, state, progress := false, "Partial", "Working towards "+installer.Release
 	// A single node's version ends its bootstrap, which is a step of its own here.

@@ -156,22 +156,29 @@ func (b *boot) serveAPI(ctx context.Context, api *core) error {
 		return err
 	}
 	b.running.Go(func() {
-		for {
-			client, err := listener.Accept()
-			if errors.Is(err, net.ErrClosed) {
-				return
-			}
-			if err == nil {
-				b.running.Go(func() { api.forward(ctx, client) })
-			}
-		}
+		relay(ctx, listener, func(ctx context.Context) (net.Conn, error) { return api.dial(ctx, "tcp", "") })
 	})
 	return nil
 }
 
-func (c *core) forward(ctx context.Context, client net.Conn) {
+// relay passes connections on until ctx ends and the listener is closed.
+func relay(ctx context.Context, listener net.Listener, dial func(context.Context) (net.Conn, error)) {
+	var forwarding sync.WaitGroup
+	defer forwarding.Wait()
+	for {
+		client, err := listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
+		if err == nil {
+			forwarding.Go(func() { forward(ctx, client, dial) })
+		}
+	}
+}
+
+func forward(ctx context.Context, client net.Conn, dial func(context.Context) (net.Conn, error)) {
 	defer client.Close()
-	server, err := c.dial(ctx, "tcp", "")
+	server, err := dial(ctx)
 	if err != nil {
 		return
 	}

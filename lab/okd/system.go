@@ -1,15 +1,11 @@
 package okd
 
 import (
+	"crypto/rand"
 	"fmt"
-	"net/netip"
-	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/miekg/dns"
-
-	"github.com/bootd/bootd/lab/sshd"
 )
 
 // fromDisk runs the installed system. Its files say what kind of node it is.
@@ -36,9 +32,13 @@ func (b *boot) fromDisk() (err error) {
 	if b.keyLost.Load() {
 		b.system.hostKey = nil
 	}
+	if b.system.chassis == "" {
+		b.system.chassis = rand.Text()
+	}
 	inPlace := b.system.files[postRebootFile] != nil
 	bootstrap := !inPlace && b.system.files[tlsDir+"kubelet-signer.key"] != nil
-	b.spawn(func() error { return b.sshd(name, bootstrap) })
+	pool := b.system.pool()
+	b.spawn(func() error { return b.sshd(name, pool, bootstrap) })
 	b.spawn(func() error {
 		if b.onPrem.api.IsValid() {
 			return b.bareMetal(name, bootstrap)
@@ -75,25 +75,6 @@ func (b *boot) checkRecords(name string) error {
 		}
 	}
 	return fmt.Errorf("%s has no PTR record for %s: %v", b.lease.address, name, records)
-}
-
-// sshd shows the config's host key, and lets in its keys. A reboot is a file that its systemctl leaves.
-func (b *boot) sshd(name string, bootstrap bool) error {
-	node, err := sshd.Start(b.ctx, sshd.Config{
-		Address: netip.AddrPortFrom(b.lease.address, 22), AuthorizedKeys: b.system.keys, Hostname: name, Bootstrap: bootstrap,
-		Programs: map[string]string{"systemctl": `[ "$1" != reboot ] || { [ "$ELEVATED" ] && : >"$HOME/reboot"; }`},
-		HostKey:  b.system.hostKey, Launch: b.host.Launch,
-	})
-	if err != nil {
-		return fault{err}
-	}
-	defer node.Close()
-	for sleep(b.ctx, pace) {
-		if _, err := os.Stat(filepath.Join(node.Home, "reboot")); err == nil {
-			return errReboot
-		}
-	}
-	return nil
 }
 
 // LoseHostKey has sshd make a new key at each later boot.

@@ -6,6 +6,7 @@
 package sshd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,7 +38,13 @@ type Config struct {
 	// Programs are sh scripts for /usr/local/bin, the whole PATH, by name. They
 	// replace stand-ins of the same name.
 	Programs map[string]string
-	Launch   child.Launcher
+	// Binaries are this machine's programs to copy there.
+	Binaries []string
+	// Files are more files for /etc, by name.
+	Files map[string]string
+	// Home is a directory for core's home that outlasts the node. It may be "".
+	Home   string
+	Launch child.Launcher
 }
 
 // A Node is a running sshd.
@@ -56,7 +63,10 @@ const enter = `
 [ -s etc/ssh/host_key ] || ssh-keygen -q -t ed25519 -N '' -f etc/ssh/host_key
 ssh-keygen -q -t ecdsa -N '' -f etc/ssh/other_key
 cp "$1" sshd
-for tool in sh cat cp gzip head ln mkdir rm scp sleep ssh ssh-add tar; do
+[ -z "$2" ] || { mkdir -p "$2"; mount --bind "$2" home/core; }
+shift 2
+[ $# = 0 ] || cp "$@" bin.local
+for tool in sh cat chmod cp date gzip head ln ls mkdir rm scp sleep ssh ssh-add tar; do
 	[ -e bin.local/$tool ] || ln -s /usr/bin/$tool bin.local/$tool
 done
 chmod -R a+rX bin.local etc sshd
@@ -99,7 +109,7 @@ func Start(ctx context.Context, c Config) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &Node{Address: c.Address, Home: filepath.Join(root, "home/core"), root: root}
+	n := &Node{Address: c.Address, Home: cmp.Or(c.Home, filepath.Join(root, "home/core")), root: root}
 	if err := c.write(root); err != nil {
 		return nil, errors.Join(err, os.RemoveAll(root))
 	}
@@ -118,7 +128,9 @@ func (c Config) write(root string) error {
 	for _, dir := range []string{"bin.local", "dev", "etc/ssh", "home/core", "tmp", "usr"} {
 		err = errors.Join(err, os.MkdirAll(filepath.Join(root, dir), 0o755))
 	}
-	for name, text := range c.files() {
+	files := c.files()
+	maps.Copy(files, c.Files)
+	for name, text := range files {
 		err = errors.Join(err, os.WriteFile(filepath.Join(root, "etc", name), []byte(text), 0o644))
 	}
 	if c.HostKey != nil {
@@ -141,7 +153,8 @@ func (n *Node) launch(c Config, program string) error {
 		return err
 	}
 	defer log.Close()
-	cmd := exec.Command("unshare", "--mount", "--pid", "--kill-child", "sh", "-ec", enter, "sh", program)
+	cmd := exec.Command("unshare", "--mount", "--pid", "--kill-child", "sh", "-ec", enter, "sh", program, c.Home)
+	cmd.Args = append(cmd.Args, c.Binaries...)
 	cmd.Dir, cmd.Env, cmd.Stderr = n.root, []string{"PATH=/usr/sbin:/usr/bin"}, log
 	if n.process, err = child.Start(cmd, c.Launch); err != nil {
 		return fmt.Errorf("start sshd: %w", err)

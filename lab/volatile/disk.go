@@ -31,6 +31,9 @@ type Disk struct {
 	lastIno uint64
 	// refusal is the answer to every change and sync, unless it is 0.
 	refusal syscall.Errno
+	// allow judges each write to the file watched, if it is set.
+	watched string
+	allow   func(offset int, after func() []byte) bool
 }
 
 type inode struct {
@@ -75,12 +78,33 @@ func (d *Disk) Refuse(errno syscall.Errno) {
 	d.refusal = errno
 }
 
+// Intercept has allow judge each write to a file in the top directory. It can
+// ask for the file as it would be. A write that it refuses fails with EIO.
+func (d *Disk) Intercept(name string, allow func(offset int, after func() []byte) bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.watched, d.allow = name, allow
+}
+
+func (d *Disk) allows(file *inode, data []byte, offset int) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.root.names[d.watched] != file || d.allow(offset, func() []byte {
+		after := resized(slices.Clone(file.data), max(len(file.data), offset+len(data)))
+		copy(after[offset:], data)
+		return after
+	})
+}
+
 // Cut fails every sync from now on, even one that has begun.
 func (d *Disk) Cut() { d.Refuse(syscall.EIO) }
 
+// Detach frees the directory at once. The disk lasts while any mount namespace has it.
+func (d *Disk) Detach() error { return syscall.Unmount(d.dir, syscall.MNT_DETACH) }
+
 // Unmount waits until no program has a file open.
 func (d *Disk) Unmount() error {
-	if err := syscall.Unmount(d.dir, syscall.MNT_DETACH); err != nil {
+	if err := d.Detach(); err != nil {
 		return err
 	}
 	d.server.Wait()

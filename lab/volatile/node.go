@@ -151,6 +151,9 @@ func (n *node) Read(_ context.Context, _ fs.FileHandle, into []byte, offset int6
 }
 
 func (n *node) Write(_ context.Context, _ fs.FileHandle, data []byte, offset int64) (uint32, syscall.Errno) {
+	if !n.disk.allows(n.inode, data, int(offset)) {
+		return 0, syscall.EIO
+	}
 	return uint32(len(data)), n.change(func() { n.inode.write(data, int(offset)) })
 }
 
