@@ -26,6 +26,8 @@ type Facts struct {
 	OwnScript bool
 	// Rediscover is true when the operator asked for one boot into discovery.
 	Rediscover bool
+	// Erase is true while an order to erase is in force.
+	Erase bool
 	// StoreDown is true while bootd cannot read or record installs.
 	StoreDown bool
 	// Unknown is true for a machine without a profile, where the site serves none such.
@@ -42,6 +44,7 @@ const (
 	Discovery Plan = "discovery"
 	Install   Plan = "install"
 	Custom    Plan = "custom"
+	Erase     Plan = "erase"
 )
 
 // Decide gives the plan for a machine that asks to boot.
@@ -49,6 +52,8 @@ func Decide(f Facts) Plan {
 	switch {
 	case f.StoreDown || f.Unknown || f.Role == RoleIgnore:
 		return Ignore
+	case f.Erase: // That boot goes on to discovery.
+		return Erase
 	case f.Rediscover:
 		return Discovery
 	case f.State.Installed():

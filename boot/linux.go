@@ -12,6 +12,10 @@ const InstallDevice = "/dev/bootd-install-target"
 // ServerArg is the kernel argument that gives the agent bootd's base URL.
 const ServerArg = "bootd.url"
 
+// EraseArg is the kernel argument that makes a discovery image erase first. It gives
+// the signed URL at which the agent asks for leave.
+const EraseArg = "bootd.erase"
+
 // VLANArg is the kernel argument that gives the built-in image the VLAN to tag.
 const VLANArg = "bootd.vlan"
 

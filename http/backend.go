@@ -33,6 +33,9 @@ type Backend interface {
 	Bootstrap(ctx context.Context, secret string, client netip.Addr, inv *inventory.Inventory, proof Proof) ([]byte, error)
 	Progress(secret string, client netip.Addr, progress inventory.Progress, proof Proof) error
 	Result(ctx context.Context, secret string, client netip.Addr, result inventory.Result, proof Proof) error
+	EraseChallenge(secret string, client netip.Addr, request inventory.ChallengeRequest) (inventory.Challenge, error)
+	EraseGuard(ctx context.Context, secret string, client netip.Addr, inv *inventory.Inventory, proof Proof) (inventory.EraseGoAhead, error)
+	EraseReport(ctx context.Context, secret string, client netip.Addr, report inventory.EraseReport, proof Proof) error
 	// Unreadable tells that a guard was refused because its inventory could not be read.
 	Unreadable(secret string, client netip.Addr, why error)
 

@@ -53,6 +53,9 @@ func (s *Server) routes() *nethttp.ServeMux {
 		"POST /install/{secret}/progress":     s.progress,
 		"POST /install/{secret}/guard":        s.guard,
 		"POST /install/{secret}/result":       s.result,
+		"POST /erase/{secret}/challenge":      s.eraseChallenge,
+		"POST /erase/{secret}/guard":          s.eraseGuard,
+		"POST /erase/{secret}/report":         s.eraseReport,
 	} {
 		mux.HandleFunc(pattern, func(w nethttp.ResponseWriter, r *nethttp.Request) {
 			rep, err := answer(r)

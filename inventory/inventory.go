@@ -122,7 +122,7 @@ type Disk struct {
 	WWNVendorExtension string `json:"wwn_vendor_extension,omitempty"`
 	// HCTL is the SCSI address, such as 0:0:1:0.
 	HCTL string `json:"hctl,omitempty"`
-	// Transport is nvme, sata, ata, sas, fc, iscsi, scsi, usb, mmc, virtio or xen.
+	// Transport is nvme, nvmeof, sata, ata, sas, fc, iscsi, scsi, usb, mmc, virtio or xen.
 	Transport  string `json:"transport,omitempty"`
 	Rotational bool   `json:"rotational"`
 	// Removable is also true for USB disks and a BMC's virtual media.

@@ -106,6 +106,8 @@ func printDiskChanges(w io.Writer, plan host.Plan) {
 	switch {
 	case plan.Blind:
 		say(w, "  bootd has not read its disks. An order covers only its own stamped install and empty disks.")
+	case plan.Blocker == "" && plan.Erase != "":
+		say(w, "  The erase changes no other disk.")
 	case plan.Blocker == "":
 		say(w, "  The install changes no other disk.")
 	}

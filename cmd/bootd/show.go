@@ -71,6 +71,8 @@ func printHost(w io.Writer, d admin.Detail) {
 	}
 	if d.Order != nil && d.Order.Unconfirmed {
 		rows = append(rows, cells("Order", "waits to be confirmed, until "+localTime(d.Order.Lapses)))
+	} else if d.Order != nil && d.Order.Plan.Erase != "" {
+		rows = append(rows, cells("Order", "erase, until "+localTime(d.Order.Lapses)))
 	} else if d.Order != nil {
 		rows = append(rows, cells("Order", "reinstall, until "+localTime(d.Order.Lapses)))
 	}
@@ -92,6 +94,7 @@ func printHost(w io.Writer, d admin.Detail) {
 	}
 	printUntrusted(w, d)
 	printChecks(w, d.Checks)
+	printErasures(w, d.Erasures)
 
 	if d.Inventory != nil {
 		printHardware(w, d.Inventory)

@@ -373,6 +373,7 @@ components:
         hardware: {$ref: "#/components/schemas/Hardware"}
         switch: {$ref: "#/components/schemas/Switch"}
         download: {$ref: "#/components/schemas/Download"}
+        erasing: {$ref: "#/components/schemas/Erasure"}
     Condition:
       type: object
       required: [code, cause, cure]
@@ -445,6 +446,7 @@ components:
         attempts: {type: integer, description: Go-aheads of an install that has not succeeded}
         order: {$ref: "#/components/schemas/Order"}
         install: {$ref: "#/components/schemas/Install"}
+        erasures: {type: array, items: {$ref: "#/components/schemas/Erasure"}, description: "Its last 20 erases, oldest first"}
         inventory: {$ref: "#/components/schemas/Inventory"}
         timeline: {type: array, items: {$ref: "#/components/schemas/Entry"}}
         restart: {type: string, description: "After a change, how the machine was restarted or why not"}
@@ -507,6 +509,7 @@ components:
       required: [machine, disks]
       properties:
         machine: {$ref: "#/components/schemas/Machine"}
+        erase: {type: string, enum: [full, quick], description: "Set in the plan of an erase, which installs nothing"}
         blind: {type: boolean, description: "bootd has no inventory, so an order covers only the host's own stamped install and empty disks"}
         script: {type: boolean, description: "The profile has its own script, which may write any disk"}
         disks: {type: array, description: Every disk that would be changed, items: {$ref: "#/components/schemas/DiskChange"}}
@@ -545,9 +548,37 @@ components:
         holds: {type: string, description: "What is on it, in words"}
         contents: {type: string, enum: [empty, data, coreos, unknown]}
         contents_id: {type: string, description: "The IDs of its install, or of its partition table and filesystems"}
-        action: {type: string, enum: [install, mirror, wipe, write, risk]}
+        action: {type: string, enum: [install, mirror, wipe, write, risk, erase]}
         effect: {type: string, description: "What happens to it, in words"}
         destroys: {type: boolean, description: False only for an empty disk}
+    Erasure:
+      type: object
+      required: [id, machine, depth, started_at, heard_at, disks]
+      properties:
+        id: {type: string}
+        machine: {$ref: "#/components/schemas/Machine"}
+        depth: {type: string, enum: [full, quick]}
+        started_at: {type: string, format: date-time}
+        heard_at: {type: string, format: date-time, description: "When the machine last reported, to within a minute"}
+        ended_at: {type: string, format: date-time}
+        disks: {type: array, items: {$ref: "#/components/schemas/ErasedDisk"}}
+        kept: {type: array, items: {type: string}, description: "The machine's other disks, in words"}
+    ErasedDisk:
+      type: object
+      required: [serial, size_bytes, name, result, percent]
+      properties:
+        serial: {type: string}
+        size_bytes: {type: integer, format: int64}
+        wwn: {type: string}
+        ports: {type: array, items: {type: string}}
+        name: {type: string, description: "The kernel's, in the boot that erased it"}
+        model: {type: string}
+        method: {type: string, description: "nvme-sanitize, nvme-format, ata-secure-erase, overwrite or signatures"}
+        result: {type: string, enum: [erasing, erased, cleared, failed], description: "cleared means that only its signatures are gone"}
+        percent: {type: integer, description: It stays 0 while a drive gives no progress}
+        error: {type: string}
+        note: {type: string, description: Why better methods were passed over}
+        ended_at: {type: string, format: date-time}
     Install:
       type: object
       required: [id, cluster_id, since, adopted, foreign]

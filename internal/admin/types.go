@@ -37,6 +37,8 @@ type Host struct {
 	// Switch is at the other end of the NIC that it booted from.
 	Switch   *Switch   `json:"switch,omitempty"`
 	Download *Download `json:"download,omitempty"`
+	// Erasing is the erase that is under way.
+	Erasing *host.Erasure `json:"erasing,omitempty"`
 }
 
 // Hardware sums up an inventory.
@@ -92,9 +94,11 @@ type Detail struct {
 	// Changes wait for the operator to trust them.
 	Changes []host.Change `json:"changes,omitempty"`
 	// Attempts counts the go-aheads of an install that has not succeeded.
-	Attempts  int                  `json:"attempts"`
-	Order     *Order               `json:"order,omitempty"`
-	Install   *Install             `json:"install,omitempty"`
+	Attempts int      `json:"attempts"`
+	Order    *Order   `json:"order,omitempty"`
+	Install  *Install `json:"install,omitempty"`
+	// Erasures are its latest erases, oldest first.
+	Erasures  []host.Erasure       `json:"erasures,omitempty"`
 	Inventory *inventory.Inventory `json:"inventory"`
 	Timeline  timeline.Entries     `json:"timeline"`
 	// Restart, in the answer to a change, says how the machine was restarted or
@@ -104,7 +108,7 @@ type Detail struct {
 	RestartOutcome restart.Outcome `json:"restart_outcome,omitempty"`
 }
 
-// Order is an open order to reinstall.
+// Order is an open order to reinstall, or to erase if its plan says so.
 type Order struct {
 	Placed time.Time `json:"placed"`
 	Lapses time.Time `json:"lapses"`
@@ -165,6 +169,9 @@ func summary(v fleet.View) Host {
 	if download := v.Download; download != (Download{}) {
 		h.Download = &download
 	}
+	if v.Host.Erasing() {
+		h.Erasing = new(v.Host.LastErasure())
+	}
 	if inv := v.Host.Inventory; inv != nil {
 		h.Hardware, h.Switch = hardware(inv), switchOf(inv, v.Booted)
 	}
@@ -211,7 +218,7 @@ func (a *API) detail(v fleet.View) Detail {
 		Host: summary(v), ID: v.Host.ID, MACs: v.MACs, Problems: v.Problems, Warnings: v.Warnings, Drift: v.Drift,
 		Attempts: len(v.Host.Attempts), Inventory: v.Host.Inventory, Timeline: append(timeline.Entries{}, v.Timeline...),
 		Checks: examined.Checks, Disk: examined.Disk, Identified: v.Host.Identified(), TPMKey: v.Host.Pins.TPM.Known,
-		SSHKey: v.Host.SSHKey(), Changes: v.Changes,
+		SSHKey: v.Host.SSHKey(), Changes: v.Changes, Erasures: v.Host.Erasures,
 	}
 	if v.Profile != nil {
 		d.Profile, d.Labels, d.Script = v.Profile.File, v.Profile.Labels, v.Profile.Script != ""

@@ -1,5 +1,6 @@
 // Package agent is the program that runs in booted machines. In discovery it
 // describes the hardware; around an install it is the guard and the reporter.
+// It also erases disks.
 package agent
 
 import (
@@ -15,6 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/agent/hardware"
 	"github.com/bootd/bootd/internal/agent/lldp"
 	"github.com/bootd/bootd/internal/tpm"
@@ -27,7 +29,8 @@ const usage = `usage: inventory-agent MODE
 
 bootd starts the other modes in the machines that it boots:
 
-  discover   serve the inventory, and reboot when bootd says so
+  discover   serve the inventory, and reboot when bootd says so; in a boot that
+             bootd has started for an erase, ask for leave and do that first
   bootstrap  ask bootd for leave to bootstrap a single node, and do so in memory
   guard      ask bootd for leave to install, and clear the disks it names
   unseal     give the installer a config that is sealed to the TPM
@@ -53,7 +56,7 @@ type agent struct {
 	installerLog func() string
 	// run runs a command, and gives what it printed.
 	run func(command ...string) (string, error)
-	// installURL is a secret, which say and redact hide.
+	// installURL, which is that of an install or an erase, is a secret, which say and redact hide.
 	installURL string
 	// tpmSecret is nil unless the TPM has read bootd's challenge in this boot.
 	tpmSecret tpm.Secret
@@ -84,6 +87,8 @@ func Main(args []string) int {
 		encoder.SetIndent("", "  ")
 		err = encoder.Encode(a.inventory(context.Background(), scrapePatience))
 	case slices.Equal(args, []string{"discover"}):
+		a.installURL = a.machine.KernelArg(boot.EraseArg)
+		a.eraseIfOrdered()
 		err = a.listenAndDiscover()
 	case slices.Equal(args, []string{"guard"}):
 		err = a.guard()

@@ -38,9 +38,19 @@ func (a *agent) guard() error {
 	return nil
 }
 
-// askGuard sends fresh inventories until bootd answers, and gives the answer with the
-// inventory that it is for. After a refusal it reboots.
+// askGuard is askUntilAnswered for an install. After a refusal it reboots.
 func askGuard[Answer any](a *agent, what string, send func(inventory.Inventory) (Answer, error)) (Answer, inventory.Inventory, error) {
+	answer, sent, err := askUntilAnswered(a, what, send)
+	if err != nil {
+		a.say("bootd refuses the install: %v", err)
+		return answer, sent, a.startOver()
+	}
+	return answer, sent, nil
+}
+
+// askUntilAnswered sends fresh inventories until bootd answers or refuses, and gives
+// the answer with the inventory that it is for.
+func askUntilAnswered[Answer any](a *agent, what string, send func(inventory.Inventory) (Answer, error)) (Answer, inventory.Inventory, error) {
 	// Once, as bootd repeats a go-ahead only for the same key.
 	tpmKey, tpmError := a.attest()
 
@@ -50,12 +60,8 @@ func askGuard[Answer any](a *agent, what string, send func(inventory.Inventory) 
 		sent := a.inventory(context.Background(), guardPatience)
 		sent.TPMKey, sent.TPMError = tpmKey, tpmError
 		answer, err := send(sent)
-		switch {
-		case err == nil:
-			return answer, sent, nil
-		case refused(err):
-			a.say("bootd refuses the install: %v", err)
-			return answer, sent, a.startOver()
+		if err == nil || refused(err) {
+			return answer, sent, err
 		}
 		say("waiting for bootd: %v", err)
 		a.sleep(retryInterval)

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/agent/hardware"
 	"github.com/bootd/bootd/internal/agent/kmod"
 )
@@ -29,7 +30,10 @@ func inBuiltinImage() bool {
 func (a *agent) init() {
 	signal.Ignore(unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM)
 	err := mountKernelFilesystems()
-	a.say("discovery runs in RAM and writes to no disk")
+	a.installURL = a.machine.KernelArg(boot.EraseArg)
+	if a.installURL == "" {
+		a.say("discovery runs in RAM and writes to no disk")
+	}
 	if err != nil {
 		a.say("%v", err)
 	}
@@ -43,6 +47,7 @@ func (a *agent) init() {
 	go a.forever(ctx, func() error { return a.loadDrivers(loaded) })
 	go a.forever(ctx, a.keepOnline)
 	<-drivers.Done()
+	a.eraseIfOrdered()
 	a.forever(ctx, a.listenAndDiscover)
 }
 

@@ -135,12 +135,15 @@ func (a *Answers) compose(view fleet.View, m boot.Machine, d dialect) (string, e
 	return view.Profile.Script, err
 }
 
-// linux gives discovery or the installer, with the site's kernel arguments and
+// linux gives discovery, an erase or the installer, with the site's kernel arguments and
 // then the profile's.
 func (a *Answers) linux(view fleet.View, m boot.Machine) (linux boot.Linux, err error) {
-	if view.Plan == boot.Install {
+	switch view.Plan {
+	case boot.Install:
 		linux, err = a.installer(view, m)
-	} else {
+	case boot.Erase:
+		linux, err = a.eraser(view, m)
+	default:
 		linux, err = a.discovery(view.Site.Assets, m)
 	}
 	if err != nil {

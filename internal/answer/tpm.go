@@ -30,7 +30,11 @@ func (h HTTP) Challenge(secret string, client netip.Addr, request inventory.Chal
 	if _, err := h.installerAt(view, client, "a challenge for its TPM"); err != nil {
 		return inventory.Challenge{}, err
 	}
-	shared, err := h.tpmSecret(c, request.TPMFingerprint(), request.BootID)
+	return h.challenge(c, request)
+}
+
+func (a *Answers) challenge(c claim, request inventory.ChallengeRequest) (inventory.Challenge, error) {
+	shared, err := a.tpmSecret(c, request.TPMFingerprint(), request.BootID)
 	if err != nil {
 		return inventory.Challenge{}, err
 	}

@@ -80,6 +80,14 @@ const (
 	ScriptUnguarded  Code = "script-unguarded"
 )
 
+// An erase.
+const (
+	EraseOrdered Code = "erase-ordered"
+	Erasing      Code = "erasing"
+	EraseFailed  Code = "erase-failed"
+	KeptEmpty    Code = "kept-empty"
+)
+
 // How a boot or an install has gone.
 const (
 	Stuck           Code = "stuck"

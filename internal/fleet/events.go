@@ -60,6 +60,10 @@ func (f *Fleet) apply(tx *store.Tx, mac boot.MAC, e host.Event) (host.Outcome, e
 			r = f.boot(tx, r, mac, e.Arch)
 			return f.arrive(tx, in, r, host.Arrival{From: e.From, Inventory: e.Inventory, FromGuard: true}, e), nil
 		}
+	case host.EraseGuard:
+		if r.host.AwaitsEraseGuard(e.Ticket) { // A dead URL changes nothing.
+			return f.arrive(tx, in, r, host.Arrival{From: e.From, Inventory: e.Inventory, FromGuard: true}, e), nil
+		}
 	case host.Replaced:
 		f.opts.IPAM.Evict(tx, f.macsOf(in, r))
 		if next := f.lookup(in, e.By); next != nil {

@@ -95,6 +95,7 @@ func (f *Fleet) merge(tx *store.Tx, in inputs, into, from *record) *record {
 	if h.Order == nil && !hasInstalled(h) {
 		h.Order = from.host.Order
 	}
+	h.Erasures = slices.Concat(from.host.Erasures, h.Erasures)
 	f.opts.Timelines.Merge(into.id(), from.id())
 	f.drop(tx, from)
 	merged := f.update(tx, into, h)

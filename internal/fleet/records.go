@@ -73,7 +73,7 @@ func (f *Fleet) loadHosts(tx *store.Tx, stored map[string]host.Host) {
 
 // doubt takes a consent away that may have come back with an old copy of the store.
 func (f *Fleet) doubt(h host.Host, consent string) host.Host {
-	if h.Ordered() && h.Order.ID == consent {
+	if (h.Ordered() || h.EraseOrdered()) && h.Order.ID == consent {
 		f.opts.Timelines.Add(h.MACs[0], timeline.KindOrder, "the order waits to be confirmed: this box has restarted, or its files were restored or copied")
 	}
 	return h.Doubt(consent)

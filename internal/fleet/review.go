@@ -117,7 +117,7 @@ func (f *Fleet) awaitsReview(in inputs, r *record) bool {
 
 func (f *Fleet) changesByItself(in inputs, r *record) bool {
 	h, p := &r.host, in.profileOf(r)
-	mayChange := h.Order != nil || h.Unguarded || p != nil && (p.Adopt && h.Installed == nil || p.Successor)
+	mayChange := h.Order != nil || h.Unguarded || h.KeepEmpty || p != nil && (p.Adopt && h.Installed == nil || p.Successor)
 	if !mayChange {
 		return false
 	}

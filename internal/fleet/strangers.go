@@ -43,8 +43,8 @@ const (
 	bare class = iota
 	large
 	ordinary
-	// lasting strangers have an install, an order or something for the operator to
-	// deal with. They neither give way nor expire.
+	// lasting strangers have an install, an order, the record of an erase or something
+	// for the operator to deal with. They neither give way nor expire.
 	lasting
 	classes
 )
@@ -52,7 +52,7 @@ const (
 // classify gives a stranger's class, and the bytes that it takes there.
 func classify(h host.Host, footprint int) (class, int) {
 	switch {
-	case hasInstalled(h) || h.Order != nil || h.Rediscover || len(h.Changes(host.World{})) > 0:
+	case hasInstalled(h) || h.Order != nil || h.Eraser != nil || h.Rediscover || len(h.Changes(host.World{})) > 0:
 		// With the timeline counted, these fill their class long before the table.
 		return lasting, footprint + TimelineBytes
 	case h.Inventory == nil:

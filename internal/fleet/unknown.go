@@ -25,12 +25,12 @@ func unknownReason(mac boot.MAC) condition.Condition {
 }
 
 // ignores reports whether the settings leave a machine unserved. r is nil for one
-// without a record. An operator's `rediscover` counts as knowing it.
+// without a record. An operator's `rediscover` or `erase` counts as knowing it.
 func (in inputs) ignores(r *record) bool {
 	if !in.site.Config.Discovery.IgnoreUnknown {
 		return false
 	}
-	return r == nil || in.profileOf(r) == nil && !hasInstalled(r.host) && !r.host.Rediscover
+	return r == nil || in.profileOf(r) == nil && !hasInstalled(r.host) && !r.host.Rediscover && !r.host.EraseOrdered() && r.host.Eraser == nil
 }
 
 const maxIgnoredMACs = 16

@@ -98,6 +98,8 @@ func (f *Fleet) view(in inputs, r *record) View {
 		v.Reasons = append(v.Reasons, unknownReason(v.MAC()))
 	}
 	facts := boot.Facts{State: v.State, StoreDown: v.StoreDown, Unknown: in.ignores(r), Rediscover: r.host.Rediscover || v.Inspect}
+	// A machine that starts again in the middle of an erase has lost it, and discovery finds that out.
+	facts.Erase, facts.Rediscover = r.host.EraseOrdered(), facts.Rediscover || r.host.Erasing()
 	if p := v.Profile; p != nil {
 		facts.Role, facts.OwnScript = p.Role, p.Script != ""
 		v.SecureBoot, v.Loaders = *cmp.Or(p.SecureBoot, &cfg.SecureBoot), slices.Concat(p.Loaders, v.Loaders)
@@ -173,7 +175,7 @@ func (f *Fleet) diagnosed(in inputs, r *record) View {
 		b.Announced = time.Time{}
 	}
 	if v.Plan != boot.Disk || !f.InShutDownCluster(v) {
-		v.Stuck = timeline.Diagnose(v.Timeline, b, f.opts.Now())
+		v.Stuck = cmp.Or(r.host.SilentErase(f.opts.Now()), timeline.Diagnose(v.Timeline, b, f.opts.Now()))
 	}
 	v.addDenial(f.opts.Now())
 	v.Operation = f.opts.Operation(v.MACs)

@@ -34,7 +34,7 @@ func (c Client) Tied() bool { return c.Tie != "" && c.Tie != ByHardware }
 
 // Arrival is a machine's inventory, before anything is made of it. It is refused
 // unless the machine is the host's, and only then may the inventory be sent as
-// [Scraped] or [Guard].
+// [Scraped], [Guard] or [EraseGuard].
 type Arrival struct {
 	From      Client
 	Inventory *inventory.Inventory
@@ -48,6 +48,9 @@ func (e Arrival) apply(s *stepper) {
 	}
 	if s.out.Refusal == "" {
 		s.matchTPM(e)
+	}
+	if s.out.Refusal != "" && e.FromGuard && s.EraseOrdered() {
+		s.suspendErase()
 	}
 	if s.out.Refusal == "" && s.Tie != e.From.Tie {
 		s.Tie, s.out.Changed = e.From.Tie, true

@@ -92,7 +92,7 @@ func (e Launch) apply(s *stepper) {
 	case s.Ordered():
 		givenUp := s.plan(s.w).Disks
 		s.endOrder("spent")
-		s.Reusable = ""
+		s.Reusable, s.KeepEmpty = "", false
 		s.Number++
 		s.Inventory = afterScript(*s.Inventory)
 		s.finish(Install{Identity: s.w.fixedIdentity(), ClusterID: s.w.ClusterID, Custom: true})
@@ -120,7 +120,7 @@ func afterScript(inv inventory.Inventory) *inventory.Inventory {
 // scriptState gives the state of a host with its own script, if the host is not
 // installed or may be overwritten.
 func (h Host) scriptState(w World) (boot.State, []condition.Condition) {
-	holds := slices.Concat(w.Holds, h.tpmHolds(w))
+	holds := slices.Concat(h.eraseHolds(), w.Holds, h.tpmHolds(w))
 	var due condition.Condition
 	switch {
 	case h.Ordered():

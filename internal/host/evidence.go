@@ -16,10 +16,13 @@ import (
 )
 
 // storeInventory keeps an inventory. It must be from a later boot than the last
-// go-ahead, and so it ends a write that is under way.
+// go-ahead, and so it ends a write or an erase that is under way.
 func (s *stepper) storeInventory(inv *inventory.Inventory, fromGuard bool) {
 	if s.writing() {
 		s.endWrite("the machine started again before it reported a result")
+	}
+	if s.Erasing() {
+		s.interruptErase("the machine started again before it had finished")
 	}
 	var skew time.Duration
 	if !inv.Time.IsZero() {
@@ -78,6 +81,9 @@ func (s *stepper) endWrite(why string) {
 func (s *stepper) reconcile() {
 	if s.Unguarded && !s.alwaysRunsScript(s.w) {
 		s.Unguarded, s.out.Changed = false, true
+	}
+	if s.KeepEmpty && !s.w.installs() && !s.w.custom() {
+		s.KeepEmpty, s.out.Changed = false, true
 	}
 	installs := s.protectedInstalls(s.w)
 	found := stamps(installs)

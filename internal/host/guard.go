@@ -161,7 +161,7 @@ func (s *stepper) goAhead(e Guard, p planned) {
 	if s.Ordered() {
 		s.record(timeline.KindOrder, "order spent")
 	}
-	s.Order, s.Unguarded = nil, false
+	s.Order, s.Unguarded, s.KeepEmpty = nil, false, false
 	id := s.w.fixedIdentity()
 	stamp := inventory.Stamp{
 		InstallID: e.InstallID, Role: string(id.Role), ClusterID: s.w.ClusterID,

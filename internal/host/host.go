@@ -71,6 +71,11 @@ type Host struct {
 	Confirmed *Plan      `json:"confirmed,omitempty"`
 	Order     *Order     `json:"order,omitempty"`
 	Rejection *Rejection `json:"dispute,omitempty"`
+	// Erasures has the latest go-aheads to erase, oldest first, and Eraser the boot that got the last.
+	Erasures []Erasure `json:"erasures,omitempty"`
+	Eraser   *Eraser   `json:"eraser,omitempty"`
+	// KeepEmpty is true from an erase until an order is spent, or the profile asks for no install.
+	KeepEmpty bool `json:"keep_empty,omitempty"`
 	// Heard is how long bootd had run when it last heard of a host that may expire. It
 	// is 0 for any other host.
 	Heard time.Duration `json:"heard,omitempty"`

@@ -23,6 +23,9 @@ const (
 	stageStamp
 	stageReport
 	stageFirstBoot
+	stageEraseGuard
+	stageErase
+	stageEraseReport
 	stageDisk
 )
 
@@ -41,6 +44,8 @@ type simMachine struct {
 	key    int
 	answer inventory.GoAhead
 	result inventory.Result
+	// erase is how far it has come with each disk of its go-ahead to erase.
+	erase []inventory.DiskProgress
 }
 
 type simDisk struct {
@@ -130,6 +135,8 @@ func (s *simulation) powerCycle(m *simMachine) {
 	switch m.stage {
 	case stageWrite:
 		s.reached["power lost in mid-write"]++
+	case stageErase:
+		s.reached["power lost in an erase"]++
 	case stageStamp:
 		s.reached["power lost before the stamp"]++
 	}
@@ -160,7 +167,10 @@ func (s *simulation) advance(m *simMachine, f faults) bool {
 		m.boots++
 		m.shift = s.rand.IntN(len(m.disks))
 		m.ticket, m.key = h.stored.NextTicket(s.worldOf(h)), s.key
-		m.stage = map[boot.Plan]stage{boot.Disk: stageDisk, boot.Discovery: stageScrape, boot.Install: stageGuard, boot.Custom: stageScript}[plan]
+		m.stage = map[boot.Plan]stage{boot.Disk: stageDisk, boot.Discovery: stageScrape, boot.Install: stageGuard, boot.Custom: stageScript, boot.Erase: stageEraseGuard}[plan]
+		if plan == boot.Erase {
+			m.ticket = EraseTicket(h.stored.Order.ID)
+		}
 		s.tell("%s as %s: %s", m.bootID(), h.name, plan)
 	case stageScrape, stageAnnounce:
 		if m.stage == stageAnnounce && s.bootPlan(h) != boot.Discovery {
@@ -182,6 +192,8 @@ func (s *simulation) advance(m *simMachine, f faults) bool {
 		case ok:
 			m.stage = stageFirmware
 		}
+	case stageEraseGuard, stageErase, stageEraseReport:
+		s.erase(m, f)
 	case stageDisk:
 		return false
 	default:

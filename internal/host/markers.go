@@ -10,7 +10,7 @@ package host
 // right and its order have the same ID.
 func (h Host) Consents() []string {
 	var ids []string
-	if h.Ordered() {
+	if h.Ordered() || h.EraseOrdered() {
 		ids = append(ids, h.Order.ID)
 	}
 	if h.Reusable != "" {

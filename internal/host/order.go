@@ -37,14 +37,14 @@ type Order struct {
 	// boot since the order was placed. bootd then restarts it no more by itself.
 	Restarted bool `json:"restarted,omitempty"`
 	// Unconfirmed is true when the order allows nothing until it is placed again.
-	// OtherMachine then describes the machine that booted with this host's MAC. If
-	// it is empty, the order is in doubt because the store may be an old copy.
+	// OtherMachine then describes the machine that booted with this host's MAC, or why an
+	// erase was refused. If it is empty, the order is in doubt because the store may be an old copy.
 	Unconfirmed  bool   `json:"unconfirmed,omitempty"`
 	OtherMachine string `json:"stranger,omitempty"`
 }
 
-// Ordered reports whether the host has an order that is in force.
-func (h Host) Ordered() bool { return h.Order != nil && !h.Order.Unconfirmed }
+// Ordered reports whether the host has an order to install that is in force.
+func (h Host) Ordered() bool { return h.Order != nil && !h.Order.erases() && !h.Order.Unconfirmed }
 
 // orderInForce is like Ordered, and is also false for a lapsed order that no step has dropped yet.
 func (h Host) orderInForce(w World) bool { return h.Ordered() && !h.Order.lapsed(w.Now) }
@@ -85,21 +85,29 @@ func (e Reinstall) apply(s *stepper) {
 		s.out.Refusal = fmt.Sprintf("%[1]s has no role to install: give it one with `bootd assign %[1]s ROLE`", s.MACs[0])
 		return
 	}
+	if s.Erasing() {
+		s.out.Refusal = s.erasingRefusal()
+		return
+	}
 	order := &Order{ID: e.OrderID, Placed: s.w.Now, Plan: e.Plan, Hostname: s.w.Profile.Hostname, ClusterID: s.w.ClusterID, Unconfirmed: e.Unconfirmed}
-	if s.Installed != nil {
-		order.Known = append(order.Known, s.Installed.ID)
-	}
-	if s.Write != nil {
-		order.Known = append(order.Known, s.Write.GoAhead.Stamp.InstallID)
-	}
-	for _, stamp := range stamps(disksOf(s.freshInventory())) {
-		order.Known = append(order.Known, stamp.InstallID)
-	}
-	slices.Sort(order.Known)
-	order.Known = slices.Compact(order.Known)
+	order.Known = s.knownInstalls()
 	s.Order, s.Rejection = order, nil
 	s.record(timeline.KindOrder, "reinstall ordered")
 	s.noteLosses(e.Plan)
+}
+
+func (h Host) knownInstalls() (ids []string) {
+	if h.Installed != nil {
+		ids = append(ids, h.Installed.ID)
+	}
+	if h.Write != nil {
+		ids = append(ids, h.Write.GoAhead.Stamp.InstallID)
+	}
+	for _, stamp := range stamps(disksOf(h.freshInventory())) {
+		ids = append(ids, stamp.InstallID)
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
 }
 
 // Cancel withdraws the open order.
@@ -126,8 +134,12 @@ func (h Host) cancelCure() string {
 // unconfirmedOrder gives the condition of an order that waits to be confirmed.
 func (h Host) unconfirmedOrder() condition.Condition {
 	why := cmp.Or(h.Order.OtherMachine, "it may be out of date (this box has restarted, or its files were restored or copied)")
-	return condition.New(condition.OrderUnconfirmed, "an order to reinstall waits to be confirmed, as "+why,
-		fmt.Sprintf("run `bootd reinstall %s` to confirm it, or add --cancel", h.MACs[0]))
+	command := "reinstall"
+	if h.Order.erases() {
+		command = "erase"
+	}
+	return condition.New(condition.OrderUnconfirmed, fmt.Sprintf("an order to %s waits to be confirmed, as %s", command, why),
+		fmt.Sprintf("run `bootd %s %s` to confirm it, or add --cancel", command, h.MACs[0]))
 }
 
 // refuseOtherMachine handles another installed machine that boots with this host's

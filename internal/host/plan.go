@@ -15,10 +15,12 @@ import (
 	"github.com/bootd/bootd/rootfs"
 )
 
-// Plan is every disk that an install would change. The operator is shown it, an
+// Plan is every disk that an install or an erase would change. The operator is shown it, an
 // order stores it, and the guard makes it again from what the disks hold then.
 type Plan struct {
 	Machine Machine `json:"machine"`
+	// Erase is set in the plan of an erase, which installs nothing.
+	Erase Depth `json:"erase,omitempty"`
 	// Blind is true when bootd has no inventory, and so Disks is empty.
 	Blind bool `json:"blind,omitempty"`
 	// Script is true for a profile's own script, which may write any disk.
@@ -43,6 +45,8 @@ const (
 	ActionWrite Action = "write"
 	// ActionRisk is for a disk that may be written, and bootd cannot tell whether.
 	ActionRisk Action = "risk"
+	// ActionErase is the only action in the plan of an erase.
+	ActionErase Action = "erase"
 )
 
 func (a Action) erases() bool { return a == ActionInstall || a == ActionMirror || a == ActionWipe }

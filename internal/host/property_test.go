@@ -36,6 +36,7 @@ func TestNoDiskIsLostAndNoHostLoops(t *testing.T) {
 		"NIC moved under an order", "disk moved under an order", "disk cloned under an order", "disk lost under an order", "edit under an order",
 		"failed write after an order", "power lost in mid-write", "power lost before the stamp",
 		"rollback to an order that has ended", "lost state with an install",
+		"ordered write by an erase", "erase refused", "power lost in an erase", "disk recorded as erased", "erase stopped", "kept empty",
 		"rest: installed", "rest: held", "rest: failed", "rest: disputed",
 	} {
 		if reached[situation] < 5 {
@@ -63,7 +64,9 @@ type simulation struct {
 	key  int
 	sent []message
 
-	// readings are by boot ID, and leave by install ID.
+	// erased has each boot ID and device whose erase has really ended.
+	erased map[[2]string]bool
+	// readings are by boot ID, and leave by install ID or the ID of a boot that erases.
 	readings map[string]reading
 	leave    map[string]leave
 }
@@ -94,7 +97,7 @@ type message struct {
 func newSimulation(t *testing.T, seed uint64, reached map[string]int) *simulation {
 	s := &simulation{
 		t: t, seed: seed, rand: rand.New(rand.NewPCG(seed, 0)), reached: reached, now: epoch,
-		readings: map[string]reading{}, leave: map[string]leave{},
+		readings: map[string]reading{}, leave: map[string]leave{}, erased: map[[2]string]bool{},
 	}
 	for i, name := range []string{"A", "B"} {
 		mac := boot.MAC{2, 0, 0, 0, 0, byte(i)}
@@ -163,6 +166,8 @@ func (s *simulation) anything() {
 		s.powerCycle(m)
 	case n < 78:
 		s.editProfile(m)
+	case n < 80:
+		s.orderErase(m)
 	case n < 85:
 		s.order(m.host)
 	case n < 89:
@@ -176,7 +181,10 @@ func (s *simulation) anything() {
 
 // operate is the operator's rarer doings.
 func (s *simulation) operate(h *simHost) {
-	switch s.rand.IntN(7) {
+	switch s.rand.IntN(8) {
+	case 7:
+		s.tell("the erase of %s is stopped", h.name)
+		s.step(h, StopErase{OrderID: h.stored.LastErasure().ID})
 	case 0:
 		s.tell("the profile of %s is deleted", h.name)
 		h.profile = nil
@@ -332,7 +340,11 @@ func (s *simulation) order(h *simHost) {
 	if s.step(h, event).Refusal != "" {
 		return
 	}
-	o := &simOrder{placed: s.now, blind: blind, hostname: h.profile.Hostname}
+	s.recordOrder(h, &simOrder{placed: s.now, blind: blind, hostname: h.profile.Hostname}, lost)
+}
+
+// recordOrder adds what the operator was shown of the disks that are named.
+func (s *simulation) recordOrder(h *simHost, o *simOrder, lost []string) {
 	if inv := h.stored.Inventory; inv != nil {
 		read := s.readings[inv.BootID]
 		o.boot, o.machine = inv.BootID, read.machine
@@ -351,7 +363,7 @@ func (s *simulation) order(h *simHost) {
 	if h.stored.Write != nil {
 		o.own = append(o.own, h.stored.Write.GoAhead.Stamp.InstallID)
 	}
-	s.tell("%s is ordered, to lose %v of %s (blind: %v)", h.name, lost, o.boot, blind)
+	s.tell("%s is ordered, to lose %v of %s (blind: %v)", h.name, lost, o.boot, o.blind)
 	h.order = o
 }
 
@@ -361,7 +373,15 @@ func (s *simulation) step(h *simHost, e Event) Outcome {
 	if guard {
 		allowed = s.leaveNow(h, asked.Inventory.BootID)
 	}
+	erasing, eraseGuard := e.(EraseGuard)
+	if eraseGuard {
+		allowed = s.leaveNow(h, erasing.Inventory.BootID)
+	}
 	next, out := Step(h.stored, e, s.worldOf(h))
+	if _, repeated := s.leave[allowed.boot]; out.Erase != nil && !repeated {
+		s.leave[allowed.boot] = allowed
+	}
+	s.checkErasures(h.stored, next, out)
 	if out.Changed {
 		h.stored = next
 	}

@@ -24,7 +24,7 @@ func (s *stepper) reconcileReuse() {
 		s.endOrder("dropped: the profile no longer has `then`")
 	case s.Order != nil && s.Order.Reuse && !slices.ContainsFunc(disksOf(s.Inventory), s.w.isBootstrap):
 		s.endOrder("dropped: no disk has this cluster's bootstrap stamp")
-	case s.Order == nil && s.w.Reuse && install != nil && install.Role == boot.RoleBootstrap && install.ClusterID == s.w.ClusterID && !s.reused(install.ID):
+	case s.Order == nil && !s.KeepEmpty && s.w.Reuse && install != nil && install.Role == boot.RoleBootstrap && install.ClusterID == s.w.ClusterID && !s.reused(install.ID):
 		s.ReusedInstall = install.ID
 		s.Order = &Order{
 			ID: reuseID(install.ID), Placed: s.w.Now, Known: []string{install.ID}, Reuse: true,

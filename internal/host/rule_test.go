@@ -34,6 +34,7 @@ type simOrder struct {
 	blind    bool
 	own      []string
 	hostname string
+	erases   bool
 }
 
 // leave is what stood when a write was allowed.
@@ -67,6 +68,7 @@ const (
 	byInstaller writer = "the installer"
 	byGuard     writer = "the guard"
 	byIgnition  writer = "Ignition"
+	byErase     writer = "an erase"
 	byScript    writer = "a script"
 )
 
@@ -77,6 +79,8 @@ func (s *simulation) destroy(m *simMachine, d *simDisk, l leave, by writer) {
 	switch {
 	case by == byInstaller && l.profile.Disk.Serial != "" && l.profile.Disk.Serial != d.serial:
 		s.fail("a write to another disk than the profile names")
+	case (by == byErase) != (l.order != nil && l.order.erases):
+		s.fail("%s wrote a disk under the wrong kind of order, or none", by)
 	case d.contents == inventory.Empty:
 		s.reached["write to an empty disk"]++
 	case l.order != nil:

@@ -48,9 +48,10 @@ func Describe(h Host, w World) Status {
 	case h.Order == nil:
 	case h.Order.Unconfirmed:
 		status.Reasons = slices.Insert(status.Reasons, 0, h.unconfirmedOrder())
-	case status.State != boot.StatePending:
+	case h.Ordered() && status.State != boot.StatePending:
 		status.add(condition.Ordered, "an order to reinstall is open", h.cancelCure())
 	}
+	status.addErase(h)
 	status.Changes = h.trustable(w)
 	for _, c := range h.Changes(w) {
 		if reason := h.reasonFor(c, w); !slices.Contains(status.Reasons, reason) {

@@ -21,6 +21,8 @@ type Outcome struct {
 	Notes []timeline.Entry
 	// GoAhead is the answer to a guard that may write.
 	GoAhead *inventory.GoAhead
+	// Erase is the answer to a guard that may erase.
+	Erase *inventory.EraseGoAhead
 	// Refusal says why the event was turned down.
 	Refusal string
 	// Retry is true when the same request may succeed in a moment.
@@ -64,7 +66,7 @@ type Scraped struct {
 }
 
 func (e Scraped) apply(s *stepper) {
-	if s.writing() && e.Inventory.BootID == s.DiscoveryBoot {
+	if (s.writing() || s.Erasing()) && e.Inventory.BootID == s.DiscoveryBoot {
 		return // a late inventory from the boot before the write
 	}
 	if s.Rejection != nil && !s.Rejection.BadConfig && s.Rejection.Disks != summarizeDisks(e.Inventory) {

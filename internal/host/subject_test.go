@@ -27,7 +27,10 @@ func (s *simulation) worldOf(h *simHost) World {
 
 func (s *simulation) bootPlan(h *simHost) boot.Plan {
 	status := Describe(h.stored, s.worldOf(h))
-	return boot.Decide(boot.Facts{State: status.State, OwnScript: h.profile != nil && h.profile.Script != "", Rediscover: status.Inspect || h.stored.Rediscover})
+	return boot.Decide(boot.Facts{
+		State: status.State, OwnScript: h.profile != nil && h.profile.Script != "",
+		Rediscover: status.Inspect || h.stored.Rediscover || h.stored.Erasing(), Erase: h.stored.EraseOrdered(),
+	})
 }
 
 func (s *simulation) guard(h *simHost, ticket Ticket, inv *inventory.Inventory) Guard {

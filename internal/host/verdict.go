@@ -86,7 +86,7 @@ func (h Host) judge(w World) *verdict {
 		v.Disk = disk.Name
 		v.checkSize(disk)
 	}
-	v.holds = append(v.holds, w.Waiting...)
+	v.holds = slices.Concat(h.eraseHolds(), v.holds, w.Waiting)
 	return v
 }
 

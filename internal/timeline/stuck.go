@@ -69,6 +69,12 @@ func Diagnose(t Entries, b Boot, now time.Time) *Stuck {
 	return &Stuck{Step: s.step, Advice: s.cause + ": " + s.cure, Since: since}
 }
 
+// SilentErase is the diagnosis of an erase whose reports have stopped. Those are too
+// many for a timeline.
+func SilentErase(since time.Time) *Stuck {
+	return &Stuck{Step: silentErase.step, Advice: silentErase.cause + ": " + silentErase.cure, Since: since}
+}
+
 // Denial gives the last recent refusal that nothing has outdated since, or "". The
 // steps of a new boot do not, as a refused machine starts over again and again.
 func (t Entries) Denial(now time.Time) string {
@@ -132,7 +138,7 @@ func (t Entries) stopped(b Boot, now time.Time) (symptom, time.Time) {
 			return switchedOff, b.Announced
 		}
 	case KindReboot, KindResult:
-		if b.Plan == boot.Install {
+		if b.Plan == boot.Install || b.Plan == boot.Erase {
 			return noNetworkBoot, since
 		}
 	case KindBootstrap:

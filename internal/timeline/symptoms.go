@@ -54,6 +54,9 @@ var (
 	noResult = symptom{30 * time.Minute, "got the go-ahead and sent no result",
 		"the write hangs, or the machine lost power or its network",
 		"look at the machine's console, and restart it"}
+	silentErase = symptom{0, "went silent while it erased",
+		"it lost power or its network",
+		"look at the machine's console; if it is no longer erasing, start it from the network and erase it again"}
 	backToPXE = symptom{0, "installed and keeps coming back to PXE",
 		"the firmware does not start the disk: it is not in the boot order, or has been wiped or replaced",
 		"put the install disk right after the network in the boot order; if the install is gone, run `bootd reinstall`"}

@@ -56,6 +56,7 @@ const (
 	KindBootstrap Kind = "bootstrap"
 	KindGoAhead   Kind = "go-ahead"
 	KindResult    Kind = "result"
+	KindErase     Kind = "erase"
 	KindInstalled Kind = "installed"
 	KindJoined    Kind = "joined"
 	KindOrder     Kind = "order"

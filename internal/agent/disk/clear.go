@@ -43,7 +43,7 @@ func Clear(targets ...Target) error {
 		return err
 	}
 	for _, f := range files {
-		if err := rereadTable(f); err != nil {
+		if err := RereadTable(f); err != nil {
 			return fmt.Errorf("the kernel keeps the old partitions of %s: %w", f.Name(), err)
 		}
 	}
@@ -161,8 +161,9 @@ func (im image) arrayHead(member extent) extent {
 	return extent{}
 }
 
-// rereadTable retries, since udev opens partitions briefly to probe them.
-func rereadTable(f *os.File) error {
+// RereadTable has the kernel read a disk's partitions again. It retries, since udev
+// opens partitions briefly to probe them.
+func RereadTable(f *os.File) error {
 	for tries := 40; ; tries-- {
 		err := unix.IoctlSetInt(int(f.Fd()), unix.BLKRRPART, 0)
 		switch {

@@ -4,6 +4,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -44,6 +45,9 @@ func identify(dir string) inventory.Disk {
 		id.name("virtio", id.Serial)
 	case strings.HasPrefix(name, "nvme"):
 		id.Transport, id.Serial, id.WWN = "nvme", attr(device, "serial"), attr(dir, "wwid")
+		if overFabrics(device) {
+			id.Transport = "nvmeof"
+		}
 		id.name("nvme", id.WWN)
 		id.name("nvme", id.Model, id.Serial, attr(dir, "nsid"))
 		// All namespaces claim the name without a number. The first deserves it.
@@ -63,6 +67,15 @@ func identify(dir string) inventory.Disk {
 		}
 	}
 	return id.Disk
+}
+
+// overFabrics takes an NVMe disk's controller, or with native multipath its subsystem.
+func overFabrics(device string) bool {
+	transport := attr(device, "transport")
+	if subsystem(device) == "nvme-subsystem" {
+		transport = attr(firstController(device), "transport")
+	}
+	return slices.Contains([]string{"tcp", "rdma", "fc", "loop"}, transport)
 }
 
 func usbDevice(dir string) string {

@@ -27,7 +27,7 @@ export function actions(current, report) {
 // orderLabel names the button that opens the Reinstall form, if the host has one.
 export function orderLabel(host) {
   const installable = host.profile && (installs(host.role) || !host.role || (host.script && host.role !== "ignore"));
-  if (!installable) return null;
+  if (!installable || host.erasing || host.order?.plan.erase) return null;
   if (!host.order) return "Reinstall";
   if (host.order.unconfirmed) return "Confirm order";
   return host.state === "held" ? "Order again" : null;
@@ -35,6 +35,8 @@ export function orderLabel(host) {
 
 function interruption(host) {
   if (host.state === "installing") return el("p", el("b", "Its install is under way, and a restart cuts it short."));
+  if (host.erasing) return el("p", el("b", "It is being erased, and a restart cuts that short."));
+  if (host.order?.plan.erase) return el("p", el("b", "An erase is ordered, which starts at its next network boot."));
   if (host.ordered) return el("p", el("b", "A reinstall is ordered, so its next install wipes what the order covers."));
   return isInstalled(host) && el("p", el("b", "Whatever runs on it stops, and bootd does not drain the node first."));
 }

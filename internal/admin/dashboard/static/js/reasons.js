@@ -28,13 +28,13 @@ const cures = {
 
 // cureOf falls back on bootd's own words, as the page has no button for the rest.
 function cureOf({ code, cure }, host) {
-  if (Object.hasOwn(cures, code)) return cures[code](orderLabel(host) ?? "Reinstall", host);
+  if (Object.hasOwn(cures, code) && !host.order?.plan.erase) return cures[code](orderLabel(host) ?? "Reinstall", host);
   if (code === "hostname" || code === "address") return `Set its ${code} under Edit profile, or ${cure}`;
   return capital(cure);
 }
 
 function look({ code }, host) {
-  if (["stuck", "node-not-ready", "node-gone", "ssh-key-changed", "bmc-changed", "second-claimant"].includes(code) || host.state === "failed") return ["red", "warning"];
+  if (["stuck", "erase-failed", "node-not-ready", "node-gone", "ssh-key-changed", "bmc-changed", "second-claimant"].includes(code) || host.state === "failed") return ["red", "warning"];
   return host.state === "held" || code === "node-unknown" ? ["amber", "held"] : ["grey", "info"];
 }
 

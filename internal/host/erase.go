@@ -1,0 +1,405 @@
+package host
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bootd/bootd/internal/condition"
+	"github.com/bootd/bootd/internal/timeline"
+	"github.com/bootd/bootd/inventory"
+)
+
+// An order to erase gets one go-ahead. An erase that is refused or cut short is not
+// tried again, so the machine cannot loop: it comes to rest in discovery.
+
+const (
+	// maxErasures is how many a host remembers.
+	maxErasures = 20
+	// eraseHeartbeat is how often a report that has no news is stored.
+	eraseHeartbeat = time.Minute
+	// eraseSilence is how long an erase may go without a report before it counts as stuck.
+	eraseSilence = 5 * time.Minute
+)
+
+// Erasure is the record of one go-ahead to erase.
+type Erasure struct {
+	// ID is that of the order.
+	ID      string    `json:"id"`
+	Machine Machine   `json:"machine"`
+	Depth   Depth     `json:"depth"`
+	Started time.Time `json:"started_at"`
+	// Heard is when the machine last reported, to within a minute.
+	Heard time.Time    `json:"heard_at"`
+	Ended time.Time    `json:"ended_at,omitzero"`
+	Disks []ErasedDisk `json:"disks"`
+	// Kept describes the machine's other disks.
+	Kept []string `json:"kept,omitempty"`
+}
+
+// EraseResult is what has become of a disk.
+type EraseResult string
+
+// The results. A disk is cleared, and not erased, if only its signatures are gone.
+const (
+	DiskErasing EraseResult = "erasing"
+	DiskErased  EraseResult = "erased"
+	DiskCleared EraseResult = "cleared"
+	DiskFailed  EraseResult = "failed"
+)
+
+// ErasedDisk is one disk of an [Erasure].
+type ErasedDisk struct {
+	DiskID
+	// Name is the kernel's, in the boot that erased it.
+	Name    string                `json:"name"`
+	Model   string                `json:"model,omitempty"`
+	Method  inventory.EraseMethod `json:"method,omitempty"`
+	Result  EraseResult           `json:"result"`
+	Percent int                   `json:"percent"`
+	// Error says why it has failed, and Note why better methods were passed over.
+	Error string    `json:"error,omitempty"`
+	Note  string    `json:"note,omitempty"`
+	Ended time.Time `json:"ended_at,omitzero"`
+}
+
+// Eraser is the boot that has had the host's latest go-ahead to erase.
+type Eraser struct {
+	BootID  string     `json:"boot_id"`
+	Address netip.Addr `json:"address"`
+	// TPM is the fingerprint of the key that its guard proved, if any.
+	TPM string `json:"tpm,omitempty"`
+	// Reported is true once it has shown that the go-ahead has arrived.
+	Reported bool `json:"reported,omitempty"`
+	// Number is the host's as the go-ahead left it.
+	Number uint32 `json:"number"`
+}
+
+func (d ErasedDisk) device() string { return inventory.Disk{Name: d.Name}.Path() }
+
+func (d ErasedDisk) String() string {
+	text := describeDisk(inventory.Disk{Name: d.Name, SizeBytes: d.SizeBytes, Serial: d.Serial})
+	switch d.Result {
+	case DiskErasing:
+		return fmt.Sprintf("%s %d%% (%s)", d.Name, d.Percent, cmp.Or(d.Method, "starting"))
+	case DiskFailed:
+		return text + " is not erased: " + d.Error
+	case DiskCleared:
+		return text + " has had its signatures cleared"
+	}
+	return fmt.Sprintf("%s is erased by %s, and verified", text, d.Method)
+}
+
+// Describe says how far each disk with one of some results has come.
+func (e Erasure) Describe(results ...EraseResult) string {
+	disks := filter(e.Disks, func(d ErasedDisk) bool { return slices.Contains(results, d.Result) })
+	return strings.Join(mapped(disks, ErasedDisk.String), "; ")
+}
+
+// EraseOrdered reports whether the host has an order to erase that is in force.
+func (h Host) EraseOrdered() bool { return h.Order != nil && h.Order.erases() && !h.Order.Unconfirmed }
+
+func (o *Order) erases() bool { return o.Plan.Erase != "" }
+
+// LastErasure gives zero for a host that has had no go-ahead to erase.
+func (h Host) LastErasure() Erasure {
+	if len(h.Erasures) == 0 {
+		return Erasure{}
+	}
+	return h.Erasures[len(h.Erasures)-1]
+}
+
+// Erasing reports whether an erase has had its go-ahead, and has not ended.
+func (h Host) Erasing() bool { return h.Eraser != nil && h.LastErasure().Ended.IsZero() }
+
+// EraseTicket gives the ticket for the boot that carries out an order to erase. No
+// install has the number 0, so every other route takes it for one that is over.
+func EraseTicket(orderID string) Ticket {
+	sum := sha256.Sum256([]byte(orderID))
+	return Ticket{Hash: Hash(sum[:])}
+}
+
+// Erase places an order to erase, in place of any order that is open.
+type Erase struct {
+	OrderID string
+	// Plan is the one that the operator has agreed to.
+	Plan Plan
+}
+
+func (e Erase) apply(s *stepper) {
+	s.out.Refusal = s.EraseRefusal(e.Plan, s.w)
+	if s.out.Refusal != "" {
+		return
+	}
+	s.Order = &Order{ID: e.OrderID, Placed: s.w.Now, Plan: e.Plan, Known: s.knownInstalls()}
+	s.record(timeline.KindOrder, "%s erase ordered", e.Plan.Erase)
+	s.noteLosses(e.Plan)
+}
+
+// StopErase withdraws an order to erase, or ends the erase that it has started. The
+// machine learns that from the answer to its next report.
+type StopErase struct {
+	OrderID string
+}
+
+func (e StopErase) apply(s *stepper) {
+	switch {
+	case s.Order != nil && s.Order.ID == e.OrderID:
+		s.endOrder("cancelled")
+	case s.Erasing() && s.LastErasure().ID == e.OrderID:
+		s.interruptErase("the erase was cancelled")
+	}
+}
+
+// EraseGuard is a machine's request for permission to erase.
+type EraseGuard struct {
+	Ticket    Ticket
+	From      Client
+	Inventory *inventory.Inventory
+}
+
+// AwaitsEraseGuard reports whether a ticket is that of the open order, or of the erase under way.
+func (h Host) AwaitsEraseGuard(t Ticket) bool {
+	return h.EraseOrdered() && t == EraseTicket(h.Order.ID) || h.Erasing() && t == EraseTicket(h.LastErasure().ID)
+}
+
+func (e EraseGuard) apply(s *stepper) {
+	switch {
+	case !s.AwaitsEraseGuard(e.Ticket):
+		s.out.Refusal = "the order for this erase is no longer in force"
+		return
+	case s.Erasing():
+		s.repeatEraseGoAhead(e)
+		return
+	case s.refuseOtherMachine(e.Inventory):
+		return
+	}
+	s.storeInventory(e.Inventory, true)
+	s.reconcile()
+	if !s.EraseOrdered() {
+		s.out.Refusal = "a disk holds an install that was made after the order"
+		return
+	}
+	found, kept, refusal := s.Order.Plan.match(e.Inventory)
+	if refusal != "" {
+		s.out.Refusal = "the order does not cover the machine as it is now: " + refusal
+		s.suspendErase()
+		return
+	}
+	s.startErase(e, found, kept)
+}
+
+// suspendErase takes an order out of force after a refusal, which each new boot would only repeat.
+func (s *stepper) suspendErase() {
+	order := *s.Order
+	order.Unconfirmed, order.OtherMachine = true, s.out.Refusal
+	s.Order = &order
+	s.record(timeline.KindGuard, "refused: %s", s.out.Refusal)
+}
+
+func (s *stepper) startErase(e EraseGuard, found []DiskChange, kept []inventory.Disk) {
+	erasure := Erasure{
+		ID: s.Order.ID, Machine: machineOf(e.Inventory), Depth: s.Order.Plan.Erase,
+		Started: s.w.Now, Heard: s.w.Now, Kept: mapped(kept, describeDisk),
+	}
+	for _, change := range found {
+		erasure.Disks = append(erasure.Disks, ErasedDisk{DiskID: change.DiskID, Name: change.Name, Model: change.Model, Result: DiskErasing})
+	}
+	s.endOrder("spent")
+	// No install URL that was given out before works any more.
+	s.Number++
+	s.Write, s.Attempts, s.Rejection, s.Reusable = nil, nil, nil, ""
+	s.KeepEmpty = true
+	s.Eraser = &Eraser{BootID: e.Inventory.BootID, Address: e.From.Address, TPM: e.Inventory.TPMFingerprint(), Number: s.Number}
+	s.Erasures = slices.Concat(s.Erasures[max(0, len(s.Erasures)+1-maxErasures):], []Erasure{erasure})
+	s.out.Erase = erasure.goAhead()
+	s.record(timeline.KindErase, "may erase %s", strings.Join(mapped(found, DiskChange.describe), ", "))
+}
+
+func (e Erasure) goAhead() *inventory.EraseGoAhead {
+	return &inventory.EraseGoAhead{Disks: mapped(e.Disks, ErasedDisk.device), Quick: e.Depth == Quick}
+}
+
+// repeatEraseGoAhead answers a boot that has lost the answer, if its disks are still the same.
+func (s *stepper) repeatEraseGoAhead(e EraseGuard) {
+	s.out.Refusal = "this order has had its go-ahead"
+	if s.Eraser.BootID != e.Inventory.BootID || s.Eraser.Address != e.From.Address || s.Eraser.TPM != e.Inventory.TPMFingerprint() {
+		return
+	}
+	erasure := s.LastErasure()
+	moved := slices.ContainsFunc(erasure.Disks, func(judged ErasedDisk) bool {
+		return !slices.ContainsFunc(e.Inventory.Disks, func(d inventory.Disk) bool { return d.Name == judged.Name && judged.is(d) })
+	})
+	switch {
+	case s.Eraser.Reported:
+		s.interruptErase("the agent started again")
+	case moved:
+		s.interruptErase("the disks changed before the erase began")
+	default:
+		s.out.Refusal, s.out.Erase = "", erasure.goAhead()
+	}
+}
+
+// EraseProgress is a report of the boot that erases.
+type EraseProgress struct {
+	Ticket Ticket
+	Report inventory.EraseReport
+}
+
+func (e EraseProgress) apply(s *stepper) {
+	before := s.LastErasure()
+	if !s.Erasing() || e.Ticket != EraseTicket(before.ID) || e.Report.BootID != s.Eraser.BootID {
+		s.out.Refusal = "this erase is over"
+		return
+	}
+	reported := map[string]inventory.DiskProgress{}
+	for _, progress := range e.Report.Disks {
+		reported[progress.Device] = progress
+	}
+	disks := mapped(before.Disks, func(d ErasedDisk) ErasedDisk {
+		progress, found := reported[d.device()]
+		if !found || d.Result != DiskErasing {
+			return d
+		}
+		d.Method, d.Percent = inventory.EraseMethod(oneLine(string(progress.Method))), min(max(progress.Percent, 0), 100)
+		d.Error, d.Note = oneLine(progress.Error), oneLine(progress.Note)
+		switch {
+		case progress.Error != "":
+			d.Result = DiskFailed
+		case progress.Verified && d.Method == inventory.Signatures:
+			d.Result = DiskCleared
+		case progress.Verified:
+			d.Result = DiskErased
+		}
+		return d
+	})
+	if s.Eraser.Reported && slices.EqualFunc(disks, before.Disks, sameProgress) && age(before.Heard, s.w.Now) < eraseHeartbeat {
+		return
+	}
+	eraser := *s.Eraser
+	eraser.Reported, s.Eraser = true, &eraser
+	before.Heard = s.w.Now
+	s.updateErasure(before, disks)
+}
+
+func sameProgress(a, b ErasedDisk) bool {
+	return a.Method == b.Method && a.Percent == b.Percent && a.Result == b.Result
+}
+
+// interruptErase gives up each disk that is not finished.
+func (s *stepper) interruptErase(why string) {
+	erasure := s.LastErasure()
+	s.updateErasure(erasure, mapped(erasure.Disks, func(d ErasedDisk) ErasedDisk {
+		if d.Result != DiskErasing {
+			return d
+		}
+		d.Result, d.Error = DiskFailed, why
+		if d.Method == inventory.ATASecureErase {
+			d.Error += fmt.Sprintf(", so it may be locked with the password %q until the next erase", inventory.ATAPassword)
+		}
+		return d
+	}))
+}
+
+// updateErasure stores the erase that is under way with new disks, and ends it once all have a result.
+func (s *stepper) updateErasure(erasure Erasure, disks []ErasedDisk) {
+	for i, d := range disks {
+		if d.Result != DiskErasing && d.Ended.IsZero() {
+			disks[i].Ended = s.w.Now
+			s.note(timeline.KindErase, "%s", d)
+		}
+	}
+	erasure.Disks = disks
+	if erasure.Describe(DiskErasing) == "" {
+		erasure.Ended = s.w.Now
+		s.afterErase(disks)
+	}
+	s.Erasures = slices.Concat(s.Erasures[:len(s.Erasures)-1], []Erasure{erasure})
+	s.out.Changed = true
+}
+
+// afterErase makes the guard's inventory say what the disks hold now, and drops an
+// install that is gone from all of its disks.
+func (s *stepper) afterErase(disks []ErasedDisk) {
+	results := map[string]EraseResult{}
+	for _, d := range disks {
+		results[d.Name] = d.Result
+	}
+	inv := *s.Inventory
+	inv.Disks = slices.Clone(inv.Disks)
+	var wiped, survives bool
+	for _, lun := range groupPaths(inv.Disks) {
+		var result EraseResult
+		for _, i := range lun {
+			result = cmp.Or(result, results[inv.Disks[i].Name])
+		}
+		for _, i := range lun {
+			d := &inv.Disks[i]
+			switch result {
+			case DiskErased, DiskCleared:
+				wiped = wiped || s.hasInstall(*d)
+				rewrite(d, inventory.Empty, nil)
+			case DiskFailed:
+				survives = survives || s.hasInstall(*d)
+				rewrite(d, inventory.Unknown, nil)
+			default:
+				survives = survives || s.hasInstall(*d)
+			}
+		}
+	}
+	s.Inventory = &inv
+	if s.Installed != nil && (wiped && !survives || s.installGone()) {
+		s.Installed, s.Target, s.Mirror, s.Pins.SSH = nil, DiskID{}, DiskID{}, Pin{}
+	}
+}
+
+func (h Host) erasingRefusal() string {
+	return fmt.Sprintf("%[1]s is being erased: wait for that, or stop it with `bootd erase %[1]s --cancel`", h.MACs[0])
+}
+
+// eraseReasons tells of an erase that is ordered or under way.
+func (h Host) eraseReasons() []condition.Condition {
+	cancel := fmt.Sprintf("`bootd erase %s --cancel` ", h.MACs[0])
+	switch {
+	case h.Erasing():
+		return []condition.Condition{condition.New(condition.Erasing, "erasing "+h.LastErasure().Describe(DiskErasing), "keep it switched on; "+cancel+"stops it")}
+	case h.EraseOrdered():
+		return []condition.Condition{condition.New(condition.EraseOrdered, "an erase is ordered, and starts at the next network boot", cancel+"withdraws the order")}
+	case h.Order != nil && h.Order.erases():
+		return []condition.Condition{h.unconfirmedOrder()}
+	}
+	return nil
+}
+
+// eraseHolds gives what keeps a host from being installed before, during and after an erase.
+func (h Host) eraseHolds() []condition.Condition {
+	holds := h.eraseReasons()
+	if holds == nil && h.KeepEmpty && !h.Ordered() {
+		holds = append(holds, condition.New(condition.KeptEmpty, "it was erased while its profile asked for an install, and is not installed again unasked",
+			fmt.Sprintf("`bootd reinstall %s` installs it", h.MACs[0])))
+	}
+	return holds
+}
+
+// addErase puts an erase first among the reasons, and a failed one until the next install.
+func (s *Status) addErase(h Host) {
+	reasons := h.eraseReasons()
+	failures := h.LastErasure().Describe(DiskFailed)
+	if reasons == nil && failures != "" && h.Eraser != nil && h.Eraser.Number == h.Number {
+		reasons = append(reasons, condition.New(condition.EraseFailed, failures, fmt.Sprintf("`bootd erase %s` tries again; destroy a disk that cannot be erased", h.MACs[0])))
+	}
+	s.Reasons = slices.Concat(reasons, filter(s.Reasons, func(c condition.Condition) bool { return !slices.Contains(reasons, c) }))
+}
+
+// SilentErase gives nil unless the machine has stopped reporting in the middle of an erase.
+func (h Host) SilentErase(now time.Time) *timeline.Stuck {
+	heard := h.LastErasure().Heard
+	if !h.Erasing() || now.Sub(heard) < eraseSilence {
+		return nil
+	}
+	return timeline.SilentErase(heard)
+}
