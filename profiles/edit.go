@@ -69,34 +69,17 @@ func mirrorIn(data []byte) *bool {
 	return new(on || err != nil)
 }
 
-// Move gives a host's file to the machine with this MAC. It drops `tpm_key`, which
-// is the old machine's, and keeps the rest. It adds no mac key, so a file that is named
-// for a MAC must be renamed.
-func Move(existing []byte, to boot.MAC) ([]byte, error) {
-	if _, err := parseMAC(to.String()); err != nil {
-		return nil, err
-	}
-	s, err := parse("", existing)
-	if err != nil {
-		return nil, err
-	}
-	if s.Line("tpm_key") != 0 {
-		existing, err = yamlfile.Remove("", withoutDraftRole(existing), "tpm_key")
-		if err != nil {
-			return nil, err
-		}
-	}
-	if s.Line("mac") == 0 {
-		return existing, nil
-	}
-	return set(existing, []entry{{"mac", `"` + to.String() + `"`}})
-}
-
+// set removes the key of an entry that has no value.
 func set(existing []byte, entries []entry) ([]byte, error) {
 	data := withoutDraftRole(existing)
 	for _, e := range entries {
 		var err error
-		if data, err = yamlfile.Set("", data, spelling(data, e.key), e.value); err != nil {
+		if e.value == "" {
+			data, err = yamlfile.Remove("", data, spelling(data, e.key))
+		} else {
+			data, err = yamlfile.Set("", data, spelling(data, e.key), e.value)
+		}
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -126,9 +126,39 @@ func TestMove(t *testing.T) {
 		"{role: worker, tpm_key: " + strings.Repeat("ab", 32) + "}":                           "role: worker\n",
 		"tpm_key: " + strings.Repeat("ab", 32):                                                "",
 	} {
-		if got, err := Move([]byte(before), mac2); err != nil || string(got) != want {
+		if got, _, err := Move([]byte(before), mac2); err != nil || string(got) != want {
 			t.Errorf("got %q, %v; want %q", got, err, want)
 		}
+	}
+}
+
+func TestMoveDropsWhatWasTheOldMachines(t *testing.T) {
+	for before, want := range map[string]string{
+		"bmc: {address: 'ipmi://198.18.0.9'}\n":                                     "",
+		"bmc:\n  address: ipmi://198.18.0.9\n  username: admin\n  insecure: true\n": "bmc: {username: admin, insecure: true}\n",
+		"disk: {serial: A}\n":                           "",
+		"disk: /dev/disk/by-path/pci-0\n":               "",
+		"rootDeviceHints: {wwn: '0x5', model: PM893}\n": "rootDeviceHints: {model: PM893}\n",
+		"disk: {serial: A, mirror: false}\n":            "disk: {mirror: false}\n",
+		"network: {bond: [eno1, eno2]}\n":               "network: {bond: {members: auto}}\n",
+		"network: {vlan: 7, bond: {members: [a, b], mode: 1, options: {primary: a, miimon: 50}}}\n": "network: {vlan: 7, bond: {members: auto, mode: active-backup, options: {miimon: \"50\"}}}\n",
+	} {
+		got, dropped, err := Move([]byte("role: worker\n"+before), mac2)
+		if err != nil || string(got) != "role: worker\n"+want || len(dropped) != 1 {
+			t.Errorf("%q became %q, without %q: %v", before, got, dropped, err)
+		}
+		if again, dropped, err := Move(got, mac2); err != nil || !bytes.Equal(again, got) || dropped != nil {
+			t.Errorf("a second move of %q gave %q, without %q: %v", got, again, dropped, err)
+		}
+	}
+}
+
+func TestRetireKeepsOnlyWhatBootsTheMachine(t *testing.T) {
+	before := "# rack 4\nrole: bootstrap\nthen: control-plane\nhostname: cp0\nip: 198.18.0.11\ngroup: dell\ncluster: a\noverwrite: true\nsecure_boot: true\n"
+	got, err := Retire([]byte(before), BMC{Address: "ipmi://198.18.0.9", Username: "admin"}, false)
+	want := "# rack 4\nrole: discovery\ngroup: dell\nsecure_boot: true\nbmc: {address: \"ipmi://198.18.0.9\", username: admin, insecure: false}\n"
+	if err != nil || string(got) != want {
+		t.Errorf("got %q, %v", got, err)
 	}
 }
 

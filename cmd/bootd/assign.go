@@ -117,29 +117,6 @@ func (f assignFlags) read(args []string) (names []string, change admin.Assignmen
 	return names, change, nil
 }
 
-func (a *app) replaceCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "replace HOST NEW",
-		Short: "Move a host's profile, and nothing else, to new hardware",
-		Long: "Move a host's profile, and nothing else, to new hardware. NEW takes over its name and address, and\n" +
-			"has its disks judged as any new host's. The old machine's disks stay as they are, so keep it off the network.",
-		Example: "  bootd replace worker-3 52:54:00:aa:bb:09",
-	}
-	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask")
-	show := report(cmd, printState)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		old, next := args[0], args[1]
-		agreed, err := confirmSaves(cmd, *yes, []string{next}, func(string) (admin.Plan, error) {
-			return a.client().PreviewReplacement(cmd.Context(), old, next)
-		})
-		if err != nil {
-			return err
-		}
-		return show(a.client().Replace(cmd.Context(), old, admin.Replacement{By: next, Plan: agreed[next]}))
-	}
-	return cmd
-}
-
 func printState(w io.Writer, d admin.Detail) {
 	if len(d.Reasons) == 0 {
 		say(w, "%s is %s.", d.MAC, d.State)
@@ -151,6 +128,9 @@ func printState(w io.Writer, d admin.Detail) {
 	}
 	if d.DroppedTPMKey != "" {
 		say(w, "%s no longer has `tpm_key: %s`, as that key is the old machine's.", d.Profile, d.DroppedTPMKey)
+	}
+	if len(d.Dropped) > 0 {
+		say(w, "Dropped from the profile, as it was the old machine's: %s.", strings.Join(d.Dropped, "; "))
 	}
 	if d.Restart != "" {
 		say(w, "%s: %s", d.MAC, d.Restart)

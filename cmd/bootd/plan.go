@@ -133,6 +133,8 @@ func losses(plan host.Plan) string {
 	return "What is on " + phrases(names...) + " is given up."
 }
 
+const destroysWithoutOrder = "This profile lets the machine destroy data when it starts, and needs no order for that."
+
 // confirmSaves asks, on a terminal, about all the hosts that would lose data by a
 // change to their profiles. It gives the ID of each plan that was agreed to.
 func confirmSaves(cmd *cobra.Command, yes bool, names []string, preview func(name string) (admin.Plan, error)) (map[string]admin.PlanID, error) {
@@ -150,7 +152,7 @@ func confirmSaves(cmd *cobra.Command, yes bool, names []string, preview func(nam
 			printEndangered(cmd.ErrOrStderr(), plan)
 		}
 	}
-	if len(agreed) > 0 && !ask(cmd, "This profile lets the machine destroy data when it starts, and needs no order for that.") {
+	if len(agreed) > 0 && !ask(cmd, destroysWithoutOrder) {
 		return nil, errors.New("nothing was saved: answer yes, or pass --yes")
 	}
 	return agreed, nil

@@ -14,11 +14,14 @@ func (a *app) reinstallCommand() *cobra.Command {
 		Use:   "reinstall HOST",
 		Short: "Order one more install of a host, which wipes it",
 		Long: "Order one more install of a host, and restart it unless install.reboot is manual. It shows the plan first. The order\n" +
-			"is for that machine and those disks alone, and lapses after 24 hours. --yes agrees to the plan as it stands.",
+			"is for that machine and those disks alone, and lapses after 24 hours. --yes agrees to the plan as it stands.\n" +
+			"A node is drained first, and its old Node and etcd member are removed once the write has begun.",
 		Example: "  bootd reinstall worker-3\n  bootd reinstall worker-3 --cancel",
 	}
 	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask")
-	cancel := cmd.Flags().Bool("cancel", false, "withdraw the open order")
+	cancel := cmd.Flags().Bool("cancel", false, "withdraw the open order, and uncordon a node")
+	force := cmd.Flags().Bool("force", false, forceUsage)
+	wait := cmd.Flags().Bool("wait", false, waitUsage)
 	show := reportRestart(cmd, func(w io.Writer, d admin.Detail) {
 		if *yes && d.Order != nil {
 			say(w, "Ordered:")
@@ -31,19 +34,27 @@ func (a *app) reinstallCommand() *cobra.Command {
 		if *cancel {
 			return show(client.Cancel(cmd.Context(), name))
 		}
-		if *yes {
-			return show(client.Reinstall(cmd.Context(), name))
+		plan, err := client.PreviewReinstall(cmd.Context(), name, *force)
+		if err == nil {
+			err = presentProposal(cmd, plan.Proposal)
 		}
-		plan, err := client.Plan(cmd.Context(), name)
 		if err != nil {
 			return err
 		}
-		say(cmd.ErrOrStderr(), "%s is %s. A reinstall does this:", planTitle(plan), plan.State)
-		printChanges(cmd.ErrOrStderr(), plan.Plan)
-		if !ask(cmd, losses(plan.Plan)) {
-			return errNotOrdered
+		agreement := admin.Agreement{Force: *force}
+		if !*yes {
+			say(cmd.ErrOrStderr(), "%s is %s. A reinstall does this:", planTitle(plan), plan.State)
+			printChanges(cmd.ErrOrStderr(), plan.Plan)
+			if !ask(cmd, losses(plan.Plan)) {
+				return errNotOrdered
+			}
+			agreement.Plan = plan.ID
 		}
-		return show(client.Agree(cmd.Context(), plan))
+		d, err := client.Order(cmd.Context(), plan.MAC.String(), agreement)
+		if err != nil || plan.Proposal == nil && d.Restart != "" {
+			return show(d, err)
+		}
+		return show(a.followNode(cmd, d, *wait))
 	}
 	return cmd
 }

@@ -60,6 +60,7 @@ paths:
     get:
       operationId: getPlan
       summary: What a host's next install would do to its disks
+      parameters: [{$ref: "#/components/parameters/Force"}]
       responses:
         "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/HostPlan"}}}}
         default: {$ref: "#/components/responses/Failure"}
@@ -84,13 +85,14 @@ paths:
     post:
       operationId: reinstall
       summary: "Order a reinstall, and restart the host. The answer's order has the plan that was agreed to"
+      description: For a node it starts an operation, which the answer names, and which places the order once the node is drained.
       requestBody: {required: false, content: {application/json: {schema: {$ref: "#/components/schemas/Agreement"}}}}
       responses:
         "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Detail"}}}}
         default: {$ref: "#/components/responses/Failure"}
     delete:
       operationId: cancelReinstall
-      summary: Withdraw the order
+      summary: "Withdraw the order, and cancel a node's reinstall unless the write has begun"
       responses:
         "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Detail"}}}}
         default: {$ref: "#/components/responses/Failure"}
@@ -157,15 +159,33 @@ paths:
       summary: The plan that another machine would have with a host's profile
       parameters:
         - {name: by, in: query, required: true, description: The new machine, schema: {type: string}}
+        - {$ref: "#/components/parameters/Force"}
       responses:
         "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/HostPlan"}}}}
         default: {$ref: "#/components/responses/Failure"}
     post:
       operationId: replace
       summary: "Move a host's profile to another machine, and give that one"
+      description: A node first leaves its cluster, in the operation that the answer names.
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Replacement"}}}}
       responses:
         "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Detail"}}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /api/v1/hosts/{host}/removal:
+    parameters: [{$ref: "#/components/parameters/Host"}]
+    get:
+      operationId: previewRemoval
+      summary: The steps that would take a host out of its cluster
+      parameters: [{$ref: "#/components/parameters/Force"}]
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Proposal"}}}}
+        default: {$ref: "#/components/responses/Failure"}
+    post:
+      operationId: remove
+      summary: "Start to take a host out of its cluster, and to take its role, name and address"
+      requestBody: {required: false, content: {application/json: {schema: {$ref: "#/components/schemas/Removal"}}}}
+      responses:
+        "200": {description: Begun, content: {application/json: {schema: {$ref: "#/components/schemas/Operation"}}}}
         default: {$ref: "#/components/responses/Failure"}
   /api/v1/operations:
     get:
@@ -303,6 +323,7 @@ components:
     token: {type: http, scheme: bearer, description: "Needed on the admin address for every change. Reads need it too, unless the address is on loopback and bootd made the token itself"}
   parameters:
     Cluster: {name: cluster, in: query, description: "The cluster's name. It may be left out while the site has one", schema: {type: string}}
+    Force: {name: force, in: query, description: Gives the proposal of a forced request, schema: {type: boolean}}
     Host: {name: host, in: path, required: true, description: "A MAC in any spelling, a hostname or an address", schema: {type: string}}
   responses:
     Failure:
@@ -370,6 +391,11 @@ components:
         cluster: {type: string, description: "The cluster that it is counted in, in a site with several"}
         stuck: {$ref: "#/components/schemas/Stuck"}
         ordered: {type: boolean, description: An order to reinstall is open}
+        operation:
+          type: object
+          description: "The open operation that it is in, or in an answer the one that the request has started"
+          required: [id, title]
+          properties: {id: {type: string}, title: {type: string}}
         hardware: {$ref: "#/components/schemas/Hardware"}
         switch: {$ref: "#/components/schemas/Switch"}
         download: {$ref: "#/components/schemas/Download"}
@@ -439,6 +465,7 @@ components:
           enum: [tpm, lease, reservation, neighbour, hardware]
           description: What showed last that the machine is this host
         tpm_key: {type: string, description: The fingerprint of the endorsement key that is recorded for it}
+        dropped: {type: array, items: {type: string}, description: "In the answer to a replacement, all that the profile loses, as it was the old machine's"}
         dropped_tpm_key: {type: string, description: "In the answer to a replacement, the old machine's `tpm_key`, which the profile no longer has"}
         ssh_key: {type: string, description: The fingerprint of its pinned SSH host key}
         bmc_certificate: {type: string, description: The SHA-256 fingerprint of its BMC's pinned certificate}
@@ -484,13 +511,14 @@ components:
         started_at: {type: string, format: date-time}
         ended_at: {type: string, format: date-time}
         steps: {type: array, items: {$ref: "#/components/schemas/OperationStep"}}
+        awaits_machine: {type: boolean, description: It has reached the steps that wait for a machine to install and join}
         error: {type: string, description: "Why it has ended unfinished, or is about to"}
     OperationStep:
       type: object
       required: [name, state]
       properties:
         name: {type: string}
-        state: {type: string, enum: [pending, running, stuck, done, failed, cancelled]}
+        state: {type: string, enum: [pending, running, stuck, done, skipped, failed, cancelled], description: "The operation may have gone on past a step that was skipped or has failed"}
         note: {type: string, description: "What a finished step had to say, or what keeps the current one from finishing"}
     Proposal:
       type: object
@@ -499,10 +527,19 @@ components:
       properties:
         steps: {type: array, items: {type: string}}
         warnings: {type: array, items: {type: string}}
+        disrupts: {type: boolean, description: A step takes something from a running cluster or a disk}
         refusal: {type: string, description: Why the operation would not start as things stand}
-    Agreement:
+    Removal:
       type: object
       properties:
+        force: {type: boolean, description: "Goes past the refusals that protect a cluster. It never widens what is done to a disk"}
+        after: {type: string, description: "The ID of an operation that must be done before this one begins"}
+    Agreement:
+      type: object
+      description: "A host that is no node gets its order at once, whatever after says"
+      properties:
+        force: {type: boolean, description: "Goes past the refusals that protect a cluster. It never widens what is done to a disk"}
+        after: {type: string, description: "The ID of an operation that must be done before this one begins"}
         plan: {type: string, description: "The ID of the plan that was shown. If that is no longer the plan, the answer is 409. Without it, the order is for the plan as it stands"}
     Plan:
       type: object
@@ -526,6 +563,7 @@ components:
         state: {$ref: "#/components/schemas/State"}
         reason: {type: string}
         reasons: {type: array, items: {$ref: "#/components/schemas/Condition"}}
+        proposal: {$ref: "#/components/schemas/Proposal"}
         confirm: {type: boolean, description: "In the preview of an assignment: saving it destroys data with no order"}
     Machine:
       type: object
@@ -646,6 +684,8 @@ components:
       required: [by]
       properties:
         by: {type: string, description: The new machine}
+        force: {type: boolean, description: "Goes past the refusals that protect a cluster. It never widens what is done to a disk"}
+        after: {type: string, description: "The ID of an operation that must be done before this one begins"}
         plan: {type: string, description: "The ID of the preview that was shown, as in an assignment"}
     Explanation:
       type: object

@@ -203,6 +203,8 @@ func TestTheOpenAPIFileFitsTheHandlers(t *testing.T) {
 		{route: "POST /api/v1/cluster/reset", answer: hold[admin.Reset], request: hold[admin.Reset], body: plan},
 		{route: "GET /api/v1/hosts/{host}/replacement", answer: hold[admin.Plan], query: "?by=02:00:00:00:00:01"},
 		{route: "POST /api/v1/hosts/{host}/replacement", answer: detail, request: hold[admin.Replacement], body: `{"by":"02:00:00:00:00:01"}`},
+		{route: "GET /api/v1/hosts/{host}/removal", answer: hold[ops.Proposal]},
+		{route: "POST /api/v1/hosts/{host}/removal", answer: hold[ops.Progress], request: hold[admin.Removal], body: `{"force":true}`},
 		{route: "DELETE /api/v1/hosts/{host}", answer: detail},
 	} {
 		operation := operations[c.route]
@@ -212,7 +214,11 @@ func TestTheOpenAPIFileFitsTheHandlers(t *testing.T) {
 		} else if c.request != nil {
 			c.request(t, c.route+" body", operation.RequestBody.Value.Content.Get("application/json").Schema.Value, c.body)
 		}
-		r := s.expect(200, strings.NewReplacer("{host}", m.MAC.String(), "{format}", "csv", "{id}", operationID).Replace(c.route)+c.query, c.body)
+		name := m.MAC.String()
+		if strings.HasSuffix(c.route, "/removal") {
+			name = "02:00:00:00:00:01" // It has taken over the profile by then.
+		}
+		r := s.expect(200, strings.NewReplacer("{host}", name, "{format}", "csv", "{id}", operationID).Replace(c.route)+c.query, c.body)
 		if content := operation.Responses.Status(200).Value.Content.Get(r.header.Get("Content-Type")); content == nil {
 			t.Errorf("%s answers with %s", c.route, r.header.Get("Content-Type"))
 		} else if c.answer != nil {

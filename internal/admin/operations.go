@@ -1,9 +1,11 @@
 package admin
 
 import (
+	"cmp"
 	"net/http"
 	"slices"
 
+	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/ops"
 	"github.com/bootd/bootd/profiles"
 )
@@ -38,15 +40,32 @@ func (a *API) previewAssignment(r *http.Request, body Assignment) (Plan, error) 
 
 func (a *API) replace(r *http.Request, body Replacement) (Detail, error) {
 	old, _ := a.Ops.Find(r.PathValue("host")) // Replace reports a host that is not there.
-	detail, err := a.showChanged(a.Ops.Replace(r.Context(), r.PathValue("host"), body.By, string(body.Plan)))
-	if err == nil && old.Profile != nil {
+	done, err := a.Ops.Replace(r.Context(), r.PathValue("host"), body.By, ops.Terms{Plan: string(body.Plan), Force: body.Force, After: body.After})
+	if err != nil {
+		return Detail{}, err
+	}
+	// The new machine is no host until it has booted, or the profile has moved.
+	next, err := a.Ops.FindMachine(done.New.String())
+	if err != nil {
+		return Detail{}, err
+	}
+	detail := a.detail(next)
+	detail.State, detail.Dropped = cmp.Or(detail.State, boot.StateNew), done.Dropped
+	if done.Progress.ID != "" {
+		detail.Operation = startedBy(done.Progress)
+	}
+	if old.Profile != nil {
 		detail.DroppedTPMKey = old.Profile.TPMKey
 	}
-	return detail, err
+	return detail, nil
 }
 
 func (a *API) previewReplacement(r *http.Request) (Plan, error) {
-	return showPlan(a.Ops.PreviewReplace(r.PathValue("host"), r.URL.Query().Get("by")))
+	terms, err := previewTerms(r)
+	if err != nil {
+		return Plan{}, err
+	}
+	return showPlan(a.Ops.PreviewReplace(r.Context(), r.PathValue("host"), r.URL.Query().Get("by"), terms))
 }
 
 func (a *API) planReset(r *http.Request) (Reset, error) {

@@ -11,6 +11,7 @@ import (
 	"github.com/bootd/bootd/internal/condition"
 	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/internal/ops"
+	"github.com/bootd/bootd/internal/power/restart"
 )
 
 // Plan is what a host's next install would do to its disks.
@@ -25,6 +26,8 @@ type Plan struct {
 	// Confirm, in the preview of an assignment, is true when saving it destroys
 	// data with no order.
 	Confirm bool `json:"confirm,omitempty"`
+	// Proposal has the steps of a node's reinstall, or of a replacement.
+	Proposal *ops.Proposal `json:"proposal,omitempty"`
 	host.Plan
 }
 
@@ -32,6 +35,9 @@ type Plan struct {
 type Agreement struct {
 	// Plan is the ID of the plan that the operator was shown.
 	Plan PlanID `json:"plan,omitempty"`
+	// Force and After are as in a [Removal]. They matter only for a node.
+	Force bool   `json:"force,omitempty"`
+	After string `json:"after,omitempty"`
 }
 
 // PlanID stands for one plan.
@@ -50,7 +56,7 @@ func planJSON(p ops.Plan) Plan {
 	v := p.Host
 	return Plan{
 		ID: PlanID(p.ID()), MAC: v.MAC(), Hostname: v.Hostname, State: cmp.Or(v.State, boot.StateNew),
-		Reason: v.Reason(), Reasons: reasonsOf(v), Confirm: p.Confirm, Plan: p.Plan,
+		Reason: v.Reason(), Reasons: reasonsOf(v), Confirm: p.Confirm, Proposal: p.Proposal, Plan: p.Plan,
 	}
 }
 
@@ -69,12 +75,40 @@ func (a *API) plans(*http.Request) ([]Plan, error) {
 	return plans, nil
 }
 
-func (a *API) plan(r *http.Request) (Plan, error) { return showPlan(a.Ops.Plan(r.PathValue("host"))) }
+func (a *API) plan(r *http.Request) (Plan, error) {
+	terms, err := previewTerms(r)
+	if err != nil {
+		return Plan{}, err
+	}
+	return showPlan(a.Ops.PreviewReinstall(r.Context(), r.PathValue("host"), terms))
+}
 
 func (a *API) order(r *http.Request) (Detail, error) {
 	agreed, err := decode[Agreement](r)
 	if err != nil && !errors.Is(err, io.EOF) || r.URL.RawQuery != "" {
 		return Detail{}, ops.InvalidError{Err: errors.New(`nothing was done: send no query, and as the body nothing or {"plan":"ID"}`)}
 	}
-	return a.showChanged(a.Ops.Reinstall(r.Context(), r.PathValue("host"), string(agreed.Plan)))
+	mac, op, err := a.Ops.StartReinstall(r.Context(), r.PathValue("host"), ops.Terms{Plan: string(agreed.Plan), Force: agreed.Force, After: agreed.After})
+	d, err := a.showChanged(mac, err)
+	switch {
+	case err != nil:
+	case op.ID == "":
+		d.RestartOutcome, d.Restart = a.Restarter.AfterChange(r.Context(), mac)
+	default:
+		d.Operation = startedBy(op)
+		d.TellRestart(op)
+	}
+	return d, err
+}
+
+// TellRestart sets what came of an operation's restart, if it has got so far.
+func (d *Detail) TellRestart(op ops.Progress) {
+	switch step := op.Restart(); step.State {
+	case ops.Done:
+		d.RestartOutcome, d.Restart = restart.Restarted, step.Note
+	case ops.Failed:
+		d.RestartOutcome, d.Restart = restart.Failed, step.Note
+	case ops.Skipped:
+		d.Restart = step.Note
+	}
 }

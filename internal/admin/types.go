@@ -32,8 +32,10 @@ type Host struct {
 	Cluster string          `json:"cluster,omitempty"`
 	Stuck   *timeline.Stuck `json:"stuck,omitempty"`
 	// Ordered is true while an order to reinstall is open.
-	Ordered  bool      `json:"ordered,omitempty"`
-	Hardware *Hardware `json:"hardware,omitempty"`
+	Ordered bool `json:"ordered,omitempty"`
+	// Operation is the open one that it is in, or in an answer the one that the request has started.
+	Operation *fleet.Operation `json:"operation,omitempty"`
+	Hardware  *Hardware        `json:"hardware,omitempty"`
 	// Switch is at the other end of the NIC that it booted from.
 	Switch   *Switch   `json:"switch,omitempty"`
 	Download *Download `json:"download,omitempty"`
@@ -88,6 +90,8 @@ type Detail struct {
 	TPMKey string `json:"tpm_key,omitempty"`
 	// DroppedTPMKey is the `tpm_key` that a replacement has just taken out of the profile.
 	DroppedTPMKey string `json:"dropped_tpm_key,omitempty"`
+	// Dropped is all that it has taken out, as that was the old machine's.
+	Dropped []string `json:"dropped,omitempty"`
 	// SSHKey and BMCCertificate are the pinned fingerprints.
 	SSHKey         string `json:"ssh_key,omitempty"`
 	BMCCertificate string `json:"bmc_certificate,omitempty"`
@@ -154,6 +158,9 @@ type Power struct {
 // Replacement names the machine that takes over a profile.
 type Replacement struct {
 	By string `json:"by"`
+	// Force and After are as in a [Removal].
+	Force bool   `json:"force,omitempty"`
+	After string `json:"after,omitempty"`
 	// Plan is the ID of the preview that the operator has agreed to, if any.
 	Plan PlanID `json:"plan,omitempty"`
 }
@@ -162,6 +169,9 @@ func summary(v fleet.View) Host {
 	h := Host{
 		MAC: v.MAC(), State: v.State, Role: v.Role, Hostname: v.Hostname, IP: v.Address, Reason: v.Reason(), Reasons: reasonsOf(v),
 		Cluster: clusterOf(v), Stuck: v.Stuck, Ordered: v.Host.Ordered(),
+	}
+	if op := v.Operation; op.ID != "" {
+		h.Operation = &op
 	}
 	if v.Profile != nil {
 		h.Group = v.Profile.Group

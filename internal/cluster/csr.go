@@ -138,6 +138,8 @@ func (m membership) validateClientCSR(csr *kube.CSR, request *x509.CertificateRe
 		return fmt.Errorf("it was made before %s was installed", v.Hostname)
 	case node != nil && (node.CreationTimestamp.After(since) || ready.IsTrue() && !predatesInstall || !mayJoin):
 		return validateRenewal(csr, v, node)
+	case node != nil:
+		return oldNodeError(node)
 	case !mayJoin:
 		return fmt.Errorf("%s was installed over %.0f h ago: if the request is its own, run `oc adm certificate approve %s`", v.Hostname, joinWindow.Hours(), csr.Name)
 	}

@@ -49,6 +49,8 @@ func (m membership) readyAndDown() (ready map[string]bool, down map[string]fleet
 		switch c := kube.NodeReady(node); {
 		case node == nil:
 			down[v.Hostname] = fleet.DownNode{Gone: true}
+		case isOldNode(node, v):
+			down[v.Hostname] = fleet.DownNode{Condition: oldNodeError(node).Error()}
 		case c.IsTrue():
 			ready[v.Hostname] = true
 		default:

@@ -49,6 +49,7 @@ func (r *reconciler) reconcile(ctx context.Context) {
 		return
 	}
 	r.noticeManualStartup(ctx, m)
+	r.deleteRemovedNodes(ctx, m)
 	r.approveCSRs(ctx, m)
 	if r.config.Cluster != nil {
 		r.syncLabelsAndTaints(ctx, m)

@@ -99,6 +99,7 @@ const (
 	NICGone         Code = "nic-gone"
 	IdentityTaken   Code = "identity-taken"
 	Replaced        Code = "replaced"
+	Removed         Code = "removed"
 	Drift           Code = "drift"
 )
 

@@ -64,11 +64,8 @@ func (f *Fleet) apply(tx *store.Tx, mac boot.MAC, e host.Event) (host.Outcome, e
 		if r.host.AwaitsEraseGuard(e.Ticket) { // A dead URL changes nothing.
 			return f.arrive(tx, in, r, host.Arrival{From: e.From, Inventory: e.Inventory, FromGuard: true}, e), nil
 		}
-	case host.Replaced:
+	case host.Replaced, host.Removed:
 		f.opts.IPAM.Evict(tx, f.macsOf(in, r))
-		if next := f.lookup(in, e.By); next != nil {
-			f.step(tx, in, next, host.InheritBMC{Pin: r.host.Pins.BMC})
-		}
 	}
 	return f.step(tx, in, r, e), nil
 }

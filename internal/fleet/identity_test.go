@@ -8,6 +8,7 @@ import (
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/ipam"
+	"github.com/bootd/bootd/internal/ops"
 	"github.com/bootd/bootd/internal/store"
 	"github.com/bootd/bootd/inventory"
 	"github.com/bootd/bootd/lab/coretest"
@@ -149,7 +150,7 @@ func TestAReplacedMachineThatWasForgottenDoesNotComeBack(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s, old := withW1(t)
 			next := s.Machine(2)
-			_, err := s.Ops.Replace(t.Context(), "w1", next.MAC.String(), "")
+			_, err := s.Ops.Replace(t.Context(), "w1", next.MAC.String(), ops.Terms{})
 			s.Must(err)
 			if installNew {
 				s.Must(next.Install())
@@ -255,7 +256,7 @@ func TestADiskInAnotherMachineTakesOverOnlyByReplace(t *testing.T) {
 	next.Hardware.Disks = old.Hardware.Disks
 	s.Must(next.Discover())
 	next.Is("installed - - -", "bootd replace")
-	_, err := s.Ops.Replace(t.Context(), "w1", next.MAC.String(), "")
+	_, err := s.Ops.Replace(t.Context(), "w1", next.MAC.String(), ops.Terms{})
 	s.Must(err)
 	next.Is("installed worker w1 198.18.0.21")
 	if got := workers(s); !slices.Equal(got, []netip.Addr{addr("198.18.0.21")}) {

@@ -25,6 +25,24 @@ func (f *Fleet) Planning(mac boot.MAC) (host.Host, host.World, error) {
 	return r.host, w, nil
 }
 
+// PlanningOrdered is Planning for the host as it would be with an order. It changes nothing.
+func (f *Fleet) PlanningOrdered(mac boot.MAC, order host.Reinstall) (host.Host, host.World, error) {
+	h, w, err := f.Planning(mac)
+	if err != nil {
+		return h, w, err
+	}
+	h, out := host.Step(h, order, w)
+	in := f.inputs()
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	if r := f.lookup(in, mac); r != nil {
+		ordered := *r
+		ordered.host = h
+		w = f.world(in, &ordered)
+	}
+	return h, w, refusal(out)
+}
+
 // awaitMerge has a host's config merged, so that nobody waits for that under a lock.
 func (f *Fleet) awaitMerge(mac boot.MAC) {
 	in := f.inputs()

@@ -13,6 +13,7 @@ import (
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/fleet"
+	"github.com/bootd/bootd/internal/ops"
 	"github.com/bootd/bootd/internal/store"
 	"github.com/bootd/bootd/inventory"
 	"github.com/bootd/bootd/lab/coretest"
@@ -170,7 +171,7 @@ func (s *story) step() string {
 // request chooses something that bootd may refuse.
 func (s *story) request(m *coretest.Machine) (string, func() error) {
 	ctx, mac := s.Context(), m.MAC.String()
-	discard := func(_ boot.MAC, err error) error { return err }
+	discard := func(_ any, err error) error { return err }
 	switch s.random.IntN(10) {
 	case 0:
 		return "forget", func() error { return s.Fleet.Forget(ctx, m.MAC) }
@@ -178,7 +179,7 @@ func (s *story) request(m *coretest.Machine) (string, func() error) {
 		return "order", func() error { return discard(s.Ops.Reinstall(ctx, mac, "")) }
 	case 2:
 		by := s.anyMachine().MAC.String()
-		return "replace", func() error { return discard(s.Ops.Replace(ctx, mac, by, "")) }
+		return "replace", func() error { return discard(s.Ops.Replace(ctx, mac, by, ops.Terms{})) }
 	case 3:
 		change := profiles.Change{Role: boot.RoleWorker, Hostname: s.anyName(), IP: s.anyAddress()}
 		return "assign", func() error { return discard(s.Ops.Assign(ctx, mac, change, "")) }

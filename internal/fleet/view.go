@@ -100,6 +100,10 @@ func (f *Fleet) view(in inputs, r *record) View {
 	facts := boot.Facts{State: v.State, StoreDown: v.StoreDown, Unknown: in.ignores(r), Rediscover: r.host.Rediscover || v.Inspect}
 	// A machine that starts again in the middle of an erase has lost it, and discovery finds that out.
 	facts.Erase, facts.Rediscover = r.host.EraseOrdered(), facts.Rediscover || r.host.Erasing()
+	// The system of a removed or replaced host would take a name and an address that are no longer its own.
+	if install := r.host.Installed; install != nil && install.Replaced && v.State.Installed() {
+		facts.Rediscover = true
+	}
 	if p := v.Profile; p != nil {
 		facts.Role, facts.OwnScript = p.Role, p.Script != ""
 		v.SecureBoot, v.Loaders = *cmp.Or(p.SecureBoot, &cfg.SecureBoot), slices.Concat(p.Loaders, v.Loaders)

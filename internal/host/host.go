@@ -130,9 +130,11 @@ type Install struct {
 	Survived string `json:"survived,omitempty"`
 	// Custom is true for whatever the profile's own script did.
 	Custom bool `json:"custom,omitempty"`
-	// Replaced is true once its identity has passed to another machine.
-	Replaced bool      `json:"replaced,omitempty"`
-	Since    time.Time `json:"since"`
+	// Replaced is true once its identity has passed to another machine, or was removed.
+	// RemovedAs is then the hostname of one that was removed.
+	Replaced  bool      `json:"replaced,omitempty"`
+	RemovedAs string    `json:"removed_as,omitempty"`
+	Since     time.Time `json:"since"`
 }
 
 // Identity is what an installed host keeps, whatever its profile says later.

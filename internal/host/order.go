@@ -36,6 +36,8 @@ type Order struct {
 	// Restarted is true once the machine has been restarted, switched or seen to
 	// boot since the order was placed. bootd then restarts it no more by itself.
 	Restarted bool `json:"restarted,omitempty"`
+	// Supervised is true if an operation restarts the machine, once that is safe.
+	Supervised bool `json:"supervised,omitempty"`
 	// Unconfirmed is true when the order allows nothing until it is placed again.
 	// OtherMachine then describes the machine that booted with this host's MAC, or why an
 	// erase was refused. If it is empty, the order is in doubt because the store may be an old copy.
@@ -78,6 +80,8 @@ type Reinstall struct {
 	Plan Plan
 	// Unconfirmed places an order that allows nothing until it is placed again.
 	Unconfirmed bool
+	// Supervised is as in [Order].
+	Supervised bool
 }
 
 func (e Reinstall) apply(s *stepper) {
@@ -90,7 +94,7 @@ func (e Reinstall) apply(s *stepper) {
 		return
 	}
 	order := &Order{ID: e.OrderID, Placed: s.w.Now, Plan: e.Plan, Hostname: s.w.Profile.Hostname, ClusterID: s.w.ClusterID, Unconfirmed: e.Unconfirmed}
-	order.Known = s.knownInstalls()
+	order.Known, order.Supervised = s.knownInstalls(), e.Supervised
 	s.Order, s.Rejection = order, nil
 	s.record(timeline.KindOrder, "reinstall ordered")
 	s.noteLosses(e.Plan)

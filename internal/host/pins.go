@@ -106,18 +106,6 @@ func (h Host) sshPinFor(install Install) Pin {
 	return Pin{}
 }
 
-// InheritBMC gives a machine the pin that goes with the profile it has taken over.
-type InheritBMC struct {
-	Pin Pin
-}
-
-func (e InheritBMC) apply(s *stepper) {
-	if e.Pin.Known != "" {
-		s.Pins.BMC = e.Pin
-		s.record(timeline.KindIdentity, "%s at %s stays pinned to %s", keyNames[SubjectBMC], e.Pin.Scope, e.Pin.Known)
-	}
-}
-
 var keyNames = map[Subject]string{SubjectTPM: "its TPM's key", SubjectSSH: "its SSH host key", SubjectBMC: "its BMC's certificate"}
 
 // compareKey refuses the event unless a subject has shown the expected key.

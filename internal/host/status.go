@@ -140,6 +140,11 @@ func (h Host) failure() condition.Condition {
 
 func describeInstalled(h Host, w World) Status {
 	status := Status{State: boot.StateInstalled, Identity: h.Installed.Identity}
+	if name := h.Installed.RemovedAs; name != "" {
+		status.add(condition.Removed, "removed, and its disk still has the system of "+name,
+			fmt.Sprintf("switch it off or erase it, or assign it a role and run `bootd reinstall %s`", h.MACs[0]))
+		return status
+	}
 	if h.Installed.Replaced {
 		status.add(condition.Replaced, "replaced, and its disk still has the old name and address",
 			fmt.Sprintf("keep it off the network, or assign it a role and run `bootd reinstall %s`", h.MACs[0]))

@@ -110,14 +110,32 @@ type Replaced struct {
 }
 
 func (e Replaced) apply(s *stepper) {
+	s.retire("the host was replaced")
+	s.Pins.BMC = Pin{}
+	s.record(timeline.KindOrder, "replaced by %s", e.By)
+}
+
+// Removed tells that the host has left its cluster for good. Its disk stays protected.
+type Removed struct{}
+
+func (Removed) apply(s *stepper) {
+	hostname := s.Claim().Hostname
+	s.retire("the host was removed")
+	if s.Installed != nil && hostname != "" {
+		s.Installed.RemovedAs = hostname // retire has made a copy.
+	}
+	s.record(timeline.KindOrder, "removed")
+}
+
+// retire takes the host's identity and its order.
+func (s *stepper) retire(why string) {
 	if s.writing() {
-		s.endWrite("the host was replaced")
+		s.endWrite(why)
 	}
 	if s.Installed != nil {
 		install := *s.Installed
 		install.Identity, install.Replaced = Identity{}, true
 		s.Installed = &install
 	}
-	s.Order, s.Pins.BMC = nil, Pin{}
-	s.record(timeline.KindOrder, "replaced by %s", e.By)
+	s.Order = nil
 }

@@ -3,10 +3,12 @@ package ops
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/internal/store"
 )
@@ -22,6 +24,8 @@ type Operation struct {
 	// Done counts the steps that are finished, and Notes has what they said, by their index.
 	Done  int            `json:"done"`
 	Notes map[int]string `json:"notes,omitempty"`
+	// Passed has the state of those among them that were skipped or have failed.
+	Passed map[int]State `json:"passed,omitempty"`
 	// Doubted is true if it may have come back with an old copy of the store.
 	Doubted bool `json:"doubted,omitempty"`
 	// Error says why it takes no more steps. It stays open until it has cleaned up.
@@ -31,8 +35,10 @@ type Operation struct {
 	Ended     time.Time `json:"ended,omitzero"`
 
 	// Exactly one of these is set.
-	Replace *replacement `json:"replace,omitempty"`
-	Reset   *reset       `json:"reset,omitempty"`
+	Remove    *removal        `json:"remove,omitempty"`
+	Reinstall *reinstallation `json:"reinstall,omitempty"`
+	Replace   *replacement    `json:"replace,omitempty"`
+	Reset     *reset          `json:"reset,omitempty"`
 
 	// stopped is why the last attempt at a step did not finish it.
 	stopped error
@@ -50,7 +56,12 @@ type work interface {
 }
 
 func (op Operation) work() work {
-	if op.Replace != nil {
+	switch {
+	case op.Remove != nil:
+		return op.Remove
+	case op.Reinstall != nil:
+		return op.Reinstall
+	case op.Replace != nil:
 		return op.Replace
 	}
 	return op.Reset
@@ -86,6 +97,8 @@ type step struct {
 	// harmful is true if the step takes something from a running cluster or a disk.
 	// An outdated operation ends before such a step.
 	harmful bool
+	// passive is true if the step only waits for a machine to install or join.
+	passive bool
 }
 
 // silently gives the do of a step that needs no context, and has no note.
@@ -97,6 +110,20 @@ func silently(do func() error) func(context.Context) (string, error) {
 type waitError struct{ error }
 
 func waitf(format string, args ...any) error { return waitError{fmt.Errorf(format, args...)} }
+
+// passError says why a step was not carried out. The operation goes on without it.
+type passError struct {
+	error
+	// state is Skipped or Failed.
+	state State
+}
+
+func skipf(format string, args ...any) error { return passError{fmt.Errorf(format, args...), Skipped} }
+
+// isFault is false for nil, and for the errors by which a step waits, passes or refuses.
+func isFault(err error) bool {
+	return err != nil && !errors.As(err, new(waitError)) && !errors.As(err, new(passError)) && !errors.As(err, new(*fleet.RefusedError))
+}
 
 func (op Operation) open() bool { return op.Ended.IsZero() }
 

@@ -67,7 +67,7 @@ func TestAReplacementGoesOnFromAnyStep(t *testing.T) {
 				s, old := withWorker(t)
 				next := s.Machine(2)
 				failFrom(s, stored)
-				_, err := s.Ops.Replace(t.Context(), "w-2", next.MAC.String(), "")
+				_, err := s.Ops.Replace(t.Context(), "w-2", next.MAC.String(), ops.Terms{})
 				if !errors.Is(err, memstore.ErrFull) || !strings.Contains(err.Error(), "goes on by itself") || len(s.Ops.Problems()) != 1 {
 					t.Fatalf("got %v, and the problems %v", err, s.Ops.Problems())
 				}
@@ -87,13 +87,13 @@ func TestAReplacementThatCannotBeginChangesNothing(t *testing.T) {
 	s, old := withWorker(t)
 	next := s.Machine(2)
 	failFrom(s, 0)
-	if _, err := s.Ops.Replace(t.Context(), "w-2", next.MAC.String(), ""); !errors.Is(err, memstore.ErrFull) {
+	if _, err := s.Ops.Replace(t.Context(), "w-2", next.MAC.String(), ops.Terms{}); !errors.Is(err, memstore.ErrFull) {
 		t.Errorf("on a full disk: %v", err)
 	}
 	s.Disk.Decide(nil)
 	s.Must(s.Flush())
 	s.Write("profiles/02-00-00-00-00-02.ign", `{"ignition":{"version":"3.2.0"}}`)
-	if _, err := s.Ops.Replace(t.Context(), "w-2", next.MAC.String(), ""); err == nil || !strings.Contains(err.Error(), "is in the way") {
+	if _, err := s.Ops.Replace(t.Context(), "w-2", next.MAC.String(), ops.Terms{}); err == nil || !strings.Contains(err.Error(), "is in the way") {
 		t.Errorf("with a file in the way: %v", err)
 	}
 	finish(s)

@@ -18,6 +18,8 @@ type Plan struct {
 	Host fleet.View
 	// Confirm, in a preview, is true when the change destroys data with no order.
 	Confirm bool
+	// Proposal, in a preview, has the steps of the operation that would carry it out, or is nil.
+	Proposal *Proposal
 }
 
 // ID stands for this very plan. The same disks with no such danger are another.
@@ -80,20 +82,29 @@ func (r *Runner) planOf(v fleet.View) (Plan, error) {
 	return Plan{Plan: host.MakePlan(h, w), Host: v}, nil
 }
 
-// Reinstall orders a host's plan, and gives the host's MAC. agreed is the ID of
-// the plan that the operator was shown, or "" for the plan as it stands. The very
-// plan that was compared is stored, so that an edit at that moment cannot widen it.
+// Reinstall orders a host's plan, and gives the host's MAC. It does nothing in the
+// host's cluster, as [Runner.StartReinstall] does.
 func (r *Runner) Reinstall(ctx context.Context, name, agreed string) (boot.MAC, error) {
-	plan, err := r.Plan(name)
+	plan, err := r.agreedPlan(name, agreed)
 	if err != nil {
 		return boot.MAC{}, err
 	}
-	mac := plan.Host.MAC()
-	if agreed != "" && agreed != plan.ID() {
-		return mac, fleet.Refuse("nothing was ordered, as the plan of %s has changed since it was shown: look at it again", mac)
+	return plan.Host.MAC(), r.order(ctx, plan)
+}
+
+// agreedPlan gives a host's plan, if agreed is its ID or "".
+func (r *Runner) agreedPlan(name, agreed string) (Plan, error) {
+	plan, err := r.Plan(name)
+	if err == nil && agreed != "" && agreed != plan.ID() {
+		err = fleet.Refuse("nothing was ordered, as the plan of %s has changed since it was shown: look at it again", plan.Host.MAC())
 	}
-	_, err = r.opts.Fleet.Send(ctx, mac, host.Reinstall{OrderID: rand.Text(), Plan: plan.Plan})
-	return mac, err
+	return plan, err
+}
+
+// order stores the very plan that was compared, so that an edit at that moment cannot widen it.
+func (r *Runner) order(ctx context.Context, plan Plan) error {
+	_, err := r.opts.Fleet.Send(ctx, plan.Host.MAC(), host.Reinstall{OrderID: rand.Text(), Plan: plan.Plan})
+	return err
 }
 
 // preview gives the plan that a machine would have with a profile, which may be nil.

@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"errors"
 	"time"
 )
@@ -8,13 +9,14 @@ import (
 // State is how far an operation or one of its steps has come.
 type State string
 
-// The states. Only a step is pending.
+// The states. Only a step is pending or skipped.
 const (
 	Pending State = "pending"
 	Running State = "running"
 	// Stuck is running, and stopped by a fault that the operator must mend.
 	Stuck     State = "stuck"
 	Done      State = "done"
+	Skipped   State = "skipped"
 	Failed    State = "failed"
 	Cancelled State = "cancelled"
 )
@@ -27,6 +29,8 @@ type Progress struct {
 	Started time.Time      `json:"started_at"`
 	Ended   time.Time      `json:"ended_at,omitzero"`
 	Steps   []StepProgress `json:"steps"`
+	// AwaitsMachine is true from the first step that waits for a machine to install or join.
+	AwaitsMachine bool `json:"awaits_machine,omitempty"`
 	// Error says why it has ended unfinished, or is about to.
 	Error string `json:"error,omitempty"`
 }
@@ -47,6 +51,8 @@ type Proposal struct {
 	Subject
 	Steps    []string `json:"steps"`
 	Warnings []string `json:"warnings,omitempty"`
+	// Disrupts is true if a step takes something from a running cluster or a disk.
+	Disrupts bool `json:"disrupts,omitempty"`
 	// Refusal says why it would not start.
 	Refusal string `json:"refusal,omitempty"`
 }
@@ -56,6 +62,7 @@ func (r *Runner) propose(op Operation, refusal error, warnings ...string) Propos
 	p := Proposal{Subject: op.work().subject(), Warnings: warnings}
 	for _, s := range op.work().steps(r, op) {
 		p.Steps = append(p.Steps, s.name)
+		p.Disrupts = p.Disrupts || s.harmful
 	}
 	if err := r.admit(op); err != nil {
 		refusal = err
@@ -113,20 +120,21 @@ func (r *Runner) progress(op Operation) Progress {
 		shown := StepProgress{Name: s.name, State: Pending}
 		switch {
 		case i < op.Done:
-			shown.State, shown.Note = Done, op.Notes[i]
+			shown.State, shown.Note = cmp.Or(op.Passed[i], Done), op.Notes[i]
 		case i == op.Done && op.Error != "":
 			shown.State = op.outcome()
 		case i == op.Done:
 			shown.State, shown.Note = current.State, current.Note
 		}
 		p.Steps = append(p.Steps, shown)
+		p.AwaitsMachine = p.AwaitsMachine || s.passive && i <= op.Done
 	}
 	if op.Error == "" {
 		return p
 	}
 	current.Name = op.work().cleanup(r, op).name
 	if op.CleanedUp {
-		current.State, current.Note = Done, op.Notes[op.Done]
+		current.State, current.Note = cmp.Or(op.Passed[op.Done], Done), op.Notes[op.Done]
 	}
 	if current.Name != "" {
 		p.Steps = append(p.Steps, current)

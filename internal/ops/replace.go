@@ -2,12 +2,14 @@ package ops
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/bootd/bootd/boot"
@@ -26,50 +28,132 @@ type replacement struct {
 	// They differ for a file that is named for its MAC.
 	From string `json:"from"`
 	To   string `json:"to"`
+	// Node is nil if the old host is no node, and Next unless there is a new one to wait for.
+	Node *departure `json:"node,omitempty"`
+	Next *arrival   `json:"next,omitempty"`
+	// SwitchOff is true if the old machine's BMC is to switch it off.
+	SwitchOff bool `json:"switch_off,omitempty"`
 }
 
 // besideEndings are those of the files that go with a profile.
 var besideEndings = []string{".bu", ".ign", ".ipxe"}
 
-// Replace gives a host's profile, name and address to another machine, whose MAC
-// it returns. That gets no order, so its disks are judged as any new host's are.
-// agreed is the ID of a preview, or "".
-func (r *Runner) Replace(ctx context.Context, name, by, agreed string) (boot.MAC, error) {
-	old, next, err := r.findReplacement(name, by)
+// Replaced is the answer to a replacement.
+type Replaced struct {
+	// New is the machine that takes over.
+	New boot.MAC
+	// Dropped lists what the profile loses, as it was the old machine's.
+	Dropped []string
+	// Progress is zero if the old host is no node, as the profile has then moved.
+	Progress Progress
+}
+
+// plannedReplacement is a replacement that has not begun.
+type plannedReplacement struct {
+	op Operation
+	// plan is the new machine's, with the profile as it will be.
+	plan    Plan
+	dropped []string
+	refusal error
+}
+
+// Replace gives a host's profile, name and address to another machine. That gets no
+// order, so its disks are judged as any new host's are.
+func (r *Runner) Replace(ctx context.Context, name, by string, terms Terms) (Replaced, error) {
+	planned, err := r.planReplacement(ctx, name, by, terms)
 	if err != nil {
-		return boot.MAC{}, err
+		return Replaced{}, err
 	}
-	confirm, err := r.confirmation(agreed, func() Plan { return r.preview(old.Site, old.Profile, next) })
+	if planned.refusal != nil {
+		return Replaced{}, cmp.Or(r.admit(planned.op), planned.refusal)
+	}
+	confirm, err := r.confirmation(terms.Plan, func() Plan { return planned.plan })
 	if err != nil {
-		return boot.MAC{}, err
+		return Replaced{}, err
 	}
-	move := &replacement{Old: old.MAC(), New: next.MAC(), From: old.Profile.File, To: old.Profile.File}
-	if len(profiles.GuessMACs(move.From, nil)) > 0 {
-		move.To = filepath.Join(filepath.Dir(move.From), move.New.Dashes()+filepath.Ext(move.From))
-		for _, file := range append(beside(move.To), move.To) {
-			if exists(r.path(file)) {
-				return boot.MAC{}, fleet.Refuse("%s is in the way: remove it first", file)
-			}
-		}
-	}
+	move := planned.op.Replace
 	defer r.review(ctx)
-	_, err = r.start(ctx, Operation{Replace: move}, func(tx *store.Tx) error {
+	p, err := r.start(ctx, planned.op, func(tx *store.Tx) error {
 		r.opts.IPAM.Transfer(tx, move.Old, move.New)
 		if confirm == nil {
 			return nil
 		}
 		return confirm(tx)
 	})
-	return move.New, err
+	answer := Replaced{New: move.New, Dropped: planned.dropped}
+	if move.Node != nil || terms.After != "" {
+		answer.Progress, err = begun(p, err)
+	}
+	return answer, err
 }
 
-// PreviewReplace gives the plan that a machine would have with a host's profile.
-func (r *Runner) PreviewReplace(name, by string) (Plan, error) {
-	old, next, err := r.findReplacement(name, by)
+// PreviewReplace gives the plan that a machine would have with a host's profile, and the proposal.
+func (r *Runner) PreviewReplace(ctx context.Context, name, by string, terms Terms) (Plan, error) {
+	planned, err := r.planReplacement(ctx, name, by, terms)
 	if err != nil {
 		return Plan{}, err
 	}
-	return r.preview(old.Site, old.Profile, next), nil
+	warnings := planned.op.Replace.Node.warnings()
+	if planned.dropped != nil {
+		warnings = append(warnings, "the profile loses what was the old machine's: "+strings.Join(planned.dropped, "; "))
+	}
+	planned.plan.Proposal = new(r.propose(planned.op, planned.refusal, warnings...))
+	return planned.plan, nil
+}
+
+func (r *Runner) planReplacement(ctx context.Context, name, by string, terms Terms) (planned plannedReplacement, err error) {
+	old, next, err := r.findReplacement(name, by)
+	if err != nil {
+		return planned, err
+	}
+	move := &replacement{Old: old.MAC(), New: next.MAC(), From: old.Profile.File, To: old.Profile.File}
+	if len(profiles.GuessMACs(move.From, nil)) > 0 {
+		move.To = filepath.Join(filepath.Dir(move.From), move.New.Dashes()+filepath.Ext(move.From))
+		for _, file := range append(beside(move.To), move.To) {
+			if exists(r.path(file)) {
+				return planned, fleet.Refuse("%s is in the way: remove it first", file)
+			}
+		}
+	}
+	// Under the old MAC, the preview gets the name and address that will move.
+	content, dropped, err := r.movedProfile(move.From, move.Old)
+	if err != nil {
+		return planned, err
+	}
+	snap := r.opts.Files().Preview(move.From, content)
+	planned = plannedReplacement{op: terms.operation(), plan: r.preview(snap, snap.ByMAC[move.Old], next), dropped: dropped}
+	planned.op.Replace = move
+	if !hasInstallOf(next, old) {
+		move.Node, planned.refusal = r.planDeparture(ctx, old, terms)
+	}
+	move.Next = arrivalOf(move.New, old, move.Node)
+	move.SwitchOff = move.Node != nil && old.Profile.BMC.Address != "" && !sameChassis(old, next)
+	return planned, nil
+}
+
+// hasInstallOf reports whether a machine has been given a host's disk. The node then
+// lives on in it, and stays in its cluster.
+func hasInstallOf(next, old fleet.View) bool {
+	a, b := old.Host.Installed, next.Host.Installed
+	return a != nil && b != nil && a.ID != "" && a.ID == b.ID
+}
+
+// sameChassis reports whether only a NIC was swapped, so that the old BMC runs the new host.
+func sameChassis(old, next fleet.View) bool {
+	a, b := old.Host.Inventory, next.Host.Inventory
+	return a != nil && b != nil && a.System.Serial != "" && a.System == b.System
+}
+
+func (r *Runner) movedProfile(file string, to boot.MAC) (content []byte, dropped []string, err error) {
+	existing, err := os.ReadFile(r.path(file))
+	if err != nil {
+		return nil, nil, fleet.Refuse("cannot read the profile: %v", err)
+	}
+	content, dropped, err = profiles.Move(existing, to)
+	if err != nil {
+		return nil, nil, fleet.Refuse("mend %s first: %v", file, err)
+	}
+	return content, dropped, nil
 }
 
 func (r *Runner) findReplacement(name, by string) (old, next fleet.View, err error) {
@@ -91,10 +175,39 @@ func (r *Runner) findReplacement(name, by string) (old, next fleet.View, err err
 }
 
 func (move replacement) subject() Subject {
-	return Subject{Kind: "replace", Title: fmt.Sprintf("the replacement of %s by %s", move.Old, move.New), Hosts: []boot.MAC{move.Old, move.New}}
+	old := move.Old.String()
+	if move.Node != nil {
+		old = move.Node.Hostname
+	}
+	title := fmt.Sprintf("the replacement of %s by %s", old, move.New)
+	return Subject{Kind: "replace", Title: title, Hosts: []boot.MAC{move.Old, move.New}, controlPlane: move.Node.controlPlane()}
 }
 
-func (move replacement) steps(r *Runner, _ Operation) []step {
+func (move replacement) steps(r *Runner, op Operation) []step {
+	return slices.Concat(move.departure(r, op), move.handover(r), move.Next.steps(r, move.Node))
+}
+
+// departure has the steps before the profile moves, which then loses the BMC's address.
+func (move replacement) departure(r *Runner, op Operation) []step {
+	d := move.Node
+	if d == nil {
+		return nil
+	}
+	steps := append(d.evacuation(r, op), d.stopKubelet(r, op))
+	steps = append(steps, d.deletion(r, move.Next)...)
+	if !move.SwitchOff {
+		return steps
+	}
+	return append(steps, step{name: "switch the old machine off, if its BMC answers", harmful: true, do: func(ctx context.Context) (string, error) {
+		err := r.opts.Restarter.Switch(ctx, move.Old, false)
+		if err != nil && ctx.Err() == nil {
+			return "", skipf("%v; switch it off yourself, as the new machine takes its address", err)
+		}
+		return "", err
+	}})
+}
+
+func (move replacement) handover(r *Runner) []step {
 	retire := func(tx *store.Tx) error {
 		// A host that only its profile told of has gone with that.
 		if err := r.opts.Fleet.SendIn(tx, move.Old, host.Replaced{By: move.New}); !errors.Is(err, fleet.ErrNoHost) {
@@ -108,30 +221,38 @@ func (move replacement) steps(r *Runner, _ Operation) []step {
 	}
 }
 
-func (move replacement) cleanup(r *Runner, _ Operation) step {
-	return step{name: "leave the name and address with the old machine", record: func(tx *store.Tx) error {
+func (move replacement) cleanup(r *Runner, op Operation) step {
+	var s step
+	if move.Node != nil {
+		s = move.Node.cleanup(r, op, op.Done, move.Next)
+	}
+	if op.Done > len(move.departure(r, op)) {
+		return s
+	}
+	s.name = cmp.Or(s.name, "leave the name and address with the old machine")
+	s.record = func(tx *store.Tx) error {
 		r.opts.IPAM.Transfer(tx, move.Old, boot.MAC{})
 		return nil
-	}}
+	}
+	return s
 }
 
 // moveProfile renames the profile and then changes the MAC in it, so that there
 // are never two.
 func (r *Runner) moveProfile(move replacement) error {
-	from, to := r.path(move.From), r.path(move.To)
-	renamed := from != to && !exists(from)
+	from, to := move.From, r.path(move.To)
+	renamed := from != move.To && !exists(r.path(from))
 	if renamed {
-		from = to
+		from = move.To
 	}
-	existing, err := os.ReadFile(from)
+	moved, _, err := r.movedProfile(from, move.New)
 	if err != nil {
-		return fleet.Refuse("cannot read the profile: %v", err)
+		return err
 	}
-	moved, err := profiles.Move(existing, move.New)
-	if err != nil {
-		return fleet.Refuse("mend %s first: %v", move.From, err)
-	}
-	if from != to {
+	if from != move.To {
+		if exists(to) {
+			return fleet.Refuse("%s is in the way: remove it first", move.To)
+		}
 		if err := r.rename(move); err != nil {
 			return fleet.Refuse("nothing was changed, as the profile cannot be renamed: %v", err)
 		}

@@ -111,6 +111,11 @@ func (r *Runner) take(ctx context.Context, s step, after Operation, index int) (
 	}
 	if s.do != nil {
 		note, err := s.do(ctx)
+		if pass, passed := errors.AsType[passError](err); passed {
+			states := map[int]State{index: pass.state}
+			maps.Copy(states, after.Passed)
+			after.Passed, note, err = states, pass.Error(), nil
+		}
 		if err != nil {
 			return after, err
 		}

@@ -13,7 +13,7 @@ func TestAHostIsInOneOperationAtATime(t *testing.T) {
 	s, _ := withWorker(t)
 	s.Write("profiles/w.yaml", "mac: 02:00:00:00:00:05\nrole: worker\nhostname: w\n")
 	failFrom(s, 1)
-	if _, err := s.Ops.Replace(t.Context(), "w", "02:00:00:00:00:06", ""); err == nil {
+	if _, err := s.Ops.Replace(t.Context(), "w", "02:00:00:00:00:06", ops.Terms{}); err == nil {
 		t.Fatal("the full disk stopped nothing")
 	}
 	s.Disk.Decide(nil)
@@ -22,7 +22,7 @@ func TestAHostIsInOneOperationAtATime(t *testing.T) {
 	if op.State != ops.Stuck || op.Steps[0].State != ops.Stuck || op.Steps[1].State != ops.Pending {
 		t.Errorf("the operation is %+v", op)
 	}
-	_, err := s.Ops.Replace(t.Context(), "w", "02:00:00:00:00:07", "")
+	_, err := s.Ops.Replace(t.Context(), "w", "02:00:00:00:00:07", ops.Terms{})
 	if _, refused := errors.AsType[*fleet.RefusedError](err); !refused || len(s.Ops.Operations()) != 1 {
 		t.Errorf("a second replacement gave %v", err)
 	}

@@ -87,8 +87,8 @@ func (c Client) Preview(ctx context.Context, name string, a admin.Assignment) (a
 }
 
 // PreviewReplacement gives the plan that a machine would have with a host's profile.
-func (c Client) PreviewReplacement(ctx context.Context, name, by string) (admin.Plan, error) {
-	return callHost[admin.Plan](ctx, c, http.MethodGet, name, "/replacement?by="+url.QueryEscape(by), nil)
+func (c Client) PreviewReplacement(ctx context.Context, name, by string, force bool) (admin.Plan, error) {
+	return callHost[admin.Plan](ctx, c, http.MethodGet, name, "/replacement?by="+url.QueryEscape(by)+"&force="+strconv.FormatBool(force), nil)
 }
 
 // Plans gives the plan of each host that has a role to install or its own script.

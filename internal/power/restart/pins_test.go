@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/bootd/bootd/internal/host"
+	"github.com/bootd/bootd/internal/ops"
 	"github.com/bootd/bootd/inventory"
 	"github.com/bootd/bootd/lab/bmc"
 	"github.com/bootd/bootd/lab/coretest"
@@ -178,11 +179,12 @@ func TestABMCsPinStaysWithItsAddress(t *testing.T) {
 	}
 	r.asks(sibling, false)
 
-	_, err := r.Ops.Replace(r.Context(), "w0", next.MAC.String(), "")
+	_, err := r.Ops.Replace(r.Context(), "w0", next.MAC.String(), ops.Terms{})
 	r.Must(err)
 	r.Must(r.Fleet.Forget(r.Context(), r.m.MAC))
-	r.asks(next, true)
-	_, err = r.Fleet.Send(r.Context(), next.MAC, host.Trust{Changes: next.View().Changes})
-	r.Must(err)
+	if v := next.View(); v.Profile.BMC.Address != "" || v.Host.Pins.BMC != (host.Pin{}) {
+		t.Errorf("the new machine has the old one's BMC %q, or its pin %+v", v.Profile.BMC.Address, v.Host.Pins.BMC)
+	}
+	next.SetProfile("role: worker\nhostname: w0\n" + bmcAt(at))
 	r.asks(next, false)
 }

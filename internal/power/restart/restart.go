@@ -168,7 +168,7 @@ func (r *Restarter) takeDue() []boot.MAC {
 	}
 	due, now := r.Agents.TakeResets(), r.Now()
 	waiting := r.Fleet.HostsWhere(func(h *host.Host, _ *site.Profile) bool {
-		return h.Ordered() && !h.Order.Restarted && now.Sub(h.Order.Placed) >= ownRestart
+		return h.Ordered() && !h.Order.Restarted && !h.Order.Supervised && now.Sub(h.Order.Placed) >= ownRestart
 	})
 	for _, v := range waiting {
 		// An agent restarts its machine by itself.

@@ -20,6 +20,7 @@ const cures = {
   "reinstall-failed": (order) => `${order} tries again.`,
   "install-gone": (order) => `${order} installs it again. If a disk was only missing, Rediscover looks again.`,
   "other-cluster": (order) => `${order} wipes it.`,
+  removed: (order) => `Switch it off or erase it, or assign it a role and choose ${order}.`,
   replaced: (order) => `Keep it off the network, or assign it a role and choose ${order}.`,
   "ssh-key-changed": () => "If you have changed the key, choose Trust.",
   "bmc-changed": () => "If you have renewed the certificate or the BMC, choose Trust.",

@@ -20,11 +20,13 @@ export async function reinstall({ mac, order }, report) {
     describe: (shown) => [
       order && el("p.quiet", "This is the plan as it is now. The new order takes the place of the old one."),
       planView(shown, "order"),
+      shown.proposal && el("p", `It is a node, so bootd will: ${shown.proposal.steps.join("; ")}.`),
+      shown.proposal?.refusal && el("p", el("b", shown.proposal.refusal)),
       el("p",
         el("b", shown.blind ? "Its own install is given up." : losses(shown)),
-        " bootd restarts the machine now, if it can. The order can be cancelled until the install begins, and lapses after 24 hours."),
+        ` bootd restarts the machine ${shown.proposal ? "once it is drained" : "now"}, if it can. The order can be cancelled until the install begins, and lapses after 24 hours.`),
     ],
     send: (id) => call("POST", `${hostPath(mac)}/order`, { plan: id }),
-    done: (host) => report(`Ordered. Restart: ${host.restart}`),
+    done: (host) => report(host.restart ? `Ordered. Restart: ${host.restart}` : "The reinstall has begun, and the order follows once the node is drained."),
   });
 }
