@@ -1,6 +1,7 @@
 package okd
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"errors"
@@ -28,17 +29,35 @@ const (
 // etcdState is what the operator reports.
 type etcdState struct {
 	bootstrapRemoved bool
-	// degraded and progressing are "" if all is well.
-	degraded, progressing string
-	// conditions are those that only real members give, each after a comma.
-	conditions string
+	voters, healthy  int
+	// progressing is "" unless a node waits for its member.
+	progressing string
+}
+
+// degraded gives "" if all members are healthy.
+func (s etcdState) degraded() string {
+	if s.healthy == s.voters {
+		return ""
+	}
+	return fmt.Sprintf("%d of %d members are available", s.healthy, s.voters)
+}
+
+// conditions has the words of Status in pkg/etcdcli/health.go.
+func (s etcdState) conditions(c *Cluster) string {
+	return strings.Join([]string{
+		c.condition("EtcdBootstrapMemberRemoved", s.bootstrapRemoved, ""),
+		c.condition("EtcdMembersAvailable", s.healthy > s.voters/2, cmp.Or(s.degraded(), fmt.Sprint(s.voters, " members are available"))),
+		c.condition("EtcdMembersDegraded", s.degraded() != "", s.degraded()),
+		c.condition("EtcdMembersProgressing", s.progressing != "", s.progressing),
+	}, ", ")
 }
 
 // operateEtcd takes the operator's next action. It removes no member but bootstrap's.
+// Without real members, each master counts as one.
 func (r *round) operateEtcd() etcdState {
 	e := r.etcd
 	if e == nil {
-		return etcdState{bootstrapRemoved: r.complete.Load() || r.inPlace}
+		return etcdState{bootstrapRemoved: r.complete.Load() || r.inPlace, voters: len(r.all[masterPool]), healthy: len(r.ready[masterPool])}
 	}
 	r.publishEtcd()
 	masters, err := e.installPods(r.ctx)
@@ -47,19 +66,12 @@ func (r *round) operateEtcd() etcdState {
 	}
 
 	all, voters, up := e.survey()
-	state := etcdState{bootstrapRemoved: !slices.ContainsFunc(all, isBootstrap)}
-	summary := fmt.Sprintf("%d of %d members are available", len(up), len(voters))
-	if len(up) < len(voters) {
-		state.degraded = summary
-	}
+	state := etcdState{bootstrapRemoved: !slices.ContainsFunc(all, isBootstrap), voters: len(voters), healthy: len(up)}
 	for _, name := range slices.Sorted(maps.Keys(masters)) {
 		if !slices.ContainsFunc(voters, func(m member) bool { return m.name == name }) {
 			state.progressing = name + " has no voting member"
 		}
 	}
-	state.conditions = fmt.Sprintf(", %s, %s, %s", r.cluster.condition("EtcdMembersAvailable", len(up) > len(voters)/2, summary),
-		r.cluster.condition("EtcdMembersDegraded", state.degraded != "", state.degraded),
-		r.cluster.condition("EtcdMembersProgressing", state.progressing != "", state.progressing))
 	return state
 }
 

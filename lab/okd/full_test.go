@@ -180,7 +180,7 @@ func (r *rig) degradedOperatorFailsTheReport() {
 		rep, _ = r.report()
 		return !rep.OK
 	})
-	failed := slices.DeleteFunc(rep.Checks[:9], func(c struct{ Name, State, Detail string }) bool { return c.State == "passed" })
+	failed := slices.DeleteFunc(rep.Checks[:10], func(c struct{ Name, State, Detail string }) bool { return c.State == "passed" })
 	matches(r, "the failed checks", fmt.Sprint(failed), `^\[\{operators failed monitoring: .*Prometheus has no volume[^{]*\}\]$`)
 	matches(r, "the report for people", r.fail("cluster report"), `monitoring.*Prometheus has no volume`)
 }

@@ -122,7 +122,7 @@ func (r *round) put(format string, args ...any) {
 func (r *round) handOver(etcd etcdState) {
 	if !r.cluster.holds(ShowEtcd) {
 		r.put(`{apiVersion: operator.openshift.io/v1, kind: Etcd, metadata: {name: cluster},
-  status: {conditions: [%s%s]}}`, r.cluster.condition("EtcdBootstrapMemberRemoved", etcd.bootstrapRemoved, ""), etcd.conditions)
+  status: {conditions: [%s]}}`, etcd.conditions(r.cluster))
 	}
 	if len(r.ready[masterPool]) >= r.mastersNeeded() && !r.cluster.holds(CompleteBootstrap) {
 		r.put(`{apiVersion: v1, kind: ConfigMap, metadata: {name: bootstrap, namespace: kube-system}, data: {status: complete}}`)
@@ -196,7 +196,7 @@ func (r *round) operators(routed bool, etcd etcdState) {
 		done := settled && (routed || !needsIngress)
 		progressing := !done
 		if name == "etcd" {
-			trouble, progressing = cmp.Or(trouble, etcd.degraded), progressing || etcd.progressing != ""
+			trouble, progressing = cmp.Or(trouble, etcd.degraded()), progressing || etcd.progressing != ""
 		}
 		r.put(`{apiVersion: config.openshift.io/v1, kind: ClusterOperator, metadata: {name: %s},
   status: {versions: [{name: operator, version: %s}], conditions: [%s, %s, %s]}}`, name, installer.Release,

@@ -187,9 +187,9 @@ func (r *rig) cleanReport() string {
 		rep, text = r.report()
 		return rep.OK
 	})
-	equal(r, "checks", len(rep.Checks), 10)
+	equal(r, "checks", len(rep.Checks), 11)
 	// The last is independence, which warns of a cluster that needs the box.
-	for _, check := range rep.Checks[:9] {
+	for _, check := range rep.Checks[:10] {
 		equal(r, check.Name, check.State, "passed")
 	}
 	var lines []string
