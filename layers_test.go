@@ -24,6 +24,7 @@ var layers = [][]string{
 	{"discovery", "cluster", "backup"},
 	{"power/restart"},
 	{"ops"},
+	{"notify"},
 	{"core"},
 	{"answer"},
 	{"convert"},

@@ -14,6 +14,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -54,9 +55,27 @@ func TestJoiningAndTheReportAgainstARealAPIServer(t *testing.T) {
 			return strings.Contains(stdout, text)
 		})
 	}
+	var posts sync.Map
+	receiver := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		posts.Store(string(body), true)
+	}))
+	defer receiver.Close()
+	posted := func(text string) {
+		t.Helper()
+		site.Eventually("a post has "+text, func() bool {
+			site.Skip(100 * time.Millisecond)
+			for body := range posts.Range {
+				if strings.Contains(body.(string), text) {
+					return true
+				}
+			}
+			return false
+		})
+	}
 	configure := func(approve bool) {
 		site.Write("bootd.yaml", fmt.Sprintf("interface: lo\ndhcp: {mode: off}\nnetwork: {gateway: 127.0.0.254}\ndiscovery: {image: kickstart}\n"+
-			"cluster: {name: okd, base_domain: bootd.invalid, approve_csrs: %t}\n", approve))
+			"cluster: {name: okd, base_domain: bootd.invalid, approve_csrs: %t}\nnotify: [{url: '%s'}]\n", approve, receiver.URL))
 		site.Start()
 	}
 	address := site.TFTP.Addr().String()
@@ -176,6 +195,7 @@ func TestJoiningAndTheReportAgainstARealAPIServer(t *testing.T) {
 	shows("cluster status --json", `"healthy": true`)
 	site.Eventually("the last phase ends by itself", func() bool { return strings.Count(sh.ok("cluster status --json"), `"done"`) == 6 })
 	sh.ok("cluster status", "Health: healthy", "Version: 4.19.0", "Console: https://console.example.com", "API: https://"+kube.Name)
+	posted("the cluster okd has finished the phase report")
 	scraped := func(texts ...string) {
 		t.Helper()
 		resp, err := http.Get(site.AdminURL + "/metrics")
@@ -214,6 +234,7 @@ func TestJoiningAndTheReportAgainstARealAPIServer(t *testing.T) {
 	sh.fails("cluster report", "checks: api\n")
 	w0.Await(boot.StateJoined, "may not be Ready")
 	t.Log(sh.ok("cluster status", "NOT healthy", "joined, when last seen", "cannot be read"))
+	posted("the cluster okd is NOT healthy; api fails")
 	scraped("bootd_cluster_healthy 0", `bootd_cluster_check{check="api",state="failed"} 1`)
 	site.Start()
 	sh.ok("cluster status --json", `"healthy": false`, `"pending_csrs_unreadable": true`)

@@ -16,6 +16,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 	"testing"
 
 	"golang.org/x/crypto/ssh"
@@ -38,6 +39,7 @@ const (
 	unitMarker     = "unit41a8d7f3c9e5"
 	bmcMarker      = "bmc93e6a0b5d7f21"
 	proxyMarker    = "proxy0c5d8f2e7b4"
+	webhookMarker  = "webhook3b8e5a0f6d1c"
 	tokenMarker    = "token7a3e1f6c8d09"
 
 	markedButane = "variant: fcos\nversion: 1.4.0\nstorage:\n  files:\n    - path: /etc/from-butane\n      contents:\n        inline: " + butaneMarker + "\n" +
@@ -52,6 +54,9 @@ type secretSite struct {
 	site    *loopback.Site
 	secrets secrets
 	client  *http.Client
+	// receiver is the server of both webhooks, and posted all that it got.
+	receiver string
+	posted   func() string
 	// planted has the files that the test wrote as the operator.
 	planted map[string]bool
 	// shown has what must hold no secret, by where it came from.
@@ -69,6 +74,7 @@ func newSecretSite(t *testing.T) *secretSite {
 			"pull secret": []byte(pullMarker), "manifest": []byte(manifestMarker), "role's Ignition": []byte(roleMarker),
 			"Butane": []byte(butaneMarker), "Ignition": []byte(ignitionMarker), "unit's environment": []byte(unitMarker),
 			"BMC password": []byte(bmcMarker), "proxy password": []byte(proxyMarker), "admin token": []byte(tokenMarker),
+			"webhook": []byte(webhookMarker),
 		},
 	}
 	// bootd makes a token of its own only while the settings name none.
@@ -77,6 +83,7 @@ func newSecretSite(t *testing.T) *secretSite {
 	s.secrets["bootd's own token"] = []byte(site.Token)
 	s.must(errors.Join(os.RemoveAll(s.path("state/last-good")), os.RemoveAll(s.path("cluster")), os.Remove(s.path("bootd.yaml"))))
 	s.succeeds("init --interface nope0 --no-probe")
+	s.startReceiver()
 	s.prepare()
 	s.pointAtFailingAPI()
 	site.Start()
@@ -91,18 +98,41 @@ func newSecretSite(t *testing.T) *secretSite {
 	return s
 }
 
+// startReceiver refuses each post to /failing, with an answer that repeats the URL.
+func (s *secretSite) startReceiver() {
+	var mu sync.Mutex
+	var bodies strings.Builder
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		mu.Lock()
+		defer mu.Unlock()
+		_, _ = io.Copy(&bodies, r.Body)
+		if strings.HasPrefix(r.URL.Path, "/failing") {
+			http.Error(w, r.URL.Path, http.StatusForbidden)
+		}
+	}))
+	s.Cleanup(server.Close)
+	s.receiver = server.URL
+	s.posted = func() string {
+		mu.Lock()
+		defer mu.Unlock()
+		return bodies.String()
+	}
+}
+
 // prepare makes the cluster, after some mistakes next to a secret.
 func (s *secretSite) prepare() {
 	tool, err := installer.Build(s.TempDir(), mirror.New(s.T).SCOS("https://images.invalid", "", "9.0.1-0"))
 	s.must(err)
 	settings := "interface: lo\ndhcp: {mode: off}\nnetwork: {cidr: 127.0.0.0/8, gateway: 127.0.0.254}\ndiscovery: {image: kickstart}\n" +
 		"admin: {token_file: secrets/token, tls: {self_signed: true}}\n" +
+		"notify:\n  - url_file: secrets/webhook\n  - url: " + s.receiver + "/failing/" + webhookMarker + "\n" +
 		"cluster:\n  name: okd\n  base_domain: example.com\n  control_planes: 1\n  installer: " + tool + "\n  pull_secret: secrets/pull\n" +
 		"  proxy:\n    https: http://ops:" + proxyMarker + "@proxy.invalid:3128\n"
 	for _, slip := range [][2]string{
 		{"https: http:", "https: socks:"}, {"https: http:", "https: \"http:"}, {"https: http:", "https:http:"}, {"https: http:", "http:"},
 		{"    https: http:", "    - http:"}, {"proxy:\n    https:", "proxy:"}, {"    https:", "    no_proxy:"},
 		{"secrets/pull", markedPull}, {"secrets/pull", "'" + markedPull + "'"}, {"token_file: secrets/token", "token: " + tokenMarker},
+		{"url: http:", "url:http:"}, {"url: http:", "url: htp:"}, {"url: http:", "url_file: http:"}, {"url: http:", "http:"},
 	} {
 		s.write("bootd.yaml", strings.Replace(settings, slip[0], slip[1], 1))
 		s.refuses("check")
@@ -115,6 +145,9 @@ func (s *secretSite) prepare() {
 		s.write(name, "role: "+role)
 		defer func() { s.must(os.Remove(s.path(name))) }()
 	}
+	s.command("check")
+	s.has(string(s.shown["bootd check"]), "notify[0] would get no notifications")
+	s.plant("secrets/webhook", s.receiver+"/"+webhookMarker+"\n")
 	s.plant("secrets/token", tokenMarker+"\n")
 	s.plant("manifests/secret.yaml", "apiVersion: v1\nkind: Secret\nmetadata: {name: a, namespace: default}\nstringData: {key: "+manifestMarker+"}\n")
 	for _, broken := range []string{markedPull[:len(markedPull)-2], strings.Replace(markedPull, "auths", "logins", 1)} {

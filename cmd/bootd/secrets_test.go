@@ -2,6 +2,8 @@ package main
 
 import (
 	"bytes"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"net"
@@ -12,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -42,6 +45,8 @@ func TestSecretsStayWhereTheyBelong(t *testing.T) {
 		m.Discover()
 	}
 	s.assignAfterMistakes(bootstrap, master)
+
+	s.postAHold(unassigned)
 
 	journal := s.installAfterFailures(bootstrap, "pull secret", "manifest", "kubeconfig key")
 	s.look(hosts...)
@@ -77,10 +82,15 @@ func TestSecretsStayWhereTheyBelong(t *testing.T) {
 	} {
 		s.succeeds(line)
 	}
+	s.site.Eventually("operations and phases are posted, and the failing webhook is a warning", func() bool {
+		return strings.Contains(s.posted(), `"kind":"operation"`) && strings.Contains(s.posted(), `"kind":"phase"`) && s.hasProblem("notify[1]")
+	})
+	s.lookAtOperations()
 	s.walk(false, hosts...)
 	s.checkFiles(modes)
 	s.site.Stop()
 	finishEvents()
+	s.note("what was posted", s.posted())
 	s.note("the log", s.site.Log())
 
 	s.has(s.site.Log(), `"level":"debug"`, "cannot fetch")
@@ -135,6 +145,19 @@ func (s *secretSite) assignAfterMistakes(bootstrap, master *loopback.Machine) {
 	}
 	s.plant("secrets/bmc", bmcMarker)
 	s.succeeds("power status n1")
+}
+
+// postAHold holds a host for a fault next to a secret, until that has been posted.
+func (s *secretSite) postAHold(m *loopback.Machine) {
+	stem := "profiles/" + m.MAC.Dashes()
+	s.plant(stem+".bu", strings.Replace(markedButane, "inline: ", "source: ", 1))
+	m.Drop("role: worker\nhostname: n2\nip: "+m.Address.String()+"\n", boot.StateHeld)
+	s.site.Eventually("the hold is posted", func() bool {
+		s.site.Skip(200 * time.Millisecond)
+		return strings.Contains(s.posted(), "n2 is held") && strings.Contains(s.posted(), stem+".bu")
+	})
+	s.must(errors.Join(os.Remove(s.path(stem+".yaml")), os.Remove(s.path(stem+".bu"))))
+	m.Await(boot.StateDiscovered, "")
 }
 
 func (s *secretSite) hasProblem(file string) bool {
@@ -207,6 +230,17 @@ func (s *secretSite) look(hosts ...*loopback.Machine) {
 		s.refuses("trust n0 --yes" + format)
 		// Without an interface it asks nothing of the network.
 		s.refuses("doctor --interface nope0" + format)
+	}
+}
+
+func (s *secretSite) lookAtOperations() {
+	s.succeeds("operations")
+	var all []struct{ ID string }
+	s.must(json.Unmarshal([]byte(s.ok("operations --json")), &all))
+	for _, op := range all {
+		s.succeeds("operations " + op.ID)
+		status, _ := s.ask(http.MethodGet, "/api/v1/operations/"+op.ID, tokenMarker, "")
+		s.served["GET /api/v1/operations/{id}"] = status == http.StatusOK
 	}
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/bootd/bootd/internal/discovery"
 	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/internal/ipam"
+	"github.com/bootd/bootd/internal/notify"
 	"github.com/bootd/bootd/internal/ops"
 	"github.com/bootd/bootd/internal/power"
 	"github.com/bootd/bootd/internal/power/restart"
@@ -63,6 +64,7 @@ type Core struct {
 	Restarter *restart.Restarter
 	Watchers  *cluster.Watchers
 	Ops       *ops.Runner
+	Notifier  *notify.Notifier
 
 	opts Options
 	// keyMu guards sshKey, which is nil until it could be read or made.
@@ -105,6 +107,9 @@ func Open(opts Options) (c *Core, err error) {
 		Dir: opts.Dir, Store: c.Store, Fleet: c.Fleet, IPAM: c.IPAM, Watchers: c.Watchers, Restarter: c.Restarter,
 		Files: func() *site.Watcher { return c.Files }, Now: opts.Now, Log: opts.Log,
 	})
+	c.Notifier = notify.New(notify.Options{
+		Store: c.Store, Webhooks: func() []config.Webhook { return opts.Config().Notify }, Look: c.look, Now: opts.Now, Log: opts.Log,
+	})
 	if err := c.Store.Open(); err != nil {
 		return nil, err
 	}
@@ -114,6 +119,15 @@ func Open(opts Options) (c *Core, err error) {
 		return nil, err
 	}
 	return c, nil
+}
+
+// look gives what the notifier may tell of.
+func (c *Core) look() notify.Site {
+	s := notify.Site{Hosts: c.Fleet.HostsWithRoles(), Operations: c.Ops.Operations()}
+	for _, view := range c.Fleet.Site().Views() {
+		s.Clusters = append(s.Clusters, c.Watchers.Of(view).Status())
+	}
+	return s
 }
 
 // ReadOnly gives a site as a bootd without its database knows it: from the files
@@ -130,7 +144,7 @@ func ReadOnly(dir string, cfg *config.Config, agent func(boot.Arch) ([]byte, err
 // Run follows the files, the time, the machines and the clusters until ctx ends.
 func (c *Core) Run(ctx context.Context) error {
 	g, ctx := errgroup.WithContext(ctx)
-	for _, run := range []func(context.Context) error{c.Files.Run, c.Fleet.Run, c.Agents.Run, c.Restarter.Run, c.Watchers.Run, c.Ops.Run} {
+	for _, run := range []func(context.Context) error{c.Files.Run, c.Fleet.Run, c.Agents.Run, c.Restarter.Run, c.Watchers.Run, c.Ops.Run, c.Notifier.Run} {
 		g.Go(func() error { return run(ctx) })
 	}
 	return g.Wait()

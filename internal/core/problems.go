@@ -13,7 +13,7 @@ import (
 // Problems gives what is wrong with bootd itself, each under the file or the
 // directory that mends it. Those of the site's files are in its snapshot.
 func (c *Core) Problems() []site.Problem {
-	problems := c.Ops.Problems()
+	problems := slices.Concat(c.Ops.Problems(), c.Notifier.Problems())
 	warn := func(file, format string, args ...any) {
 		problems = append(problems, site.Problem{File: file, Message: fmt.Sprintf(format, args...), Warning: true})
 	}

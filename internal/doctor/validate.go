@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"errors"
+	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
@@ -63,6 +64,11 @@ func Validate(dir string) Validation {
 	}
 	for _, view := range snap.Views() {
 		problems = append(problems, roleProblems(view)...)
+	}
+	for i, hook := range cfg.Notify {
+		if _, err := hook.Target(); err != nil {
+			problems = append(problems, site.Problem{File: config.FileName, Message: fmt.Sprintf("notify[%d] would get no notifications: %v", i, err), Warning: true})
+		}
 	}
 	for _, problem := range problems {
 		if problem.Warning {

@@ -1,6 +1,7 @@
 package site
 
 import (
+	"cmp"
 	"net/url"
 	"path/filepath"
 	"slices"
@@ -24,6 +25,9 @@ func (s *Snapshot) secretPaths() []string {
 		if hasPassword(c.Proxy.HTTP) || hasPassword(c.Proxy.HTTPS) {
 			paths = append(paths, config.FileName)
 		}
+	}
+	for _, hook := range cfg.Notify {
+		paths = append(paths, cmp.Or(hook.File, config.FileName))
 	}
 	return paths
 }

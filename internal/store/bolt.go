@@ -29,7 +29,7 @@ const (
 	sumKey     = "sum"
 )
 
-var buckets = append(slices.Clone(format1Buckets), Allocations, Sightings, Operations, Uptime, Downtimes)
+var buckets = append(slices.Clone(format1Buckets), Allocations, Sightings, Operations, Notified, Uptime, Downtimes)
 
 // Bolt is a [Backend] in one bbolt file.
 type Bolt struct {

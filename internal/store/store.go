@@ -33,6 +33,7 @@ const (
 	Allocations    Bucket = "allocations"
 	Sightings      Bucket = "sightings"
 	Operations     Bucket = "operations"
+	Notified       Bucket = "notified"
 	Uptime         Bucket = "uptime"
 	Downtimes      Bucket = "downtimes"
 )

@@ -33,6 +33,7 @@ type Config struct {
 	Discovery      Discovery
 	SSHKeys        []string
 	Install        Install
+	Notify         []Webhook
 	// Cluster is nil if the site names none. Among several it is the first, or in a
 	// view from [Config.Of] the one that the view is of.
 	Cluster *Cluster

@@ -218,6 +218,10 @@ const starterRest = `
 #  reboot: auto                    # manual: you restart machines yourself
 #  build: 9.0.20250510-0           # the SCOS build of your release; default: the highest
 
+# Webhooks that hear of trouble. A URL is often a secret, so keep it in a file.
+#notify:
+#  - url_file: secrets/webhook
+
 #cluster:
 #  name: okd
 #  base_domain: example.com
