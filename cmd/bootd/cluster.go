@@ -12,8 +12,9 @@ import (
 )
 
 func (a *app) clusterCommand() *cobra.Command {
-	cmd := group("cluster", "Prepare, follow and check the OKD install",
-		a.prepareCommand(), a.statusCommand(), a.waitCommand(), a.reportCommand(), a.gatherCommand(), a.resetCommand())
+	cmd := group("cluster", "Prepare, follow, check, stop and start the OKD cluster",
+		a.prepareCommand(), a.statusCommand(), a.waitCommand(), a.reportCommand(), a.gatherCommand(), a.resetCommand(),
+		a.shutdownCommand(), a.startupCommand(), a.approveCommand())
 	cmd.PersistentFlags().StringVar(&a.cluster, "cluster", "", "the `NAME` of the cluster, if the site has several")
 	return cmd
 }
@@ -38,6 +39,9 @@ func printCluster(w io.Writer, status cluster.Status) {
 		say(w, "Phase: %s", status.Phase)
 		say(w, "Step: %s", stepText(status))
 		printPhases(w, status.Phases)
+	}
+	if !status.ApprovingUntil.IsZero() {
+		say(w, "Renewal window: open until %s", localTime(status.ApprovingUntil))
 	}
 	var hosts []textLine
 	for _, m := range status.Hosts {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -20,18 +21,23 @@ func (a *app) reportCommand() *cobra.Command {
 	show := report(cmd, printReport)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		r, err := a.client().Report(cmd.Context())
-		if err := show(r, err); err != nil || r.OK {
-			return err
-		}
-		var failed []string
-		for _, c := range r.Checks {
-			if c.State == cluster.CheckFailed {
-				failed = append(failed, c.Name)
-			}
-		}
-		return fmt.Errorf("the cluster fails these checks: %s", strings.Join(failed, ", "))
+		return cmp.Or(show(r, err), reportFailure(r))
 	}
 	return cmd
+}
+
+// reportFailure is nil for a clean report.
+func reportFailure(r cluster.Report) error {
+	if r.OK {
+		return nil
+	}
+	var failed []string
+	for _, c := range r.Checks {
+		if c.State == cluster.CheckFailed {
+			failed = append(failed, c.Name)
+		}
+	}
+	return fmt.Errorf("the cluster fails these checks: %s", strings.Join(failed, ", "))
 }
 
 // problemStates are those of the checks that get a line for each problem.

@@ -29,7 +29,8 @@ func (a *app) powerCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "power on|off|status HOST",
 		Short: "Switch a machine through its BMC",
-		Long: fmt.Sprintf("Switch a machine through its BMC. off asks it to shut down, waits up to %.0f minutes, and then cuts the power.",
+		Long: fmt.Sprintf("Switch a machine through its BMC. off asks it to shut down, waits up to %.0f minutes, and then cuts the power.\n"+
+			"Without a BMC, on sends Wake-on-LAN.",
 			restart.ShutdownGrace.Minutes()),
 		Example: "  bootd power on cp0\n  bootd power off cp0 --now\n  bootd power status cp0 --json",
 	}
@@ -55,6 +56,8 @@ func powerText(p admin.Power) string {
 	switch {
 	case p.On:
 		return "on"
+	case p.WakeSent:
+		return "sent Wake-on-LAN; without a BMC, bootd cannot tell whether the machine is on"
 	case p.Stopped != "":
 		return "off: " + p.Stopped.Sentence()
 	}

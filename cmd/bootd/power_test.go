@@ -19,6 +19,7 @@ func TestRebootAndRediscover(t *testing.T) {
 	m := site.NewMachine()
 	m.Discover()
 	sh.fails("power status "+m.MAC.String(), "has no BMC")
+	sh.ok("power on "+m.MAC.String(), "sent Wake-on-LAN", "cannot tell")
 	if sh.ok("reboot "+m.MAC.String(), "through its agent"); !m.Announce().Reboot {
 		t.Error("the agent is not told")
 	}

@@ -226,7 +226,9 @@ func (s *secretSite) look(hosts ...*loopback.Machine) {
 		for _, line := range lines {
 			s.succeeds(line + format)
 		}
-		s.refuses("cluster report" + format)
+		for _, verb := range []string{"report", "shutdown --yes", "startup", "approve"} {
+			s.refuses("cluster " + verb + format)
+		}
 		s.refuses("trust n0 --yes" + format)
 		// Without an interface it asks nothing of the network.
 		s.refuses("doctor --interface nope0" + format)

@@ -259,6 +259,52 @@ paths:
       responses:
         "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Report"}}}}
         default: {$ref: "#/components/responses/Failure"}
+  /api/v1/cluster/shutdown:
+    parameters: [{$ref: "#/components/parameters/Cluster"}]
+    get:
+      operationId: proposeShutdown
+      summary: What a shutdown would do
+      parameters: [{name: force, in: query, schema: {type: boolean}}]
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Proposal"}}}}
+        default: {$ref: "#/components/responses/Failure"}
+    post:
+      operationId: shutdown
+      summary: "Back up, drain and halt the cluster"
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/ClusterOptions"}}}}
+      responses:
+        "200": {description: The operation has begun, content: {application/json: {schema: {$ref: "#/components/schemas/Operation"}}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /api/v1/cluster/startup:
+    parameters: [{$ref: "#/components/parameters/Cluster"}]
+    get:
+      operationId: proposeStartup
+      summary: What a startup would do
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Proposal"}}}}
+        default: {$ref: "#/components/responses/Failure"}
+    post:
+      operationId: startup
+      summary: "Switch the cluster on, and wait for a clean report"
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/ClusterOptions"}}}}
+      responses:
+        "200": {description: The operation has begun, content: {application/json: {schema: {$ref: "#/components/schemas/Operation"}}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /api/v1/cluster/approve:
+    parameters: [{$ref: "#/components/parameters/Cluster"}]
+    get:
+      operationId: proposeApprove
+      summary: What an approval would do
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Proposal"}}}}
+        default: {$ref: "#/components/responses/Failure"}
+    post:
+      operationId: approve
+      summary: "Open the renewal window until every node is Ready"
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/ClusterOptions"}}}}
+      responses:
+        "200": {description: The operation has begun, content: {application/json: {schema: {$ref: "#/components/schemas/Operation"}}}}
+        default: {$ref: "#/components/responses/Failure"}
   /api/v1/cluster/reset:
     parameters: [{$ref: "#/components/parameters/Cluster"}]
     get:
@@ -659,6 +705,7 @@ components:
       required: ["on"]
       properties:
         "on": {type: boolean}
+        wake_sent: {type: boolean, description: "After a switch to on of a host without a BMC: bootd sent Wake-on-LAN. `on` is then false, as it cannot tell"}
         stopped: {type: string, enum: [already-off, shut-down, cut, cut-after-timeout, cut-unsupported], description: "After a switch to off, how the machine came to be off"}
         now: {type: boolean, description: "In a switch to off, cuts the power without asking for a shutdown"}
     Change:
@@ -719,6 +766,11 @@ components:
         hosts: {type: array, items: {$ref: "#/components/schemas/Host"}}
         plans: {type: array, description: "What each host's order covers. Left out of a request, they are agreed to as they stand", items: {$ref: "#/components/schemas/HostPlan"}}
         archive: {type: string, description: Where the cluster directory went}
+    ClusterOptions:
+      type: object
+      properties:
+        timeout: {type: string, description: "How long each step may wait, up to 1h. The default is 20m"}
+        force: {type: boolean, description: "For a shutdown: go on without a backup, the API, or the hosts that are being installed"}
     ClusterStatus:
       type: object
       required: [dir, cluster_id, phase, bootstrap_complete, install_complete, step, detail, phases, hosts, pending_csrs, healthy, verdict, checks]
@@ -739,8 +791,9 @@ components:
         shutdown:
           type: object
           description: Present while the cluster is down on purpose
-          required: [since]
+          required: [since, complete]
           properties:
+            complete: {type: boolean, description: bootd has seen every machine go}
             since: {type: string, format: date-time}
             start_by: {type: string, format: date-time, description: "When its certificates run out, if bootd could read that"}
         approving_until: {type: string, format: date-time, description: Present while the renewal window is open}

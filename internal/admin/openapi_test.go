@@ -165,6 +165,18 @@ func TestTheOpenAPIFileFitsTheHandlers(t *testing.T) {
 	s.expect(409, "DELETE /api/v1/operations/"+operationID, "")
 	s.expect(404, "DELETE /api/v1/operations/nothing", "")
 	delete(operations, "DELETE /api/v1/operations/{id}")
+	// Starting these needs a running cluster, which the tests of the commands have.
+	for _, action := range []string{"shutdown", "startup", "approve"} {
+		get, post := "GET /api/v1/cluster/"+action, "POST /api/v1/cluster/"+action
+		s.expect(409, post, "{}")
+		s.expect(400, post, `{"timeout":"2h"}`)
+		s.expect(400, post, `{"timeout":"soon"}`)
+		hold[ops.Proposal](t, get, operations[get].Responses.Status(200).Value.Content.Get("application/json").Schema.Value, s.expect(200, get, "").body)
+		holdType(t, post, operations[post].Responses.Status(200).Value.Content.Get("application/json").Schema.Value, reflect.TypeFor[ops.Progress]())
+		hold[admin.ClusterOptions](t, post+" body", operations[post].RequestBody.Value.Content.Get("application/json").Schema.Value, `{"timeout":"5m"}`)
+		delete(operations, get)
+		delete(operations, post)
+	}
 	detail, plan := hold[admin.Detail], s.expect(200, "GET /api/v1/cluster/reset", "").body
 	for _, c := range []struct {
 		route           string

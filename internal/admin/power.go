@@ -51,6 +51,8 @@ func (a *API) power(r *http.Request) (Power, error) {
 		return Power{}, err
 	case change.On == nil || *change.On && change.Now:
 		return Power{}, ops.InvalidError{Err: errors.New(`the body must be {"on":true} or {"on":false}, or {"on":false,"now":true} to cut the power at once`)}
+	case *change.On && !restart.HasBMC(v):
+		return Power{WakeSent: true}, a.Restarter.Wake(v.MAC())
 	case *change.On:
 		return Power{On: true}, a.Restarter.Switch(r.Context(), v.MAC(), true)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/bootd/bootd/internal/admin/dashboard"
 	"github.com/bootd/bootd/internal/host"
+	"github.com/bootd/bootd/internal/ops"
 )
 
 //go:embed openapi.yaml
@@ -52,6 +53,12 @@ func (a *API) routes() *http.ServeMux {
 	mux.Handle("GET /api/v1/cluster", respond(a.clusterStatus))
 	mux.Handle("GET /api/v1/cluster/history", respond(a.clusterHistory))
 	mux.Handle("GET /api/v1/cluster/report", respond(a.clusterReport))
+	mux.Handle("GET /api/v1/cluster/shutdown", a.proposeOnCluster(ops.Shutdown))
+	mux.Handle("POST /api/v1/cluster/shutdown", a.startOnCluster(ops.Shutdown))
+	mux.Handle("GET /api/v1/cluster/startup", a.proposeOnCluster(ops.Startup))
+	mux.Handle("POST /api/v1/cluster/startup", a.startOnCluster(ops.Startup))
+	mux.Handle("GET /api/v1/cluster/approve", a.proposeOnCluster(ops.Approve))
+	mux.Handle("POST /api/v1/cluster/approve", a.startOnCluster(ops.Approve))
 	mux.Handle("GET /api/v1/export/{format}", respond(a.export))
 	return mux
 }

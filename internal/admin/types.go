@@ -153,6 +153,9 @@ type Power struct {
 	Now bool `json:"now,omitempty"`
 	// Stopped, in the answer to a switch to off, says how the machine came to be off.
 	Stopped restart.Stop `json:"stopped,omitempty"`
+	// WakeSent answers a switch to on of a host without a BMC. On is then false, as
+	// bootd cannot tell whether Wake-on-LAN has worked.
+	WakeSent bool `json:"wake_sent,omitempty"`
 }
 
 // Replacement names the machine that takes over a profile.

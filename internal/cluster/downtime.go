@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
@@ -22,20 +21,26 @@ type Shutdown struct {
 	Since time.Time `json:"since"`
 	// StartBy is when its certificates run out, or zero if bootd could not read that.
 	StartBy time.Time `json:"start_by,omitzero"`
+	// Complete is true once bootd has seen every machine go.
+	Complete bool `json:"complete"`
 }
 
 // Deadline says by when the cluster must be up again.
 func (s Shutdown) Deadline() string {
 	if s.StartBy.IsZero() {
-		return "bootd could not read by when it must be up again: its first certificates last a year from the install"
+		return "bootd could not read by when the cluster must be up again: its first certificates last a year from the install"
 	}
-	return "it must be up again by " + s.StartBy.UTC().Format(minuteLayout) + ", when its certificates run out"
+	return "the cluster must be up again by " + s.StartBy.UTC().Format(minuteLayout) + ", when its certificates run out"
 }
 
 const minuteLayout = "2006-01-02 15:04 MST"
 
 func (s Shutdown) String() string {
-	return fmt.Sprintf("shut down at %s; %s", s.Since.UTC().Format(minuteLayout), s.Deadline())
+	text := "shut down at " + s.Since.UTC().Format(minuteLayout)
+	if !s.Complete {
+		text = "told to " + text + ", and bootd has not seen every machine go"
+	}
+	return text + "; " + s.Deadline()
 }
 
 // Downtime is what a shutdown leaves for the startup, and the renewal window. Its

@@ -67,6 +67,15 @@ func (f *Fleet) AdmitNode(dir string, address netip.Addr) bool {
 	return false
 }
 
+// Neighbour gives the host whose NIC answers for an address on bootd's own link.
+func (f *Fleet) Neighbour(address netip.Addr) (View, error) {
+	mac, onLink, err := f.opts.Neighbour(address)
+	if !onLink {
+		return View{}, cmp.Or(err, noHost(address.String()))
+	}
+	return f.Host(mac)
+}
+
 // possiblyAt gives a MAC of each machine that may have an address, the likeliest first.
 func (f *Fleet) possiblyAt(address netip.Addr) (macs []boot.MAC) {
 	if mac, onLink, _ := f.opts.Neighbour(address); onLink {

@@ -17,6 +17,8 @@ import (
 type Operation struct {
 	ID      string    `json:"id"`
 	Started time.Time `json:"started"`
+	// Reached is when its current step began.
+	Reached time.Time `json:"reached,omitzero"`
 	// After is the ID of an operation that must be done before this one begins, or "".
 	After string `json:"after,omitempty"`
 	// Force goes past the refusals that protect a cluster.
@@ -39,6 +41,8 @@ type Operation struct {
 	Reinstall *reinstallation `json:"reinstall,omitempty"`
 	Replace   *replacement    `json:"replace,omitempty"`
 	Reset     *reset          `json:"reset,omitempty"`
+	Shutdown  *shutdown       `json:"shutdown,omitempty"`
+	Startup   *startup        `json:"startup,omitempty"`
 
 	// stopped is why the last attempt at a step did not finish it.
 	stopped error
@@ -63,6 +67,10 @@ func (op Operation) work() work {
 		return op.Reinstall
 	case op.Replace != nil:
 		return op.Replace
+	case op.Shutdown != nil:
+		return op.Shutdown
+	case op.Startup != nil:
+		return op.Startup
 	}
 	return op.Reset
 }
@@ -80,6 +88,9 @@ type Subject struct {
 	// controlPlane is the key of the cluster whose control plane the operation
 	// weakens, or "". One such operation runs at a time.
 	controlPlane string
+	// wholeCluster is the key of the cluster that the operation stops or starts, or "".
+	// One such operation runs at a time.
+	wholeCluster string
 }
 
 // step is a part of an operation.

@@ -125,6 +125,7 @@ func (r *Runner) take(ctx context.Context, s step, after Operation, index int) (
 			after.Notes = notes
 		}
 	}
+	after.Reached = r.opts.Now()
 	return after, r.commit(ctx, after, s.record)
 }
 

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/internal/store"
 )
@@ -27,11 +28,40 @@ func noOperation(id string) error {
 // error beside a progress with an ID comes from a step. The caller must not hold r.editing.
 func (r *Runner) start(ctx context.Context, op Operation, prepare func(*store.Tx) error) (Progress, error) {
 	ctx = context.WithoutCancel(ctx)
-	op.ID = strings.ToLower(rand.Text()[:idLength])
-	op.Started = r.opts.Now()
+	op = r.identify(op)
 	driver := r.driver(op.ID)
 	driver.Lock()
 	defer driver.Unlock()
+	if err := r.add(ctx, op, prepare); err != nil {
+		return Progress{}, err
+	}
+	op = r.advance(ctx, op)
+	if op.Error != "" {
+		return r.progress(op), fleet.Refuse("%s", op.Error)
+	}
+	return r.progress(op), r.fault(op)
+}
+
+// enqueue stores a new operation, and leaves all of its steps to [Runner.Run].
+func (r *Runner) enqueue(ctx context.Context, op Operation) (Progress, error) {
+	op = r.identify(op)
+	driver := r.driver(op.ID)
+	driver.Lock()
+	defer driver.Unlock()
+	if err := r.add(context.WithoutCancel(ctx), op, nil); err != nil {
+		return Progress{}, err
+	}
+	return r.progress(op), nil
+}
+
+func (r *Runner) identify(op Operation) Operation {
+	op.ID = strings.ToLower(rand.Text()[:idLength])
+	op.Started = r.opts.Now()
+	op.Reached = op.Started
+	return op
+}
+
+func (r *Runner) add(ctx context.Context, op Operation, prepare func(*store.Tx) error) error {
 	err := r.opts.Store.Update(ctx, func(tx *store.Tx) error {
 		if err := r.admit(op); err != nil {
 			return err
@@ -42,15 +72,10 @@ func (r *Runner) start(ctx context.Context, op Operation, prepare func(*store.Tx
 		}
 		return prepare(tx)
 	})
-	if err != nil {
-		return Progress{}, err
+	if err == nil {
+		r.opts.Log.Info().Str("operation", op.ID).Msg(op.work().subject().Title + " has begun")
 	}
-	r.opts.Log.Info().Str("operation", op.ID).Msg(op.work().subject().Title + " has begun")
-	op = r.advance(ctx, op)
-	if op.Error != "" {
-		return r.progress(op), fleet.Refuse("%s", op.Error)
-	}
-	return r.progress(op), r.fault(op)
+	return err
 }
 
 // admit refuses an operation that would get in the way of one that is open.
@@ -71,10 +96,9 @@ func (r *Runner) admit(op Operation) error {
 	for _, other := range r.where(Operation.open) {
 		theirs := other.work().subject()
 		cure := fmt.Sprintf("wait for it with `bootd operations %s --watch`, or add --cancel to end it", other.ID)
-		for _, mac := range own.Hosts {
-			if slices.Contains(theirs.Hosts, mac) {
-				return fleet.Refuse("nothing was done, as %s is under way: %s", theirs.Title, cure)
-			}
+		sameHost := slices.ContainsFunc(own.Hosts, func(mac boot.MAC) bool { return slices.Contains(theirs.Hosts, mac) })
+		if sameHost || own.wholeCluster != "" && own.wholeCluster == theirs.wholeCluster {
+			return fleet.Refuse("nothing was done, as %s is under way: %s", theirs.Title, cure)
 		}
 		if own.controlPlane != "" && own.controlPlane == theirs.controlPlane && !before[other.ID] && !op.Force {
 			return fleet.Refuse("nothing was done, as %s is under way, and etcd can spare only one control-plane node at a time: %s", theirs.Title, cure)

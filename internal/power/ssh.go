@@ -76,18 +76,18 @@ func (s SSH) Restart(ctx context.Context, next Boot) (reason string, err error) 
 			reason = err.Error() + ": put the network first in the boot order, or give the host a bmc"
 		}
 	}
-	if err := reboot(ctx, client); err != nil {
+	if err := goDown(ctx, client, "systemctl reboot"); err != nil {
 		return "", fmt.Errorf("SSH to %s: %w: restart the machine by hand, or give the host a bmc", s.Address, err)
 	}
 	return reason, nil
 }
 
-// reboot takes a command that is cut off for the shutdown that it asked for.
-func reboot(ctx context.Context, client *ssh.Client) error {
+// goDown takes a command that is cut off for the shutdown that it asked for.
+func goDown(ctx context.Context, client *ssh.Client, line string) error {
 	watching, stop := context.WithCancel(ctx)
 	defer stop()
 	go wait.Until(func() { hangUpOnSilence(client) }, pollInterval, watching.Done())
-	_, err := run(client, "systemctl reboot")
+	_, err := run(client, line)
 	if errors.Is(err, errCutOff) && ctx.Err() == nil {
 		return nil
 	}

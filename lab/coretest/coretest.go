@@ -41,9 +41,11 @@ type Site struct {
 	Dir        string
 	Disk       *memstore.Backend
 	RuntimeDir string
-	// Scrape and Log may be set before Restart.
-	Scrape func(context.Context, netip.Addr) (*inventory.Inventory, error)
-	Log    zerolog.Logger
+	// Address, Neighbours, Scrape and Log may be set before Restart.
+	Address    netip.Prefix
+	Neighbours map[netip.Addr]boot.MAC
+	Scrape     func(context.Context, netip.Addr) (*inventory.Inventory, error)
+	Log        zerolog.Logger
 
 	skew atomic.Int64
 	stop func()
@@ -53,6 +55,7 @@ type Site struct {
 func New(t *testing.T, settings string) *Site {
 	files := loopback.NewSite(t)
 	s := &Site{T: t, Dir: files.Dir, Disk: &memstore.Backend{}, RuntimeDir: files.RuntimeDir, stop: func() {}}
+	s.Address = netip.MustParsePrefix("198.18.0.1/24")
 	s.Write("bootd.yaml", settings)
 	s.Must(os.Mkdir(s.Path("state"), 0o700))
 	s.Restart()
@@ -80,11 +83,14 @@ func (s *Site) Restart() {
 	s.stop()
 	cfg, err := config.Load(s.Dir)
 	s.Must(err)
-	s.Must(cfg.Resolve([]netip.Prefix{netip.MustParsePrefix("198.18.0.1/24")}))
+	s.Must(cfg.Resolve([]netip.Prefix{s.Address}))
 	s.Core, err = core.Open(core.Options{
 		Dir: s.Dir, Config: func() *config.Config { return cfg }, Backend: s.Disk, RuntimeDirs: []string{s.RuntimeDir},
 		Agent: func(boot.Arch) ([]byte, error) { return nil, nil }, Scrape: s.Scrape, Now: s.Now, Log: s.Log,
-		Neighbour: func(netip.Addr) (boot.MAC, bool, error) { return boot.MAC{}, false, nil },
+		Neighbour: func(address netip.Addr) (boot.MAC, bool, error) {
+			mac, found := s.Neighbours[address]
+			return mac, found, nil
+		},
 	})
 	s.Must(err)
 	s.stop = sync.OnceFunc(s.Close)

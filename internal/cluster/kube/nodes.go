@@ -73,7 +73,22 @@ func (p RemainingPod) String() string {
 // still there. It does not wait. Like `oc adm drain --ignore-daemonsets
 // --delete-emptydir-data --force` in OKD's manual, it honours disruption budgets, leaves
 // static pods and those of DaemonSets, and evicts pods with emptyDir data or no controller.
-func (c *Client) Drain(ctx context.Context, node string) (remaining []RemainingPod, err error) {
+func (c *Client) Drain(ctx context.Context, node string) ([]RemainingPod, error) {
+	return c.drain(ctx, node)
+}
+
+// DrainControlled is Drain for a node that will come back. It leaves the pods that no
+// controller would create again.
+func (c *Client) DrainControlled(ctx context.Context, node string) ([]RemainingPod, error) {
+	return c.drain(ctx, node, func(pod corev1.Pod) drain.PodDeleteStatus {
+		if metav1.GetControllerOf(&pod) == nil {
+			return drain.MakePodDeleteStatusSkip()
+		}
+		return drain.MakePodDeleteStatusOkay()
+	})
+}
+
+func (c *Client) drain(ctx context.Context, node string, filters ...drain.PodFilter) (remaining []RemainingPod, err error) {
 	ctx, cancel := context.WithTimeout(withoutLogs(ctx), drainTimeout)
 	defer cancel()
 	config := rest.CopyConfig(c.config)
@@ -83,6 +98,7 @@ func (c *Client) Drain(ctx context.Context, node string) (remaining []RemainingP
 		return nil, err
 	}
 	helper := drain.Helper{Ctx: ctx, Client: clients, Force: true, IgnoreAllDaemonSets: true, DeleteEmptyDirData: true, GracePeriodSeconds: -1}
+	helper.AdditionalFilters = filters
 	pods, failures := helper.GetPodsForDeletion(node)
 	if len(failures) > 0 {
 		return nil, wrap("cannot list the pods of "+node, failures[0])

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/internal/power"
 )
 
@@ -32,16 +33,20 @@ func (r *Restarter) command(ctx context.Context, mac boot.MAC, line string, time
 	if err != nil {
 		return "", err
 	}
-	address, found := r.installAddress(v)
-	if !found {
-		return "", fmt.Errorf("%s runs no install at an address that bootd knows", mac)
-	}
-	key, err := r.SSHKey()
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	login, err := r.login(ctx, v)
 	if err != nil {
 		return "", err
 	}
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	login := power.SSH{Address: netip.AddrPortFrom(address, r.SSHPort), User: sshUser, Key: key, HostKey: r.hostKey(ctx, v, address)}
 	return login.Run(ctx, line)
+}
+
+func (r *Restarter) login(ctx context.Context, v fleet.View) (power.SSH, error) {
+	address, found := r.installAddress(v)
+	if !found {
+		return power.SSH{}, fmt.Errorf("%s runs no install at an address that bootd knows", v.MAC())
+	}
+	key, err := r.SSHKey()
+	return power.SSH{Address: netip.AddrPortFrom(address, r.SSHPort), User: sshUser, Key: key, HostKey: r.hostKey(ctx, v, address)}, err
 }
