@@ -17,6 +17,7 @@ import (
 
 const (
 	noHosts = "No hosts yet. Start a machine from the network, and it appears here within seconds. If it does not, run `bootd doctor`."
+	noMatch = "No host matches."
 	// mostProblems keeps a site with many bad files from burying the list.
 	mostProblems = 5
 )
@@ -27,10 +28,15 @@ func (a *app) hostsCommand() *cobra.Command {
 		Short: "List every host and its state, or watch them",
 		Long: "List every host and its state. Problems of the site as a whole go to standard error.\n" +
 			"With --watch a terminal shows the list live, and anything else gets a line for each change.",
-		Example: "  bootd hosts\n  bootd hosts --watch\n  bootd hosts --json | jq -r '.[].mac'",
+		Example: "  bootd hosts\n  bootd hosts --watch\n  bootd hosts --role worker --group gpu\n  bootd hosts --json | jq -r '.[].mac'",
 	}
 	watch := cmd.Flags().BoolP("watch", "w", false, "go on until Ctrl-C; with --json, one object a line for each change")
+	chosen := a.addChoice(cmd)
 	show := report(cmd, func(w io.Writer, hosts []admin.Host) {
+		if len(hosts) == 0 && chosen.filtered() {
+			say(w, noMatch)
+			return
+		}
 		printHosts(w, hosts)
 		if i := slices.IndexFunc(hosts, needsRole); i >= 0 && isTerminal(w) {
 			say(w, "")
@@ -38,10 +44,13 @@ func (a *app) hostsCommand() *cobra.Command {
 		}
 	})
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if *watch {
-			return a.watchHosts(cmd)
+		if err := chosen.checkFlags(); err != nil {
+			return err
 		}
-		if err := show(a.client().Hosts(cmd.Context())); err != nil {
+		if *watch {
+			return a.watchHosts(cmd, chosen.filter)
+		}
+		if err := show(a.client().HostsWhere(cmd.Context(), chosen.filter)); err != nil {
 			return err
 		}
 		a.warnOfProblems(cmd)

@@ -22,14 +22,14 @@ import (
 // are no part of the event stream.
 const problemsEvery = 2 * time.Second
 
-func (a *app) watchHosts(cmd *cobra.Command) error {
+func (a *app) watchHosts(cmd *cobra.Command, filter admin.Filter) error {
 	ctx, out := cmd.Context(), cmd.OutOrStdout()
 	if canRedraw(out) && !wantsJSON(cmd) {
-		return a.drawHosts(ctx, out)
+		return a.drawHosts(ctx, out, filter)
 	}
 	a.warnOfProblems(cmd)
 	known := hostSet{}
-	return a.client().Follow(ctx, func(e admin.Event) error {
+	return a.client().FollowWhere(ctx, filter, func(e admin.Event) error {
 		for _, c := range known.apply(e) {
 			if !wantsJSON(cmd) {
 				c.log(out)
@@ -108,14 +108,15 @@ type liveHosts struct {
 	mu       sync.Mutex
 	hosts    hostSet
 	heard    bool
+	filtered bool
 	away     bool
 	problems []textLine
 }
 
 // drawHosts draws by the clock, so that a burst of events costs one frame and a
 // new size of window is noticed.
-func (a *app) drawHosts(ctx context.Context, out io.Writer) error {
-	live, s := &liveHosts{hosts: hostSet{}}, &screen{w: out}
+func (a *app) drawHosts(ctx context.Context, out io.Writer, filter admin.Filter) error {
+	live, s := &liveHosts{hosts: hostSet{}, filtered: filter.Query() != ""}, &screen{w: out}
 	change := func(do func()) {
 		live.mu.Lock()
 		defer live.mu.Unlock()
@@ -133,7 +134,7 @@ func (a *app) drawHosts(ctx context.Context, out io.Writer) error {
 		}
 	}
 	helpers.Go(func() { wait.Until(refreshProblems, problemsEvery, ctx.Done()) })
-	return a.client().Follow(ctx, func(e admin.Event) error {
+	return a.client().FollowWhere(ctx, filter, func(e admin.Event) error {
 		change(func() {
 			live.hosts.apply(e)
 			live.heard, live.away = true, false
@@ -153,6 +154,9 @@ func (l *liveHosts) frame(room screenSize) []textLine {
 		lines = append(lines, tinted(tintYellow, outage))
 	}
 	lines = append(lines, l.problems[:min(len(l.problems), room.rows/4)]...)
+	if len(l.hosts) == 0 && l.filtered {
+		return append(lines, cells(noMatch))
+	}
 	if len(l.hosts) == 0 {
 		return append(lines, folded(noHosts, room.columns)...)
 	}

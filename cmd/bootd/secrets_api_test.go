@@ -93,7 +93,7 @@ func (s *secretSite) walk(reading bool, hosts ...*loopback.Machine) {
 		"PUT /api/v1/hosts/{host}/power":        `{"on":true}`,
 		"POST /api/v1/hosts/{host}/replacement": `{"by":"02:00:00:00:00:09"}`,
 	}
-	queries := map[string]string{"GET /api/v1/hosts/{host}/replacement": "?by=02:00:00:00:00:08"}
+	queries := map[string]string{"GET /api/v1/hosts/{host}/replacement": "?by=02:00:00:00:00:08", "GET /api/v1/outage": "?for=off&host=" + hosts[0].MAC.String()}
 	for _, op := range s.operations() {
 		if (op.method == http.MethodGet) != reading {
 			continue

@@ -34,14 +34,6 @@ type API struct {
 
 func (a *API) config() *config.Config { return a.Fleet.Site().Config }
 
-func (a *API) hosts(*http.Request) ([]Host, error) {
-	hosts := []Host{}
-	for _, v := range a.Fleet.Hosts() {
-		hosts = append(hosts, summary(v))
-	}
-	return hosts, nil
-}
-
 func (a *API) show(r *http.Request) (Detail, error) {
 	v, err := a.Fleet.Find(r.PathValue("host"))
 	if err != nil {

@@ -43,9 +43,14 @@ func (a *API) clusterReport(r *http.Request) (cluster.Report, error) {
 	return w.Report(r.Context())
 }
 
+// counted reports whether a host counts in the cluster that is its Home.
+func counted(v fleet.View) bool {
+	return v.Home != nil && v.Role.Installs() && (!v.Foreign || v.Profile != nil)
+}
+
 // clusterOf names the cluster that a host with a role is counted in, if the site has several.
 func clusterOf(v fleet.View) string {
-	if v.Home == nil || !v.Home.Config.Several() || !v.Role.Installs() || v.Foreign && v.Profile == nil {
+	if !counted(v) || !v.Home.Config.Several() {
 		return ""
 	}
 	return v.Home.Config.ClusterName()

@@ -23,6 +23,11 @@ paths:
     get:
       operationId: listHosts
       summary: "Every host, in the order of their MACs"
+      description: A host must have one of the values of each filter that is given. A value that is empty, or names nothing, is a 400.
+      parameters:
+        - {name: role, in: query, schema: {type: array, items: {type: string}}}
+        - {name: group, in: query, schema: {type: array, items: {type: string}}}
+        - {name: cluster, in: query, schema: {type: array, items: {type: string}}}
       responses:
         "200": {description: Done, content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Host"}}}}}
         default: {$ref: "#/components/responses/Failure"}
@@ -101,6 +106,8 @@ paths:
     post:
       operationId: rediscover
       summary: "Have a host boot discovery once, and restart it"
+      description: A 409 if etcd cannot spare the machine, or bootd cannot check that.
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/Override"}}}}
       responses:
         "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Detail"}}}}
         default: {$ref: "#/components/responses/Failure"}
@@ -133,8 +140,20 @@ paths:
     post:
       operationId: reboot
       summary: Restart a machine
+      description: A 409 if etcd cannot spare the machine, or bootd cannot check that.
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/Override"}}}}
       responses:
         "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Detail"}}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /api/v1/outage:
+    get:
+      operationId: checkOutage
+      summary: Ask whether the clusters can spare several hosts at once
+      parameters:
+        - {name: for, in: query, required: true, schema: {type: string, enum: [reboot, "off"]}}
+        - {name: host, in: query, required: true, schema: {type: array, items: {type: string}}}
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Outage"}}}}
         default: {$ref: "#/components/responses/Failure"}
   /api/v1/hosts/{host}/power:
     parameters: [{$ref: "#/components/parameters/Host"}]
@@ -700,10 +719,19 @@ components:
         disk_path: {type: string}
         disk_auto: {type: boolean}
         plan: {type: string, description: "The ID of the preview that was shown. If that is no longer the plan, nothing is saved and the answer is 409"}
+    Override:
+      type: object
+      properties:
+        force: {type: boolean, description: "Goes past the refusal that protects etcd's quorum"}
+    Outage:
+      type: object
+      properties:
+        refusal: {type: string, description: "Why a cluster cannot spare the hosts. It is left out if all can"}
     Power:
       type: object
       required: ["on"]
       properties:
+        force: {type: boolean, description: "In a switch to off, goes past the refusal that protects etcd's quorum"}
         "on": {type: boolean}
         wake_sent: {type: boolean, description: "After a switch to on of a host without a BMC: bootd sent Wake-on-LAN. `on` is then false, as it cannot tell"}
         stopped: {type: string, enum: [already-off, shut-down, cut, cut-after-timeout, cut-unsupported], description: "After a switch to off, how the machine came to be off"}

@@ -1,11 +1,11 @@
 package admin
 
 import (
-	"context"
 	"errors"
 	"net/http"
 
-	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/fleet"
+	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/internal/ops"
 	"github.com/bootd/bootd/internal/power/restart"
 )
@@ -22,14 +22,17 @@ func (a *API) thenRestart(change func(*http.Request) (Detail, error)) func(*http
 	}
 }
 
-func (a *API) reboot(r *http.Request) (Detail, error) {
-	var how string
-	d, err := a.changing(func(ctx context.Context, mac boot.MAC) (err error) {
-		how, err = a.Restarter.Restart(ctx, mac)
-		return err
-	})(r)
+func (a *API) reboot(r *http.Request, v fleet.View) (Detail, error) {
+	how, err := a.Restarter.Restart(r.Context(), v.MAC())
+	d, err := a.showChanged(v.MAC(), err)
 	d.RestartOutcome, d.Restart = restart.Restarted, how
 	return d, err
+}
+
+func (a *API) rediscover(r *http.Request, v fleet.View) (Detail, error) {
+	return a.thenRestart(func(r *http.Request) (Detail, error) {
+		return a.showChanged(v.MAC(), a.sending(host.Rediscover{})(r.Context(), v.MAC()))
+	})(r)
 }
 
 func (a *API) power(r *http.Request) (Power, error) {
@@ -43,8 +46,9 @@ func (a *API) power(r *http.Request) (Power, error) {
 	}
 	// An empty body must not read as "off".
 	change, err := decode[struct {
-		On  *bool `json:"on"`
-		Now bool  `json:"now,omitempty"`
+		On    *bool `json:"on"`
+		Now   bool  `json:"now,omitempty"`
+		Force bool  `json:"force,omitempty"`
 	}](r)
 	switch {
 	case err != nil:
@@ -56,6 +60,14 @@ func (a *API) power(r *http.Request) (Power, error) {
 	case *change.On:
 		return Power{On: true}, a.Restarter.Switch(r.Context(), v.MAC(), true)
 	}
+	end, refusal := a.Ops.BeginOutage(r.Context(), v, ops.SwitchOff, change.Force)
+	if refusal != nil {
+		if on, err := a.Restarter.Powered(r.Context(), v.MAC()); err == nil && !on {
+			return Power{Stopped: restart.StopAlreadyOff}, nil
+		}
+		return Power{}, refusal
+	}
+	defer end()
 	stopped, err := a.Restarter.PowerOff(r.Context(), v.MAC(), change.Now)
 	return Power{Stopped: stopped}, err
 }

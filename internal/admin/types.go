@@ -151,6 +151,8 @@ type Power struct {
 	On bool `json:"on"`
 	// Now, in a switch to off, cuts the power without asking for a shutdown.
 	Now bool `json:"now,omitempty"`
+	// Force, in a switch to off, goes past the refusal that protects etcd's quorum.
+	Force bool `json:"force,omitempty"`
 	// Stopped, in the answer to a switch to off, says how the machine came to be off.
 	Stopped restart.Stop `json:"stopped,omitempty"`
 	// WakeSent answers a switch to on of a host without a BMC. On is then false, as

@@ -41,6 +41,7 @@ type Runner struct {
 	table *store.Table[Operation]
 	// editing is held from reading a site file to its new contents being in force.
 	editing sync.Mutex
+	outages outages
 	index   atomic.Pointer[hostIndex]
 
 	mu sync.Mutex

@@ -37,6 +37,9 @@ func (r *Runner) Find(name string) (fleet.View, error) {
 	return r.opts.Fleet.Find(name)
 }
 
+// Refresh puts the files in force as they stand.
+func (r *Runner) Refresh() { r.opts.Files().Refresh() }
+
 // FindMachine is Find, and also takes the MAC of a machine that is no host.
 func (r *Runner) FindMachine(name string) (fleet.View, error) {
 	v, err := r.Find(name)

@@ -57,12 +57,12 @@ func (r *rig) changeHostKey(cp2 *okd.Machine) {
 		r.Fatal(out)
 	}
 	cp2.LoseHostKey()
-	matches(r, "the restart", r.run("reboot cp2"), "restarted by SSH")
+	matches(r, "the restart", r.run("reboot cp2 --force"), "restarted by SSH")
 	r.eventually("gathering meets the new key", func() bool {
 		return strings.Contains(r.run("cluster gather"), "does not show the pinned key")
 	})
 	matches(r, "cp2", r.run("show cp2 --json"), "ssh-key-changed")
-	matches(r, "the restart", r.fail("reboot cp2"), "does not log in there.*bootd trust")
+	matches(r, "the restart", r.fail("reboot cp2 --force"), "does not log in there.*bootd trust")
 	r.run("trust cp2 --yes")
-	matches(r, "the restart", r.run("reboot cp2"), "restarted by SSH")
+	matches(r, "the restart", r.run("reboot cp2 --force"), "restarted by SSH")
 }

@@ -36,6 +36,8 @@ type Client struct {
 	Dir string
 	// ClusterName is the cluster that calls are about. It may be "" while there is one.
 	ClusterName string
+	// Force has a restart or a switch go past the refusal that protects etcd's quorum.
+	Force bool
 }
 
 func call[T any](ctx context.Context, c Client, method, path string, body any) (answer T, err error) {

@@ -38,7 +38,7 @@ func (c Client) Replace(ctx context.Context, name string, r admin.Replacement) (
 
 // Rediscover has a host boot discovery once.
 func (c Client) Rediscover(ctx context.Context, name string) (admin.Detail, error) {
-	return c.host(ctx, http.MethodPost, name, "/rediscovery", nil)
+	return c.host(ctx, http.MethodPost, name, "/rediscovery", admin.Override{Force: c.Force})
 }
 
 // CancelRediscover calls that off.
@@ -58,7 +58,7 @@ func (c Client) ReportHostKey(ctx context.Context, name string, key admin.ShownK
 
 // Reboot restarts a machine.
 func (c Client) Reboot(ctx context.Context, name string) (admin.Detail, error) {
-	return c.host(ctx, http.MethodPost, name, "/reboot", nil)
+	return c.host(ctx, http.MethodPost, name, "/reboot", admin.Override{Force: c.Force})
 }
 
 // Power asks a host's BMC whether the machine is on.
@@ -68,7 +68,7 @@ func (c Client) Power(ctx context.Context, name string) (admin.Power, error) {
 
 // Switch turns a machine on or off. With now, it cuts the power without asking for a shutdown.
 func (c Client) Switch(ctx context.Context, name string, on, now bool) (admin.Power, error) {
-	return callHost[admin.Power](ctx, c, http.MethodPut, name, "/power", admin.Power{On: on, Now: now})
+	return callHost[admin.Power](ctx, c, http.MethodPut, name, "/power", admin.Power{On: on, Now: now, Force: c.Force})
 }
 
 // Cancel withdraws an order.
