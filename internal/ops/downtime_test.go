@@ -250,7 +250,7 @@ func TestAClusterStopsAndStartsInOrderWithACrashAtEachStep(t *testing.T) {
 	r.Crash()
 	r.crashAtEachStep(id, len(r.progress(id).Steps)-1)
 	// The stand-in has no operators.
-	r.timeOut(id, "wait for a clean report running nodes:")
+	r.timeOut(id, "wait for a clean report running network:")
 	r.end(id, ops.Failed, "the nodes are back")
 	r.happened("on cp0, on cp1, on cp2", "on w0, on w1")
 	r.cordoned("w1")

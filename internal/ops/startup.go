@@ -161,7 +161,20 @@ func (a attempt) switchOn(ctx context.Context, machines []machine) (string, erro
 	return clauses(append(failures, a.switchOnWarnings()...)), nil
 }
 
+func (a attempt) wakeAgain(machines []machine) {
+	if a.op.Startup.ApproveOnly || a.checkAge() != nil {
+		return
+	}
+	a.forEach(machines, func(v fleet.View) string {
+		if runsItsInstall(v) {
+			restart.WakeAgain(v)
+		}
+		return ""
+	})
+}
+
 func (a attempt) awaitAPI(ctx context.Context) (string, error) {
+	a.wakeAgain(a.withRole(boot.RoleControlPlane))
 	// An API server without etcd answers a ping.
 	err := a.withAPI(func(api *cluster.Maintenance) error {
 		_, err := api.Nodes(ctx)
@@ -220,6 +233,7 @@ const missingNodeCure = "see that each machine is switched on, and run the comma
 
 // awaitNodes lets a startup go on without a dead node, so that the others are uncordoned.
 func (a attempt) awaitNodes(ctx context.Context) (string, error) {
+	a.wakeAgain(a.Machines)
 	err := a.missingNodes(ctx)
 	if err != nil && !a.within(a.Timeout) && !a.op.Startup.ApproveOnly {
 		return fmt.Sprintf("not back after %s: %v", a.Timeout, err), nil
@@ -233,16 +247,36 @@ func (a attempt) awaitReport(ctx context.Context) (string, error) {
 		return "", fleet.Refuse("the cluster is up, but not all of it (%v): %s", err, missingNodeCure)
 	}
 	report, err := a.watcher.Report(ctx)
+	cordoned := a.cordonedNodes(ctx)
 	var failed []string
 	for _, check := range report.Checks {
-		if check.State == cluster.CheckFailed {
+		// These two cannot pass until the operator uncordons what they had cordoned.
+		excused := cordoned != nil && (check.Name == "nodes" || check.Name == "machine-config-pools")
+		if check.State == cluster.CheckFailed && !excused {
 			failed = append(failed, check.Name+": "+check.Detail)
 		}
 	}
 	if failed != nil {
 		err = errors.New(clauses(failed))
 	}
+	if err == nil && cordoned != nil {
+		return "it cannot be clean while these stay cordoned: " + strings.Join(cordoned, ", "), nil
+	}
 	return "", a.retry(err, "the nodes are back, and "+a.view.Config.Command("report")+" shows what still fails")
+}
+
+// cordonedNodes gives none if the API does not answer, which the report says too.
+func (a attempt) cordonedNodes(ctx context.Context) (names []string) {
+	_ = a.withAPI(func(api *cluster.Maintenance) error {
+		nodes, err := api.Nodes(ctx)
+		for _, node := range nodes {
+			if node.Spec.Unschedulable {
+				names = append(names, node.Name)
+			}
+		}
+		return err
+	})
+	return names
 }
 
 // gaveUpOnNodes reports whether the wait for the nodes timed out, which alone gives it a note.

@@ -95,9 +95,19 @@ func (r *Restarter) Wake(mac boot.MAC) error {
 	if !Wakeable(v) {
 		return fleet.Refuse("%s is behind a router, where Wake-on-LAN does not reach: switch it on yourself, or add `bmc:` to its profile", mac)
 	}
-	if err := power.Wake(v.Site.Config.Address, power.WakePort, v.MACs); err != nil {
+	if err := sendWake(v); err != nil {
 		return err
 	}
 	r.Fleet.Note(mac, timeline.KindPower, "sent Wake-on-LAN")
 	return nil
 }
+
+// WakeAgain repeats Wake for a host without a BMC, as a packet may be lost or come too
+// early. It adds nothing to the timeline.
+func WakeAgain(v fleet.View) {
+	if !HasBMC(v) && Wakeable(v) {
+		_ = sendWake(v) // Wake has told of any fault.
+	}
+}
+
+func sendWake(v fleet.View) error { return power.Wake(v.Site.Config.Address, power.WakePort, v.MACs) }
