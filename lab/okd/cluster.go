@@ -35,6 +35,8 @@ const (
 	ShowEtcd
 	// JoinLentHost is the first request of a master that was the bootstrap host.
 	JoinLentHost
+	// JoinMasters is the first request of any master's kubelet.
+	JoinMasters
 	// JoinWorkers is the first request of the workers' kubelets.
 	JoinWorkers
 	// SettleOperators is the end of the operators' rollout.

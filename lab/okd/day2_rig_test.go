@@ -14,6 +14,7 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"go.etcd.io/bbolt"
 
@@ -80,8 +81,9 @@ func (d *day2) allowWrite(offset int, after func() []byte) bool {
 		}
 	}
 	if !allowed {
-		d.err = errors.Join(d.err, syscall.Kill(d.rack.Bootd.Pid(), syscall.SIGKILL))
+		pid := d.rack.Bootd.Pid()
 		d.dead <- struct{}{}
+		_ = syscall.Kill(pid, syscall.SIGKILL) // The test may have been quicker.
 	}
 	return allowed
 }
@@ -153,10 +155,14 @@ func (d *day2) begin(command string) (id string) {
 	return id
 }
 
+// stall is how long an operation may stay as it is.
+const stall = 2 * time.Minute
+
 // follow logs an operation's steps until enough returns true. It fails if the operation does.
 func (d *day2) follow(id, what string, enough func(ops.Progress) bool) {
 	d.Helper()
 	var last ops.StepProgress
+	changed := time.Now()
 	d.eventually(what, func() bool {
 		all := d.operations()
 		i := slices.IndexFunc(all, func(op ops.Progress) bool { return op.ID == id })
@@ -164,16 +170,17 @@ func (d *day2) follow(id, what string, enough func(ops.Progress) bool) {
 			return false
 		}
 		if step := currentStep(all[i]); step != last {
-			last = step
+			last, changed = step, time.Now()
 			d.step(fmt.Sprintf("  %s: %s %s", step.Name, step.State, step.Note))
 		}
+		equal(d.rig, "waiting for "+what+", nothing has changed for "+stall.String(), time.Since(changed) > stall, false)
 		equal(d.rig, "the error of "+all[i].Title, all[i].Error, "")
 		return enough(all[i])
 	})
 }
 
 func currentStep(op ops.Progress) ops.StepProgress {
-	i := slices.IndexFunc(op.Steps, func(step ops.StepProgress) bool { return step.State != ops.Done })
+	i := slices.IndexFunc(op.Steps, func(step ops.StepProgress) bool { return step.State == ops.Running || step.State == ops.Stuck })
 	if i < 0 {
 		i = len(op.Steps) - 1
 	}
@@ -197,6 +204,11 @@ func (d *day2) finish(id string) (ended ops.Progress) {
 		ended = op
 		return !op.Open()
 	})
+	for _, step := range ended.Steps {
+		if step.State != ops.Done {
+			d.step(fmt.Sprintf("  %s: %s %s", step.Name, step.State, step.Note))
+		}
+	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.must(d.err)

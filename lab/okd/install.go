@@ -18,6 +18,7 @@ func (b *boot) discovery(args kargs) error {
 	if err := b.dhcp(); err != nil {
 		return err
 	}
+	b.runs.Store(Discovery)
 	b.note("in discovery at %s", b.lease.address)
 	err := b.serve(b.ctx, inventory.AgentPort, nil, func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path != "/inventory" {

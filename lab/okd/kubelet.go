@@ -64,9 +64,10 @@ type kubelet struct {
 // kubelet joins the cluster, and then starts what runs on the node.
 func (b *boot) kubelet(name string) error {
 	if b.kubeletIsDisabled() {
-		b.note("the kubelet of %s is disabled", name)
+		b.runs.Store(NoKubelet)
 		return nil
 	}
+	b.runs.Store(Kubelet)
 	pool := b.system.pool()
 	config, err := clientcmd.RESTConfigFromKubeConfig(b.system.files[kubeconfigFile])
 	if err != nil {
@@ -100,10 +101,8 @@ func (b *boot) kubelet(name string) error {
 			return err
 		}
 	}
-	if pool == workerPool {
-		if err := b.cluster.pass(b.ctx, JoinWorkers); err != nil {
-			return err
-		}
+	if err := b.cluster.pass(b.ctx, map[string]Step{masterPool: JoinMasters, workerPool: JoinWorkers}[pool]); err != nil {
+		return err
 	}
 	if pool == masterPool && b.wasBootstrap {
 		if err := b.cluster.pass(b.ctx, JoinLentHost); err != nil {

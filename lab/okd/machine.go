@@ -32,6 +32,7 @@ type Machine struct {
 	writes  atomic.Int32
 	starts  atomic.Int32
 	keyLost atomic.Bool
+	runs    atomic.Value
 	agent   atomic.Pointer[kubelet]
 	// next is the cluster of its next install, if that is another.
 	next atomic.Pointer[Cluster]
@@ -63,6 +64,7 @@ var errReboot = errors.New("rebooting")
 func (c *Cluster) Machine() (*Machine, error) {
 	c.count++
 	m := &Machine{MAC: net.HardwareAddr{0x52, 0x54, 0, 0xaa, 0xbb, c.count}, cluster: c, serial: fmt.Sprintf("SIM-%04d", c.count)}
+	m.runs.Store(Nothing)
 	m.dir = filepath.Join(c.dir, m.serial)
 	var err error
 	// A host must start with an address. Each boot removes it.
@@ -73,6 +75,20 @@ func (c *Cluster) Machine() (*Machine, error) {
 // Writes gives the number of times that the disk was written.
 func (m *Machine) Writes() int { return int(m.writes.Load()) }
 
+// A Program is where a boot has ended up.
+type Program string
+
+// The programs. A machine that is off, starting or installing runs Nothing.
+const (
+	Nothing   Program = "nothing"
+	Discovery Program = "discovery"
+	NoKubelet Program = "its system, without a kubelet"
+	Kubelet   Program = "a kubelet"
+)
+
+// Runs says what the machine runs now.
+func (m *Machine) Runs() Program { return m.runs.Load().(Program) }
+
 // run boots the machine again and again, until ctx ends or it switches itself off.
 func (m *Machine) run(ctx context.Context, c *Cluster) {
 	for sleep(ctx, pace) {
@@ -80,6 +96,7 @@ func (m *Machine) run(ctx context.Context, c *Cluster) {
 		b.ctx, b.reset = context.WithCancelCause(ctx)
 		b.reset(b.start())
 		b.running.Wait()
+		m.runs.Store(Nothing)
 		if m.Writes() > writes {
 			m.followDisk()
 		}

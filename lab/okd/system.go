@@ -43,8 +43,11 @@ func (b *boot) fromDisk() (err error) {
 		if b.onPrem.api.IsValid() {
 			return b.bareMetal(name, bootstrap)
 		}
-		if err := b.retry(func() error { return b.checkRecords(name) }); err != nil {
-			return err
+		// A node that has joined starts its kubelet whatever has become of its records.
+		if len(b.system.servingCert) == 0 {
+			if err := b.retry(func() error { return b.checkRecords(name) }); err != nil {
+				return err
+			}
 		}
 		if inPlace {
 			return b.postReboot(name)
