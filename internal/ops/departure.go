@@ -243,9 +243,10 @@ func (d *departure) backUp(ctx context.Context, r *Runner, op Operation) (string
 		return "", err
 	}
 	dir := "/home/core/assets/backup-" + op.ID
-	failure := errors.New("no other control-plane node is Ready")
+	failure := errors.New("no other control-plane node is installed")
+	// Just after its start bootd knows no node to be Ready, so each installed one is tried.
 	for _, v := range (fleet.Part{Fleet: r.opts.Fleet, Dir: d.Cluster.Dir}).HostsWithRoles() {
-		if v.Role != boot.RoleControlPlane || v.State != boot.StateJoined || slices.Contains(v.MACs, d.MAC) {
+		if v.Role != boot.RoleControlPlane || !v.State.Installed() || slices.Contains(v.MACs, d.MAC) {
 			continue
 		}
 		failure = r.opts.Restarter.BackUpEtcd(ctx, v.MAC(), dir)
