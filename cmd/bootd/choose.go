@@ -104,10 +104,12 @@ type hostResult[T any] struct {
 	Error    string   `json:"error,omitempty"`
 	// Result is what the command gives for one host, if it got that far.
 	Result *T `json:"result,omitempty"`
+
+	err error
 }
 
 func resultOf[T any](h admin.Host, result *T, err error) hostResult[T] {
-	r := hostResult[T]{MAC: h.MAC, Hostname: h.Hostname, OK: err == nil, Result: result}
+	r := hostResult[T]{MAC: h.MAC, Hostname: h.Hostname, OK: err == nil, Result: result, err: err}
 	if err != nil {
 		r.Error = err.Error()
 	}

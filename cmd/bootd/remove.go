@@ -1,14 +1,13 @@
 package main
 
 import (
+	"cmp"
+	"context"
 	"errors"
-	"fmt"
 	"io"
-	"slices"
 
 	"github.com/spf13/cobra"
 
-	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/admin"
 	"github.com/bootd/bootd/internal/ops"
 )
@@ -20,10 +19,10 @@ const (
 
 func (a *app) removeCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "remove HOST...",
+		Use:   "remove [HOST...]",
 		Short: "Take nodes out of their cluster, for good",
 		Long: "Take nodes out of their cluster, one after the other: drain each, remove its etcd member, delete its Node, and take\n" +
-			"its role, name and address. Its disks stay as they are. It shows the steps first, and follows them to the end.",
+			"its role, name and address. Its disks stay as they are. It shows the steps first, and follows them to the end." + manyHelp,
 		Example: "  bootd remove worker-3\n  bootd remove worker-3 worker-4 --yes",
 	}
 	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask")
@@ -33,48 +32,50 @@ func (a *app) removeCommand() *cobra.Command {
 			say(w, "Operation %s, %s: %s", op.ID, op.Title, op.State)
 		}
 	})
+	chosen := a.addChoice(cmd)
+	showEach := reportEach(cmd, func(op ops.Progress) string { return "removed" })
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
-		var macs []boot.MAC
-		for _, name := range names {
-			proposal, err := a.client().PreviewRemoval(cmd.Context(), name, *force)
-			if err == nil && slices.Contains(macs, proposal.Hosts[0]) {
-				continue
-			}
-			if err == nil {
-				err = presentProposal(cmd, &proposal)
-			}
-			if err != nil {
-				return err
-			}
-			macs = append(macs, proposal.Hosts[0])
+		hosts, err := chosen.hosts(names)
+		if err != nil {
+			return err
 		}
-		if !*yes && !ask(cmd, "Only a reinstall brings a removed node back.") {
-			return errors.New("nothing was removed: answer yes, or pass --yes")
+		results, err := a.remove(cmd, hosts, *yes, *force)
+		if err != nil {
+			return err
 		}
-		all, err := a.removeInTurn(cmd, macs, *force)
-		return errors.Join(show(all, nil), err)
+		if !chosen.single(names) {
+			return showEach(results)
+		}
+		only, all := results[0], []ops.Progress{}
+		if only.Result != nil {
+			all = append(all, *only.Result)
+		}
+		return errors.Join(show(all, nil), only.err)
 	}
 	return cmd
 }
 
-// removeInTurn starts all removals first, so that they go on without the command.
-func (a *app) removeInTurn(cmd *cobra.Command, macs []boot.MAC, force bool) ([]ops.Progress, error) {
-	all, request := []ops.Progress{}, admin.Removal{Force: force}
-	var failures []error
-	for _, mac := range macs {
-		op, err := a.client().Remove(cmd.Context(), mac.String(), request)
-		if err != nil {
-			failures = append(failures, fmt.Errorf("%s: %w", mac, err))
-			break
-		}
-		all, request.After = append(all, op), op.ID
+func (a *app) remove(cmd *cobra.Command, hosts []admin.Host, yes, force bool) ([]hostResult[ops.Progress], error) {
+	client := a.client()
+	turns, err := lineUp(cmd.Context(), hosts, func(ctx context.Context, mac string) (admin.Plan, error) {
+		proposal, err := client.PreviewRemoval(ctx, mac, force)
+		return admin.Plan{Proposal: &proposal}, err
+	})
+	if err := cmp.Or(err, keepControlPlane(turns, force)); err != nil {
+		return nil, err
 	}
-	for i, op := range all {
-		var err error
-		all[i], err = a.follow(cmd, op, toItsEnd)
-		failures = append(failures, err)
+	for _, t := range turns {
+		printProposal(cmd.ErrOrStderr(), *t.plan.Proposal)
 	}
-	return all, errors.Join(failures...)
+	if !yes && !ask(cmd, "Only a reinstall brings a removed node back."+sequence(turns)) {
+		return nil, errors.New("nothing was removed: answer yes, or pass --yes")
+	}
+	return roll[ops.Progress]{
+		start: func(ctx context.Context, t turn, after string) (ops.Progress, string, error) {
+			return startedOperation(client.Remove(ctx, t.MAC.String(), admin.Removal{Force: force, After: after}))
+		},
+		follow: func(op ops.Progress, _ bool) (ops.Progress, error) { return a.follow(cmd, op, toItsEnd) },
+	}.run(cmd.Context(), turns), nil
 }
 
 // presentProposal prints the steps, or gives the refusal. p may be nil.

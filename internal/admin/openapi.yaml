@@ -593,6 +593,8 @@ components:
         steps: {type: array, items: {type: string}}
         warnings: {type: array, items: {type: string}}
         disrupts: {type: boolean, description: A step takes something from a running cluster or a disk}
+        node: {type: string, enum: [worker, control-plane], description: "In a removal or a reinstall, the host's role in its cluster, if it is a node"}
+        peers: {type: array, items: {$ref: "#/components/schemas/MAC"}, description: The other nodes of its control plane}
         refusal: {type: string, description: Why the operation would not start as things stand}
     Removal:
       type: object

@@ -67,7 +67,7 @@ func (r *Runner) planDeparture(ctx context.Context, v fleet.View, terms Terms) (
 		return d, fleet.Refuse("%s is the whole control plane, so etcd and the cluster would be lost with it: start over with %s, or go past this with --force",
 			d.Hostname, home.Config.Command("reset"))
 	}
-	_, err := d.Cluster.do(ctx, r, d.inspect)
+	_, err := d.Cluster.do(ctx, r, func(ctx context.Context, m *cluster.Maintenance) (string, error) { return "", d.inspect(ctx, r, m) })
 	switch {
 	case err == nil:
 	case terms.Force:
@@ -80,27 +80,25 @@ func (r *Runner) planDeparture(ctx context.Context, v fleet.View, terms Terms) (
 }
 
 // inspect notes what the cluster has of the node, and checks the quorum.
-func (d *departure) inspect(ctx context.Context, m *cluster.Maintenance) (string, error) {
+func (d *departure) inspect(ctx context.Context, r *Runner, m *cluster.Maintenance) error {
 	node, err := m.NodeOf(ctx, d.Hostname)
 	if err != nil {
-		return "", err
+		return err
 	}
 	if node != nil {
 		d.UID, d.Cordoned = node.UID, node.Spec.Unschedulable
 		d.ControlPlane = d.ControlPlane || kube.IsMaster(node)
 	}
 	if !d.ControlPlane {
-		return "", nil
+		return nil
 	}
+	others := r.goingDown([]*departure{d})
 	etcd, err := m.Members(ctx)
 	if err != nil {
-		return "", err
+		return err
 	}
 	d.Member = etcd.MemberOf(d.Hostname, d.Address).ID
-	if err := etcd.CheckQuorum(d.Member); err != nil {
-		return "", quorumError{err}
-	}
-	return "", nil
+	return judgeQuorum(etcd, []*departure{d}, others)
 }
 
 // controlPlane is for [Subject]. d may be nil.
@@ -170,7 +168,7 @@ func (d *departure) check(ctx context.Context, r *Runner, op Operation) error {
 	}
 	_, err := d.Cluster.do(ctx, r, func(ctx context.Context, m *cluster.Maintenance) (string, error) {
 		if d.ControlPlane {
-			return "", checkQuorum(ctx, m, d)
+			return "", r.checkQuorum(ctx, m, d)
 		}
 		_, err := m.Nodes(ctx)
 		return "", err

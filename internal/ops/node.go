@@ -9,6 +9,7 @@ import (
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/cluster"
 	"github.com/bootd/bootd/internal/fleet"
+	"github.com/bootd/bootd/internal/power/restart"
 	"github.com/bootd/bootd/internal/site"
 )
 
@@ -95,18 +96,24 @@ func (r *Runner) CheckOutage(ctx context.Context, hosts ...fleet.View) error {
 			byCluster[d.Cluster] = append(byCluster[d.Cluster], d)
 		}
 	}
-	for ref, down := range byCluster {
-		err := r.checkNoOtherAtWork(ref, down)
-		if err == nil {
-			_, err = ref.do(ctx, r, func(ctx context.Context, m *cluster.Maintenance) (string, error) {
-				return "", checkQuorum(ctx, m, down...)
-			})
-		}
-		if err != nil {
-			return unsafe(down[0].Hostname, err)
+	for _, down := range byCluster {
+		if err := r.canSpare(ctx, down...); err != nil {
+			return unsafe(nodeNames(down), err)
 		}
 	}
 	return nil
+}
+
+// canSpare takes control-plane nodes of one cluster.
+func (r *Runner) canSpare(ctx context.Context, down ...*departure) error {
+	ref := down[0].Cluster
+	if err := r.checkNoOtherAtWork(ref, down); err != nil {
+		return err
+	}
+	_, err := ref.do(ctx, r, func(ctx context.Context, m *cluster.Maintenance) (string, error) {
+		return "", r.checkQuorum(ctx, m, down...)
+	})
+	return err
 }
 
 func (r *Runner) checkNoOtherAtWork(ref clusterRef, down []*departure) error {
@@ -127,19 +134,47 @@ func (r *Runner) checkNoOtherAtWork(ref clusterRef, down []*departure) error {
 // quorumError is a check's answer, where any other error means that there is none.
 type quorumError struct{ error }
 
-func checkQuorum(ctx context.Context, m *cluster.Maintenance, down ...*departure) error {
+func (r *Runner) checkQuorum(ctx context.Context, m *cluster.Maintenance, down ...*departure) error {
+	// A node may come back while etcd is asked, so this comes first.
+	others := r.goingDown(down)
 	etcd, err := m.Members(ctx)
 	if err != nil {
 		return err
 	}
+	return judgeQuorum(etcd, down, others)
+}
+
+// judgeQuorum takes the others from [Runner.goingDown].
+func judgeQuorum(etcd cluster.Etcd, down, others []*departure) error {
 	var ids []uint64
-	for _, d := range down {
+	for _, d := range slices.Concat(down, others) {
 		ids = append(ids, etcd.MemberOf(d.Hostname, d.Address).ID)
 	}
-	if err := etcd.CheckQuorum(ids...); err != nil {
+	if err := etcd.CheckQuorum(ids[:len(down)]...); err != nil {
 		return quorumError{err}
 	}
+	if err := etcd.CheckQuorum(ids...); err != nil {
+		return quorumError{fmt.Errorf("%w, counting %s, which bootd has restarted or switched within %.0f minutes and has not seen boot",
+			err, nodeNames(others), restart.ShutdownGrace.Minutes())}
+	}
 	return nil
+}
+
+// placeIn tells a proposal what the host of a removal or a reinstall is in its cluster. d may be nil.
+func (d *departure) placeIn(r *Runner, p *Proposal) {
+	if d == nil {
+		return
+	}
+	p.Node = boot.RoleWorker
+	if !d.ControlPlane {
+		return
+	}
+	p.Node = boot.RoleControlPlane
+	for _, v := range r.opts.Fleet.HostsWithRoles() {
+		if peer := r.departureOf(v); peer != nil && peer.ControlPlane && peer.Cluster == d.Cluster && peer.MAC != d.MAC {
+			p.Peers = append(p.Peers, peer.MAC)
+		}
+	}
 }
 
 // unsafe words the refusal for a failed check.

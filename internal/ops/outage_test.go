@@ -92,6 +92,9 @@ func TestEtcdSparesOneNodeAtATime(t *testing.T) {
 
 	s.Fleet.Note(nodes[2].MAC, timeline.KindOff, "asked by its BMC to shut down")
 	verdict("counting cp2", nodes[0])
+	if proposal, err := s.Ops.PreviewRemove(t.Context(), "cp0", ops.Terms{}); err != nil || !strings.Contains(proposal.Refusal, "counting cp2") || len(proposal.Peers) != 2 {
+		t.Errorf("a removal gave %+v, %v", proposal, err)
+	}
 	s.Pass(restart.ShutdownGrace)
 	verdict(allowed, nodes[0])
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"time"
+
+	"github.com/bootd/bootd/boot"
 )
 
 // State is how far an operation or one of its steps has come.
@@ -53,6 +55,10 @@ type Proposal struct {
 	Warnings []string `json:"warnings,omitempty"`
 	// Disrupts is true if a step takes something from a running cluster or a disk.
 	Disrupts bool `json:"disrupts,omitempty"`
+	// Node is the role that the host of a removal or a reinstall has in its cluster, if it is
+	// a node. Peers are then the other nodes of its control plane.
+	Node  boot.Role  `json:"node,omitempty"`
+	Peers []boot.MAC `json:"peers,omitempty"`
 	// Refusal says why it would not start.
 	Refusal string `json:"refusal,omitempty"`
 }
@@ -63,6 +69,12 @@ func (r *Runner) propose(op Operation, refusal error, warnings ...string) Propos
 	for _, s := range op.work().steps(r, op) {
 		p.Steps = append(p.Steps, s.name)
 		p.Disrupts = p.Disrupts || s.harmful
+	}
+	switch {
+	case op.Remove != nil:
+		op.Remove.Node.placeIn(r, &p)
+	case op.Reinstall != nil:
+		op.Reinstall.Node.placeIn(r, &p)
 	}
 	if err := r.admit(op); err != nil {
 		refusal = err
