@@ -26,7 +26,7 @@ var (
 // bmcSettings is one file's bmc key. What is empty is left to a lower layer.
 type bmcSettings struct {
 	BMC
-	insecure *bool
+	insecure, checkIdentity *bool
 }
 
 func (s *bmcSettings) read(n *yamlfile.Node) error {
@@ -36,11 +36,12 @@ func (s *bmcSettings) read(n *yamlfile.Node) error {
 		}
 	}
 	err := n.Read(yamlfile.Keys{
-		"address":       yamlfile.Into(&s.Address, parseBMCAddress),
-		"username":      yamlfile.Into(&s.Username, parseOneLine),
-		"password_file": yamlfile.Into(&s.PasswordFile, parseOneLine),
-		"password_env":  yamlfile.Into(&s.PasswordEnv, parseEnvName),
-		"insecure":      yamlfile.Into(&s.insecure, parseSwitch),
+		"address":        yamlfile.Into(&s.Address, parseBMCAddress),
+		"username":       yamlfile.Into(&s.Username, parseOneLine),
+		"password_file":  yamlfile.Into(&s.PasswordFile, parseOneLine),
+		"password_env":   yamlfile.Into(&s.PasswordEnv, parseEnvName),
+		"insecure":       yamlfile.Into(&s.insecure, parseSwitch),
+		"check_identity": yamlfile.Into(&s.checkIdentity, parseSwitch),
 	})
 	if err == nil && s.PasswordFile != "" && s.PasswordEnv != "" {
 		return n.Errorf("has both password_file and password_env: keep one")
@@ -86,6 +87,28 @@ func (s *bmcSettings) apply(to *BMC) {
 		to.PasswordFile, to.PasswordEnv = s.PasswordFile, s.PasswordEnv
 	}
 	override(&to.Insecure, s.insecure)
+	if s.checkIdentity != nil {
+		to.SkipIdentity = !*s.checkIdentity
+	}
+}
+
+// Target gives the controller that the address names, the same in any spelling and
+// either protocol, and the path of the system, or "" if it names none.
+func (b BMC) Target() (controller, system string) {
+	u, err := url.Parse(b.Address)
+	if err != nil {
+		return b.Address, ""
+	}
+	controller = strings.ToLower(u.Hostname())
+	usual := map[string]string{"redfish": "443", "redfish+http": "80", "ipmi": "623"}[u.Scheme]
+	if u.Port() != "" && u.Port() != usual {
+		controller = net.JoinHostPort(controller, u.Port())
+	}
+	system = strings.TrimRight(u.Path, "/")
+	if system == "/redfish/v1" || system == "/redfish/v1/Systems" {
+		system = ""
+	}
+	return controller, system
 }
 
 // PinScope gives the host and port whose certificate is pinned, or "" if there is

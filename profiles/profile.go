@@ -115,6 +115,8 @@ type BMC struct {
 	PasswordFile, PasswordEnv string
 	// Insecure accepts a certificate that no CA vouches for, and pins the first.
 	Insecure bool
+	// SkipIdentity uses the BMC even if its serial and UUID are not the host's.
+	SkipIdentity bool
 }
 
 // Check is the name of a host check.

@@ -27,7 +27,11 @@ func Retire(existing []byte, bmc BMC, leaveGroup bool) ([]byte, error) {
 	var own BMC
 	s.bmc.apply(&own)
 	if bmc.Address != "" && bmc != own {
-		entries = append(entries, entry{"bmc", bmcSettings{bmc, &bmc.Insecure}.yaml()})
+		settings := bmcSettings{BMC: bmc, insecure: &bmc.Insecure}
+		if bmc.SkipIdentity {
+			settings.checkIdentity = new(false)
+		}
+		entries = append(entries, entry{"bmc", settings.yaml()})
 	}
 	return set(existing, entries)
 }
@@ -56,7 +60,7 @@ func Move(existing []byte, to boot.MAC) (moved []byte, dropped []string, err err
 		drop("tpm_key", "tpm_key", "")
 	}
 	if bmc := s.bmc; bmc.Address != "" {
-		bmc.Address = ""
+		bmc.Address, bmc.checkIdentity = "", nil
 		drop("the BMC's address", "bmc", bmc.yaml())
 	}
 	if s.disk != nil && s.disk.ofAnyMachine() != *s.disk {
@@ -93,7 +97,7 @@ func (s bmcSettings) yaml() string {
 			keys = append(keys, e.key+": "+yamlfile.Quote(e.value))
 		}
 	}
-	return mapping(appendSet(keys, "insecure", s.insecure))
+	return mapping(appendSet(appendSet(keys, "insecure", s.insecure), "check_identity", s.checkIdentity))
 }
 
 // yamlWithoutMembers gives the value of the network key, for a file that has a bond.

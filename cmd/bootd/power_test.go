@@ -165,3 +165,44 @@ func TestReplaceDropsTheOldMachinesTPMKey(t *testing.T) {
 		t.Errorf("the profile is %q", data)
 	}
 }
+
+func TestCheckFindsTwoProfilesWithOneBMC(t *testing.T) {
+	site := loopback.NewSite(t)
+	sh := shell{T: t, dir: site.Dir}
+	const system = "redfish://bmc.example/redfish/v1/Systems/"
+	for addresses, same := range map[[2]string]bool{
+		{"redfish://bmc.example", "redfish://BMC.example:443/"}: true,
+		{"ipmi://bmc.example", system + "1"}:                    true,
+		{system + "1", system + "1/"}:                           true,
+		{system + "1", system + "2"}:                            false,
+		{"ipmi://bmc.example:6230", "ipmi://bmc.example:6231"}:  false,
+	} {
+		site.Write("profiles/02-00-00-00-00-01.yaml", "role: discovery\nbmc: {address: '"+addresses[0]+"'}\n")
+		site.Write("profiles/02-00-00-00-00-02.yaml", "role: discovery\nbmc: {address: '"+addresses[1]+"'}\n")
+		status, stdout, stderr := sh.run("check")
+		reported := strings.Contains(stdout+stderr, "02.yaml:2: bmc: profiles/02-00-00-00-00-01.yaml has the same address")
+		if reported != same || (status != 0) != same {
+			t.Errorf("%s: status %d: %s%s", addresses, status, stdout, stderr)
+		}
+	}
+}
+
+func TestPowerStatusShowsAMismatch(t *testing.T) {
+	sh, site := serving(t)
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	sh.must(err)
+	t.Cleanup(bmc.Redfish{
+		Login: bmc.Login{Username: "admin", Password: "pw"}, Machines: []bmc.Machine{&bmc.Recorder{}, &bmc.Recorder{}},
+		Identities: []bmc.Identity{{Serial: "OURS"}, {Serial: "THEIRS"}},
+	}.Serve(listener).Close)
+	site.Write("password", "pw")
+	site.Write("profiles/groups/all.yaml", "bmc: {username: admin, password_file: password, insecure: true}\n")
+	for system, serial := range map[string]string{"1": "OURS", "2": "ANOTHER"} {
+		m := site.NewMachine()
+		m.Hardware.System.Serial = serial
+		m.Discover()
+		m.Drop("role: worker\nhostname: w"+system+"\nbmc: {address: 'redfish://"+listener.Addr().String()+"/redfish/v1/Systems/"+system+"'}\n", boot.StatePending)
+	}
+	sh.ok("power status w1 --json", `"verified": true`)
+	sh.fails("power status w2", `"THEIRS"`, `"ANOTHER"`, "bmc.address")
+}

@@ -113,11 +113,16 @@ func isURL(secret string) bool { return strings.HasPrefix(secret, "URL") }
 
 // assignAfterMistakes names the hosts n0 and n1, and gives them Ignition and a BMC.
 func (s *secretSite) assignAfterMistakes(bootstrap, master *loopback.Machine) {
-	l, err := net.Listen("tcp4", "127.0.0.1:0")
-	s.must(err)
-	s.Cleanup(bmc.Redfish{Login: bmc.Login{Username: "admin", Password: bmcMarker}, Machines: []bmc.Machine{&bmc.Recorder{}}}.Serve(l).Close)
+	newBMC := func() string {
+		l, err := net.Listen("tcp4", "127.0.0.1:0")
+		s.must(err)
+		s.Cleanup(bmc.Redfish{Login: bmc.Login{Username: "admin", Password: bmcMarker}, Machines: []bmc.Machine{&bmc.Recorder{}}}.Serve(l).Close)
+		return "redfish://" + l.Addr().String()
+	}
 	const group = "profiles/groups/all"
-	settings := "bmc: {address: 'redfish://" + l.Addr().String() + "', username: admin, password_file: secrets/bmc, insecure: true}\n"
+	settings := "bmc: {address: '" + newBMC() + "', username: admin, password_file: secrets/bmc, insecure: true}\n"
+	// n1 has the group's BMC, and n0 may not share it.
+	s.site.Write("profiles/"+bootstrap.MAC.Dashes()+".yaml", "role: discovery\nbmc: {address: '"+newBMC()+"'}\n")
 	s.succeeds("assign " + master.MAC.String() + " control-plane --hostname n1 --ip " + master.Address.String())
 	s.succeeds("assign " + bootstrap.MAC.String() + " bootstrap --hostname n0 --ip " + bootstrap.Address.String())
 

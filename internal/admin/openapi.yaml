@@ -408,7 +408,7 @@ components:
       required: [error]
       properties:
         error: {type: string}
-        code: {type: string, description: "no-host when the host is unknown; from a reboot, restart-failed if it was tried and restart-no-way if bootd has no way to"}
+        code: {type: string, description: "no-host when the host is unknown; bmc-mismatch from the power route when the BMC controls another machine; from a reboot, restart-failed if it was tried and restart-no-way if bootd has no way to"}
     Status:
       type: object
       required: [version, interface, address, dhcp_mode, groups, problems]
@@ -735,6 +735,7 @@ components:
       properties:
         force: {type: boolean, description: "In a switch to off, goes past the refusal that protects etcd's quorum"}
         "on": {type: boolean}
+        verified: {type: boolean, description: "In the answer to a GET, true if the BMC's serial or UUID is the host's. Absent if there was too little to compare"}
         wake_sent: {type: boolean, description: "After a switch to on of a host without a BMC: bootd sent Wake-on-LAN. `on` is then false, as it cannot tell"}
         stopped: {type: string, enum: [already-off, shut-down, cut, cut-after-timeout, cut-unsupported], description: "After a switch to off, how the machine came to be off"}
         now: {type: boolean, description: "In a switch to off, cuts the power without asking for a shutdown"}

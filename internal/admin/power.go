@@ -41,8 +41,8 @@ func (a *API) power(r *http.Request) (Power, error) {
 		return Power{}, err
 	}
 	if r.Method != http.MethodPut {
-		on, err := a.Restarter.Powered(r.Context(), v.MAC())
-		return Power{On: on}, err
+		status, err := a.Restarter.Status(r.Context(), v.MAC())
+		return Power{On: status.On, Verified: status.Verified}, err
 	}
 	// An empty body must not read as "off".
 	change, err := decode[struct {

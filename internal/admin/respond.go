@@ -59,6 +59,9 @@ func fail(w http.ResponseWriter, r *http.Request, err error) {
 	if errors.Is(err, fleet.ErrNoHost) {
 		body.Code = CodeNoHost
 	}
+	if errors.As(err, new(restart.MismatchError)) {
+		body.Code = "bmc-mismatch"
+	}
 	if failure, ok := errors.AsType[restart.Error](err); ok {
 		body.Code = "restart-" + string(failure.Outcome)
 	}

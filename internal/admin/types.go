@@ -149,6 +149,8 @@ type Assignment struct {
 // Power is whether a machine is on.
 type Power struct {
 	On bool `json:"on"`
+	// Verified, in the answer to a GET, is true if the BMC's serial or UUID is the host's.
+	Verified bool `json:"verified,omitempty"`
 	// Now, in a switch to off, cuts the power without asking for a shutdown.
 	Now bool `json:"now,omitempty"`
 	// Force, in a switch to off, goes past the refusal that protects etcd's quorum.

@@ -32,6 +32,8 @@ type Boot struct {
 	Network bool
 	// UEFI is the mode that the firmware is in.
 	UEFI bool
+	// Guessed is true if the machine has never said which mode that is.
+	Guessed bool
 	// MAC is the NIC to boot from. Only SSH can choose one.
 	MAC boot.MAC
 	// Entry is the UEFI entry that last led to bootd, or zero. SSH uses it if no
@@ -48,6 +50,20 @@ type BMC struct {
 	Password Secret
 	// Certificate, unless it is nil, vouches for the TLS certificate in place of a CA.
 	Certificate *Pin
+	// Verify, unless it is nil, is shown the machine's identity before anything else
+	// is asked. It says whether that is a match, and its error ends the call.
+	Verify func(Identity) (bool, error)
+}
+
+// Identity is what a BMC says of its machine. Any of it may be empty or a
+// placeholder, and the UUID may be in any byte order.
+type Identity struct{ UUID, Serial, BoardSerial, SKU string }
+
+// Status is what a BMC says of a machine's power.
+type Status struct {
+	On bool
+	// Verified is true if Verify found a match.
+	Verified bool
 }
 
 // state is a machine's power.
@@ -62,22 +78,29 @@ const (
 
 // A controller is a session with a BMC, in either protocol.
 type controller interface {
+	identity(ctx context.Context) (Identity, error)
 	state(ctx context.Context) (state, error)
 	shutdown(ctx context.Context) error
 	switchTo(ctx context.Context, on bool) error
 	reset(ctx context.Context) error
-	bootFromNetworkOnce(ctx context.Context, uefi bool) error
+	bootFromNetworkOnce(ctx context.Context, next Boot) error
 	close(ctx context.Context)
 }
 
 // Status reports whether the machine has power.
-func (b BMC) Status(ctx context.Context) (on bool, err error) {
+func (b BMC) Status(ctx context.Context) (status Status, err error) {
+	if verify := b.Verify; verify != nil {
+		b.Verify = func(id Identity) (_ bool, err error) {
+			status.Verified, err = verify(id)
+			return status.Verified, err
+		}
+	}
 	err = b.session(ctx, func(ctx context.Context, c controller) error {
 		now, err := c.state(ctx)
-		on = now != stateOff
+		status.On = now != stateOff
 		return err
 	})
-	return on, err
+	return status, err
 }
 
 // ErrNoShutdown is for a BMC that can stop a machine only by cutting its power.
@@ -117,25 +140,68 @@ func (b BMC) On(ctx context.Context, next Boot) (switched bool, err error) {
 }
 
 // Restart resets the machine, with no shutdown, or switches it on if it is off.
-// If the BMC refuses the network boot, the machine is left running.
+// If the network boot cannot be set, a running system is left running. After an
+// [Unconfirmed] error, the machine may have been reset.
 func (b BMC) Restart(ctx context.Context, next Boot) error {
 	return b.session(ctx, func(ctx context.Context, c controller) error { return restart(ctx, c, next) })
 }
 
+var (
+	errInPOST    = errors.New("the machine is in its power-on self-test")
+	errResetType = errors.New("it does not allow the reset type")
+)
+
 func restart(ctx context.Context, c controller, next Boot) error {
-	if next.Network {
-		if err := c.bootFromNetworkOnce(ctx, next.UEFI); err != nil {
+	override := func() error {
+		if !next.Network {
+			return nil
+		}
+		if err := c.bootFromNetworkOnce(ctx, next); err != nil {
 			return fmt.Errorf("set a one-time PXE boot: %w", err)
 		}
+		return nil
+	}
+	err := override()
+	// A machine can hang in POST for good, and no system runs there that a cut could hurt.
+	if errors.Is(err, errInPOST) {
+		return offAndOn(ctx, c, override)
+	}
+	if err != nil {
+		return err
 	}
 	on, err := settled(ctx, c)
 	if err != nil {
 		return err
 	}
-	if on {
-		return c.reset(ctx)
+	if !on {
+		return ensure(ctx, c, true)
 	}
-	return ensure(ctx, c, true)
+	err = c.reset(ctx)
+	if errors.Is(err, errResetType) {
+		return offAndOn(ctx, c, func() error { return nil })
+	}
+	return err
+}
+
+// offAndOn switches the machine on again even if between fails.
+func offAndOn(ctx context.Context, c controller, between func() error) error {
+	if err := ensure(ctx, c, false); err != nil {
+		return err
+	}
+	failure := retry(ctx, maxAttempts, func() error {
+		err := between()
+		if errors.Is(err, errInPOST) { // The BMC has yet to notice.
+			return transient{err}
+		}
+		return err
+	})
+	if err := ensure(ctx, c, true); err != nil {
+		return Unconfirmed{fmt.Errorf("it switched the machine off, and then failed to switch it on: %w", err)}
+	}
+	if failure != nil {
+		return Unconfirmed{fmt.Errorf("it switched the machine off and on, to follow its own boot order: %w", failure)}
+	}
+	return nil
 }
 
 // settled reports whether the machine is on, once it is no longer stopping.
@@ -161,7 +227,9 @@ func ensure(ctx context.Context, c controller, on bool) error {
 	if err != nil || now == want {
 		return err
 	}
-	if err := c.switchTo(ctx, on); err != nil {
+	// The state will show whether an unconfirmed request was carried out.
+	err = c.switchTo(ctx, on)
+	if err != nil && !errors.As(err, new(Unconfirmed)) {
 		return err
 	}
 	switched := func(ctx context.Context) (bool, error) {
@@ -169,7 +237,7 @@ func ensure(ctx context.Context, c controller, on bool) error {
 		return err == nil && now == want, nil
 	}
 	if wait.PollUntilContextCancel(ctx, pollInterval, true, switched) != nil {
-		return errors.New("it took the command, but the power has not changed: look in the BMC's event log")
+		return cmp.Or[error](err, Unconfirmed{errors.New("it took the command, but the power has not changed: look in the BMC's event log")})
 	}
 	return nil
 }
@@ -187,15 +255,30 @@ func (b BMC) session(ctx context.Context, use func(context.Context, controller) 
 			return err
 		}
 		defer c.close(ctx)
+		if err := b.verify(ctx, c); err != nil {
+			return err
+		}
 		return use(ctx, c)
 	})
 	if err == nil {
 		return nil
 	}
-	if errors.Is(ctx.Err(), context.Canceled) {
+	if errors.Is(ctx.Err(), context.Canceled) && !errors.As(err, new(Unconfirmed)) {
 		err = ctx.Err()
 	}
 	return fmt.Errorf("BMC %s: %w", address.Host, err)
+}
+
+func (b BMC) verify(ctx context.Context, c controller) error {
+	if b.Verify == nil {
+		return nil
+	}
+	id, err := c.identity(ctx)
+	if err != nil {
+		return err
+	}
+	_, err = b.Verify(id)
+	return err
 }
 
 var errPanic = errors.New("bootd cannot make sense of its answer: try again, update the BMC's firmware, or use its other protocol")

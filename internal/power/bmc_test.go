@@ -5,13 +5,17 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"go.uber.org/goleak"
 
 	"github.com/bootd/bootd/lab/bmc"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	firstPause = time.Millisecond
+	goleak.VerifyTestMain(m)
+}
 
 var login = bmc.Login{Username: "operator", Password: "s3cret-pa$$:word"}
 
@@ -89,7 +93,7 @@ func exercise(t *testing.T, b BMC, machine *bmc.Recorder) {
 		must(t, step.do(t.Context()))
 		want = append(want, strings.Fields(step.events)...)
 		wantEvents(t, machine, want...)
-		if on, err := b.Status(t.Context()); err != nil || on != machine.IsOn() {
+		if on, err := b.Status(t.Context()); err != nil || on.On != machine.IsOn() {
 			t.Fatalf("after %q, Status gave %v, %v", want, on, err)
 		}
 	}

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"net"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	ipmi "github.com/bougou/go-ipmi/pkg/client"
@@ -22,22 +24,35 @@ const ipmiRetryInterval = 2 * time.Second
 
 type ipmiSession struct {
 	client *ipmi.Client
-	socket net.Conn
+	socket *screenedSocket
 }
 
 // screenedSocket is the socket that the library gets. It stays ours to close.
 type screenedSocket struct {
 	net.Conn
 	client *ipmi.Client
+	// sent, unless it is nil, has the datagrams that must not go out again.
+	sent atomic.Pointer[sync.Map]
 }
 
-func (s screenedSocket) Dial(string, string) (net.Conn, error) { return s, nil }
+func (s *screenedSocket) Dial(string, string) (net.Conn, error) { return s, nil }
+
+// Write holds back the library's repeats of a request that must not be carried out
+// twice. The library still waits as long for the answer.
+func (s *screenedSocket) Write(p []byte) (int, error) {
+	if sent := s.sent.Load(); sent != nil {
+		if _, again := sent.LoadOrStore(string(p), true); again {
+			return len(p), nil
+		}
+	}
+	return s.Conn.Write(p)
+}
 
 // Read gives an error in place of a datagram that makes the library panic, such as
 // an encrypted one that is too short. The library parses datagrams in goroutines of
 // its own, where nobody can recover, so each is parsed here first. It is parsed as
 // the answer to a keepalive, which is the one that those goroutines read in full.
-func (s screenedSocket) Read(p []byte) (int, error) {
+func (s *screenedSocket) Read(p []byte) (int, error) {
 	n, err := s.Conn.Read(p)
 	if err != nil {
 		return 0, err
@@ -68,8 +83,9 @@ func loginIPMI(ctx context.Context, b BMC, address string, suite types.CipherSui
 		return nil, explainIPMI(err)
 	}
 	client, err := ipmi.NewClient("", 0, b.Username, b.Password.reveal())
+	screened := &screenedSocket{Conn: socket, client: client}
 	if err == nil {
-		client.WithUDPProxy(screenedSocket{socket, client}).WithCipherSuiteID(suite).
+		client.WithUDPProxy(screened).WithCipherSuiteID(suite).
 			WithMaxPrivilegeLevel(types.PrivilegeLevelOperator).WithTimeout(ipmiRetryInterval).WithRetry(3)
 		err = catchPanic(func() error { return client.Connect(ctx) })
 	}
@@ -77,7 +93,7 @@ func loginIPMI(ctx context.Context, b BMC, address string, suite types.CipherSui
 		socket.Close()
 		return nil, explainIPMI(err)
 	}
-	return ipmiSession{client, socket}, nil
+	return ipmiSession{client, screened}, nil
 }
 
 // close logs out even after a cancel, as a BMC has room for few sessions.
@@ -89,44 +105,85 @@ func (s ipmiSession) close(ctx context.Context) {
 	s.socket.Close()
 }
 
-func (s ipmiSession) state(ctx context.Context) (state, error) {
-	status, err := s.client.GetChassisStatus(ctx)
-	if err == nil && status.PowerIsOn {
-		return stateOn, nil
+func (s ipmiSession) state(ctx context.Context) (now state, err error) {
+	err = retry(ctx, maxAttempts, func() error {
+		status, err := s.client.GetChassisStatus(ctx)
+		if err == nil && status.PowerIsOn {
+			now = stateOn
+		}
+		return busyIPMI(err)
+	})
+	return now, explainIPMI(err)
+}
+
+// control gives errResetType for one that the BMC does not have.
+func (s ipmiSession) control(ctx context.Context, control chassis.ChassisControl) error {
+	err := retry(ctx, maxAttempts, func() error {
+		_, err := s.client.ChassisControl(ctx, control)
+		return busyIPMI(err)
+	})
+	const invalidDataField = 0xcc
+	_, refused := types.IsResponseError(err)
+	switch {
+	case refusedWith(err, invalidDataField):
+		return fmt.Errorf("%w %d: update the BMC's firmware, or use redfish://", errResetType, control)
+	case unanswered(err):
+		return unconfirmed(noAnswer)
+	case err != nil && !refused:
+		return unconfirmed("its answer makes no sense")
 	}
-	return stateOff, explainIPMI(err)
+	return explainIPMI(err)
 }
 
 // shutdown is optional in IPMI 2.0, section 28.3.
 func (s ipmiSession) shutdown(ctx context.Context) error {
-	_, err := s.client.ChassisControl(ctx, chassis.ChassisControlSoftShutdown)
-	const invalidDataField = 0xcc
-	if refusal, ok := types.IsResponseError(err); ok && refusal.CompletionCode() == invalidDataField {
+	err := s.control(ctx, chassis.ChassisControlSoftShutdown)
+	if errors.Is(err, errResetType) {
 		return ErrNoShutdown
 	}
-	return explainIPMI(err)
+	return err
 }
 
 func (s ipmiSession) switchTo(ctx context.Context, on bool) error {
-	control := chassis.ChassisControlPowerDown
 	if on {
-		control = chassis.ChassisControlPowerUp
+		return s.control(ctx, chassis.ChassisControlPowerUp)
 	}
-	_, err := s.client.ChassisControl(ctx, control)
-	return explainIPMI(err)
+	return s.control(ctx, chassis.ChassisControlPowerDown)
 }
 
+// reset is sent once, as it may be the answer that was lost and not the request.
 func (s ipmiSession) reset(ctx context.Context) error {
-	_, err := s.client.ChassisControl(ctx, chassis.ChassisControlHardReset)
-	return explainIPMI(err)
+	s.socket.sent.Store(new(sync.Map))
+	defer s.socket.sent.Store(nil)
+	return s.control(ctx, chassis.ChassisControlHardReset)
 }
 
 // bootFromNetworkOnce must name the mode, since the flags have no "as before":
 // without the EFI bit, some firmware switches to legacy boot. The BMC forgets
 // the flags unless a restart follows within 60 s (IPMI 2.0, section 28.12).
-func (s ipmiSession) bootFromNetworkOnce(ctx context.Context, uefi bool) error {
+func (s ipmiSession) bootFromNetworkOnce(ctx context.Context, next Boot) error {
 	const persist = false
-	return explainIPMI(s.client.SetBootDevice(ctx, types.BootDeviceSelectorForcePXE, types.BIOSBootType(uefi), persist))
+	return explainIPMI(retry(ctx, maxAttempts, func() error {
+		return busyIPMI(s.client.SetBootDevice(ctx, types.BootDeviceSelectorForcePXE, types.BIOSBootType(next.UEFI), persist))
+	}))
+}
+
+func refusedWith(err error, code types.CompletionCode) bool {
+	refusal, ok := types.IsResponseError(err)
+	return ok && refusal.CompletionCode() == code
+}
+
+// busyIPMI marks the refusal of a busy BMC as transient.
+func busyIPMI(err error) error {
+	if refusedWith(err, types.CodeNodeBusy) {
+		return transient{err}
+	}
+	return err
+}
+
+// unanswered also goes by the text, as the library does not export its own error for a timeout.
+func unanswered(err error) bool {
+	return err != nil && (errors.As(err, new(net.Error)) || errors.Is(err, context.Canceled) || strings.Contains(err.Error(), "deadline"))
 }
 
 func explainIPMI(err error) error {

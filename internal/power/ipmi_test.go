@@ -100,3 +100,20 @@ func TestIPMIErrors(t *testing.T) {
 	b.Password = secret("s3cret, and 21 bytes.")
 	wantError(t, b.Restart(t.Context(), Boot{}), "20 for a password")
 }
+
+// The library's server refuses Get System GUID, and has no FRU.
+func TestAnIPMIBMCWithNoIdentityStillWorks(t *testing.T) {
+	socket, err := net.ListenPacket("udp", "127.0.0.1:0")
+	must(t, err)
+	serveIPMI(t, socket, types.CipherSuiteID17)
+	b := bmcAt("ipmi://" + socket.LocalAddr().String())
+	var shown []Identity
+	b.Verify = func(id Identity) (bool, error) {
+		shown = append(shown, id)
+		return false, nil
+	}
+	must(t, b.Restart(t.Context(), Boot{}))
+	if !slices.Equal(shown, []Identity{{}}) {
+		t.Errorf("it showed %+v", shown)
+	}
+}

@@ -1,7 +1,6 @@
 package power
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,11 +15,23 @@ const (
 	systemsPath = serviceRoot + "Systems"
 )
 
+type link struct {
+	Path string `json:"@odata.id"`
+}
+
+// listed leaves out the items of a list that were not text.
+func listed(values []string) []string {
+	return slices.DeleteFunc(slices.Clone(values), func(value string) bool { return value == "" })
+}
+
 // system is the part of a ComputerSystem that power control needs.
 type system struct {
-	ETag       string `json:"@odata.etag"`
-	PowerState string
-	Boot       struct {
+	ETag                    string `json:"@odata.etag"`
+	PowerState              string
+	UUID, SerialNumber, SKU string
+	Settings                struct{ SettingsObject link } `json:"@Redfish.Settings"`
+	Boot                    struct {
+		override
 		Targets []string `json:"BootSourceOverrideTarget@Redfish.AllowableValues"`
 	}
 	Actions struct {
@@ -46,7 +57,7 @@ type redfishSession struct {
 // password goes to nothing but a Redfish service, and only once its certificate is pinned.
 func openRedfish(ctx context.Context, b BMC, address *url.URL) (controller, error) {
 	s := &redfishSession{bmc: b, origin: (&url.URL{Scheme: address.Scheme, Host: address.Host}).String(), path: address.EscapedPath()}
-	_, err := s.call(ctx, http.MethodGet, serviceRoot, "", &struct{}{})
+	_, err := s.get(ctx, serviceRoot, &struct{}{})
 	if err == nil && b.Certificate != nil && s.certificate != "" {
 		err = b.Certificate.learn(s.certificate)
 	}
@@ -59,12 +70,8 @@ func openRedfish(ctx context.Context, b BMC, address *url.URL) (controller, erro
 func (s *redfishSession) close(context.Context) {}
 
 func (s *redfishSession) findOnlySystem(ctx context.Context) error {
-	var systems struct {
-		Members []struct {
-			Path string `json:"@odata.id"`
-		}
-	}
-	if _, err := s.call(ctx, http.MethodGet, systemsPath, "", &systems); err != nil {
+	var systems struct{ Members []link }
+	if _, err := s.get(ctx, systemsPath, &systems); err != nil {
 		return err
 	}
 	switch len(systems.Members) {
@@ -81,13 +88,17 @@ func (s *redfishSession) findOnlySystem(ctx context.Context) error {
 	return fmt.Errorf("it manages %d systems: end the address with one of %s", len(paths), s.bmc.quote(strings.Join(paths, ", ")))
 }
 
+func (s *redfishSession) identity(ctx context.Context) (Identity, error) {
+	_, err := s.state(ctx)
+	return Identity{UUID: s.system.UUID, Serial: s.system.SerialNumber, SKU: s.system.SKU}, err
+}
+
 func (s *redfishSession) state(ctx context.Context) (state, error) {
 	s.system = system{}
-	etag, err := s.call(ctx, http.MethodGet, s.path, "", &s.system)
+	_, err := s.get(ctx, s.path, &s.system)
 	if err != nil {
 		return stateOff, err
 	}
-	s.system.ETag = cmp.Or(etag, s.system.ETag)
 	switch s.system.PowerState {
 	case "":
 		return stateOff, errors.New("it gives no power state: check that the address names a system, or try again once the BMC has started")
@@ -115,18 +126,9 @@ func (s *redfishSession) switchTo(ctx context.Context, on bool) error {
 	return s.post(ctx, "ForceOff")
 }
 
-var errResetType = errors.New("it does not allow the reset type")
-
 // reset never asks for GracefulRestart, which a hung machine ignores.
 func (s *redfishSession) reset(ctx context.Context) error {
-	err := s.post(ctx, "ForceRestart", "PowerCycle")
-	if !errors.Is(err, errResetType) {
-		return err
-	}
-	if err := ensure(ctx, s, false); err != nil {
-		return err
-	}
-	return ensure(ctx, s, true)
+	return s.post(ctx, "ForceRestart", "PowerCycle")
 }
 
 // post sends the first of the reset types that the system allows.
@@ -139,13 +141,18 @@ func (s *redfishSession) post(ctx context.Context, choices ...string) error {
 	if err != nil {
 		return err
 	}
+	cause := "only " + s.bmc.quote(fmt.Sprint(allowed))
 	for _, choice := range choices {
-		if len(allowed) == 0 || slices.Contains(allowed, choice) {
-			_, err := s.call(ctx, http.MethodPost, target, `{"ResetType":"`+choice+`"}`, nil)
+		if len(allowed) > 0 && !slices.Contains(allowed, choice) {
+			continue
+		}
+		_, err := s.call(ctx, request{method: http.MethodPost, path: target, body: `{"ResetType":"` + choice + `"}`}, nil)
+		if !refusedFor(err, "ValueNotInList", "ActionParameterNotSupported") {
 			return err
 		}
+		cause = "and refuses it when asked"
 	}
-	return fmt.Errorf("%w %s, only %s: update the BMC's firmware, or use ipmi://", errResetType, choices[0], s.bmc.quote(fmt.Sprint(allowed)))
+	return fmt.Errorf("%w %s, %s: update the BMC's firmware, or use ipmi://", errResetType, choices[0], cause)
 }
 
 // resetTypes gives nothing if the service does not say. OpenBMC lists them in
@@ -153,7 +160,7 @@ func (s *redfishSession) post(ctx context.Context, choices ...string) error {
 func (s *redfishSession) resetTypes(ctx context.Context) ([]string, error) {
 	action := s.system.Actions.Reset
 	if len(action.Types) > 0 || action.Info == "" {
-		return action.Types, nil
+		return listed(action.Types), nil
 	}
 	var info struct {
 		Parameters []struct {
@@ -161,31 +168,14 @@ func (s *redfishSession) resetTypes(ctx context.Context) ([]string, error) {
 			AllowableValues []string
 		}
 	}
-	_, err := s.call(ctx, http.MethodGet, action.Info, "", &info)
+	_, err := s.get(ctx, action.Info, &info)
+	if errors.Is(err, errNoResource) {
+		return nil, nil
+	}
 	for _, parameter := range info.Parameters {
 		if parameter.Name == "ResetType" {
-			return parameter.AllowableValues, err
+			return listed(parameter.AllowableValues), err
 		}
 	}
 	return nil, err
-}
-
-// bootFromNetworkOnce leaves BootSourceOverrideMode alone: on some BMCs,
-// writing it changes the firmware's mode for good.
-func (s *redfishSession) bootFromNetworkOnce(ctx context.Context, _ bool) error {
-	const body = `{"Boot":{"BootSourceOverrideEnabled":"Once","BootSourceOverrideTarget":"Pxe"}}`
-	// The ETag can go stale at any moment of a boot.
-	const attempts = 3
-	for attempt := 1; ; attempt++ {
-		if _, err := settled(ctx, s); err != nil {
-			return err
-		}
-		if targets := s.system.Boot.Targets; len(targets) > 0 && !slices.Contains(targets, "Pxe") {
-			return fmt.Errorf("it offers only %s: turn on PXE in the machine's firmware", s.bmc.quote(fmt.Sprint(targets)))
-		}
-		_, err := s.call(ctx, http.MethodPatch, s.path, body, nil)
-		if !errors.Is(err, errStale) || attempt == attempts {
-			return err
-		}
-	}
 }

@@ -11,36 +11,63 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
+	"slices"
 	"strings"
+	"sync/atomic"
+	"syscall"
 )
 
 const maxRedfishBytes = 4 << 20
 
 var errRedirect = errors.New("it points to another address, which bootd does not send the password to: give the BMC's own address, with redfish:// if it uses HTTPS")
 
-var errStale = errors.New("the system changed while bootd was writing to it (HTTP 412): try again")
+var (
+	errETag       = errors.New("it refuses the change with every form of its own ETag: try again, or use ipmi://")
+	errNoResource = errors.New("it has no such Redfish resource: correct the address or leave out its path, or use ipmi://")
+)
 
-// call sends one request, with a JSON body or none, and decodes the answer unless
-// into is nil. It uses basic authentication, which every service must have, and
-// which leaves no session behind when bootd or the network fails.
-func (s *redfishSession) call(ctx context.Context, method, path, body string, into any) (etag string, err error) {
+// A request has a JSON body, or none.
+type request struct{ method, path, body, ifMatch string }
+
+func (s *redfishSession) get(ctx context.Context, path string, into any) (etag string, err error) {
+	return s.call(ctx, request{method: http.MethodGet, path: path}, into)
+}
+
+// call sends a request, again while the BMC is busy, and decodes the answer unless
+// into is nil. A POST switches or resets the machine, so it is repeated only if the
+// BMC has said that it did nothing.
+func (s *redfishSession) call(ctx context.Context, r request, into any) (etag string, err error) {
+	err = retry(ctx, maxAttempts, func() error {
+		etag, err = s.send(ctx, r, into)
+		return err
+	})
+	return etag, err
+}
+
+// send uses basic authentication, which every service must have, and which leaves
+// no session behind when bootd or the network fails.
+func (s *redfishSession) send(ctx context.Context, r request, into any) (etag string, err error) {
 	// The path may be the BMC's own word, and must not become part of the host.
-	if !strings.HasPrefix(path, "/") {
+	if !strings.HasPrefix(r.path, "/") {
 		return "", errRedirect
 	}
-	request, err := http.NewRequestWithContext(ctx, method, s.origin+path, strings.NewReader(body))
+	var connected atomic.Bool
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
+	request, err := http.NewRequestWithContext(ctx, r.method, s.origin+r.path, strings.NewReader(r.body))
 	if err != nil {
 		return "", s.bmc.explainRedfish(err)
 	}
 	request.Header.Set("Accept", "application/json")
-	if body != "" {
+	request.Header.Set("OData-Version", "4.0")
+	if r.body != "" {
 		request.Header.Set("Content-Type", "application/json")
 	}
-	if method == http.MethodPatch && s.system.ETag != "" {
-		request.Header.Set("If-Match", s.system.ETag)
+	if r.ifMatch != "" {
+		request.Header.Set("If-Match", r.ifMatch)
 	}
-	if path != serviceRoot {
+	if r.path != serviceRoot {
 		request.SetBasicAuth(s.bmc.Username, s.bmc.Password.reveal())
 	}
 	// There is no proxy: one that is set for downloads must not see the password.
@@ -48,9 +75,17 @@ func (s *redfishSession) call(ctx context.Context, method, path, body string, in
 		DialContext:       (&net.Dialer{Timeout: dialTimeout}).DialContext,
 		TLSClientConfig:   s.bmc.tlsConfig(),
 		DisableKeepAlives: true,
+		// Some BMCs give a compressed answer an ETag that they then refuse.
+		DisableCompression: true,
 	}}
 	response, err := client.Do(request)
-	if err != nil {
+	dropped := err != nil && connected.Load() && !errors.Is(err, errRedirect)
+	switch {
+	case dropped && r.method == http.MethodPost:
+		return "", unconfirmed(s.bmc.quote(unreachable(err)))
+	case dropped && (errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET)):
+		return "", transient{s.bmc.explainRedfish(err)}
+	case err != nil:
 		return "", s.bmc.explainRedfish(err)
 	}
 	defer response.Body.Close()
@@ -60,24 +95,38 @@ func (s *redfishSession) call(ctx context.Context, method, path, body string, in
 	answer, err := io.ReadAll(http.MaxBytesReader(nil, response.Body, maxRedfishBytes))
 	switch {
 	case response.StatusCode >= http.StatusMultipleChoices:
-		return "", s.bmc.explainRefusal(response.StatusCode, answer)
+		return "", s.bmc.explainRefusal(r.method, response.StatusCode, answer)
 	case into == nil: // The status has said it all.
 	case err != nil:
 		return "", s.bmc.explainRedfish(err)
-	case json.Unmarshal(answer, into) != nil:
+	case !decode(answer, into):
 		return "", errors.New("its answer is not Redfish: check the address, or use ipmi://")
 	}
 	return response.Header.Get("ETag"), nil
 }
 
+// decode takes a field of the wrong type for one that is missing. The library
+// skips such a field, decodes the rest, and then reports it.
+func decode(answer []byte, into any) bool {
+	err := json.Unmarshal(answer, into)
+	wrong, ok := errors.AsType[*json.UnmarshalTypeError](err)
+	return err == nil || ok && wrong.Field != ""
+}
+
+// tlsConfig adds RSA key exchange to Go's own choice, as some BMCs have no other
+// (mrlhansen/idrac_exporter, issue 204). Go offers it last.
 func (b BMC) tlsConfig() *tls.Config {
-	if b.Certificate == nil {
-		return nil
+	config := &tls.Config{CipherSuites: []uint16{
+		tls.TLS_RSA_WITH_AES_128_GCM_SHA256, tls.TLS_RSA_WITH_AES_256_GCM_SHA384, tls.TLS_RSA_WITH_AES_128_CBC_SHA, tls.TLS_RSA_WITH_AES_256_CBC_SHA,
+	}}
+	for _, suite := range tls.CipherSuites() {
+		config.CipherSuites = append(config.CipherSuites, suite.ID)
 	}
-	return &tls.Config{
-		InsecureSkipVerify: true, // The pin takes the place of the built-in check.
-		VerifyConnection:   func(state tls.ConnectionState) error { return b.Certificate.check(fingerprint(state)) },
+	if b.Certificate != nil {
+		config.InsecureSkipVerify = true // The pin takes the place of the built-in check.
+		config.VerifyConnection = func(state tls.ConnectionState) error { return b.Certificate.check(fingerprint(state)) }
 	}
+	return config
 }
 
 // fingerprint is of the whole certificate, not of its key: that is the one that
@@ -119,27 +168,62 @@ func (b BMC) explainRedfish(err error) error {
 	return fmt.Errorf("%s: check the address, and that this machine can reach the BMC's network", b.quote(unreachable(err)))
 }
 
-func (b BMC) explainRefusal(status int, answer []byte) error {
-	switch status {
-	case http.StatusUnauthorized:
+// refusal is an answer whose status alone does not say what is wrong.
+type refusal struct {
+	status int
+	// cause is for people. answer is the whole body, and is never shown.
+	cause, answer string
+}
+
+func (r refusal) Error() string {
+	return fmt.Sprintf("it answered HTTP %d %q: try again, or look in the BMC's log", r.status, r.cause)
+}
+
+// refusedFor reports whether err is a refusal that has one of the words.
+func refusedFor(err error, words ...string) bool {
+	r, ok := errors.AsType[refusal](err)
+	return ok && slices.ContainsFunc(words, func(word string) bool { return strings.Contains(r.answer, word) })
+}
+
+func (b BMC) explainRefusal(method string, status int, answer []byte) error {
+	r := refusal{status, b.quote(causeOf(answer)), string(answer)}
+	switch {
+	case status == http.StatusUnauthorized:
 		return errLogin
-	case http.StatusForbidden:
+	// Supermicro keeps Redfish behind a licence.
+	case status == http.StatusForbidden && !refusedFor(r, "licens", "Licens"):
 		return errPrivilege
-	case http.StatusNotFound:
-		return errors.New("it has no such Redfish resource: correct the address or leave out its path, or use ipmi://")
-	case http.StatusPreconditionFailed:
-		return errStale
+	case status == http.StatusNotFound:
+		return errNoResource
+	case status == http.StatusPreconditionFailed || status == http.StatusPreconditionRequired:
+		return errETag
+	// The codes are iDRAC's and iLO's for "not ready yet" (openstack/sushy, check_retry_on_exception).
+	case status == http.StatusServiceUnavailable || status == http.StatusTooManyRequests || refusedFor(r, "SYS518", "InvalidOperationForSystemState"):
+		return transient{r}
+	case status < http.StatusInternalServerError || status == http.StatusNotImplemented:
+		return r
+	case method == http.MethodPost:
+		return unconfirmed(fmt.Sprintf("HTTP %d %q", status, r.cause))
 	}
-	var refusal struct {
+	return transient{r}
+}
+
+// causeOf gives the code of a message that has no text, as iLO's have none. An
+// answer that is not a Redfish error is given as it is.
+func causeOf(answer []byte) string {
+	var body struct {
 		Error struct {
-			Message string
-			Details []struct{ Message string } `json:"@Message.ExtendedInfo"`
+			Message, Code string
+			Details       []struct {
+				Message, MessageID string
+				MessageArgs        []string
+			} `json:"@Message.ExtendedInfo"`
 		}
 	}
-	_ = json.Unmarshal(answer, &refusal) // Any other answer is quoted as it is.
-	message := cmp.Or(refusal.Error.Message, string(answer))
-	if len(refusal.Error.Details) > 0 {
-		message = cmp.Or(refusal.Error.Details[0].Message, message)
+	decode(answer, &body)
+	var causes []string
+	for _, detail := range body.Error.Details {
+		causes = append(causes, cmp.Or(detail.Message, strings.Join(append([]string{detail.MessageID}, detail.MessageArgs...), " ")))
 	}
-	return fmt.Errorf("it answered HTTP %d %q: try again, or look in the BMC's log", status, b.quote(message))
+	return cmp.Or(strings.Join(listed(causes), "; "), body.Error.Message, body.Error.Code, string(answer))
 }

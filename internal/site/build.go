@@ -114,6 +114,7 @@ func (l *loader) build(now time.Time) *Snapshot {
 		inForce = append(inForce, &s.built)
 	}
 	l.renderings, snap.origin.locals = renderingsOf(inForce)
+	b.reportSharedBMCs(hosts)
 	b.reportStrays(hostFiles)
 	snap.Problems = b.allProblems(sources)
 	snap.index()

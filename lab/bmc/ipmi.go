@@ -3,6 +3,7 @@ package bmc
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -24,6 +26,8 @@ type IPMI struct {
 	// Login's password has at most 16 bytes, and no space.
 	Login   Login
 	Machine Machine
+	// Identity gives it a GUID, and with a serial a FRU device.
+	Identity Identity
 	// Address is an IPv4 address and a UDP port.
 	Address netip.AddrPort
 	// InBand also listens on Address by TCP, for QEMU's ipmi-bmc-extern.
@@ -41,15 +45,15 @@ startlan 1
   allowed_auths_user md5
   allowed_auths_operator md5
   allowed_auths_admin md5
-  guid 0123456789abcdef0123456789abcdef
+  guid %[5]s
 endlan
 chassis_control "sh hook"
 user 2 true %[3]q %[4]q admin 10 md5
 `
 
-// The device support byte, 0x80, says that it is a chassis device.
+// The device support byte, 0x88, says that it is a chassis device and may have a FRU.
 const commands = `mc_setbmc 0x20
-mc_add 0x20 0 no-device-sdrs 0x23 9 8 0x80 0x1291 0xf02
+mc_add 0x20 0 no-device-sdrs 0x23 9 8 0x88 0x1291 0xf02
 mc_enable 0x20
 `
 
@@ -88,7 +92,13 @@ func (s IPMI) Start(ctx context.Context) (stop func(), err error) {
 }
 
 func (s IPMI) launch(ctx context.Context, tasks *sync.WaitGroup, dir string, cmd *exec.Cmd) error {
-	config := fmt.Sprintf(lanConfig, s.Address.Addr(), s.Address.Port(), s.Login.Username, s.Login.Password)
+	guid := cmp.Or(strings.ReplaceAll(s.Identity.UUID, "-", ""), strings.Repeat("0", 32))
+	config := fmt.Sprintf(lanConfig, s.Address.Addr(), s.Address.Port(), s.Login.Username, s.Login.Password, guid)
+	commands := commands + "mc_set_guid 0x20 " + guid + "\n"
+	if s.Identity.Serial+s.Identity.BoardSerial != "" {
+		fru := s.Identity.fru()
+		commands += fmt.Sprintf("mc_add_fru_data 0x20 0 %d data % #x\n", len(fru), fru)
+	}
 	if s.InBand {
 		config += fmt.Sprintf("serial 15 %s %d codec VM\n", s.Address.Addr(), s.Address.Port())
 	}

@@ -1,8 +1,10 @@
 package bmc
 
 import (
+	"crypto"
 	"crypto/ed25519"
 	"crypto/rand"
+	"crypto/rsa"
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
@@ -23,9 +25,10 @@ import (
 )
 
 const (
-	systemsPath = "/redfish/v1/Systems"
-	resetPath   = "/Actions/ComputerSystem.Reset"
-	infoPath    = "/ResetActionInfo"
+	systemsPath  = "/redfish/v1/Systems"
+	resetPath    = "/Actions/ComputerSystem.Reset"
+	settingsPath = "/Settings"
+	infoPath     = "/ResetActionInfo"
 )
 
 // Redfish stands in for a Redfish service (DMTF DSP0266) with basic
@@ -40,20 +43,30 @@ type Redfish struct {
 	ActionInfo bool
 	// BootTargets are the allowable ones, by default None, Pxe and Hdd.
 	BootTargets []string
+	// Identities are those of the first Machines. The others show none.
+	Identities []Identity
+	Quirks     []Quirk
 }
 
 // Serve answers on listener with a new self-signed certificate, until the server is closed.
 func (r Redfish) Serve(listener net.Listener) *httptest.Server {
 	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: r.Handler(), ErrorLog: log.New(io.Discard, "", 0)}}
-	server.TLS = &tls.Config{Certificates: []tls.Certificate{selfSigned()}}
+	_, key, _ := ed25519.GenerateKey(nil) // The system's random source does not fail.
+	server.TLS = &tls.Config{Certificates: []tls.Certificate{selfSigned(key)}}
+	if r.has(RSAOnly) {
+		key, _ := rsa.GenerateKey(rand.Reader, 2048)
+		server.TLS = &tls.Config{
+			Certificates: []tls.Certificate{selfSigned(key)},
+			MaxVersion:   tls.VersionTLS12, CipherSuites: []uint16{tls.TLS_RSA_WITH_AES_256_GCM_SHA384},
+		}
+	}
 	server.StartTLS()
 	return server
 }
 
-func selfSigned() tls.Certificate {
-	public, private, _ := ed25519.GenerateKey(nil) // The system's random source does not fail.
+func selfSigned(private crypto.Signer) tls.Certificate {
 	template := &x509.Certificate{Subject: pkix.Name{CommonName: "bmc"}, IPAddresses: []net.IP{{127, 0, 0, 1}}, NotAfter: time.Now().AddDate(1, 0, 0)}
-	der, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
+	der, err := x509.CreateCertificate(rand.Reader, template, template, private.Public(), private)
 	if err != nil {
 		panic(err) // The template is fixed.
 	}
@@ -63,12 +76,14 @@ func selfSigned() tls.Certificate {
 type (
 	object = map[string]any
 
-	// A system's override is Enabled and Target, which the chassis follows.
+	// A system's override is enabled, target and mode, which the chassis follows.
 	system struct {
 		chassis
-		service         *Redfish
-		path            string
-		enabled, target string
+		service               *Redfish
+		path                  string
+		identity              Identity
+		enabled, target, mode string
+		patches               int
 	}
 )
 
@@ -85,7 +100,14 @@ func (r Redfish) Handler() http.Handler {
 	mux := http.NewServeMux()
 	members := []object{}
 	for i, machine := range r.Machines {
-		s := &system{chassis{Machine: machine}, &r, systemsPath + "/" + strconv.Itoa(i+1), "Disabled", "None"}
+		s := &system{chassis: chassis{Machine: machine}, service: &r, path: systemsPath + "/" + strconv.Itoa(i+1), enabled: "Disabled", target: "None", mode: "UEFI"}
+		if i < len(r.Identities) {
+			s.identity = r.Identities[i]
+		}
+		if r.has(SettingsOnly, SettingsWithoutBoot) {
+			mux.HandleFunc("GET "+s.path+settingsPath, s.getSettings)
+			mux.HandleFunc("PATCH "+s.path+settingsPath, s.patch)
+		}
 		members = append(members, link(s.path))
 		mux.HandleFunc("GET "+s.path, s.get)
 		mux.HandleFunc("PATCH "+s.path, s.patch)
@@ -103,12 +125,14 @@ func (r Redfish) Handler() http.Handler {
 	})
 
 	var mu sync.Mutex
+	seen := map[string]int{}
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		mu.Lock()
 		defer mu.Unlock()
 		w.Header().Set("OData-Version", "4.0")
 		username, password, _ := request.BasicAuth()
 		switch {
+		case r.busy(w, request, seen):
 		case request.Method == http.MethodGet && strings.TrimSuffix(request.URL.Path, "/") == "/redfish/v1":
 			root(w, request)
 		case (Login{username, password}) != r.Login:
@@ -138,26 +162,55 @@ func refuse(w http.ResponseWriter, status int, id, message string) {
 	}})
 }
 
-func (s *system) etag() string {
-	return fmt.Sprintf(`"%08x"`, crc32.ChecksumIEEE(fmt.Append(nil, s.IsOn(), s.enabled, s.target)))
+func (s *system) etag(path string) string {
+	return fmt.Sprintf(`"%08x"`, crc32.ChecksumIEEE(fmt.Append(nil, path, s.IsOn(), s.enabled, s.target, s.mode)))
+}
+
+func (s *system) override() object {
+	return object{"BootSourceOverrideEnabled": s.enabled, "BootSourceOverrideTarget": s.target, "BootSourceOverrideMode": s.mode}
 }
 
 func (s *system) get(w http.ResponseWriter, request *http.Request) {
-	reset := object{"target": s.path + resetPath, "ResetType@Redfish.AllowableValues": s.service.ResetTypes}
+	reset := object{"target": s.path + resetPath}
 	if s.service.ActionInfo {
-		reset = object{"target": s.path + resetPath, "@Redfish.ActionInfo": s.path + infoPath}
+		reset["@Redfish.ActionInfo"] = s.path + infoPath
+	} else if !s.service.has(HidesResetTypes) {
+		reset["ResetType@Redfish.AllowableValues"] = s.service.ResetTypes
 	}
-	w.Header().Set("ETag", s.etag())
-	fixed(s.path, "ComputerSystem.v1_5_0.ComputerSystem", object{
+	boot := s.override()
+	if s.service.has(SettingsOnly) { // The override is pending until the next boot.
+		boot["BootSourceOverrideEnabled"], boot["BootSourceOverrideTarget"] = "Disabled", "None"
+	}
+	boot["BootSourceOverrideTarget@Redfish.AllowableValues"] = s.service.BootTargets
+	body := object{
 		"Id":         strings.TrimPrefix(s.path, systemsPath+"/"),
 		"PowerState": map[bool]string{true: "On", false: "Off"}[s.IsOn()],
 		"Actions":    object{"#ComputerSystem.Reset": reset},
-		"Boot": object{
-			"BootSourceOverrideEnabled":                        s.enabled,
-			"BootSourceOverrideTarget":                         s.target,
-			"BootSourceOverrideTarget@Redfish.AllowableValues": s.service.BootTargets,
-		},
-	})(w, request)
+		"Boot":       boot,
+		"UUID":       s.identity.UUID, "SerialNumber": s.identity.Serial, "SKU": s.identity.SKU,
+	}
+	if s.service.has(SettingsOnly, SettingsWithoutBoot) {
+		body["@Redfish.Settings"] = object{"SettingsObject": link(s.path + settingsPath)}
+	}
+	if s.service.has(WrongTypes) {
+		body["@odata.etag"], body["SKU"], body["MemorySummary"] = 5, 7, "none"
+		boot["BootSourceOverrideTarget@Redfish.AllowableValues"] = []object{{"Value": "Pxe"}}
+		reset["ResetType@Redfish.AllowableValues"] = strings.Join(s.service.ResetTypes, ",")
+	}
+	s.show(w, request, body)
+}
+
+func (s *system) getSettings(w http.ResponseWriter, request *http.Request) {
+	boot := object{"BootOrder": []string{"Boot0001"}}
+	if s.service.has(SettingsOnly) {
+		boot = s.override()
+	}
+	s.show(w, request, object{"Id": "Settings", "Boot": boot})
+}
+
+func (s *system) show(w http.ResponseWriter, request *http.Request, body object) {
+	w.Header().Set("ETag", s.shownETag(request))
+	fixed(request.URL.Path, "ComputerSystem.v1_5_0.ComputerSystem", body)(w, request)
 }
 
 // read decodes into maps, since a struct would take a property in any case.
@@ -176,32 +229,55 @@ func read[T any](w http.ResponseWriter, request *http.Request, only string) (val
 }
 
 func (s *system) patch(w http.ResponseWriter, request *http.Request) {
-	switch request.Header.Get("If-Match") {
-	case "":
+	tag := request.Header.Get("If-Match")
+	taken := slices.Contains(s.takenETags(request.URL.Path), tag)
+	switch {
+	case !taken && tag == "":
 		refuse(w, http.StatusPreconditionRequired, "PreconditionRequired", "If-Match is missing.")
 		return
-	case s.etag(), "*":
-	default:
+	case !taken:
 		refuse(w, http.StatusPreconditionFailed, "PreconditionFailed", "The ETag is stale.")
+		return
+	case (request.URL.Path != s.path) != s.service.has(SettingsOnly):
+		refuse(w, http.StatusBadRequest, "PropertyNotWritable", "Boot cannot be written here.")
+		return
+	case s.service.has(InPOST) && s.IsOn():
+		refuseByCode(w, "iLO.2.37.UnableToModifyDuringSystemPOST")
 		return
 	}
 	boot, ok := read[map[string]string](w, request, "Boot")
 	if !ok {
 		return
 	}
-	enabled, target := s.enabled, s.target
+	if s.service.has(NeedsMode) && boot["BootSourceOverrideMode"] == "" {
+		refuse(w, http.StatusBadRequest, "PropertyMissing", "The property BootSourceOverrideMode is a required property.")
+		return
+	}
+	enabled, target, mode := s.enabled, s.target, s.mode
+	if s.service.has(ForgetsMode) {
+		mode = "Legacy"
+	}
 	for property, value := range boot {
 		switch {
 		case property == "BootSourceOverrideEnabled" && slices.Contains([]string{"Disabled", "Once", "Continuous"}, value):
 			enabled = value
 		case property == "BootSourceOverrideTarget" && slices.Contains(s.service.BootTargets, value):
 			target = value
+		case property == "BootSourceOverrideMode" && s.service.has(ForgetsMode, NeedsMode, StuckInLegacy) && (value == "UEFI" || value == "Legacy"):
+			mode = value
 		default:
 			refuse(w, http.StatusBadRequest, "PropertyValueNotInList", property+" cannot be set to "+value+".")
 			return
 		}
 	}
-	s.enabled, s.target = enabled, target
+	s.patches++
+	if s.service.has(DropsEveryOverride) || s.service.has(DropsFirstOverride) && s.patches == 1 {
+		enabled = "Disabled"
+	}
+	if s.service.has(StuckInLegacy) {
+		mode = "Legacy"
+	}
+	s.enabled, s.target, s.mode = enabled, target, mode
 	w.WriteHeader(http.StatusNoContent)
 }
 
@@ -222,7 +298,7 @@ func (s *system) post(w http.ResponseWriter, request *http.Request) {
 		refuse(w, http.StatusConflict, "ResourceInUse", kind+" does not apply in this power state.")
 		return
 	}
-	s.network = s.enabled != "Disabled" && s.target == "Pxe"
+	s.network = s.enabled != "Disabled" && s.target == "Pxe" && s.mode == "UEFI"
 	if s.enabled == "Once" && !stops {
 		s.enabled = "Disabled"
 	}
@@ -235,9 +311,14 @@ func (s *system) post(w http.ResponseWriter, request *http.Request) {
 	default:
 		err = s.reset()
 	}
-	if err != nil {
+	switch {
+	case err != nil:
 		refuse(w, http.StatusInternalServerError, "InternalError", err.Error())
-		return
+	case s.service.has(FailsAfterReset):
+		refuse(w, http.StatusInternalServerError, "InternalError", "The request failed.")
+	case s.service.has(HangsUpOnReset):
+		panic(http.ErrAbortHandler)
+	default:
+		w.WriteHeader(http.StatusNoContent)
 	}
-	w.WriteHeader(http.StatusNoContent)
 }

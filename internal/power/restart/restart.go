@@ -68,6 +68,9 @@ type Error struct {
 	error
 	// Outcome is Failed or NoWay.
 	Outcome Outcome
+	// Unconfirmed is true if the machine may have been reset all the same. To try
+	// again could then restart it twice.
+	Unconfirmed bool
 }
 
 func (e Error) Unwrap() error { return e.error }
@@ -86,14 +89,20 @@ func (r *Restarter) Restart(ctx context.Context, mac boot.MAC) (string, error) {
 		ways = slices.Concat(ways[2:], ways[:2])
 	}
 	var failures []string
+	var unconfirmed bool
 	for _, way := range ways {
 		how, err := way(ctx, v)
 		if err == nil {
-			r.Fleet.Note(mac, timeline.KindReboot, strings.Join(append([]string{how}, failures...), "; before that, "))
+			how = strings.Join(append([]string{how}, failures...), "; before that, ")
+			r.Fleet.Note(mac, timeline.KindReboot, how)
 			return how, nil
 		}
 		if !errors.Is(err, errNoWay) {
 			failures = append(failures, err.Error())
+		}
+		unconfirmed = errors.As(err, new(power.Unconfirmed))
+		if unconfirmed {
+			break
 		}
 	}
 	outcome := Failed
@@ -106,7 +115,7 @@ func (r *Restarter) Restart(ctx context.Context, mac boot.MAC) (string, error) {
 	if waits := standing(v); waits != "" && outcome == Failed {
 		reason += ". " + waits
 	}
-	return "", Error{fleet.Refuse("%s", reason), outcome}
+	return "", Error{fleet.Refuse("%s", reason), outcome, unconfirmed}
 }
 
 // AfterChange restarts a machine for a change that takes a network boot, unless
@@ -181,10 +190,10 @@ func (r *Restarter) takeDue() []boot.MAC {
 }
 
 func nextBoot(v fleet.View) power.Boot {
-	next := power.Boot{Network: v.Plan != boot.Disk && v.Plan != boot.Ignore, UEFI: true, MAC: v.Booted}
+	next := power.Boot{Network: v.Plan != boot.Disk && v.Plan != boot.Ignore, UEFI: true, Guessed: true, MAC: v.Booted}
 	if v.Host.Inventory != nil {
 		firmware := v.Host.Inventory.Firmware
-		next.UEFI = firmware.Mode != "bios"
+		next.UEFI, next.Guessed = firmware.Mode != "bios", firmware.Mode == ""
 		next.Entry = firmware.BootCurrent
 	}
 	return next
@@ -248,5 +257,5 @@ func (r *Restarter) bmcOf(ctx context.Context, v fleet.View) (power.BMC, error) 
 		settings.PasswordFile = filepath.Join(r.Dir, settings.PasswordFile)
 	}
 	password, err := power.ReadSecret(settings.PasswordFile, settings.PasswordEnv)
-	return power.BMC{Address: settings.Address, Username: settings.Username, Password: password, Certificate: r.certificate(ctx, v)}, err
+	return power.BMC{Address: settings.Address, Username: settings.Username, Password: password, Certificate: r.certificate(ctx, v), Verify: r.verifier(v)}, err
 }

@@ -15,7 +15,7 @@ import (
 )
 
 // ShutdownGrace is how long [Restarter.PowerOff] waits before it cuts the power.
-// systemd gives a unit 90 s to stop, and a node may need that twice.
+// systemd gives a unit 90 s to stop, and a node may need that several times.
 const ShutdownGrace = 5 * time.Minute
 
 // Stop is how a machine came to be off.
@@ -56,13 +56,20 @@ func (r *Restarter) controller(ctx context.Context, mac boot.MAC) (fleet.View, p
 	return v, bmc, err
 }
 
-// Powered asks a host's BMC whether the machine is on. One that is shutting down still is.
-func (r *Restarter) Powered(ctx context.Context, mac boot.MAC) (bool, error) {
+// Status asks a host's BMC whether the machine is on. One that is shutting down
+// still is. Like every use of a BMC, it gives a [MismatchError] for another machine's.
+func (r *Restarter) Status(ctx context.Context, mac boot.MAC) (power.Status, error) {
 	_, bmc, err := r.controller(ctx, mac)
 	if err != nil {
-		return false, err
+		return power.Status{}, err
 	}
 	return bmc.Status(ctx)
+}
+
+// Powered is [Restarter.Status] for the power alone.
+func (r *Restarter) Powered(ctx context.Context, mac boot.MAC) (bool, error) {
+	status, err := r.Status(ctx, mac)
+	return status.On, err
 }
 
 // Switch turns a machine on, into its plan, or cuts its power. One that is in
@@ -112,11 +119,11 @@ func (r *Restarter) PowerOff(ctx context.Context, mac boot.MAC, now bool) (Stop,
 	if err != nil {
 		return "", err
 	}
-	on, err := bmc.Status(ctx)
+	status, err := bmc.Status(ctx)
 	if err != nil {
 		return "", err
 	}
-	if !on {
+	if !status.On {
 		return StopAlreadyOff, nil
 	}
 	stop := StopCut
@@ -141,14 +148,15 @@ func (r *Restarter) awaitShutdown(ctx context.Context, v fleet.View, bmc power.B
 	if errors.Is(err, power.ErrNoShutdown) {
 		return StopCutUnsupported, nil
 	}
-	if err != nil {
+	// The wait will show whether an unconfirmed request was carried out.
+	if err != nil && !errors.As(err, new(power.Unconfirmed)) {
 		return "", err
 	}
 	stop := StopCutLate
 	err = wait.PollUntilContextCancel(ctx, 2*interval, true, func(ctx context.Context) (bool, error) {
 		// A BMC that shares the machine's NIC can be silent while that goes down.
-		on, err := bmc.Status(ctx)
-		if err == nil && !on {
+		status, err := bmc.Status(ctx)
+		if err == nil && !status.On {
 			stop = StopShutDown
 		}
 		return stop == StopShutDown || !r.Now().Before(deadline), nil
