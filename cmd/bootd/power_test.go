@@ -56,7 +56,7 @@ func TestReplaceMovesTheProfileAndNothingElse(t *testing.T) {
 	if d := next.Detail(); d.Hostname != "w0" || d.IP.String() != "127.0.0.11" || d.Order != nil {
 		t.Errorf("the new host is %+v", d)
 	}
-	if d := old.Await(boot.StateInstalled, "replaced"); d.Order != nil || d.Hostname != "" || old.Boot() != boot.DiskScript {
+	if d := old.Await(boot.StateInstalled, "replaced"); d.Order != nil || d.Hostname != "" || old.Boot() == boot.DiskScript {
 		t.Errorf("the old host is %+v", d)
 	}
 	sh.fails("reboot "+old.MAC.String(), "runs no install that bootd can reach")

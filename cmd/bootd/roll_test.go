@@ -87,9 +87,10 @@ func TestHostsThatAreNoNodesAreReinstalledAtOnce(t *testing.T) {
 func TestAControlPlaneIsNotTakenAwayByAChoice(t *testing.T) {
 	sh, site := serving(t)
 	// etcd's port is fixed, so tests that run at once need addresses of their own.
-	address := fmt.Sprintf("127.80.%d.%d", os.Getpid()>>8&255, os.Getpid()&255)
+	subnet := fmt.Sprintf("127.254.%d.", os.Getpid()&255)
+	address := subnet + "100"
 	api := kube.NewStandIn(t, address)
-	api.ServeEtcd("cp0", "cp1", "cp2")
+	api.ServeEtcd(subnet, "cp0", "cp1", "cp2")
 	api.Apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: bootstrap, namespace: kube-system}, data: {status: complete}}")
 	api.Start()
 	for i, role := range []string{"control-plane\nhostname: cp0", "control-plane\nhostname: cp1", "control-plane\nhostname: cp2", "worker\nhostname: w0"} {

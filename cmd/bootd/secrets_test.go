@@ -77,8 +77,8 @@ func TestSecretsStayWhereTheyBelong(t *testing.T) {
 
 	s.stdin = s.ok("export csv")
 	for _, line := range []string{
-		"import csv -", "power on n1", "reboot n1", "power off n1", "rediscover n1", "plan", "plan n1", "reinstall n1 --yes",
-		"replace n0 02:00:00:00:00:08", "forget " + unassigned.MAC.String(), "cluster reset --yes",
+		"import csv -", "power on n1", "reboot n1", "power off n1", "rediscover n1", "plan", "plan n1", "reinstall n1 --yes --force",
+		"replace n0 02:00:00:00:00:08", "remove 02:00:00:00:00:08 --yes", "forget " + unassigned.MAC.String(), "cluster reset --yes",
 	} {
 		s.succeeds(line)
 	}

@@ -51,15 +51,18 @@ func (f *Fleet) noteReadiness(in inputs, r *record) {
 }
 
 // nodeReason says what is amiss with the node of a host that has once joined, or is zero.
+// For any other host it names the operation that it is in, unless there is more to say.
 func (f *Fleet) nodeReason(v View) condition.Condition {
-	if !v.isMember() || !v.Timeline.Joined() {
+	joined := v.isMember() && v.Timeline.Joined()
+	if op := v.Operation; op.ID != "" && (joined || len(v.Reasons) == 0) {
+		return condition.New(condition.InOperation, op.Title+" is under way", fmt.Sprintf("follow it with `bootd operations %s --watch`", op.ID))
+	}
+	if !joined {
 		return condition.Condition{}
 	}
 	facts, cfg := f.Facts(v.Home), v.Home.Config
 	down, isDown := facts.Down[v.Hostname]
-	switch op := v.Operation; {
-	case op.ID != "":
-		return condition.New(condition.InOperation, op.Title+" is under way", fmt.Sprintf("follow it with `bootd operations %s --watch`", op.ID))
+	switch {
 	case facts.ShutDown:
 		return condition.New(condition.ClusterShutDown, "its cluster is shut down", cfg.Command("startup")+" starts it")
 	case !facts.UnreadSince.IsZero():

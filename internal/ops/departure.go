@@ -54,16 +54,19 @@ func (r *Runner) departureOf(v fleet.View) *departure {
 }
 
 // planDeparture asks a host's cluster whether it can spare the host, and gives why not.
-// The departure is nil for a host that is no node, and for a forced one that takes its cluster along.
+// The departure is nil for a host that is no node. It is also nil if that is forced, and
+// there is no cluster to leave: none has ever answered, or it ends with this host.
 func (r *Runner) planDeparture(ctx context.Context, v fleet.View, terms Terms) (d *departure, refusal error) {
 	d = r.departureOf(v)
 	if d == nil {
 		return nil, nil
 	}
-	if home := r.nodeIn(v); d.ControlPlane && isWholeControlPlane(home) {
-		if terms.Force {
-			return nil, nil
-		}
+	home := r.nodeIn(v)
+	alone := d.ControlPlane && isWholeControlPlane(home)
+	switch {
+	case terms.Force && (alone || !r.opts.Watchers.Of(home).HasAnswered()):
+		return nil, nil
+	case alone:
 		return d, fleet.Refuse("%s is the whole control plane, so etcd and the cluster would be lost with it: start over with %s, or go past this with --force",
 			d.Hostname, home.Config.Command("reset"))
 	}

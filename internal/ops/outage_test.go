@@ -2,7 +2,6 @@ package ops_test
 
 import (
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 
@@ -44,10 +43,10 @@ func TestAnOutageThatCannotBeCheckedIsRefused(t *testing.T) {
 }
 
 func TestEtcdSparesOneNodeAtATime(t *testing.T) {
-	// etcd's port is fixed, so tests that run at once need addresses of their own.
-	address := fmt.Sprintf("127.79.%d.%d", os.Getpid()>>8&255, os.Getpid()&255)
+	subnet := loopbackSubnet()
+	address := subnet + "100"
 	api := kube.NewStandIn(t, address)
-	members := api.ServeEtcd("cp0", "cp1", "cp2")
+	etcd := api.ServeEtcd(subnet, "cp0", "cp1", "cp2")
 	api.Start()
 	s := coretest.New(t, coretest.Server)
 	s.Write("cluster/auth/kubeconfig", api.Kubeconfig(address))
@@ -73,10 +72,10 @@ func TestEtcdSparesOneNodeAtATime(t *testing.T) {
 	const allowed = "<nil>"
 	verdict(allowed, nodes[0])
 	verdict("cp0, cp1", nodes[0], nodes[1])
-	members[2].Down.Store(true)
+	etcd.Stop("cp2")
 	verdict("not healthy now: cp2", nodes[0])
 	verdict(allowed, nodes[2])
-	members[2].Down.Store(false)
+	etcd.Start("cp2", subnet+"3")
 
 	// etcd takes cp1 for healthy all the while.
 	end, err := s.Ops.BeginOutage(t.Context(), nodes[1].View(), ops.Restart, false)

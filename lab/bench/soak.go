@@ -81,7 +81,7 @@ func (t *track) soakOnce(site *lab.Bootd, hosts, strangers []*hall.Machine) erro
 	var work errgroup.Group
 	work.Go(func() error {
 		for _, m := range hosts {
-			if _, err := api.Reinstall(t.ctx, m.MAC.String()); err != nil {
+			if _, err := api.Order(t.ctx, m.MAC.String(), admin.Agreement{Force: true}); err != nil {
 				return err
 			}
 		}

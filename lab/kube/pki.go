@@ -21,7 +21,11 @@ type pki struct {
 	ca, adminCert, serverCert, key []byte
 }
 
-func newPKI(t *testing.T, address string) pki {
+func newPKI(t *testing.T, addresses ...string) pki {
+	var ips []net.IP
+	for _, address := range addresses {
+		ips = append(ips, net.ParseIP(address))
+	}
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	must(t, err)
 	keyDER, err := x509.MarshalECPrivateKey(key)
@@ -40,7 +44,7 @@ func newPKI(t *testing.T, address string) pki {
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
 	})
 	p.serverCert = issue(&x509.Certificate{
-		Subject: pkix.Name{CommonName: Name}, DNSNames: []string{Name}, IPAddresses: []net.IP{net.ParseIP(address)},
+		Subject: pkix.Name{CommonName: Name}, DNSNames: []string{Name}, IPAddresses: ips,
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 	})
 	return p

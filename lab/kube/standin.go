@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
 	"io"
@@ -18,12 +19,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 )
 
 // StandIn is an API server in the test's own process, for tests that cannot
-// have the real one. It serves get, list, watch, merge patches and the approval
-// of CSRs, to its administrator only. A kind of OpenShift's exists from its first
+// have the real one. It serves get, list, watch, merge patches, deletes, evictions
+// and the approval of CSRs, to its administrator only. A kind of OpenShift's exists from its first
 // object on, as if that had brought its CRD.
 type StandIn struct {
 	t        *testing.T
@@ -201,10 +203,11 @@ func (s *StandIn) update(change func()) {
 
 // store takes ownership of object. It and record must be called within update.
 func (s *StandIn) store(key objectKey, object *unstructured.Unstructured) {
-	change, created := watch.Added, metav1.NewTime(time.Now())
+	change, created, uid := watch.Added, metav1.NewTime(time.Now()), types.UID(rand.Text())
 	if old := s.objects[key]; old != nil {
-		change, created = watch.Modified, old.GetCreationTimestamp()
+		change, created, uid = watch.Modified, old.GetCreationTimestamp(), old.GetUID()
 	}
+	object.SetUID(uid)
 	if object.GetCreationTimestamp().Time.IsZero() {
 		object.SetCreationTimestamp(created)
 	}

@@ -98,7 +98,7 @@ func (h handler) serveResource(w http.ResponseWriter, r request) {
 	case r.verb == "list":
 		reply(w, http.StatusOK, map[string]any{
 			"apiVersion": r.key.resource.GroupVersion().String(), "kind": kind + "List",
-			"metadata": metav1.ListMeta{ResourceVersion: strconv.Itoa(version)}, "items": items,
+			"metadata": metav1.ListMeta{ResourceVersion: strconv.Itoa(version)}, "items": onNode(items, r),
 		})
 	case r.verb == "watch":
 		h.watch(w, r)
@@ -112,6 +112,10 @@ func (h handler) serveResource(w http.ResponseWriter, r request) {
 		h.write(w, r, patch)
 	case r.verb == "update" && r.subresource == "approval" && kind == "CertificateSigningRequest":
 		h.write(w, r, approve)
+	case r.verb == http.MethodDelete && r.subresource == "":
+		h.delete(w, r)
+	case r.verb == http.MethodPost && r.subresource == "eviction":
+		h.evict(w, r)
 	default:
 		refuse(w, r.refusal(http.StatusMethodNotAllowed))
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/dhcp"
+	"github.com/bootd/bootd/internal/admin"
 	"github.com/bootd/bootd/internal/cluster"
 	"github.com/bootd/bootd/internal/core"
 	"github.com/bootd/bootd/internal/host"
@@ -134,7 +135,8 @@ func freeze(t *testing.T, to string) {
 	s.installWorkers(machines)
 	s.boot(machines["custom"])
 	s.boot(machines["new"])
-	_, err := files.Admin.Reinstall(t.Context(), machines["ordered"].MAC.String())
+	// There is no cluster to drain the node in.
+	_, err := files.Admin.Order(t.Context(), machines["ordered"].MAC.String(), admin.Agreement{Force: true})
 	s.must(err)
 	s.must(os.Remove(filepath.Join(s.dir, "profiles/forgotten.yaml")))
 	_, err = files.Admin.Forget(t.Context(), machines["forgotten"].MAC.String())

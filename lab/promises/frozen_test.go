@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/admin"
 	"github.com/bootd/bootd/internal/admin/client"
 	"github.com/bootd/bootd/internal/backup"
 	"github.com/bootd/bootd/internal/store"
@@ -131,7 +132,8 @@ func (s *server) waitsToBeConfirmed(m *machine) {
 		s.Errorf("%s is not left to its disk:\n%s", m.MAC, script)
 	}
 	s.is(m, boot.StateInstalled)
-	_, err := client.Client{Dir: s.dir}.Reinstall(s.Context(), m.MAC.String())
+	// The frozen site has no cluster to drain the node in.
+	_, err := client.Client{Dir: s.dir}.Order(s.Context(), m.MAC.String(), admin.Agreement{Force: true})
 	s.must(err)
 	s.bootInstaller(m)
 	s.write(m)
