@@ -45,7 +45,7 @@ func TestRemoveSaysItsStepsAndAsksOnce(t *testing.T) {
 		t.Fatalf("without an answer, the status is %d: %s", status, asked)
 	}
 	sh.stdin = "yes\n"
-	sh.ok("remove w0 w1 "+workers[0].MAC.String(), "the removal of w0: done", "the removal of w1: done")
+	sh.ok("remove w0 w1 "+workers[0].MAC.String(), "w0  "+workers[0].MAC.String()+"  removed", "w1  "+workers[1].MAC.String()+"  removed")
 	if api.Has(nodeManifest("w0")) || api.Has(nodeManifest("w1")) || workers[0].Boot() == boot.DiskScript {
 		t.Error("a Node is left, or a removed machine is left to its disk")
 	}
