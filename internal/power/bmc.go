@@ -52,7 +52,7 @@ type BMC struct {
 	Certificate *Pin
 	// Verify, unless it is nil, is shown the machine's identity before anything else
 	// is asked. It says whether that is a match, and its error ends the call.
-	Verify func(Identity) (bool, error)
+	Verify func(Identity) (bool, error) `json:"-"`
 }
 
 // Identity is what a BMC says of its machine. Any of it may be empty or a
