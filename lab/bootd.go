@@ -41,7 +41,10 @@ type Details struct {
 	Reasons   []struct{ Code, Cause, Cure string }
 	Attempts  int
 	Inventory inventory.Inventory
-	Timeline  []struct {
+	Erasures  []struct {
+		Disks []struct{ Serial, Method, Result, Note string }
+	}
+	Timeline []struct {
 		Time       time.Time
 		Kind, Text string
 	}

@@ -77,7 +77,7 @@ func newRoot() *cobra.Command {
 	list("Set up", a.initCommand(), a.doctorCommand(), a.serveCommand(), a.assetsCommand(), a.checkCommand())
 	list("See the machines", a.hostsCommand(), a.showCommand(), a.eventsCommand(), a.operationsCommand(), a.dashboardCommand())
 	list("Install them", a.assignCommand(), a.planCommand(), a.clusterCommand())
-	list("Look after them", a.rebootCommand(), a.powerCommand(), a.rediscoverCommand(), a.reinstallCommand(), a.replaceCommand(), a.removeCommand(), a.trustCommand(), a.forgetCommand())
+	list("Look after them", a.rebootCommand(), a.powerCommand(), a.rediscoverCommand(), a.reinstallCommand(), a.replaceCommand(), a.removeCommand(), a.eraseCommand(), a.trustCommand(), a.forgetCommand())
 	list("Move data in and out", group("import", "Make profiles from what you already have", a.importCSVCommand(), a.importMatchboxCommand(), a.importAgentConfigCommand()),
 		a.exportCommand(), a.backupCommand(), a.restoreCommand())
 	root.AddCommand(completionCommand(), versionCommand())

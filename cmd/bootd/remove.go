@@ -22,24 +22,35 @@ func (a *app) removeCommand() *cobra.Command {
 		Use:   "remove [HOST...]",
 		Short: "Take nodes out of their cluster, for good",
 		Long: "Take nodes out of their cluster, one after the other: drain each, remove its etcd member, delete its Node, and take\n" +
-			"its role, name and address. Its disks stay as they are. It shows the steps first, and follows them to the end." + manyHelp,
+			"its role, name and address. Without --erase its disks stay as they are.\nIt shows the steps first, and follows them to the end." + manyHelp,
 		Example: "  bootd remove worker-3\n  bootd remove worker-3 worker-4 --yes",
 	}
 	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask")
 	force := cmd.Flags().Bool("force", false, forceUsage)
+	erase := cmd.Flags().Bool("erase", false, "erase each fixed local disk too, as bootd erase does")
 	show := report(cmd, func(w io.Writer, all []ops.Progress) {
 		for _, op := range all {
 			say(w, "Operation %s, %s: %s", op.ID, op.Title, op.State)
 		}
 	})
 	chosen := a.addChoice(cmd)
-	showEach := reportEach(cmd, func(op ops.Progress) string { return "removed" })
+	showEach := reportEach(cmd, func(op ops.Progress) string {
+		if *erase {
+			return describeErase(op)
+		}
+		return "removed"
+	})
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
 		hosts, err := chosen.hosts(names)
 		if err != nil {
 			return err
 		}
-		results, err := a.remove(cmd, hosts, *yes, *force)
+		var results []hostResult[ops.Progress]
+		if *erase {
+			results, err = a.erase(cmd, hosts, admin.EraseRequest{Removal: admin.Removal{Force: *force}}, *yes)
+		} else {
+			results, err = a.remove(cmd, hosts, *yes, *force)
+		}
 		if err != nil {
 			return err
 		}

@@ -206,6 +206,31 @@ paths:
       responses:
         "200": {description: Begun, content: {application/json: {schema: {$ref: "#/components/schemas/Operation"}}}}
         default: {$ref: "#/components/responses/Failure"}
+  /api/v1/hosts/{host}/erasure:
+    parameters: [{$ref: "#/components/parameters/Host"}]
+    get:
+      operationId: previewErase
+      summary: "The plan of an erase, with its proposal"
+      parameters:
+        - {name: quick, in: query, schema: {type: boolean}}
+        - {name: disk, in: query, description: "A serial, WWN or link", schema: {type: array, items: {type: string}}}
+        - {name: force, in: query, schema: {type: boolean}}
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/HostPlan"}}}}
+        default: {$ref: "#/components/responses/Failure"}
+    post:
+      operationId: erase
+      summary: "Start to remove a host and erase its disks"
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/EraseRequest"}}}}
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Operation"}}}}
+        default: {$ref: "#/components/responses/Failure"}
+    delete:
+      operationId: cancelErase
+      summary: "Withdraw the order, or stop the erase"
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Operation"}}}}
+        default: {$ref: "#/components/responses/Failure"}
   /api/v1/operations:
     get:
       operationId: listOperations
@@ -656,6 +681,13 @@ components:
         action: {type: string, enum: [install, mirror, wipe, write, risk, erase]}
         effect: {type: string, description: "What happens to it, in words"}
         destroys: {type: boolean, description: False only for an empty disk}
+    EraseRequest:
+      type: object
+      allOf: [{$ref: "#/components/schemas/Removal"}]
+      properties:
+        plan: {type: string, description: "The ID of the plan that was shown. If that is no longer the plan, the answer is 409. Without it, the order is for the plan as it stands"}
+        quick: {type: boolean, description: Clear only partition tables and signatures}
+        disks: {type: array, minItems: 1, items: {type: string}, description: "The serial, WWN or link of each disk to erase. Without it, every fixed local disk"}
     Erasure:
       type: object
       required: [id, machine, depth, started_at, heard_at, disks]

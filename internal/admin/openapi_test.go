@@ -177,6 +177,7 @@ func TestTheOpenAPIFileFitsTheHandlers(t *testing.T) {
 		delete(operations, get)
 		delete(operations, post)
 	}
+	holdErase(s, operations)
 	detail, plan := hold[admin.Detail], s.expect(200, "GET /api/v1/cluster/reset", "").body
 	for _, c := range []struct {
 		route           string
@@ -207,6 +208,7 @@ func TestTheOpenAPIFileFitsTheHandlers(t *testing.T) {
 		{route: "GET /api/v1/hosts/{host}/plan", answer: hold[admin.Plan]},
 		{route: "POST /api/v1/hosts/{host}/order", answer: detail, request: hold[admin.Agreement], body: `{}`},
 		{route: "DELETE /api/v1/hosts/{host}/order", answer: detail},
+		{route: "GET /api/v1/hosts/{host}/erasure", answer: hold[admin.Plan], query: "?quick=true"},
 		{route: "GET /api/v1/operations", answer: hold[[]ops.Progress]},
 		{route: "GET /api/v1/operations/{id}", answer: hold[ops.Progress]},
 		{route: "GET /api/v1/cluster", answer: hold[cluster.Status]},
@@ -291,4 +293,27 @@ func holdEvents(s site, spec *openapi3.T, operation *openapi3.Operation) {
 	if len(unseen) > 0 {
 		t.Errorf("the stream ended early: %v", lines.Err())
 	}
+}
+
+// holdErase starts an erase of a machine of its own, and stops it.
+func holdErase(s site, operations map[string]*openapi3.Operation) {
+	answer := func(route string) *openapi3.Schema {
+		return operations[route].Responses.Status(200).Value.Content.Get("application/json").Schema.Value
+	}
+	const start, stop = "POST /api/v1/hosts/{host}/erasure", "DELETE /api/v1/hosts/{host}/erasure"
+	m := s.NewMachine()
+	m.Discover()
+	path := " /api/v1/hosts/" + m.MAC.String()
+	for _, body := range []string{"", `{"disks":[]}`, `{"disks":null}`, `{"disk":"DISK1"}`, `{"plan":""}`} {
+		s.expect(400, "POST"+path+"/erasure", body)
+	}
+	s.expect(400, "POST"+path+"/erasure?disk=DISK1", "{}")
+	body := fmt.Sprintf(`{"quick":true,"disks":[%q]}`, m.Hardware.Disks[0].Serial)
+	hold[admin.EraseRequest](s.t, start, operations[start].RequestBody.Value.Content.Get("application/json").Schema.Value, body)
+	hold[ops.Progress](s.t, start, answer(start), s.expect(200, "POST"+path+"/erasure", body).body)
+	m.EraseGuard(m.BootEraser())
+	hold[admin.Detail](s.t, "a host that is being erased", answer("GET /api/v1/hosts/{host}"), s.expect(200, "GET"+path, "").body)
+	hold[ops.Progress](s.t, stop, answer(stop), s.expect(200, "DELETE"+path+"/erasure", "").body)
+	delete(operations, start)
+	delete(operations, stop)
 }

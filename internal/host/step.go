@@ -115,12 +115,17 @@ func (e Replaced) apply(s *stepper) {
 	s.record(timeline.KindOrder, "replaced by %s", e.By)
 }
 
-// Removed tells that the host has left its cluster for good. Its disk stays protected.
+// Removed tells that the host has left its cluster for good. Its disk stays protected,
+// unless it has an order to erase.
 type Removed struct{}
 
 func (Removed) apply(s *stepper) {
 	hostname := s.Claim().Hostname
+	order := s.Order
 	s.retire("the host was removed")
+	if order != nil && order.erases() {
+		s.Order = order
+	}
 	if s.Installed != nil && hostname != "" {
 		s.Installed.RemovedAs = hostname // retire has made a copy.
 	}

@@ -126,10 +126,10 @@ func (r *Runner) withdraw(ctx context.Context, mac boot.MAC) error {
 	return nil
 }
 
-// Restart gives the step in which a reinstall restarts its machine, or zero.
+// Restart gives the step in which a reinstall or an erase restarts its machine, or zero.
 func (p Progress) Restart() StepProgress {
 	for _, s := range p.Steps {
-		if p.Kind == kindReinstall && s.Name == restartStep {
+		if (p.Kind == kindReinstall || p.Kind == kindErase) && s.Name == restartStep {
 			return s
 		}
 	}

@@ -22,6 +22,8 @@ type removal struct {
 	Node *departure `json:"node,omitempty"`
 	// File is its profile, from the site directory, or "" if that needs no change.
 	File string `json:"file,omitempty"`
+	// Erase is nil if its disks stay as they are.
+	Erase *erasure `json:"erase,omitempty"`
 }
 
 // PreviewRemove tells what Remove would do.
@@ -82,7 +84,11 @@ func (r *Runner) planRemoval(ctx context.Context, v fleet.View, terms Terms) (op
 }
 
 func (work removal) subject() Subject {
-	return Subject{Kind: "remove", Title: "the removal of " + work.Name, Hosts: []boot.MAC{work.MAC}, controlPlane: work.Node.controlPlane()}
+	s := Subject{Kind: "remove", Title: "the removal of " + work.Name, Hosts: []boot.MAC{work.MAC}, controlPlane: work.Node.controlPlane()}
+	if work.Erase != nil {
+		s.Kind, s.Title = kindErase, "the erase of "+work.Name
+	}
+	return s
 }
 
 func (work removal) steps(r *Runner, op Operation) (steps []step) {
@@ -93,16 +99,23 @@ func (work removal) steps(r *Runner, op Operation) (steps []step) {
 	if work.File != "" {
 		steps = append(steps, step{name: "take the role, name and address out of " + work.File, edits: true, harmful: true, do: silently(func() error { return r.retireProfile(work.MAC) })})
 	}
-	return append(steps, step{name: "retire its name and address", record: func(tx *store.Tx) error {
+	retire := step{name: "retire its name and address", record: func(tx *store.Tx) error {
 		// A host that only its profile told of may have gone with that.
 		if err := r.opts.Fleet.SendIn(tx, work.MAC, host.Removed{}); !errors.Is(err, fleet.ErrNoHost) {
 			return err
 		}
 		return nil
-	}})
+	}}
+	if work.Erase != nil {
+		return append(steps, work.Erase.steps(r, work.MAC, retire)...)
+	}
+	return append(steps, retire)
 }
 
 func (work removal) cleanup(r *Runner, op Operation) step {
+	if op.hasOrderedErase(r) {
+		return work.Erase.stop(r, work.MAC)
+	}
 	if work.Node == nil {
 		return step{}
 	}

@@ -145,7 +145,8 @@ func (r *Runner) commit(ctx context.Context, op Operation, record func(*store.Tx
 func (r *Runner) awaitTurn(op Operation) error {
 	earlier, found := r.get(op.After)
 	switch {
-	case !found || op.Done > 0:
+	// An erase may take days, and needs nothing of the cluster.
+	case !found || op.Done > 0 || earlier.hasOrderedErase(r):
 		return nil
 	case earlier.Error != "":
 		return fleet.Refuse("nothing was done, as %s did not finish", earlier.work().subject().Title)

@@ -55,6 +55,7 @@ func TestMachines(t *testing.T) {
 		{"ServerWithABMC", serverWithABMC},
 		{"RelayAndFirewall", relayAndFirewall},
 		{"KickstartDiscovery", kickstartDiscovery},
+		{"Erase", erase},
 		{"SecureBootAsProxy", secureBootAsProxy},
 		{"TaggedPort", taggedPort},
 		{"SecondNICAsProxy", secondNICAsProxy},

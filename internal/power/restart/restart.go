@@ -127,7 +127,7 @@ func (r *Restarter) AfterChange(ctx context.Context, mac boot.MAC) (Outcome, str
 		return Failed, err.Error()
 	case v.Site.Config.Install.ManualReboot:
 		return Manual, "not restarted, as `install.reboot` is manual"
-	case v.State == boot.StateHeld && !v.Host.Rediscover:
+	case v.State == boot.StateHeld && !v.Host.Rediscover && v.Plan != boot.Erase:
 		return Held, "is restarted once it is no longer held"
 	}
 	how, err := r.Restart(ctx, mac)
