@@ -126,7 +126,7 @@ func TestAMachineMovesOnlyByAnOrder(t *testing.T) {
 			t.Fatal("it was written with no order")
 		}
 	}
-	_, err := s.Ops.Reinstall(t.Context(), "w1", "")
+	err := s.Order("w1")
 	s.Must(err)
 	s.Must(m.Install())
 	m.Is("installed worker w1 198.18.0.21")

@@ -78,7 +78,7 @@ func TestTheNICsOfOneMachineAreOneHost(t *testing.T) {
 	if hosts := s.Fleet.Hosts(); len(hosts) != 1 || len(hosts[0].MACs) != 3 {
 		t.Fatalf("the hosts are %+v", hosts)
 	}
-	_, err := s.Ops.Reinstall(t.Context(), "w1", "")
+	err := s.Order("w1")
 	s.Must(err)
 	m.Is("held worker w1 198.18.0.21", "name two NICs of this one machine")
 }
@@ -105,7 +105,7 @@ func TestTheClustersFactsDecideWhoseTurnItIs(t *testing.T) {
 
 func TestAnOrderLapsesAndARestartForItIsRemembered(t *testing.T) {
 	s, m := withW1(t)
-	_, err := s.Ops.Reinstall(t.Context(), "w1", "")
+	err := s.Order("w1")
 	s.Must(err)
 	s.Fleet.Restarted(m.View())
 	s.Must(s.Flush())
@@ -121,7 +121,7 @@ func TestAnOrderLapsesAndARestartForItIsRemembered(t *testing.T) {
 
 func TestAnOrderWithoutItsMarkerWaits(t *testing.T) {
 	s, m := withW1(t)
-	_, err := s.Ops.Reinstall(t.Context(), "w1", "")
+	err := s.Order("w1")
 	s.Must(err)
 	s.RuntimeDir += "/after-a-reboot"
 	s.Restart()
@@ -136,7 +136,7 @@ func TestCancellingWorksWhileTheStoreIsDown(t *testing.T) {
 	if _, refused := errors.AsType[*fleet.RefusedError](s.Fleet.Cancel(t.Context(), m.MAC)); !refused {
 		t.Error("an order that was never placed was cancelled")
 	}
-	_, err := s.Ops.Reinstall(t.Context(), "w1", "")
+	err := s.Order("w1")
 	s.Must(err)
 	s.Disk.Fill()
 	if err := s.Fleet.Cancel(t.Context(), m.MAC); !errors.Is(err, memstore.ErrFull) || !strings.Contains(err.Error(), "is withdrawn") {

@@ -63,10 +63,10 @@ func TestACopyOfADiskGetsNeitherItsNameNorItsAddress(t *testing.T) {
 	// Forgetting the copy retires nothing, and a new install retires the old one.
 	s.Must(s.Fleet.Forget(t.Context(), clone.MAC))
 	m.SetProfile("role: worker\nhostname: w2\nip: 198.18.0.22\n")
-	_, err := s.Ops.Reinstall(t.Context(), "w1", "")
+	err := s.Order("w1")
 	s.Must(err)
 	s.Must(m.Install())
-	_, err = s.Ops.Reinstall(t.Context(), "w2", "")
+	err = s.Order("w2")
 	s.Must(err)
 	s.Must(m.Install())
 	s.Must(clone.Discover())

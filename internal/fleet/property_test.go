@@ -176,7 +176,7 @@ func (s *story) request(m *coretest.Machine) (string, func() error) {
 	case 0:
 		return "forget", func() error { return s.Fleet.Forget(ctx, m.MAC) }
 	case 1:
-		return "order", func() error { return discard(s.Ops.Reinstall(ctx, mac, "")) }
+		return "order", func() error { return s.Order(mac) }
 	case 2:
 		by := s.anyMachine().MAC.String()
 		return "replace", func() error { return discard(s.Ops.Replace(ctx, mac, by, ops.Terms{})) }

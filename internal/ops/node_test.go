@@ -262,7 +262,7 @@ func TestOnlyTheOperationRestartsANode(t *testing.T) {
 	r.Must(err)
 	_, err = r.Fleet.Send(t.Context(), plan.Host.MAC(), host.Reinstall{OrderID: "supervised", Plan: plan.Plan, Supervised: true})
 	r.Must(err)
-	_, err = r.Ops.Reinstall(t.Context(), "cp0", "")
+	err = r.Order("cp0")
 	r.Must(err)
 	r.Pass(time.Minute)
 	r.Background(r.Restarter.Run)

@@ -85,16 +85,6 @@ func (r *Runner) planOf(v fleet.View) (Plan, error) {
 	return Plan{Plan: host.MakePlan(h, w), Host: v}, nil
 }
 
-// Reinstall orders a host's plan, and gives the host's MAC. It does nothing in the
-// host's cluster, as [Runner.StartReinstall] does.
-func (r *Runner) Reinstall(ctx context.Context, name, agreed string) (boot.MAC, error) {
-	plan, err := r.agreedPlan(name, agreed)
-	if err != nil {
-		return boot.MAC{}, err
-	}
-	return plan.Host.MAC(), r.order(ctx, plan)
-}
-
 // agreedPlan gives a host's plan, if agreed is its ID or "".
 func (r *Runner) agreedPlan(name, agreed string) (Plan, error) {
 	plan, err := r.Plan(name)

@@ -154,6 +154,15 @@ func (s *Site) Write(name, contents string) {
 	s.Must(os.WriteFile(s.Path(name), []byte(contents), 0o644))
 }
 
+// Order places an order for a host's plan as it stands, and does nothing in its cluster.
+func (s *Site) Order(name string) error {
+	plan, err := s.Ops.Plan(name)
+	if err == nil {
+		_, err = s.Fleet.Send(s.Context(), plan.Host.MAC(), host.Reinstall{OrderID: rand.Text(), Plan: plan.Plan})
+	}
+	return err
+}
+
 // Machine is large enough for any role, and has one disk.
 type Machine struct {
 	MAC      boot.MAC

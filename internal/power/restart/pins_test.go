@@ -38,7 +38,7 @@ func (r rig) send(e host.Event) {
 
 func (r rig) order() {
 	r.Helper()
-	_, err := r.Ops.Reinstall(r.Context(), "w0", "")
+	err := r.Order("w0")
 	r.Must(err)
 }
 
