@@ -62,10 +62,10 @@ func parse(data []byte) (Sheet, error) {
 	if bytes.HasPrefix(data, []byte("PK\x03\x04")) || bytes.HasPrefix(data, []byte("\xd0\xcf\x11\xe0")) {
 		return Sheet{}, errors.New("is a workbook, not text: save it as CSV")
 	}
-	if err := yamlfile.CheckText(data); err != nil {
+	text := yamlfile.Decode(data)
+	if err := yamlfile.CheckDecoded(text); err != nil {
 		return Sheet{}, err
 	}
-	text := yamlfile.Decode(data)
 	text = text[len(separatorLine.FindString(text)):]
 	for line := range strings.Lines(text) {
 		if len(line) > maxLine {

@@ -3,6 +3,7 @@
 package yamlfile
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -64,7 +65,9 @@ func ReadBytes(path string, limit int64) ([]byte, error) {
 	if !info.Mode().IsRegular() {
 		return nil, errors.New("is not a regular file: replace it with one")
 	}
-	data, err := io.ReadAll(io.LimitReader(f, limit+1))
+	buffer := bytes.NewBuffer(make([]byte, 0, min(info.Size(), limit)+bytes.MinRead))
+	_, err = buffer.ReadFrom(io.LimitReader(f, limit+1))
+	data := buffer.Bytes()
 	if err != nil {
 		return nil, unreadable(err)
 	}
@@ -85,8 +88,6 @@ func tooLarge(limit int64) string {
 	return fmt.Sprintf("is larger than %d MB: check that it is the right file", limit>>20)
 }
 
-var lineEnds = strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n")
-
 // Decode gives a file's text as UTF-8 with Unix line ends. A byte order mark
 // says UTF-8 or UTF-16. A file without one that is not UTF-8 is Windows-1252.
 func Decode(data []byte) string {
@@ -95,16 +96,24 @@ func Decode(data []byte) string {
 		unmarked = charmap.Windows1252
 	}
 	text, _, _ := transform.Bytes(unicode.BOMOverride(unmarked.NewDecoder()), data) // These decoders never fail.
-	// Replace would grow its result step by step, at several times the size of a large sheet.
-	var out strings.Builder
-	out.Grow(len(text))
-	_, _ = lineEnds.WriteString(&out, string(text)) // A builder never fails.
-	return out.String()
+	// Each of \r, \r\n and \r\r\n ends a line. A Replacer would cost a large sheet several times its size.
+	out := text[:0]
+	for len(text) > 0 {
+		line, rest, found := bytes.Cut(text, []byte("\r"))
+		out, text = append(out, line...), rest
+		if found && !bytes.HasPrefix(rest, []byte("\n")) && !bytes.HasPrefix(rest, []byte("\r\n")) {
+			out = append(out, '\n')
+		}
+	}
+	return string(out)
 }
 
 // CheckText refuses data in an encoding that [Decode] does not read.
-func CheckText(data []byte) error {
-	switch text := Decode(data); {
+func CheckText(data []byte) error { return CheckDecoded(Decode(data)) }
+
+// CheckDecoded is [CheckText] for what [Decode] gave.
+func CheckDecoded(text string) error {
+	switch {
 	case strings.Contains(text, "\x00"):
 		return errors.New("has zero bytes, so it is binary, UTF-32, or UTF-16 without a byte order mark: save it as UTF-8 text")
 	case !utf8.ValidString(text):
