@@ -106,6 +106,7 @@ func TestAControlPlaneIsNotTakenAwayByAChoice(t *testing.T) {
 
 	sh.fails("remove --role control-plane --yes", "whole control plane", "cluster reset")
 	sh.fails("remove cp0 cp1 --yes", "leaves one control-plane node")
+	sh.fails("erase --group all --yes", "whole control plane")
 	sh.fails("reboot cp0 cp1 w0 --yes", "cannot spare cp0, cp1", "cluster shutdown")
 	sh.fails("power off --role control-plane --yes", "cannot spare", "--force")
 	_, _, stderr := sh.run("reinstall", "cp0", "cp1", "w0")
