@@ -77,7 +77,7 @@ func (d *day2) removeWorkerWithBudget(worker0 *okd.Machine) {
 	equal(d.rig, "worker0 is cordoned", d.node("worker0").Cordoned, true)
 
 	d.must(d.rack.Apply(d.ctx, fmt.Sprintf(web, 2)))
-	d.finish(id)
+	equal(d.rig, "the removal", d.finish(id).State, ops.Done)
 	d.eventually("two pods of web", func() bool { return len(d.webPods()) == 2 })
 	equal(d.rig, "web runs on worker0", slices.Contains(slices.Collect(maps.Values(d.webPods())), "worker0"), false)
 	d.switchOnAgain(worker0)
