@@ -69,11 +69,13 @@ func printHost(w io.Writer, d admin.Detail) {
 	if d.Install != nil {
 		rows = append(rows, cells("Installed", localTime(d.Install.Since)))
 	}
-	if d.Order != nil && d.Order.Unconfirmed {
+	switch {
+	case d.Order == nil:
+	case d.Order.Unconfirmed:
 		rows = append(rows, cells("Order", "waits to be confirmed, until "+localTime(d.Order.Lapses)))
-	} else if d.Order != nil && d.Order.Plan.Erase != "" {
+	case d.Order.Plan.Erase != "":
 		rows = append(rows, cells("Order", "erase, until "+localTime(d.Order.Lapses)))
-	} else if d.Order != nil {
+	default:
 		rows = append(rows, cells("Order", "reinstall, until "+localTime(d.Order.Lapses)))
 	}
 	for _, key := range slices.Sorted(maps.Keys(d.Labels)) {

@@ -13,9 +13,9 @@ import (
 	"github.com/bootd/bootd/profiles"
 )
 
-func (b *bench) orderErase(names ...string) {
+func (b *bench) orderErase() {
 	b.Helper()
-	if out := b.step(Erase{OrderID: fmt.Sprint("erase", b.boots), Plan: MakeErasePlan(b.host, EraseRequest{Disks: names})}); out.Refusal != "" {
+	if out := b.step(Erase{OrderID: fmt.Sprint("erase", b.boots), Plan: MakeErasePlan(b.host, EraseRequest{})}); out.Refusal != "" {
 		b.Fatal(out.Refusal)
 	}
 }

@@ -16,10 +16,9 @@ import (
 	"github.com/bootd/bootd/internal/store"
 )
 
-const (
-	kindErase Kind = "erase"
-	orderStep      = "order the erase"
-)
+const kindErase Kind = "erase"
+
+const orderStep = "order the erase"
 
 // erasure is the part of a removal that erases the machine.
 type erasure struct {
