@@ -95,7 +95,7 @@ func (b *boot) kubelet(name string) error {
 		b.spawn(func() error { return b.etcdPod(api.etcd, name, k.address) })
 	}
 	// A node that has joined has its static pods on disk, and they need no certificate.
-	servesAPI, joined := pool == masterPool && !api.inPlace, len(disk.servingCert) > 0
+	servesAPI, joined := pool == masterPool && !api.inPlace, len(disk.clientCert) > 0
 	if servesAPI && joined {
 		if err := b.serveAPI(b.ctx, api); err != nil {
 			return err
@@ -123,9 +123,8 @@ func (b *boot) kubelet(name string) error {
 	if err := b.retry(func() error { return k.register(name, pool, api.compact) }); err != nil {
 		return err
 	}
-	if err := k.obtainOnce(&disk.servingCert, ServingRequest(name, k.address.AsSlice())); err != nil {
-		return err
-	}
+	// A real kubelet does not wait for this certificate to be Ready.
+	b.spawn(func() error { return k.obtainOnce(&disk.servingCert, ServingRequest(name, k.address.AsSlice())) })
 	if servesAPI && !joined {
 		if err := b.serveAPI(b.ctx, api); err != nil {
 			return err
@@ -144,7 +143,7 @@ func (b *boot) kubelet(name string) error {
 	if api.etcd != nil {
 		b.spawn(func() error { return k.syncNode(name) })
 	}
-	b.note("%s has both certificates, and is Ready", name)
+	b.note("%s is Ready", name)
 	return b.retry(func() error { return kube.Apply(b.ctx, k.self, k.status(name, true), "status") })
 }
 

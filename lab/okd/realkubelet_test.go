@@ -42,14 +42,28 @@ func (r *rig) addVirtualWorker() {
 	r.step("it has joined, and serves with its certificate")
 	r.checkRealCSRs()
 
-	r.eventually("the pod network's container", func() bool {
-		runs, err := r.rack.RunsContainer(r.ctx, "worker1")
-		r.must(err)
-		r.must(r.rack.Lab.Fault())
-		return runs
-	})
+	r.eventually("the pod network's container", r.virtualWorkerRunsContainer)
 	matches(r, "the nodes", r.cleanReport(), `\nworker1 joined \[worker\] \[198.18.0.22\]$`)
 	r.step("it runs a container, and the report is clean")
+	r.removeVirtualWorker(vm)
+}
+
+func (r *rig) virtualWorkerRunsContainer() bool {
+	r.must(r.rack.Lab.Fault())
+	runs, err := r.rack.RunsContainer(r.ctx, "worker1")
+	r.must(err)
+	return runs
+}
+
+// removeVirtualWorker drains a pod that only the real kubelet can end. The guest has
+// no sshd, so that kubelet runs on.
+func (r *rig) removeVirtualWorker(vm *lab.Machine) {
+	r.step(r.run("remove worker1 --yes"))
+	equal(r, "its container runs after the drain", r.virtualWorkerRunsContainer(), false)
+	_, err := vm.Console.Expect(r.ctx, `Unable to update node status`)
+	r.must(err)
+	matches(r, "the nodes", r.cleanReport(), `\nworker0 joined \[worker\] \[198.18.0.21\]$`)
+	r.step("its kubelet has missed its Node, and has not made another")
 }
 
 // checkRealCSRs wants bootd's approval on both of the real kubelet's requests,

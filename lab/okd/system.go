@@ -44,7 +44,7 @@ func (b *boot) fromDisk() (err error) {
 			return b.bareMetal(name, bootstrap)
 		}
 		// A node that has joined starts its kubelet whatever has become of its records.
-		if len(b.system.servingCert) == 0 {
+		if len(b.system.clientCert) == 0 {
 			if err := b.retry(func() error { return b.checkRecords(name) }); err != nil {
 				return err
 			}
