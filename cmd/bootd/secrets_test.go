@@ -75,6 +75,7 @@ func TestSecretsStayWhereTheyBelong(t *testing.T) {
 	modes := s.documentedModes()
 	s.checkFiles(modes)
 
+	s.refuses("erase n1") // It shows its plan, and gets no answer.
 	s.stdin = s.ok("export csv")
 	for _, line := range []string{
 		"import csv -", "power on n1", "reboot n1", "power off n1", "rediscover n1", "plan", "plan n1", "reinstall n1 --yes --force",

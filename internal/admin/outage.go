@@ -55,8 +55,9 @@ func (a *API) outage(r *http.Request) (Outage, error) {
 		}
 		hosts = append(hosts, v)
 	}
-	if err := a.Ops.CheckSwitch(r.Context(), hosts, how); err != nil {
-		return Outage{Refusal: err.Error()}, nil
+	var verdict Outage
+	if refusal := a.Ops.CheckSwitch(r.Context(), hosts, how); refusal != nil {
+		verdict.Refusal = refusal.Error()
 	}
-	return Outage{}, nil
+	return verdict, nil
 }

@@ -71,7 +71,7 @@ func TestTheResultSaysWhatToDoAboutAColumn(t *testing.T) {
 		"mac,bmc_ip\n" + first + ",http://10.0.0.9":                          "redfish+http://",
 		"mac,disk\n" + first + ",2x 480GB":                                   "head the column disk_serial",
 		"mac,vlan\n" + first + ",5000":                                       "from 1 to 4094",
-		"Mac Adress,role\n" + first + ",worker":                              `if the column "Mac Adress" has the MACs`,
+		"Mac Addrs,role\n" + first + ",worker":                               `if the column "Mac Addrs" has the MACs`,
 		"BMC MAC,role\n" + first + ",worker":                                 `"BMC MAC" is a BMC's`,
 		"mac,BMC MAC,role\n" + first + "," + first + ",worker":               "is the MAC of the BMC in row 2",
 		"mac,role\n" + strings.Repeat(first+",worker\n", maxRows+1):          "more than 10000 rows",
