@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 )
 
@@ -82,20 +83,20 @@ type checkup struct {
 	Health
 	// blind is true if the nodes could not be read.
 	blind bool
-	// seen is what the informer had when the run began.
+	// seen has the nodes that the run listed, which the informer may have been behind,
+	// and whether that was live when the run began.
 	seen readiness
 	// rest is how long after CheckedAt the next run is due.
 	rest time.Duration
 }
 
-// readiness is the part of the cached nodes whose change calls for a new check.
+// readiness is the part of the nodes whose change calls for a new check.
 type readiness struct {
 	live  bool
 	ready map[string]bool
 }
 
-func (c *controller) readiness() readiness {
-	nodes, live := c.nodes.Snapshot()
+func readinessOf(nodes map[string]*corev1.Node, live bool) readiness {
 	r := readiness{live: live, ready: map[string]bool{}}
 	for name, node := range nodes {
 		r.ready[name] = isReady(node)
@@ -119,8 +120,8 @@ func (c *controller) checkIsDue() bool {
 	if !c.milestones().has(installComplete) {
 		return false
 	}
-	last, now := c.lastCheckup.Load(), c.readiness()
-	return last == nil || c.Now().Sub(last.CheckedAt).Abs() >= last.rest || now.live != last.seen.live || !maps.Equal(now.ready, last.seen.ready)
+	last, now := c.lastCheckup.Load(), readinessOf(c.nodes.Snapshot())
+	return last == nil || c.Now().Sub(last.CheckedAt).Abs() >= last.rest || now.live != last.seen.live || now.live && !maps.Equal(now.ready, last.seen.ready)
 }
 
 // keepCheckup makes a report the cluster's health, and logs a change.

@@ -77,12 +77,13 @@ func (c *controller) report(ctx context.Context) (Report, error) {
 	case <-ctx.Done():
 		return Report{}, ctx.Err()
 	}
-	installed, seen := c.milestones().has(installComplete), c.readiness()
+	installed := c.milestones().has(installComplete)
 	k := checker{pendingCSRs: *c.pendingCSRs.Load(), dialIngress: c.dialIngress}
 	if c.config.Cluster != nil {
 		k.controlPlanes = c.config.Cluster.ControlPlanes
 	}
-	k.membership, _ = c.membership()
+	cached, live := c.membership()
+	k.membership = cached
 	k.client, k.clientErr = c.newClient(c.files.Kubeconfig)
 	if k.client != nil {
 		defer k.client.Close()
@@ -101,7 +102,7 @@ func (c *controller) report(ctx context.Context) (Report, error) {
 	k.membership.unread = !k.nodesRead
 	report.Nodes = k.membership.reportNodes()
 	if installed {
-		c.keepCheckup(report, seen, !k.nodesRead)
+		c.keepCheckup(report, readinessOf(k.membership.nodes, live), !k.nodesRead)
 	}
 	if installed && report.OK {
 		if err := c.Registry.Record(ctx, c.files, allJoined, reportPassed); err != nil {
