@@ -36,6 +36,8 @@ type core struct {
 	server  *kube.Server
 	host    *lab.Host
 	admin   *dynamic.DynamicClient
+	// raw is admin for the paths that are no resource.
+	raw *rest.RESTClient
 	// etcd is nil unless RunControlPlane was called. Then host is the cluster's servers.
 	etcd *etcd
 	// domain is <name>.<base>, and serverCA vouches for the API.
@@ -186,7 +188,8 @@ func newCore(cluster *Cluster, host *lab.Host, files map[string][]byte) (*core, 
 			return nil, err
 		}
 	}
-	c.admin, err = newClient(config, c.dial)
+	c.raw, err = newRESTClient(config, c.dial)
+	c.admin = dynamic.New(c.raw)
 	return c, err
 }
 
@@ -196,8 +199,13 @@ func (c *core) dial(ctx context.Context, network, _ string) (net.Conn, error) {
 }
 
 func newClient(config *rest.Config, dial func(context.Context, string, string) (net.Conn, error)) (*dynamic.DynamicClient, error) {
-	config = rest.CopyConfig(config)
+	raw, err := newRESTClient(config, dial)
+	return dynamic.New(raw), err
+}
+
+func newRESTClient(config *rest.Config, dial func(context.Context, string, string) (net.Conn, error)) (*rest.RESTClient, error) {
+	config = dynamic.ConfigFor(config)
 	config.Dial, config.Proxy, config.QPS, config.WarningHandler = dial, noProxy, -1, rest.NoWarnings{}
 	config.Timeout = requestTimeout
-	return dynamic.NewForConfig(config)
+	return rest.UnversionedRESTClientFor(config)
 }

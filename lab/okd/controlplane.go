@@ -129,8 +129,9 @@ func (c *core) superviseServers(ctx context.Context, controllers map[string][]st
 	return err
 }
 
+// answers asks what the controller manager does, which exits after ten seconds without it.
 func (c *core) answers(ctx context.Context) bool {
-	_, err := c.list(ctx, nodes)
+	_, err := c.raw.Get().AbsPath("/healthz").DoRaw(ctx)
 	return err == nil
 }
 
