@@ -8,6 +8,7 @@ import (
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/cluster"
 	"github.com/bootd/bootd/internal/ops"
+	"github.com/bootd/bootd/internal/site"
 )
 
 const (
@@ -27,6 +28,8 @@ type Event struct {
 	Entry     *Entry
 	Cluster   *cluster.Status
 	Operation *ops.Progress
+	// Problems are all those of the status. It is empty, and not nil, once the last is mended.
+	Problems []site.Problem
 }
 
 // Gone is the data of the event that says that a host was removed.

@@ -75,6 +75,22 @@ func TestEventsFollowAHost(t *testing.T) {
 	}
 }
 
+func TestABrokenFileIsAnEvent(t *testing.T) {
+	s := start(t)
+	await, _ := s.follow()
+	none := func(e admin.Event) bool { return e.Problems != nil && len(e.Problems) == 0 }
+	await("there is no problem", none)
+	s.Write("profiles/a.yaml", "mac: 02:00:00:00:01:01\nrole: boss\n")
+	e := await("there is one", func(e admin.Event) bool { return e.Problems != nil })
+	if len(e.Problems) != 1 || !strings.HasPrefix(e.Problems[0].String(), "profiles/a.yaml:2: role") {
+		t.Errorf("got %v", e.Problems)
+	}
+	s.Write("profiles/a.yaml", "mac: 02:00:00:00:01:01\n")
+	await("it is mended", none)
+	s.Write("bootd.yaml", "nic: eth1\n")
+	await("the settings are broken", func(e admin.Event) bool { return len(e.Problems) == 1 && e.Problems[0].File == "bootd.yaml" })
+}
+
 func TestTwoNICsBecomeOneRow(t *testing.T) {
 	s := start(t)
 	first, second := s.NewMachine(), s.NewMachine()

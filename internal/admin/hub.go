@@ -30,11 +30,15 @@ const (
 	// clusterRest times the cost of the cluster's status is the least wait for the
 	// next, which bounds its share of a core in a cluster of any size.
 	clusterRest = 20
+	// problemsInterval is the wait between looks for problems that no new snapshot brings.
+	problemsInterval = time.Second
 )
 
 // hub works out the events once for all listeners, and only while there are any.
 type hub struct {
 	core *core.Core
+	// problems gives those of the status.
+	problems func() []site.Problem
 
 	mu        sync.Mutex
 	listeners map[chan []byte]struct{}
@@ -56,10 +60,14 @@ type told struct {
 	// revision is that of the operations.
 	revision uint64
 	spoke    time.Time
+	// problems were found under the snapshot problemsSite.
+	problems     []site.Problem
+	problemsSite *site.Snapshot
+	problemsDue  time.Time
 }
 
-func newHub(state *core.Core) *hub {
-	return &hub{core: state, listeners: map[chan []byte]struct{}{}}
+func newHub(state *core.Core, problems func() []site.Problem) *hub {
+	return &hub{core: state, problems: problems, listeners: map[chan []byte]struct{}{}}
 }
 
 // look tells the listeners, if there are any, what has changed.
@@ -90,6 +98,7 @@ func (h *hub) join() chan []byte {
 	for _, op := range h.core.Ops.Open() {
 		writeEvent(&first, "operation", op)
 	}
+	writeEvent(&first, "problems", h.told.problems)
 	batches := make(chan []byte, backlog)
 	batches <- first.Bytes()
 	h.listeners[batches] = struct{}{}
@@ -117,6 +126,7 @@ func (h *hub) broadcastLocked() {
 	h.told.hostEvents(&batch, h.core)
 	h.told.clusterEvents(&batch, h.core.Watchers)
 	h.told.operationEvents(&batch, h.core.Ops)
+	h.told.problemEvents(&batch, h.problems)
 	if batch.Len() == 0 {
 		if time.Since(h.told.spoke) < heartbeat {
 			return
@@ -211,6 +221,18 @@ func (t *told) operationEvents(batch *bytes.Buffer, runner *ops.Runner) {
 	for _, op := range runner.ChangedSince(told) {
 		writeEvent(batch, "operation", op)
 	}
+}
+
+// problemEvents gives the whole list when any problem has come, gone or changed.
+func (t *told) problemEvents(batch *bytes.Buffer, problems func() []site.Problem) {
+	if t.site == t.problemsSite && time.Now().Before(t.problemsDue) {
+		return
+	}
+	now := problems()
+	if !reflect.DeepEqual(now, t.problems) {
+		writeEvent(batch, "problems", now)
+	}
+	t.problems, t.problemsSite, t.problemsDue = now, t.site, time.Now().Add(problemsInterval)
 }
 
 // sameStatus takes a phase that has merely grown older for the same. It changes was.

@@ -9,6 +9,7 @@ import (
 	"github.com/bootd/bootd/internal/cluster"
 	"github.com/bootd/bootd/internal/core"
 	"github.com/bootd/bootd/internal/ops"
+	"github.com/bootd/bootd/internal/site"
 	"github.com/bootd/bootd/internal/site/config"
 	"github.com/bootd/bootd/internal/timeline"
 )
@@ -29,7 +30,7 @@ func hubOf(tb testing.TB, hosts int) *hub {
 	}
 	state.Watchers = &cluster.Watchers{Fleet: f, Registry: state.Clusters, Now: time.Now}
 	state.Ops = new(ops.Runner)
-	return newHub(state)
+	return newHub(state, func() []site.Problem { return f.Site().Problems })
 }
 
 func TestASlowListenerIsDropped(t *testing.T) {

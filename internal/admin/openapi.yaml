@@ -267,7 +267,7 @@ paths:
       operationId: followEvents
       summary: Server-sent events
       description: >-
-        First come `hosts`, a `cluster` for each cluster and each open `operation`, and then the others as things change. x-events gives the
+        First come `hosts`, a `cluster` for each cluster, each open `operation` and `problems`, and then the others as things change. x-events gives the
         data of each. A listener that falls behind is dropped, and starts afresh when it reconnects.
       x-events:
         hosts: {type: array, items: {$ref: "#/components/schemas/Host"}}
@@ -276,6 +276,7 @@ paths:
         entry: {$ref: "#/components/schemas/HostEntry"}
         cluster: {$ref: "#/components/schemas/ClusterStatus"}
         operation: {$ref: "#/components/schemas/Operation"}
+        problems: {type: array, items: {$ref: "#/components/schemas/Problem"}}
       responses:
         "200": {description: Done, content: {text/event-stream: {schema: {type: string}}}}
         default: {$ref: "#/components/responses/Failure"}

@@ -23,6 +23,7 @@ import (
 	"github.com/bootd/bootd/internal/cluster"
 	"github.com/bootd/bootd/internal/convert/export"
 	"github.com/bootd/bootd/internal/ops"
+	files "github.com/bootd/bootd/internal/site"
 	"github.com/bootd/bootd/lab/bmc"
 	"github.com/bootd/bootd/rootfs"
 )
@@ -265,7 +266,7 @@ func holdEvents(s site, spec *openapi3.T, operation *openapi3.Operation) {
 	must(t, openapi3.NewLoader().ResolveRefsIn(spec, nil))
 	holders := map[string]holder{
 		"hosts": hold[[]admin.Host], "host": hold[admin.Host], "entry": hold[admin.Entry], "cluster": hold[cluster.Status],
-		"operation": hold[ops.Progress],
+		"operation": hold[ops.Progress], "problems": hold[[]files.Problem],
 		"gone": hold[struct {
 			MAC boot.MAC `json:"mac"`
 		}],

@@ -29,7 +29,7 @@ type addressState struct {
 
 // Start works out events in group until ctx ends. Call it before any other method.
 func (a *API) Start(ctx context.Context, group *errgroup.Group) {
-	a.hub = newHub(a.Core)
+	a.hub = newHub(a.Core, a.problems)
 	group.Go(func() error { wait.Until(a.hub.look, lookInterval, ctx.Done()); return nil })
 }
 

@@ -49,13 +49,15 @@ func (c Client) readEvents(ctx context.Context, stream io.Reader, handle func(ad
 func deliver(name string, data []byte, handle func(admin.Event) error) error {
 	var e admin.Event
 	var gone admin.Gone
-	field, known := map[string]any{"hosts": &e.Hosts, "host": &e.Host, "gone": &gone, "entry": &e.Entry, "cluster": &e.Cluster, "operation": &e.Operation}[name]
+	field, known := map[string]any{
+		"hosts": &e.Hosts, "host": &e.Host, "gone": &gone, "entry": &e.Entry, "cluster": &e.Cluster, "operation": &e.Operation, "problems": &e.Problems,
+	}[name]
 	if !known {
 		return nil // a later bootd's
 	}
 	err := json.Unmarshal(data, field)
 	e.Gone = gone.MAC
-	if err == nil && e.Hosts == nil && e.Host == nil && e.Gone == (boot.MAC{}) && e.Entry == nil && e.Cluster == nil && e.Operation == nil {
+	if err == nil && e.Hosts == nil && e.Host == nil && e.Gone == (boot.MAC{}) && e.Entry == nil && e.Cluster == nil && e.Operation == nil && e.Problems == nil {
 		err = errors.New("it is empty")
 	}
 	if err != nil {

@@ -16,7 +16,7 @@ func FuzzEventStream(f *testing.F) {
 	f.Add("event: gone\ndata: {}\n\n")
 	f.Fuzz(func(t *testing.T, stream string) {
 		err := Client{}.readEvents(t.Context(), strings.NewReader(stream), func(e admin.Event) error {
-			set := []bool{e.Hosts != nil, e.Host != nil, e.Gone != boot.MAC{}, e.Entry != nil, e.Cluster != nil}
+			set := []bool{e.Hosts != nil, e.Host != nil, e.Gone != boot.MAC{}, e.Entry != nil, e.Cluster != nil, e.Operation != nil, e.Problems != nil}
 			if len(slices.DeleteFunc(set, func(is bool) bool { return !is })) != 1 {
 				t.Errorf("not exactly one field is set: %+v", e)
 			}
