@@ -12,7 +12,12 @@ export const live = {
   connection: "connecting",
   // refusal is bootd's own word on why it would not give the stream, if any.
   refusal: "",
+  // heardAt is when the stream last spoke, by the browser's clock, or 0.
+  heardAt: 0,
   hosts: new Map(),
+  // operations has those that are open or have ended lately, by ID. The event
+  // "operation" tells of a change. Its data is empty after a reconnection.
+  operations: new Map(),
   status: null,
 };
 
@@ -34,10 +39,17 @@ async function readStatus() {
   tell("status");
 }
 
+// The stream begins with the open operations alone.
+async function readOperations() {
+  live.operations = new Map((await call("GET", "/operations")).map((operation) => [operation.id, operation]));
+  tell("operation", {});
+}
+
 function take({ name, data }) {
   if (name === "hosts") live.hosts = new Map(data.map((host) => [host.mac, host]));
   if (name === "host") live.hosts.set(data.mac, data);
   if (name === "gone") live.hosts.delete(data.mac);
+  if (name === "operation") live.operations.set(data.id, data);
   tell(name, data);
 }
 
@@ -48,15 +60,17 @@ export async function connect() {
   attempt.abort();
   // A browser opens six connections to an address at most, so the streams of
   // hidden tabs would starve the one in use.
-  if (document.hidden) return;
+  if (document.hidden) return setConnection("connecting");
   const { signal } = (attempt = new AbortController());
   for (let wait = FIRST_RETRY_MS; !signal.aborted; wait = Math.min(2 * wait, LAST_RETRY_MS)) {
     let refusal;
     try {
       await readStatus();
-      for await (const event of events(signal)) {
+      for await (const event of events(signal, () => (live.heardAt = Date.now()))) {
         take(event);
         if (event.name !== "hosts") continue;
+        await readOperations();
+        if (signal.aborted) return;
         wait = FIRST_RETRY_MS;
         setConnection("live");
       }

@@ -5,6 +5,7 @@ import { clusterPage } from "./cluster.js";
 import { hostPage } from "./host.js";
 import { listPage } from "./list.js";
 import { connect, on } from "./live.js";
+import { operationsPage } from "./operations.js";
 import { takeLink, tokenPage } from "./token.js";
 
 const main = document.querySelector("main");
@@ -28,10 +29,12 @@ function show(page) {
 function route() {
   const host = location.hash.match(/^#\/hosts\/([\w:.-]+)$/)?.[1];
   const cluster = location.hash.match(/^#\/cluster(?:\/([\w.-]+))?$/);
-  document.getElementById("to-hosts").ariaCurrent = cluster ? null : "page";
-  document.getElementById("to-cluster").ariaCurrent = cluster ? "page" : null;
+  const operations = location.hash.match(/^#\/operations(?:\/(\w+))?$/);
+  const section = (cluster && "to-cluster") || (operations && "to-operations") || "to-hosts";
+  for (const link of document.querySelectorAll(".top nav a")) link.ariaCurrent = link.id === section ? "page" : null;
   if (host) show((signal) => hostPage(host, signal));
   else if (cluster) show((signal) => clusterPage(cluster[1], signal));
+  else if (operations) show((signal) => operationsPage(operations[1], signal));
   else show(listPage);
 }
 

@@ -5,8 +5,9 @@ import { request } from "./api.js";
 // bootd sends a comment every 15 s, so a longer silence is a dead link.
 const SILENCE_MS = 40_000;
 
-// events yields {name, data} until the stream ends, fails or falls silent.
-export async function* events(signal) {
+// events yields {name, data} until the stream ends, fails or falls silent. It calls
+// alive at each word from bootd, even one that is no event.
+export async function* events(signal, alive) {
   const silence = new AbortController();
   let watchdog;
   const heard = () => {
@@ -20,6 +21,7 @@ export async function* events(signal) {
     const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
     let rest = "";
     for (let chunk; !(chunk = await reader.read()).done; heard()) {
+      alive();
       const blocks = (rest + chunk.value).split("\n\n");
       rest = blocks.pop();
       for (const block of blocks) {
