@@ -34,13 +34,13 @@ func TestAWorkerIsDrainedAndRemovedForGood(t *testing.T) {
 		r.pod("elsewhere", "cp0", ""),
 	}
 	web, db := r.pod("web", "w0", ""), r.pod("db", "w0", "")
-	r.budget("db", 0)
+	r.budget(0)
 
 	op := r.until(r.remove("w0", ops.Terms{}), "shop/db blocks", "keep-db")
 	if !r.cordoned("w0") || r.api.Has(web) || !r.api.Has(db) || w0.ran("kubelet") {
 		t.Fatal("a blocked drain has gone too far, or not far enough")
 	}
-	r.budget("db", 1)
+	r.budget(1)
 	r.until(op, "is done")
 	if r.api.Has(db) || r.api.Has(nodeNamed("w0")) || !w0.ran("disable --now kubelet") || slices.ContainsFunc(staying, func(pod string) bool { return !r.api.Has(pod) }) {
 		t.Error("the cluster or the machine is not as a removal leaves it")
@@ -84,7 +84,7 @@ func TestARemovalTakesAHostOutOfItsPoolAndKeepsItsBMC(t *testing.T) {
 func TestABlockedDrainIsCancelledOrForced(t *testing.T) {
 	r := newNodeRig(t)
 	r.pod("db", "w0", "")
-	r.budget("db", 0)
+	r.budget(0)
 	op := r.until(r.remove("w0", ops.Terms{}), "blocks")
 	r.cancel(op)
 	r.until(op, "is cancelled", "uncordon w0: done")
@@ -100,7 +100,7 @@ func TestADeadControlPlaneMachineIsReplaced(t *testing.T) {
 	cp1, next := r.nodes["cp1"], r.Machine(9)
 	cp1.SetProfile(cp1.profile() + "disk: {serial: DISK2}\nbmc: {address: 'redfish+http://" + cp1.address + ":1'}\n")
 	r.pod("db", "cp1", "")
-	r.budget("db", 0)
+	r.budget(0)
 	r.kill(cp1)
 	r.refuses("cp2", "etcd would lose its quorum (it needs 2 of its 3 members, and would have 1; not healthy now: cp1)")
 
@@ -236,11 +236,11 @@ func TestAReinstallWaitsForItsPlanAndForQuorum(t *testing.T) {
 		t.Fatal("it was cordoned for an install that cannot start")
 	}
 	r.pod("db", "cp1", "")
-	r.budget("db", 0)
+	r.budget(0)
 	cp1.SetProfile(cp1.profile())
 	r.until(op, "blocks")
 	r.kill(r.nodes["cp2"])
-	r.budget("db", 1)
+	r.budget(1)
 	r.until(op, "is stuck", "not safe to take cp1 down now")
 	if cp1.View().Host.Order != nil || cp1.ran("reboot") {
 		t.Error("it has an order, or was restarted")

@@ -183,9 +183,10 @@ func (r *nodeRig) pod(name, node, more string) (manifest string) {
 	return manifest
 }
 
-func (r *nodeRig) budget(app string, allowed int) {
-	r.api.Apply(fmt.Sprintf(`{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: keep-%[1]s, namespace: shop},
-  spec: {selector: {matchLabels: {app: %[1]s}}}, status: {disruptionsAllowed: %d}}`, app, allowed))
+// budget is that of the pod db.
+func (r *nodeRig) budget(allowed int) {
+	r.api.Apply(fmt.Sprintf(`{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: keep-db, namespace: shop},
+  spec: {selector: {matchLabels: {app: db}}}, status: {disruptionsAllowed: %d}}`, allowed))
 }
 
 func (r *nodeRig) cordoned(name string) bool {

@@ -15,10 +15,9 @@ import (
 	"github.com/bootd/bootd/internal/store"
 )
 
-const (
-	kindReinstall Kind = "reinstall"
-	restartStep        = "restart the machine"
-)
+const kindReinstall Kind = "reinstall"
+
+const restartStep = "restart the machine"
 
 // reinstallation installs a node again. The old system stays in the cluster until the
 // write has begun, which proves that it is down. Up to then a cancel undoes all.
