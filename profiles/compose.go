@@ -39,7 +39,7 @@ func Compose(change Change, values []Value) (Composed, error) {
 		if line := max(fault.Line, 1); line <= len(own) {
 			message = strings.TrimPrefix(message, own[line-1].key+": ")
 		}
-		return Composed{}, errors.New(message)
+		return Composed{}, KeyError{fault.Key, message}
 	}
 	c := Composed{Values: Profile{TPMKey: s.tpmKey}}
 	c.Values.apply(s)

@@ -19,12 +19,15 @@ type Change struct {
 	// Disk replaces the file's hints. What the file says of a mirror is kept,
 	// so choosing one disk for a mirrored host is an error.
 	Disk Disk
+	// Patch, which may be nil, changes more keys after those above.
+	Patch *Patch
 }
 
 // Edit applies a change to a host's file, which may be nil, and keeps its
 // comments. It fails unless the result is valid. It adds no MAC, so a new file
 // must be named for one.
 func Edit(existing []byte, change Change) ([]byte, error) {
+	patch := *cmp.Or(change.Patch, &Patch{})
 	change, err := change.Canonical()
 	if err != nil {
 		return nil, err
@@ -33,11 +36,15 @@ func Edit(existing []byte, change Change) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	more, err := patch.entries(existing)
+	if err != nil {
+		return nil, err
+	}
 	// A draft's own role would hide the role of the group that is chosen.
-	if change.Group != "" && change.Role == "" {
+	if (change.Group != "" || patch["group"] != nil) && change.Role == "" {
 		existing = bytes.Replace(existing, []byte(draftRoleHint+draftRole), []byte(draftRoleHint), 1)
 	}
-	return set(existing, entries)
+	return set(existing, append(entries, more...))
 }
 
 // Lend makes a control-plane host's file that of a bootstrap host which then joins
@@ -116,5 +123,8 @@ func (c Change) entries(mirror *bool) (entries []entry, err error) {
 		return entries, nil
 	}
 	disk, err := c.Disk.yaml(mirror)
-	return append(entries, entry{"disk", disk}), err
+	if err != nil {
+		return nil, KeyError{"disk", err.Error()}
+	}
+	return append(entries, entry{"disk", disk}), nil
 }

@@ -107,7 +107,7 @@ func ParseGroup(file string, data []byte) (*Settings, error) {
 }
 
 func (s *Settings) fault(key, format string, args ...any) *Fault {
-	return &Fault{File: s.file, Line: s.lines[key], Message: fmt.Sprintf(format, args...)}
+	return &Fault{File: s.file, Line: s.lines[key], Message: fmt.Sprintf(format, args...), Key: key}
 }
 
 // parse reads the keys of a host's file.

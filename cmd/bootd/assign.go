@@ -18,6 +18,8 @@ var kernelName = regexp.MustCompile(`^([sv]d[a-z]{1,2}|nvme\d+n\d+)$`)
 
 type assignFlags struct {
 	role, group, cluster, hostname, ip, disk string
+	// overwrite is nil unless the flag is given.
+	overwrite *bool
 }
 
 func (a *app) assignCommand() *cobra.Command {
@@ -29,7 +31,8 @@ func (a *app) assignCommand() *cobra.Command {
 			"soon as its checks pass: to an empty disk only, unless it has an order or a file says `overwrite: true`.\n" +
 			"On a terminal, an assignment that would destroy data shows its plan and asks first.",
 		Example: "  bootd assign 52:54:00:aa:bb:01 control-plane --hostname cp0 --ip 198.18.0.11 --disk S4EVNF0M\n" +
-			"  bootd assign 198.18.0.104 198.18.0.105 --group gpu",
+			"  bootd assign 198.18.0.104 198.18.0.105 --group gpu\n" +
+			"  bootd assign worker-3 --ip 198.18.0.23 --overwrite",
 	}
 	var f assignFlags
 	cmd.Flags().StringVar(&f.role, "role", "", "the role, in place of ROLE")
@@ -38,6 +41,7 @@ func (a *app) assignCommand() *cobra.Command {
 	cmd.Flags().StringVar(&f.hostname, "hostname", "", "the host's name")
 	cmd.Flags().StringVar(&f.ip, "ip", "", "the host's fixed address")
 	cmd.Flags().StringVar(&f.disk, "disk", "", "the disk to install to: a serial number, a /dev path or auto")
+	overwrite := cmd.Flags().Bool("overwrite", false, "let the install destroy the data on its disks; =false forbids it again")
 	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask")
 	show := report(cmd, func(w io.Writer, hosts []admin.Detail) {
 		for _, d := range hosts {
@@ -46,13 +50,16 @@ func (a *app) assignCommand() *cobra.Command {
 		}
 	})
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if cmd.Flags().Changed("overwrite") {
+			f.overwrite = overwrite
+		}
 		names, change, err := f.read(args)
 		if err != nil {
 			return usageError(cmd, err)
 		}
 		// A mistyped name stops all, and an assignment may move an address.
 		for i, name := range names {
-			if _, err := boot.ParseMAC(name); err == nil {
+			if isMAC(name) {
 				continue
 			}
 			d, err := a.client().Host(cmd.Context(), name)
@@ -70,9 +77,12 @@ func (a *app) assignCommand() *cobra.Command {
 		done := []admin.Detail{}
 		for _, name := range names {
 			change.Plan = agreed[name]
-			d, err := a.client().Assign(cmd.Context(), name, change)
+			d, err := a.assign(cmd, name, change, *yes)
 			if err != nil {
 				return errors.Join(show(done, nil), fmt.Errorf("%s: %w", name, err))
+			}
+			if d.Inventory == nil && d.Install == nil && !d.Timeline.Heard() {
+				warn(cmd.ErrOrStderr(), "bootd has never seen %s: if that machine has booted already, compare its MAC with `bootd hosts`", d.MAC)
 			}
 			done = append(done, d)
 		}
@@ -81,17 +91,34 @@ func (a *app) assignCommand() *cobra.Command {
 	return cmd
 }
 
+// assign saves one host's change. Where nobody is asked, --overwrite is itself the
+// consent, and it covers the plan as it stands.
+func (a *app) assign(cmd *cobra.Command, name string, change admin.Assignment, yes bool) (admin.Detail, error) {
+	if change.Set != nil && (yes || !isTerminal(cmd.InOrStdin())) {
+		plan, err := a.client().Preview(cmd.Context(), name, change)
+		if err != nil {
+			return admin.Detail{}, err
+		}
+		change.Plan = plan.ID
+	}
+	return a.client().Assign(cmd.Context(), name, change)
+}
+
 func (f assignFlags) read(args []string) (names []string, change admin.Assignment, err error) {
 	names = args
+	hasKeys := f.group+f.cluster+f.hostname+f.ip+f.disk != "" || f.overwrite != nil
 	if last := len(args) - 1; last > 0 && f.role == "" {
-		if _, notRole := boot.ParseRole(args[last]); notRole == nil || f.group+f.cluster == "" {
+		if _, notRole := boot.ParseRole(args[last]); notRole == nil || !hasKeys || f.hostname+f.ip != "" && last == 1 && !isMAC(args[last]) {
 			names, f.role = args[:last], args[last]
 		}
 	}
-	change = admin.Assignment{Group: f.group, Cluster: f.cluster, Hostname: f.hostname}
+	change = admin.Assignment{Group: f.group, Cluster: f.cluster, Hostname: f.hostname, IP: f.ip}
+	if f.overwrite != nil {
+		change.Set = map[string]any{"overwrite": *f.overwrite}
+	}
 	switch {
-	case f.role+f.group+f.cluster == "":
-		return nil, change, errors.New("give a role, a group or a cluster")
+	case f.role == "" && !hasKeys:
+		return nil, change, errors.New("give a role, a group or a cluster, or a flag such as --ip")
 	case len(names) > 1 && f.hostname+f.ip != "":
 		return nil, change, errors.New("--hostname and --ip are for one host; a group can number several")
 	case f.role != "":
@@ -100,7 +127,7 @@ func (f assignFlags) read(args []string) (names []string, change admin.Assignmen
 		}
 	}
 	if f.ip != "" {
-		if change.IP, err = netip.ParseAddr(f.ip); err != nil {
+		if _, err := netip.ParseAddr(f.ip); err != nil {
 			return nil, change, fmt.Errorf("--ip %q is not an address such as 198.18.0.11", f.ip)
 		}
 	}
@@ -115,6 +142,11 @@ func (f assignFlags) read(args []string) (names []string, change admin.Assignmen
 		change.DiskSerial = f.disk
 	}
 	return names, change, nil
+}
+
+func isMAC(name string) bool {
+	_, err := boot.ParseMAC(name)
+	return err == nil
 }
 
 func printState(w io.Writer, d admin.Detail) {

@@ -76,8 +76,37 @@ paths:
       responses:
         "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/HostPlan"}}}}
         default: {$ref: "#/components/responses/Failure"}
+  /api/v1/hosts/{host}/profile/plan:
+    parameters: [{$ref: "#/components/parameters/Host"}]
+    post:
+      operationId: previewProfile
+      summary: "Check a whole profile, and give the plan that the host would have with it. It saves nothing"
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/ProfileText"}}}}
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/HostPlan"}}}}
+        default: {$ref: "#/components/responses/Failure"}
   /api/v1/hosts/{host}/profile:
     parameters: [{$ref: "#/components/parameters/Host"}]
+    get:
+      operationId: getProfile
+      summary: "A host's profile as text and as data"
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/ProfileFile"}}}}
+        default: {$ref: "#/components/responses/Failure"}
+    put:
+      operationId: putProfile
+      summary: "Write a whole profile"
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/ProfileText"}}}}
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Detail"}}}}
+        default: {$ref: "#/components/responses/Failure"}
+    delete:
+      operationId: deleteProfile
+      summary: "Delete a profile, and give it as it was. An install on the disk stays protected"
+      parameters: [{name: version, in: query, required: true, description: That of the file as it was read, schema: {type: string}}]
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/ProfileFile"}}}}
+        default: {$ref: "#/components/responses/Failure"}
     patch:
       operationId: assign
       summary: "Write a host's profile file, keeping its comments"
@@ -434,7 +463,9 @@ components:
       required: [error]
       properties:
         error: {type: string}
-        code: {type: string, description: "no-host when the host is unknown; bmc-mismatch from the power route when the BMC controls another machine; from a reboot, restart-failed if it was tried and restart-no-way if bootd has no way to"}
+        field: {type: string, description: "The field of the request, or the key of the profile, that is at fault"}
+        line: {type: integer, description: Where a profile has the fault}
+        code: {type: string, description: "stale when a profile has changed since it was read; no-host when the host is unknown; bmc-mismatch from the power route when the BMC controls another machine; from a reboot, restart-failed if it was tried and restart-no-way if bootd has no way to"}
     Status:
       type: object
       required: [version, interface, address, dhcp_mode, groups, problems]
@@ -753,7 +784,36 @@ components:
         disk_serial: {type: string}
         disk_path: {type: string}
         disk_auto: {type: boolean}
+        set: {type: object, description: "New values, in the form that a file has, for the keys of ProfileFile.effective. With set or clear, a change whose preview has confirm needs plan"}
+        clear: {type: array, items: {type: string}, description: "Keys to take out of the file, so that a group's value or the default holds"}
         plan: {type: string, description: "The ID of the preview that was shown. If that is no longer the plan, nothing is saved and the answer is 409"}
+    ProfileFile:
+      type: object
+      required: [file, version, set, effective]
+      properties:
+        file: {type: string, description: "Relative to the site directory. Without a version, it is where a profile would go"}
+        version: {type: string, description: "Stands for the file's bytes. Empty if there is no file"}
+        text: {type: string, description: Left out for a request without the token}
+        set: {type: object, description: "The common keys that the file itself sets, in the version that is in force"}
+        effective:
+          type: object
+          description: >-
+            Empty without a profile in force. Otherwise it has role, group, cluster, hostname, ip, disk (the hints), disk.mirror, overwrite, adopt,
+            then, encrypt, waive, labels, taints, kernel_args, bmc.address, bmc.username, bmc.password_file, bmc.password_env and bmc.insecure.
+          additionalProperties:
+            type: object
+            required: [value, from]
+            properties:
+              value: {}
+              from: {type: array, items: {type: string}, description: "The files that give it, lowest layer first. Empty for a default"}
+        problems: {type: array, items: {$ref: "#/components/schemas/Problem"}}
+    ProfileText:
+      type: object
+      required: [text]
+      properties:
+        text: {type: string}
+        version: {type: string, description: "That of the file which it replaces. Leave it out for a new file. Any other gets 409 with the code stale"}
+        plan: {type: string, description: "The ID of the preview that was shown. It is needed if the preview has confirm"}
     Override:
       type: object
       properties:

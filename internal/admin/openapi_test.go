@@ -179,6 +179,7 @@ func TestTheOpenAPIFileFitsTheHandlers(t *testing.T) {
 		delete(operations, post)
 	}
 	holdErase(s, operations)
+	holdProfile(s, operations)
 	detail, plan := hold[admin.Detail], s.expect(200, "GET /api/v1/cluster/reset", "").body
 	for _, c := range []struct {
 		route           string
@@ -244,10 +245,7 @@ func TestTheOpenAPIFileFitsTheHandlers(t *testing.T) {
 	for route := range operations {
 		t.Errorf("no answer of %s was checked", route)
 	}
-	hold[struct {
-		Error string `json:"error"`
-		Code  string `json:"code,omitempty"`
-	}](t, "an error", spec.Components.Schemas["Failure"].Value, s.expect(404, "GET /api/v1/hosts/nobody", "").body)
+	hold[admin.Failure](t, "an error", spec.Components.Schemas["Failure"].Value, s.expect(404, "GET /api/v1/hosts/nobody", "").body)
 }
 
 // holdEvents has a host come and go, which gives every kind of event.

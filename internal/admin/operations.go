@@ -7,7 +7,6 @@ import (
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/ops"
-	"github.com/bootd/bootd/profiles"
 )
 
 // Reset is what `cluster reset` would do, or has done.
@@ -21,21 +20,6 @@ type Reset struct {
 	Plans []Plan `json:"plans,omitempty"`
 	// Archive is where the cluster directory went, from the site directory.
 	Archive string `json:"archive,omitempty"`
-}
-
-func (a Assignment) change() profiles.Change {
-	return profiles.Change{
-		Role: a.Role, Hostname: a.Hostname, IP: a.IP, Group: a.Group, Cluster: a.Cluster,
-		Disk: profiles.Disk{Serial: a.DiskSerial, Path: a.DiskPath, Auto: a.DiskAuto},
-	}
-}
-
-func (a *API) assign(r *http.Request, body Assignment) (Detail, error) {
-	return a.showChanged(a.Ops.Assign(r.Context(), r.PathValue("host"), body.change(), string(body.Plan)))
-}
-
-func (a *API) previewAssignment(r *http.Request, body Assignment) (Plan, error) {
-	return showPlan(a.Ops.PreviewAssign(r.PathValue("host"), body.change()))
 }
 
 func (a *API) replace(r *http.Request, body Replacement) (Detail, error) {

@@ -10,6 +10,7 @@ import (
 	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/internal/ops"
 	"github.com/bootd/bootd/internal/power/restart"
+	"github.com/bootd/bootd/profiles"
 )
 
 // maxBodyBytes has room for the plan of a reset, which lists every host.
@@ -20,6 +21,23 @@ type Failure struct {
 	Error string `json:"error"`
 	// Code tells apart what the status does not.
 	Code string `json:"code,omitempty"`
+	// Field is the field of the request, or the key of the profile, that is at fault.
+	Field string `json:"field,omitempty"`
+	// Line is where a profile has the fault.
+	Line int `json:"line,omitempty"`
+}
+
+// locate says which key and line an error is about, if it tells.
+func (f *Failure) locate(err error) {
+	if bad, ok := errors.AsType[profiles.KeyError](err); ok {
+		f.Field = bad.Key
+	}
+	if bad, ok := errors.AsType[*profiles.Fault](err); ok {
+		f.Field, f.Line = bad.Key, bad.Line
+	}
+	if bad, ok := errors.AsType[ops.FieldError](err); ok {
+		f.Field, f.Line = bad.Key, bad.Line
+	}
 }
 
 // CodeNoHost tells a host that is unknown from a route that is.
@@ -65,6 +83,10 @@ func fail(w http.ResponseWriter, r *http.Request, err error) {
 	if failure, ok := errors.AsType[restart.Error](err); ok {
 		body.Code = "restart-" + string(failure.Outcome)
 	}
+	if errors.As(err, new(ops.StaleError)) {
+		body.Code = "stale"
+	}
+	body.locate(err)
 	visitOf(r).err = err
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(statusOf(err))
@@ -74,7 +96,11 @@ func fail(w http.ResponseWriter, r *http.Request, err error) {
 func decode[T any](r *http.Request) (body T, err error) {
 	decoder := json.NewDecoder(http.MaxBytesReader(nil, r.Body, maxBodyBytes))
 	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&body); err != nil {
+	err = decoder.Decode(&body)
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
+		return body, badField(wrong.Field, "%s cannot be a value of that kind: /api/v1/openapi.yaml says what it takes", wrong.Field)
+	}
+	if err != nil {
 		return body, ops.InvalidError{Err: fmt.Errorf("the body must be JSON as in /api/v1/openapi.yaml: %w", err)}
 	}
 	visitOf(r).body, err = json.Marshal(body)

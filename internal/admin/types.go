@@ -134,14 +134,17 @@ type Install struct {
 
 // Assignment is a change to a host's profile. Empty fields stay as they are.
 type Assignment struct {
-	Role       boot.Role  `json:"role,omitempty"`
-	Group      string     `json:"group,omitempty"`
-	Cluster    string     `json:"cluster,omitempty"`
-	Hostname   string     `json:"hostname,omitempty"`
-	IP         netip.Addr `json:"ip,omitzero"`
-	DiskSerial string     `json:"disk_serial,omitempty"`
-	DiskPath   string     `json:"disk_path,omitempty"`
-	DiskAuto   bool       `json:"disk_auto,omitempty"`
+	Role       boot.Role `json:"role,omitempty"`
+	Group      string    `json:"group,omitempty"`
+	Cluster    string    `json:"cluster,omitempty"`
+	Hostname   string    `json:"hostname,omitempty"`
+	IP         string    `json:"ip,omitempty"`
+	DiskSerial string    `json:"disk_serial,omitempty"`
+	DiskPath   string    `json:"disk_path,omitempty"`
+	DiskAuto   bool      `json:"disk_auto,omitempty"`
+	// Set and Clear take the keys of [ops.ProfileFile.Effective].
+	Set   map[string]any `json:"set,omitempty"`
+	Clear []string       `json:"clear,omitempty"`
 	// Plan is the ID of the preview that the operator has agreed to, if any.
 	Plan PlanID `json:"plan,omitempty"`
 }

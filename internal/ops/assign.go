@@ -31,6 +31,9 @@ type edit struct {
 	// file is relative to the site directory.
 	file    string
 	content []byte
+	// strict is true for a whole file or a patch. Those can set `overwrite` and a
+	// BMC's password, so they are checked further, and need consent to destroy data.
+	strict bool
 }
 
 // Assign changes a host's profile file, so that files stay the only truth, and
@@ -41,6 +44,13 @@ func (r *Runner) Assign(ctx context.Context, name string, change profiles.Change
 	e, err := r.edit(name, change)
 	if err != nil {
 		return boot.MAC{}, err
+	}
+	return r.saveEdit(ctx, e, agreed)
+}
+
+func (r *Runner) saveEdit(ctx context.Context, e edit, agreed string) (boot.MAC, error) {
+	if e.strict && agreed == "" && r.previewEdit(e).Confirm {
+		return boot.MAC{}, fleet.Refuse("nothing was saved, as %s could then destroy data with no order: look at the preview, and send its id as plan", e.host.MAC())
 	}
 	confirm, err := r.confirmation(agreed, func() Plan { return r.previewEdit(e) })
 	if confirm != nil {
@@ -86,9 +96,6 @@ func (r *Runner) edit(name string, change profiles.Change) (edit, error) {
 	if change == (profiles.Change{}) && v.Profile == nil {
 		return edit{}, InvalidError{errors.New(`there is nothing to write: give a role or a group, as in {"role":"worker"}`)}
 	}
-	if _, err := r.opts.Fleet.Site().Config.Find(change.Cluster); err != nil && change.Cluster != "" {
-		return edit{}, InvalidError{err}
-	}
 	file, existing, err := r.profileFile(v)
 	if err != nil {
 		return edit{}, err
@@ -100,11 +107,12 @@ func (r *Runner) edit(name string, change profiles.Change) (edit, error) {
 	if err != nil {
 		return edit{}, InvalidError{err}
 	}
-	if !change.IP.IsValid() && r.needsItsLease(edit{v, file, edited}) {
+	e := edit{host: v, file: file, content: edited, strict: change.Patch != nil}
+	if !change.IP.IsValid() && r.needsItsLease(e) {
 		change.IP = v.Leased[0]
 		return r.edit(name, change)
 	}
-	return edit{v, file, edited}, r.checkIdentity(v, change)
+	return e, r.vet(e)
 }
 
 // needsItsLease reports whether a host would be a node of platform baremetal with no
@@ -133,8 +141,7 @@ func (r *Runner) checkIdentity(v fleet.View, change profiles.Change) error {
 	if why := ipam.Unusable(r.opts.Fleet.Site().Config, change.IP); why != "" {
 		return fleet.Refuse("nothing was saved, as %s: give this host another address", why)
 	}
-	hostname := strings.TrimSuffix(strings.ToLower(strings.TrimSpace(change.Hostname)), ".")
-	for _, c := range r.opts.IPAM.Conflicts(v.MACs, hostname, change.IP) {
+	for _, c := range r.opts.IPAM.Conflicts(v.MACs, change.Hostname, change.IP) {
 		switch c.How {
 		case ipam.Installed:
 			return fleet.Refuse("nothing was saved, as %s: give this host another, or run `bootd replace %s %s` if it takes that machine's place", c, c.Owner, v.MAC())
@@ -148,12 +155,8 @@ func (r *Runner) checkIdentity(v fleet.View, change profiles.Change) error {
 // profileFile gives where a host's profile goes and what to start it from:
 // the file that is there, else the host's draft, else nothing.
 func (r *Runner) profileFile(v fleet.View) (file string, existing []byte, err error) {
-	name := v.MAC().Dashes() + ".yaml"
-	file = filepath.Join("profiles", name)
-	if v.Profile != nil {
-		file = v.Profile.File
-	}
-	for _, source := range []string{file, filepath.Join("discovered", name)} {
+	file = fileOf(v)
+	for _, source := range []string{file, filepath.Join("discovered", v.MAC().Dashes()+".yaml")} {
 		existing, err = os.ReadFile(filepath.Join(r.opts.Dir, source))
 		if !errors.Is(err, fs.ErrNotExist) {
 			return file, existing, err

@@ -44,7 +44,8 @@ func (r *Runner) Refresh() { r.opts.Files().Refresh() }
 func (r *Runner) FindMachine(name string) (fleet.View, error) {
 	v, err := r.Find(name)
 	if mac, notMAC := boot.ParseMAC(name); errors.Is(err, fleet.ErrNoHost) && notMAC == nil && mac.IsUnicast() {
-		return fleet.View{MACs: []boot.MAC{mac}}, nil
+		macs := []boot.MAC{mac}
+		return fleet.View{MACs: macs, Problems: r.opts.Fleet.Site().ProblemsOf(macs)}, nil
 	}
 	return v, err
 }

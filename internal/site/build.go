@@ -66,11 +66,15 @@ type builder struct {
 	noted map[profiles.Fault]int
 }
 
-// build joins what the last rescan read, and renders the templates.
-func (l *loader) build(now time.Time) *Snapshot {
-	b := &builder{loader: l, beside: map[string][]*source{}, groupFiles: map[string][]*source{},
+func (l *loader) newBuilder() *builder {
+	return &builder{loader: l, beside: map[string][]*source{}, groupFiles: map[string][]*source{},
 		groups: map[string]*profiles.Settings{}, broken: map[string]bool{},
 		rejected: map[*source]*profiles.Fault{}, noted: map[profiles.Fault]int{}}
+}
+
+// build joins what the last rescan read, and renders the templates.
+func (l *loader) build(now time.Time) *Snapshot {
+	b := l.newBuilder()
 	sources := l.sortedSources()
 	hostFiles := b.sortOut(sources)
 	b.settleMACs(hostFiles)

@@ -80,7 +80,7 @@ func parseLines(file string, data []byte) (root *Node, lines []string, err error
 		// Keys inside braces have no lines of their own to replace.
 		lines = comments(lines)
 		for _, child := range root.children {
-			lines = append(lines, Quote(child.name)+": "+child.inline()+"\n")
+			lines = append(lines, Quote(child.name)+": "+child.Inline()+"\n")
 		}
 		root, err = Parse(file, []byte(strings.Join(lines, "")))
 	}
@@ -92,7 +92,7 @@ func (n *Node) has(entries []*Node) bool {
 	values := func(entries []*Node) map[string]string {
 		byKey := map[string]string{}
 		for _, e := range entries {
-			byKey[fold(e.name)] = e.inline()
+			byKey[fold(e.name)] = e.Inline()
 		}
 		return byKey
 	}
@@ -137,10 +137,14 @@ func comments(lines []string) []string {
 	return found
 }
 
-func (n *Node) inline() string {
+// Inline gives n as one line of YAML, or "" for nil.
+func (n *Node) Inline() string {
+	if n == nil {
+		return ""
+	}
 	parts := make([]string, len(n.children))
 	for i, child := range n.children {
-		if parts[i] = child.inline(); n.kind == mapping {
+		if parts[i] = child.Inline(); n.kind == mapping {
 			parts[i] = Quote(child.name) + ": " + parts[i]
 		}
 	}
@@ -158,7 +162,7 @@ func (n *Node) inline() string {
 }
 
 // With gives n, which may be nil, as one line of YAML in which the key at path has a value.
-// It keeps the keys beside that one.
+// It keeps the keys beside that one. An empty value removes the key, and no keys give "".
 func (n *Node) With(path []string, value string) string {
 	if len(path) == 0 {
 		return value
@@ -167,13 +171,42 @@ func (n *Node) With(path []string, value string) string {
 	var old *Node
 	if n != nil && n.kind == mapping {
 		for _, child := range n.children {
-			if child.name == path[0] {
+			if fold(child.name) == fold(path[0]) {
 				old = child
 			} else {
-				parts = append(parts, Quote(child.name)+": "+child.inline())
+				parts = append(parts, Quote(child.name)+": "+child.Inline())
 			}
 		}
 	}
-	parts = append(parts, Quote(path[0])+": "+old.With(path[1:], value))
+	if inner := old.With(path[1:], value); inner != "" {
+		parts = append(parts, Quote(path[0])+": "+inner)
+	}
+	if parts == nil {
+		return ""
+	}
 	return "{" + strings.Join(parts, ", ") + "}"
+}
+
+// Inline writes a value that was decoded from JSON as one line of YAML.
+func Inline(value any) string {
+	var parts []string
+	switch value := value.(type) {
+	case string:
+		return Quote(value)
+	case bool:
+		return strconv.FormatBool(value)
+	case float64:
+		return strconv.FormatFloat(value, 'f', -1, 64)
+	case []any:
+		for _, item := range value {
+			parts = append(parts, Inline(item))
+		}
+		return "[" + strings.Join(parts, ", ") + "]"
+	case map[string]any:
+		for _, key := range slices.Sorted(maps.Keys(value)) {
+			parts = append(parts, Quote(key)+": "+Inline(value[key]))
+		}
+		return "{" + strings.Join(parts, ", ") + "}"
+	}
+	return "null"
 }

@@ -82,7 +82,7 @@ func (n *Node) Errorf(format string, args ...any) error {
 	if n.key != "" {
 		message = n.key + ": " + message
 	}
-	return &Error{File: n.file, Line: n.line, Message: message}
+	return &Error{File: n.file, Line: n.line, Message: message, Key: n.key}
 }
 
 // Keys holds a reader for each key that a mapping may have.

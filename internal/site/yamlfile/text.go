@@ -28,6 +28,8 @@ type Error struct {
 	// Line is 0 when the fault is the whole file's.
 	Line    int
 	Message string
+	// Key is the dotted path of the key that is at fault, if one is.
+	Key string
 }
 
 func (e *Error) Error() string {
