@@ -51,7 +51,7 @@ func TestSpellingsReadTheSame(t *testing.T) {
 		root, err := Parse("a.yaml", []byte(text))
 		if err != nil {
 			t.Errorf("%s: %v", name, err)
-		} else if got := strings.ToLower(root.inline()); got != sampleRead {
+		} else if got := strings.ToLower(root.Inline()); got != sampleRead {
 			t.Errorf("%s: read as %s", name, got)
 		}
 	}
@@ -184,7 +184,7 @@ func FuzzParse(f *testing.F) {
 			return
 		}
 		root, err := Parse("a.yaml", edited)
-		if err != nil || !strings.Contains(root.inline(), "role: edited") {
+		if err != nil || !strings.Contains(root.Inline(), "role: edited") {
 			t.Fatalf("%q became %q: %v", data, edited, err)
 		}
 	})
