@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"crypto/rand"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/bootd/bootd/internal/agent/erase"
@@ -22,6 +23,8 @@ type Disk struct {
 	Data []byte
 	// Stuck, unless 0, is the offset of a byte that no write changes.
 	Stuck int64
+	// Bad has the offsets of bad sectors. Each fails the whole of a read or write that includes it.
+	Bad []int64
 	// busy reports whether the drive refuses reads and writes.
 	busy func() bool
 }
@@ -36,9 +39,13 @@ func NewDisk(size int) *Disk {
 // scramble is what a change of the drive's key does.
 func (d *Disk) scramble() { _, _ = rand.Read(d.Data) }
 
+func (d *Disk) hitsBadSector(p []byte, offset int64) bool {
+	return slices.ContainsFunc(d.Bad, func(bad int64) bool { return offset <= bad && bad < offset+int64(len(p)) })
+}
+
 // ReadAt implements erase.Device.
 func (d *Disk) ReadAt(p []byte, offset int64) (int, error) {
-	if d.busy() {
+	if d.busy() || d.hitsBadSector(p, offset) {
 		return 0, errIO
 	}
 	return bytes.NewReader(d.Data).ReadAt(p, offset)
@@ -46,7 +53,7 @@ func (d *Disk) ReadAt(p []byte, offset int64) (int, error) {
 
 // WriteAt implements erase.Device.
 func (d *Disk) WriteAt(p []byte, offset int64) (int, error) {
-	if d.busy() || offset+int64(len(p)) > int64(len(d.Data)) {
+	if d.busy() || d.hitsBadSector(p, offset) || offset+int64(len(p)) > int64(len(d.Data)) {
 		return 0, errIO
 	}
 	copy(d.Data[offset:], p)

@@ -64,8 +64,8 @@ func (n *Namespace) NVMe(cmd erase.NVMeCommand) error {
 		return nil
 	case cmd.Opcode == 0x84 && cmd.Namespace == 0 && c.Sanitizing == 0:
 		return c.sanitize(cmd.CDW10)
-	case cmd.Opcode == 0x80 && c.OACS&2 != 0 && !n.busy() && c.has(cmd.Namespace):
-		return c.format(c.namespaces[cmd.Namespace-1], cmd.CDW10)
+	case cmd.Opcode == 0x80 && c.OACS&2 != 0 && !n.busy():
+		return c.format(cmd.Namespace, cmd.CDW10)
 	}
 	return errAborted
 }
@@ -117,14 +117,19 @@ func (c *Controller) sanitize(cdw10 uint32) error {
 	return nil
 }
 
-func (c *Controller) format(target *Namespace, cdw10 uint32) error {
-	settings := cdw10 >> 9 & 7
-	if settings > 2 || settings == 2 && c.FNA&4 == 0 {
+// format is stricter than the specification in one way: a drive that formats all
+// namespaces together takes only the ID that stands for all, which is what nvme-cli sends.
+func (c *Controller) format(id, cdw10 uint32) error {
+	settings, all := cdw10>>9&7, id == 0xffffffff
+	if settings > 2 || settings == 2 && c.FNA&4 == 0 || !all && (!c.has(id) || c.FNA&1 != 0) {
 		return errAborted
 	}
-	target.FLBAS, target.DPS = byte(cdw10&0x1f|cdw10>>12&3<<5), byte(cdw10>>5&0xf)
 	for _, n := range c.namespaces {
-		if settings != 0 && !c.Lies && (n == target || c.FNA&3 != 0) {
+		named := all || n.id == id
+		if named {
+			n.FLBAS, n.DPS = byte(cdw10&0x1f|cdw10>>12&3<<5), byte(cdw10>>5&0xf)
+		}
+		if settings != 0 && !c.Lies && (named || c.FNA&2 != 0) {
 			n.scramble()
 		}
 	}

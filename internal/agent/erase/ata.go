@@ -77,6 +77,8 @@ func (d *Drive) ataMethods() ([]method, error) {
 		return nil, fmt.Errorf("%w that bootd cannot remove: unlock it in the firmware's setup", errLocked)
 	case state&supported == 0:
 		m.unfit = errUnsupported
+	case state&frozen != 0 && state&hasPassword != 0:
+		m.unfit = fmt.Errorf("the firmware has frozen the drive's security, so it keeps its password, which is %q if an earlier erase was cut short", inventory.ATAPassword)
 	case state&frozen != 0:
 		m.unfit = errors.New("the firmware has frozen the drive's security")
 	case state&hasPassword != 0:

@@ -88,8 +88,8 @@ func (d *Drive) erase(ctx context.Context, quick bool) error {
 }
 
 // ownMethods gives those of the drive's firmware, the best first. It also brings the
-// drive back from an erase that lost power. A bridge or an array gets no such command,
-// as it might pass it on to more than this disk.
+// drive back from an erase that lost power. A USB bridge, an array or a fabric gets
+// no such command, as it might pass it on to more than this disk.
 func (d *Drive) ownMethods() ([]method, error) {
 	switch d.Transport {
 	case "nvme":
@@ -100,8 +100,8 @@ func (d *Drive) ownMethods() ([]method, error) {
 	return nil, nil
 }
 
-// try takes no method's word for it. A cryptographic erase leaves noise and no zeros,
-// so the check is that markers which were written before are gone.
+// try runs a method, and checks its result. A cryptographic erase leaves noise and no
+// zeros, so the check is that markers which were written before are gone.
 func (d *Drive) try(ctx context.Context, m method) error {
 	if err := ctx.Err(); err != nil {
 		return err

@@ -56,6 +56,7 @@ func TestNVMe(t *testing.T) {
 		"a drive that lies":            {drive.Controller{SANICAP: 2, OACS: formats, Lies: true}, "", inventory.Overwrite, "nvme-format: the drive reported success, but 128 of 128"},
 		"both namespaces":              {drive.Controller{SANICAP: 1}, "planned", inventory.NVMeSanitize, ""},
 		"both namespaces, by format":   {drive.Controller{OACS: formats}, "planned", inventory.NVMeFormat, ""},
+		"both namespaces, together":    {drive.Controller{OACS: formats, FNA: 1}, "planned", inventory.NVMeFormat, ""},
 		"one of two namespaces":        {drive.Controller{SANICAP: 2, OACS: formats}, "attached", inventory.NVMeFormat, "namespace 2"},
 		"a format that reaches all":    {drive.Controller{SANICAP: 2, OACS: formats, FNA: 1}, "attached", inventory.Overwrite, "nvme-format: it would reach namespace 2"},
 		"an erase that reaches all":    {drive.Controller{OACS: formats, FNA: 2}, "attached", inventory.Overwrite, "namespace 2"},
@@ -95,12 +96,13 @@ func TestATA(t *testing.T) {
 		method         inventory.EraseMethod
 		note, password string
 	}{
-		"plain":                    {func(*drive.ATA) {}, inventory.ATASecureErase, "", ""},
-		"frozen":                   {func(a *drive.ATA) { a.Frozen = true }, inventory.Overwrite, "frozen", ""},
-		"lies":                     {func(a *drive.ATA) { a.Lies = true }, inventory.Overwrite, "reported success", ""},
-		"aborts and locks":         {func(a *drive.ATA) { a.Fails = true }, inventory.Overwrite, "aborts", ""},
-		"lost power in last erase": {func(a *drive.ATA) { a.Password, a.Locked = inventory.ATAPassword, true }, inventory.ATASecureErase, "", ""},
-		"its owner's password":     {func(a *drive.ATA) { a.Password = "theirs" }, inventory.Overwrite, "not bootd's", "theirs"},
+		"plain":                        {func(*drive.ATA) {}, inventory.ATASecureErase, "", ""},
+		"frozen":                       {func(a *drive.ATA) { a.Frozen = true }, inventory.Overwrite, "frozen", ""},
+		"lies":                         {func(a *drive.ATA) { a.Lies = true }, inventory.Overwrite, "reported success", ""},
+		"aborts and locks":             {func(a *drive.ATA) { a.Fails = true }, inventory.Overwrite, "aborts", ""},
+		"lost power in last erase":     {func(a *drive.ATA) { a.Password, a.Locked = inventory.ATAPassword, true }, inventory.ATASecureErase, "", ""},
+		"frozen with bootd's password": {func(a *drive.ATA) { a.Password, a.Frozen = "bootd", true }, inventory.Overwrite, `keeps its password, which is "bootd"`, "bootd"},
+		"its owner's password":         {func(a *drive.ATA) { a.Password = "theirs" }, inventory.Overwrite, "not bootd's", "theirs"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			a := drive.NewATA(size)
@@ -124,13 +126,43 @@ func TestAFailureIsNeverVerified(t *testing.T) {
 	for want, got := range map[string]inventory.DiskProgress{
 		"unlock it in the firmware": run(t.Context(), "sata", false, locked),
 		`password, "bootd"`:         run(t.Context(), "sata", false, stubborn),
-		"near byte 6291456":         run(t.Context(), "scsi", false, stuck),
+		"at byte 6295552":           run(t.Context(), "scsi", false, stuck),
 		"still has data after":      run(t.Context(), "scsi", true, stuckAtItsStart),
 		"context canceled":          run(cancelled, "scsi", false, drive.NewDisk(size)),
 	} {
 		if got.Verified || !strings.Contains(got.Error, want) {
 			t.Errorf("got %+v, want an error with %q", got, want)
 		}
+	}
+}
+
+func TestAnOverwriteGoesOnPastBadSectors(t *testing.T) {
+	var controller drive.Controller
+	first, second := controller.Add(size), controller.Add(size)
+	first.Bad = []int64{512, middle, size - 512}
+	got := run(t.Context(), "nvme", false, first, second)
+	if got.Verified || !strings.HasPrefix(got.Error, "3 of its blocks") || !strings.Contains(got.Error, "at byte 0: input/output error") {
+		t.Errorf("got %+v", got)
+	}
+	for _, bad := range first.Bad {
+		block := bad / 4096 * 4096
+		clear(first.Data[block:min(block+4096, size)])
+	}
+	if zeros := make([]byte, size); !bytes.Equal(first.Data, zeros) || !bytes.Equal(second.Data, zeros) {
+		t.Error("data is left outside the bad blocks")
+	}
+}
+
+func TestADyingDiskIsOverwrittenToItsEnd(t *testing.T) {
+	d := drive.NewDisk(size)
+	for offset := int64(0); offset < 5<<20; offset += 4096 {
+		d.Bad = append(d.Bad, offset)
+	}
+	if got := run(t.Context(), "scsi", false, d); got.Verified || !strings.HasPrefix(got.Error, "1280 of its blocks") {
+		t.Errorf("got %+v", got)
+	}
+	if !bytes.HasSuffix(d.Data, make([]byte, size-5<<20)) {
+		t.Error("data is left after the bad blocks")
 	}
 }
 

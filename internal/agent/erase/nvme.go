@@ -60,6 +60,7 @@ type controller []byte
 func (c controller) hasSiblings() bool       { return c[76]&0b10 != 0 }    // CMIC
 func (c controller) formats() bool           { return c[256]&0b10 != 0 }   // OACS
 func (c controller) managesNamespaces() bool { return c[256]&0b1000 != 0 } // OACS
+func (c controller) formatsTogether() bool   { return c[524]&0b01 != 0 }   // FNA
 func (c controller) formatReachesAll() bool  { return c[524]&0b11 != 0 }   // FNA
 
 // sanitizeAction gives 0 for a drive that has neither kind.
@@ -93,7 +94,7 @@ func (d *Drive) nvmeMethods() []method {
 		// If it cannot be brought back, the first write says so.
 		_ = d.awaitSanitize()
 	}
-	format := method{name: inventory.NVMeFormat, run: d.format}
+	format := method{name: inventory.NVMeFormat, run: func(context.Context) error { return d.format(c) }}
 	switch {
 	case !c.formats():
 		format.unfit = errUnsupported
@@ -175,8 +176,9 @@ func (d *Drive) awaitSanitize() error {
 	}
 }
 
-// format keeps each namespace's sector size, metadata and protection.
-func (d *Drive) format(context.Context) error {
+// format keeps each namespace's sector size, metadata and protection. A drive that
+// formats all namespaces together gets one command for all, as in format of nvme-cli's nvme.c.
+func (d *Drive) format(c controller) error {
 	for _, device := range d.Disks {
 		id, err := device.Namespace()
 		if err != nil {
@@ -187,8 +189,14 @@ func (d *Drive) format(context.Context) error {
 			return err
 		}
 		flbas, dps := uint32(data[26]), uint32(data[29])
-		same := flbas&0x1f | dps&0x0f<<5 | flbas&0x60<<7
-		if err := device.NVMe(NVMeCommand{Opcode: nvmeFormat, Namespace: id, CDW10: same | eraseUserData, Timeout: eraseTimeout}); err != nil {
+		// These are the command's fields LBAF and MSET; PI and PIL; and LBAFU.
+		same := flbas&0x1f | (dps&0x0f)<<5 | (flbas&0x60)<<7
+		command := NVMeCommand{Opcode: nvmeFormat, Namespace: id, CDW10: same | eraseUserData, Timeout: eraseTimeout}
+		if c.formatsTogether() {
+			command.Namespace = allNamespaces
+			return device.NVMe(command)
+		}
+		if err := device.NVMe(command); err != nil {
 			return err
 		}
 	}
