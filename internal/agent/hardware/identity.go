@@ -148,7 +148,11 @@ func scsiTransport(dir string) string {
 // readATA reads the drive's own IDENTIFY DEVICE data, which ends the ATA page.
 func (id *identity) readATA(page []byte) {
 	const start, size = 56, 512
-	id.Transport = "sata"
+	// That a disk is on a storage network matters more than its kind, as others may use it too.
+	local := id.Transport != "fc" && id.Transport != "iscsi"
+	if local {
+		id.Transport = "sata"
+	}
 	if len(page) < start+size {
 		return
 	}
@@ -163,7 +167,8 @@ func (id *identity) readATA(page []byte) {
 	// SCSI cuts the model to 16 characters; this has all 40.
 	id.Model = trim(words(27, 20))
 	id.name("ata", id.Model, id.Serial)
-	if sata := string(words(76, 1)); sata == "\x00\x00" || sata == "\xff\xff" {
+	sata := string(words(76, 1))
+	if local && (sata == "\x00\x00" || sata == "\xff\xff") {
 		id.Transport = "ata"
 	}
 	// A SAS controller may make up a name of its own; udev asks the drive.

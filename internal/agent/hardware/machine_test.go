@@ -138,6 +138,19 @@ func TestDisks(t *testing.T) {
 	check()
 }
 
+// An erase would take it for a local disk.
+func TestASATADriveOnAStorageNetworkKeepsThatTransport(t *testing.T) {
+	for transport, link := range map[string]string{"fc": "rport-3:0-0", "iscsi": "session1"} {
+		f := newFixture(t)
+		device := f.pci("0000:07:00.0") + "/host3/" + link + "/target3:0:0/3:0:0:0"
+		f.put(device, "subsystem>bus/scsi", "vendor=ATA     \n", "vpd_pg89="+vpd(strings.Repeat("\x00", 568)))
+		f.disk(device, "sda")
+		if got := f.Inventory(t.Context()).Disks[0].Transport; got != transport {
+			t.Errorf("got %s, want %s", got, transport)
+		}
+	}
+}
+
 func TestSystem(t *testing.T) {
 	f := newFixture(t)
 	f.put("/proc", "sys/kernel/random/boot_id=b-1\n", "meminfo=MemTotal:  2048 kB\nMemFree: 1 kB\n", "cmdline=BOOTIF=01-02-00-00-00-00-05 quiet\n",
