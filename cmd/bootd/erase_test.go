@@ -148,3 +148,18 @@ func TestOnlyThePlanThatWasShownIsErased(t *testing.T) {
 	r.must(err)
 	r.has(op.Error, "may be out of date")
 }
+
+func TestAnEraseBootAtAnotherAddressIsNotRepeated(t *testing.T) {
+	r := newEraseRig(t)
+	m := r.discovered()
+	finished := r.background("erase --yes " + m.MAC.String())
+	url, elsewhere := m.BootEraser(), r.site.NewMachine()
+	elsewhere.Hardware = m.Hardware
+	if status, _ := elsewhere.EraseGuard(url); status != http.StatusForbidden {
+		t.Errorf("another address got %d", status)
+	}
+	if script := m.Boot(); strings.Contains(script, boot.EraseArg) {
+		t.Fatalf("a refused machine loops:\n%s", script)
+	}
+	r.has(finished(), "status 1", "the erase has not begun", "asked for leave to erase, but")
+}

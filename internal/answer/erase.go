@@ -2,6 +2,7 @@ package answer
 
 import (
 	"context"
+	"errors"
 	"net/netip"
 
 	"github.com/bootd/bootd/boot"
@@ -49,13 +50,27 @@ func (h HTTP) EraseGuard(ctx context.Context, secret string, client netip.Addr, 
 		err = h.verifyProof(c, inv.TPMFingerprint(), inv.BootID, proof)
 	}
 	if err != nil {
-		return inventory.EraseGoAhead{}, h.deny(view.MAC(), client, "leave to erase", err)
+		return inventory.EraseGoAhead{}, h.denyErase(ctx, c, client, err)
 	}
 	out, err := h.Fleet.Send(ctx, c.MAC, host.EraseGuard{Ticket: c.Ticket, From: from, Inventory: inv})
 	if err != nil {
 		return inventory.EraseGoAhead{}, conflict(err)
 	}
 	return *out.Erase, nil
+}
+
+// denyErase also takes the order out of force, or the machine would boot into the same
+// refusal again and again.
+func (a *Answers) denyErase(ctx context.Context, c claim, client netip.Addr, why error) error {
+	denial := a.deny(c.MAC, client, "leave to erase", why)
+	refusal, refused := errors.AsType[*http.Refusal](denial)
+	if !refused {
+		return denial
+	}
+	if _, err := a.Fleet.Send(ctx, c.MAC, host.EraseDenied{Ticket: c.Ticket, Why: refusal.Reason}); err != nil {
+		return conflict(err)
+	}
+	return denial
 }
 
 // EraseReport implements http.Backend.

@@ -50,7 +50,7 @@ func (e Arrival) apply(s *stepper) {
 		s.matchTPM(e)
 	}
 	if s.out.Refusal != "" && e.FromGuard && s.EraseOrdered() {
-		s.suspendErase()
+		s.suspendErase(s.out.Refusal)
 	}
 	if s.out.Refusal == "" && s.Tie != e.From.Tie {
 		s.Tie, s.out.Changed = e.From.Tie, true

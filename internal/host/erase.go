@@ -187,18 +187,30 @@ func (e EraseGuard) apply(s *stepper) {
 	found, kept, refusal := s.Order.Plan.match(e.Inventory)
 	if refusal != "" {
 		s.out.Refusal = "the order does not cover the machine as it is now: " + refusal
-		s.suspendErase()
+		s.suspendErase(s.out.Refusal)
 		return
 	}
 	s.startErase(e, found, kept)
 }
 
+// EraseDenied tells that the guard of an erase was refused for its address, or for its proof of the TPM.
+type EraseDenied struct {
+	Ticket Ticket
+	Why    string
+}
+
+func (e EraseDenied) apply(s *stepper) {
+	if s.EraseOrdered() && e.Ticket == EraseTicket(s.Order.ID) {
+		s.suspendErase(e.Why)
+	}
+}
+
 // suspendErase takes an order out of force after a refusal, which each new boot would only repeat.
-func (s *stepper) suspendErase() {
+func (s *stepper) suspendErase(why string) {
 	order := *s.Order
-	order.Unconfirmed, order.OtherMachine = true, s.out.Refusal
+	order.Unconfirmed, order.OtherMachine = true, why
 	s.Order = &order
-	s.record(timeline.KindGuard, "refused: %s", s.out.Refusal)
+	s.record(timeline.KindGuard, "refused: %s", why)
 }
 
 func (s *stepper) startErase(e EraseGuard, found []DiskChange, kept []inventory.Disk) {
