@@ -49,6 +49,8 @@ type result struct {
 
 func failing(problem string) result { return result{problems: []string{problem}} }
 
+func (r *result) passes() bool { return len(r.problems) == 0 && !r.absent && !r.unsure }
+
 // add does nothing if problem is empty.
 func (r *result) add(subject, problem string) {
 	if problem != "" {
@@ -115,7 +117,7 @@ func conclude(name string, found result, earlier []Check) Check {
 	case found.absent:
 		return Check{Name: name, State: CheckSkipped, Detail: found.summary}
 	case found.unsure:
-		return Check{Name: name, State: CheckWarning, Detail: found.summary, Problems: []string{found.summary}, Cure: cures["operators"]}
+		return Check{Name: name, State: CheckWarning, Detail: found.summary, Problems: []string{found.summary}, Cure: unsureCure}
 	case len(found.problems) == 0:
 		return Check{Name: name, State: CheckPassed, Detail: found.summary}
 	}

@@ -14,3 +14,6 @@ var cures = map[string]string{
 	"etcd":                 "switch on the control-plane machine whose member is missing, or `bootd replace` it if it is dead; until then take no other one down",
 	"independence":         "nothing, unless the cluster must outlive this box; each finding says how",
 }
+
+// unsureCure is for the check of etcd, which alone can lack what it needs to judge by.
+const unsureCure = "let this box reach port 2379 of each control-plane node, which bootd also needs before it takes one down"

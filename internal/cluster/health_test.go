@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -156,5 +157,27 @@ func TestAClusterThatIsShutDownIsNotHealthy(t *testing.T) {
 	r.awaitReady("")
 	if down := r.fleet.facts().Down; len(down) > 0 || len(r.Status().Failed()) > 0 {
 		t.Errorf("it counts as a fault: %v, %v", down, r.Status().Failed())
+	}
+}
+
+func TestTheEtcdOperatorJudgesAMemberThatGivesNoAnswer(t *testing.T) {
+	r := installedRig(t)
+	subnet := fmt.Sprintf("127.215.%d.", os.Getpid()%256)
+	r.api.ServeEtcd(subnet, "e0", "e1", "e2")
+	// A firewall hides the third.
+	for _, address := range []string{subnet + "1:2379", subnet + "2:2379"} {
+		r.network.Store(address, address)
+	}
+	wantCheck := func(want string) {
+		t.Helper()
+		if got := verdict(r.report()); !strings.HasSuffix(got, want) {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+	r.apply(etcdMembers("3 members are available", "False"))
+	wantCheck("etcd warning: bootd gets no answer from e2, but the etcd operator last found every member healthy")
+	for _, status := range []string{etcdMembers("2 of 3 members are available, e2 is unhealthy", "True"), etcdObject("EtcdBootstrapMemberRemoved=True")} {
+		r.apply(status)
+		wantCheck("etcd failed: 2 of 3 members are healthy, and not e2")
 	}
 }

@@ -163,8 +163,9 @@ func TestOnlyRootCausesFail(t *testing.T) {
 			"etcd failed: EtcdMembersAvailable=True: 2 of 3 members are available, cp2 has not started"},
 		"etcd member short": {[]fault{apply(etcdMembers("2 members are available", "False")), func(r *rig, _ *router) { r.Config.Cluster.ControlPlanes = 3 }},
 			"etcd failed: it has 2 of the 3 members that the control plane should have"},
-		"etcd not reported":  {[]fault{apply(etcdObject("EtcdBootstrapMemberRemoved=True"))}, "etcd warning: bootd cannot ask the members, and the etcd operator does not report on them"},
-		"rollout unfinished": {[]fault{apply(strings.Replace(versionObject("False", "False"), "Completed", "Partial", 1))}, "cluster-version failed: the rollout of 4.19.0 is not Completed"},
+		"etcd operator cut off": {[]fault{apply(etcdObject("EtcdMembersControllerDegraded=True"))}, "etcd failed: EtcdMembersControllerDegraded=True"},
+		"etcd not reported":     {[]fault{apply(etcdObject("EtcdBootstrapMemberRemoved=True"))}, "etcd warning: bootd cannot ask the members, and the etcd operator does not report on them"},
+		"rollout unfinished":    {[]fault{apply(strings.Replace(versionObject("False", "False"), "Completed", "Partial", 1))}, "cluster-version failed: the rollout of 4.19.0 is not Completed"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r, router := healthyRig(t)
