@@ -52,7 +52,7 @@ func TestAMachinesWordsStayText(t *testing.T) {
 	b.choose(rowOf(m) + " a")
 	b.asText("main", "vendor", "product", "serial", "cpu", "error", "switch", "port", "model", "disk")
 	b.asText(".timeline", "result")
-	b.choose(action("assign"))
+	b.openForm(action("assign"))
 	b.asText("dialog", "model", "disk")
 
 	// Should a script ever try, the browser refuses.
@@ -82,7 +82,7 @@ func TestAssigningByKeyboardKeepsComments(t *testing.T) {
 
 	b := open(t, site, "")
 	b.choose(rowOf(m) + " a")
-	b.choose(action("assign"))
+	b.openForm(action("assign"))
 	b.shows("dialog", file)
 	b.press(kb.ArrowUp, kb.ArrowUp, kb.Tab, "not a")
 
@@ -97,7 +97,8 @@ func TestAssigningByKeyboardKeepsComments(t *testing.T) {
 	}
 
 	b.retype("gpu0")
-	b.press(kb.Tab, m.Address.String(), kb.Tab, kb.ArrowDown, kb.Tab, kb.End)
+	b.press(kb.Tab, m.Address.String(), kb.Tab, kb.ArrowDown)
+	b.pick("disk", "vdb")
 	b.choose("dialog .primary")
 	b.shows("[role=status]", "Saved "+file)
 	for _, want := range []string{comment, "role: worker", "# until burn-in ends", "hostname: gpu0", "ip: " + m.Address.String(), "group: gpu", "SECOND"} {
@@ -163,9 +164,9 @@ func TestEveryReasonIsListedAndCuredByThePagesOwnButtons(t *testing.T) {
 	b.shows(rowOf(m), "holds a CoreOS install", "has 4.0 GiB", "add memory", "several disks qualify")
 	b.choose(rowOf(m) + " a")
 	const reasons = "[data-key=notices] .notice"
-	b.shows(reasons, "holds a CoreOS install", "Choose Reinstall to wipe it")
+	b.shows(reasons, "holds a CoreOS install", "Wipe it, or adopt it", "Reinstall", "Adopt")
 	b.shows(reasons, "has 4.0 GiB", "Add memory")
-	b.shows(reasons, "several disks qualify", "under Edit profile")
+	b.shows(reasons, "several disks qualify", "Choose a disk")
 	b.shows(action("reinstall"), "Reinstall")
 	b.shows(action("assign"), "Edit profile")
 	if text := eval[string](b, "document.querySelector('[data-key=notices]').textContent"); strings.Contains(text, "bootd reinstall") {

@@ -52,7 +52,7 @@ func TestARackInLightAndDark(t *testing.T) {
 		t.Error("the page has a secret")
 	}
 	b.look("", "")
-	b.choose(action("assign"))
+	b.openForm(action("assign"))
 	b.look("", "")
 
 	b.visit("#/cluster")

@@ -127,7 +127,6 @@ func TestAChangedPlanNeedsANewYes(t *testing.T) {
 	b.shows("dialog", "What is on vda is given up")
 	m.Drop(onDataDisk, boot.StateInstalled)
 
-	b.expected = []string{"409"}
 	b.press("w0", kb.Enter)
 	b.shows(formFault, "Nothing was ordered", "the plan has changed")
 	b.losesHostileDisk("dialog")
@@ -176,9 +175,9 @@ func TestAnOrderThatFallsShortIsPlacedAgain(t *testing.T) {
 	must(t, err)
 	b.shows(".title", "ordered")
 
-	b.choose(action("assign"))
+	b.openForm(action("assign"))
 	b.shows("dialog .notice", "held until it is ordered again")
-	b.chooseLast("disk")
+	b.pick("disk", "vdb")
 	b.choose("dialog .primary")
 	b.shows(".title", "held")
 	b.losesHostileDisk(planCard)

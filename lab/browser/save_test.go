@@ -37,8 +37,22 @@ func withGroup(t *testing.T, group string) *loopback.Site {
 // chooseLast picks the last option of a list in the profile's form.
 func (b *tab) chooseLast(name string) {
 	b.t.Helper()
-	b.tabTo("[name=" + name + "]")
+	b.tabTo("[name='" + name + "']")
 	b.press(kb.End)
+}
+
+// pick goes by arrow keys to the radio button whose label has a text.
+func (b *tab) pick(name, text string) {
+	b.t.Helper()
+	b.tabTo("[name=" + name + "]")
+	b.press(" ")
+	for range 20 {
+		if eval[bool](b, "document.activeElement.parentElement.querySelector('b').textContent.includes(%q)", text) {
+			return
+		}
+		b.press(kb.ArrowDown)
+	}
+	b.t.Fatalf("%s has no choice %q", name, text)
 }
 
 func TestASaveThatDestroysDataAsksFirst(t *testing.T) {
@@ -54,7 +68,7 @@ func TestASaveThatDestroysDataAsksFirst(t *testing.T) {
 	}
 
 	b := open(t, site, pageOf(m))
-	b.choose(action("assign"))
+	b.openForm(action("assign"))
 	b.tabTo("[name=hostname]")
 	b.press("typed")
 	b.chooseLast("group")
@@ -74,7 +88,6 @@ func TestASaveThatDestroysDataAsksFirst(t *testing.T) {
 	b.losesHostileDisk(question)
 	m.Hardware.Disks[1].Filesystem = inventory.Filesystem{Type: "xfs", Label: "payroll"}
 	m.Discover()
-	b.expected = []string{"409"}
 	b.press("w0", kb.Enter)
 	b.shows(formFault, "Nothing was saved", "the plan has changed")
 	b.shows(question+" .lost", `XFS "payroll"`)
@@ -98,7 +111,7 @@ func TestASaveOverEmptyDisksDoesNotAsk(t *testing.T) {
 	m := site.NewMachine()
 	m.Discover()
 	b := open(t, site, pageOf(m))
-	b.choose(action("assign"))
+	b.openForm(action("assign"))
 	b.chooseLast("group")
 	b.choose("dialog .primary")
 	b.shows(".title", "pending")
@@ -118,7 +131,7 @@ func TestASaveOverUnreadDisksAsksFirst(t *testing.T) {
 			m := site.NewMachine()
 			m.Boot()
 			b := open(t, site, pageOf(m))
-			b.choose(action("assign"))
+			b.openForm(action("assign"))
 			b.chooseLast("group")
 			b.choose("dialog .primary")
 			b.shows(question, "bootd has not read its disks", c.says)
@@ -141,9 +154,9 @@ func TestASaveUnderAnOpenOrderAsksFirst(t *testing.T) {
 	must(t, err)
 
 	b := open(t, site, pageOf(m))
-	b.choose(action("assign"))
+	b.openForm(action("assign"))
 	b.chooseLast("group")
-	b.chooseLast("disk")
+	b.pick("disk", "vdb")
 	b.choose("dialog .primary")
 	b.losesHostileDisk(question)
 	b.shows(question, "once it is cancelled or has lapsed")

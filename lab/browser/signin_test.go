@@ -86,7 +86,7 @@ func TestSigningInLosesNothingThatWasTyped(t *testing.T) {
 			b.expected = []string{"401"}
 			b.shows("[aria-label=Disks] tr", "vda")
 			b.shows("#sign-in button", "Sign in")
-			b.choose(action("assign"))
+			b.openForm(action("assign"))
 			b.tabTo("[name=hostname]")
 			b.press("typed-before", kb.Enter)
 			b.shows("dialog", "Sign in to make changes", "sudo bootd dashboard")

@@ -216,6 +216,13 @@ func (b *tab) choose(selector string) {
 	b.press(kb.Enter)
 }
 
+// openForm works a button, and waits for its form, which may have to read from bootd first.
+func (b *tab) openForm(selector string) {
+	b.t.Helper()
+	b.choose(selector)
+	b.shows("dialog")
+}
+
 func (b *tab) visit(fragment string) {
 	b.t.Helper()
 	eval[string](b, "location.hash = %q", fragment)

@@ -3,9 +3,10 @@
 const TOKEN = "bootd-token";
 
 export class Refusal extends Error {
-  constructor(status, message) {
+  // code and field are as in the API's answer.
+  constructor(status, message, { code, field } = {}) {
     super(message);
-    this.status = status;
+    Object.assign(this, { status, code, field });
   }
 }
 
@@ -46,7 +47,7 @@ export async function request(method, path, { body, signal, token = sessionStora
   }
   if (!response.ok) {
     const answer = await response.json().catch(() => ({}));
-    throw new Refusal(response.status, answer.error ?? `the answer was ${response.status} ${response.statusText}`);
+    throw new Refusal(response.status, answer.error ?? `the answer was ${response.status} ${response.statusText}`, answer);
   }
   return response;
 }

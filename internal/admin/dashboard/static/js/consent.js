@@ -1,40 +1,75 @@
-// The form that shows a plan, and acts on it once the host's name is typed.
+// The form that shows what would be done, and does it once a phrase is typed.
 
-import { ask, textField } from "./dialog.js";
+import { ask } from "./dialog.js";
 import { el, patch } from "./dom.js";
-import { nameOf } from "./parts.js";
+import { textField } from "./fields.js";
+import { failure, notice, prose } from "./parts.js";
 
-// askConsent shows what describe makes of a plan. A yes calls send with the ID of
-// the plan on show, and then done with bootd's answer. read gives the plan as it
-// is now, and refused opens the message for a yes that did nothing.
-export function askConsent({ plan, read, describe, send, done, refused, title, verb, dismiss }) {
-  const name = nameOf(plan);
-  const shown = el("div.stack", describe(plan));
-  const field = textField("confirm", ["Type ", el("code", name), " to go on"]);
-  const dialog = ask({ title, verb, dismiss, danger: true, content: [shown, field], submit });
+// askConsent shows a review, which is an object with:
+//   id        stands for all that a yes agrees to
+//   content   shows that
+//   name      is that of the host, if it is about one
+//   phrase    is to be typed, unless it is empty
+//   refusal   says why bootd would not do it
+//   forcible  is true if force would change anything
+// read(force) gives the review as it is now. A yes calls send(review, force), and then
+// done with its answer. refused opens the message for a yes that did nothing.
+export function askConsent({ review, read, send, done, refused, title, verb, dismiss }) {
+  let force = false;
+  let overridden;
+  const shown = el("div.stack");
+  const answer = el("div.stack");
+  const dialog = ask({ title, verb, dismiss, danger: Boolean(review.phrase), content: [shown, answer], submit });
+  const phrase = () => (force ? `force ${review.phrase}` : review.phrase);
+  draw();
+  dialog.querySelector("[autofocus], input, .actions button").focus();
 
-  async function submit({ confirm }) {
-    if (confirm !== name) throw new Error(`${refused}: type \`${name}\` exactly.`);
-    // A plan's ID does not cover the name, which may have moved to another machine.
-    const current = nameOf(await read());
-    if (current !== name) throw new Error(`${refused}: this host is now called \`${current}\`. Close this form and look again.`);
-    // Closing the form while bootd was being asked takes the yes back.
-    if (!dialog.open) return;
-    const answer = await send(plan.id).catch(showChange);
-    dialog.close();
-    done(answer);
+  function draw() {
+    patch(shown, review.content);
+    answer.replaceChildren();
+    patch(answer,
+      force && notice("red", "warning", el("b", "Forced. "),
+        "bootd goes past what protects the cluster: etcd's quorum, a check that it cannot make, a blocked drain. That can end the cluster.",
+        overridden && el("p", "It had refused: ", prose(overridden))),
+      review.refusal
+        ? notice("red", "warning", el("b", "bootd refuses: "), prose(review.refusal))
+        : review.phrase && textField("confirm", ["Type ", el("code", phrase()), " to go on"]),
+      review.forcible && !force && el("div", el("button.danger", { type: "button", "data-key": "force", onclick: showForced }, "Force…")));
+    dialog.querySelector("[type=submit]").hidden = Boolean(review.refusal);
   }
 
-  // showChange always throws. bootd has other reasons than a changed plan to answer 409.
-  async function showChange(error) {
-    if (error.status !== 409) throw error;
-    const fresh = await read();
-    if (fresh.id === plan.id) throw error;
-    plan = fresh;
-    patch(shown, describe(plan));
-    const input = field.querySelector("input");
-    input.value = "";
-    input.focus();
-    throw new Error(`${refused}, as the plan has changed. The new one is above: read it, and type the name again.`);
+  function redraw(fresh) {
+    review = fresh;
+    draw();
+    dialog.querySelector("input, .actions button").focus();
+  }
+
+  async function showForced() {
+    try {
+      const fresh = await read(true);
+      if (force) return;
+      [force, overridden] = [true, review.refusal];
+      redraw(fresh);
+    } catch (error) {
+      patch(dialog.querySelector("form > [role=alert]"), failure(error));
+    }
+  }
+
+  async function submit({ confirm = "" }) {
+    if (review.refusal || confirm !== phrase()) throw new Error(`${refused}: type \`${phrase()}\` exactly.`);
+    // The yes is for what was on show, even if force is chosen while bootd is being asked.
+    const [agreed, forced] = [review, force];
+    const fresh = await read(forced);
+    // A plan's ID does not cover the name, which may have moved to another machine.
+    if (fresh.name !== agreed.name) throw new Error(`${refused}: this host is now called \`${fresh.name}\`. Close this form and look again.`);
+    if (fresh.id !== agreed.id || fresh.refusal) {
+      redraw(fresh);
+      throw new Error(`${refused}, as the plan has changed. The new one is above: read it before you go on.`);
+    }
+    // Closing the form while bootd was being asked takes the yes back.
+    if (!dialog.open) return;
+    const outcome = await send(agreed, forced);
+    dialog.close();
+    done(outcome);
   }
 }

@@ -1,7 +1,8 @@
 // A modal form. It lies outside the page, so no update reaches it.
 
 import { el, patch } from "./dom.js";
-import { failure } from "./parts.js";
+import { capital } from "./format.js";
+import { failure, prose } from "./parts.js";
 
 // Forms can lie on top of each other, so each has its own ID.
 let forms = 0;
@@ -9,10 +10,11 @@ let forms = 0;
 export const STAY_OPEN = Symbol("stay open");
 
 // ask shows a form, and calls submit with its values. What submit throws is
-// shown in the form, which stays open with all that was typed. It also stays open
-// if submit gives STAY_OPEN. ask gives the dialog.
+// shown in the form, at the field that the error names if there is one. The form
+// then stays open with all that was typed, as it does if submit gives STAY_OPEN.
+// A form without a verb can only be closed. ask gives the dialog.
 export function ask({ title, content, verb, dismiss = "Cancel", danger = false, submit }) {
-  const id = `dialog-title-${++forms}`;
+  const id = `dialog-${++forms}`;
   const fault = el("div", { role: "alert" });
   const form = el("form", { onsubmit },
     el("h2", { id }, title),
@@ -20,7 +22,7 @@ export function ask({ title, content, verb, dismiss = "Cancel", danger = false, 
     fault,
     el("div.actions",
       el("button", { type: "button", onclick: () => dialog.close() }, dismiss),
-      el(danger ? "button.destroy" : "button.primary", verb)));
+      verb && el(danger ? "button.destroy" : "button.primary", { type: "submit" }, verb)));
   const dialog = el("dialog", { "aria-labelledby": id, onclose: () => dialog.remove() }, form);
 
   async function onsubmit(event) {
@@ -29,16 +31,38 @@ export function ask({ title, content, verb, dismiss = "Cancel", danger = false, 
     form.ariaBusy = "true";
     try {
       const outcome = await submit(Object.fromEntries([...new FormData(form)].map(([name, value]) => [name, value.trim()])));
-      patch(fault);
+      clearFault();
       if (outcome !== STAY_OPEN) dialog.close();
     } catch (error) {
-      patch(fault, failure(error));
       // It may have been closed while bootd worked, and a failure must be seen.
       if (!dialog.open) show();
-      fault.scrollIntoView({ block: "nearest" });
+      clearFault();
+      showFault(error);
     } finally {
       form.ariaBusy = null;
     }
+  }
+
+  function clearFault() {
+    patch(fault);
+    form.querySelector(".fault")?.remove();
+    for (const name of ["aria-describedby", "aria-invalid"]) form.querySelector("[aria-invalid]")?.removeAttribute(name);
+  }
+
+  function showFault(error) {
+    const control = [...form.elements].find(({ name }) => name && name === error.field);
+    if (!control) {
+      patch(fault, failure(error));
+      fault.scrollIntoView({ block: "nearest" });
+      return;
+    }
+    const message = el("p.fault.red", { id: `${id}-fault`, role: "alert" }, prose(capital(error.message)));
+    control.closest(".field, fieldset").append(message);
+    control.setAttribute("aria-invalid", "true");
+    control.setAttribute("aria-describedby", message.id);
+    control.closest("details")?.setAttribute("open", "");
+    control.focus();
+    message.scrollIntoView({ block: "nearest" });
   }
 
   function show() {
@@ -50,6 +74,15 @@ export function ask({ title, content, verb, dismiss = "Cancel", danger = false, 
   return dialog;
 }
 
-export function textField(name, label, placeholder) {
-  return el("label.field", el("span", label), el("input", { name, placeholder, autocomplete: "off", autocapitalize: "none", spellcheck: "false" }));
-}
+// whenRead gives an action that reads from bootd before it opens its form, and reports
+// a failure to read. It opens none on top of another, as after a double click.
+export const whenRead = (read, open) => async (target, report) => {
+  let answer;
+  try {
+    answer = await read(target);
+  } catch (error) {
+    report(error);
+    return;
+  }
+  if (!document.querySelector("dialog[open]")) open(answer, target, report);
+};

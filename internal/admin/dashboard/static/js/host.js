@@ -51,7 +51,7 @@ export function hostPage(name, signal) {
     patch(buttons, actions(() => host, report));
     if (hadFocus && !buttons.contains(document.activeElement)) title.focus();
     patch(body,
-      el("div.notices", { "data-key": "notices" }, notices(host)),
+      el("div.notices", { "data-key": "notices" }, notices(host, report)),
       overview(host),
       outlook(host, plan),
       el("div.columns", { "data-key": "columns" },
@@ -72,10 +72,10 @@ export function hostPage(name, signal) {
   return { element, title: name };
 }
 
-function notices(host) {
+function notices(host, report) {
   // The problems that are no warnings are among the reasons.
   const warnings = host.problems?.filter((p) => p.warning);
-  return [reasonNotices(host), orderNotice(host), warnings?.map((p) => notice("amber", "warning", problemText(p)))];
+  return [reasonNotices(host, report), orderNotice(host), warnings?.map((p) => notice("amber", "warning", problemText(p)))];
 }
 
 const identifiedBy = {

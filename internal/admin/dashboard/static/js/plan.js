@@ -2,7 +2,8 @@
 // same plan again before it lets an install begin.
 
 import { el } from "./dom.js";
-import { capital, diskSize } from "./format.js";
+import { capital, count, diskSize, words } from "./format.js";
+import { facts } from "./identity.js";
 import { badge, notice, prose } from "./parts.js";
 
 // A plan reads a little differently by what it is shown for. blind stands in for
@@ -18,17 +19,19 @@ const purposes = {
   },
   order: { blind: blindOrder, rest: UNCHANGED },
   agreed: { blind: blindOrder, rest: "The order gives up no other data." },
+  erase: { blind: () => "Choose Rediscover first.", rest: UNCHANGED },
   save: {
-    blind: ({ script }) => (script
-      ? "The script takes whatever is there."
-      : "With `overwrite: true`, the disks that its profile chooses are erased, whatever is there."),
+    blind(plan) {
+      if (!plan.confirm) return purposes.install.blind(plan);
+      return plan.script ? "The script takes whatever is there." : "With `overwrite: true`, the disks that its profile chooses are erased, whatever is there.";
+    },
     rest: UNCHANGED,
   },
 };
 
 // planView takes a plan and one of the purposes above.
 export function planView(plan, purpose) {
-  const { blind, rest } = purposes[purpose];
+  const { blind, rest } = purposes[plan.erase ? "erase" : purpose];
   return el("div.plan",
     machine(plan.machine),
     plan.script && notice("amber", "warning", "It gets its own script, which has no guard and may write any disk."),
@@ -38,10 +41,6 @@ export function planView(plan, purpose) {
     plan.warnings?.map((text) => notice("amber", "info", el("b", "Warning: "), prose(text))),
     plan.blocker && notice("amber", "held", el("b", "It cannot start yet: "), prose(plan.blocker)));
 }
-
-// facts joins what a machine says of itself. Each part is isolated, so that a
-// right-to-left mark in one cannot reorder the others.
-const facts = (...parts) => parts.filter(Boolean).map((part, i) => [i > 0 && " · ", el("bdi", part)]);
 
 function machine({ product, serial, board_serial: board, uuid }) {
   const number = (serial && `serial ${serial}`) || (board && `board ${board}`) || (uuid && `UUID ${uuid}`);
@@ -68,4 +67,12 @@ export function losses(plan) {
   const names = plan.disks.filter((disk) => disk.destroys).map((disk) => disk.name);
   if (names.length === 0) return "No data is given up.";
   return `What is on ${new Intl.ListFormat("en-GB").format(names)} is given up.`;
+}
+
+// lossesOfAll does the same for the plans of several hosts.
+export function lossesOfAll(plans) {
+  const losing = plans.map((plan) => plan.disks.filter((disk) => disk.destroys).length).filter(Boolean);
+  const blind = plans.filter((plan) => plan.blind).length;
+  const known = losing.length > 0 && `What is on ${count(losing.reduce((a, b) => a + b), "disk")} of ${count(losing.length, "host")} is given up.`;
+  return words(known, blind > 0 && `bootd has not read the disks of ${count(blind, "host")}.`) || "No data is given up.";
 }

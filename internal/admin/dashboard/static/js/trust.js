@@ -3,6 +3,7 @@
 import { call, hostPath } from "./api.js";
 import { ask } from "./dialog.js";
 import { el } from "./dom.js";
+import { identity } from "./identity.js";
 import { nameOf, prose } from "./parts.js";
 
 const subjects = { tpm: "TPM key", ssh: "SSH host key", bmc: "BMC certificate", machine: "Second claimant" };
@@ -16,6 +17,7 @@ export function trust(host, report) {
     verb: "Trust",
     danger: true,
     content: [
+      identity(host),
       changes.map(({ subject, known, shown }) => el("div",
         el("p", el("b", subjects[subject])),
         el("dl.facts", el("dt", "Known"), el("dd.mono", known), el("dt", "New"), el("dd.mono", shown)))),
