@@ -180,6 +180,10 @@ func TestWhatIsNews(t *testing.T) {
 			{withHost(boot.StateHeld, condition.WaitingForBootstrap, condition.Ordered), time.Hour, ""}, {withHost(boot.StateHeld, condition.WaitingForPeers), time.Hour, ""},
 			{withHost(boot.StateHeld, condition.WaitingForBootstrap, condition.Memory), debounce, "host held"},
 		},
+		"what the operator has asked for": {
+			{withHost(boot.StateHeld, condition.WaitingForBootstrap, condition.InOperation), time.Hour, ""},
+			{withHost(boot.StateHeld, condition.EraseOrdered), time.Hour, ""}, {withHost(boot.StateHeld, condition.Erasing), time.Hour, ""},
+		},
 		"blips do not add up": {{held, blip, ""}, {Site{}, 0, ""}, {held, blip, ""}},
 		"stuck at each boot": {
 			{stuck, debounce, "host stuck"}, {Site{}, forgetAfter - time.Second, ""}, {stuck, debounce, ""},

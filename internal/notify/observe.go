@@ -60,7 +60,7 @@ type observation struct {
 	event Event
 }
 
-// observe gives the weightier subjects first.
+// observe gives clusters first, then operations, then hosts.
 func (s Site) observe() (all []observation) {
 	for _, status := range s.Clusters {
 		all = append(all, observeCluster(status)...)
@@ -121,17 +121,17 @@ func observeOperation(op ops.Progress) observation {
 	return observation{subject: "operation/" + op.ID, state: event.State, final: !op.Open(), event: event}
 }
 
-// ordinaryWaits hold a host in every install, and end by themselves.
-var ordinaryWaits = []condition.Code{condition.WaitingForPeers, condition.WaitingForBootstrap}
+// expected has the reasons that are no trouble: the waits of every install, and what the operator has asked for.
+var expected = []condition.Code{
+	condition.WaitingForPeers, condition.WaitingForBootstrap,
+	condition.Ordered, condition.InOperation, condition.EraseOrdered, condition.Erasing,
+}
 
 func observeHost(v fleet.View) observation {
 	has := func(codes ...condition.Code) bool {
 		return slices.ContainsFunc(v.Reasons, func(c condition.Condition) bool { return slices.Contains(codes, c.Code) })
 	}
-	// An open order adds its reason to any hold.
-	alarming := slices.DeleteFunc(slices.Clone(v.Reasons), func(c condition.Condition) bool {
-		return slices.Contains(ordinaryWaits, c.Code) || c.Code == condition.Ordered
-	})
+	alarming := slices.DeleteFunc(slices.Clone(v.Reasons), func(c condition.Condition) bool { return slices.Contains(expected, c.Code) })
 	o := observation{subject: "host/" + v.MAC().String()}
 	switch {
 	case v.State == boot.StateFailed:
