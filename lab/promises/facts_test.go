@@ -14,10 +14,12 @@ import (
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/dhcp"
 	"github.com/bootd/bootd/internal/admin"
+	"github.com/bootd/bootd/internal/cluster"
 	"github.com/bootd/bootd/internal/core"
 	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/internal/ipam"
 	"github.com/bootd/bootd/internal/ipam/lease"
+	"github.com/bootd/bootd/internal/ops"
 	"github.com/bootd/bootd/internal/store"
 	"github.com/bootd/bootd/internal/timeline"
 	"github.com/bootd/bootd/profiles"
@@ -60,6 +62,8 @@ func (s *server) observe() object {
 	note("stored retired", encode(s.T, records[uint32](s, stored[store.InstallNumbers])))
 	note("stored milestones", encode(s.T, records[time.Time](s, stored[store.Milestones])))
 	note("stored allocations", encode(s.T, records[ipam.Allocation](s, stored[store.Allocations])))
+	note("stored operations", encode(s.T, records[ops.Operation](s, stored[store.Operations])))
+	note("stored downtimes", encode(s.T, records[cluster.Downtime](s, stored[store.Downtimes])))
 	note("stored sightings", encode(s.T, records[boot.MAC](s, stored[store.Sightings])))
 
 	s.behindTheWire(func(state *core.Core, leases dhcp.Leases) {

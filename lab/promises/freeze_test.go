@@ -71,7 +71,7 @@ var workers = []struct{ part, profile string }{
 
 func newMachines() map[string]*machine {
 	machines := map[string]*machine{}
-	for i, part := range []string{"bootstrap", "installed", "ordered", "installing", "pending", "failed", "forgotten", "held", "adopted", "discovered", "custom", "new"} {
+	for i, part := range []string{"bootstrap", "installed", "ordered", "installing", "pending", "failed", "forgotten", "held", "adopted", "discovered", "custom", "new", "erasing"} {
 		n := byte(i + 1)
 		mac, second := boot.MAC{0x52, 0x54, 0, 0xaa, 0xbb, n}, boot.MAC{0x52, 0x54, 0, 0xaa, 0xcc, n}
 		machines[part] = &machine{MAC: mac, Hardware: inventory.Inventory{
@@ -135,15 +135,23 @@ func freeze(t *testing.T, to string) {
 	s.installWorkers(machines)
 	s.boot(machines["custom"])
 	s.boot(machines["new"])
+	s.beginErase(machines["erasing"])
 	// There is no cluster to drain the node in.
 	_, err := files.Admin.Order(t.Context(), machines["ordered"].MAC.String(), admin.Agreement{Force: true})
 	s.must(err)
+	s.awaitManualRestart(s.detail(machines["ordered"]).Operation.ID)
 	s.must(os.Remove(filepath.Join(s.dir, "profiles/forgotten.yaml")))
 	_, err = files.Admin.Forget(t.Context(), machines["forgotten"].MAC.String())
 	s.must(err)
 
+	s.behindTheWire(func(state *core.Core, _ dhcp.Leases) {
+		s.must(state.Clusters.ChangeDowntime(t.Context(), state.Fleet.Site().Cluster, func(d *cluster.Downtime) {
+			d.Shutdown = &cluster.Shutdown{Since: s.now(), StartBy: s.now().AddDate(1, 0, 0), Complete: true}
+			d.Cordoned = []string{"cp0"}
+		}))
+	})
+
 	// From here on, only state/last-good has this profile.
-	s.stop()
 	files.Write("profiles/cp0.yaml", siteFiles["profiles/cp0.yaml"]+"hostnmae: typo\n")
 	facts := s.observe()
 	for part, state := range map[string]boot.State{

@@ -159,6 +159,11 @@ func (f frozen) check(s *server, r record) {
 	s.send(booted, http.StatusOK, http.MethodGet, booted.Install+"/live.ign", "")
 	s.write(booted)
 
+	// Format 1 had no erase.
+	if erasing := r.Machines["erasing"]; erasing != nil {
+		s.finishErase(erasing)
+	}
+
 	s.guard(r.Machines["failed"], http.StatusConflict)
 	s.discover(r.Machines["forgotten"])
 	s.staysInstalled(r.Machines["forgotten"])

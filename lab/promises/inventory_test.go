@@ -18,6 +18,8 @@ func TestPromisedInventory(t *testing.T) {
 		"challenge request": inventory.ChallengeRequest{},
 		"challenge":         inventory.Challenge{},
 		"go-ahead":          inventory.GoAhead{},
+		"erase go-ahead":    inventory.EraseGoAhead{},
+		"erase report":      inventory.EraseReport{},
 		"refusal":           inventory.Refusal{},
 		"result":            inventory.Result{},
 	} {
@@ -26,5 +28,6 @@ func TestPromisedInventory(t *testing.T) {
 	for _, word := range []inventory.Contents{inventory.Empty, inventory.Data, inventory.CoreOS, inventory.Unknown} {
 		lines = append(lines, "inventory: .disks[].contents = "+string(word))
 	}
+	lines = append(lines, inSource(t, "erase report: .disks[].method = ", `EraseMethod = "(.+)"`, "inventory")...)
 	Hold(t, "inventory", lines)
 }

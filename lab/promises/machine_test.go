@@ -12,7 +12,9 @@ import (
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/admin"
+	"github.com/bootd/bootd/internal/admin/client"
 	"github.com/bootd/bootd/internal/host"
+	"github.com/bootd/bootd/internal/ops"
 	"github.com/bootd/bootd/inventory"
 )
 
@@ -23,6 +25,8 @@ type machine struct {
 	Hardware inventory.Inventory `json:"hardware"`
 	// Install is the path of the last install URL that it was given.
 	Install string `json:"install,omitempty"`
+	// Erase is the path of the URL of an erase that is under way.
+	Erase string `json:"erase,omitempty"`
 	// Config is the Ignition config of a write that is under way.
 	Config string `json:"config,omitempty"`
 }
@@ -96,6 +100,50 @@ func (s *server) write(m *machine) {
 	m.Hardware.Disks[0].Contents, m.Hardware.Disks[0].Stamp = inventory.CoreOS, &goAhead.Stamp
 	s.report(m, inventory.Result{OK: true})
 	s.is(m, boot.StateInstalled)
+}
+
+var erasePath = regexp.MustCompile(regexp.QuoteMeta(boot.EraseArg) + `=\S+(/erase/\w+)`)
+
+// beginErase leaves an operation that waits for a disk which is half erased.
+func (s *server) beginErase(m *machine) {
+	s.Helper()
+	s.discover(m)
+	op, err := client.Client{Dir: s.dir}.Erase(s.Context(), m.MAC.String(), admin.EraseRequest{})
+	s.must(err)
+	s.awaitManualRestart(op.ID)
+	match := erasePath.FindStringSubmatch(s.boot(m))
+	if match == nil {
+		s.Fatalf("%s got no erase script: %+v", m.MAC, s.detail(m).Host)
+	}
+	m.Erase = match[1]
+	s.send(m, http.StatusOK, http.MethodPost, m.Erase+"/guard", encode(s.T, m.Hardware))
+	s.reportErase(m, inventory.DiskProgress{Percent: 50})
+}
+
+// awaitManualRestart returns once an operation has left the restart to the operator. It
+// takes no further step until the machine boots.
+func (s *server) awaitManualRestart(id string) {
+	s.Helper()
+	s.eventually("the operation waits for its machine", func() bool {
+		return strings.Contains(s.ask("/api/v1/operations/"+id), "`install.reboot` is manual")
+	})
+}
+
+func (s *server) reportErase(m *machine, progress inventory.DiskProgress) {
+	s.Helper()
+	progress.Device, progress.Method = m.Hardware.Disks[0].Path(), inventory.Overwrite
+	report := inventory.EraseReport{BootID: m.Hardware.BootID, Disks: []inventory.DiskProgress{progress}}
+	s.send(m, http.StatusOK, http.MethodPost, m.Erase+"/report", encode(s.T, report))
+}
+
+// finishErase wants the operation to end with the erase.
+func (s *server) finishErase(m *machine) {
+	s.Helper()
+	id := s.detail(m).Operation.ID
+	s.reportErase(m, inventory.DiskProgress{Percent: 100, Verified: true})
+	s.eventually("the erase's operation is done", func() bool {
+		return decode[ops.Progress](s.T, s.ask("/api/v1/operations/"+id)).State == ops.Done
+	})
 }
 
 func (s *server) detail(m *machine) admin.Detail {

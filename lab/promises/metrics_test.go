@@ -1,10 +1,15 @@
 package promises
 
 import (
+	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
 
+	"github.com/bootd/bootd/dhcp"
+	"github.com/bootd/bootd/internal/cluster"
+	"github.com/bootd/bootd/internal/core"
 	"github.com/bootd/bootd/internal/store"
 )
 
@@ -14,17 +19,39 @@ var (
 	labelValue = regexp.MustCompile(`="[^"]*"`)
 )
 
-// TestPromisedMetrics scrapes a frozen site, which has pools and a cluster.
-func TestPromisedMetrics(t *testing.T) {
+// secondCluster gives the metrics of clusters their label.
+const secondCluster = "clusters: [{name: lab, base_domain: example.com, api_address: 127.213.0.4, ingress_address: 127.213.0.4}]\n"
+
+// scrapeFrozenSite also scrapes it with its cluster installed, and without its state.
+// Some metrics show only after a check, or before the cluster's API has answered.
+func scrapeFrozenSite(t *testing.T, moreSettings string) string {
 	f := frozen(formatDir(store.FormatVersion))
 	r := f.record(t)
 	s := newServer(t, t.TempDir(), r.Time)
 	f.copy(s)
+	s.must(os.WriteFile(filepath.Join(s.dir, "bootd.yaml"), []byte(readFile(t, s.dir, "bootd.yaml")+moreSettings), 0o600))
 	s.start()
 	s.boot(r.Machines["new"]) // a counter with labels shows once it has counted
-
-	var lines []string
 	text := s.ask("/metrics")
+
+	s.behindTheWire(func(state *core.Core, _ dhcp.Leases) {
+		files := state.Fleet.Site().Views()[0].Cluster
+		s.must(state.Clusters.Record(t.Context(), files, "install-complete"))
+		s.must(state.Clusters.ChangeDowntime(t.Context(), files, func(d *cluster.Downtime) { d.Shutdown = nil }))
+	})
+	s.start()
+	s.ask("/api/v1/cluster/report?cluster=okd")
+	text += s.ask("/metrics")
+
+	s.stop()
+	s.must(os.RemoveAll(filepath.Join(s.dir, "state")))
+	s.start()
+	return text + s.ask("/metrics")
+}
+
+func TestPromisedMetrics(t *testing.T) {
+	text := scrapeFrozenSite(t, "") + scrapeFrozenSite(t, secondCluster)
+	var lines []string
 	for _, match := range metricType.FindAllStringSubmatch(text, -1) {
 		lines = append(lines, match[1])
 	}
