@@ -58,13 +58,21 @@ func cpuText(cpu inventory.CPU) string {
 func nicRows(nics []inventory.Interface) []textLine {
 	var rows []textLine
 	for _, nic := range nics {
-		neighbour := words(nic.LLDP.Switch, labelled("port", nic.LLDP.Port))
-		if description := nic.LLDP.PortDescription; description != "" && description != nic.LLDP.Port {
-			neighbour += " (" + description + ")"
-		}
-		rows = append(rows, cells(nic.Name, nic.MAC, linkText(nic), orDash(nic.Driver), orDash(nic.PCIAddress), neighbour))
+		rows = append(rows, cells(nic.Name, nic.MAC, linkText(nic), orDash(nic.Driver), orDash(nic.PCIAddress), neighbourText(nic.LLDP)))
 	}
 	return rows
+}
+
+func neighbourText(n inventory.Neighbour) string {
+	name := n.PortName()
+	text := words(n.Switch, labelled("port", name))
+	switch {
+	case n.Port != name:
+		return text + " (ID " + n.Port + ")"
+	case n.PortDescription != "" && n.PortDescription != name:
+		return text + " (" + n.PortDescription + ")"
+	}
+	return text
 }
 
 func linkText(nic inventory.Interface) string {

@@ -123,3 +123,13 @@ func TestEveryStringOfAnInventoryStaysText(t *testing.T) {
 		t.Errorf("control characters in %q", got)
 	}
 }
+
+func TestASwitchPortGoesByItsNameAndNotItsIndex(t *testing.T) {
+	sh, site := serving(t)
+	m := site.NewMachine()
+	m.Hardware.Interfaces[0].LLDP = inventory.Neighbour{Switch: "qfx-a", Port: "523", PortDescription: "xe-0/0/7"}
+	m.Discover()
+	sh.ok("hosts", "qfx-a port xe-0/0/7")
+	sh.ok("hosts --json", `"port": "xe-0/0/7"`, `"port_id": "523"`)
+	sh.ok("show "+m.MAC.String(), "qfx-a port xe-0/0/7 (ID 523)")
+}

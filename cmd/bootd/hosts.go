@@ -103,7 +103,7 @@ func hostTable(hosts []admin.Host, columns int) (table []textLine) {
 			role = h.Cluster + "/" + role
 		}
 		start := slices.Concat(cells(h.MAC.String()), stateCell(h.State), cells(role, orDash(h.Hostname)))
-		ip, note, hardware := orDash(ipText(h.IP)), cmp.Or(reasonSummary(h), downloadText(h.Download)), hardwareSummary(h.Hardware)
+		ip, note, hardware := orDash(ipText(h.IP)), cmp.Or(reasonSummary(h), downloadText(h.Download)), phrases(hardwareSummary(h.Hardware), switchText(h.Switch))
 		wide = append(wide, slices.Concat(start, cells(ip, orDash(hardware), note)))
 		medium = append(medium, slices.Concat(start, cells(ip, cmp.Or(note, hardware))))
 		narrow = append(narrow, slices.Concat(start, cells(cmp.Or(note, hardware))))
@@ -133,6 +133,13 @@ func hardwareSummary(h *admin.Hardware) string {
 		disks = fmt.Sprintf("%s (%s)", amount(h.Disks, "disk"), inventory.DiskSize(h.DiskBytes))
 	}
 	return phrases(amount(h.Threads, "CPU"), inventory.MemorySize(h.MemoryBytes), disks)
+}
+
+func switchText(s *admin.Switch) string {
+	if s == nil {
+		return ""
+	}
+	return words(s.Name, labelled("port", s.Port))
 }
 
 func downloadText(d *admin.Download) string {

@@ -522,6 +522,8 @@ components:
         switch: {$ref: "#/components/schemas/Switch"}
         download: {$ref: "#/components/schemas/Download"}
         erasing: {$ref: "#/components/schemas/Erasure"}
+        bmc: {type: boolean, description: "Its profile names a BMC, which can tell whether it is on"}
+        keywords: {type: array, items: {type: string}, description: "For searching: its other MACs, and the names and serials of its parts"}
     Condition:
       type: object
       required: [code, cause, cure]
@@ -553,7 +555,8 @@ components:
       required: [name, port]
       properties:
         name: {type: string}
-        port: {type: string}
+        port: {type: string, description: "The port's ID, or its description if the ID is a bare index or a MAC"}
+        port_id: {type: string, description: "The ID, if `port` is the description"}
     Download:
       type: object
       required: [file, sent_bytes, size_bytes]

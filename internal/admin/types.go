@@ -41,6 +41,10 @@ type Host struct {
 	Download *Download `json:"download,omitempty"`
 	// Erasing is the erase that is under way.
 	Erasing *host.Erasure `json:"erasing,omitempty"`
+	// BMC is true if its profile names one, which can tell whether it is on.
+	BMC bool `json:"bmc,omitempty"`
+	// Keywords are for searching: its other MACs, and the names and serials of its parts.
+	Keywords []string `json:"keywords,omitempty"`
 }
 
 // Hardware sums up an inventory.
@@ -60,6 +64,8 @@ type Hardware struct {
 type Switch struct {
 	Name string `json:"name"`
 	Port string `json:"port"`
+	// PortID is set if the switch's ID for the port is an index or a MAC, so that Port is its description.
+	PortID string `json:"port_id,omitempty"`
 }
 
 // Download is an image on its way to a machine.
@@ -178,7 +184,7 @@ type Replacement struct {
 func summary(v fleet.View) Host {
 	h := Host{
 		MAC: v.MAC(), State: v.State, Role: v.Role, Hostname: v.Hostname, IP: v.Address, Reason: v.Reason(), Reasons: reasonsOf(v),
-		Cluster: clusterOf(v), Stuck: v.Stuck, Ordered: v.Host.Ordered(),
+		Cluster: clusterOf(v), Stuck: v.Stuck, Ordered: v.Host.Ordered(), BMC: restart.HasBMC(v), Keywords: keywords(v),
 	}
 	if op := v.Operation; op.ID != "" {
 		h.Operation = &op
@@ -223,7 +229,11 @@ func switchOf(inv *inventory.Inventory, booted boot.MAC) *Switch {
 			continue
 		}
 		if mac, _ := boot.ParseMAC(nic.MAC); mac == booted {
-			return &Switch{Name: nic.LLDP.Switch, Port: nic.LLDP.Port}
+			s := &Switch{Name: nic.LLDP.Switch, Port: nic.LLDP.PortName()}
+			if s.Port != nic.LLDP.Port {
+				s.PortID = nic.LLDP.Port
+			}
+			return s
 		}
 	}
 	return nil

@@ -52,7 +52,7 @@ func csvTexts(h Host) []string {
 	}
 	for _, nic := range inv.Interfaces {
 		if nic.LLDP != (inventory.Neighbour{}) {
-			ports = append(ports, nic.Name+": "+nic.LLDP.Switch+" "+nic.LLDP.Port)
+			ports = append(ports, nic.Name+": "+nic.LLDP.Switch+" "+nic.LLDP.PortName())
 		}
 	}
 	// Such a host is about to get its role in the sheet, and must not stay named for this one.

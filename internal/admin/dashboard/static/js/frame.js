@@ -40,9 +40,21 @@ on("status", () => {
   const { status } = live;
   patch(byId("listening"), list(status.interface, status.address, `DHCP ${status.dhcp_mode}`));
   byId("listening").title = `bootd ${status.version}`;
+});
 
-  const problems = status.problems ?? [];
-  patch(byId("problems"), problems.length > 0 && notice("amber", "warning", el("details",
-    el("summary", `${count(problems.length, "problem")} with this site`),
-    el("ul", problems.map((problem) => el("li", problemText(problem)))))));
+// A site with many bad files must not bury the page.
+const MOST_FAULTS = 5;
+
+const problemList = (problems) => el("ul", problems.map((problem) => el("li", problemText(problem))));
+const folded = (summary, problems) => el("details", el("summary", summary), problemList(problems));
+
+on("problems", (problems) => {
+  const { faults = [], warnings = [] } = Object.groupBy(problems ?? [], (problem) => (problem.warning ? "warnings" : "faults"));
+  const more = faults.slice(MOST_FAULTS);
+  patch(byId("problems"),
+    el("div", { role: "alert" }, faults.length > 0 && notice("red", "warning",
+      el("b", `${count(faults.length, "problem")} with this site`),
+      problemList(faults.slice(0, MOST_FAULTS)),
+      more.length > 0 && folded(`${more.length} more`, more))),
+    warnings.length > 0 && notice("amber", "warning", folded(`${count(warnings.length, "warning")} about this site`, warnings)));
 });

@@ -76,6 +76,6 @@ export function networkCard({ inventory }) {
     [el("b.mono", nic.name), el("small", nic.driver)],
     el("span.mono.whole", nic.mac),
     link(nic),
-    nic.lldp && [nic.lldp.port, el("small", list(nic.lldp.switch, nic.lldp.port_description))],
+    nic.lldp && [list(...new Set([nic.lldp.port_description, nic.lldp.port])), el("small", nic.lldp.switch)],
   ])));
 }

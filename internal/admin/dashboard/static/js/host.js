@@ -4,13 +4,20 @@ import { actions } from "./actions.js";
 import { call, hostPath, refresher } from "./api.js";
 import { configCard } from "./config.js";
 import { el, icon, patch } from "./dom.js";
-import { list, moment } from "./format.js";
+import { erasingCard, erasuresCard } from "./erasures.js";
+import { capital, list, moment } from "./format.js";
 import { checksCard, disksCard, hardwareCard, networkCard } from "./hardware.js";
+import { listAddress } from "./list.js";
 import { on } from "./live.js";
+import { isOpen, operationBadge, operationLink, operationsWhere, operationView } from "./operations.js";
+import { Outcome } from "./outcome.js";
 import { orderNotice, outlook, readPlan } from "./outlook.js";
-import { badges, download, failure, heading, nameOf, none, notice, problemText, prose } from "./parts.js";
+import { badges, download, failure, heading, nameOf, none, notice, problemText } from "./parts.js";
+import { hasPowerReading, powerView, readPower } from "./powerstate.js";
 import { reasonNotices } from "./reasons.js";
 import { timelineCard } from "./timeline.js";
+
+const POWER_REST_MS = 3000;
 
 export function hostPage(name, signal) {
   // host is the latest detail. Once it is known the page goes by its MAC, since
@@ -20,14 +27,18 @@ export function hostPage(name, signal) {
   const title = heading(name);
   const marks = el("span.marks");
   const buttons = el("div.actions");
-  const outcome = el("div.notices", { role: "status" });
+  const outcome = new Outcome(() => call("GET", hostPath(host?.mac ?? name)), signal);
+  // followed has the IDs of the operations that were open during this visit, whose ends stay on show.
+  const followed = new Set();
   const fault = el("div.notices", { role: "alert" });
   const body = el("div.stack");
   const config = configCard(signal);
 
   const refresh = refresher(async () => {
     try {
-      host = await call("GET", hostPath(host?.mac ?? name));
+      const first = !host;
+      host = await outcome.readHost();
+      if (host.bmc && (first || !hasPowerReading(host))) refreshPower();
       plan = await readPlan(host);
       patch(fault);
       if (!signal.aborted) draw();
@@ -38,8 +49,10 @@ export function hostPage(name, signal) {
     }
   }, signal);
 
-  function report(result) {
-    patch(outcome, result instanceof Error ? failure(result) : notice("green", "joined", prose(result)));
+  const refreshPower = refresher(() => readPower(host), signal, POWER_REST_MS);
+
+  async function report(result) {
+    await outcome.show(result);
     refresh();
   }
 
@@ -50,25 +63,32 @@ export function hostPage(name, signal) {
     const hadFocus = buttons.contains(document.activeElement);
     patch(buttons, actions(() => host, report));
     if (hadFocus && !buttons.contains(document.activeElement)) title.focus();
+    const [latest] = operationsWhere(({ hosts = [] }) => hosts.some((mac) => host.macs.includes(mac)));
+    if (latest && isOpen(latest)) followed.add(latest.id);
+    const following = followed.has(latest?.id);
     patch(body,
       el("div.notices", { "data-key": "notices" }, notices(host, report)),
-      overview(host),
+      overview(host, !following && latest, refreshPower),
+      erasingCard(host),
+      following && operationView(latest),
       outlook(host, plan),
       el("div.columns", { "data-key": "columns" },
         el("div.stack", timelineCard(host.timeline), hardwareCard(host)),
-        el("div.stack", checksCard(host), disksCard(host), networkCard(host), config(host))));
+        el("div.stack", checksCard(host), disksCard(host), networkCard(host), config(host))),
+      erasuresCard(host));
   }
 
-  for (const event of ["host", "entry", "gone"]) on(event, ({ mac }) => (!host || host.macs.includes(mac)) && refresh(), signal);
+  for (const event of ["host", "entry", "gone", "power"]) on(event, ({ mac }) => (!host || host.macs.includes(mac)) && refresh(), signal);
   on("hosts", refresh, signal);
+  on("operation", ({ hosts }) => (!hosts || hosts.some((mac) => host?.macs.includes(mac))) && refresh(), signal);
   // An edit can change the plan and nothing in the host's row, and then comes with no event.
   on("status", () => plan && refresh(), signal);
   refresh();
 
   const element = el("div",
-    el("a.back", { href: "#/" }, icon("back"), "All hosts"),
+    el("a.back", { href: listAddress() }, icon("back"), "All hosts"),
     el("div.title", el("div.named", title, marks), buttons),
-    outcome, fault, body);
+    outcome.element, fault, body);
   return { element, title: name };
 }
 
@@ -86,14 +106,22 @@ const identifiedBy = {
   hardware: "Only by its serials and disks, as its address proves nothing",
 };
 
-function overview(host) {
+function overview(host, lastOperation, refreshPower) {
   const { install } = host;
   const fact = (name, value, selector = "dd") => el("div", el("dt", name), el(selector, value || none()));
   return el("section.card.overview", { "data-key": "overview", "aria-label": "Overview" },
     el("dl",
-      fact("Role", list(host.role, host.cluster && `cluster ${host.cluster}`, host.group && `group ${host.group}`)),
+      fact("Role", list(host.role, host.group && `group ${host.group}`)),
+      host.cluster && fact("Cluster", el("a.link", { href: `#/cluster/${host.cluster}` }, host.cluster)),
       fact("Address", host.ip, "dd.mono"),
       fact("MAC", host.mac, "dd.mono"),
+      host.hardware?.serial && fact("Serial", host.hardware.serial, "dd.mono"),
+      host.switch && fact("Switch port", list(host.switch.name, host.switch.port)),
+      host.bmc && fact("Power", [
+        powerView(host) ?? el("p.quiet", "Asking its BMC…"),
+        el("button", { "data-key": "read-power", onclick: refreshPower }, "Read again"),
+      ], "dd.powered"),
+      lastOperation && fact("Last operation", [el("a.link", { href: operationLink(lastOperation) }, capital(lastOperation.title)), " ", operationBadge(lastOperation)]),
       fact("Profile", host.profile, "dd.mono"),
       host.identified && fact("Identified", identifiedBy[host.identified]),
       install && fact(install.adopted ? "Adopted" : "Installed", moment(install.since)),

@@ -22,7 +22,7 @@ export const live = {
 };
 
 const bus = new EventTarget();
-const tell = (name, detail) => bus.dispatchEvent(new CustomEvent(name, { detail }));
+export const tell = (name, detail) => bus.dispatchEvent(new CustomEvent(name, { detail }));
 
 // on listens, until the signal aborts, for connection, status or an event of the stream.
 export function on(name, listener, signal) {
@@ -86,6 +86,5 @@ export async function connect() {
 
 document.addEventListener("visibilitychange", () => live.connection !== "locked" && connect());
 
-// A fault in a file may concern no host, and so comes with no event. A failure
-// here is the stream's to report.
+// A change of the settings comes with no event. A failure here is the stream's to report.
 setInterval(() => live.connection === "live" && !document.hidden && readStatus().catch(() => {}), STATUS_MS);

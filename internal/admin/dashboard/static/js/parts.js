@@ -42,6 +42,8 @@ export const notice = (tone, symbol, ...content) => el(`div.notice.${tone}`, ico
 
 export const failure = (error) => notice("red", "warning", prose(error.message));
 
+export const outcomeNotice = (result) => (result instanceof Error ? failure(result) : notice("green", "joined", prose(result)));
+
 export const problemText = (p) => [el("code", p.line ? `${p.file}:${p.line}` : p.file), " ", prose(p.message)];
 
 export const card = (title, ...content) => el("section.card", { "data-key": title, "aria-label": title }, el("h2", title), content);
@@ -58,10 +60,12 @@ export function table(columns, rows) {
     el("tbody", rows.map((cells) => el("tr", cells.map((cell, i) => el("td", { "data-label": columns[i] }, cell || none())))))));
 }
 
+// meter is a bar with its figure. Without a percentage, it says only that work goes on.
+export function meter(label, percent, text, figure = percent !== undefined && `${percent}%`) {
+  return el("div.meter", el("progress", { max: 100, value: percent, "aria-label": label }), figure && el("b", figure), text && el("span", text));
+}
+
 export function download({ file, sent_bytes: sent, size_bytes: size }) {
   const name = file.split("/").pop();
-  return el("div.download",
-    el("progress", { max: size || 1, value: sent, "aria-label": `Download of ${name}` }),
-    el("b", `${size ? Math.floor((100 * sent) / size) : 0}%`),
-    el("span", `${diskSize(sent)} of ${diskSize(size)} · ${name}`));
+  return el("div.download", meter(`Download of ${name}`, size ? Math.floor((100 * sent) / size) : 0, `${diskSize(sent)} of ${diskSize(size)} · ${name}`));
 }

@@ -7,6 +7,7 @@ import { el } from "./dom.js";
 import { choices } from "./fields.js";
 import { roster, subject } from "./identity.js";
 import { isInstalled } from "./parts.js";
+import { readPower } from "./powerstate.js";
 import { mapLimited, showResults } from "./results.js";
 
 // restartOutcome is that of a change which stands even if the restart after it fails.
@@ -96,7 +97,11 @@ export function power(hosts, report) {
     ],
     submit({ action }) {
       const { label, title, change, outage } = switches[action];
-      const send = async (host, force) => powerText(await call(change ? "PUT" : "GET", `${hostPath(host.mac)}/power`, change && { ...change, force }));
+      async function send(host, force) {
+        const answer = await (change ? call("PUT", `${hostPath(host.mac)}/power`, { ...change, force }) : readPower(host));
+        if (answer.error) throw answer.error;
+        return powerText(answer);
+      }
       return carryOut({ form, title: `${title} ${subject(hosts)}`, verb: label, hosts, outage, send, report });
     },
   });
