@@ -208,3 +208,20 @@ func GuessMACs(file string, data []byte) []boot.MAC {
 	}
 	return macs
 }
+
+var groupEntry = regexp.MustCompile(`(?im)(?:^|[{,])\s*["']?group["']?\s*[:=]\s*["']?([\w.-]+)`)
+
+// GuessGroup tells which group a host's file that does not parse names, or gives "".
+func GuessGroup(data []byte) string {
+	match := groupEntry.FindStringSubmatch(yamlfile.Clean(data))
+	if match == nil {
+		return ""
+	}
+	return canonicalGroup(match[1])
+}
+
+// Group gives the group that a host's own file names, or "".
+func (s *Settings) Group() string { return s.group }
+
+// Hostname gives the hostname in a host's own file, or "".
+func (s *Settings) Hostname() string { return s.hostname }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/admin"
+	"github.com/bootd/bootd/internal/condition"
 	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/inventory"
 )
@@ -60,7 +61,7 @@ func printPlans(w io.Writer, plans []admin.Plan, named bool) {
 			continue
 		}
 		printDiskChanges(w, plan.Plan)
-		for _, reason := range plan.Reasons {
+		for _, reason := range condition.CuresOnce(plan.Reasons) {
 			say(w, "  It is held: %s", reason)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bootd/bootd/internal/admin"
+	"github.com/bootd/bootd/internal/condition"
 	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/rootfs"
 )
@@ -59,7 +60,7 @@ var identifiedBy = map[string]string{
 
 func printHost(w io.Writer, d admin.Detail) {
 	rows := []textLine{cells("MAC", d.MAC.String()), append(cells("State"), stateCell(d.State)...)}
-	for _, reason := range d.Reasons {
+	for _, reason := range condition.CuresOnce(d.Reasons) {
 		rows = append(rows, cells("Reason", reason.String()))
 	}
 	rows = append(rows,

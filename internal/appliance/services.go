@@ -31,7 +31,7 @@ func (s *server) machineServices(now state) (all []service) {
 	for _, port := range now.cfg.Ports() {
 		all = append(all, onPort(port, servers[port.Service](now, port)))
 	}
-	if now.probes() {
+	if now.link.Broadcasts() {
 		all = append(all, s.prober(now))
 	}
 	return all
@@ -122,9 +122,18 @@ func (s *server) prober(now state) service {
 		}
 		return sockets, nil
 	}
-	return service{name: "the prober", key: key(own, now.generation, iface.HardwareAddr), open: listener(open, func(ctx context.Context, sockets *probe.Addresses) error {
+	start := listener(open, func(ctx context.Context, sockets *probe.Addresses) error {
 		return s.answers.IPAM.Probe(ctx, sockets, iface, s.markProbed)
-	})}
+	})
+	return service{name: "the prober", key: key(own, now.generation, iface.HardwareAddr), open: func() (*instance, error) {
+		in, err := start()
+		// Only a DHCP server cannot do without it.
+		if err != nil && !now.probes() {
+			s.Log.Warn().Err(err).Msg("a device that uses a profile's address will not be noticed")
+			return loop(idle), nil
+		}
+		return in, err
+	}}
 }
 
 func (s *server) tftp(now state, port config.Port) service {

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -39,6 +40,8 @@ type Check struct {
 type result struct {
 	summary  string
 	problems []string
+	// cure names the first thing at fault. Without one, the check's usual cure holds.
+	cure string
 	// causes are the earlier checks whose failure would explain the problems.
 	causes []string
 	// absent is true when the cluster was built without the part.
@@ -130,7 +133,7 @@ func conclude(name string, found result, earlier []Check) Check {
 			return Check{Name: name, State: CheckSkipped, Detail: "cannot pass while " + root + " fails", Follows: root, Problems: found.problems}
 		}
 	}
-	return Check{Name: name, State: CheckFailed, Detail: strings.Join(found.problems, "; "), Problems: found.problems, Cure: cures[name]}
+	return Check{Name: name, State: CheckFailed, Detail: strings.Join(found.problems, "; "), Problems: found.problems, Cure: cmp.Or(found.cure, cures[name])}
 }
 
 func (k *checker) checkAPI(ctx context.Context) result {
@@ -163,6 +166,9 @@ func (k *checker) checkNodes(ctx context.Context) result {
 		problem := nodeProblem(node)
 		if problem != "" && operations[node.Name] != "" {
 			problem += ", while " + operations[node.Name] + " is under way"
+		}
+		if problem != "" {
+			found.cure = cmp.Or(found.cure, nodeCure(node))
 		}
 		found.add(node.Name, problem)
 		if !isReady(node) {
@@ -317,6 +323,7 @@ func (k *checker) checkOperators(ctx context.Context) result {
 			found.causes = slices.Clone(operatorCauses[o.Name])
 		}
 		found.causes = slices.DeleteFunc(found.causes, func(c string) bool { return !slices.Contains(operatorCauses[o.Name], c) })
+		found.cure = cmp.Or(found.cure, operatorCure(o.Name))
 		found.add(o.Name, problem)
 	}
 	return found

@@ -5,6 +5,7 @@ package condition
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -50,13 +51,26 @@ func First(conditions []Condition) string {
 	return conditions[0].String()
 }
 
+// CuresOnce gives conditions for a list in words, in which only the last with each cure keeps it.
+func CuresOnce(conditions []Condition) []Condition {
+	once := slices.Clone(conditions)
+	last := map[string]int{}
+	for i, c := range conditions {
+		if earlier, repeated := last[c.Cure]; repeated {
+			once[earlier].Cure = ""
+		}
+		last[c.Cure] = i
+	}
+	return once
+}
+
 // Join gives all of some conditions in words, on one line. Several are numbered.
 func Join(conditions []Condition) string {
 	if len(conditions) < 2 {
 		return First(conditions)
 	}
 	var words []string
-	for i, c := range conditions {
+	for i, c := range CuresOnce(conditions) {
 		words = append(words, fmt.Sprintf("(%d) %s", i+1, c))
 	}
 	return strings.Join(words, "; ")

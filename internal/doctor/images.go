@@ -29,10 +29,12 @@ func (e *exam) checkDiscovery(_ context.Context, c *Check) {
 	settings := e.cfg.Discovery
 	if settings.IgnoreUnknown {
 		cause := "a machine without a profile gets no boot file, as `discovery.unknown` is `ignore`"
+		cure := "to boot one, give it a profile"
 		if len(e.ignored) > 0 {
+			cure = fmt.Sprintf("to boot one, give it a profile, as with `bootd assign %s discovery`", e.ignored[0])
 			cause += fmt.Sprintf("; the latest to ask: %s", e.ignored)
 		}
-		c.add(Next, cause, "to boot one, run `bootd assign MAC discovery`")
+		c.add(Next, cause, cure)
 	}
 	var arches []boot.Arch
 	image := "CentOS Stream"

@@ -40,7 +40,7 @@ func TestValidateFindsNetworksThatCannotWork(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		v := Validate(dir)
+		v := Validate(t.Context(), dir, Scope{})
 		if got := fmt.Sprint(v.Problems, v.Warnings); !regexp.MustCompile(c.want).MatchString(got) {
 			t.Errorf("%s: got %s", name, got)
 		}

@@ -1,15 +1,17 @@
 package doctor
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/netip"
-	"slices"
-	"strings"
+	"path/filepath"
+	"time"
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/cluster/prepare"
-	"github.com/bootd/bootd/internal/ipam/probe"
+	"github.com/bootd/bootd/internal/core"
+	"github.com/bootd/bootd/internal/power"
 	"github.com/bootd/bootd/internal/site"
 	"github.com/bootd/bootd/internal/site/config"
 	"github.com/bootd/bootd/internal/site/yamlfile"
@@ -18,9 +20,11 @@ import (
 // Validation is what a site's files hold, and what is wrong with them.
 type Validation struct {
 	Profiles []Profile `json:"profiles"`
-	// Problems are faults. Warnings do not fail the check.
+	// Problems are faults. Warnings fail only a strict check.
 	Problems []site.Problem `json:"problems"`
 	Warnings []site.Problem `json:"warnings"`
+	// Unchecked says what could not be checked here, and why. It fails no check.
+	Unchecked []string `json:"unchecked"`
 }
 
 // Profile is a host as its files describe it.
@@ -32,44 +36,51 @@ type Profile struct {
 	File     string     `json:"file"`
 }
 
-// Validate checks a site's files alone, so its result is the same on any box. Only
-// the addresses of platform baremetal, or of several clusters, are also compared with the interface.
-func Validate(dir string) Validation {
-	v := Validation{Profiles: []Profile{}, Problems: []site.Problem{}, Warnings: []site.Problem{}}
+// Scope says what a validation leaves out.
+type Scope struct {
+	// NoSecrets is for a checkout, which lacks the files that hold secrets.
+	NoSecrets bool
+	// NoProbe keeps it from sending ARP requests.
+	NoProbe bool
+}
+
+// Validate checks a site's files. On the site's own box it also compares their
+// addresses with the interface and with what else is on its network. It writes nothing.
+func Validate(ctx context.Context, dir string, scope Scope) Validation {
+	v := Validation{Profiles: []Profile{}, Problems: []site.Problem{}, Warnings: []site.Problem{}, Unchecked: []string{}}
 	cfg, err := config.Load(dir)
-	if err == nil && (cfg.Several() || cfg.Cluster.IsBareMetal()) {
-		err = resolveIfHere(cfg)
+	if err != nil {
+		v.add(settingsProblem(err))
+		v.addFiles(site.LoadWithoutSettings(dir))
+		v.skip("all that depends on %s, such as addresses, clusters and secrets, until that is mended", config.FileName)
+		return v
+	}
+	b := findBox(ctx, dir, cfg)
+	if b.here {
+		err = cfg.Resolve(b.link.Addresses)
 	}
 	if err != nil {
-		problem := site.Problem{File: config.FileName, Message: err.Error()}
-		if fault, ok := errors.AsType[*yamlfile.Error](err); ok {
-			problem.Line, problem.Message = fault.Line, fault.Message
-		}
-		v.Problems = append(v.Problems, problem)
-		// The profiles are still worth checking, as far as that needs no settings.
-		// In server mode, no address is judged by a gateway that is not known.
-		cfg = &config.Config{DHCP: config.DHCP{Mode: config.ModeServer}}
+		v.add(settingsProblem(err))
+		b.here = false
 	}
-	snap := site.Load(dir, cfg)
-	// Without the settings, no cluster that a profile names is known.
-	problems := slices.DeleteFunc(slices.Clone(snap.Problems), func(p site.Problem) bool {
-		return err != nil && strings.HasPrefix(p.Message, "cluster: "+config.FileName)
-	})
+	known := core.ReadOnly(dir, cfg, func(boot.Arch) ([]byte, error) { return nil, nil }, time.Now)
+	snap := known.Fleet.Site()
+	v.addFiles(snap)
 	for _, view := range snap.Views() {
-		problems = append(problems, prepare.CheckInstallConfig(dir, view)...)
+		v.add(prepare.CheckInstallConfig(dir, view)...)
+		v.add(prepare.CheckNamedFiles(view.Config, !scope.NoSecrets)...)
+		v.add(roleProblems(view)...)
 	}
-	for _, p := range snap.Profiles {
-		v.Profiles = append(v.Profiles, Profile{p.MACs[0], p.Role, p.Hostname, p.IP, p.File})
-		problems = append(problems, ignitionProblems(p)...)
+	v.checkAddresses(ctx, known, b, scope)
+	if scope.NoSecrets {
+		v.skip("the files that hold secrets, because of --no-secrets")
+	} else {
+		v.add(secretProblems(dir, snap)...)
 	}
-	for _, view := range snap.Views() {
-		problems = append(problems, roleProblems(view)...)
-	}
-	for i, hook := range cfg.Notify {
-		if _, err := hook.Target(); err != nil {
-			problems = append(problems, site.Problem{File: config.FileName, Message: fmt.Sprintf("notify[%d] would get no notifications: %v", i, err), Warning: true})
-		}
-	}
+	return v
+}
+
+func (v *Validation) add(problems ...site.Problem) {
 	for _, problem := range problems {
 		if problem.Warning {
 			v.Warnings = append(v.Warnings, problem)
@@ -77,21 +88,51 @@ func Validate(dir string) Validation {
 			v.Problems = append(v.Problems, problem)
 		}
 	}
-	return v
 }
 
-// resolveIfHere resolves the settings if this is their box: one that has their
-// interface, with an address on their network.
-func resolveIfHere(cfg *config.Config) error {
-	link, err := probe.FindLink(cfg.Interface)
-	cidr := cfg.Network.CIDR
-	here := err == nil && slices.ContainsFunc(link.Addresses, func(own netip.Prefix) bool {
-		return cidr.Contains(own.Addr()) || !cidr.IsValid() && own.Addr().Is4()
-	})
-	if !here {
-		return nil
+func (v *Validation) skip(format string, args ...any) {
+	v.Unchecked = append(v.Unchecked, fmt.Sprintf(format, args...))
+}
+
+// addFiles adds the profiles, and what the files alone show.
+func (v *Validation) addFiles(snap *site.Snapshot) {
+	v.add(snap.Problems...)
+	v.add(snap.SpareGroups...)
+	for _, p := range snap.Profiles {
+		v.Profiles = append(v.Profiles, Profile{p.MACs[0], p.Role, p.Hostname, p.IP, p.File})
+		v.add(ignitionProblems(p)...)
 	}
-	return cfg.Resolve(link.Addresses)
+}
+
+func settingsProblem(err error) site.Problem {
+	if fault, ok := errors.AsType[*yamlfile.Error](err); ok {
+		return site.Problem{File: fault.File, Line: fault.Line, Message: fault.Message}
+	}
+	return site.Problem{File: config.FileName, Message: err.Error()}
+}
+
+// secretProblems are warnings: what needs a secret fails aloud without it, and changes no install.
+func secretProblems(dir string, snap *site.Snapshot) (problems []site.Problem) {
+	for _, use := range snap.PasswordFiles {
+		path := use.Path
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(dir, path)
+		}
+		if _, err := power.ReadSecret(path, ""); err != nil {
+			problems = append(problems, site.Problem{File: use.File, Line: use.Line, Message: "bmc.password_file: " + err.Error(), Warning: true})
+		}
+	}
+	if _, err := snap.Config.AdminToken(); err != nil && snap.Config.AdminTokenFile != "" {
+		problem := settingsProblem(err)
+		problem.Warning = true
+		problems = append(problems, problem)
+	}
+	for i, hook := range snap.Config.Notify {
+		if _, err := hook.Target(); err != nil {
+			problems = append(problems, site.Problem{File: config.FileName, Message: fmt.Sprintf("notify[%d] would get no notifications: %v", i, err), Warning: true})
+		}
+	}
+	return problems
 }
 
 // ignitionProblems says why a profile's Ignition configs cannot be merged.
@@ -108,6 +149,10 @@ func ignitionProblems(p *site.Profile) []site.Problem {
 // roleProblems says why the roles of one cluster's hosts make no cluster.
 func roleProblems(view *site.Snapshot) []site.Problem {
 	if view.Config.Cluster == nil {
+		// The size of the control plane is unknown, but no cluster has two bootstrap hosts.
+		if roles := site.RolesOf(&config.Cluster{}, view.ControlPlane); len(roles.Bootstrap) > 1 {
+			return roles.Conflicts()
+		}
 		return nil
 	}
 	problems := site.RolesOf(view.Config.Cluster, view.ControlPlane).Problems()

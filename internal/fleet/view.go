@@ -134,7 +134,10 @@ func (v *View) takeAwayWhatIsDenied() {
 	} else if v.IP == claimed.IP {
 		v.IP = v.Owned.IP
 	}
-	cure := fmt.Sprintf("keep it off the network; or give it a profile and run `bootd reinstall %[1]s`; or, if it takes over from that host, run `bootd replace HOST %[1]s`", v.MAC())
+	cure := fmt.Sprintf("keep it off the network; or give it a profile and run `bootd reinstall %s`", v.MAC())
+	if denial.Owner.IsUnicast() {
+		cure += fmt.Sprintf("; or, if it takes over from that host, run `bootd replace %s %s`", denial.Owner, v.MAC())
+	}
 	if denial.Retired {
 		cure = "keep it off the network; or, to take it back as it is, give it that hostname and address with `bootd assign`"
 	}

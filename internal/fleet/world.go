@@ -98,6 +98,11 @@ func (f *Fleet) clashes(in inputs, r *record, p *site.Profile) (faults []conditi
 		}
 		faults = append(faults, fault)
 	}
+	isAddress := func(c condition.Condition) bool { return c.Code == condition.Address }
+	if other, found := f.opts.IPAM.Occupant(f.macsOf(in, r), p.IP); found && !slices.ContainsFunc(faults, isAddress) {
+		faults = append(faults, condition.New(condition.Address, fmt.Sprintf("another device, %s, answers on %s", other, p.IP),
+			"move that device, or change `ip` in "+p.File))
+	}
 	cfg := in.site.Config
 	leasable := cfg.DHCP.Mode == config.ModeServer && !in.site.OnAnotherVLAN(p)
 	// A held profile may lack an address only because its group cannot give one.

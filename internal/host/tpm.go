@@ -70,7 +70,7 @@ func (v *verdict) checkTPM(h Host) {
 // tpmFailure is the guard's refusal of a pinned TPM that gives an error. Discovery
 // may still read its key, which would leave the operator nothing to trust.
 func tpmFailure(failure string, w World) string {
-	waiver := "add `waive: [tpm]` to " + w.Profile.File
+	waiver := "add " + w.waiver(profiles.CheckTPM) + " to " + w.Profile.File
 	if w.profileTPMKey() != "" {
 		waiver += " in place of `tpm_key`"
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/bootd/bootd/internal/condition"
 	"github.com/bootd/bootd/inventory"
@@ -54,7 +55,9 @@ type verdict struct {
 	// holds is empty if the host may be installed, by plan.
 	holds []condition.Condition
 	// held has those of holds that came through hold.
-	held     map[condition.Condition]bool
+	held map[condition.Condition]bool
+	// waivable has the index in holds of each failed check that a waiver lifts.
+	waivable []int
 	warnings []string
 	plan     planned
 }
@@ -86,6 +89,7 @@ func (h Host) judge(w World) *verdict {
 		v.Disk = disk.Name
 		v.checkSize(disk)
 	}
+	v.suggestWaiver()
 	v.holds = slices.Concat(h.eraseHolds(), v.holds, w.Waiting)
 	return v
 }
@@ -131,8 +135,36 @@ func (v *verdict) fail(check profiles.Check, cause, cure string) {
 		return
 	}
 	v.record(Result{check, Failed, cause, cure})
-	cure = fmt.Sprintf("%s (`waive: [%s]` in %s skips this check)", cure, check, v.world.Profile.File)
+	v.waivable = append(v.waivable, len(v.holds))
 	v.holds = append(v.holds, failedCheck(check, cause, cure))
+}
+
+// suggestWaiver adds one line for all failed checks to the cure of the first, as a
+// profile has room for only one `waive`.
+func (v *verdict) suggestWaiver() {
+	var checks []profiles.Check
+	for _, i := range v.waivable {
+		checks = append(checks, profiles.Check(v.holds[i].Code))
+	}
+	if checks == nil {
+		return
+	}
+	which := "this check"
+	if slices.ContainsFunc(checks, func(c profiles.Check) bool { return c != checks[0] }) {
+		which = "this and the other failed checks"
+	}
+	v.holds[v.waivable[0]].Cure += fmt.Sprintf(" (%s in %s skips %s)", v.world.waiver(checks...), v.world.Profile.File, which)
+}
+
+// waiver gives the line that waives some checks, and those that are waived already.
+func (w World) waiver(checks ...profiles.Check) string {
+	var names []string
+	for _, check := range slices.Concat(w.Profile.Waived, checks) {
+		if !slices.Contains(names, string(check)) {
+			names = append(names, string(check))
+		}
+	}
+	return "`waive: [" + strings.Join(names, ", ") + "]`"
 }
 
 func (v *verdict) pass(check profiles.Check) { v.record(Result{Name: check, Status: Passed}) }

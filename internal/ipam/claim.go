@@ -14,6 +14,8 @@ type Denial struct {
 	Hostname, Address string
 	// Retired is true if nobody has the hostname, so that a profile may give it back.
 	Retired bool
+	// Owner is the machine that has the hostname, or else the address. It is zero if none does.
+	Owner boot.MAC
 }
 
 const whyRetired = "that was retired when its host was forgotten, replaced or renamed"
@@ -45,9 +47,15 @@ func (m *IPAM) Claim(tx *store.Tx, want Allocation) Denial {
 		denial.Address = m.refuse(want, Conflict{Address: true, Value: want.IP.String()}, m.addressOwner(want.IP))
 		denial.Address = cmp.Or(Unusable(m.opts.Config(), want.IP), denial.Address)
 	}
+	if owner := m.nameOwner(want.Hostname); denial.Hostname != "" && owner != nil {
+		denial.Owner = owner.MACs[0]
+	}
 	if denial.Hostname != "" {
 		want.Hostname = ""
 		denial.Retired = denial.Hostname == whyRetired
+	}
+	if owner := m.addressOwner(want.IP); denial.Address != "" && owner != nil && denial.Owner == (boot.MAC{}) && !owner.isOf(want.MACs) {
+		denial.Owner = owner.MACs[0]
 	}
 	if denial.Address != "" {
 		want.IP = netip.Addr{}

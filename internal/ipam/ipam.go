@@ -162,11 +162,13 @@ type IPAM struct {
 	// clock is the time at the last commit.
 	clock     time.Time
 	sightings sightings
+	// occupancy has what the prober knows of reserved addresses.
+	occupancy map[netip.Addr]occupancy
 }
 
 // New declares the tables in a store that is not open yet.
 func New(opts Options) *IPAM {
-	m := &IPAM{opts: opts}
+	m := &IPAM{opts: opts, occupancy: map[netip.Addr]occupancy{}}
 	m.allocationTable = store.Declare(opts.Store, store.Table[*Allocation]{
 		Bucket: store.Allocations, Load: m.loadAllocations,
 		Recover: func(a *Allocation) (*Allocation, bool) { return a, true },

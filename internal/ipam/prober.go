@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/bootd/bootd/internal/ipam/probe"
+	"github.com/bootd/bootd/internal/site/config"
 )
 
 const (
@@ -18,12 +19,12 @@ const (
 	rivalRound = 10 * time.Minute
 )
 
-// Probe tells the pools what else is on the network, and warns of other DHCP
-// servers, until ctx ends. It calls probed once the first probes have had time
-// to be answered.
+// Probe finds other devices on reserved addresses until ctx ends. If bootd is the DHCP
+// server, it also does so for the pools, and warns of other servers. It calls probed once
+// the first probes have had time to be answered.
 func (m *IPAM) Probe(ctx context.Context, addresses *probe.Addresses, iface *net.Interface, probed func()) error {
 	ask := func(ctx context.Context) {
-		if err := addresses.Ask(ctx, m.unprobed()); err != nil && ctx.Err() == nil {
+		if err := addresses.Ask(ctx, append(m.unprobed(), m.reservedDue()...)); err != nil && ctx.Err() == nil {
 			m.opts.Log.Debug().Err(err).Msg("an address is offered unprobed")
 		}
 	}
@@ -34,9 +35,14 @@ func (m *IPAM) Probe(ctx context.Context, addresses *probe.Addresses, iface *net
 		time.Sleep(answerWait)
 		probed()
 		rounds.Go(func() { wait.UntilWithContext(ctx, ask, probeRound) })
-		wait.UntilWithContext(ctx, func(ctx context.Context) { m.findRivals(ctx, iface) }, rivalRound)
+		if m.opts.Config().DHCP.Mode == config.ModeServer {
+			wait.UntilWithContext(ctx, func(ctx context.Context) { m.findRivals(ctx, iface) }, rivalRound)
+		}
 	})
-	return addresses.Watch(ctx, func(s probe.Sighting) { m.inUse(s.Address, s.MAC) })
+	return addresses.Watch(ctx, func(s probe.Sighting) {
+		m.inUse(s.Address, s.MAC)
+		m.noteOccupant(s)
+	})
 }
 
 func (m *IPAM) findRivals(ctx context.Context, iface *net.Interface) {

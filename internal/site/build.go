@@ -64,6 +64,9 @@ type builder struct {
 	rejected map[*source]*profiles.Fault
 	// noted has the index in problems of each fault that note has reported.
 	noted map[profiles.Fault]int
+	// named has the groups that apply to some host. layers is zero unless a file is unused.
+	named  map[string]bool
+	layers layers
 }
 
 func (l *loader) newBuilder() *builder {
@@ -78,6 +81,7 @@ func (l *loader) build(now time.Time) *Snapshot {
 	sources := l.sortedSources()
 	hostFiles := b.sortOut(sources)
 	b.settleMACs(hostFiles)
+	b.findNearMisses(sources, hostFiles)
 	views := b.readClusters(sources)
 	b.noteButaneConflicts(sources)
 
@@ -119,7 +123,7 @@ func (l *loader) build(now time.Time) *Snapshot {
 	}
 	l.renderings, snap.origin.locals = renderingsOf(inForce)
 	b.reportSharedBMCs(hosts)
-	b.reportStrays(hostFiles)
+	snap.SpareGroups, snap.PasswordFiles = b.reportUnused(sources, hostFiles), passwordFileUses(sources)
 	snap.Problems = b.allProblems(sources)
 	snap.index()
 	l.stale = false
@@ -171,6 +175,7 @@ func (b *builder) layer(s *source, settings *profiles.Settings) *candidate {
 	if err != nil {
 		b.holdFor(h, faultOf(s.file, err))
 	}
+	b.holdForNearMisses(h)
 	inCluster := b.findCluster(h, merged.ClusterFrom)
 	if role := b.sources[fileOf(h.cluster, roleFiles[h.Role])]; role != nil && inCluster {
 		h.uses = append(h.uses, role)

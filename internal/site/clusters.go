@@ -126,6 +126,7 @@ func (b *builder) findCluster(h *candidate, namedIn *profiles.Settings) bool {
 	switch {
 	case err == nil:
 		h.clusterDir = h.cluster.Dir()
+	case b.noSettings:
 	case namedIn != nil:
 		b.holdFor(h, &profiles.Fault{File: namedIn.File(), Line: namedIn.Line("cluster"), Message: "cluster: " + err.Error()})
 	case h.Role.Installs():

@@ -25,10 +25,26 @@ func Load(dir string, cfg *config.Config) *Snapshot { return LoadEdited(dir, cfg
 // LoadEdited is Load as if each file in edits, a path from the site directory,
 // held those contents.
 func LoadEdited(dir string, cfg *config.Config, edits map[string][]byte) *Snapshot {
+	return LoadWith(dir, cfg, offlineIPAM(dir, cfg), edits)
+}
+
+// offlineIPAM starts from the recovery copy, and stores nothing.
+func offlineIPAM(dir string, cfg *config.Config) *ipam.IPAM {
 	records := store.New(store.Options{Dir: filepath.Join(dir, "state")})
 	addresses := ipam.New(ipam.Options{Store: records, Config: func() *config.Config { return cfg }, Now: time.Now})
 	_ = records.Open() // Only a backend can make it fail.
-	return LoadWith(dir, cfg, addresses, edits)
+	return addresses
+}
+
+// LoadWithoutSettings is Load for a site whose bootd.yaml cannot be read. It
+// reports only what is wrong under any settings.
+func LoadWithoutSettings(dir string) *Snapshot {
+	// In server mode, no address is judged by a gateway that is not known.
+	cfg := &config.Config{DHCP: config.DHCP{Mode: config.ModeServer}}
+	l := newLoader(dir, cfg, offlineIPAM(dir, cfg).Reserve)
+	l.noSettings = true
+	l.rescan()
+	return l.build(time.Now())
 }
 
 // LoadWith is LoadEdited, and makes the profiles' reservations in an IPAM.
@@ -51,6 +67,8 @@ type loader struct {
 	dir         string
 	cfg         *config.Config
 	cfgOutdated func(*config.Config) bool
+	// noSettings is true if cfg only stands in for settings that cannot be read.
+	noSettings bool
 	// unsaved has the last good copies that are yet to be written. Nil data
 	// stands for a copy to remove.
 	unsaved map[string][]byte
@@ -61,6 +79,10 @@ type loader struct {
 	// sorted is nil once a source has come or gone.
 	sorted  []*source
 	catalog assets.Catalog
+	// skipped are the files that the last rescan passed over.
+	skipped []string
+	// nearMisses are those of the last build, by the stem of the group or host that each is for.
+	nearMisses map[string][]nearMiss
 	// These say why profiles/ and assets/ could not be listed, or are empty.
 	unlisted, unscanned string
 	// manifestsUnlisted says the same of manifests, by their cluster's directory.
@@ -153,12 +175,16 @@ func (l *loader) take(s *source, data []byte, err error) {
 	var v *version
 	s.locals = nil
 	if err == nil {
-		v, err = s.parse(l.dir, data)
+		v, err = s.parseNamingSpaces(l.dir, data)
 	}
 	if s.set(v, err) {
 		l.touch(s)
 	}
+	s.guessedGroup, s.guessedFiles = "", nil
 	if err != nil && s.kind == hostFile {
-		s.guessed = profiles.GuessMACs(s.file, data)
+		s.guessed, s.guessedGroup = profiles.GuessMACs(s.file, data), profiles.GuessGroup(data)
+	}
+	if err != nil || v.template != nil {
+		s.guessedFiles = guessFiles(s.file, data)
 	}
 }

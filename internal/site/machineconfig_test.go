@@ -93,7 +93,7 @@ func TestEveryFormOfManifest(t *testing.T) {
 func TestMachineConfigsGoByNameAndPool(t *testing.T) {
 	f := newSite(t, "manifests/a.yaml", wipes("99-z", "worker", "/dev/vdb"), "manifests/b.yml", wipes("10-a", "worker", "/dev/vdc"),
 		"manifests/c.yaml", wipes("50-m", "master", "/dev/vdd"),
-		"manifests/e.txt", "[", "manifests/.f.yaml", "[", "manifests/g.yaml/h.yaml", "[",
+		"manifests/e.yaml~", "[", "manifests/.f.yaml", "[", "manifests/g.yaml/.h.yaml", "[",
 		"manifests/old.yaml", strings.Replace(writesMOTD("50-old"), "3.2.0", "2.2.0", 1))
 	f.wiped(f.Snapshot(), boot.RoleWorker, "manifests/b.yml /dev/vdc", "manifests/a.yaml /dev/vdb")
 	f.wiped(f.Snapshot(), boot.RoleControlPlane, "manifests/c.yaml /dev/vdd")

@@ -73,7 +73,7 @@ func (n *notifier) forward() {
 		}
 		name, _ := filepath.Rel(n.dir, event.Name)
 		// Logs and editors' swap files are written all the time.
-		if kindOf(name) != unused || event.Op != fsnotify.Write && n.mayHoldFiles(name) {
+		if kindOf(name) != unused || event.Op != fsnotify.Write && (n.mayHoldFiles(name) || mayBeNearMiss(name)) {
 			n.mu.Lock()
 			n.names[name] = true
 			n.mu.Unlock()

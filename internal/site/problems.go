@@ -49,11 +49,18 @@ func (b *builder) hold(h *candidate, key, message string) {
 
 // fail holds a host that fails a check, or only warns if it waives the check.
 func (b *builder) fail(h *candidate, key string, failed condition.Condition) {
+	b.failAt(h, *h.faultAt(key, ""), failed)
+}
+
+// failAt is fail for a line of any file.
+func (b *builder) failAt(h *candidate, at profiles.Fault, failed condition.Condition) {
 	waived := slices.Contains(h.Waived, profiles.Check(failed.Code))
 	failed.Cause = string(failed.Code) + ": " + failed.Cause
-	problem := b.note(h, *h.faultAt(key, failed.String()), waived)
+	at.Message = failed.String()
+	problem := b.note(h, at, waived)
 	if !waived {
-		failed.Cause = h.faultAt(key, failed.Cause).Error()
+		at.Message = failed.Cause
+		failed.Cause = at.Error()
 		problem.failed = failed
 		h.addHold(failed)
 	}
@@ -78,19 +85,6 @@ func (b *builder) noteFile(h *candidate, s *source) {
 func withLastGood(f profiles.Fault) profiles.Fault {
 	f.Message += " (the last good version stays in force)"
 	return f
-}
-
-// reportStrays warns of files that no host uses, as after a typo in a name.
-func (b *builder) reportStrays(hostFiles []*source) {
-	for _, s := range hostFiles {
-		delete(b.beside, s.stem())
-	}
-	for stem, files := range b.beside {
-		for _, s := range files {
-			b.problems = append(b.problems, Problem{File: s.file, Warning: true,
-				Message: "no host uses this file, as there is no " + stem + ".yaml: give it the name of its host's file"})
-		}
-	}
 }
 
 // allProblems adds the problems that hurt no host, and gives all in the files' order.

@@ -148,6 +148,7 @@ func (b *builder) assemble(h *candidate) {
 	for _, s := range h.uses {
 		b.noteFile(h, s)
 	}
+	var configs []part
 	for _, s := range h.parts() {
 		v := s.kept
 		if fault := b.rejected[s]; fault != nil {
@@ -173,7 +174,12 @@ func (b *builder) assemble(h *candidate) {
 		} else if asSection(s.file) != roleFiles[h.Role] && !startsCluster(s.file) {
 			h.Ignition = append(h.Ignition, v.fragment)
 			b.warnOverridden(h, s, v)
+			configs = append(configs, part{s, v.identity})
 		}
+	}
+	if h.Role.Installs() && h.Script == "" {
+		b.checkHostname(h, configs)
+		b.checkAddress(h, configs)
 	}
 	h.markIfLent()
 	b.applyMachineConfigs(h)

@@ -65,6 +65,7 @@ func (l *loader) scan(now time.Time) (again bool) {
 	for _, file := range slices.Concat(hosts, groups, l.listClusters()) {
 		found[file] = l.scanFile(file, now)
 	}
+	l.scanSkipped()
 	for file, s := range l.sources {
 		// A file is not known to be gone while its directory cannot be listed.
 		if found[file] || siteErr != nil || profilesErr != nil && strings.HasPrefix(file, profilesDir) {

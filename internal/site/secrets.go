@@ -51,6 +51,23 @@ func passwordFiles(sources []*source) (files []string) {
 	return slices.Compact(files)
 }
 
+// FileUse is a line that names a file.
+type FileUse struct {
+	File string
+	Line int
+	// Path is absolute, or from the site directory.
+	Path string
+}
+
+func passwordFileUses(sources []*source) (uses []FileUse) {
+	for _, s := range sources {
+		if v := s.kept; v != nil && v.settings != nil && v.settings.PasswordFile() != "" {
+			uses = append(uses, FileUse{s.file, v.settings.Line("bmc"), v.settings.PasswordFile()})
+		}
+	}
+	return uses
+}
+
 // within gives those of paths that lie in dir, and what links among them lead to
 // there, as sorted paths from dir.
 func within(dir string, paths []string) (names []string) {

@@ -306,7 +306,7 @@ func TestMissingPartsBlock(t *testing.T) {
 }
 
 func TestStrayFiles(t *testing.T) {
-	f := newSite(t, "profiles/typo.bu", butane, "profiles/.a.yaml", "{", "profiles/a.yaml~", "{", "profiles/4913", "", "profiles/old/a.yaml", "{")
+	f := newSite(t, "profiles/typo.bu", butane, "profiles/.a.yaml", "{", "profiles/a.yaml~", "{", "profiles/4913", "", "profiles/.old/a.yaml", "{")
 	f.problem(f.Snapshot(), "profiles/typo.bu: no host uses this file")
 }
 

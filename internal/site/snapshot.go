@@ -36,6 +36,11 @@ type Snapshot struct {
 	MachineConfigs map[boot.Role][]profiles.Fragment
 	Assets         assets.Catalog
 	Problems       []Problem
+	// SpareGroups warns of the files of groups that have no host. They are not among
+	// Problems, since on a running site a group comes before its members.
+	SpareGroups []Problem
+	// PasswordFiles has each bmc.password_file that is in force.
+	PasswordFiles []FileUse
 
 	// passwordFiles are as profiles and groups name them.
 	passwordFiles []string

@@ -80,6 +80,9 @@ type source struct {
 	fault  *profiles.Fault
 	// guessed are the MACs that a broken host file seems to name.
 	guessed []boot.MAC
+	// guessedGroup is likewise its group, and guessedFiles what a broken file or a template seems to use.
+	guessedGroup string
+	guessedFiles []string
 	// kept is the version in force, or nil.
 	kept *version
 	// revision moves with every change to the bytes, or to what is in force.
@@ -122,7 +125,8 @@ type version struct {
 	expires                time.Time
 	platform               Platform
 	// entries are the files and units that the config writes.
-	entries []entry
+	entries  []entry
+	identity identity
 	// machineConfigs are those in a manifest, or in bootstrap.ign.
 	machineConfigs []machineConfig
 	manifest       *Manifest
@@ -250,7 +254,7 @@ func ignitionVersion(fragment profiles.Fragment, warnings []profiles.Fault, err 
 		return nil, err
 	}
 	return &version{data: fragment.JSON, warnings: warnings, fragment: fragment, digest: sha256.Sum256(compact.Bytes()),
-		entries: entriesOf(fragment.JSON)}, nil
+		entries: entriesOf(fragment.JSON), identity: identityOf(fragment.JSON)}, nil
 }
 
 // set records the outcome of a read, and reports whether it is news.

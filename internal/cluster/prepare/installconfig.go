@@ -119,7 +119,7 @@ func (j Job) installConfig(sshKey string) (installConfig, error) {
 }
 
 func parseInstallConfig(text []byte) (installConfig, error) {
-	c := installConfig{text: []byte(yamlfile.Decode(text))}
+	c := installConfig{text: []byte(yamlfile.PlainSpaces(yamlfile.Decode(text)))}
 	if err := yaml.Unmarshal(c.text, &c); err != nil {
 		// The library quotes values, which may be secret, between backticks.
 		fault := backticked.ReplaceAllString(strings.Join(strings.Fields(err.Error()), " "), "")

@@ -76,7 +76,7 @@ func (r *reader) readHost(n *node) *host {
 	}
 	link := r.readNetwork(h)
 	file := importing.FileFor(h.macs[0])
-	h.text = fmt.Appendf(nil, "# From the agent-based installer's host on line %d.\n%srole: %s\n", n.Line(), importing.NewFile(h.macs), r.readRole(n, link))
+	h.text = fmt.Appendf(nil, "# From the agent-based installer's host on line %d.\n%srole: %s\n", n.Line(), importing.NewFile(h.macs), r.readRole(n, h.macs[0], link))
 	r.readHostname(h)
 	if link.address.IsValid() {
 		h.text = fmt.Appendf(h.text, "ip: %s\n", link.address.Addr())
@@ -177,7 +177,7 @@ func (r *reader) addNIC(h *host, name string, address *node) {
 
 // readRole guesses no role. The agent deals out the missing ones by the counts in
 // install-config.yaml, and only its rendezvous host is always a master.
-func (r *reader) readRole(n *node, l link) boot.Role {
+func (r *reader) readRole(n *node, mac boot.MAC, l link) boot.Role {
 	var role boot.Role
 	given := get(n, "role")
 	switch {
@@ -187,7 +187,7 @@ func (r *reader) readRole(n *node, l link) boot.Role {
 		role = boot.RoleControlPlane
 	default:
 		r.list(n, "the host has no role, which the agent would choose by install-config.yaml, so it waits in discovery",
-			"run `bootd assign HOST control-plane` or `bootd assign HOST worker`")
+			fmt.Sprintf("run `bootd assign %[1]s control-plane` or `bootd assign %[1]s worker`", mac))
 	}
 	return cmp.Or(role, boot.RoleDiscovery)
 }

@@ -158,3 +158,6 @@ func (c *Config) readCluster(n *yamlfile.Node, dir, item string) error {
 }
 
 func subnetPrefix(i int) string { return fmt.Sprintf("dhcp.subnets[%d].", i) }
+
+// Line gives the line of a setting such as cluster.pull_secret, or 0.
+func (c *Config) Line(key string) int { return c.lines[key] }

@@ -14,9 +14,11 @@ import (
 // Proposal is what is known of a new site. Zero fields stay at their defaults.
 type Proposal struct {
 	Interface string
-	Gateway   netip.Addr
-	DNS       []netip.Addr
-	Mode      Mode
+	// CIDR lets `bootd check` judge addresses away from the box.
+	CIDR    netip.Prefix
+	Gateway netip.Addr
+	DNS     []netip.Addr
+	Mode    Mode
 	// Range is put in force only in server mode, and is otherwise the example.
 	Range   Range
 	SSHKeys []string
@@ -54,6 +56,9 @@ func (p Proposal) Render() ([]byte, error) {
 		return nil, err
 	}
 	f := starterFile{string(Starter(p.Interface))}
+	if p.CIDR.IsValid() {
+		f.set("network", "cidr", p.CIDR.String()+"  # the interface's own")
+	}
 	if p.Gateway.IsValid() {
 		f.set("network", "gateway", p.Gateway.String())
 	}

@@ -14,7 +14,7 @@ func TestAProposalReadsBack(t *testing.T) {
 	addr := netip.MustParseAddr
 	pool := Range{addr("10.0.0.50"), addr("10.0.0.60")}
 	for _, p := range []Proposal{
-		{Interface: "eth1", Mode: ModeOff},
+		{Interface: "eth1", Mode: ModeOff, CIDR: netip.MustParsePrefix("10.0.0.0/24")},
 		{Interface: "eth1", Mode: ModeProxy, Range: pool, DNS: []netip.Addr{addr("10.0.0.2"), addr("10.0.0.3")}},
 		{Interface: `a"#b`, Mode: ModeServer, Range: pool, Gateway: addr("10.0.0.254"), SSHKeys: []string{starterKey, starterKey + "2"}},
 	} {
@@ -23,7 +23,7 @@ func TestAProposalReadsBack(t *testing.T) {
 			t.Fatal(err)
 		}
 		want := mustLoad(t, "")
-		want.Interface, want.DHCP.Mode, want.Network, want.SSHKeys = p.Interface, p.Mode, Network{Gateway: p.Gateway, DNS: p.DNS}, p.SSHKeys
+		want.Interface, want.DHCP.Mode, want.Network, want.SSHKeys = p.Interface, p.Mode, Network{CIDR: p.CIDR, Gateway: p.Gateway, DNS: p.DNS}, p.SSHKeys
 		if p.Mode == ModeServer {
 			want.DHCP.Range = pool
 		}

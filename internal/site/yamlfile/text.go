@@ -134,7 +134,7 @@ var oddSpaces = strings.NewReplacer(
 // its number.
 func Clean(data []byte) string {
 	// DOS tools end a file with Ctrl-Z.
-	text := strings.TrimSuffix(oddSpaces.Replace(Decode(data)), "\x1a")
+	text := strings.TrimSuffix(PlainSpaces(Decode(data)), "\x1a")
 	if text == "" {
 		return ""
 	}
@@ -172,3 +172,6 @@ func isRemark(line string) bool {
 func isMarker(line string) bool {
 	return (strings.HasPrefix(line, "---") || strings.HasPrefix(line, "...")) && isRemark(line[3:])
 }
+
+// PlainSpaces replaces the spaces that YAML takes for letters, and removes invisible ones.
+func PlainSpaces(text string) string { return oddSpaces.Replace(text) }

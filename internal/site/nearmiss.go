@@ -1,0 +1,285 @@
+package site
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/site/yamlfile"
+	"github.com/bootd/bootd/profiles"
+)
+
+// standingGroups apply without being named in a profile.
+var standingGroups = []string{"all", string(boot.RoleWorker), string(boot.RoleControlPlane), string(boot.RoleBootstrap), string(boot.RoleDiscovery), string(boot.RoleIgnore)}
+
+// nearMiss is a file that no host gets, and that seems meant for a group or a host.
+type nearMiss struct {
+	file string
+	// meant is the name that would count.
+	meant string
+}
+
+// layers has the names that files can be for. Each leads to a stem, such as profiles/groups/worker.
+type layers struct{ groups, hosts nameIndex }
+
+// namedGroups gives the groups that apply to some host, or would if its file were mended.
+func namedGroups(hostFiles []*source) map[string]bool {
+	named := map[string]bool{}
+	for _, name := range standingGroups {
+		named[name] = true
+	}
+	for _, s := range hostFiles {
+		for _, v := range []*version{s.kept, s.latest} {
+			if v != nil {
+				named[v.settings.Group()] = true
+			}
+		}
+		named[s.guessedGroup] = true
+	}
+	delete(named, "")
+	return named
+}
+
+// layersOf knows a host by its file's name, its hostname and its MACs.
+func layersOf(groups map[string]bool, hostFiles []*source) layers {
+	l := layers{nameIndex{}, nameIndex{}}
+	for _, name := range slices.Concat(standingGroups, slices.Sorted(maps.Keys(groups))) {
+		l.groups.add(name, groupsDir+"/"+name)
+	}
+	l.groups.add("master", groupsDir+"/"+string(boot.RoleControlPlane))
+	for _, s := range hostFiles {
+		l.hosts.add(path.Base(s.stem()), s.stem())
+	}
+	for _, s := range hostFiles {
+		if s.kept == nil {
+			continue
+		}
+		l.hosts.add(s.kept.settings.Hostname(), s.stem())
+		for _, mac := range s.kept.settings.MACs() {
+			l.hosts.add(mac.String(), s.stem())
+		}
+	}
+	return l
+}
+
+// find gives the stem and the ending that a file was meant to have. known is true if
+// that is the stem of a group or a host. ending is "" if the file is like nothing of a site.
+func (l layers) find(file string) (stem, ending string, known bool) {
+	dirs := strings.Split(path.Dir(file), "/")
+	inGroups := slices.ContainsFunc(dirs, func(dir string) bool { return isNamedLike(dir, "groups") })
+	name, ending := splitName(path.Base(file))
+	home, indexes := profilesDir, []nameIndex{l.hosts, l.groups}
+	if inGroups {
+		home, indexes = groupsDir, []nameIndex{l.groups, l.hosts}
+	}
+	_, notMAC := boot.ParseMAC(name)
+	switch {
+	case ending == "" && path.Dir(file) == home && (notMAC == nil || inGroups && l.groups.find(name) != ""):
+		ending = ".yaml"
+	case ending == "":
+		return home + "/" + name, "", false
+	}
+	// A host's YAML is a profile under any name, and is no part of another.
+	if isYAML(ending) {
+		indexes = nil
+		if inGroups {
+			indexes = []nameIndex{l.groups}
+		}
+	}
+	for _, typed := range []string{name, dirs[len(dirs)-1]} {
+		for _, index := range indexes {
+			if found := index.find(typed); found != "" {
+				return found, ending, true
+			}
+		}
+	}
+	return home + "/" + name, ending, false
+}
+
+// unusedFiles gives the files that no host gets, and that serve nothing else.
+func (b *builder) unusedFiles(sources, hostFiles []*source, groups map[string]bool) []string {
+	files := slices.Clone(b.skipped)
+	for name, group := range b.groupFiles {
+		for _, s := range group {
+			if !groups[name] {
+				files = append(files, s.file)
+			}
+		}
+	}
+	strays := maps.Clone(b.beside)
+	for _, s := range hostFiles {
+		delete(strays, s.stem())
+	}
+	for _, beside := range strays {
+		for _, s := range beside {
+			files = append(files, s.file)
+		}
+	}
+	slices.Sort(files)
+	return b.withoutUsed(files, sources)
+}
+
+// findNearMisses must run before hosts are layered, since a near miss holds them.
+func (b *builder) findNearMisses(sources, hostFiles []*source) {
+	b.named = namedGroups(hostFiles)
+	misses := map[string][]nearMiss{}
+	unused := b.unusedFiles(sources, hostFiles, b.named)
+	if len(unused) > 0 {
+		b.layers = layersOf(b.named, hostFiles)
+	}
+	for _, file := range unused {
+		if !isAmongProfiles(file) {
+			continue
+		}
+		stem, ending, known := b.layers.find(file)
+		if known && !b.isCopy(file, stem+ending) {
+			misses[stem] = append(misses[stem], nearMiss{file, stem + ending})
+		}
+	}
+	if !reflect.DeepEqual(misses, b.nearMisses) {
+		b.nearMisses = misses
+		b.touchShared()
+	}
+}
+
+func isAmongProfiles(file string) bool {
+	top, _, inDir := strings.Cut(file, "/")
+	return inDir && (isNamedLike(top, profilesDir) || isNamedLike(top, "groups"))
+}
+
+// mayBeNearMiss tells, by its name alone, a file that could hold a host.
+func mayBeNearMiss(file string) bool {
+	_, ending := splitName(path.Base(file))
+	return ending != "" && isAmongProfiles(file) && !quietName.MatchString(path.Base(file))
+}
+
+// isCopy is true for a file that is kept in another directory than its namesake in use.
+func (b *builder) isCopy(file, meant string) bool {
+	return b.sources[meant] != nil && path.Base(file) == path.Base(meant)
+}
+
+// holdForNearMisses holds a host that would be installed without a file that seems meant for it.
+func (b *builder) holdForNearMisses(h *candidate) {
+	stems := []string{h.source.stem()}
+	for _, name := range h.Groups() {
+		stems = append(stems, groupsDir+"/"+name)
+	}
+	for _, stem := range stems {
+		for _, miss := range b.nearMisses[stem] {
+			b.holdFor(h, new(b.nearMissFault(miss)))
+		}
+	}
+}
+
+func (b *builder) nearMissFault(miss nearMiss) profiles.Fault {
+	message := "no host gets this file, so those that it seems meant for are held: " + b.renameCure(miss.meant)
+	if name := profiles.GroupName(miss.file); path.Dir(miss.file) == groupsDir && b.sources[miss.file] != nil {
+		message += "; or, if it is a group of its own, add `group: " + yamlfile.Printable(name, 200) + "` to a profile"
+	}
+	return profiles.Fault{File: yamlfile.Printable(miss.file, 300), Message: message}
+}
+
+func (b *builder) renameCure(meant string) string {
+	if b.sources[meant] != nil {
+		return "move what it has into " + yamlfile.Printable(meant, 300) + ", and remove it"
+	}
+	return "rename it to " + yamlfile.Printable(meant, 300)
+}
+
+// reportUnused names each file that is passed over. It runs once the templates are
+// rendered, as those name files too. It gives the warnings of groups without a host.
+func (b *builder) reportUnused(sources, hostFiles []*source) (spareGroups []Problem) {
+	reported := map[string]bool{}
+	for _, misses := range b.nearMisses {
+		for _, miss := range misses {
+			b.note(nil, b.nearMissFault(miss), false)
+			reported[miss.file] = true
+		}
+	}
+	for _, file := range b.unusedFiles(sources, hostFiles, b.named) {
+		problem := Problem{File: yamlfile.Printable(file, 300), Warning: true}
+		s := b.sources[file]
+		switch {
+		case reported[file]:
+			continue
+		case s != nil && path.Dir(file) == groupsDir:
+			problem.Message = b.spareGroupMessage(file)
+			spareGroups = append(spareGroups, problem)
+			continue
+		case s != nil:
+			problem.Message = "no host uses this file, as there is no " + s.stem() + ".yaml: give it the name of its host's file"
+		case isAmongProfiles(file):
+			problem.Message, problem.Warning = b.judgeAmongProfiles(file)
+		case path.Dir(file) == ".":
+			problem.Message, problem.Warning = "is not read under this name: "+b.topFileCure(file), false
+		default:
+			problem.Message, problem.Warning = b.judgeAmongManifests(file)
+		}
+		// The settings name files, and directories of manifests.
+		if !b.noSettings || !problem.Warning && isAmongProfiles(file) || s != nil {
+			b.problems = append(b.problems, problem)
+		}
+	}
+	return spareGroups
+}
+
+func (b *builder) topFileCure(file string) string {
+	meant := topFileFor(file)
+	if fingerprintOf(b.path(meant)).inode != 0 {
+		return "move what it has into " + meant + ", and remove it"
+	}
+	return "rename it to " + meant
+}
+
+func (b *builder) spareGroupMessage(file string) string {
+	name := profiles.GroupName(file)
+	nearest := slices.MinFunc(slices.Sorted(maps.Keys(b.named)), func(x, y string) int {
+		return levenshtein.ComputeDistance(name, x) - levenshtein.ComputeDistance(name, y)
+	})
+	return fmt.Sprintf("no host is in this group: add `group: %s` to a profile; the nearest name that counts is %s",
+		yamlfile.Printable(name, 200), groupsDir+"/"+nearest+path.Ext(file))
+}
+
+const hideCure = "start its name with a dot"
+
+func (b *builder) judgeAmongProfiles(file string) (message string, warning bool) {
+	stem, ending, _ := b.layers.find(file)
+	switch {
+	case ending == "":
+		stem = strings.TrimSuffix(stem, path.Ext(stem))
+		stem, ending = splitName(stem)
+		return fmt.Sprintf("is not read, and no file names it: the nearest name that counts is %s; if it is not for bootd, %s",
+			yamlfile.Printable(stem+cmp.Or(ending, ".yaml"), 300), hideCure), true
+	case b.isCopy(file, stem+ending):
+		return "is not read, and " + stem + ending + " is: remove it, or " + hideCure, true
+	}
+	return "is not read under this name or in this directory: " + b.renameCure(stem+ending), false
+}
+
+func (b *builder) judgeAmongManifests(file string) (message string, warning bool) {
+	dir := b.cfg.Cluster.Within(manifestsDir)
+	for _, k := range b.cfg.Clusters() {
+		if k.Listed() && slices.ContainsFunc(strings.Split(path.Dir(file), "/"), func(typed string) bool { return isNamedLike(typed, k.Name) }) {
+			dir = k.Within(manifestsDir)
+		}
+	}
+	stem, ending := splitName(path.Base(file))
+	if strings.EqualFold(path.Ext(file), ".json") && ending == "" {
+		stem, ending = strings.TrimSuffix(stem, path.Ext(stem)), ".json"
+	}
+	meant := dir + "/" + stem + ending
+	switch {
+	case !IsManifest(meant) || ending == "":
+		return "is no manifest, and no Butane file embeds it: end its name in .yaml, .yml, .json or .bu; if it is not for the cluster, " + hideCure, true
+	case b.isCopy(file, meant):
+		return "is not read, and " + meant + " is: remove it, or " + hideCure, true
+	}
+	return "is left out of the cluster under this name or in this directory: " + b.renameCure(meant), false
+}
