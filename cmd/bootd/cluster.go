@@ -11,6 +11,8 @@ import (
 	"github.com/bootd/bootd/internal/cluster"
 )
 
+const csrsUnreadable = "cannot be read, as the API does not list them"
+
 func (a *app) clusterCommand() *cobra.Command {
 	cmd := group("cluster", "Prepare, follow, check, stop and start the OKD cluster",
 		a.prepareCommand(), a.statusCommand(), a.waitCommand(), a.reportCommand(), a.gatherCommand(), a.resetCommand(),
@@ -58,7 +60,7 @@ func printCluster(w io.Writer, status cluster.Status) {
 		requests = append(requests, cells(c.Name, orDash(c.Node), c.Reason))
 	}
 	if status.PendingCSRsUnreadable {
-		requests = []textLine{tinted(tintYellow, "cannot be read, as the API does not list them")}
+		requests = []textLine{tinted(tintYellow, csrsUnreadable)}
 	}
 	section(w, "Pending CSRs", requests)
 }

@@ -1,36 +1,28 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/cluster"
 )
 
-// noListener matches the ways in which an API that has not started fails. Behind
-// the balancer they alternate, and each change would print another line.
-var noListener = regexp.MustCompile(`the API does not answer: (unexpected EOF|EOF|connection reset by peer|connection refused|broken pipe)`)
-
 var phaseTints = map[cluster.PhaseState]tint{cluster.PhaseDone: tintGreen, cluster.PhaseActive: tintCyan}
-
-func plainDetail(status cluster.Status) string {
-	return noListener.ReplaceAllString(status.Detail, "the API is not up yet")
-}
 
 // stepText leaves out the hosts that are behind, for where each has its own line.
 func stepText(status cluster.Status) string {
-	for _, m := range slices.Backward(status.Hosts) {
-		if rest, found := strings.CutSuffix("; "+status.Detail, "; "+m.String()); found {
-			status.Detail = strings.TrimPrefix(rest, "; ")
-		}
+	return fmt.Sprintf("%s: %s", status.Step, status.Summary)
+}
+
+// memberUrgency puts a host in trouble before one whose reason is only that it waits its turn.
+func memberUrgency(m cluster.Member) int {
+	if m.Trouble {
+		return -1
 	}
-	return fmt.Sprintf("%s: %s", status.Step, cmp.Or(plainDetail(status), "waiting for bootstrap and the control plane to be installed"))
+	return urgency(m.State, m.Reason)
 }
 
 // waitView shows how a wait is going. If away is set, bootd does not answer, and
@@ -59,14 +51,16 @@ func waitFrame(title string, status cluster.Status, away bool, room screenSize) 
 		lines = append(lines, tinted(tintYellow, outage))
 	}
 	lines = append(lines, folded("Step "+stepText(status), room.columns)...)
-	if n := len(status.PendingCSRs); n > 0 {
+	if status.PendingCSRsUnreadable {
+		lines = append(lines, tinted(tintYellow, "Pending CSRs "+csrsUnreadable))
+	} else if n := len(status.PendingCSRs); n > 0 {
 		lines = append(lines, tinted(tintYellow, amount(n, "pending CSR")+": see `bootd cluster status`"))
 	}
 	if len(status.Hosts) == 0 {
 		return lines
 	}
 	lines = append(lines, nil)
-	hosts, rest := mostUrgent(status.Hosts, room.rows-len(lines)-1, func(m cluster.Member) int { return urgency(m.State, m.Reason) })
+	hosts, rest := mostUrgent(status.Hosts, room.rows-len(lines)-1, memberUrgency)
 	rows := []textLine{tinted(tintBold, "HOST", "ROLE", "STATE", "SINCE", "STEP")}
 	for _, m := range hosts {
 		since := "-"

@@ -61,7 +61,7 @@ func (a *app) goalCommand(g goal) *cobra.Command {
 				say(cmd.OutOrStdout(), "Cannot gather logs: %v", err)
 			}
 		}
-		return fmt.Errorf("%s is not complete after %s, at step %s: %s", g.subject, g.timeout, status.Step, plainDetail(status))
+		return fmt.Errorf("%s is not complete after %s, at step %s: %s", g.subject, g.timeout, status.Step, status.Detail)
 	}
 	return cmd
 }

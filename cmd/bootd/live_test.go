@@ -197,16 +197,13 @@ func TestWaitOnATerminalAndElsewhere(t *testing.T) {
 	}
 }
 
-func TestAnAPIThatHasNotStartedIsNoNews(t *testing.T) {
-	b0 := cluster.Member{Hostname: "b0", State: boot.StateInstalled, LastStep: "wrote; its disk"}
-	for cause, want := range map[string]string{
-		"EOF":                      "api: the API is not up yet",
-		"connection reset by peer": "api: the API is not up yet",
-		"api.okd does not resolve": "api: the API does not answer: api.okd does not resolve",
-	} {
-		status := cluster.Status{Step: cluster.StepAPI, Detail: "the API does not answer: " + cause + "; " + b0.String(), Hosts: []cluster.Member{b0}}
-		if got := stepText(status); got != want {
-			t.Errorf("got %q, want %q", got, want)
-		}
+func TestAFullScreenKeepsTheHostInTrouble(t *testing.T) {
+	status := cluster.Status{Step: cluster.StepAPI, Summary: "the API is not up yet", PendingCSRsUnreadable: true}
+	for i := range 20 {
+		status.Hosts = append(status.Hosts, cluster.Member{Hostname: fmt.Sprint("w", i), State: boot.StateHeld, Reason: "waits its turn"})
 	}
+	status.Hosts[19].Reason, status.Hosts[19].Trouble = "too little memory", true
+	var frame strings.Builder
+	printLines(&frame, waitFrame("", status, false, screenSize{columns: 100, rows: 12})...)
+	shell{T: t}.has(frame.String(), "Step api: the API is not up yet", "too little memory", "Pending CSRs cannot be read")
 }

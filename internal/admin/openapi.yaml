@@ -333,6 +333,22 @@ paths:
       responses:
         "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Report"}}}}
         default: {$ref: "#/components/responses/Failure"}
+  /api/v1/cluster/prepare:
+    parameters: [{$ref: "#/components/parameters/Cluster"}]
+    get:
+      operationId: proposePrepare
+      summary: "What preparing the cluster would build, and what it lacks"
+      parameters: [{name: no_images, in: query, schema: {type: boolean}}]
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Preparation"}}}}
+        default: {$ref: "#/components/responses/Failure"}
+    post:
+      operationId: prepare
+      summary: "Make the cluster's Ignition files, and get its boot images"
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/PrepareOptions"}}}}
+      responses:
+        "200": {description: The operation has begun, content: {application/json: {schema: {$ref: "#/components/schemas/Operation"}}}}
+        default: {$ref: "#/components/responses/Failure"}
   /api/v1/cluster/shutdown:
     parameters: [{$ref: "#/components/parameters/Cluster"}]
     get:
@@ -626,6 +642,7 @@ components:
         kind: {type: string, description: The command that it carries out}
         title: {type: string, description: 'A phrase such as "the removal of w1"'}
         hosts: {type: array, items: {type: string}, description: The MACs of the hosts that can be in no other operation meanwhile}
+        dir: {type: string, description: "In an operation on a whole cluster, the `dir` of that cluster"}
     Operation:
       type: object
       allOf: [{$ref: "#/components/schemas/Subject"}]
@@ -898,9 +915,42 @@ components:
       properties:
         timeout: {type: string, description: "How long each step may wait, up to 1h. The default is 20m"}
         force: {type: boolean, description: "For a shutdown: go on without a backup, the API, or the hosts that are being installed"}
+    PrepareOptions:
+      type: object
+      properties:
+        no_images: {type: boolean, description: "Leaves the boot images to `bootd assets`"}
+    Preparation:
+      type: object
+      required: [proposal]
+      properties:
+        proposal: {$ref: "#/components/schemas/Proposal"}
+        faults: {type: array, items: {type: string}, description: Each thing that is missing or wrong}
+        plan: {$ref: "#/components/schemas/ClusterPlan"}
+    ClusterPlan:
+      type: object
+      description: The cluster that the site's files ask for
+      required: [shape, api_address, ingress_address, hosts]
+      properties:
+        shape: {type: string}
+        api_address: {$ref: "#/components/schemas/Address"}
+        ingress_address: {$ref: "#/components/schemas/Address"}
+        hosts:
+          type: array
+          items:
+            type: object
+            required: [mac, hostname, role, ip, file]
+            properties:
+              mac: {$ref: "#/components/schemas/MAC"}
+              hostname: {type: string}
+              role: {$ref: "#/components/schemas/Role"}
+              then: {$ref: "#/components/schemas/Role"}
+              ip: {$ref: "#/components/schemas/Address"}
+              file: {type: string, description: Its profile}
+              chosen: {type: boolean, description: Preparing makes it the bootstrap host}
+              unseen: {type: boolean, description: bootd has never heard from the machine}
     ClusterStatus:
       type: object
-      required: [dir, cluster_id, phase, bootstrap_complete, install_complete, step, detail, phases, hosts, pending_csrs, healthy, verdict, checks]
+      required: [dir, cluster_id, phase, bootstrap_complete, install_complete, step, summary, detail, behind, phases, hosts, pending_csrs, healthy, verdict, checks]
       properties:
         name: {type: string, description: Its name in the settings}
         dir: {type: string, description: "Where its files are, from the site directory"}
@@ -911,7 +961,10 @@ components:
         install_complete: {type: boolean}
         install_completed_at: {type: string, format: date-time}
         step: {type: string, description: What the cluster waits for}
-        detail: {type: string}
+        summary: {type: string, description: That in words}
+        detail: {type: string, description: "The summary, and then each host of `behind`, on one line"}
+        next: {$ref: "#/components/schemas/Condition"}
+        behind: {type: array, items: {$ref: "#/components/schemas/MAC"}, description: "The hosts in trouble, and then the others that the cluster waits for"}
         phases: {type: array, items: {$ref: "#/components/schemas/Phase"}}
         hosts: {type: array, items: {$ref: "#/components/schemas/Member"}}
         pending_csrs: {type: array, items: {$ref: "#/components/schemas/PendingCSR"}}
@@ -953,6 +1006,9 @@ components:
         state: {$ref: "#/components/schemas/State"}
         reason: {type: string}
         node: {$ref: "#/components/schemas/NodeState"}
+        trouble: {type: boolean, description: "It will not get on without the operator, or an install of it has failed"}
+        stuck: {type: boolean}
+        ordered: {type: boolean, description: An order to reinstall is open}
         operation:
           type: object
           description: The open operation that it is in
@@ -964,14 +1020,15 @@ components:
         last_seen: {type: string, format: date-time}
     PendingCSR:
       type: object
-      required: [name, signer, requester, node, created_at, reason]
+      required: [name, signer, requester, node, created_at, why, reason]
       properties:
         name: {type: string}
         signer: {type: string}
         requester: {type: string}
         node: {type: string}
         created_at: {type: string, format: date-time}
-        reason: {type: string}
+        why: {$ref: "#/components/schemas/Condition"}
+        reason: {type: string, description: The same in words}
     History:
       type: object
       required: [mac, hostname, role, spans]

@@ -178,6 +178,13 @@ func TestTheOpenAPIFileFitsTheHandlers(t *testing.T) {
 		delete(operations, get)
 		delete(operations, post)
 	}
+	// This site has its files already. The tests of package ops prepare one.
+	s.expect(409, "POST /api/v1/cluster/prepare", "{}")
+	s.expect(400, "POST /api/v1/cluster/prepare", `{"mirror":"http://127.0.0.1/"}`)
+	preparing := operations["POST /api/v1/cluster/prepare"]
+	holdType(t, "prepare", preparing.Responses.Status(200).Value.Content.Get("application/json").Schema.Value, reflect.TypeFor[ops.Progress]())
+	hold[admin.PrepareOptions](t, "prepare body", preparing.RequestBody.Value.Content.Get("application/json").Schema.Value, `{"no_images":true}`)
+	delete(operations, "POST /api/v1/cluster/prepare")
 	holdErase(s, operations)
 	holdProfile(s, operations)
 	detail, plan := hold[admin.Detail], s.expect(200, "GET /api/v1/cluster/reset", "").body
@@ -214,6 +221,7 @@ func TestTheOpenAPIFileFitsTheHandlers(t *testing.T) {
 		{route: "GET /api/v1/operations", answer: hold[[]ops.Progress]},
 		{route: "GET /api/v1/operations/{id}", answer: hold[ops.Progress]},
 		{route: "GET /api/v1/cluster", answer: hold[cluster.Status]},
+		{route: "GET /api/v1/cluster/prepare", answer: hold[ops.Preparation]},
 		{route: "GET /api/v1/cluster/history", answer: hold[[]cluster.History]},
 		{route: "GET /api/v1/cluster/report", answer: hold[cluster.Report]},
 		{route: "GET /api/v1/cluster/reset", answer: hold[admin.Reset]},

@@ -61,6 +61,8 @@ func (a *API) routes() *http.ServeMux {
 	mux.Handle("GET /api/v1/cluster", respond(a.clusterStatus))
 	mux.Handle("GET /api/v1/cluster/history", respond(a.clusterHistory))
 	mux.Handle("GET /api/v1/cluster/report", respond(a.clusterReport))
+	mux.Handle("GET /api/v1/cluster/prepare", respond(a.proposePrepare))
+	mux.Handle("POST /api/v1/cluster/prepare", withBody(a.prepare))
 	mux.Handle("GET /api/v1/cluster/shutdown", a.proposeOnCluster(ops.Shutdown))
 	mux.Handle("POST /api/v1/cluster/shutdown", a.startOnCluster(ops.Shutdown))
 	mux.Handle("GET /api/v1/cluster/startup", a.proposeOnCluster(ops.Startup))

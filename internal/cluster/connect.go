@@ -11,9 +11,13 @@ import (
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/cluster/kube"
+	"github.com/bootd/bootd/internal/condition"
 )
 
-const dialTimeout = 2 * time.Second
+const (
+	dialTimeout    = 2 * time.Second
+	copyKubeconfig = "copy it again from openshift-install's directory"
+)
 
 // newClient makes no request. Its errors are worded for the operator.
 func (c *controller) newClient(kubeconfig []byte) (*kube.Client, error) {
@@ -28,7 +32,7 @@ func (c *controller) newClient(kubeconfig []byte) (*kube.Client, error) {
 	}
 	client, err := kube.New(kubeconfig, dial, directHost)
 	if errors.Is(err, kube.ErrKubeconfig) {
-		return nil, fmt.Errorf("%s is %w: copy it again from openshift-install's directory", file, err)
+		return nil, condition.New(NextKubeconfig, fmt.Sprintf("%s is %v", file, err), copyKubeconfig)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", file, err)

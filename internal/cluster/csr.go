@@ -53,7 +53,7 @@ func isPending(csr *kube.CSR) bool {
 // not approve it, or nil. A [renewalError] holds only outside the renewal window.
 func (m membership) validateCSR(csr *kube.CSR, now time.Time) (name string, refusal error) {
 	if csr.Spec.SignerName != clientSigner && csr.Spec.SignerName != servingSigner {
-		return "", fmt.Errorf("its signer %q is not a kubelet's", csr.Spec.SignerName)
+		return "", refusef(CSRSigner, "its signer %q is not a kubelet's", csr.Spec.SignerName)
 	}
 	request, name, err := parseRequest(csr.Spec.Request)
 	if err != nil {
@@ -94,7 +94,7 @@ func parseRequest(data []byte) (request *x509.CertificateRequest, name string, e
 
 // installedAs returns the host that bootd installed to be this node, or why there is none.
 func (m membership) installedAs(name string) (fleet.View, error) {
-	refusal := fmt.Errorf("no host of this cluster is named %q", name)
+	refusal := refusef(CSRUnknownNode, "no host of this cluster is named %q", name)
 	for _, v := range m.hosts {
 		if !slices.Contains(m.nodeNames(v), name) {
 			continue
@@ -102,11 +102,11 @@ func (m membership) installedAs(name string) (fleet.View, error) {
 		install := v.Host.Installed
 		switch {
 		case !v.State.Installed() || install == nil:
-			refusal = fmt.Errorf("%s is %s, not installed", v.Hostname, v.State)
+			refusal = refusef(CSRNotInstalled, "%s is %s, not installed", v.Hostname, v.State)
 		case v.Role == boot.RoleBootstrap:
-			refusal = fmt.Errorf("%s is the bootstrap host, which never becomes a node", v.Hostname)
+			refusal = refusef(CSRNeedless, "%s is the bootstrap host, which never becomes a node", v.Hostname)
 		case install.Adopted || install.Custom:
-			refusal = fmt.Errorf("bootd did not write the system on %s", v.Hostname)
+			refusal = refusef(CSRForeign, "bootd did not write the system on %s", v.Hostname)
 		default:
 			return v, nil
 		}
@@ -116,7 +116,7 @@ func (m membership) installedAs(name string) (fleet.View, error) {
 
 func (m membership) validateClientCSR(csr *kube.CSR, request *x509.CertificateRequest, v fleet.View, now time.Time) error {
 	if csr.Spec.Username == request.Subject.CommonName {
-		return errors.New("it is a renewal, which the cluster approves by itself")
+		return refusef(CSRAutomatic, "it is a renewal, which the cluster approves by itself")
 	}
 	if err := checkRequester(csr, bootstrapper, bootstrapperGroups, certificatesv1.UsageClientAuth); err != nil {
 		return err
@@ -133,15 +133,15 @@ func (m membership) validateClientCSR(csr *kube.CSR, request *x509.CertificateRe
 	mayJoin := now.Sub(since).Abs() <= joinWindow
 	switch {
 	case ready.IsTrue() && !isSilent(node, now) && (!predatesInstall || !mayJoin):
-		return fmt.Errorf("%s is a Ready node already", node.Name)
+		return refusef(CSRNeedless, "%s is a Ready node already", node.Name)
 	case csr.CreationTimestamp.Add(clockSlack).Before(since):
-		return fmt.Errorf("it was made before %s was installed", v.Hostname)
+		return refusef(CSRNeedless, "it was made before %s was installed", v.Hostname)
 	case node != nil && (node.CreationTimestamp.After(since) || ready.IsTrue() && !predatesInstall || !mayJoin):
 		return validateRenewal(csr, v, node)
 	case node != nil:
 		return oldNodeError(node)
 	case !mayJoin:
-		return fmt.Errorf("%s was installed over %.0f h ago: if the request is its own, run `oc adm certificate approve %s`", v.Hostname, joinWindow.Hours(), csr.Name)
+		return refusef(CSRLate, "%s was installed over %.0f h ago", v.Hostname, joinWindow.Hours())
 	}
 	return nil
 }
@@ -155,14 +155,14 @@ func (m membership) validateServingCSR(csr *kube.CSR, request *x509.CertificateR
 	}
 	for _, name := range request.DNSNames {
 		if !slices.Contains(m.nodeNames(v), name) {
-			return fmt.Errorf("the DNS name %q is not that of %s", name, v.Hostname)
+			return refusef(CSRMismatch, "the DNS name %q is not that of %s", name, v.Hostname)
 		}
 	}
 	for _, raw := range request.IPAddresses {
 		ip, _ := netip.AddrFromSlice(raw)
 		ip = ip.Unmap()
 		if ip != v.Address && !slices.Contains(v.Leased, ip) {
-			return fmt.Errorf("the address %s is not that of %s", ip, v.Hostname)
+			return refusef(CSRMismatch, "the address %s is not that of %s", ip, v.Hostname)
 		}
 	}
 	return nil

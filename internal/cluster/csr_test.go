@@ -153,7 +153,11 @@ func TestOnlyARequestThatMatchesInEveryFieldIsApproved(t *testing.T) {
 		for _, signer := range c.signers {
 			s := newCSRCase(signer)
 			c.change(s)
-			if err := s.validate(t); (err == nil) != (c.refusal == "") || err != nil && !strings.Contains(err.Error(), c.refusal) {
+			err := s.validate(t)
+			if err != nil && (whyPending("csr-1", err).Cure == "" || strings.Contains(whyPending("csr-1", err).Cure, "NAME")) {
+				t.Errorf("%s, %s: the cure of %v is %q", c.name, signer, err, whyPending("csr-1", err).Cure)
+			}
+			if (err == nil) != (c.refusal == "") || err != nil && !strings.Contains(err.Error(), c.refusal) {
 				t.Errorf("%s, %s: got %v, want %q", c.name, signer, err, c.refusal)
 			}
 		}

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/bootd/bootd/internal/condition"
 	"github.com/bootd/bootd/internal/fleet"
 )
 
@@ -25,8 +26,8 @@ func isOldNode(node *corev1.Node, v fleet.View) bool {
 // oldNodeError is why a new system gets no certificate yet. See pkg/ovnwebhook/nodeadmission.go
 // of ovn-kubernetes, which lets no Node change its chassis.
 func oldNodeError(node *corev1.Node) error {
-	return fmt.Errorf("the Node %[1]s is the old system's, and the new one would get no pod network under it: "+
-		"unless an operation is about to delete it, run `oc delete node %[1]s`", node.Name)
+	return condition.New(CSROldNode, fmt.Sprintf("the Node %s is the old system's, and the new one would get no pod network under it", node.Name),
+		fmt.Sprintf("unless an operation is about to delete it, run `oc delete node %s`", node.Name))
 }
 
 // deleteRemovedNodes deletes each Node that the kubelet of a removed machine has registered

@@ -18,6 +18,9 @@ const (
 	reportPassed    Milestone = "report-passed"
 )
 
+// hasAnswered reports whether the API ever has. An older release recorded only the later milestone.
+func (all Milestones) hasAnswered() bool { return all.has(apiAnswered) || all.has(BootstrapComplete) }
+
 // PhaseName is one of the six parts of an install.
 type PhaseName string
 

@@ -60,7 +60,7 @@ func (c *controller) probeUntilComplete(ctx context.Context, changed func()) {
 // probe checks the conditions in order, and records the milestones that it passes.
 func (c *controller) probe(ctx context.Context) progress {
 	if err := c.client.Ping(ctx); err != nil {
-		return progress{StepAPI, err.Error()}
+		return progress{StepAPI, c.whyNoAnswer(err)}
 	}
 	if err := c.Registry.Record(ctx, c.files, prepared, released, apiAnswered); err != nil {
 		return progress{StepControlPlane, "the API answers, but that cannot be recorded: " + err.Error()}
@@ -89,6 +89,18 @@ func (c *controller) probe(ctx context.Context) progress {
 		return waiting
 	}
 	return c.completeInstall(ctx)
+}
+
+// whyNoAnswer words a failed ping. That nothing listens is no fault until the API has once answered.
+func (c *controller) whyNoAnswer(err error) string {
+	switch {
+	case c.milestones().hasAnswered():
+	case kube.NoListener(err):
+		return "the API is not up yet"
+	case kube.NoMachine(err):
+		return "the API is not up yet, and no machine answers at its address"
+	}
+	return err.Error()
 }
 
 func (c *controller) completeInstall(ctx context.Context) progress {

@@ -25,7 +25,7 @@ func TestAnInstallGoesThroughEveryStep(t *testing.T) {
 		step  string
 		phase PhaseName
 	}{
-		{apply(), "api: the API does not answer: connection refused; b is installed (not seen yet)", PhaseBootstrap},
+		{apply(), "api: the API is not up yet; b is installed (not seen yet)", PhaseBootstrap},
 		{r.api.Start, "control-plane: the API answers, and bootstrap has not yet handed over to the control plane; cp0 is installed, and not a node", PhaseControlPlane},
 		{refuse("get configmaps", http.StatusForbidden), "control-plane: cannot read the ConfigMap kube-system/bootstrap: ", PhaseControlPlane},
 		{apply(bootstrapMap("progressing"), etcdObject("EtcdBootstrapMemberRemoved=False")), "control-plane: cannot read", PhaseControlPlane},

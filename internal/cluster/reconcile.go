@@ -13,6 +13,7 @@ import (
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/cluster/kube"
+	"github.com/bootd/bootd/internal/condition"
 	"github.com/bootd/bootd/profiles"
 )
 
@@ -23,7 +24,9 @@ type PendingCSR struct {
 	Requester string    `json:"requester"`
 	Node      string    `json:"node"`
 	Created   time.Time `json:"created_at"`
-	Reason    string    `json:"reason"`
+	// Why has the cause and the cure, and Reason is both in words.
+	Why    condition.Condition `json:"why"`
+	Reason string              `json:"reason"`
 }
 
 // reconciler makes nodes of installed hosts: it approves their CSRs, and sets
@@ -114,8 +117,9 @@ func (r *reconciler) approveCSRs(ctx context.Context, m membership) {
 			err = r.approve(ctx, csr, node)
 		}
 		if err != nil {
-			pending = append(pending, PendingCSR{csr.Name, csr.Spec.SignerName, csr.Spec.Username, node, csr.CreationTimestamp.UTC(), err.Error()})
-			r.warn(ctx, fmt.Sprintf("CSR %s is left pending: %v", csr.Name, err))
+			why := whyPending(csr.Name, err)
+			pending = append(pending, PendingCSR{csr.Name, csr.Spec.SignerName, csr.Spec.Username, node, csr.CreationTimestamp.UTC(), why, why.String()})
+			r.warn(ctx, fmt.Sprintf("CSR %s is left pending: %s", csr.Name, why))
 		}
 	}
 	slices.SortFunc(pending, func(a, b PendingCSR) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.Name, b.Name)) })
@@ -147,15 +151,15 @@ func (m membership) pendingInTurn(csrs map[string]*kube.CSR) []*kube.CSR {
 func (r *reconciler) approve(ctx context.Context, csr *kube.CSR, node string) error {
 	switch {
 	case r.config.Cluster == nil:
-		return fmt.Errorf("it matches its host, but bootd.yaml has no `cluster` section: run `oc adm certificate approve %s`", csr.Name)
+		return refusef(CSRManual, "it matches its host, but bootd.yaml has no `cluster` section")
 	case r.config.Cluster.ManualCSRs:
-		return fmt.Errorf("it matches its host, but `cluster.approve_csrs` is off: run `oc adm certificate approve %s`", csr.Name)
+		return refusef(CSRManual, "it matches its host, but `cluster.approve_csrs` is off")
 	}
 	err := r.client.ApproveCSR(ctx, csr, "BootdApprove", "It matches a host that bootd installed for this cluster.")
 	if err == nil {
 		r.Log.Info().Str("csr", csr.Name).Str("node", node).Str("signer", csr.Spec.SignerName).Msg("approved a CSR")
 	} else if !kube.IsStale(err) {
-		return fmt.Errorf("it matches its host, but %w", err)
+		return refusef(CSRFailed, "it matches its host, but %v", err)
 	}
 	return nil
 }

@@ -62,8 +62,9 @@ func TestRightRequestsAreApprovedAndWrongOnesExplained(t *testing.T) {
 	r.awaitApproval(r.submit("client", newCSRCase(clientSigner).with("Other")))
 	r.awaitApproval(r.submit("serving", newCSRCase(servingSigner)))
 
-	const greedyReason = "the address 198.18.0.9 is not that of w0"
-	await(t, r.pending, equal, "greedy: "+greedyReason+`; stranger: no host of this cluster is named "w9"`)
+	const greedyReason = "the address 198.18.0.9 is not that of w0: if the node does have that, correct its profile or run `oc adm certificate approve greedy`; " +
+		"if not, run `oc adm certificate deny greedy`"
+	await(t, r.pending, strings.HasPrefix, "greedy: "+greedyReason+`; stranger: no host of this cluster is named "w9": if the machine is yours`)
 	if reason := r.Status().Hosts[0].Reason; reason != "CSR greedy is pending: "+greedyReason {
 		t.Errorf("the host's reason is %q", reason)
 	}

@@ -2,12 +2,12 @@ package cluster
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/bootd/bootd/internal/cluster/kube"
+	"github.com/bootd/bootd/internal/condition"
 	"github.com/bootd/bootd/internal/fleet"
 )
 
@@ -35,9 +35,9 @@ func isSilent(node *corev1.Node, now time.Time) bool {
 func validateRenewal(csr *kube.CSR, v fleet.View, node *corev1.Node) error {
 	switch {
 	case v.Host.Order != nil:
-		return fmt.Errorf("%s is to be reinstalled", v.Hostname)
+		return refusef(CSRNotInstalled, "%s is to be reinstalled", v.Hostname)
 	case csr.CreationTimestamp.Add(clockSlack).Before(kube.Heartbeat(node)):
-		return fmt.Errorf("it was made while %s still had a certificate", node.Name)
+		return refusef(CSRNeedless, "it was made while %s still had a certificate", node.Name)
 	}
 	return renewalError{node}
 }
@@ -47,17 +47,17 @@ func (r *reconciler) admitRenewal(ctx context.Context, renewal renewalError) err
 	if isReady(renewal.node) {
 		renewed, err := r.client.LeaseRenewals(ctx)
 		if err != nil {
-			return err
+			return refusef(CSRFailed, "%v", err)
 		}
 		if r.Now().Sub(renewed[renewal.node.Name]) <= maxSilence {
-			return fmt.Errorf("%s is a Ready node already", renewal.node.Name)
+			return refusef(CSRNeedless, "%s is a Ready node already", renewal.node.Name)
 		}
 	}
 	// Where bootd approves nothing, approve gives the cure.
 	if !r.approves() || r.Registry.Of(r.files).Downtime.windowOpen(r.Now()) {
 		return nil
 	}
-	return fmt.Errorf("%w: if its certificate ran out while it was off, run %s", renewal, r.config.Command("approve"))
+	return condition.New(CSRRenewal, renewal.Error(), "if its certificate ran out while it was off, run "+r.config.Command("approve"))
 }
 
 func (c *controller) approves() bool { return c.config.Cluster != nil && !c.config.Cluster.ManualCSRs }

@@ -87,7 +87,7 @@ func TestARenewalNeedsTheWindowAndASilentLease(t *testing.T) {
 		await(t, r.pending, equal, closed)
 	}
 	lease(now)
-	await(t, r.pending, equal, "renewal: w0 is a Ready node already")
+	await(t, r.pending, equal, "renewal: w0 is a Ready node already: the node does not need it, so run `oc adm certificate deny renewal`")
 	r.changeDowntime(func(d *Downtime) { d.ApproveUntil = now.Add(time.Minute) })
 	r.awaitPasses()
 	if r.api.Requests(updateCSRs) > 0 || r.Status().ApprovingUntil.IsZero() {

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -19,8 +18,9 @@ type Step string
 
 // The steps, in order.
 const (
-	StepPrepare           Step = "prepare"
+	StepSettings          Step = "settings"
 	StepAssign            Step = "assign"
+	StepPrepare           Step = "prepare"
 	StepInstall           Step = "install"
 	StepAPI               Step = "api"
 	StepControlPlane      Step = "control-plane"
@@ -38,18 +38,24 @@ type Status struct {
 	// Name is that in the settings, if they have one.
 	Name string `json:"name,omitempty"`
 	// Dir is where its files are, from the site directory.
-	Dir                  string       `json:"dir"`
-	ClusterID            string       `json:"cluster_id"`
-	Phase                PhaseName    `json:"phase"`
-	BootstrapComplete    bool         `json:"bootstrap_complete"`
-	BootstrapCompletedAt time.Time    `json:"bootstrap_completed_at,omitzero"`
-	InstallComplete      bool         `json:"install_complete"`
-	InstallCompletedAt   time.Time    `json:"install_completed_at,omitzero"`
-	Step                 Step         `json:"step"`
-	Detail               string       `json:"detail"`
-	Phases               []Phase      `json:"phases"`
-	Hosts                []Member     `json:"hosts"`
-	PendingCSRs          []PendingCSR `json:"pending_csrs"`
+	Dir                  string    `json:"dir"`
+	ClusterID            string    `json:"cluster_id"`
+	Phase                PhaseName `json:"phase"`
+	BootstrapComplete    bool      `json:"bootstrap_complete"`
+	BootstrapCompletedAt time.Time `json:"bootstrap_completed_at,omitzero"`
+	InstallComplete      bool      `json:"install_complete"`
+	InstallCompletedAt   time.Time `json:"install_completed_at,omitzero"`
+	Step                 Step      `json:"step"`
+	// Summary says what the step waits for. Detail is that, and then each host of Behind.
+	Summary string `json:"summary"`
+	Detail  string `json:"detail"`
+	// Next is what the operator must do before the cluster can go on, if anything.
+	Next condition.Condition `json:"next,omitzero"`
+	// Behind has the hosts in trouble, and then the others that the cluster waits for.
+	Behind      []boot.MAC   `json:"behind"`
+	Phases      []Phase      `json:"phases"`
+	Hosts       []Member     `json:"hosts"`
+	PendingCSRs []PendingCSR `json:"pending_csrs"`
 	// Shutdown is nil unless the cluster is down on purpose.
 	Shutdown *Shutdown `json:"shutdown,omitempty"`
 	// ApprovingUntil is zero unless the renewal window is open.
@@ -85,6 +91,11 @@ type Member struct {
 	State    boot.State `json:"state"`
 	Reason   string     `json:"reason"`
 	Node     NodeState  `json:"node,omitempty"`
+	// Trouble is true if it will not get on without the operator, or an install of it has failed.
+	Trouble bool `json:"trouble,omitempty"`
+	Stuck   bool `json:"stuck,omitempty"`
+	// Ordered is true while an order to reinstall is open.
+	Ordered bool `json:"ordered,omitempty"`
 	// Operation is the open one that it is in.
 	Operation fleet.Operation `json:"operation,omitzero"`
 	// LastStep is the last entry of its timeline, and LastSeen that entry's time.
@@ -96,7 +107,7 @@ type Member struct {
 func (w *Watcher) Status() Status {
 	c := w.current()
 	m, _ := c.membership()
-	status := Status{Name: c.config.ClusterName(), Dir: c.config.Cluster.Dir(), ClusterID: c.files.ID, Hosts: []Member{}, PendingCSRs: *c.pendingCSRs.Load()}
+	status := Status{Name: c.config.ClusterName(), Dir: c.config.Cluster.Dir(), ClusterID: c.files.ID, Behind: []boot.MAC{}, Hosts: []Member{}, PendingCSRs: *c.pendingCSRs.Load()}
 	m.unread = !c.Registry.Of(c.files).UnreadSince.IsZero()
 	for _, v := range m.hosts {
 		status.Hosts = append(status.Hosts, m.member(v, status.PendingCSRs))
@@ -115,20 +126,24 @@ func (w *Watcher) Status() Status {
 	status.BootstrapCompletedAt, status.BootstrapComplete = recorded[BootstrapComplete]
 	status.Phases, status.Phase = phases(recorded, w.Now())
 	status.Health = c.health(status.InstallComplete)
-	status.PendingCSRsUnreadable = (recorded.has(apiAnswered) || status.BootstrapComplete) && (m.unread || !c.csrsRead.Load())
+	status.PendingCSRsUnreadable = recorded.hasAnswered() && (m.unread || !c.csrsRead.Load())
 
-	switch {
-	case status.InstallComplete:
+	if status.InstallComplete {
 		p = progress{completed.step, completed.detail + ", and " + status.summary()}
-	case c.client == nil:
-		p = progress{StepPrepare, c.clientErr.Error()}
 	}
-	p = explain(p, status.BootstrapComplete, c.files.InPlace != nil, status.Hosts)
-	status.Step, status.Detail = p.step, p.detail
+	now := explain(p, status.BootstrapComplete, c.files.InPlace != nil, status.Hosts)
+	if c.client == nil && !status.InstallComplete {
+		now = beforeKubeconfig(w.Fleet.Site(), c.clientErr)
+	}
 	downtime := c.Registry.Of(c.files).Downtime
 	status.Shutdown = downtime.Shutdown
 	if status.Shutdown != nil {
-		status.Detail = fmt.Sprintf("%s; %s starts it", status.Shutdown, c.config.Command("startup"))
+		next := condition.New(condition.ClusterShutDown, status.Shutdown.String(), c.config.Command("startup")+" starts it")
+		now = standing{progress: progress{now.step, next.Cause + "; " + next.Cure}, next: next}
+	}
+	status.Step, status.Summary, status.Detail, status.Next = now.step, now.detail, now.String(), now.next
+	for _, m := range now.behind {
+		status.Behind = append(status.Behind, m.MAC)
 	}
 	if downtime.windowOpen(w.Now()) {
 		status.ApprovingUntil = downtime.ApproveUntil
@@ -140,6 +155,8 @@ func (w *Watcher) Status() Status {
 // CSR, if it has none of its own but that its node is down.
 func (m membership) member(v fleet.View, pending []PendingCSR) Member {
 	member := Member{MAC: v.MAC(), Hostname: v.Hostname, Role: v.Role, IP: v.Address, State: v.State, Reason: v.Reason(), Operation: v.Operation, LastStep: "not seen yet"}
+	member.Stuck, member.Ordered = v.Stuck != nil, v.Host.Ordered()
+	member.Trouble = v.State == boot.StateFailed || member.Stuck || slices.ContainsFunc(v.Reasons, isTrouble)
 	if len(v.Timeline) > 0 {
 		last := v.Timeline[len(v.Timeline)-1]
 		member.LastStep, member.LastSeen = last.Text, last.Time
@@ -151,6 +168,7 @@ func (m membership) member(v fleet.View, pending []PendingCSR) Member {
 	for _, csr := range pending {
 		if unexplained && v.State == boot.StateInstalled && slices.Contains(m.nodeNames(v), csr.Node) {
 			member.Reason = fmt.Sprintf("CSR %s is pending: %s", csr.Name, csr.Reason)
+			member.Trouble = true
 		}
 	}
 	return member
@@ -191,55 +209,4 @@ func (m Member) String() string {
 		return fmt.Sprintf("%s is %s (%s; last step: %s)", m.Hostname, m.Standing(), m.Reason, m.LastStep)
 	}
 	return fmt.Sprintf("%s is %s (%s)", m.Hostname, m.Standing(), m.LastStep)
-}
-
-// explain adds the hosts that the cluster is waiting for. While the API does not
-// answer, they may put the step back to assign or install.
-func explain(p progress, bootstrapped, inPlace bool, hosts []Member) progress {
-	if p.step == StepPrepare {
-		return p
-	}
-	needed := slices.DeleteFunc(slices.Clone(hosts), func(m Member) bool {
-		return bootstrapped && m.Role == boot.RoleBootstrap || !bootstrapped && m.Role == boot.RoleWorker
-	})
-	behind := describe(needed, Member.behind)
-
-	if bootstrapped && slices.Contains([]Step{StepAPI, StepControlPlane, StepEtcd, StepHandover}, p.step) {
-		p.step = StepBootstrapComplete
-	}
-	if p.step == StepAPI {
-		roles := []boot.Role{boot.RoleBootstrap, boot.RoleControlPlane}
-		if inPlace {
-			roles = roles[1:]
-		}
-		var missing []string
-		for _, role := range roles {
-			if !slices.ContainsFunc(hosts, func(m Member) bool { return m.Role == role }) {
-				missing = append(missing, string(role))
-			}
-		}
-		switch {
-		case len(missing) > 0:
-			return progress{StepAssign, fmt.Sprintf("no host has the role %s (see `bootd assign`), and %s", strings.Join(missing, " or "), p.detail)}
-		case slices.ContainsFunc(needed, func(m Member) bool { return !m.State.Installed() }):
-			return progress{StepInstall, behind}
-		case behind == "":
-			// The first API server runs there.
-			behind = describe(needed, func(m Member) bool { return m.Role == roles[0] })
-		}
-	}
-	if behind != "" {
-		p.detail += "; " + behind
-	}
-	return p
-}
-
-func describe(hosts []Member, wanted func(Member) bool) string {
-	var lines []string
-	for _, m := range hosts {
-		if wanted(m) {
-			lines = append(lines, m.String())
-		}
-	}
-	return strings.Join(lines, "; ")
 }

@@ -85,11 +85,11 @@ func TestTheHostThatIsBehindIsNamed(t *testing.T) {
 	}{
 		{StepAPI, false, hosts[:2], progress{StepAPI, "x; b is installed (written)"}},
 		{StepAPI, false, hosts[1:], progress{StepAssign, "no host has the role bootstrap (see `bootd assign`), and x"}},
-		{StepAPI, false, []Member{hosts[0], held}, progress{StepInstall, "cp0 is held (its disk has data; last step: booted)"}},
+		{StepAPI, false, []Member{hosts[0], held}, progress{StepInstall, "waiting for bootstrap and the control plane to be installed; cp0 is held (its disk has data; last step: booted)"}},
 		{StepControlPlane, false, hosts, progress{StepControlPlane, "x" + cp1}},
 		{StepAPI, true, hosts, progress{StepBootstrapComplete, "x" + cp1 + "; w0 is installed, and its node is not Ready (written)"}},
 	} {
-		if got := explain(progress{c.step, "x"}, c.bootstrapped, false, c.hosts); got != c.want {
+		if got := explain(progress{c.step, "x"}, c.bootstrapped, false, c.hosts); got.step != c.want.step || got.String() != c.want.detail {
 			t.Errorf("got %v, want %v", got, c.want)
 		}
 	}

@@ -61,7 +61,7 @@ func TestAnUnusableKubeconfigIsTheFirstStep(t *testing.T) {
 	r := newRig(t)
 	r.setFiles("first", "")
 	r.start()
-	r.awaitStep("prepare: cluster/auth/kubeconfig is missing: run `bootd cluster prepare`")
+	r.awaitStep("prepare: the hosts have their roles, and cluster/ has no Ignition files: run `bootd cluster prepare`")
 	r.setFiles("first", "{")
 	r.awaitStep("prepare: cluster/auth/kubeconfig is not a usable kubeconfig: copy it again")
 	r.setFiles("first", `{current-context: c, contexts: [{name: c, context: {cluster: c}}],

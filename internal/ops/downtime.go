@@ -127,7 +127,7 @@ type machine struct {
 
 func (work wholeCluster) about(kind Kind, noun string) Subject {
 	title := fmt.Sprintf("the %s of the cluster %s", noun, work.Name)
-	return Subject{Kind: kind, Title: strings.TrimSpace(title), wholeCluster: work.Cluster}
+	return Subject{Kind: kind, Title: strings.TrimSpace(title), Dir: work.Dir, wholeCluster: work.Cluster}
 }
 
 func (work wholeCluster) withRole(role boot.Role) []machine {

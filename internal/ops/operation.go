@@ -43,6 +43,7 @@ type Operation struct {
 	Reset     *reset          `json:"reset,omitempty"`
 	Shutdown  *shutdown       `json:"shutdown,omitempty"`
 	Startup   *startup        `json:"startup,omitempty"`
+	Prepare   *preparation    `json:"prepare,omitempty"`
 
 	// stopped is why the last attempt at a step did not finish it.
 	stopped error
@@ -71,6 +72,8 @@ func (op Operation) work() work {
 		return op.Shutdown
 	case op.Startup != nil:
 		return op.Startup
+	case op.Prepare != nil:
+		return op.Prepare
 	}
 	return op.Reset
 }
@@ -85,6 +88,8 @@ type Subject struct {
 	Title string `json:"title"`
 	// Hosts can be in no other operation while this one is open.
 	Hosts []boot.MAC `json:"hosts,omitempty"`
+	// Dir is that of the cluster, in an operation on a whole one.
+	Dir string `json:"dir,omitempty"`
 	// controlPlane is the key of the cluster whose control plane the operation
 	// weakens, or "". One such operation runs at a time.
 	controlPlane string

@@ -43,6 +43,10 @@ type Runner struct {
 	editing sync.Mutex
 	outages outages
 	index   atomic.Pointer[hostIndex]
+	// preparing is the latest run of a preparation, or nil.
+	preparing atomic.Pointer[prepareRun]
+	// running has the goroutines that [Runner.Run] waits for.
+	running sync.WaitGroup
 
 	mu sync.Mutex
 	// all has the operations that are open, and those that have ended lately.

@@ -85,7 +85,9 @@ func (r *Runner) Reset(ctx context.Context, name string, agreed func(ResetPlan) 
 	return plan, err
 }
 
-func (work reset) subject() Subject { return Subject{Kind: "reset", Title: "the reset of the cluster"} }
+func (work reset) subject() Subject {
+	return Subject{Kind: "reset", Title: "the reset of the cluster", Dir: cmp.Or(work.Dir, config.SectionDir)}
+}
 
 func (work reset) cleanup(*Runner, Operation) step { return step{} }
 

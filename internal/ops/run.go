@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -22,15 +21,14 @@ const (
 
 // Run goes on with each open operation, and drops the old ones, until ctx ends.
 func (r *Runner) Run(ctx context.Context) error {
-	var running sync.WaitGroup
-	defer running.Wait()
+	defer r.running.Wait()
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		for _, op := range r.where(Operation.open) {
 			driver := r.driver(op.ID)
 			if !driver.TryLock() {
 				continue
 			}
-			running.Go(func() {
+			r.running.Go(func() {
 				defer driver.Unlock()
 				if latest, found := r.get(op.ID); found {
 					r.advance(ctx, latest)

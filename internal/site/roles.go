@@ -77,6 +77,14 @@ func (r Roles) Missing() condition.Condition {
 	return condition.New(condition.ClusterRoles, cause, cure)
 }
 
+// Fault gives the first reason why the roles make no cluster, or is zero.
+func (r Roles) Fault() condition.Condition {
+	if conflicts := r.Conflicts(); len(conflicts) > 0 {
+		return conflicts[0].failed
+	}
+	return r.Missing()
+}
+
 // Surplus says that the control plane has more hosts than are wanted, or is zero.
 func (r Roles) Surplus() condition.Condition {
 	if len(r.ControlPlane) <= r.Wanted {

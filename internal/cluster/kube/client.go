@@ -104,12 +104,6 @@ func (c *Client) Close() {
 	c.conns.CloseAll()
 }
 
-// Ping asks once for /version.
-func (c *Client) Ping(ctx context.Context) error {
-	result := send(ctx, c.rest.Get().AbsPath("/version").MaxRetries(0))
-	return wrap("the API does not answer", result.Error())
-}
-
 // withoutLogs keeps client-go from writing to stderr.
 func withoutLogs(ctx context.Context) context.Context {
 	return klog.NewContext(ctx, klog.Logger{})

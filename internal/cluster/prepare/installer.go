@@ -3,7 +3,6 @@ package prepare
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -41,7 +40,7 @@ func (j Job) findInstaller(ctx context.Context) (installer, error) {
 	if cluster.Installer != "" {
 		tool, err := j.tryInstaller(ctx, cluster.Installer)
 		if err != nil {
-			return tool, fmt.Errorf("cluster.installer: %w: correct that setting, or remove it to have bootd fetch the release's", err)
+			return tool, badInstallerSetting(err)
 		}
 		return tool, nil
 	}
@@ -61,7 +60,7 @@ func (j Job) findInstaller(ctx context.Context) (installer, error) {
 		j.Say("warning: %v", err)
 	}
 	if cluster.Release == "" {
-		return installer{}, errors.New("there is no working openshift-install on PATH: set cluster.release in bootd.yaml to have bootd fetch it, or cluster.installer to its path")
+		return installer{}, errNoInstaller
 	}
 	if err := j.download(ctx, cached); err != nil {
 		return installer{}, fmt.Errorf("cannot fetch openshift-install for cluster.release %s (cluster.installer can name one that you have): %w", cluster.Release, err)
@@ -103,7 +102,7 @@ func (t installer) run(ctx context.Context, args ...string) ([]byte, error) {
 	cmd.Stderr, cmd.WaitDelay = &log, time.Second
 	out, err := cmd.Output()
 	if ctx.Err() != nil {
-		return nil, errors.New("stopped before the cluster was prepared: run the command again")
+		return nil, errStopped
 	}
 	var faults []string
 	for line := range strings.Lines(censor(log.String(), t.secrets)) {

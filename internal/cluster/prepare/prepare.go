@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"sync"
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/site"
@@ -16,7 +17,10 @@ import (
 	"github.com/bootd/bootd/internal/site/config"
 )
 
-var buildName = regexp.MustCompile(`^[0-9A-Za-z][0-9A-Za-z._-]{0,63}$`)
+var (
+	buildName  = regexp.MustCompile(`^[0-9A-Za-z][0-9A-Za-z._-]{0,63}$`)
+	errStopped = errors.New("stopped before the cluster was prepared: run the command again")
+)
 
 // Job is one preparation of a site.
 type Job struct {
@@ -32,6 +36,10 @@ type Job struct {
 	Announce func(domain string, plan Plan)
 	// Say takes each step and each warning, as one line.
 	Say func(format string, args ...any)
+	// Reach, unless nil, is told of each stage after the first as it begins.
+	Reach func(Stage)
+	// Editing, unless nil, is held while the site's files change.
+	Editing sync.Locker
 
 	// singleNode is set from the plan, so that the files are of the shape that was announced.
 	singleNode bool
@@ -55,7 +63,7 @@ type Result struct {
 // downloads and bootd's SSH key are left, for the next try.
 func (j Job) Run(ctx context.Context) (Result, error) {
 	if j.Config.Cluster == nil {
-		return Result{}, errors.New("bootd.yaml has no cluster section: add one, such as `cluster: {name: okd, base_domain: example.com, release: 4.19.0-okd-scos.19}`")
+		return Result{}, errNoSection
 	}
 	work, err := openWorkspace(j.Dir, j.Config)
 	if err != nil {
@@ -84,6 +92,7 @@ func (j Job) Run(ctx context.Context) (Result, error) {
 		return Result{}, err
 	}
 	j.Say("Using %s, of release %s.", tool.path, tool.release)
+	j.reach(StageConfigs)
 	settings, err := j.installConfig(sshKeyField(keys, tool.release))
 	if err != nil {
 		return Result{}, err
@@ -97,17 +106,37 @@ func (j Job) Run(ctx context.Context) (Result, error) {
 	if result.ClusterID, err = j.create(ctx, tool, work, settings, extra); err != nil {
 		return Result{}, err
 	}
+	j.reach(StageImages)
 	if result.Build, err = j.images(ctx, tool, settings.arches(tool.arch)); err != nil {
 		return Result{}, err
 	}
+	j.reach(StagePublish)
 	if err := work.write("build", []byte(result.Build+"\n")); err != nil {
 		return Result{}, err
 	}
+	return result, j.publish(ctx, plan, work)
+}
+
+func (j Job) reach(stage Stage) {
+	if j.Reach != nil {
+		j.Reach(stage)
+	}
+}
+
+// publish changes the site, unless the run has been stopped.
+func (j Job) publish(ctx context.Context, plan Plan, work *workspace) error {
+	if j.Editing != nil {
+		j.Editing.Lock()
+		defer j.Editing.Unlock()
+	}
+	if ctx.Err() != nil {
+		return errStopped
+	}
 	// The profile goes first: with cluster/ in place, this command could not run again.
 	if err := j.lend(plan); err != nil {
-		return Result{}, err
+		return err
 	}
-	return result, work.publish()
+	return work.publish()
 }
 
 // create has the installer fill the workspace, and gives the cluster's ID.
