@@ -12,6 +12,9 @@ import (
 	"github.com/bootd/bootd/internal/site/assets"
 )
 
+// starting is the news of a stage that has said nothing yet.
+const starting = "Starting."
+
 // prepareRun is a [prepare.Job] in a goroutine of its own, as a step may not take long.
 type prepareRun struct {
 	// id is the operation's.
@@ -31,7 +34,7 @@ type prepareRun struct {
 // startPrepare runs a job until it ends or ctx does. [Runner.Run] waits for it.
 func (r *Runner) startPrepare(ctx context.Context, id string, job prepare.Job) *prepareRun {
 	ctx, cancel := context.WithCancel(ctx)
-	run := &prepareRun{id: id, cancel: cancel, ended: make(chan struct{}), said: map[prepare.Stage][]string{}, doing: "Starting."}
+	run := &prepareRun{id: id, cancel: cancel, ended: make(chan struct{}), said: map[prepare.Stage][]string{}, doing: starting}
 	job.Say, job.Reach, job.Fetcher.Progress = run.say, run.reach, run.download
 	r.preparing.Store(run)
 	r.running.Go(func() {
@@ -81,7 +84,7 @@ func (run *prepareRun) say(format string, args ...any) {
 func (run *prepareRun) reach(stage prepare.Stage) {
 	run.mu.Lock()
 	defer run.mu.Unlock()
-	run.stage = stage
+	run.stage, run.doing = stage, starting
 }
 
 func (run *prepareRun) fail(err error) {

@@ -27,6 +27,11 @@ func TestEachClusterHasItsOwnPage(t *testing.T) {
 	b := open(t, site, "")
 	b.shows(rowOf(first), "cluster okd")
 	b.shows(rowOf(second), "cluster lab")
+	b.choose("#to-cluster")
+	for _, name := range []string{"okd", "lab"} {
+		b.shows(".clusters [aria-label="+name+"]", "Not installed yet", "Phase: inventory", "1 host")
+	}
+	b.look("", "")
 	for name, other := range map[string]string{"okd": "lab", "lab": "okd"} {
 		b.visit("#/cluster/" + name)
 		b.shows("nav[aria-label=Clusters] [aria-current]", name)

@@ -59,7 +59,7 @@ func TestARackInLightAndDark(t *testing.T) {
 	b.lacks("dialog")
 	b.shows(".phases li", "Control plane", "done in")
 	b.shows(".phases [aria-current]", "Workers")
-	b.shows("[aria-label='Pending CSRs'] tr", "csr-7xk2p", "worker9")
+	b.shows("[aria-label='Pending CSRs'] tr", "csr-7xk2p", "worker9", "oc adm certificate deny csr-7xk2p")
 	lane := ".lane[data-key='" + r.joined.MAC.String() + "']"
 	steps := eval[[]string](b, "[...document.querySelectorAll(%q)].map(e => e.textContent)", lane+" .span")
 	if want := []string{"discovery", "waiting", "installing", "starting", "joined"}; !slices.Equal(steps, want) {

@@ -2,7 +2,8 @@
 
 import { el } from "./dom.js";
 import { clock, day, duration, minute } from "./format.js";
-import { badges, hostLink, nameOf } from "./parts.js";
+import { hostLink, nameOf } from "./parts.js";
+import { memberBadges } from "./standing.js";
 
 // Each step has a pattern of its own as well as a colour.
 const steps = { discovery: "cyan", waiting: "amber", installing: "blue", starting: "violet", joined: "green" };
@@ -45,14 +46,15 @@ export function chart(history, cluster, now) {
   }
 
   const members = new Map(cluster.hosts.map((member) => [member.mac, member]));
+  const troubled = ({ mac }) => Number(members.get(mac)?.trouble ?? false);
   const lane = (host) => el("div.lane", { "data-key": host.mac },
     el("div.who", el("a", { href: hostLink(host) }, nameOf(host)), el("small", host.role)),
     el("div.track", host.spans?.length ? host.spans.map((span) => bar(`div.span.${span.step}.${steps[span.step]}`, span)) : el("small", "not seen yet")),
-    el("div.now", members.has(host.mac) && badges(members.get(host.mac))));
+    el("div.now.marks", members.has(host.mac) && memberBadges(members.get(host.mac))));
 
   return el("div.chart",
     el("ul.legend", Object.entries(steps).map(([step, tone]) => el("li", el(`span.span.${step}.${tone}`), step))),
     el("div.lane.axis", { "aria-hidden": "true" }, el("div.track", ticks(start, end).map(({ time, text }) => el("span", { style: `left: ${percent(time).toFixed(2)}%` }, text)))),
     el("div.lane", el("div.who", el("span.quiet", "Phase")), el("div.track", phases.map((p) => bar("div.span.grey", p)))),
-    history.map(lane));
+    history.toSorted((a, b) => troubled(b) - troubled(a)).map(lane));
 }

@@ -1,14 +1,21 @@
-// The cluster's page: its phases, its hosts over time, and CSRs that wait.
+// A cluster's page: its health or its next step, its operations, and its install.
 
 import { call, now, refresher } from "./api.js";
 import { chart } from "./chart.js";
+import { clusterActions } from "./clusteractions.js";
+import { overviewPage } from "./clusters.js";
+import { csrsCard } from "./csrs.js";
 import { el, icon, patch } from "./dom.js";
-import { capital, duration, moment } from "./format.js";
+import { capital, duration } from "./format.js";
+import { checksCard, healthCard, verdictBadge } from "./health.js";
 import { live, on } from "./live.js";
-import { badge, card, failure, heading, nothing, notice, prose, table } from "./parts.js";
+import { isOpen, operationLine, operationsWhere, operationView } from "./operations.js";
+import { card, failure, heading, nothing } from "./parts.js";
+import { nextStep, waiting } from "./standing.js";
 
 const TICK_MS = 5000;
-const MAX_CLAUSES = 6;
+// An operation that has ended stays on the page for this long, so that its outcome is seen.
+const LINGER_MS = 10 * 60_000;
 
 const phaseEnds = {
   inventory: "Hosts have roles",
@@ -19,46 +26,64 @@ const phaseEnds = {
   report: "The checks first pass",
 };
 const phaseLooks = { done: ["green", "joined"], active: ["blue", "discovered"], waiting: ["grey", "new"] };
-const verdictLooks = {
-  healthy: ["green", "joined", "Healthy"],
-  unhealthy: ["red", "warning", "Not healthy"],
-  "shut-down": ["amber", "held", "Shut down"],
-  unknown: ["grey", "info", "Not known, as there is no recent check"],
-};
 
-// clusterPage shows the first cluster unless one is named.
-export function clusterPage(named, signal) {
+// clusterPage shows all of several clusters, unless one is named.
+export function clusterPage(name, signal) {
+  if (!name && live.status.clusters?.length > 1) return overviewPage(signal);
   const about = el("span.marks");
+  const buttons = el("div.actions");
   const body = el("div.stack");
+  const query = name ? `?cluster=${name}` : "";
+  let cluster;
 
   // Each phase and bar grows by itself, so the page is redrawn without events too.
   const refresh = refresher(async () => {
+    const names = live.status.clusters ?? [];
     try {
-      const names = live.status.clusters ?? [];
-      const name = named ?? names[0];
-      const query = name ? `?cluster=${name}` : "";
-      const [cluster, history] = await Promise.all([call("GET", `/cluster${query}`), call("GET", `/cluster/history${query}`)]);
-      patch(about, names.length > 1 && chooser(names, name), live.status.cluster && el("span.quiet", live.status.cluster), cluster.install_complete && badge("green", "joined", "installed"));
-      patch(body,
-        cluster.install_complete && card("Health", health(cluster)),
-        card("Phases", el("ol.phases", cluster.phases.map(phase)), !cluster.install_complete && standing(cluster)),
-        card("Hosts over time", history.length > 0 ? chart(history, cluster, now()) : nothing("No host has a role in the cluster yet.")),
-        csrs(cluster));
+      let history;
+      [cluster, history] = await Promise.all([call("GET", `/cluster${query}`), call("GET", `/cluster/history${query}`)]);
+      patch(about, names.length > 1 && chooser(names, name), live.status.cluster && el("span.quiet", live.status.cluster), verdictBadge(cluster));
+      patch(buttons, actions.all());
+      patch(body, cards(cluster, history, actions));
     } catch (error) {
-      if (live.connection === "live") patch(body, failure(error));
+      if (live.connection !== "live") return;
+      patch(about, names.length > 1 && chooser(names, name));
+      patch(buttons);
+      patch(body, failure(error));
     }
   }, signal, 1000);
+  const actions = clusterActions(() => cluster, query, refresh, signal);
 
-  for (const event of ["hosts", "cluster", "status"]) on(event, refresh, signal);
-  const ticker = setInterval(() => live.connection === "live" && !document.hidden && refresh(), TICK_MS);
+  for (const event of ["hosts", "cluster", "status", "operation"]) on(event, refresh, signal);
+  const ticker = setInterval(() => live.connection === "live" && refresh(), TICK_MS);
   signal.addEventListener("abort", () => clearInterval(ticker));
   refresh();
-  return { element: el("div", el("div.title", el("div.named", heading("Cluster"), about)), body), title: "Cluster" };
+  return { element: el("div", el("div.title", el("div.named", heading("Cluster"), about), buttons), body), title: "Cluster" };
+}
+
+function cards(cluster, history, actions) {
+  const [latest] = operationsWhere(({ dir, ended_at: ended }) => dir === cluster.dir && (!ended || now() - Date.parse(ended) < LINGER_MS));
+  const operations = [latest && operationView(latest), hostOperations(cluster)];
+  const next = cluster.next && !(latest && isOpen(latest)) && nextStep(cluster, actions);
+  const phases = el("ol.phases", cluster.phases.map(phase));
+  const overTime = card("Hosts over time", history.length > 0 ? chart(history, cluster, now()) : nothing("No host has a role in the cluster yet."));
+  if (cluster.install_complete) {
+    return [healthCard(cluster, actions), next, operations, checksCard(cluster, actions), csrsCard(cluster, actions), overTime, card("The install", phases)];
+  }
+  return [next, operations, card("Phases", phases, !cluster.next && waiting(cluster)), overTime, csrsCard(cluster, actions)];
+}
+
+// hostOperations has a line for each, as a roll through the cluster has one for every node.
+function hostOperations({ hosts }) {
+  const members = new Set(hosts.map((host) => host.mac));
+  const open = operationsWhere((operation) => isOpen(operation) && operation.hosts?.some((mac) => members.has(mac))).reverse();
+  return open.length > 0 && card("Operations on its hosts", el("div.under-way", open.map(operationLine)));
 }
 
 function chooser(names, shown) {
   return el("nav.marks", { "aria-label": "Clusters" },
-    names.map((name) => (name === shown ? el("b", { "aria-current": "page" }, name) : el("a", { href: `#/cluster/${name}` }, name))));
+    el("a", { href: "#/cluster" }, "All"),
+    names.map((name) => el("a", { href: `#/cluster/${name}`, "aria-current": name === shown && "page" }, name)));
 }
 
 function phase({ name, state, seconds }) {
@@ -68,41 +93,4 @@ function phase({ name, state, seconds }) {
     el("b", icon(symbol), capital(name.replace("-", " "))),
     el("small", phaseEnds[name]),
     el("span", took[state]));
-}
-
-function health({ verdict, checked_at: checked, checks }) {
-  const [tone, symbol, words] = verdictLooks[verdict];
-  const failed = verdict === "unhealthy" ? checks.filter((check) => check.state === "failed") : [];
-  return notice(tone, symbol, el("b", words), checked && el("p", `Checked at ${moment(checked)}.`),
-    failed.map((check) => el("p", prose(`${check.name}: ${check.detail}. ${capital(check.cure)}.`))));
-}
-
-function standing({ step, detail }) {
-  const lines = clauses(detail);
-  return notice("grey", "pending", el("b", `Step: ${step}`), el("ul.clauses",
-    lines.slice(0, MAX_CLAUSES).map((line) => el("li", prose(line))),
-    lines.length > MAX_CLAUSES && el("li", `and ${lines.length - MAX_CLAUSES} more`)));
-}
-
-// clauses splits a text at each semicolon that is not in brackets, which gives
-// each host that is behind a line of its own.
-function clauses(text) {
-  const found = [];
-  let depth = 0;
-  for (const part of text.split("; ")) {
-    found.push(depth > 0 ? `${found.pop()}; ${part}` : part);
-    depth += part.split("(").length - part.split(")").length;
-  }
-  return found;
-}
-
-function csrs({ pending_csrs: pending, pending_csrs_unreadable: unreadable }) {
-  if (unreadable) return card("Pending CSRs", nothing("They cannot be read, as the API does not list them."));
-  if (pending.length === 0) return card("Pending CSRs", nothing("None. A certificate request that bootd will not approve is listed here, with the reason."));
-  return card("Pending CSRs", table(["Request", "Node", "Why it waits", "Made"], pending.map((csr) => [
-    [el("b.mono", csr.name), el("small", csr.requester)],
-    csr.node,
-    prose(csr.reason),
-    el("span.whole", moment(csr.created_at)),
-  ])));
 }

@@ -15,6 +15,8 @@ export const live = {
   // heardAt is when the stream last spoke, by the browser's clock, or 0.
   heardAt: 0,
   hosts: new Map(),
+  // clusters has the status of each, by its name.
+  clusters: new Map(),
   // operations has those that are open or have ended lately, by ID. The event
   // "operation" tells of a change. Its data is empty after a reconnection.
   operations: new Map(),
@@ -49,6 +51,7 @@ function take({ name, data }) {
   if (name === "hosts") live.hosts = new Map(data.map((host) => [host.mac, host]));
   if (name === "host") live.hosts.set(data.mac, data);
   if (name === "gone") live.hosts.delete(data.mac);
+  if (name === "cluster") live.clusters.set(data.name, data);
   if (name === "operation") live.operations.set(data.id, data);
   tell(name, data);
 }

@@ -52,9 +52,20 @@ export function operationView(operation) {
     error && !["cancelled", "stuck"].includes(state) && notice("red", "warning", prose(capital(error))));
 }
 
+// operationLine shows an open operation by the step that it has reached.
+export function operationLine(operation) {
+  const step = operation.steps.find(isCurrent);
+  return el("p.marks", { "data-key": operation.id },
+    el("a.link", { href: operationLink(operation) }, capital(operation.title)),
+    operationBadge(operation),
+    step && el("span.quiet", prose(step.note ? `${step.name}: ${step.note}` : step.name)));
+}
+
+const isCurrent = ({ state }) => state === "running" || state === "stuck";
+
 function stepView({ name, state, note }) {
   const [tone, symbol] = looks[state];
-  return el(`li.${tone}`, { "aria-current": ["running", "stuck"].includes(state) && "step" },
+  return el(`li.${tone}`, { "aria-current": isCurrent({ state }) && "step" },
     icon(symbol),
     el("div", prose(capital(name)), note && el("small", prose(note))),
     el("span", state));

@@ -1,0 +1,69 @@
+// How an installed cluster is now, how to reach it, and the report's checks.
+
+import { el } from "./dom.js";
+import { capital, clock, moment } from "./format.js";
+import { badge, card, nothing, notice, prose } from "./parts.js";
+import { behind } from "./standing.js";
+
+const verdicts = {
+  installing: ["blue", "installing", "Not installed yet"],
+  healthy: ["green", "joined", "Healthy"],
+  unhealthy: ["red", "warning", "Not healthy"],
+  "shut-down": ["amber", "held", "Shut down"],
+  unknown: ["grey", "info", "Health not known"],
+};
+const checkLooks = { passed: ["green", "joined"], failed: ["red", "failed"], warning: ["amber", "warning"], skipped: ["grey", "waived"] };
+
+// cures goes by a failed check's name, where the page can do some of what bootd's own words ask.
+const cures = {
+  api: "See that most of the control-plane machines are on and can be reached. Start up switches them on, and `bootd cluster gather` collects their logs.",
+  nodes: "Each host's page has its reason, with Reboot and Reinstall. `oc describe node NAME` has the cluster's view, and `oc adm uncordon NAME` ends a cordon.",
+  etcd: "Switch on the control-plane machine whose member is missing, or replace it from its page if it is dead. Until then take no other one down.",
+};
+
+export const verdictBadge = ({ verdict }) => badge(...verdicts[verdict]);
+export const failedChecks = ({ checks }) => checks.filter((check) => check.state === "failed");
+
+const cureOf = ({ name, state, cure }) => (state === "failed" && Object.hasOwn(cures, name) ? cures[name] : `${capital(cure)}.`);
+const problemsOf = ({ problems }) => el("ul.lines", problems.map((problem) => el("li", prose(problem))));
+
+export function healthCard(cluster, actions) {
+  const { verdict, checked_at: checked } = cluster;
+  const [tone, symbol, words] = verdicts[verdict];
+  const when = verdict === "unknown" ? "No check has ended lately." : verdict !== "shut-down" && `Checked at ${clock(checked)}.`;
+  return card("Health",
+    notice(tone, symbol, el("p", el("b", words), when && `. ${when}`),
+      failedChecks(cluster).map((check) => el("div.finding",
+        el("b", `The check ${check.name} fails`),
+        problemsOf(check),
+        el("p", prose(cureOf(check))),
+        check.name === "api" && el("div.actions", actions.button("startup"))))),
+    behind(cluster),
+    access(cluster));
+}
+
+function access({ version, console_url: console, api_url: api, api_address: address, dir, install_completed_at: installed }) {
+  const fact = (name, ...value) => el("div", el("dt", name), el("dd", value));
+  const unknown = el("span.quiet", "not known");
+  return el("dl.access",
+    fact("Version", version ?? unknown.cloneNode(true)),
+    // The address is the cluster's word, and only one of the web may become a link.
+    fact("Console", console?.startsWith("https://") ? el("a.link", { href: console, target: "_blank", rel: "noreferrer" }, console) : unknown.cloneNode(true)),
+    fact("API", api ?? unknown, address && el("small", `at ${address}`)),
+    fact("Credentials", el("code", `${dir}/auth`), el("small", "in the site directory: kubeconfig and kubeadmin-password")),
+    fact("Installed", moment(installed)));
+}
+
+export function checksCard({ verdict, checks }, actions) {
+  if (verdict === "shut-down") return null;
+  return card("Checks",
+    actions.checkNow(),
+    checks.length === 0 && nothing("bootd runs them every 30 s, and none has ended lately."),
+    el("ul.report", checks.map((check) => el("li",
+      badge(...checkLooks[check.state], check.state),
+      el("b", check.name),
+      el("div",
+        !check.cure && el("p", prose(check.detail)),
+        check.problems && problemsOf(check),
+        check.cure && el("small", prose(cureOf(check))))))));
+}
