@@ -53,10 +53,12 @@ func (k *checker) checkConsole(ctx context.Context) result {
 		return result{summary: "the cluster was installed without it", absent: true}
 	}
 	host, trusted, err := k.routeOf(ctx, consoleNamespace, "console")
+	if host != "" {
+		k.consoleURL = "https://" + host
+	}
 	if err != nil {
 		return failing(err.Error())
 	}
-	k.consoleURL = "https://" + host
 	_, err = fetch(ctx, k.dialIngress, host, trusted)
 	return fetchResult(host, err)
 }

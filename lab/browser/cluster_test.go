@@ -61,7 +61,8 @@ func (s okd) worker(n int) *loopback.Machine {
 }
 
 func (s okd) setNode(name, ready string) {
-	s.api.Apply(fmt.Sprintf("{apiVersion: v1, kind: Node, metadata: {name: %s}, spec: {}, status: {conditions: [{type: Ready, status: %q}]}}", name, ready))
+	s.api.Apply(fmt.Sprintf(`{apiVersion: v1, kind: Node, metadata: {name: %s, annotations: {machineconfiguration.openshift.io/state: Done}},
+		spec: {}, status: {conditions: [{type: Ready, status: %q}]}}`, name, ready))
 }
 
 func (s okd) setOperator(name, degraded string) {
@@ -80,6 +81,7 @@ func installedCluster(t *testing.T) (okd, *loopback.Machine) {
 	s.api.Apply(`{apiVersion: route.openshift.io/v1, kind: Route, metadata: {name: console, namespace: openshift-console},
 		status: {ingress: [{host: console.apps.okd.bootd.invalid, conditions: [{type: Admitted, status: "True"}]}]}}`)
 	s.api.Apply(`{apiVersion: v1, kind: Pod, metadata: {name: ovnkube, namespace: openshift-ovn-kubernetes}, status: {phase: Running, conditions: [{type: Ready, status: "True"}]}}`)
+	s.api.Apply("{apiVersion: machineconfiguration.openshift.io/v1, kind: MachineConfigPool, metadata: {name: worker}, status: {machineCount: 1, readyMachineCount: 1}}")
 	s.setOperator("network", "False")
 	m.Await(boot.StateJoined, "")
 	return s, m
@@ -97,6 +99,7 @@ func TestAFinishedClusterShowsItsHealthFirst(t *testing.T) {
 	b.choose(action("check"))
 	b.shows(healthCard+" .notice", "The check operators fails", "out of order", "oc describe clusteroperator")
 
+	s.setOperator("storage", "False")
 	s.setNode("w0", "False")
 	b.shows(healthCard+" .notice", "Not healthy", "The check nodes fails", "w0: Ready=False", "Each host's page")
 	b.shows(healthCard+" .behind li:has(a[href='"+pageOf(m)+"'])", "w0", "in trouble")
