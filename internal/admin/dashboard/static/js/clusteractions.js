@@ -1,12 +1,13 @@
 // The buttons of a cluster's page. Each shows what bootd would do, and asks once.
 
 import { call } from "./api.js";
-import { ask, textField } from "./dialog.js";
+import { ask } from "./dialog.js";
 import { el } from "./dom.js";
+import { textField } from "./fields.js";
 import { count, list, words } from "./format.js";
 import { proposalView } from "./operations.js";
 import { failure, nameOf, notice, prose, table } from "./parts.js";
-import { losses, planView } from "./plan.js";
+import { lossesOfAll, planView } from "./plan.js";
 
 const labels = { prepare: "Prepare", shutdown: "Shut down", startup: "Start up", approve: "Approve renewals", reset: "Reset" };
 
@@ -97,7 +98,8 @@ async function reset(target, action) {
     content: [
       el("p", el("b", "A reset ends this cluster. "),
         `bootd archives its files, and orders ${count(plans.length, "host")} reinstalled. They keep running until you prepare it again, and the orders lapse after 24 hours.`),
-      plans.map((plan) => el("div.proposal", el("h3", nameOf(plan)), planView(plan, "order"), el("p", el("b", plan.blind ? "Its own install is given up." : losses(plan))))),
+      plans.map((plan) => el("div.proposal", el("h3", nameOf(plan)), planView(plan, "order"))),
+      el("p", el("b", lossesOfAll(plans))),
       textField("confirm", ["Type ", el("code", name), " to go on"]),
     ],
     verb: "End the cluster",
