@@ -17,8 +17,9 @@ function procedure(old, by) {
     refused: "Nothing was replaced",
     purpose: "save",
     phrase: ([{ host }]) => nameOf(host),
+    drains: ({ proposal }) => proposal.disrupts,
+    planTitle: ({ mac }) => el("div", el("b", `The new machine, ${mac}`), live.hosts.has(mac) && identity(live.hosts.get(mac))),
     stakes: ([{ plan }]) => [
-      live.hosts.has(plan.mac) && el("div", el("b", `The plan is for the new machine, ${plan.mac}`), identity(live.hosts.get(plan.mac))),
       plan.confirm && el("p", el("b", plan.blind ? "What is on its disks is given up." : losses(plan)), " It is lost as soon as the new machine starts, with no order."),
       el("p", el("b", "The old machine loses its name and address."), " Its disks stay as they are, so keep it off the network or erase it."),
     ],

@@ -5,8 +5,10 @@
 //   preview(host, force)  gives {plan, proposal}, of which either may be missing
 //   purpose               is that of the plans, as for planView
 //   isIdle(turn)          may say that a plan is not carried out, and so is not shown
+//   planTitle(plan)       may say whose the plan is
 //   stakes(turns)         says what a yes gives up
 //   phrase(turns)         is to be typed, or ""
+//   drains(turn)          may say that a host is a node, where its proposal does not
 //   forGood               is true if the nodes do not come back
 //   start(turn, terms)    begins with a host, and gives an outcome as results.js shows them
 // A turn is a host with its preview.
@@ -64,6 +66,7 @@ async function readReview(procedure, hosts, force) {
   const nodes = turns.filter(nodeOf).map(({ host }) => nameOf(host));
   const describe = ({ host, plan, proposal, refusal: why }) => [
     turns.length > 1 && why && notice("red", "warning", prose(why)),
+    plan && procedure.planTitle?.(plan),
     plan && !procedure.isIdle?.({ host, plan }) && planView(plan, procedure.purpose),
     proposal && proposalView({ ...proposal, refusal: undefined }),
   ];
@@ -73,7 +76,7 @@ async function readReview(procedure, hosts, force) {
     id: JSON.stringify(turns.map(({ host, plan, proposal }) => [nameOf(host), plan?.id, proposal?.steps])),
     name: turns.length === 1 && nameOf(turns[0].host),
     phrase: procedure.phrase(turns),
-    forcible: !force && (refusal ? await liftedByForce(procedure, hosts) : nodes.length > 0),
+    forcible: !force && (refusal ? await liftedByForce(procedure, hosts) : turns.some(procedure.drains ?? nodeOf)),
     content: [
       roster(turns.map(({ host }) => host), (i) => describe(turns[i])),
       !refusal && nodes.length > 1 && el("p", `The nodes go one after another, and the first that fails stops the rest: ${nodes.join(", ")}.`),
