@@ -109,9 +109,12 @@ func TestKeysAreSetAndClearedAndSayWhereTheyComeFrom(t *testing.T) {
 		if !b.focusIs("[name="+c.field+"]") || eval[bool](b, "/json|parse/i.test(document.querySelector('.fault').textContent)") {
 			t.Errorf("the fault of %s is not plain, or the focus is elsewhere", c.field)
 		}
+		if c.field == "ip" {
+			b.look("", "")
+		}
 		b.retype("")
+		b.lacks(".fault")
 	}
-	b.look("", "")
 	wantProfile(t, site, m, before)
 
 	b.fill("hostname", "")

@@ -11,6 +11,10 @@ import { patching, saving } from "./save.js";
 
 const KEEP = ["", "Leave as it is"];
 
+const phrases = new Intl.ListFormat("en-GB");
+const nameChange = ([key, value]) => (key === "disk_auto" ? "an automatic choice of disk" : `the ${key} ${value}`);
+const tell = ({ profile, hostname, state, reasons }) => `Saved \`${profile}\`. ${hostname || "It"} is ${state}${state === "held" ? `: ${reasons[0].cause}` : ""}.`;
+
 export function assignMany(hosts, report) {
   const pairs = (names) => [KEEP, ...names.map((name) => [name, name])];
   const clusters = live.status.clusters ?? [];
@@ -28,7 +32,7 @@ export function assignMany(hosts, report) {
     submit({ disk, ...fields }) {
       const change = Object.fromEntries(Object.entries({ ...fields, disk_auto: disk === "auto" }).filter(([, value]) => value));
       if (Object.keys(change).length === 0) throw new FieldError("role", "Choose what to change.");
-      return proposeOver(form, saving(`Save the profiles of ${subject(hosts)}`, patching(change)), hosts, report);
+      return proposeOver(form, saving(`Give ${subject(hosts)} ${phrases.format(Object.entries(change).map(nameChange))}`, patching(change), tell), hosts, report);
     },
   });
 }

@@ -2,7 +2,7 @@
 
 import { ask } from "./dialog.js";
 import { el, patch } from "./dom.js";
-import { textField } from "./fields.js";
+import { FieldError, textField } from "./fields.js";
 import { failure, notice, prose } from "./parts.js";
 
 // askConsent shows a review, which is an object with:
@@ -56,7 +56,7 @@ export function askConsent({ review, read, send, done, refused, title, verb, dis
   }
 
   async function submit({ confirm = "" }) {
-    if (review.refusal || confirm !== phrase()) throw new Error(`${refused}: type \`${phrase()}\` exactly.`);
+    if (review.refusal || confirm !== phrase()) throw new FieldError("confirm", `${refused}: type \`${phrase()}\` exactly.`);
     // The yes is for what was on show, even if force is chosen while bootd is being asked.
     const [agreed, forced] = [review, force];
     const fresh = await read(forced);

@@ -16,7 +16,7 @@ export const STAY_OPEN = Symbol("stay open");
 export function ask({ title, content, verb, dismiss = "Cancel", danger = false, submit }) {
   const id = `dialog-${++forms}`;
   const fault = el("div", { role: "alert" });
-  const form = el("form", { onsubmit },
+  const form = el("form", { onsubmit, oninput: clearFieldFault },
     el("h2", { id }, title),
     content,
     fault,
@@ -45,6 +45,10 @@ export function ask({ title, content, verb, dismiss = "Cancel", danger = false, 
 
   function clearFault() {
     patch(fault);
+    clearFieldFault();
+  }
+
+  function clearFieldFault() {
     form.querySelector(".fault")?.remove();
     for (const name of ["aria-describedby", "aria-invalid"]) form.querySelector("[aria-invalid]")?.removeAttribute(name);
   }

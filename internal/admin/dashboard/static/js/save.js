@@ -40,8 +40,8 @@ function phrase(turns) {
   return turns.length === 1 ? nameOf(turns[0].host) : `wipe ${subject(losing(turns))}`;
 }
 
-// saving gives the procedure of an edit, as roll.js takes it.
-export const saving = (title, edit) => ({
+// saving gives the procedure of an edit, as roll.js takes it. tell words the outcome for a host.
+export const saving = (title, edit, tell = (saved) => `Saved \`${saved.profile}\`.`) => ({
   title,
   verb: "Save",
   refused: "Nothing was saved",
@@ -52,7 +52,7 @@ export const saving = (title, edit) => ({
   preview: async (host) => ({ plan: await edit.preview(host) }),
   async start({ host, plan }) {
     const saved = await edit.save(host, plan.id);
-    return saved.profile ? `Saved \`${saved.profile}\`.` : new Error(`The profile is saved, and is not in force: ${saved.reason}`);
+    return saved.profile ? tell(saved) : new Error(`The profile is saved, and is not in force: ${saved.reason}`);
   },
 });
 
