@@ -70,6 +70,9 @@ func (b *Butane) decode() (*yaml.Node, error) {
 		case errors.Is(err, io.EOF):
 			return &only, nil
 		case err != nil:
+			if line, message := yamlfile.PasteFault(string(b.text)); line > 0 {
+				return nil, &Fault{File: b.file, Line: b.lines.of(line), Message: message}
+			}
 			return nil, b.yamlFault(err.Error())
 		case widest(&doc) > maxKeys:
 			return nil, &Fault{File: b.file, Message: "has far too many keys in one place: check that it is the right file"}

@@ -13,6 +13,7 @@ import (
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/condition"
 	"github.com/bootd/bootd/internal/doctor"
+	"github.com/bootd/bootd/lab/loopback"
 )
 
 const (
@@ -154,7 +155,7 @@ func TestCheckCallsNoFileUnusedThatIsInUse(t *testing.T) {
 func TestANearMissHoldsOnlyHostsThatAreYetToInstall(t *testing.T) {
 	sh, site := serving(t)
 	installed, next, other := site.NewMachine(), site.NewMachine(), site.NewMachine()
-	for _, m := range []interface{ Discover() }{installed, next, other} {
+	for _, m := range []*loopback.Machine{installed, next, other} {
 		m.Discover()
 	}
 	installed.Drop("role: worker\n", boot.StatePending)
@@ -294,6 +295,15 @@ func TestANoBreakSpaceIsReadOrNamed(t *testing.T) {
 	}
 	config := strings.ReplaceAll("networking:\n  machineNetwork:\n    - cidr: 198.19.0.0/24\n", " ", "\u00a0")
 	checked(t, "bootd.yaml", checkedCluster+", control_planes: 1}\n", "install-config.yaml", config).finds(`install-config.yaml: machineNetwork lacks the address.*`)
+}
+
+func TestCheckNamesWhatPastingBrings(t *testing.T) {
+	t.Parallel()
+	for text, want := range map[string]string{"```yaml\na: b\n```\n": "1: a Markdown code fence.*", "a:\n\tb: c\n": "2: is indented with a tab.*"} {
+		checked(t, "profiles/w1.bu", text).finds("profiles/w1.bu:" + want)
+		checked(t, "install-config.yaml", text).finds("install-config.yaml: line " + want)
+	}
+	checked(t, "install-config.yaml", "").finds("install-config.yaml: it is empty.*")
 }
 
 func TestOneSuggestedWaiverLiftsEveryFailedCheck(t *testing.T) {

@@ -120,7 +120,13 @@ func (j Job) installConfig(sshKey string) (installConfig, error) {
 
 func parseInstallConfig(text []byte) (installConfig, error) {
 	c := installConfig{text: []byte(yamlfile.PlainSpaces(yamlfile.Decode(text)))}
+	if len(bytes.TrimSpace(c.text)) == 0 {
+		return c, errors.New("it is empty: fill it in, or remove it to have bootd write one")
+	}
 	if err := yaml.Unmarshal(c.text, &c); err != nil {
+		if line, message := yamlfile.PasteFault(string(c.text)); line > 0 {
+			return c, fmt.Errorf("line %d: %s", line, message)
+		}
 		// The library quotes values, which may be secret, between backticks.
 		fault := backticked.ReplaceAllString(strings.Join(strings.Fields(err.Error()), " "), "")
 		return c, errors.New(fault + ": correct it, or remove it to have bootd write one")

@@ -175,3 +175,17 @@ func isMarker(line string) bool {
 
 // PlainSpaces replaces the spaces that YAML takes for letters, and removes invisible ones.
 func PlainSpaces(text string) string { return oddSpaces.Replace(text) }
+
+// PasteFault names a code fence or an indenting tab in a text that is not valid YAML,
+// for which the libraries have no clear words. line is 0 if there is neither.
+func PasteFault(text string) (line int, message string) {
+	for i, l := range strings.Split(text, "\n") {
+		switch {
+		case strings.HasPrefix(l, "```"):
+			return i + 1, "a Markdown code fence was pasted with the text: remove the lines of backticks"
+		case strings.HasPrefix(l, "\t") && !isRemark(l):
+			return i + 1, "is indented with a tab, which YAML does not allow: use spaces"
+		}
+	}
+	return 0, ""
+}
