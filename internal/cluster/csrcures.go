@@ -24,19 +24,19 @@ const (
 	CSRFailed       condition.Code = "csr-failed"
 )
 
-// csrCures has the cure of each code whose cure needs only the request's name, for which NAME stands.
+// csrCures has the cure of each code whose cure needs only the request's name, for which {csr} stands.
 var csrCures = map[condition.Code]string{
-	CSRSigner:       "leave it to its own approver, or run `oc adm certificate approve NAME` if you know who sent it",
-	CSRInvalid:      "no kubelet asks like that, so find out who sent it, and run `oc adm certificate deny NAME`",
-	CSRUnknownNode:  "if the machine is yours, give it a profile with that hostname and reinstall it, or run `oc adm certificate approve NAME`; if not, run `oc adm certificate deny NAME`",
-	CSRNotInstalled: "let its install finish, and the new system asks again; `oc adm certificate deny NAME` ends this request",
-	CSRForeign:      "if the request is its own, run `oc adm certificate approve NAME`",
-	CSRMismatch:     "if the node does have that, correct its profile or run `oc adm certificate approve NAME`; if not, run `oc adm certificate deny NAME`",
+	CSRSigner:       "leave it to its own approver, or run `oc adm certificate approve {csr}` if you know who sent it",
+	CSRInvalid:      "no kubelet asks like that, so find out who sent it, and run `oc adm certificate deny {csr}`",
+	CSRUnknownNode:  "if the machine is yours, give it a profile with that hostname and reinstall it, or run `oc adm certificate approve {csr}`; if not, run `oc adm certificate deny {csr}`",
+	CSRNotInstalled: "let its install finish, and the new system asks again; `oc adm certificate deny {csr}` ends this request",
+	CSRForeign:      "if the request is its own, run `oc adm certificate approve {csr}`",
+	CSRMismatch:     "if the node does have that, correct its profile or run `oc adm certificate approve {csr}`; if not, run `oc adm certificate deny {csr}`",
 	CSRAutomatic:    "wait a minute, and if it is still there, look at `oc describe clusteroperator kube-controller-manager`",
-	CSRNeedless:     "the node does not need it, so run `oc adm certificate deny NAME`",
-	CSRLate:         "if the request is its own, run `oc adm certificate approve NAME`",
-	CSRManual:       "run `oc adm certificate approve NAME`",
-	CSRFailed:       "bootd tries again by itself; if that lasts, run `oc adm certificate approve NAME`",
+	CSRNeedless:     "the node does not need it, so run `oc adm certificate deny {csr}`",
+	CSRLate:         "if the request is its own, run `oc adm certificate approve {csr}`",
+	CSRManual:       "run `oc adm certificate approve {csr}`",
+	CSRFailed:       "bootd tries again by itself; if that lasts, run `oc adm certificate approve {csr}`",
 }
 
 // refusef gives why a request waits. Its code must be in csrCures.
@@ -49,7 +49,7 @@ func refusef(code condition.Code, format string, args ...any) error {
 func whyPending(name string, refusal error) condition.Condition {
 	why := condition.From(refusal, CSRInvalid, "")
 	if why.Cure == "" {
-		why.Cure = strings.ReplaceAll(csrCures[why.Code], "NAME", name)
+		why.Cure = strings.ReplaceAll(csrCures[why.Code], "{csr}", name)
 	}
 	return why
 }

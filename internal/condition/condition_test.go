@@ -69,7 +69,7 @@ func TestTheManualHasOneRowForEachCode(t *testing.T) {
 
 func TestEachCheckAndEachCureOfTheDashboardHasACode(t *testing.T) {
 	checks := findAll(t, "../../profiles/profile.go", "type Check ", "\n)", `Check = "(.+)"`)
-	cures := findAll(t, "../admin/dashboard/static/js/reasons.js", "const cures = {", "\n};", `(?m)^  "?([a-z-]+)"?:`)
+	cures := findAll(t, "../admin/dashboard/static/js/cures.js", "const cures = {", "\n};", `(?m)^  "?([a-z-]+)"?:`)
 	for _, name := range slices.Concat(checks, cures) {
 		if !slices.Contains(declaredCodes(t), name) {
 			t.Errorf("there is no code %q", name)

@@ -24,10 +24,11 @@ var (
 func TestNoCureHasAPlaceholderForWhatBootdKnows(t *testing.T) {
 	quotes := 0
 	check := func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() || filepath.Ext(path) != ".go" || strings.HasSuffix(path, "_test.go") {
+		if err != nil || entry.IsDir() || !slices.Contains([]string{".go", ".js"}, filepath.Ext(path)) || strings.HasSuffix(path, "_test.go") {
 			return err
 		}
 		source, err := os.ReadFile(path)
+		// Go's scanner also finds the dashboard's strings in double quotes.
 		var s scanner.Scanner
 		s.Init(token.NewFileSet().AddFile(path, -1, len(source)), source, nil, 0)
 		for _, kind, text := s.Scan(); kind != token.EOF; _, kind, text = s.Scan() {

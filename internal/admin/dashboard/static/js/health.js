@@ -17,7 +17,7 @@ const checkLooks = { passed: ["green", "joined"], failed: ["red", "failed"], war
 // cures goes by a failed check's name, where the page can do some of what bootd's own words ask.
 const cures = {
   api: "See that most of the control-plane machines are on and can be reached. Start up switches them on, and `bootd cluster gather` collects their logs.",
-  nodes: "Each host's page has its reason, with Reboot and Reinstall. `oc describe node NAME` has the cluster's view, and `oc adm uncordon NAME` ends a cordon.",
+  nodes: "Each host's page has its reason, with Reboot and Reinstall. `oc describe nodes` has the cluster's view.",
   etcd: "Switch on the control-plane machine whose member is missing, or replace it from its page if it is dead. Until then take no other one down.",
 };
 
