@@ -73,7 +73,7 @@ func (a *arrival) await(r *Runner, holds func(context.Context, *cluster.Maintena
 		if err != nil {
 			return "", err
 		}
-		return a.Cluster.do(ctx, r, func(ctx context.Context, m *cluster.Maintenance) (string, error) { return "", holds(ctx, m, v) })
+		return "", a.Cluster.withAPI(r, func(m *cluster.Maintenance) error { return holds(ctx, m, v) })
 	}
 }
 

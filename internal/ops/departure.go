@@ -3,11 +3,8 @@ package ops
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net/netip"
-	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -15,6 +12,7 @@ import (
 	"github.com/bootd/bootd/internal/cluster"
 	"github.com/bootd/bootd/internal/cluster/kube"
 	"github.com/bootd/bootd/internal/fleet"
+	"github.com/bootd/bootd/internal/site"
 	"github.com/bootd/bootd/internal/timeline"
 )
 
@@ -39,6 +37,34 @@ type departure struct {
 
 	// overridden is the refusal that --force has gone past, for the proposal.
 	overridden error
+}
+
+// nodeIn gives the cluster of which a host's installed system is a node, or nil. A worker
+// cannot have joined an API that has never answered, but etcd starts before the API does.
+func (r *Runner) nodeIn(v fleet.View) *site.Snapshot {
+	install, role := v.Host.Installed, v.Owned.Role
+	if install == nil || install.Custom || role != boot.RoleWorker && role != boot.RoleControlPlane {
+		return nil
+	}
+	var named string
+	if v.Profile != nil {
+		named = v.Profile.Cluster
+	}
+	home := r.opts.Fleet.Site().Home(install.ClusterID, named)
+	switch {
+	case home == nil || len(home.Cluster.Ignition) == 0 && home.Cluster.Kubeconfig == nil:
+		return nil
+	case home.Cluster.ID != "" && home.Cluster.ID != install.ClusterID && (install.ClusterID != "" || v.Profile == nil):
+		return nil
+	case role == boot.RoleWorker && !r.opts.Watchers.Of(home).HasAnswered():
+		return nil
+	}
+	return home
+}
+
+// isWholeControlPlane reports whether a cluster was built with one control-plane node.
+func isWholeControlPlane(home *site.Snapshot) bool {
+	return home.InPlace() || home.Config.Cluster != nil && home.Config.Cluster.ControlPlanes == 1
 }
 
 // departureOf gives nil for a host that is no node. It makes no request.
@@ -70,7 +96,7 @@ func (r *Runner) planDeparture(ctx context.Context, v fleet.View, terms Terms) (
 		return d, fleet.Refuse("%s is the whole control plane, so etcd and the cluster would be lost with it: start over with %s, or go past this with --force",
 			d.Hostname, home.Config.Command("reset"))
 	}
-	_, err := d.Cluster.do(ctx, r, func(ctx context.Context, m *cluster.Maintenance) (string, error) { return "", d.inspect(ctx, r, m) })
+	err := d.Cluster.withAPI(r, func(m *cluster.Maintenance) error { return d.inspect(ctx, r, m) })
 	switch {
 	case err == nil:
 	case terms.Force:
@@ -127,6 +153,23 @@ func (d *departure) warnings() (warnings []string) {
 	return warnings
 }
 
+// placeIn tells a proposal what the host of a removal or a reinstall is in its cluster. d may be nil.
+func (d *departure) placeIn(r *Runner, p *Proposal) {
+	if d == nil {
+		return
+	}
+	p.Node = boot.RoleWorker
+	if !d.ControlPlane {
+		return
+	}
+	p.Node = boot.RoleControlPlane
+	for _, v := range r.opts.Fleet.HostsWithRoles() {
+		if peer := r.departureOf(v); peer != nil && peer.ControlPlane && peer.Cluster == d.Cluster && peer.MAC != d.MAC {
+			p.Peers = append(p.Peers, peer.MAC)
+		}
+	}
+}
+
 // step gives a harmful step in the cluster. byHand is how the operator would take it.
 func (d *departure) step(r *Runner, name, byHand string, work clusterWork) step {
 	return step{name: name, harmful: true, do: func(ctx context.Context) (string, error) {
@@ -141,198 +184,6 @@ func (d *departure) step(r *Runner, name, byHand string, work clusterWork) step 
 	}}
 }
 
-// evacuation has the steps that an uncordon undoes. The first changes nothing.
-func (d *departure) evacuation(r *Runner, op Operation) []step {
-	check := step{name: "check that the cluster's API answers", do: func(ctx context.Context) (string, error) {
-		err := d.check(ctx, r, op)
-		if isFault(err) && ctx.Err() == nil {
-			return "", unsafe(d.Hostname, err)
-		}
-		return "", err
-	}}
-	steps := []step{
-		check,
-		d.step(r, "cordon "+d.Hostname, "oc adm cordon "+d.Hostname, d.cordon),
-		d.step(r, "drain "+d.Hostname+", if it is Ready", "see that its pods start elsewhere", func(ctx context.Context, m *cluster.Maintenance) (string, error) {
-			return d.drain(ctx, m, op)
-		}),
-	}
-	if !d.ControlPlane {
-		return steps
-	}
-	steps[0].name = "check that etcd keeps its quorum without " + d.Hostname
-	return append(steps, step{name: "back up etcd on another node", do: func(ctx context.Context) (string, error) { return d.backUp(ctx, r, op) }})
-}
-
-// check gives why the cluster cannot spare the node now, unless the operation is forced.
-func (d *departure) check(ctx context.Context, r *Runner, op Operation) error {
-	if _, err := d.Cluster.view(r); err != nil || op.Force {
-		return err
-	}
-	_, err := d.Cluster.do(ctx, r, func(ctx context.Context, m *cluster.Maintenance) (string, error) {
-		if d.ControlPlane {
-			return "", r.checkQuorum(ctx, m, d)
-		}
-		_, err := m.Nodes(ctx)
-		return "", err
-	})
-	return err
-}
-
-// recheck is for the moment before the node goes down. A drain may have taken hours.
-func (d *departure) recheck(ctx context.Context, r *Runner, op Operation) error {
-	err := d.check(ctx, r, op)
-	if isFault(err) {
-		return fmt.Errorf("it is not safe to take %s down now: %w", d.Hostname, err)
-	}
-	return err
-}
-
-func (d *departure) cordon(ctx context.Context, m *cluster.Maintenance) (string, error) {
-	node, err := m.NodeOf(ctx, d.Hostname)
-	if err != nil || node == nil {
-		return "it has no Node", err
-	}
-	return "", m.Cordon(ctx, node.Name)
-}
-
-func (d *departure) uncordon(ctx context.Context, m *cluster.Maintenance) (string, error) {
-	if d.Cordoned {
-		return "it stays cordoned, as it was before", nil
-	}
-	node, err := m.NodeOf(ctx, d.Hostname)
-	if err != nil || node == nil {
-		return "it has no Node", err
-	}
-	return "", m.Uncordon(ctx, node.Name)
-}
-
-func (d *departure) drain(ctx context.Context, m *cluster.Maintenance, op Operation) (string, error) {
-	node, err := m.NodeOf(ctx, d.Hostname)
-	if err != nil || !kube.NodeReady(node).IsTrue() {
-		return "it is not Ready, so it needs no drain", err
-	}
-	pods, err := m.Drain(ctx, node.Name)
-	if err != nil || len(pods) == 0 {
-		return "", err
-	}
-	blocked := slices.DeleteFunc(slices.Clone(pods), func(p kube.RemainingPod) bool { return p.Blocked == "" })
-	switch {
-	case len(blocked) == 0, op.Force && len(blocked) < len(pods):
-		return "", waitf("%s", listPods(pods))
-	case op.Force:
-		return "", skipf("--force goes past this: %s", listPods(blocked))
-	}
-	return "", waitf("%s; make room for it elsewhere, or cancel this and run the command with --force", listPods(blocked))
-}
-
-// listPods names the first few.
-func listPods(pods []kube.RemainingPod) string {
-	const most = 3
-	var lines []string
-	for _, pod := range pods[:min(len(pods), most)] {
-		lines = append(lines, pod.String())
-	}
-	if len(pods) > most {
-		lines = append(lines, fmt.Sprintf("and %d more", len(pods)-most))
-	}
-	return strings.Join(lines, "; ")
-}
-
-func (d *departure) backUp(ctx context.Context, r *Runner, op Operation) (string, error) {
-	if _, err := d.Cluster.view(r); err != nil {
-		return "", err
-	}
-	dir := "/home/core/assets/backup-" + op.ID
-	failure := errors.New("no other control-plane node is installed")
-	// Just after its start bootd knows no node to be Ready, so each installed one is tried.
-	for _, v := range (fleet.Part{Fleet: r.opts.Fleet, Dir: d.Cluster.Dir}).HostsWithRoles() {
-		if v.Role != boot.RoleControlPlane || !v.State.Installed() || slices.Contains(v.MACs, d.MAC) {
-			continue
-		}
-		failure = r.opts.Restarter.BackUpEtcd(ctx, v.MAC(), dir)
-		if failure == nil {
-			return fmt.Sprintf("it is in %s on %s", dir, v.Hostname), nil
-		}
-	}
-	if op.Force && ctx.Err() == nil {
-		return "", skipf("--force goes on without a backup: %v", failure)
-	}
-	return "", fmt.Errorf("%w; to go on without a backup, cancel this and run the command with --force", failure)
-}
-
-// stopKubelet is the first step that a cancel cannot undo. etcd runs on without the
-// kubelet, and is not started again once its member is removed.
-func (d *departure) stopKubelet(r *Runner, op Operation) step {
-	return step{name: "stop its kubelet for good, if it answers SSH", harmful: true, do: func(ctx context.Context) (string, error) {
-		if err := d.recheck(ctx, r, op); err != nil {
-			return "", err
-		}
-		_, err := r.opts.Restarter.Command(ctx, d.MAC, "systemctl disable --now kubelet.service")
-		if err != nil && ctx.Err() == nil {
-			return "", skipf("%v", err)
-		}
-		return "", err
-	}}
-}
-
-// deletion has the steps that take a node out of the cluster's records. next is the node
-// that takes its place, or nil.
-func (d *departure) deletion(r *Runner, next *arrival) (steps []step) {
-	name, byHand := "delete the Node "+d.Hostname, "oc delete node "+d.Hostname
-	if d.ControlPlane {
-		steps = append(steps, d.step(r, "remove its etcd member", "run `etcdctl member remove` in a healthy etcd pod", d.removeMember))
-		name += " and its etcd secrets"
-		byHand += fmt.Sprintf("; oc -n openshift-etcd delete secret etcd-{peer,serving,serving-metrics}-%s", d.Hostname)
-	}
-	if d.needsGuardOff(next) {
-		steps = append(steps, d.step(r, "turn etcd's quorum guard off", "", setGuard(false)))
-	}
-	return append(steps, d.step(r, name, byHand, d.deleteNode))
-}
-
-// needsGuardOff reports whether a new member is to join in this one's place.
-func (d *departure) needsGuardOff(next *arrival) bool {
-	return d.ControlPlane && next != nil && next.ControlPlane && next.Cluster == d.Cluster
-}
-
-func setGuard(on bool) clusterWork {
-	return func(ctx context.Context, m *cluster.Maintenance) (string, error) {
-		return "", m.SetQuorumGuard(ctx, on)
-	}
-}
-
-func (d *departure) removeMember(ctx context.Context, m *cluster.Maintenance) (string, error) {
-	etcd, err := m.Members(ctx)
-	if err != nil {
-		return "", err
-	}
-	id := etcd.MemberOf(d.Hostname, d.Address).ID
-	if id == 0 || d.Member != 0 && id != d.Member {
-		return "it is no member", nil
-	}
-	return "", m.RemoveEtcdMember(ctx, id)
-}
-
-func (d *departure) deleteNode(ctx context.Context, m *cluster.Maintenance) (string, error) {
-	nodes, err := m.Nodes(ctx)
-	if err != nil {
-		return "", err
-	}
-	names := m.NodeNames(d.Hostname)
-	for _, node := range nodes {
-		if slices.Contains(names, node.Name) {
-			err = errors.Join(err, m.DeleteNode(ctx, node.Name, cmp.Or(d.UID, node.UID)))
-		}
-	}
-	for _, name := range names {
-		if err == nil && d.ControlPlane {
-			err = m.DeleteEtcdSecrets(ctx, name)
-		}
-	}
-	return "", err
-}
-
 // cleanup is for an operation that ends after done steps, counted from the first of
 // evacuation. Once the kubelet is stopped, the node stays cordoned.
 func (d *departure) cleanup(r *Runner, op Operation, done int, next *arrival) step {
@@ -345,12 +196,6 @@ func (d *departure) cleanup(r *Runner, op Operation, done int, next *arrival) st
 		return d.undo(r, d.guardOn(r))
 	}
 	return step{}
-}
-
-func (d *departure) guardOn(r *Runner) step {
-	s := d.step(r, "turn etcd's quorum guard on again", "", setGuard(true))
-	s.harmful = false
-	return s
 }
 
 // undo makes a cleanup of a step, which a reset of the cluster leaves nothing to do.

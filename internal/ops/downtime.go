@@ -81,8 +81,8 @@ func (r *Runner) planOnCluster(ctx context.Context, action ClusterAction, reques
 	if err != nil {
 		return clusterPlan{}, InvalidError{err}
 	}
-	work := wholeCluster{Cluster: view.Cluster.Key(), Dir: view.Dir(), Name: view.Config.ClusterName(), Timeout: cmp.Or(request.Timeout, DefaultTimeout), planned: view}
-	for _, v := range (fleet.Part{Fleet: r.opts.Fleet, Dir: work.Dir}).HostsWithRoles() {
+	work := wholeCluster{Cluster: refTo(view), Name: view.Config.ClusterName(), Timeout: cmp.Or(request.Timeout, DefaultTimeout), planned: view}
+	for _, v := range (fleet.Part{Fleet: r.opts.Fleet, Dir: view.Dir()}).HostsWithRoles() {
 		isNode := v.Role == boot.RoleControlPlane || v.Role == boot.RoleWorker
 		switch {
 		case !isNode || v.Foreign:
@@ -105,9 +105,7 @@ func runsItsInstall(v fleet.View) bool { return v.State.Installed() && v.Plan ==
 
 // wholeCluster is what a shutdown, a startup and an approval have in common.
 type wholeCluster struct {
-	// Cluster is its key, and Dir is where its files are.
-	Cluster  string        `json:"cluster"`
-	Dir      string        `json:"dir"`
+	Cluster  clusterRef    `json:"cluster"`
 	Name     string        `json:"name,omitempty"`
 	Machines []machine     `json:"machines"`
 	Timeout  time.Duration `json:"timeout"`
@@ -127,7 +125,7 @@ type machine struct {
 
 func (work wholeCluster) about(kind Kind, noun string) Subject {
 	title := fmt.Sprintf("the %s of the cluster %s", noun, work.Name)
-	return Subject{Kind: kind, Title: strings.TrimSpace(title), Dir: work.Dir, wholeCluster: work.Cluster}
+	return Subject{Kind: kind, Title: strings.TrimSpace(title), Dir: work.Cluster.Dir, wholeCluster: work.Cluster.Key}
 }
 
 func (work wholeCluster) withRole(role boot.Role) []machine {
@@ -158,13 +156,13 @@ func (r *Runner) attempt(work wholeCluster, op Operation, view *site.Snapshot) a
 // step ends the operation if the cluster has been reset.
 func (work wholeCluster) step(r *Runner, op Operation, name string, do func(attempt, context.Context) (string, error)) step {
 	return step{name: name, do: func(ctx context.Context) (string, error) {
-		view := r.opts.Fleet.Site().InDir(work.Dir)
+		view, err := work.Cluster.view(r)
 		switch {
-		case view != nil && view.Cluster.Key() == work.Cluster:
+		case err == nil:
 		case op.Error != "":
 			return "the cluster is gone", nil
 		default:
-			return "", fleet.Refuse("bootd did not %s, as %s/ no longer has that cluster's files", name, work.Dir)
+			return "", fleet.Refuse("bootd did not %s, as %v", name, err)
 		}
 		note, err := do(r.attempt(work, op, view), ctx)
 		// What a stopping bootd has failed to do says nothing of the cluster.
@@ -189,12 +187,7 @@ func (a attempt) retry(err error, cure string) error {
 }
 
 func (a attempt) withAPI(use func(*cluster.Maintenance) error) error {
-	api, err := a.watcher.Maintenance()
-	if err != nil {
-		return err
-	}
-	defer api.Close()
-	return use(api)
+	return a.Cluster.withAPI(a.Runner, use)
 }
 
 func (a attempt) downtime() cluster.Downtime { return a.watcher.Registry.Of(a.view.Cluster).Downtime }

@@ -420,5 +420,5 @@ func TestAResetEndsAStartup(t *testing.T) {
 	r.await(id, "has not been heard from")
 	_, err := r.Ops.Reset(t.Context(), "", agree)
 	r.Must(err)
-	r.end(id, ops.Failed, "no longer has that cluster's files")
+	r.end(id, ops.Failed, "has been reset")
 }

@@ -23,6 +23,18 @@ func noOperation(id string) error {
 	return fmt.Errorf("%w: %q; `bootd operations` lists them", ErrNoOperation, id)
 }
 
+// Terms are what an operator has said beside a command's hosts.
+type Terms struct {
+	// Plan is the ID of the plan that was agreed to, or "" for the plan as it stands.
+	Plan string
+	// Force goes past the refusals that protect a cluster.
+	Force bool
+	// After is the ID of an operation that must be done first, or "".
+	After string
+}
+
+func (t Terms) operation() Operation { return Operation{Force: t.Force, After: t.After} }
+
 // start stores a new operation together with what prepare changes, which may be nil.
 // It then takes the steps that need no waiting, even if the caller goes away. An
 // error beside a progress with an ID comes from a step. The caller must not hold r.editing.
