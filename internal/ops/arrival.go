@@ -22,16 +22,16 @@ type arrival struct {
 
 // arrivalOf gives what the machine with a MAC becomes with the profile of old, which
 // leaves by d. It is nil if there is no node to wait for, or perhaps no cluster to ask.
-func arrivalOf(mac boot.MAC, old fleet.View, d *departure) *arrival {
+func arrivalOf(mac boot.MAC, old fleet.View, d *departure, op Operation) *arrival {
 	p := old.Profile
-	if d == nil || d.BestEffort || !p.InstallsSCOS() || p.Role == boot.RoleBootstrap {
+	if d == nil || op.BestEffort || !p.InstallsSCOS() || p.Role == boot.RoleBootstrap {
 		return nil
 	}
 	return &arrival{Cluster: refTo(old.Site), MAC: mac, ControlPlane: p.Role == boot.RoleControlPlane}
 }
 
 // steps gives none for nil.
-func (a *arrival) steps(r *Runner, d *departure) []step {
+func (a *arrival) steps(r *Runner, op Operation, d *departure) []step {
 	if a == nil {
 		return nil
 	}
@@ -43,7 +43,7 @@ func (a *arrival) steps(r *Runner, d *departure) []step {
 		steps = append(steps, step{name: "wait until it is a member of etcd, and all members are healthy", passive: true, do: a.await(r, etcdIsWhole)})
 	}
 	if d.needsGuardOff(a) {
-		steps = append(steps, d.guardOn(r))
+		steps = append(steps, d.guardOn(r, op))
 	}
 	return steps
 }

@@ -27,22 +27,26 @@ func (d *departure) stopKubelet(r *Runner, op Operation) step {
 
 // deletion has the steps that take a node out of the cluster's records. next is the node
 // that takes its place, or nil.
-func (d *departure) deletion(r *Runner, next *arrival) (steps []step) {
+func (d *departure) deletion(r *Runner, op Operation, next *arrival) (steps []step) {
 	name, byHand := "delete the Node "+d.Hostname, "oc delete node "+d.Hostname
 	if d.ControlPlane {
-		steps = append(steps, d.step(r, "remove its etcd member", "run `etcdctl member remove` in a healthy etcd pod", d.removeMember))
+		steps = append(steps, d.step(r, op, "remove its etcd member", "run `etcdctl member remove` in a healthy etcd pod", d.removeMember))
 		name += " and its etcd secrets"
 		byHand += fmt.Sprintf("; oc -n openshift-etcd delete secret etcd-{peer,serving,serving-metrics}-%s", d.Hostname)
 	}
 	if d.needsGuardOff(next) {
-		steps = append(steps, d.step(r, "turn etcd's quorum guard off", "", setGuard(false)))
+		steps = append(steps, d.step(r, op, "turn etcd's quorum guard off", guardCommand(`{"useUnsupportedUnsafeNonHANonProductionUnstableEtcd":true}`), setGuard(false)))
 	}
-	return append(steps, d.step(r, name, byHand, d.deleteNode))
+	return append(steps, d.step(r, op, name, byHand, d.deleteNode))
 }
 
 // needsGuardOff reports whether a new member is to join in this one's place.
 func (d *departure) needsGuardOff(next *arrival) bool {
 	return d.ControlPlane && next != nil && next.ControlPlane && next.Cluster == d.Cluster
+}
+
+func guardCommand(overrides string) string {
+	return fmt.Sprintf(`oc patch etcd/cluster --type=merge -p '{"spec":{"unsupportedConfigOverrides":%s}}'`, overrides)
 }
 
 func setGuard(on bool) clusterWork {
@@ -51,8 +55,8 @@ func setGuard(on bool) clusterWork {
 	}
 }
 
-func (d *departure) guardOn(r *Runner) step {
-	s := d.step(r, "turn etcd's quorum guard on again", "", setGuard(true))
+func (d *departure) guardOn(r *Runner, op Operation) step {
+	s := d.step(r, op, "turn etcd's quorum guard on again", guardCommand("null"), setGuard(true))
 	s.harmful = false
 	return s
 }

@@ -27,9 +27,6 @@ type departure struct {
 	ControlPlane bool       `json:"control_plane,omitempty"`
 	// Cordoned is true if the node was so before, and so stays so after a cancel.
 	Cordoned bool `json:"cordoned,omitempty"`
-	// BestEffort is true if --force has gone past the check. The cluster may then never
-	// answer, so each step in it is tried once, and else left to the operator.
-	BestEffort bool `json:"best_effort,omitempty"`
 	// UID and Member tell the old Node and etcd member from new ones of the same name.
 	// Where they are zero, the name decides.
 	UID    types.UID `json:"uid,omitempty"`
@@ -82,7 +79,8 @@ func (r *Runner) departureOf(v fleet.View) *departure {
 // planDeparture asks a host's cluster whether it can spare the host, and gives why not.
 // The departure is nil for a host that is no node. It is also nil if that is forced, and
 // there is no cluster to leave: none has ever answered, or it ends with this host.
-func (r *Runner) planDeparture(ctx context.Context, v fleet.View, terms Terms) (d *departure, refusal error) {
+// It sets op.BestEffort.
+func (r *Runner) planDeparture(ctx context.Context, v fleet.View, op *Operation) (d *departure, refusal error) {
 	d = r.departureOf(v)
 	if d == nil {
 		return nil, nil
@@ -90,19 +88,21 @@ func (r *Runner) planDeparture(ctx context.Context, v fleet.View, terms Terms) (
 	home := r.nodeIn(v)
 	alone := d.ControlPlane && isWholeControlPlane(home)
 	switch {
-	case terms.Force && (alone || !r.opts.Watchers.Of(home).HasAnswered()):
+	case op.Force && (alone || !r.opts.Watchers.Of(home).HasAnswered()):
 		return nil, nil
 	case alone:
 		return d, fleet.Refuse("%s is the whole control plane, so etcd and the cluster would be lost with it: start over with %s, or go past this with --force",
 			d.Hostname, home.Config.Command("reset"))
 	}
 	err := d.Cluster.withAPI(r, func(m *cluster.Maintenance) error { return d.inspect(ctx, r, m) })
+	earlier, _ := r.get(op.After)
 	switch {
 	case err == nil:
-	case terms.Force:
-		d.BestEffort, d.overridden = true, err
-	case terms.After == "":
-		// With an operation before it, the first step checks, once that is done.
+	case op.After != "" && !earlier.BestEffort:
+		// The operation before this one may be the cause, so the first step decides, once that is done.
+	case op.Force:
+		op.BestEffort, d.overridden = true, err
+	default:
 		return d, unsafe(d.Hostname, err)
 	}
 	return d, nil
@@ -171,13 +171,13 @@ func (d *departure) placeIn(r *Runner, p *Proposal) {
 }
 
 // step gives a harmful step in the cluster. byHand is how the operator would take it.
-func (d *departure) step(r *Runner, name, byHand string, work clusterWork) step {
+func (d *departure) step(r *Runner, op Operation, name, byHand string, work clusterWork) step {
 	return step{name: name, harmful: true, do: func(ctx context.Context) (string, error) {
 		note, err := d.Cluster.do(ctx, r, work)
 		if err == nil {
 			r.opts.Fleet.Note(d.MAC, timeline.KindOrder, "done: "+name)
 		}
-		if d.BestEffort && isFault(err) && ctx.Err() == nil {
+		if op.BestEffort && isFault(err) && ctx.Err() == nil {
 			return "", skipf("%v; that is left to you: %s", err, byHand)
 		}
 		return note, err
@@ -191,9 +191,9 @@ func (d *departure) cleanup(r *Runner, op Operation, done int, next *arrival) st
 	case done <= 0:
 		return step{}
 	case done <= len(d.evacuation(r, op)):
-		return d.undo(r, d.step(r, "uncordon "+d.Hostname, "oc adm uncordon "+d.Hostname, d.uncordon))
+		return d.undo(r, d.step(r, op, "uncordon "+d.Hostname, "oc adm uncordon "+d.Hostname, d.uncordon))
 	case d.needsGuardOff(next):
-		return d.undo(r, d.guardOn(r))
+		return d.undo(r, d.guardOn(r, op))
 	}
 	return step{}
 }

@@ -124,7 +124,7 @@ func (e erasure) restart(ctx context.Context, r *Runner, mac boot.MAC) (string, 
 	case outcome == restart.Restarted:
 		return how, nil
 	case outcome == restart.Failed:
-		return "", passError{errors.New(how), Failed}
+		return "", failf("%s", how)
 	}
 	return "", skipf("%s", how)
 }

@@ -16,16 +16,19 @@ import (
 // evacuation has the steps that an uncordon undoes. The first changes nothing.
 func (d *departure) evacuation(r *Runner, op Operation) []step {
 	check := step{name: "check that the cluster's API answers", do: func(ctx context.Context) (string, error) {
-		err := d.check(ctx, r, op)
-		if isFault(err) && ctx.Err() == nil {
-			return "", unsafe(d.Hostname, err)
+		err := d.check(ctx, r)
+		switch {
+		case !isFault(err) || ctx.Err() != nil:
+			return "", err
+		case op.Force:
+			return "", passError{error: fmt.Errorf("--force goes past this: %w", err), state: Skipped, overrides: true}
 		}
-		return "", err
+		return "", unsafe(d.Hostname, err)
 	}}
 	steps := []step{
 		check,
-		d.step(r, "cordon "+d.Hostname, "oc adm cordon "+d.Hostname, d.cordon),
-		d.step(r, "drain "+d.Hostname+", if it is Ready", "see that its pods start elsewhere", func(ctx context.Context, m *cluster.Maintenance) (string, error) {
+		d.step(r, op, "cordon "+d.Hostname, "oc adm cordon "+d.Hostname, d.cordon),
+		d.step(r, op, "drain "+d.Hostname+", if it is Ready", "see that its pods start elsewhere", func(ctx context.Context, m *cluster.Maintenance) (string, error) {
 			return d.drain(ctx, m, op)
 		}),
 	}
@@ -36,11 +39,8 @@ func (d *departure) evacuation(r *Runner, op Operation) []step {
 	return append(steps, step{name: "back up etcd on another node", do: func(ctx context.Context) (string, error) { return d.backUp(ctx, r, op) }})
 }
 
-// check gives why the cluster cannot spare the node now, unless the operation is forced.
-func (d *departure) check(ctx context.Context, r *Runner, op Operation) error {
-	if _, err := d.Cluster.view(r); err != nil || op.Force {
-		return err
-	}
+// check gives why the cluster cannot spare the node now.
+func (d *departure) check(ctx context.Context, r *Runner) error {
 	return d.Cluster.withAPI(r, func(m *cluster.Maintenance) error {
 		if d.ControlPlane {
 			return r.checkQuorum(ctx, m, d)
@@ -52,7 +52,10 @@ func (d *departure) check(ctx context.Context, r *Runner, op Operation) error {
 
 // recheck is for the moment before the node goes down. A drain may have taken hours.
 func (d *departure) recheck(ctx context.Context, r *Runner, op Operation) error {
-	err := d.check(ctx, r, op)
+	if _, err := d.Cluster.view(r); err != nil || op.Force {
+		return err
+	}
+	err := d.check(ctx, r)
 	if isFault(err) {
 		return fmt.Errorf("it is not safe to take %s down now: %w", d.Hostname, err)
 	}

@@ -23,6 +23,9 @@ type Operation struct {
 	After string `json:"after,omitempty"`
 	// Force goes past the refusals that protect a cluster.
 	Force bool `json:"force,omitempty"`
+	// BestEffort is true once Force has gone past a check. The cluster may then never
+	// answer, so each step in it is tried once, and else left to the operator.
+	BestEffort bool `json:"best_effort,omitempty"`
 	// Done counts the steps that are finished, and Notes has what they said, by their index.
 	Done  int            `json:"done"`
 	Notes map[int]string `json:"notes,omitempty"`
@@ -132,9 +135,17 @@ type passError struct {
 	error
 	// state is Skipped or Failed.
 	state State
+	// overrides is true for a check that Force goes past.
+	overrides bool
 }
 
-func skipf(format string, args ...any) error { return passError{fmt.Errorf(format, args...), Skipped} }
+func skipf(format string, args ...any) error {
+	return passError{error: fmt.Errorf(format, args...), state: Skipped}
+}
+
+func failf(format string, args ...any) error {
+	return passError{error: fmt.Errorf(format, args...), state: Failed}
+}
 
 // isFault is false for nil, and for the errors by which a step waits, passes or refuses.
 func isFault(err error) bool {

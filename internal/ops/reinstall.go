@@ -76,7 +76,8 @@ func (r *Runner) planReinstall(ctx context.Context, plan Plan, terms Terms) (op 
 		}
 		return op, r.CheckOutage(ctx, v)
 	}
-	d, refusal := r.planDeparture(ctx, v, terms)
+	op = terms.operation()
+	d, refusal := r.planDeparture(ctx, v, &op)
 	if d == nil {
 		// These two wait for an install, which may need an order.
 		if busy && open.Reinstall == nil && (open.Replace == nil || open.Replace.New != v.MAC()) {
@@ -84,8 +85,7 @@ func (r *Runner) planReinstall(ctx context.Context, plan Plan, terms Terms) (op 
 		}
 		return op, nil
 	}
-	op = terms.operation()
-	op.Reinstall = &reinstallation{Node: d, Next: arrivalOf(v.MAC(), v, d), Plan: plan.Plan, OrderID: rand.Text(), Number: v.Host.Number}
+	op.Reinstall = &reinstallation{Node: d, Next: arrivalOf(v.MAC(), v, d, op), Plan: plan.Plan, OrderID: rand.Text(), Number: v.Host.Number}
 	return op, refusal
 }
 
@@ -141,7 +141,7 @@ func (work reinstallation) subject() Subject {
 }
 
 func (work reinstallation) steps(r *Runner, op Operation) []step {
-	return slices.Concat(work.untilWrite(r, op), work.deletion(r), work.Next.steps(r, work.Node))
+	return slices.Concat(work.untilWrite(r, op), work.deletion(r, op), work.Next.steps(r, op, work.Node))
 }
 
 func (work reinstallation) untilWrite(r *Runner, op Operation) []step {
@@ -162,9 +162,9 @@ func (work reinstallation) untilWrite(r *Runner, op Operation) []step {
 }
 
 // deletion is safe at any age if it knows the old Node and member from new ones.
-func (work reinstallation) deletion(r *Runner) []step {
+func (work reinstallation) deletion(r *Runner, op Operation) []step {
 	d := work.Node
-	steps := d.deletion(r, work.Next)
+	steps := d.deletion(r, op, work.Next)
 	for i := range steps {
 		steps[i].harmful = d.UID == "" || d.ControlPlane && d.Member == 0
 	}
@@ -236,7 +236,7 @@ func (work reinstallation) restart(ctx context.Context, r *Runner, op Operation)
 	case outcome == restart.Held:
 		return "", waitf("%s", how)
 	case outcome == restart.Failed:
-		return "", passError{errors.New(how), Failed}
+		return "", failf("%s", how)
 	}
 	return "", skipf("%s", how)
 }
@@ -259,10 +259,10 @@ func (work reinstallation) cleanup(r *Runner, op Operation) step {
 		return step{}
 	case op.Done < untilWrite:
 		return step{name: "withdraw the order and uncordon " + d.Hostname, do: func(ctx context.Context) (string, error) { return work.callOff(ctx, r, op) }}
-	case op.Done < untilWrite+len(work.deletion(r)):
+	case op.Done < untilWrite+len(work.deletion(r, op)):
 		return d.undo(r, step{name: "finish taking the old system out of the cluster", do: func(ctx context.Context) (string, error) { return "", work.finishDeletion(ctx, r, op) }})
 	case d.needsGuardOff(work.Next):
-		return d.undo(r, d.guardOn(r))
+		return d.undo(r, d.guardOn(r, op))
 	}
 	return step{}
 }
@@ -284,16 +284,16 @@ func (work reinstallation) callOff(ctx context.Context, r *Runner, op Operation)
 	if work.writeHasBegun(v) {
 		return "the write had begun, so the old system was taken out of the cluster instead", work.finishDeletion(ctx, r, op)
 	}
-	return d.step(r, "uncordon "+d.Hostname, "oc adm uncordon "+d.Hostname, d.uncordon).do(ctx)
+	return d.step(r, op, "uncordon "+d.Hostname, "oc adm uncordon "+d.Hostname, d.uncordon).do(ctx)
 }
 
 func (work reinstallation) finishDeletion(ctx context.Context, r *Runner, op Operation) error {
-	steps := work.deletion(r)
+	steps := work.deletion(r, op)
 	if steps[0].harmful && op.outdated(r.opts.Now()) {
 		return skipf("bootd can no longer tell the old Node and etcd member of %s from new ones: see to them yourself", work.Node.Hostname)
 	}
 	if work.Node.needsGuardOff(work.Next) {
-		steps = append(steps, work.Node.guardOn(r))
+		steps = append(steps, work.Node.guardOn(r, op))
 	}
 	var skipped error
 	for _, s := range steps {

@@ -71,14 +71,14 @@ func hasRole(v fleet.View) bool { return v.Profile != nil && v.Profile.Installs(
 // planRemoval gives the operation, also beside a refusal.
 func (r *Runner) planRemoval(ctx context.Context, v fleet.View, terms Terms) (op Operation, refusal error) {
 	work := &removal{MAC: v.MAC(), Name: cmp.Or(v.Owned.Hostname, v.Hostname, v.MAC().String())}
-	work.Node, refusal = r.planDeparture(ctx, v, terms)
+	op = terms.operation()
+	work.Node, refusal = r.planDeparture(ctx, v, &op)
 	// A profile that the operator has already made harmless may still reserve the node's name.
 	if hasRole(v) || v.Profile != nil && v.Owned.Hostname != "" {
 		work.File = v.Profile.File
 		_, err := r.retiredProfile(v)
 		refusal = cmp.Or(refusal, err)
 	}
-	op = terms.operation()
 	op.Remove = work
 	return op, refusal
 }
@@ -94,7 +94,7 @@ func (work removal) subject() Subject {
 func (work removal) steps(r *Runner, op Operation) (steps []step) {
 	if d := work.Node; d != nil {
 		steps = append(d.evacuation(r, op), d.stopKubelet(r, op))
-		steps = append(steps, d.deletion(r, nil)...)
+		steps = append(steps, d.deletion(r, op, nil)...)
 	}
 	if work.File != "" {
 		steps = append(steps, step{name: "take the role, name and address out of " + work.File, edits: true, harmful: true, do: silently(func() error { return r.retireProfile(work.MAC) })})

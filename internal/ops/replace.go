@@ -124,9 +124,9 @@ func (r *Runner) planReplacement(ctx context.Context, name, by string, terms Ter
 	planned = plannedReplacement{op: terms.operation(), plan: r.preview(snap, snap.ByMAC[move.Old], next), dropped: dropped}
 	planned.op.Replace = move
 	if !hasInstallOf(next, old) {
-		move.Node, planned.refusal = r.planDeparture(ctx, old, terms)
+		move.Node, planned.refusal = r.planDeparture(ctx, old, &planned.op)
 	}
-	move.Next = arrivalOf(move.New, old, move.Node)
+	move.Next = arrivalOf(move.New, old, move.Node, planned.op)
 	move.SwitchOff = move.Node != nil && old.Profile.BMC.Address != "" && !sameChassis(old, next)
 	return planned, nil
 }
@@ -184,7 +184,7 @@ func (move replacement) subject() Subject {
 }
 
 func (move replacement) steps(r *Runner, op Operation) []step {
-	return slices.Concat(move.departure(r, op), move.handover(r), move.Next.steps(r, move.Node))
+	return slices.Concat(move.departure(r, op), move.handover(r), move.Next.steps(r, op, move.Node))
 }
 
 // departure has the steps before the profile moves, which then loses the BMC's address.
@@ -194,7 +194,7 @@ func (move replacement) departure(r *Runner, op Operation) []step {
 		return nil
 	}
 	steps := append(d.evacuation(r, op), d.stopKubelet(r, op))
-	steps = append(steps, d.deletion(r, move.Next)...)
+	steps = append(steps, d.deletion(r, op, move.Next)...)
 	if !move.SwitchOff {
 		return steps
 	}
