@@ -82,8 +82,11 @@ func (r *Runner) departureOf(v fleet.View) *departure {
 // It sets op.BestEffort.
 func (r *Runner) planDeparture(ctx context.Context, v fleet.View, op *Operation) (d *departure, refusal error) {
 	d = r.departureOf(v)
-	if d == nil {
+	switch {
+	case d == nil && op.Force:
 		return nil, nil
+	case d == nil:
+		return nil, r.checkNoUnrecordedNode(ctx, v)
 	}
 	home := r.nodeIn(v)
 	alone := d.ControlPlane && isWholeControlPlane(home)
@@ -106,6 +109,32 @@ func (r *Runner) planDeparture(ctx context.Context, v fleet.View, op *Operation)
 		return d, unsafe(d.Hostname, err)
 	}
 	return d, nil
+}
+
+// checkNoUnrecordedNode refuses a host that may run a node though bootd has no record of
+// its install: one that was forgotten, or installed without bootd.
+func (r *Runner) checkNoUnrecordedNode(ctx context.Context, v fleet.View) error {
+	isNode := v.Role == boot.RoleControlPlane || v.Role == boot.RoleWorker
+	recorded := v.Host.Installed != nil || v.Host.Write != nil
+	if !isNode || recorded || v.Home == nil || !r.opts.Watchers.Of(v.Home).HasAnswered() || r.opts.Restarter.Agents.Running(v) {
+		return nil
+	}
+	err := refTo(v.Home).withAPI(r, func(m *cluster.Maintenance) error {
+		node, err := m.NodeOf(ctx, v.Hostname)
+		// etcd runs on without a kubelet.
+		if node != nil && (kube.NodeReady(node).IsTrue() || kube.IsMaster(node)) {
+			return fleet.Refuse("the cluster has a node %s, and bootd has no record of installing it on %s, so it would go without a drain or a check of etcd: "+
+				"if bootd did install it, `bootd rediscover %[2]s` reads that from its disk; else take it out of the cluster yourself, or go past this with --force", node.Name, v.MAC())
+		}
+		return err
+	})
+	switch {
+	case !isFault(err):
+		return err
+	case r.memberOf(v) != nil:
+		return unsafe(v.Hostname, err)
+	}
+	return nil
 }
 
 // inspect notes what the cluster has of the node, and checks the quorum.

@@ -31,15 +31,19 @@ type reinstallation struct {
 	Number uint32 `json:"number"`
 }
 
-// PreviewReinstall gives a host's plan, and for a node the proposal too.
+// PreviewReinstall gives a host's plan, and for a node or a refusal the proposal too.
 func (r *Runner) PreviewReinstall(ctx context.Context, name string, terms Terms) (Plan, error) {
 	plan, err := r.Plan(name)
 	if err != nil {
 		return Plan{}, err
 	}
 	op, refusal := r.planReinstall(ctx, plan, terms)
-	if op.Reinstall != nil {
+	switch {
+	case op.Reinstall != nil:
 		plan.Proposal = new(r.propose(op, refusal, op.Reinstall.Node.warnings()...))
+	case refusal != nil:
+		subject := Subject{Kind: kindReinstall, Title: "the reinstall of " + cmp.Or(plan.Host.Hostname, plan.Host.MAC().String())}
+		plan.Proposal = &Proposal{Subject: subject, Steps: []string{}, Refusal: refusal.Error()}
 	}
 	return plan, nil
 }
@@ -83,7 +87,7 @@ func (r *Runner) planReinstall(ctx context.Context, plan Plan, terms Terms) (op 
 		if busy && open.Reinstall == nil && (open.Replace == nil || open.Replace.New != v.MAC()) {
 			return op, fleet.Refuse("nothing was ordered, as %s is under way: see `bootd operations %s`", open.work().subject().Title, open.ID)
 		}
-		return op, nil
+		return op, refusal
 	}
 	op.Reinstall = &reinstallation{Node: d, Next: arrivalOf(v.MAC(), v, d, op), Plan: plan.Plan, OrderID: rand.Text(), Number: v.Host.Number}
 	return op, refusal

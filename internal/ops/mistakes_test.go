@@ -1,0 +1,46 @@
+package ops_test
+
+import (
+	"testing"
+
+	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/ops"
+)
+
+func TestAForgottenNodeIsNotTakenForASpareMachine(t *testing.T) {
+	r := newNodeRig(t)
+	for _, name := range []string{"cp1", "w0"} {
+		r.Must(r.Fleet.Forget(t.Context(), r.nodes[name].MAC))
+		r.refuses(name, "no record of installing it")
+		if plan, err := r.Ops.PreviewReinstall(t.Context(), name, ops.Terms{}); err != nil || plan.Proposal == nil || plan.Proposal.Refusal == "" {
+			t.Errorf("the preview of %s gave %+v, %v", name, plan.Proposal, err)
+		}
+	}
+	r.api.Stop()
+	r.refuses("cp1", "cannot check")
+	r.api.Start()
+
+	// The cure that the refusal names.
+	r.Must(r.nodes["cp1"].Discover())
+	if proposal, err := r.Ops.PreviewRemove(t.Context(), "cp1", ops.Terms{}); err != nil || proposal.Node != boot.RoleControlPlane {
+		t.Errorf("after a rediscovery, the preview gave %+v, %v", proposal, err)
+	}
+	if op := r.reinstall("w0", forced); op.ID != "" || !r.nodes["w0"].View().Host.Ordered() {
+		t.Errorf("--force gave no plain order: %+v", op)
+	}
+}
+
+func TestARemovedMachineComesBackOnlyOnAnOrder(t *testing.T) {
+	r := newNodeRig(t)
+	cp1 := r.nodes["cp1"]
+	r.until(r.remove("cp1", ops.Terms{}), "is done")
+	r.etcd.Stop("cp1")
+	cp1.SetProfile(cp1.profile())
+	if v := cp1.View(); v.Plan != boot.Discovery || cp1.Install() == nil {
+		t.Fatalf("with a role and no order, it boots %s, or its disk was written", v.Plan)
+	}
+	r.reinstall(cp1.MAC.String(), ops.Terms{})
+	r.Must(cp1.Install())
+	r.join(cp1)
+	r.Eventually("it has joined", func() bool { return cp1.View().State == boot.StateJoined })
+}
