@@ -1,6 +1,8 @@
 package ops_test
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/bootd/bootd/boot"
@@ -43,4 +45,34 @@ func TestARemovedMachineComesBackOnlyOnAnOrder(t *testing.T) {
 	r.Must(cp1.Install())
 	r.join(cp1)
 	r.Eventually("it has joined", func() bool { return cp1.View().State == boot.StateJoined })
+}
+
+func TestANodeIsNotGivenUpForAMachineThatCannotTakeOver(t *testing.T) {
+	r := newNodeRig(t)
+	w0, next := r.nodes["w0"], r.Machine(9)
+	warns := func(want string) {
+		t.Helper()
+		plan, err := r.Ops.PreviewReplace(t.Context(), "w0", next.MAC.String(), ops.Terms{})
+		r.Must(err)
+		if !strings.Contains(fmt.Sprint(plan.Proposal.Warnings), want) {
+			t.Errorf("%q is missing from %q", want, plan.Proposal.Warnings)
+		}
+	}
+	warns("never seen the hardware")
+	r.Must(next.Discover())
+	w0.SetProfile(w0.profile() + "encrypt: tpm2\n")
+	warns("would be held")
+	w0.SetProfile(w0.profile())
+
+	r.pod("db", "w0", "")
+	r.budget(0)
+	done, err := r.Ops.Replace(t.Context(), "w0", next.MAC.String(), ops.Terms{})
+	r.Must(err)
+	r.until(done.Progress, "blocks")
+	next.SetProfile("role: worker\nhostname: w9\n")
+	r.budget(1)
+	r.until(done.Progress, "is failed", "w0 stays in its cluster", "uncordon w0: done")
+	if !r.api.Has(nodeNamed("w0")) || w0.ran("kubelet") {
+		t.Error("the old node is gone")
+	}
 }

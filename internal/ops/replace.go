@@ -94,11 +94,25 @@ func (r *Runner) PreviewReplace(ctx context.Context, name, by string, terms Term
 		return Plan{}, err
 	}
 	warnings := planned.op.Replace.Node.warnings()
+	if planned.op.Replace.Node != nil {
+		warnings = append(warnings, doubtsAbout(planned.plan)...)
+	}
 	if planned.dropped != nil {
 		warnings = append(warnings, "the profile loses what was the old machine's: "+strings.Join(planned.dropped, "; "))
 	}
 	planned.plan.Proposal = new(r.propose(planned.op, planned.refusal, warnings...))
 	return planned.plan, nil
+}
+
+// doubtsAbout says why the new machine may not come, when the old node is gone already.
+func doubtsAbout(plan Plan) []string {
+	switch {
+	case plan.Host.Host.Inventory == nil:
+		return []string{fmt.Sprintf("bootd has never seen the hardware of %s, and takes the old node out all the same: check that MAC, or boot the machine into discovery first", plan.Host.MAC())}
+	case plan.Blocker != "":
+		return []string{fmt.Sprintf("%s would be held, and bootd takes the old node out all the same: %s", plan.Host.MAC(), plan.Blocker)}
+	}
+	return nil
 }
 
 func (r *Runner) planReplacement(ctx context.Context, name, by string, terms Terms) (planned plannedReplacement, err error) {
@@ -193,7 +207,15 @@ func (move replacement) departure(r *Runner, op Operation) []step {
 	if d == nil {
 		return nil
 	}
-	steps := append(d.evacuation(r, op), d.stopKubelet(r, op))
+	stop := d.stopKubelet(r, op)
+	stopKubelet := stop.do
+	stop.do = func(ctx context.Context) (string, error) {
+		if err := move.checkStillPossible(r); err != nil {
+			return "", err
+		}
+		return stopKubelet(ctx)
+	}
+	steps := append(d.evacuation(r, op), stop)
 	steps = append(steps, d.deletion(r, op, move.Next)...)
 	if !move.SwitchOff {
 		return steps
@@ -205,6 +227,18 @@ func (move replacement) departure(r *Runner, op Operation) []step {
 		}
 		return "", err
 	}})
+}
+
+// checkStillPossible keeps the old node if an edit during the drain has left no profile to move, or no place for it.
+func (move replacement) checkStillPossible(r *Runner) error {
+	old, _, err := r.findReplacement(move.Old.String(), move.New.String())
+	if err == nil && old.Profile.File != move.From {
+		err = fmt.Errorf("its profile is no longer %s: run the command again", move.From)
+	}
+	if err != nil {
+		return fleet.Refuse("%s stays in its cluster, as %v", move.Node.Hostname, err)
+	}
+	return nil
 }
 
 func (move replacement) handover(r *Runner) []step {
