@@ -662,6 +662,7 @@ components:
         name: {type: string}
         state: {type: string, enum: [pending, running, stuck, done, skipped, failed, cancelled], description: "The operation may have gone on past a step that was skipped or has failed"}
         note: {type: string, description: "What a finished step had to say, or what keeps the current one from finishing"}
+        restarts: {type: boolean, description: It is the step that restarts the machine into its order}
     Proposal:
       type: object
       allOf: [{$ref: "#/components/schemas/Subject"}]

@@ -12,13 +12,10 @@ import (
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/internal/host"
-	"github.com/bootd/bootd/internal/power/restart"
 	"github.com/bootd/bootd/internal/store"
 )
 
 const kindErase Kind = "erase"
-
-const orderStep = "order the erase"
 
 // erasure is the part of a removal that erases the machine.
 type erasure struct {
@@ -89,16 +86,16 @@ func (r *Runner) CancelErase(ctx context.Context, name string) (Progress, error)
 }
 
 // steps restart the machine before its name and address are retired, as SSH needs those.
-func (e erasure) steps(r *Runner, mac boot.MAC, retire step) []step {
+func (e erasure) steps(r *Runner, op Operation, mac boot.MAC, retire step) []step {
 	steps := []step{
-		{name: orderStep, harmful: true, record: func(tx *store.Tx) error {
+		{name: "order the erase", harmful: true, record: func(tx *store.Tx) error {
 			err := r.opts.Fleet.SendIn(tx, mac, host.Erase{OrderID: e.OrderID, Plan: e.Plan})
 			if errors.Is(err, fleet.ErrNoHost) {
 				return fleet.Refuse("%s is no longer a host", mac)
 			}
 			return err
 		}},
-		{name: restartStep, do: func(ctx context.Context) (string, error) { return e.restart(ctx, r, mac) }},
+		restartStep(func(ctx context.Context) (string, error) { return e.restart(ctx, r, op, mac) }),
 	}
 	if !e.Nameless {
 		steps = append(steps, retire)
@@ -109,7 +106,11 @@ func (e erasure) steps(r *Runner, mac boot.MAC, retire step) []step {
 func (e erasure) isOpen(h host.Host) bool { return h.Order != nil && h.Order.ID == e.OrderID }
 
 // restart leaves a machine alone that has had its go-ahead.
-func (e erasure) restart(ctx context.Context, r *Runner, mac boot.MAC) (string, error) {
+func (e erasure) restart(ctx context.Context, r *Runner, op Operation, mac boot.MAC) (string, error) {
+	// While nothing can be stored, each try at this step would reset the machine again.
+	if err := r.opts.Store.Down(); err != nil {
+		return "", err
+	}
 	v, err := r.host(mac)
 	if err != nil {
 		return "", err
@@ -117,16 +118,7 @@ func (e erasure) restart(ctx context.Context, r *Runner, mac boot.MAC) (string, 
 	if !e.isOpen(v.Host) || !v.Host.EraseOrdered() {
 		return "", skipf("its order is no longer waiting for a boot")
 	}
-	outcome, how := r.opts.Restarter.AfterChange(ctx, mac)
-	switch {
-	case ctx.Err() != nil:
-		return "", ctx.Err()
-	case outcome == restart.Restarted:
-		return how, nil
-	case outcome == restart.Failed:
-		return "", failf("%s", how)
-	}
-	return "", skipf("%s", how)
+	return r.restartForOrder(ctx, op, mac)
 }
 
 // await gives what has become of each disk, once all have a result.
@@ -169,5 +161,5 @@ func (e erasure) stop(r *Runner, mac boot.MAC) step {
 
 // hasOrderedErase is true once an operation has only the machine left to deal with.
 func (op Operation) hasOrderedErase(r *Runner) bool {
-	return slices.ContainsFunc(op.work().steps(r, op)[:op.Done], func(s step) bool { return s.name == orderStep })
+	return op.Remove != nil && op.Remove.Erase != nil && op.Done > len(op.Remove.leaving(r, op))
 }

@@ -50,6 +50,8 @@ type Operation struct {
 
 	// stopped is why the last attempt at a step did not finish it.
 	stopped error
+	// resumed is true if an earlier run of bootd may have taken the current step.
+	resumed bool
 	// revision is the runner's at its last change.
 	revision uint64
 }
@@ -118,6 +120,8 @@ type step struct {
 	harmful bool
 	// passive is true if the step only waits for a machine to install or join.
 	passive bool
+	// restarts is true if the step restarts the machine into its order.
+	restarts bool
 }
 
 // silently gives the do of a step that needs no context, and has no note.

@@ -64,7 +64,11 @@ func New(opts Options) *Runner {
 		Load: func(_ *store.Tx, stored map[string]Operation) {
 			r.mu.Lock()
 			defer r.mu.Unlock()
-			r.all = stored
+			r.all = map[string]Operation{}
+			for id, op := range stored {
+				op.resumed = true
+				r.all[id] = op
+			}
 		},
 		Consents: func(op Operation) []string {
 			if op.Doubted || !op.open() {

@@ -43,6 +43,8 @@ type StepProgress struct {
 	State State  `json:"state"`
 	// Note is what a finished step had to say, or what keeps the current one from finishing.
 	Note string `json:"note,omitempty"`
+	// Restarts is true for the step that restarts the machine into its order.
+	Restarts bool `json:"restarts,omitempty"`
 }
 
 // Open reports whether the operation has yet to end.
@@ -129,7 +131,7 @@ func (r *Runner) progress(op Operation) Progress {
 		current.Note = op.stopped.Error()
 	}
 	for i, s := range op.work().steps(r, op) {
-		shown := StepProgress{Name: s.name, State: Pending}
+		shown := StepProgress{Name: s.name, State: Pending, Restarts: s.restarts}
 		switch {
 		case i < op.Done:
 			shown.State, shown.Note = cmp.Or(op.Passed[i], Done), op.Notes[i]

@@ -11,13 +11,10 @@ import (
 	"github.com/bootd/bootd/internal/condition"
 	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/internal/host"
-	"github.com/bootd/bootd/internal/power/restart"
 	"github.com/bootd/bootd/internal/store"
 )
 
 const kindReinstall Kind = "reinstall"
-
-const restartStep = "restart the machine"
 
 // reinstallation installs a node again. The old system stays in the cluster until the
 // write has begun, which proves that it is down. Up to then a cancel undoes all.
@@ -129,16 +126,6 @@ func (r *Runner) withdraw(ctx context.Context, mac boot.MAC) error {
 	return nil
 }
 
-// Restart gives the step in which a reinstall or an erase restarts its machine, or zero.
-func (p Progress) Restart() StepProgress {
-	for _, s := range p.Steps {
-		if (p.Kind == kindReinstall || p.Kind == kindErase) && s.Name == restartStep {
-			return s
-		}
-	}
-	return StepProgress{}
-}
-
 func (work reinstallation) subject() Subject {
 	d := work.Node
 	return Subject{Kind: kindReinstall, Title: "the reinstall of " + d.Hostname, Hosts: []boot.MAC{d.MAC}, controlPlane: d.controlPlane()}
@@ -160,7 +147,7 @@ func (work reinstallation) untilWrite(r *Runner, op Operation) []step {
 			},
 			record: func(tx *store.Tx) error { return r.opts.Fleet.SendIn(tx, d.MAC, order) },
 		},
-		{name: restartStep, do: func(ctx context.Context) (string, error) { return work.restart(ctx, r, op) }},
+		restartStep(func(ctx context.Context) (string, error) { return work.restart(ctx, r, op) }),
 		{name: "wait until the write has begun", passive: true, do: silently(func() error { return work.awaitWrite(r) })},
 	})
 }
@@ -231,18 +218,7 @@ func (work reinstallation) restart(ctx context.Context, r *Runner, op Operation)
 	if err := work.Node.recheck(ctx, r, op); err != nil {
 		return "", err
 	}
-	outcome, how := r.opts.Restarter.AfterChange(ctx, v.MAC())
-	switch {
-	case ctx.Err() != nil:
-		return "", ctx.Err()
-	case outcome == restart.Restarted:
-		return how, nil
-	case outcome == restart.Held:
-		return "", waitf("%s", how)
-	case outcome == restart.Failed:
-		return "", failf("%s", how)
-	}
-	return "", skipf("%s", how)
+	return r.restartForOrder(ctx, op, v.MAC())
 }
 
 func (work reinstallation) awaitWrite(r *Runner) error {

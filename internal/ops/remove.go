@@ -91,7 +91,8 @@ func (work removal) subject() Subject {
 	return s
 }
 
-func (work removal) steps(r *Runner, op Operation) (steps []step) {
+// leaving has the steps that take the host out of its cluster and its profile.
+func (work removal) leaving(r *Runner, op Operation) (steps []step) {
 	if d := work.Node; d != nil {
 		steps = append(d.evacuation(r, op), d.stopKubelet(r, op))
 		steps = append(steps, d.deletion(r, op, nil)...)
@@ -99,6 +100,11 @@ func (work removal) steps(r *Runner, op Operation) (steps []step) {
 	if work.File != "" {
 		steps = append(steps, step{name: "take the role, name and address out of " + work.File, edits: true, harmful: true, do: silently(func() error { return r.retireProfile(work.MAC) })})
 	}
+	return steps
+}
+
+func (work removal) steps(r *Runner, op Operation) []step {
+	steps := work.leaving(r, op)
 	retire := step{name: "retire its name and address", record: func(tx *store.Tx) error {
 		// A host that only its profile told of may have gone with that.
 		if err := r.opts.Fleet.SendIn(tx, work.MAC, host.Removed{}); !errors.Is(err, fleet.ErrNoHost) {
@@ -107,7 +113,7 @@ func (work removal) steps(r *Runner, op Operation) (steps []step) {
 		return nil
 	}}
 	if work.Erase != nil {
-		return append(steps, work.Erase.steps(r, work.MAC, retire)...)
+		return append(steps, work.Erase.steps(r, op, work.MAC, retire)...)
 	}
 	return append(steps, retire)
 }

@@ -124,7 +124,7 @@ func (r *Runner) take(ctx context.Context, s step, after Operation, index int) (
 			after.Notes = notes
 		}
 	}
-	after.Reached = r.opts.Now()
+	after.Reached, after.resumed = r.opts.Now(), false
 	return after, r.commit(ctx, after, s.record)
 }
 
