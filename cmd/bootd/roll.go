@@ -9,6 +9,7 @@ import (
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/admin"
+	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/internal/ops"
 )
 
@@ -82,7 +83,7 @@ func sequence(turns []turn) string {
 	if len(names) < 2 {
 		return ""
 	}
-	return " The nodes go one after another: " + phrases(names...) + "."
+	return " The nodes go one after another: " + phrases(names...) + fmt.Sprintf(". None begins more than %.0f hours from now.", host.OrderLifetime.Hours())
 }
 
 // roll carries out a command for hosts that are lined up.

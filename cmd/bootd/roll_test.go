@@ -110,7 +110,7 @@ func TestAControlPlaneIsNotTakenAwayByAChoice(t *testing.T) {
 	sh.fails("reboot cp0 cp1 w0 --yes", "cannot spare cp0, cp1", "cluster shutdown")
 	sh.fails("power off --role control-plane --yes", "cannot spare", "--force")
 	_, _, stderr := sh.run("reinstall", "cp0", "cp1", "w0")
-	sh.has(stderr, "one after another: w0, cp0, cp1.")
+	sh.has(stderr, "one after another: w0, cp0, cp1. None begins more than 24 hours from now.")
 
 	api.Stop()
 	sh.fails("reboot cp0", "cannot check")

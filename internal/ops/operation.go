@@ -164,6 +164,18 @@ func (op Operation) outdated(now time.Time) bool {
 	return op.Doubted || now.Sub(op.Started).Abs() >= host.OrderLifetime
 }
 
+// refuseOutdated warns a roll's operator off the same command, which would take the finished hosts again.
+func (op Operation) refuseOutdated(due step) error {
+	why, cure := fmt.Sprintf("is out of date (it was made %.0f hours ago or more)", host.OrderLifetime.Hours()), "run the command again"
+	if op.Doubted {
+		why = "may be out of date (this box has restarted, or its files were restored or copied)"
+	}
+	if op.After != "" {
+		cure = "the hosts before this one have had their turn, so run the command again with only the names of this host and those after it"
+	}
+	return fleet.Refuse("bootd did not %s, as the request %s: %s", due.name, why, cure)
+}
+
 func (op Operation) compare(other Operation) int {
 	return cmp.Or(op.Started.Compare(other.Started), cmp.Compare(op.ID, other.ID))
 }

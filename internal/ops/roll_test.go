@@ -1,9 +1,12 @@
 package ops_test
 
 import (
+	"fmt"
 	"net/http"
 	"testing"
+	"time"
 
+	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/internal/ops"
 	"github.com/bootd/bootd/internal/timeline"
 )
@@ -41,4 +44,18 @@ func TestAForcedRollRetiresAWholeCluster(t *testing.T) {
 	}
 	r.api.Refuse("list pods", 0)
 	r.until(op, "is done", "quorum without cp2: skipped (--force goes past this", "remove its etcd member: skipped")
+}
+
+func TestARollThatOutlastsADaySaysWhereToGoOn(t *testing.T) {
+	r := newNodeRig(t)
+	w0 := r.nodes["w0"]
+	first := r.until(r.reinstall("w0", ops.Terms{}), "write has begun: running")
+	second := r.reinstall("cp0", ops.Terms{After: first.ID})
+	r.Must(w0.Install())
+	r.until(first, "has not registered")
+	r.Pass(host.OrderLifetime)
+	r.api.Apply(fmt.Sprintf(`{apiVersion: v1, kind: Node, metadata: {name: w0, creationTimestamp: %q}, status: {conditions: [{type: Ready, status: "True"}]}}`,
+		r.Now().Format(time.RFC3339)))
+	r.until(first, "is done")
+	r.until(second, "is failed", "did not cordon cp0", "24 hours ago", "only the names of this host and those after it")
 }

@@ -92,7 +92,7 @@ func (r *Runner) next(ctx context.Context, op Operation) (Operation, error) {
 	steps := op.work().steps(r, op)
 	index := op.Done
 	if steps[index].harmful && op.outdated(r.opts.Now()) {
-		return op, fleet.Refuse("bootd did not %s, as the request may be out of date (it is a day old, or this box has restarted): run the command again", steps[index].name)
+		return op, op.refuseOutdated(steps[index])
 	}
 	op.Done++
 	if op.Done == len(steps) {
