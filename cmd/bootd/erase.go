@@ -83,7 +83,7 @@ func (a *app) erase(cmd *cobra.Command, hosts []admin.Host, request admin.EraseR
 			results[i] = resultOf(turns[i].Host, &op, err)
 		}
 	}
-	return results, nil
+	return results, interrupted(cmd)
 }
 
 // followErase does not wait for a machine that could not be restarted.

@@ -131,3 +131,12 @@ func printProposal(w io.Writer, p ops.Proposal) {
 		warn(w, "%s", warning)
 	}
 }
+
+// interrupted gives nil unless Ctrl-C has ended a command that may have started operations.
+func interrupted(cmd *cobra.Command) error {
+	err := cmd.Context().Err()
+	if err != nil {
+		say(cmd.ErrOrStderr(), "What bootd has begun goes on: `bootd operations` lists it, and `bootd operations ID --cancel` ends it.")
+	}
+	return err
+}

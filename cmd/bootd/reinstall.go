@@ -70,8 +70,11 @@ func (a *app) reinstallCommand() *cobra.Command {
 			agreement.Plan = plan.ID
 		}
 		d, err := client.Order(cmd.Context(), plan.MAC.String(), agreement)
-		if err != nil || plan.Proposal == nil && d.Restart != "" {
-			return show(d, err)
+		if err != nil {
+			return cmp.Or(interrupted(cmd), err)
+		}
+		if plan.Proposal == nil && d.Restart != "" {
+			return show(d, nil)
 		}
 		return show(a.followNode(cmd, d, *wait))
 	}
@@ -96,7 +99,7 @@ func (a *app) reinstallMany(cmd *cobra.Command, hosts []admin.Host, yes, force, 
 	if !yes && !ask(cmd, fmt.Sprintf("That reinstalls %s, and what is on those disks is given up.%s", amount(len(turns), "host"), sequence(turns))) {
 		return nil, errNotOrdered
 	}
-	return roll[admin.Detail]{
+	results := roll[admin.Detail]{
 		start: func(ctx context.Context, t turn, after string) (admin.Detail, string, error) {
 			d, err := client.Order(ctx, t.MAC.String(), admin.Agreement{Plan: t.plan.ID, Force: force, After: after})
 			// A host that is no node may be in an operation that this has not started.
@@ -112,7 +115,8 @@ func (a *app) reinstallMany(cmd *cobra.Command, hosts []admin.Host, yes, force, 
 			d, err := a.followNode(cmd, started, wait || !last)
 			return d, cmp.Or(err, restartFailure(d))
 		},
-	}.run(cmd.Context(), turns), nil
+	}.run(cmd.Context(), turns)
+	return results, interrupted(cmd)
 }
 
 var errNotOrdered = errors.New("nothing was ordered: answer yes, or pass --yes")

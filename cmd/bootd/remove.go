@@ -81,12 +81,13 @@ func (a *app) remove(cmd *cobra.Command, hosts []admin.Host, yes, force bool) ([
 	if !yes && !ask(cmd, "Only a reinstall brings a removed node back."+sequence(turns)) {
 		return nil, errors.New("nothing was removed: answer yes, or pass --yes")
 	}
-	return roll[ops.Progress]{
+	results := roll[ops.Progress]{
 		start: func(ctx context.Context, t turn, after string) (ops.Progress, string, error) {
 			return startedOperation(client.Remove(ctx, t.MAC.String(), admin.Removal{Force: force, After: after}))
 		},
 		follow: func(op ops.Progress, _ bool) (ops.Progress, error) { return a.follow(cmd, op, toItsEnd) },
-	}.run(cmd.Context(), turns), nil
+	}.run(cmd.Context(), turns)
+	return results, interrupted(cmd)
 }
 
 // presentProposal prints the steps, or gives the refusal. p may be nil.

@@ -1,7 +1,10 @@
 package main
 
 import (
+	"bytes"
+	"context"
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -72,4 +75,26 @@ func TestReinstallAndReplaceFollowANodeUntilItsMachineIsDue(t *testing.T) {
 	next.Install()
 	api.Apply(nodeManifest("w0"))
 	sh.ok("operations " + id + " --watch")
+}
+
+func TestCtrlCCallsNoHostFailedThatGoesOn(t *testing.T) {
+	sh, site, api, _ := withWorkers(t, 2)
+	api.Refuse("list pods", http.StatusInternalServerError)
+	ctx, interrupt := context.WithCancel(t.Context())
+	defer interrupt()
+	var said bytes.Buffer
+	root := newRoot()
+	root.SetArgs([]string{"remove", "w0", "w1", "--yes", "--dir", sh.dir})
+	root.SetOut(&said)
+	root.SetErr(&said)
+	status := make(chan int, 1)
+	go func() { status <- execute(ctx, root) }()
+	site.Eventually("both have begun", func() bool { return strings.Contains(sh.ok("operations"), "comes first") })
+	interrupt()
+	if got := <-status; got != exitInterrupted || strings.Contains(said.String(), "failed") {
+		t.Errorf("it ended with %d after %s", got, &said)
+	}
+	sh.has(said.String(), "What bootd has begun goes on")
+	api.Refuse("list pods", 0)
+	site.Eventually("both are removed", func() bool { return !api.Has(nodeManifest("w0")) && !api.Has(nodeManifest("w1")) })
 }

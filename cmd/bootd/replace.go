@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/spf13/cobra"
@@ -41,7 +42,7 @@ func (a *app) replaceCommand() *cobra.Command {
 		}
 		d, err := a.client().Replace(cmd.Context(), old, request)
 		if err != nil {
-			return err
+			return cmp.Or(interrupted(cmd), err)
 		}
 		return show(a.followNode(cmd, d, *wait))
 	}
