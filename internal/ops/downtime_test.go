@@ -82,6 +82,10 @@ func readyNode(name string, cordoned bool) string {
 
 // newRack takes more keys for the `cluster` section, and the hosts that have no BMC.
 func newRack(t *testing.T, settings string, withoutBMC ...string) *rack {
+	return newRackOf(t, []string{"cp0", "cp1", "cp2", "w0", "w1"}, settings, withoutBMC...)
+}
+
+func newRackOf(t *testing.T, names []string, settings string, withoutBMC ...string) *rack {
 	t.Parallel()
 	r := &rack{Site: coretest.New(t, coretest.Server), servers: map[string]*server{}}
 	r.api = kube.NewStandIn(t, rackAPI())
@@ -92,7 +96,7 @@ func newRack(t *testing.T, settings string, withoutBMC ...string) *rack {
 	r.Write("password", "secret")
 	r.Restart()
 	r.Must(r.Clusters.Record(t.Context(), r.Fleet.Site().Cluster, cluster.BootstrapComplete))
-	for i, name := range []string{"cp0", "cp1", "cp2", "w0", "w1"} {
+	for i, name := range names {
 		s := &server{Machine: r.Machine(byte(i + 1)), rack: r, name: name, on: true}
 		r.servers[name] = s
 		profile := fmt.Sprintf("role: %s\nhostname: %s\nip: 127.64.44.%d\n", map[byte]string{'c': "control-plane", 'w': "worker"}[name[0]], name, 11+i)
@@ -143,7 +147,11 @@ func (r *rack) progress(id string) ops.Progress {
 // story gives an operation's state, steps and error as one text.
 func (r *rack) story(id string) string {
 	op := r.progress(id)
-	return fmt.Sprint(op.State, " ", op.Steps, " ", op.Error)
+	var steps []string
+	for _, s := range op.Steps {
+		steps = append(steps, fmt.Sprintf("{%s %s %s}", s.Name, s.State, s.Note))
+	}
+	return fmt.Sprint(op.State, " ", steps, " ", op.Error)
 }
 
 // await waits until an operation's story has a text.
@@ -223,7 +231,7 @@ func (r *rack) crashAtEachStep(id string, n int) {
 		r.Background(r.Ops.Run)
 		r.Eventually("a step is lost", func() bool { return r.Store.Down() != nil })
 		r.Crash()
-		if got := slices.IndexFunc(r.progress(id).Steps, func(s ops.StepProgress) bool { return s.State != ops.Done }); got != step {
+		if got := slices.IndexFunc(r.progress(id).Steps, func(s ops.StepProgress) bool { return s.State != ops.Done && s.State != ops.Skipped }); got != step {
 			r.Fatalf("after crash %d: %s", step, r.story(id))
 		}
 	}
@@ -239,7 +247,7 @@ func TestAClusterStopsAndStartsInOrderWithACrashAtEachStep(t *testing.T) {
 	r.says(proposal.Warnings, deadline)
 	id := r.begin(ops.Shutdown, true)
 	r.crashAtEachStep(id, len(proposal.Steps))
-	r.end(id, ops.Done, "there is no backup", "to stay: w1", "cp0 is off")
+	r.end(id, ops.Done, "back up etcd skipped there is no backup", "to stay: w1", "cp0 is off")
 	r.happened("halt w0, halt w1", "halt cp0, halt cp1, halt cp2")
 	r.cordoned("cp0 cp1 cp2 w0 w1")
 
@@ -285,7 +293,7 @@ func TestAMachineThatStaysUpIsNeverCalledOff(t *testing.T) {
 	r.Background(r.Ops.Run)
 	id := r.begin(ops.Shutdown, true)
 	r.timeOut(id, "still up: w0, w1")
-	r.end(id, ops.Failed, "cannot ask w1", "has not seen w0, w1 go down", deadline)
+	r.end(id, ops.Failed, "failed cannot ask w1", "go down failed still up", "has not seen w0, w1 go down", deadline)
 	r.happened("halt w0", "halt cp0, halt cp1, halt cp2")
 	r.says(r.status().Detail, "has not seen every machine go")
 	r.cordoned("cp0 cp1 cp2 w0 w1")
@@ -353,7 +361,7 @@ func TestAStartupAfterAPowerCutEndsThoughANodeStaysDead(t *testing.T) {
 	}
 	r.Background(r.Ops.Run)
 	r.Pass(ops.DefaultTimeout)
-	r.end(id, ops.Failed, "the cluster is up, but not all of it (w0 has not been heard from)")
+	r.end(id, ops.Failed, "wait for the nodes failed", "has not seen every node come back (w0 has not been heard from)")
 	r.happened("on cp0, on cp1, on cp2", "on w0, on w1")
 }
 
@@ -421,4 +429,56 @@ func TestAResetEndsAStartup(t *testing.T) {
 	_, err := r.Ops.Reset(t.Context(), "", agree)
 	r.Must(err)
 	r.end(id, ops.Failed, "has been reset")
+}
+
+func TestAClusterWithoutWorkersStopsAndStarts(t *testing.T) {
+	for _, names := range [][]string{{"cp0"}, {"cp0", "cp1", "cp2"}} {
+		t.Run(fmt.Sprint(len(names)), func(t *testing.T) {
+			r := newRackOf(t, names, "")
+			r.Write("bootd.yaml", fmt.Sprintf("network: {gateway: 127.64.44.254, dns: 127.64.44.53, ntp: 127.64.44.123}\ndhcp: {mode: off}\n"+
+				"cluster: {name: okd, base_domain: example.com, control_planes: %d}\n", len(names)))
+			r.Restart()
+			r.Background(r.Ops.Run)
+			id := r.begin(ops.Shutdown, true)
+			r.end(id, ops.Done, "cp0 is off")
+			if story := r.story(id); strings.Contains(story, "drain") || strings.Contains(story, "workers") {
+				t.Error(story)
+			}
+			r.happened("halt " + strings.Join(names, ", halt "))
+			r.cordoned(strings.Join(names, " "))
+
+			// A second shutdown finds it down.
+			since := r.status().Shutdown.Since
+			r.api.Stop()
+			r.Pass(time.Hour)
+			r.end(r.begin(ops.Shutdown, false), ops.Done, "cp0 is off")
+			if down := r.status().Shutdown; !down.Since.Equal(since) || down.StartBy.IsZero() {
+				t.Errorf("it went down at %s, and the status says %s", since, down)
+			}
+
+			r.api.Start()
+			r.await(r.begin(ops.Startup, false), "wait for a clean report running")
+			r.happened("on " + strings.Join(names, ", on "))
+			r.cordoned("")
+		})
+	}
+}
+
+func TestAnOrderSwitchesNothingOnWhileTheClusterIsShutDown(t *testing.T) {
+	r := newRack(t, "")
+	r.Background(r.Ops.Run)
+	r.end(r.begin(ops.Shutdown, true), ops.Done)
+	r.happened("halt w0, halt w1", "halt cp0, halt cp1, halt cp2")
+	r.Must(r.Order("w1"))
+	// A machine that is no node is restarted in the round that would have taken w1.
+	spare := r.Machine(9)
+	spare.SetProfile("role: worker\nhostname: spare\nip: 127.64.44.30\n")
+	r.Must(r.Order("spare"))
+	r.Pass(time.Minute)
+	r.Background(r.Restarter.Run)
+	r.Eventually("the spare machine is restarted", func() bool { return r.Flush() == nil && spare.View().Host.Order.Restarted })
+	if v := r.servers["w1"].View(); v.Plan != boot.Install || v.Host.Order.Restarted {
+		t.Errorf("w1 boots %s, and its order is %+v", v.Plan, v.Host.Order)
+	}
+	r.happened()
 }

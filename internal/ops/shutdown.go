@@ -130,10 +130,10 @@ func (work shutdown) cleanup(r *Runner, op Operation) step {
 	return work.step(r, op, "uncordon the nodes, unless the halting has begun", func(a attempt, ctx context.Context) (string, error) {
 		startup := a.view.Config.Command("startup")
 		if down := a.downtime().Shutdown; down != nil {
-			return fmt.Sprintf("it has begun, so they stay cordoned until %s; %s", startup, down.Deadline()), nil
+			return "", skipf("it has begun, so they stay cordoned until %s; %s", startup, down.Deadline())
 		}
 		if err := a.uncordon(ctx); err != nil {
-			return fmt.Sprintf("%v; %s does it", err, startup), nil
+			return "", failf("%v; %s does it", err, startup)
 		}
 		return "", nil
 	})

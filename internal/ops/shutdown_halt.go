@@ -20,18 +20,27 @@ const leaseSilence = 20 * time.Second
 // halt goes past a machine that cannot be asked, so that the rest still stop in good order.
 func (a attempt) halt(ctx context.Context, machines []machine, startBy time.Time) (string, error) {
 	err := a.changeDowntime(ctx, func(d *cluster.Downtime) {
-		d.Shutdown = &cluster.Shutdown{Since: a.op.Reached, StartBy: startBy}
+		since := a.op.Reached
+		// A command that is run again to check on a cluster that is down has not shut it down.
+		if d.Shutdown != nil && a.op.Shutdown.HaltOnly {
+			since = d.Shutdown.Since
+		}
+		d.Shutdown = &cluster.Shutdown{Since: since, StartBy: startBy}
 	})
 	if err != nil {
 		return "", err
 	}
-	return clauses(a.forEach(machines, func(v fleet.View) string {
+	failures := a.forEach(machines, func(v fleet.View) string {
 		err := a.opts.Restarter.Halt(ctx, v)
 		if err == nil {
 			return ""
 		}
 		return fmt.Sprintf("cannot ask %s: %v", v.Hostname, err)
-	})), nil
+	})
+	if len(failures) > 0 {
+		return "", failf("%s", clauses(failures))
+	}
+	return "", nil
 }
 
 // stillUp gives the hosts that bootd has not seen go, and those that are only silent.
@@ -84,7 +93,7 @@ func (a attempt) awaitDown(ctx context.Context, machines []machine) (string, err
 	case a.within(a.Timeout):
 		return "", waitf("still up: %s", strings.Join(up, ", "))
 	}
-	return fmt.Sprintf("still up after %s: %s", a.Timeout, strings.Join(up, ", ")), nil
+	return "", failf("still up after %s: %s", a.Timeout, strings.Join(up, ", "))
 }
 
 func (a attempt) concludeShutdown(ctx context.Context) (string, error) {

@@ -32,7 +32,7 @@ func (a attempt) backUpBeforeShutdown(ctx context.Context) (string, error) {
 	}
 	why := cmp.Or(clauses(failures), "no host is of the control plane")
 	if a.op.Force {
-		return "there is no backup: " + why, nil
+		return "", skipf("there is no backup: %s", why)
 	}
 	return "", fleet.Refuse("nothing was halted, as bootd cannot back up etcd (%s): mend that, or add --force to do without", why)
 }
@@ -67,7 +67,7 @@ func (a attempt) cordonAll(ctx context.Context) (note string, err error) {
 		return nil
 	})
 	if err != nil && a.op.Force {
-		return err.Error(), nil
+		return "", skipf("--force goes past this: %v", err)
 	}
 	return note, a.retry(err, "nothing was halted; run it again, or with --force")
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -20,8 +21,6 @@ const (
 	bmcGrace = 3 * time.Minute
 	// windowMargin is how far the renewal window may outlast the wait for the nodes.
 	windowMargin = 10 * time.Minute
-
-	waitForNodes = "wait for the nodes"
 )
 
 // startup follows modules/graceful-restart.adoc of openshift/openshift-docs. No step is
@@ -111,7 +110,7 @@ func (work startup) steps(r *Runner, op Operation) (steps []step) {
 	add(true, "wait for the API", attempt.awaitAPI)
 	add(!work.Manual, "open the window for the CSRs of nodes that are down", attempt.openWindow)
 	switchOn("the workers", work.withRole(boot.RoleWorker))
-	add(true, waitForNodes, attempt.awaitNodes)
+	add(true, "wait for the nodes", attempt.awaitNodes)
 	add(!work.Manual, "close the window", attempt.closeWindow)
 	add(!work.ApproveOnly, "uncordon what a shutdown cordoned", func(a attempt, ctx context.Context) (string, error) {
 		return strings.Join(a.downtime().Cordoned, ", "), a.retry(a.uncordon(ctx), "run "+a.view.Config.Command("startup")+" again")
@@ -236,7 +235,7 @@ func (a attempt) awaitNodes(ctx context.Context) (string, error) {
 	a.wakeAgain(a.Machines)
 	err := a.missingNodes(ctx)
 	if err != nil && !a.within(a.Timeout) && !a.op.Startup.ApproveOnly {
-		return fmt.Sprintf("not back after %s: %v", a.Timeout, err), nil
+		return "", failf("not back after %s: %v", a.Timeout, err)
 	}
 	return "", a.retry(err, missingNodeCure)
 }
@@ -244,7 +243,7 @@ func (a attempt) awaitNodes(ctx context.Context) (string, error) {
 func (a attempt) awaitReport(ctx context.Context) (string, error) {
 	// The wait for the nodes has had its time, and a clean report will not come without them.
 	if err := a.missingNodes(ctx); err != nil && a.gaveUpOnNodes() {
-		return "", fleet.Refuse("the cluster is up, but not all of it (%v): %s", err, missingNodeCure)
+		return "", fleet.Refuse("bootd has not seen every node come back (%v): %s", err, missingNodeCure)
 	}
 	report, err := a.watcher.Report(ctx)
 	cordoned := a.cordonedNodes(ctx)
@@ -279,8 +278,7 @@ func (a attempt) cordonedNodes(ctx context.Context) (names []string) {
 	return names
 }
 
-// gaveUpOnNodes reports whether the wait for the nodes timed out, which alone gives it a note.
+// gaveUpOnNodes reports whether the wait for the nodes timed out. A startup goes on past no other failure.
 func (a attempt) gaveUpOnNodes() bool {
-	i := slices.IndexFunc(a.op.work().steps(a.Runner, a.op), func(s step) bool { return s.name == waitForNodes })
-	return a.op.Notes[i] != ""
+	return slices.Contains(slices.Collect(maps.Values(a.op.Passed)), Failed)
 }
