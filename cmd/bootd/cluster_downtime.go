@@ -56,7 +56,7 @@ func (a *app) startupCommand() *cobra.Command {
 		Use:   "startup",
 		Short: "Switch the cluster on, after a shutdown or a power cut",
 		Long: "Switch the machines on by BMC or Wake-on-LAN, approve the CSRs of nodes whose certificates have run out,\n" +
-			"uncordon what a shutdown cordoned, and print the report. It exits 1 unless that is clean.",
+			"uncordon what a shutdown cordoned, and print the report. It exits 1 unless that is clean but for your own cordons.",
 		Example: "  bootd cluster startup\n  bootd cluster startup --timeout 40m",
 	}
 	timeout := stepTimeoutFlag(cmd)
@@ -67,9 +67,20 @@ func (a *app) startupCommand() *cobra.Command {
 			return failure
 		}
 		r, err := a.client().Report(cmd.Context())
-		return cmp.Or(show(startupResult{op, r}, err), failure, reportFailure(r))
+		done := startupResult{op, r}
+		return cmp.Or(show(done, err), failure, done.reportFailure())
 	}
 	return cmd
+}
+
+// reportFailure is nil if the startup has skipped the wait for a clean report, which it
+// does when only the operator's own cordons are in the way.
+func (done startupResult) reportFailure() error {
+	steps := done.Operation.Steps
+	if steps[len(steps)-1].State == ops.Skipped {
+		return nil
+	}
+	return reportFailure(done.Report)
 }
 
 func (a *app) approveCommand() *cobra.Command {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/cluster"
 	"github.com/bootd/bootd/internal/ops"
 	"github.com/bootd/bootd/lab/kube"
 )
@@ -52,5 +53,15 @@ func TestShutdownAndStartupSayWhatBootdCannotDo(t *testing.T) {
 	sh.has(done.Operation.Error, "cp0 has not been heard from")
 	if status, _, _ := sh.run("cluster", "startup", "--timeout", (2 * time.Hour).String()); status != exitUsage {
 		t.Errorf("a timeout of 2h ended with %d", status)
+	}
+}
+
+func TestTheOperatorsOwnCordonFailsNoStartup(t *testing.T) {
+	report := cluster.Report{Checks: []cluster.Check{{Name: "nodes", State: cluster.CheckFailed}}}
+	for state, fails := range map[ops.State]bool{ops.Skipped: false, ops.Done: true} {
+		done := startupResult{ops.Progress{Steps: []ops.StepProgress{{State: state}}}, report}
+		if err := done.reportFailure(); (err != nil) != fails {
+			t.Errorf("after a wait that is %s, it gave %v", state, err)
+		}
 	}
 }

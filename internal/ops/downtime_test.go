@@ -257,8 +257,8 @@ func TestAClusterStopsAndStartsInOrderWithACrashAtEachStep(t *testing.T) {
 	r.RuntimeDir += "/after-a-reboot"
 	r.Crash()
 	r.crashAtEachStep(id, len(r.progress(id).Steps)-1)
-	// The stand-in has no operators.
-	r.timeOut(id, "wait for a clean report running network:")
+	// The stand-in has no operators, so its nodes lack a machine config. The cordon of w1 does not excuse that.
+	r.timeOut(id, "wait for a clean report running nodes:")
 	r.end(id, ops.Failed, "the nodes are back")
 	r.happened("on cp0, on cp1, on cp2", "on w0, on w1")
 	r.cordoned("w1")

@@ -247,21 +247,25 @@ func (a attempt) awaitReport(ctx context.Context) (string, error) {
 	}
 	report, err := a.watcher.Report(ctx)
 	cordoned := a.cordonedNodes(ctx)
-	var failed []string
+	if failed := unexcused(report, len(cordoned)); failed != nil {
+		err = errors.New(clauses(failed))
+	}
+	if err == nil && !report.OK {
+		return "", skipf("it cannot be clean while these stay cordoned: %s", strings.Join(cordoned, ", "))
+	}
+	return "", a.retry(err, "the nodes are back, and "+a.view.Config.Command("report")+" shows what still fails")
+}
+
+// unexcused gives the failures of a report that the operator's cordons do not explain.
+// Each cordoned node is one problem of the nodes, and keeps its pool from being ready.
+func unexcused(report cluster.Report, cordons int) (failed []string) {
 	for _, check := range report.Checks {
-		// These two cannot pass until the operator uncordons what they had cordoned.
-		excused := cordoned != nil && (check.Name == "nodes" || check.Name == "machine-config-pools")
+		excused := check.Name == "nodes" && len(check.Problems) == cordons || check.Name == "machine-config-pools" && cordons > 0
 		if check.State == cluster.CheckFailed && !excused {
 			failed = append(failed, check.Name+": "+check.Detail)
 		}
 	}
-	if failed != nil {
-		err = errors.New(clauses(failed))
-	}
-	if err == nil && cordoned != nil {
-		return "it cannot be clean while these stay cordoned: " + strings.Join(cordoned, ", "), nil
-	}
-	return "", a.retry(err, "the nodes are back, and "+a.view.Config.Command("report")+" shows what still fails")
+	return failed
 }
 
 // cordonedNodes gives none if the API does not answer, which the report says too.
