@@ -851,7 +851,7 @@ components:
         "on": {type: boolean}
         verified: {type: boolean, description: "In the answer to a GET, true if the BMC's serial or UUID is the host's. Absent if there was too little to compare"}
         wake_sent: {type: boolean, description: "After a switch to on of a host without a BMC: bootd sent Wake-on-LAN. `on` is then false, as it cannot tell"}
-        stopped: {type: string, enum: [already-off, shut-down, cut, cut-after-timeout, cut-unsupported], description: "After a switch to off, how the machine came to be off"}
+        stopped: {type: string, enum: [already-off, shut-down, cut, cut-after-timeout, cut-unsupported, cut-in-discovery], description: "After a switch to off, how the machine came to be off"}
         now: {type: boolean, description: "In a switch to off, cuts the power without asking for a shutdown"}
     Change:
       type: object

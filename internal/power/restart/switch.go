@@ -31,6 +31,8 @@ const (
 	StopCutLate Stop = "cut-after-timeout"
 	// StopCutUnsupported is a cut by a BMC that cannot ask for a shutdown.
 	StopCutUnsupported Stop = "cut-unsupported"
+	// StopCutInDiscovery is a cut of a machine that runs from memory, and may ignore its power button.
+	StopCutInDiscovery Stop = "cut-in-discovery"
 )
 
 // Sentence says what happened, for people.
@@ -41,6 +43,7 @@ func (s Stop) Sentence() string {
 		StopCut:            "its power was cut",
 		StopCutLate:        fmt.Sprintf("its power was cut, as it had not shut down after %.0f minutes", ShutdownGrace.Minutes()),
 		StopCutUnsupported: "its power was cut, as its BMC cannot ask for a shutdown",
+		StopCutInDiscovery: "its power was cut, as discovery has nothing to shut down",
 	}[s]
 }
 
@@ -112,8 +115,8 @@ func (r *Restarter) shutdown(ctx context.Context, v fleet.View, bmc power.BMC) e
 	return err
 }
 
-// PowerOff returns once a machine is off. Unless now is set, it first asks for a
-// shutdown and waits [ShutdownGrace]. If ctx ends meanwhile, the power is not cut.
+// PowerOff returns once a machine is off. Unless now is set or it is in discovery, it first asks
+// for a shutdown and waits [ShutdownGrace]. If ctx ends meanwhile, the power is not cut.
 func (r *Restarter) PowerOff(ctx context.Context, mac boot.MAC, now bool) (Stop, error) {
 	v, bmc, err := r.controller(ctx, mac)
 	if err != nil {
@@ -127,7 +130,11 @@ func (r *Restarter) PowerOff(ctx context.Context, mac boot.MAC, now bool) (Stop,
 		return StopAlreadyOff, nil
 	}
 	stop := StopCut
-	if !now {
+	switch {
+	case now:
+	case r.Agents.Running(v) && !v.Host.FromGuard && !v.Host.Erasing():
+		stop = StopCutInDiscovery
+	default:
 		stop, err = r.awaitShutdown(ctx, v, bmc)
 	}
 	if err == nil && stop != StopShutDown {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/bootd/bootd/internal/power"
 	"github.com/bootd/bootd/internal/power/restart"
+	"github.com/bootd/bootd/inventory"
 	"github.com/bootd/bootd/lab/bmc"
 )
 
@@ -43,13 +44,14 @@ func (h hung) Shutdown() error {
 
 func TestPowerOff(t *testing.T) {
 	for want, c := range map[restart.Stop]struct {
-		now, hung  bool
-		resetTypes []string
-		events     string
+		now, hung, inDiscovery bool
+		resetTypes             []string
+		events                 string
 	}{
 		restart.StopShutDown:       {events: "disk shutdown"},
 		restart.StopCut:            {now: true, events: "disk off"},
 		restart.StopCutLate:        {hung: true, events: "disk off"},
+		restart.StopCutInDiscovery: {inDiscovery: true, events: "disk off"},
 		restart.StopCutUnsupported: {resetTypes: []string{"On", "ForceOff"}, events: "disk off"},
 	} {
 		t.Run(string(want), func(t *testing.T) {
@@ -59,6 +61,10 @@ func TestPowerOff(t *testing.T) {
 				machine = hung{recorder, func() { r.Pass(restart.ShutdownGrace) }}
 			}
 			r.behind(bmc.Redfish{ResetTypes: c.resetTypes}, machine)
+			if c.inDiscovery {
+				r.Must(r.m.Discover())
+				r.Agents.Announce(r.m.View(), r.m.MAC, r.m.Client(), inventory.Announcement{BootID: r.m.View().Host.Inventory.BootID})
+			}
 			for _, want := range []restart.Stop{want, restart.StopAlreadyOff} {
 				if got, err := r.Restarter.PowerOff(t.Context(), r.m.MAC, c.now); got != want || err != nil {
 					t.Errorf("got %q, %v, want %q", got, err, want)
