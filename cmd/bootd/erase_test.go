@@ -163,3 +163,18 @@ func TestAnEraseBootAtAnotherAddressIsNotRepeated(t *testing.T) {
 	}
 	r.has(finished(), "status 1", "the erase has not begun", "asked for leave to erase, but")
 }
+
+func TestAnEraseIsNotCutShortByAccident(t *testing.T) {
+	r := newEraseRig(t)
+	m, other := r.discovered(), r.discovered()
+	name := m.MAC.String()
+	_, err := r.site.Admin.Erase(t.Context(), name, admin.EraseRequest{})
+	r.must(err)
+	r.begin(m)
+	for _, command := range []string{"reboot ", "rediscover ", "power off ", "power off --yes " + other.MAC.String() + " "} {
+		r.fails(command+name, "is being erased", "--force")
+	}
+	r.fails("power off --force "+name, "has no BMC")
+	r.site.Skip(time.Hour)
+	r.fails("power off "+name, "has no BMC")
+}

@@ -18,7 +18,7 @@ const quorumHelp = "\nA control-plane node is refused if etcd cannot spare it, o
 
 // addForce adds --force, and gives the function that makes a client with it.
 func (a *app) addForce(cmd *cobra.Command) func() client.Client {
-	force := cmd.Flags().Bool("force", false, "go on even if etcd may lose its quorum")
+	force := cmd.Flags().Bool("force", false, "go on even if etcd may lose its quorum, or an erase is cut short")
 	return func() client.Client {
 		c := a.client()
 		c.Force = *force

@@ -33,10 +33,10 @@ type outages struct {
 	begun sync.Map
 }
 
-// BeginOutage refuses to take a machine down if etcd cannot spare it, unless force is set.
+// BeginOutage refuses to take a machine down if [Runner.CheckSwitch] does, unless force is set.
 // The caller must call end once it has restarted or switched the machine, or has failed to.
 func (r *Runner) BeginOutage(ctx context.Context, v fleet.View, how Outage, force bool) (end func(), err error) {
-	if r.memberOf(v) == nil {
+	if r.memberOf(v) == nil && !r.isErasing(v) {
 		return func() {}, nil
 	}
 	r.outages.checking.Lock()
@@ -52,10 +52,13 @@ func (r *Runner) BeginOutage(ctx context.Context, v fleet.View, how Outage, forc
 }
 
 // CheckSwitch refuses to restart or switch off these hosts all at once if a cluster
-// cannot spare them, or bootd cannot tell.
+// cannot spare them, if bootd cannot tell, or if one is being erased.
 func (r *Runner) CheckSwitch(ctx context.Context, hosts []fleet.View, how Outage) error {
 	byCluster := map[clusterRef][]*departure{}
 	for _, v := range hosts {
+		if r.isErasing(v) {
+			return fleet.Refuse("%s is being erased, and a drive that loses power in its own erase may stay locked: wait for that, or go past this with --force", v.MAC())
+		}
 		// A single node has no other way to restart.
 		if d := r.memberOf(v); d != nil && (how != Restart || !isWholeControlPlane(v.Home)) {
 			byCluster[d.Cluster] = append(byCluster[d.Cluster], d)
@@ -72,6 +75,11 @@ func (r *Runner) CheckSwitch(ctx context.Context, hosts []fleet.View, how Outage
 		}
 	}
 	return nil
+}
+
+// isErasing is false for a machine that has gone silent, which needs a restart.
+func (r *Runner) isErasing(v fleet.View) bool {
+	return v.Host.Erasing() && v.Host.SilentErase(r.opts.Now()) == nil
 }
 
 // memberOf gives nil unless a host may run the etcd of a cluster that is bootstrapped.
