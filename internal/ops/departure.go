@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net/netip"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/bootd/bootd/internal/cluster"
 	"github.com/bootd/bootd/internal/cluster/kube"
 	"github.com/bootd/bootd/internal/fleet"
+	"github.com/bootd/bootd/internal/ipam"
 	"github.com/bootd/bootd/internal/site"
 	"github.com/bootd/bootd/internal/timeline"
 )
@@ -117,6 +119,10 @@ func (r *Runner) checkNoUnrecordedNode(ctx context.Context, v fleet.View) error 
 	isNode := v.Role == boot.RoleControlPlane || v.Role == boot.RoleWorker
 	recorded := v.Host.Installed != nil || v.Host.Write != nil
 	if !isNode || recorded || v.Home == nil || !r.opts.Watchers.Of(v.Home).HasAnswered() || r.opts.Restarter.Agents.Running(v) {
+		return nil
+	}
+	// A node of that name is then the other host's.
+	if slices.ContainsFunc(r.opts.IPAM.Conflicts(v.MACs, v.Hostname, netip.Addr{}), func(c ipam.Conflict) bool { return c.How == ipam.Installed }) {
 		return nil
 	}
 	err := refTo(v.Home).withAPI(r, func(m *cluster.Maintenance) error {

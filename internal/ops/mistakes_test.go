@@ -76,3 +76,20 @@ func TestANodeIsNotGivenUpForAMachineThatCannotTakeOver(t *testing.T) {
 		t.Error("the old node is gone")
 	}
 }
+
+func TestAHostWithoutAnInstallIsNotTakenForTheNodeOfItsName(t *testing.T) {
+	r := newNodeRig(t)
+	twin := r.Machine(8)
+	twin.SetProfile("role: worker\nhostname: cp0\n")
+	r.until(r.remove(twin.MAC.String(), ops.Terms{}), "is done")
+
+	// The disk of a forgotten node has moved to another machine.
+	w0, next := r.nodes["w0"], r.Machine(9)
+	r.Must(r.Fleet.Forget(t.Context(), w0.MAC))
+	next.CopyDisk(w0.Machine)
+	r.Must(next.Discover())
+	_, err := r.Ops.Replace(t.Context(), w0.MAC.String(), next.MAC.String(), ops.Terms{})
+	if err != nil || !r.api.Has(nodeNamed("w0")) || !r.api.Has(nodeNamed("cp0")) {
+		t.Errorf("got %v, or a Node is gone", err)
+	}
+}

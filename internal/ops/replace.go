@@ -149,7 +149,10 @@ func (r *Runner) planReplacement(ctx context.Context, name, by string, terms Ter
 // lives on in it, and stays in its cluster.
 func hasInstallOf(next, old fleet.View) bool {
 	a, b := old.Host.Installed, next.Host.Installed
-	return a != nil && b != nil && a.ID != "" && a.ID == b.ID
+	if a == nil {
+		return b != nil && b.Hostname != "" && b.Hostname == old.Hostname
+	}
+	return b != nil && a.ID != "" && a.ID == b.ID
 }
 
 // sameChassis reports whether only a NIC was swapped, so that the old BMC runs the new host.
