@@ -93,3 +93,12 @@ func TestAHostWithoutAnInstallIsNotTakenForTheNodeOfItsName(t *testing.T) {
 		t.Errorf("got %v, or a Node is gone", err)
 	}
 }
+
+func TestARunningNodeIsNoReplacement(t *testing.T) {
+	r := newNodeRig(t)
+	for by, want := range map[string]string{"w0": "the same machine", "cp1": "is the node cp1"} {
+		if _, err := r.Ops.Replace(t.Context(), "w0", by, ops.Terms{}); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("by %s it gave %v", by, err)
+		}
+	}
+}

@@ -183,6 +183,10 @@ func (r *Runner) findReplacement(name, by string) (old, next fleet.View, err err
 	case err != nil:
 	case old.Profile == nil:
 		err = fleet.Refuse("%s has no profile to move: use `bootd assign`", old.MAC())
+	case old.MAC() == next.MAC():
+		err = fleet.Refuse("%s and %s are the same machine: `bootd reinstall %[1]s` installs it again", name, by)
+	case next.Profile != nil && r.nodeIn(next) != nil:
+		err = fleet.Refuse("%s is the node %s: name another machine, or take it out first with `bootd remove %[2]s`", next.MAC(), next.Owned.Hostname)
 	case next.Profile != nil:
 		err = fleet.Refuse("%s has a profile already: remove %s first", next.MAC(), next.Profile.File)
 	case next.Host.Order != nil:
