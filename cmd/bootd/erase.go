@@ -29,6 +29,9 @@ func (a *app) eraseCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&request.Force, "force", false, forceUsage)
 	show := reportEach(cmd, describeErase)
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
+		if *cancel && chosen.filtered() {
+			defer a.warnOfErases(cmd)
+		}
 		hosts, err := chosen.hosts(names)
 		if err != nil {
 			return err
@@ -84,6 +87,17 @@ func (a *app) erase(cmd *cobra.Command, hosts []admin.Host, request admin.EraseR
 		}
 	}
 	return results, interrupted(cmd)
+}
+
+// warnOfErases names the erases that go on. A host that is being erased has lost its role,
+// so a choice that started an erase may not find it again.
+func (a *app) warnOfErases(cmd *cobra.Command) {
+	all, _ := a.client().Operations(cmd.Context()) // The command has failed for the same cause.
+	for _, op := range all {
+		if op.Open() && op.Kind == ops.KindErase && op.Error == "" {
+			warn(cmd.ErrOrStderr(), "%s goes on, as the choice does not match its host: `bootd operations %s --cancel` ends it", op.Title, op.ID)
+		}
+	}
 }
 
 // followErase does not wait for a machine that could not be restarted.

@@ -77,6 +77,19 @@ func TestReinstallAndReplaceFollowANodeUntilItsMachineIsDue(t *testing.T) {
 	sh.ok("operations " + id + " --watch")
 }
 
+func TestAnEraseIsCancelledByTheNameThatStartedIt(t *testing.T) {
+	sh, _, _, workers := withWorkers(t, 1)
+	_, _, said := sh.run("erase", "w0", "--yes")
+	sh.has(said, "retire its name and address: done")
+	_, _, said = sh.run("erase", "--role", "worker", "--cancel")
+	sh.has(said, "the erase of w0 goes on")
+	sh.ok("erase w0 --cancel", "cancelled")
+	if workers[0].Detail().Order != nil {
+		t.Error("the order stands")
+	}
+	sh.fails("show w0", "no such host")
+}
+
 func TestCtrlCCallsNoHostFailedThatGoesOn(t *testing.T) {
 	sh, site, api, _ := withWorkers(t, 2)
 	api.Refuse("list pods", http.StatusInternalServerError)

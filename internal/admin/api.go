@@ -35,7 +35,7 @@ type API struct {
 func (a *API) config() *config.Config { return a.Fleet.Site().Config }
 
 func (a *API) show(r *http.Request) (Detail, error) {
-	v, err := a.Fleet.Find(r.PathValue("host"))
+	v, err := a.Ops.Lookup(r.PathValue("host"))
 	if err != nil {
 		return Detail{}, err
 	}

@@ -49,7 +49,7 @@ func (a *API) outage(r *http.Request) (Outage, error) {
 	}
 	var hosts []fleet.View
 	for _, name := range query["host"] {
-		v, err := a.Fleet.Find(name)
+		v, err := a.Ops.Lookup(name)
 		if err != nil {
 			return Outage{}, err
 		}

@@ -32,7 +32,7 @@ func (a *API) timeline(r *http.Request) (entries []Entry, err error) {
 	if name == "" {
 		return latest(a.Fleet.Hosts(), limit), nil
 	}
-	v, err := a.Fleet.Find(name)
+	v, err := a.Ops.Lookup(name)
 	return latest([]fleet.View{v}, limit), err
 }
 

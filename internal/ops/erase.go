@@ -15,7 +15,8 @@ import (
 	"github.com/bootd/bootd/internal/store"
 )
 
-const kindErase Kind = "erase"
+// KindErase is a removal that ends with the disks erased.
+const KindErase Kind = "erase"
 
 // erasure is the part of a removal that erases the machine.
 type erasure struct {

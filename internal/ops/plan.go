@@ -34,7 +34,21 @@ func (p Plan) ID() string {
 // command often comes right after an edit.
 func (r *Runner) Find(name string) (fleet.View, error) {
 	r.opts.Files().Refresh()
-	return r.opts.Fleet.Find(name)
+	return r.Lookup(name)
+}
+
+// Lookup is Find with the files that are in force.
+func (r *Runner) Lookup(name string) (fleet.View, error) {
+	v, err := r.opts.Fleet.Find(name)
+	if errors.Is(err, fleet.ErrNoHost) {
+		// An erase retires the name that it was started with, and must still be cancelled by it.
+		for _, op := range r.where(Operation.open) {
+			if op.Remove != nil && op.Remove.Name == name {
+				return r.opts.Fleet.Find(op.Remove.MAC.String())
+			}
+		}
+	}
+	return v, err
 }
 
 // Refresh puts the files in force as they stand.

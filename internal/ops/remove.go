@@ -86,7 +86,7 @@ func (r *Runner) planRemoval(ctx context.Context, v fleet.View, terms Terms) (op
 func (work removal) subject() Subject {
 	s := Subject{Kind: "remove", Title: "the removal of " + work.Name, Hosts: []boot.MAC{work.MAC}, controlPlane: work.Node.controlPlane()}
 	if work.Erase != nil {
-		s.Kind, s.Title = kindErase, "the erase of "+work.Name
+		s.Kind, s.Title = KindErase, "the erase of "+work.Name
 	}
 	return s
 }
