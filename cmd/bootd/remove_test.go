@@ -103,6 +103,7 @@ func TestCtrlCCallsNoHostFailedThatGoesOn(t *testing.T) {
 	status := make(chan int, 1)
 	go func() { status <- execute(ctx, root) }()
 	site.Eventually("both have begun", func() bool { return strings.Contains(sh.ok("operations"), "comes first") })
+	sh.fails("forget w0", "the removal of w0 is under way")
 	interrupt()
 	if got := <-status; got != exitInterrupted || strings.Contains(said.String(), "failed") {
 		t.Errorf("it ended with %d after %s", got, &said)

@@ -82,7 +82,7 @@ func (a *API) forget(r *http.Request) (Detail, error) {
 	if err != nil {
 		return Detail{}, err
 	}
-	return a.detail(v), a.Fleet.Forget(r.Context(), v.MAC())
+	return a.detail(v), a.Ops.Forget(r.Context(), v)
 }
 
 // showChanged gives a host as a change has left it, or else the change's error.

@@ -1,6 +1,8 @@
 package ops
 
 import (
+	"context"
+
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/fleet"
 )
@@ -31,4 +33,13 @@ func (r *Runner) OperationOf(macs []boot.MAC) fleet.Operation {
 		}
 	}
 	return fleet.Operation{}
+}
+
+// Forget drops a host's record, unless an operation needs it. That would not end the
+// operation, which would go on without the host's address, key and install.
+func (r *Runner) Forget(ctx context.Context, v fleet.View) error {
+	if op := r.OperationOf(v.MACs); op.ID != "" {
+		return fleet.Refuse("nothing was forgotten, as %s is under way: wait for it, or end it with `bootd operations %s --cancel`", op.Title, op.ID)
+	}
+	return r.opts.Fleet.Forget(ctx, v.MAC())
 }
