@@ -73,6 +73,9 @@ func TestAnInstalledHostIsRemovedAndErased(t *testing.T) {
 	finished := r.background("remove w0 --erase --force --yes")
 	url := r.begin(m)
 	r.awaitStep("wait until its disks are erased")
+	r.site.Eventually("the command has its answer", func() bool {
+		return strings.Contains(r.site.Log(), "POST /api/v1/hosts/"+m.MAC.String()+"/erasure")
+	})
 	// It outlasts an order's lifetime, and the box.
 	r.site.Skip(30 * time.Hour)
 	m.Await(boot.StateInstalled, "went silent while it erased")
