@@ -22,9 +22,9 @@ type arrival struct {
 
 // arrivalOf gives what the machine with a MAC becomes with the profile of old, which
 // leaves by d. It is nil if there is no node to wait for, or perhaps no cluster to ask.
-func arrivalOf(mac boot.MAC, old fleet.View, d *departure, op Operation) *arrival {
+func arrivalOf(mac boot.MAC, old fleet.View, d *departure) *arrival {
 	p := old.Profile
-	if d == nil || op.BestEffort || !p.InstallsSCOS() || p.Role == boot.RoleBootstrap {
+	if d == nil || d.BestEffort || !p.InstallsSCOS() || p.Role == boot.RoleBootstrap {
 		return nil
 	}
 	return &arrival{Cluster: refTo(old.Site), MAC: mac, ControlPlane: p.Role == boot.RoleControlPlane}

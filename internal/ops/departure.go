@@ -29,6 +29,8 @@ type departure struct {
 	ControlPlane bool       `json:"control_plane,omitempty"`
 	// Cordoned is true if the node was so before, and so stays so after a cancel.
 	Cordoned bool `json:"cordoned,omitempty"`
+	// BestEffort is true if --force went past the check when the operation was planned.
+	BestEffort bool `json:"best_effort,omitempty"`
 	// UID and Member tell the old Node and etcd member from new ones of the same name.
 	// Where they are zero, the name decides.
 	UID    types.UID `json:"uid,omitempty"`
@@ -81,11 +83,10 @@ func (r *Runner) departureOf(v fleet.View) *departure {
 // planDeparture asks a host's cluster whether it can spare the host, and gives why not.
 // The departure is nil for a host that is no node. It is also nil if that is forced, and
 // there is no cluster to leave: none has ever answered, or it ends with this host.
-// It sets op.BestEffort.
-func (r *Runner) planDeparture(ctx context.Context, v fleet.View, op *Operation) (d *departure, refusal error) {
+func (r *Runner) planDeparture(ctx context.Context, v fleet.View, terms Terms) (d *departure, refusal error) {
 	d = r.departureOf(v)
 	switch {
-	case d == nil && op.Force:
+	case d == nil && terms.Force:
 		return nil, nil
 	case d == nil:
 		return nil, r.checkNoUnrecordedNode(ctx, v)
@@ -93,20 +94,20 @@ func (r *Runner) planDeparture(ctx context.Context, v fleet.View, op *Operation)
 	home := r.nodeIn(v)
 	alone := d.ControlPlane && isWholeControlPlane(home)
 	switch {
-	case op.Force && (alone || !r.opts.Watchers.Of(home).HasAnswered()):
+	case terms.Force && (alone || !r.opts.Watchers.Of(home).HasAnswered()):
 		return nil, nil
 	case alone:
 		return d, fleet.Refuse("%s is the whole control plane, so etcd and the cluster would be lost with it: start over with %s, or go past this with --force",
 			d.Hostname, home.Config.Command("reset"))
 	}
 	err := d.Cluster.withAPI(r, func(m *cluster.Maintenance) error { return d.inspect(ctx, r, m) })
-	earlier, _ := r.get(op.After)
+	earlier, _ := r.get(terms.After)
 	switch {
 	case err == nil:
-	case op.After != "" && !earlier.BestEffort:
+	case terms.After != "" && !earlier.bestEffort():
 		// The operation before this one may be the cause, so the first step decides, once that is done.
-	case op.Force:
-		op.BestEffort, d.overridden = true, err
+	case terms.Force:
+		d.BestEffort, d.overridden = true, err
 	default:
 		return d, unsafe(d.Hostname, err)
 	}
@@ -212,7 +213,7 @@ func (d *departure) step(r *Runner, op Operation, name, byHand string, work clus
 		if err == nil {
 			r.opts.Fleet.Note(d.MAC, timeline.KindOrder, "done: "+name)
 		}
-		if op.BestEffort && isFault(err) && ctx.Err() == nil {
+		if op.bestEffort() && isFault(err) && ctx.Err() == nil {
 			return "", skipf("%v; that is left to you: %s", err, byHand)
 		}
 		return note, err

@@ -105,7 +105,7 @@ func runsItsInstall(v fleet.View) bool { return v.State.Installed() && v.Plan ==
 
 // wholeCluster is what a shutdown, a startup and an approval have in common.
 type wholeCluster struct {
-	Cluster  clusterRef    `json:"cluster"`
+	Cluster  clusterRef    `json:"target"`
 	Name     string        `json:"name,omitempty"`
 	Machines []machine     `json:"machines"`
 	Timeout  time.Duration `json:"timeout"`

@@ -23,9 +23,8 @@ type Operation struct {
 	After string `json:"after,omitempty"`
 	// Force goes past the refusals that protect a cluster.
 	Force bool `json:"force,omitempty"`
-	// BestEffort is true once Force has gone past a check. The cluster may then never
-	// answer, so each step in it is tried once, and else left to the operator.
-	BestEffort bool `json:"best_effort,omitempty"`
+	// Overridden is true once Force has gone past the step that checks the cluster.
+	Overridden bool `json:"overridden,omitempty"`
 	// Done counts the steps that are finished, and Notes has what they said, by their index.
 	Done  int            `json:"done"`
 	Notes map[int]string `json:"notes,omitempty"`
@@ -81,6 +80,25 @@ func (op Operation) work() work {
 		return op.Prepare
 	}
 	return op.Reset
+}
+
+// node gives the node that the operation takes out of its cluster, or nil.
+func (op Operation) node() *departure {
+	switch {
+	case op.Remove != nil:
+		return op.Remove.Node
+	case op.Reinstall != nil:
+		return op.Reinstall.Node
+	case op.Replace != nil:
+		return op.Replace.Node
+	}
+	return nil
+}
+
+// bestEffort is true once Force has gone past a check. The cluster may then never
+// answer, so each step in it is tried once, and else left to the operator.
+func (op Operation) bestEffort() bool {
+	return op.Overridden || op.node() != nil && op.node().BestEffort
 }
 
 // Kind is the command that an operation carries out.

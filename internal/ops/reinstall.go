@@ -77,8 +77,7 @@ func (r *Runner) planReinstall(ctx context.Context, plan Plan, terms Terms) (op 
 		}
 		return op, r.CheckOutage(ctx, v)
 	}
-	op = terms.operation()
-	d, refusal := r.planDeparture(ctx, v, &op)
+	d, refusal := r.planDeparture(ctx, v, terms)
 	if d == nil {
 		// These two wait for an install, which may need an order.
 		if busy && open.Reinstall == nil && (open.Replace == nil || open.Replace.New != v.MAC()) {
@@ -86,7 +85,8 @@ func (r *Runner) planReinstall(ctx context.Context, plan Plan, terms Terms) (op 
 		}
 		return op, refusal
 	}
-	op.Reinstall = &reinstallation{Node: d, Next: arrivalOf(v.MAC(), v, d, op), Plan: plan.Plan, OrderID: rand.Text(), Number: v.Host.Number}
+	op = terms.operation()
+	op.Reinstall = &reinstallation{Node: d, Next: arrivalOf(v.MAC(), v, d), Plan: plan.Plan, OrderID: rand.Text(), Number: v.Host.Number}
 	return op, refusal
 }
 

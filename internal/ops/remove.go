@@ -71,14 +71,14 @@ func hasRole(v fleet.View) bool { return v.Profile != nil && v.Profile.Installs(
 // planRemoval gives the operation, also beside a refusal.
 func (r *Runner) planRemoval(ctx context.Context, v fleet.View, terms Terms) (op Operation, refusal error) {
 	work := &removal{MAC: v.MAC(), Name: cmp.Or(v.Owned.Hostname, v.Hostname, v.MAC().String())}
-	op = terms.operation()
-	work.Node, refusal = r.planDeparture(ctx, v, &op)
+	work.Node, refusal = r.planDeparture(ctx, v, terms)
 	// A profile that the operator has already made harmless may still reserve the node's name.
 	if hasRole(v) || v.Profile != nil && v.Owned.Hostname != "" {
 		work.File = v.Profile.File
 		_, err := r.retiredProfile(v)
 		refusal = cmp.Or(refusal, err)
 	}
+	op = terms.operation()
 	op.Remove = work
 	return op, refusal
 }

@@ -138,9 +138,9 @@ func (r *Runner) planReplacement(ctx context.Context, name, by string, terms Ter
 	planned = plannedReplacement{op: terms.operation(), plan: r.preview(snap, snap.ByMAC[move.Old], next), dropped: dropped}
 	planned.op.Replace = move
 	if !hasInstallOf(next, old) {
-		move.Node, planned.refusal = r.planDeparture(ctx, old, &planned.op)
+		move.Node, planned.refusal = r.planDeparture(ctx, old, terms)
 	}
-	move.Next = arrivalOf(move.New, old, move.Node, planned.op)
+	move.Next = arrivalOf(move.New, old, move.Node)
 	move.SwitchOff = move.Node != nil && old.Profile.BMC.Address != "" && !sameChassis(old, next)
 	return planned, nil
 }

@@ -113,7 +113,7 @@ func (r *Runner) take(ctx context.Context, s step, after Operation, index int) (
 			states := map[int]State{index: pass.state}
 			maps.Copy(states, after.Passed)
 			after.Passed, note, err = states, pass.Error(), nil
-			after.BestEffort = after.BestEffort || pass.overrides
+			after.Overridden = after.Overridden || pass.overrides
 		}
 		if err != nil {
 			return after, err
