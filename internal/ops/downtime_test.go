@@ -482,3 +482,10 @@ func TestAnOrderSwitchesNothingOnWhileTheClusterIsShutDown(t *testing.T) {
 	}
 	r.happened()
 }
+
+func TestAHaltThatIsRepeatedAfterACrashIsNotCalledFailed(t *testing.T) {
+	r := newRack(t, "", "w1")
+	id := r.begin(ops.Shutdown, true)
+	r.crashAtEachStep(id, 4)
+	r.await(id, "halt the workers (w0, w1) skipped bootd was stopped during this step")
+}

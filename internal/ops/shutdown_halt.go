@@ -37,10 +37,13 @@ func (a attempt) halt(ctx context.Context, machines []machine, startBy time.Time
 		}
 		return fmt.Sprintf("cannot ask %s: %v", v.Hostname, err)
 	})
-	if len(failures) > 0 {
-		return "", failf("%s", clauses(failures))
+	switch {
+	case len(failures) == 0:
+		return "", nil
+	case a.op.resumed:
+		return "", skipf("bootd was stopped during this step, so these may be going down already: %s", clauses(failures))
 	}
-	return "", nil
+	return "", failf("%s", clauses(failures))
 }
 
 // stillUp gives the hosts that bootd has not seen go, and those that are only silent.
