@@ -102,7 +102,7 @@ func TestAFinishedClusterShowsItsHealthFirst(t *testing.T) {
 	s.setOperator("storage", "False")
 	s.setNode("w0", "False")
 	b.shows(healthCard+" .notice", "Not healthy", "The check nodes fails", "w0: Ready=False", "Each host's page")
-	b.shows(healthCard+" .behind li:has(a[href='"+pageOf(m)+"'])", "w0", "in trouble")
+	b.shows(healthCard+" .behind li:has(a[href='"+pageOf(m)+"'])", "w0", "not Ready")
 	b.look("dashboard-health.png", "light")
 
 	b.expected = []string{"net::ERR_"}

@@ -1,7 +1,7 @@
 // How an installed cluster is now, how to reach it, and the report's checks.
 
 import { el } from "./dom.js";
-import { capital, clock, moment } from "./format.js";
+import { capital, clock } from "./format.js";
 import { badge, card, nothing, notice, prose } from "./parts.js";
 import { behind } from "./standing.js";
 
@@ -42,16 +42,15 @@ export function healthCard(cluster, actions) {
     access(cluster));
 }
 
-function access({ version, console_url: console, api_url: api, api_address: address, dir, install_completed_at: installed }) {
+function access({ version, console_url: console, api_url: api, api_address: address, dir }) {
   const fact = (name, ...value) => el("div", el("dt", name), el("dd", value));
-  const unknown = el("span.quiet", "not known");
+  const unknown = () => el("span.quiet", "not known");
   return el("dl.access",
-    fact("Version", version ?? unknown.cloneNode(true)),
+    fact("Version", version ?? unknown()),
     // The address is the cluster's word, and only one of the web may become a link.
-    fact("Console", console?.startsWith("https://") ? el("a.link", { href: console, target: "_blank", rel: "noreferrer" }, console) : unknown.cloneNode(true)),
-    fact("API", api ?? unknown, address && el("small", `at ${address}`)),
-    fact("Credentials", el("code", `${dir}/auth`), el("small", "in the site directory: kubeconfig and kubeadmin-password")),
-    fact("Installed", moment(installed)));
+    fact("Console", console?.startsWith("https://") ? el("a.link", { href: console, target: "_blank", rel: "noreferrer" }, console) : unknown()),
+    fact("API", api ?? unknown(), address && el("small", `at ${address}`)),
+    fact("Credentials", el("code", `${dir}/auth`), el("small", "in the site directory: kubeconfig and kubeadmin-password")));
 }
 
 export function checksCard({ verdict, checks }, actions) {
@@ -65,5 +64,5 @@ export function checksCard({ verdict, checks }, actions) {
       el("div",
         !check.cure && el("p", prose(check.detail)),
         check.problems && problemsOf(check),
-        check.cure && el("small", prose(cureOf(check))))))));
+        check.cure && el("small.cure", "To do: ", prose(cureOf(check))))))));
 }

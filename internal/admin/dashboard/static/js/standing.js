@@ -37,12 +37,13 @@ export function waiting(cluster) {
 // memberBadges adds what the cluster says of a host's node.
 export function memberBadges(member) {
   const installed = member.state === "installed";
+  const notReady = installed && member.node === "not-ready";
   return [
     badges(member),
     installed && member.node === "absent" && badge("grey", "info", "no node"),
-    installed && member.node === "not-ready" && badge("amber", "warning", "not Ready"),
+    notReady && badge(member.trouble ? "red" : "amber", "warning", "not Ready"),
     member.node === "unknown" && badge("amber", "info", "when last seen"),
-    member.trouble && !member.stuck && member.state !== "failed" && badge("red", "warning", "in trouble"),
+    member.trouble && !member.stuck && !notReady && member.state !== "failed" && badge("red", "warning", "in trouble"),
   ];
 }
 
