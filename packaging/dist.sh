@@ -55,6 +55,7 @@ gzip -9n "$tree"/man1/*.1
 for shell in bash zsh fish; do
 	bin/bootd completion $shell >"$tree/completions/bootd.$shell"
 done
+bin/bootd schema --out "$tree/schemas" >/dev/null
 cat "$tree/LICENSE" "$tree/NOTICE.ipxe" "$tree/NOTICE.modules" >"$work/copyright"
 install -m 755 packaging/post*.sh packaging/preremove.sh packaging/kernel-hook.sh "$work"
 cp packaging/nfpm.yaml "$work"

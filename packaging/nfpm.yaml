@@ -18,6 +18,7 @@ contents:
   - {src: systemd/bootd.service, dst: /usr/lib/systemd/system/bootd.service}
   - {src: systemd/sysusers.conf, dst: /usr/lib/sysusers.d/bootd.conf}
   - {src: man1/*.1.gz, dst: /usr/share/man/man1/}
+  - {src: schemas/*.json, dst: /usr/share/bootd/schemas/}
   - {src: completions/bootd.bash, dst: /usr/share/bash-completion/completions/bootd}
   - {src: completions/bootd.fish, dst: /usr/share/fish/vendor_completions.d/bootd.fish}
 

@@ -39,7 +39,7 @@ func withoutDraftRole(data []byte) []byte {
 // comments and lines to uncomment. inv may be nil.
 func Draft(macs []boot.MAC, inv *inventory.Inventory) []byte {
 	var b bytes.Buffer
-	b.WriteString("# A draft by bootd. To install this machine, give it a role and move this file to profiles/.\n")
+	b.WriteString(SchemaLine + "# A draft by bootd. To install this machine, give it a role and move this file to profiles/.\n")
 	if inv != nil {
 		writeHardware(&b, inv)
 	}

@@ -11,7 +11,10 @@ import (
 	"github.com/bootd/bootd/internal/site/yamlfile"
 )
 
-var parseEffect = yamlfile.Choice("NoSchedule", "PreferNoSchedule", "NoExecute")
+var (
+	effects     = []string{"NoSchedule", "PreferNoSchedule", "NoExecute"}
+	parseEffect = yamlfile.Choice(effects...)
+)
 
 const labelWordRule = "use up to 63 letters and digits, with - _ . between them"
 

@@ -39,8 +39,12 @@ func (a *app) goalCommand(g goal) *cobra.Command {
 	}
 	cmd.Flags().DurationVar(&g.timeout, "timeout", g.timeout, "how long to wait")
 	noGather := cmd.Flags().Bool("no-gather", false, "do not collect logs after a timeout")
+	addJSON[cluster.Status](cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		view := newWaitView(cmd.OutOrStdout(), g)
+		if wantsJSON(cmd) {
+			view = streamStatus(cmd)
+		}
 		status, err := a.client().WaitCluster(cmd.Context(), g.timeout, func(status cluster.Status, away bool) bool {
 			view(status, away)
 			return g.holds(status)
@@ -57,11 +61,30 @@ func (a *app) goalCommand(g goal) *cobra.Command {
 		case cmd.Context().Err() != nil:
 			return errors.New("interrupted; the install goes on")
 		case !*noGather:
-			if err := a.gather(cmd.Context(), cmd.OutOrStdout(), nil); err != nil {
-				say(cmd.OutOrStdout(), "Cannot gather logs: %v", err)
+			if _, err := a.gather(cmd.Context(), proseOut(cmd), nil); err != nil {
+				say(proseOut(cmd), "Cannot gather logs: %v", err)
 			}
 		}
 		return fmt.Errorf("%s is not complete after %s, at step %s: %s", g.subject, g.timeout, status.Step, status.Detail)
 	}
 	return cmd
+}
+
+// streamStatus prints the status as one line of JSON whenever its step, a host's state or its end has changed.
+func streamStatus(cmd *cobra.Command) waitView {
+	last, wasAway := "", false
+	return func(status cluster.Status, away bool) {
+		if away && !wasAway {
+			warn(cmd.ErrOrStderr(), "%s", outage)
+		}
+		now := fmt.Sprintln(status.Step, status.Detail, status.BootstrapComplete, status.InstallComplete)
+		for _, m := range status.Hosts {
+			now += fmt.Sprintln(m.MAC, m.State, m.Reason)
+		}
+		if now != last && !away {
+			_ = printJSON(cmd.OutOrStdout(), status, "") // The wait goes on without a reader.
+			last = now
+		}
+		wasAway = away
+	}
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"io"
 	"net"
 	"regexp"
 	"slices"
@@ -28,7 +29,7 @@ var roleNames = []string{
 }
 
 func completionCommand() *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:   "completion bash|zsh|fish",
 		Short: "Print the script that lets a shell complete commands and host names",
 		Long: "Print the script that lets a shell complete commands, flags, host names, MACs, roles, groups and interfaces.\n" +
@@ -36,18 +37,28 @@ func completionCommand() *cobra.Command {
 		Example: "  source <(bootd completion bash)\n" +
 			"  bootd completion zsh > \"${fpath[1]}/_bootd\"\n" +
 			"  bootd completion fish > ~/.config/fish/completions/bootd.fish",
-		RunE: func(cmd *cobra.Command, args []string) error {
-			switch root, out := cmd.Root(), cmd.OutOrStdout(); args[0] {
-			case "bash":
-				return root.GenBashCompletionV2(out, true)
-			case "zsh":
-				return root.GenZshCompletion(out)
-			case "fish":
-				return root.GenFishCompletion(out, true)
-			}
-			return usageError(cmd, fmt.Errorf("%q is not bash, zsh or fish", args[0]))
-		},
 	}
+	show := report(cmd, func(w io.Writer, c completionScript) { fmt.Fprint(w, c.Script) })
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		var script strings.Builder
+		switch root := cmd.Root(); args[0] {
+		case "bash":
+			err = root.GenBashCompletionV2(&script, true)
+		case "zsh":
+			err = root.GenZshCompletion(&script)
+		case "fish":
+			err = root.GenFishCompletion(&script, true)
+		default:
+			err = usageError(cmd, fmt.Errorf("%q is not bash, zsh or fish", args[0]))
+		}
+		return show(completionScript{args[0], script.String()}, err)
+	}
+	return cmd
+}
+
+type completionScript struct {
+	Shell  string `json:"shell"`
+	Script string `json:"script"`
 }
 
 // completeFlags completes the values of every command's flags, by their names.

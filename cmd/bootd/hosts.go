@@ -152,22 +152,19 @@ func downloadText(d *admin.Download) string {
 func hostName(hostname string, mac boot.MAC) string { return cmp.Or(hostname, mac.String()) }
 
 func (a *app) forgetCommand() *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:   "forget HOST",
 		Short: "Drop a host with its timeline, lease and order",
 		Long: "Drop a host with its timeline, lease and order. Its disks and its profile stay as they are.\n" +
 			"If the machine boots from the network again, its stamp keeps it from being reinstalled.",
 		Example: "  bootd forget worker-3",
-		RunE: func(cmd *cobra.Command, args []string) error {
-			was, err := a.client().Forget(cmd.Context(), args[0])
-			if err != nil {
-				return err
-			}
-			say(cmd.OutOrStdout(), "Forgot %s.", was.MAC)
-			if was.Profile != "" {
-				say(cmd.OutOrStdout(), "It stays in the list until you remove %s.", was.Profile)
-			}
-			return nil
-		},
 	}
+	show := report(cmd, func(w io.Writer, was admin.Detail) {
+		say(w, "Forgot %s.", was.MAC)
+		if was.Profile != "" {
+			say(w, "It stays in the list until you remove %s.", was.Profile)
+		}
+	})
+	cmd.RunE = func(cmd *cobra.Command, args []string) error { return show(a.client().Forget(cmd.Context(), args[0])) }
+	return cmd
 }

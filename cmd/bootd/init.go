@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +18,7 @@ import (
 	"github.com/bootd/bootd/internal/doctor/shellword"
 	"github.com/bootd/bootd/internal/ipam/probe"
 	"github.com/bootd/bootd/internal/setup"
+	"github.com/bootd/bootd/internal/site"
 	"github.com/bootd/bootd/internal/site/config"
 )
 
@@ -40,6 +42,7 @@ func (a *app) initCommand() *cobra.Command {
 	cmd.Flags().StringVar(&s.Answers.Ingress, "ingress-address", "", "for baremetal: an unused `address` for the routes")
 	cmd.Flags().StringVar(&s.Answers.DNS, "dns", "", "for baremetal: the `addresses` of DNS servers besides this box")
 	cmd.Flags().StringVar(&s.Answers.NTP, "ntp", "", "for baremetal: the `addresses` of time servers besides this box")
+	show := report(cmd, func(w io.Writer, done initResult) { a.printNextSteps(w, done.File, done.Interface != "") })
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if !slices.Contains([]string{"", "none", "baremetal"}, s.Platform) {
 			return usageError(cmd, fmt.Errorf("--platform takes none or baremetal, not %q", s.Platform))
@@ -50,7 +53,7 @@ func (a *app) initCommand() *cobra.Command {
 		if !slices.Contains([]config.Mode{"", config.ModeProxy, config.ModeServer, config.ModeOff}, s.Mode) {
 			return usageError(cmd, fmt.Errorf("--dhcp takes proxy, server or off, not %q", s.Mode))
 		}
-		o := operator{prompt{out: cmd.OutOrStdout()}, *iface}
+		o := operator{prompt{out: proseOut(cmd)}, *iface}
 		if isTerminal(cmd.InOrStdin()) && isTerminal(o.out) {
 			o.in = bufio.NewReader(cmd.InOrStdin())
 		}
@@ -59,10 +62,18 @@ func (a *app) initCommand() *cobra.Command {
 			return err
 		}
 		a.writeGitignore(cmd.ErrOrStderr())
-		a.printNextSteps(o.out, filepath.Join(a.dir, config.FileName), s.Interface != "")
-		return nil
+		if err := site.WriteSchemas(filepath.Join(a.dir, site.SchemasDir)); err != nil {
+			warn(cmd.ErrOrStderr(), "%v", err)
+		}
+		return show(initResult{filepath.Join(a.dir, config.FileName), s.Interface, cmp.Or(s.Mode, config.ModeProxy)}, nil)
 	}
 	return cmd
+}
+
+type initResult struct {
+	File      string      `json:"file"`
+	Interface string      `json:"interface"`
+	DHCPMode  config.Mode `json:"dhcp_mode"`
 }
 
 // operator is the person who runs `bootd init`.

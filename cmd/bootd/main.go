@@ -74,7 +74,7 @@ func newRoot() *cobra.Command {
 		}
 		root.AddCommand(commands...)
 	}
-	list("Set up", a.initCommand(), a.doctorCommand(), a.serveCommand(), a.assetsCommand(), a.checkCommand())
+	list("Set up", a.initCommand(), a.doctorCommand(), a.serveCommand(), a.assetsCommand(), a.checkCommand(), schemaCommand())
 	list("See the machines", a.hostsCommand(), a.showCommand(), a.eventsCommand(), a.operationsCommand(), a.dashboardCommand())
 	list("Install them", a.assignCommand(), a.planCommand(), a.clusterCommand())
 	list("Look after them", a.rebootCommand(), a.powerCommand(), a.rediscoverCommand(), a.reinstallCommand(), a.replaceCommand(), a.removeCommand(), a.eraseCommand(), a.trustCommand(), a.forgetCommand())

@@ -69,10 +69,7 @@ var onReport = func(*cobra.Command, reflect.Type) {}
 // report adds --json to a command, and gives the function that prints its
 // result one way or the other.
 func report[T any](cmd *cobra.Command, forPeople func(io.Writer, T)) func(T, error) error {
-	onReport(cmd, reflect.TypeFor[T]())
-	if cmd.Flags().Lookup("json") == nil {
-		cmd.Flags().Bool("json", false, "print JSON")
-	}
+	addJSON[T](cmd)
 	return func(value T, err error) error {
 		if err != nil {
 			return err
@@ -83,6 +80,22 @@ func report[T any](cmd *cobra.Command, forPeople func(io.Writer, T)) func(T, err
 		}
 		return printJSON(cmd.OutOrStdout(), value, "  ")
 	}
+}
+
+// addJSON adds --json to a command that prints values of a type.
+func addJSON[T any](cmd *cobra.Command) {
+	onReport(cmd, reflect.TypeFor[T]())
+	if cmd.Flags().Lookup("json") == nil {
+		cmd.Flags().Bool("json", false, "print JSON")
+	}
+}
+
+// proseOut is where a command tells of its steps. With --json that is standard error.
+func proseOut(cmd *cobra.Command) io.Writer {
+	if wantsJSON(cmd) {
+		return cmd.ErrOrStderr()
+	}
+	return cmd.OutOrStdout()
 }
 
 // printJSON gives one line unless there is an indent. It also escapes what the

@@ -20,9 +20,9 @@ var (
 	// need more than its owner may do or have no use for it.
 	stayRoot = append([]string{"export"}, needNoSite...)
 	// needNoSite has those that work for a user who may not enter the site.
-	needNoSite = []string{"bootd", "doctor", "completion", "help", "version"}
+	needNoSite = []string{"bootd", "doctor", "completion", "help", "version", "schema"}
 	// readRootsFiles has those that take files from elsewhere, such as root's home.
-	readRootsFiles = []string{"assets", "cluster", "import", "init", "restore"}
+	readRootsFiles = []string{"assets", "cluster", "import", "init", "plan", "restore"}
 )
 
 // actAsOwner makes root the user who owns the site before a command runs.

@@ -20,11 +20,20 @@ func (a *app) planCommand() *cobra.Command {
 		Use:   "plan [HOST...]",
 		Short: "Show what the files as they stand would do to each disk",
 		Long: "Show what the files as they stand would do to each disk, and change nothing. With no HOST it shows every host\n" +
-			"that is to be installed. For an installed HOST it shows what `bootd reinstall` would do.",
-		Example: "  bootd plan\n  bootd plan worker-3 --json",
+			"that is to be installed. For an installed HOST it shows what `bootd reinstall` would do.\n" +
+			"With --from it shows what another copy of the files, such as a Git checkout, would change on the running site.",
+		Example: "  bootd plan\n  bootd plan worker-3 --json\n  bootd plan --from ~/site",
 	}
 	show := report(cmd, func(w io.Writer, plans []admin.Plan) { printPlans(w, plans, cmd.Flags().NArg() > 0) })
+	from := cmd.Flags().String("from", "", "compare the checkout in `DIR` with the running site")
+	showCheckout := report(cmd, printCheckoutPlan)
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
+		if cmd.Flags().Changed("from") {
+			if len(names) > 0 || *from == "" {
+				return usageError(cmd, errors.New("--from takes a directory, and is for the whole site: name no host"))
+			}
+			return a.planFrom(cmd, *from, showCheckout)
+		}
 		if len(names) == 0 {
 			return show(a.client().Plans(cmd.Context()))
 		}

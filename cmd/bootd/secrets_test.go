@@ -78,7 +78,7 @@ func TestSecretsStayWhereTheyBelong(t *testing.T) {
 	s.refuses("erase n1") // It shows its plan, and gets no answer.
 	s.stdin = s.ok("export csv")
 	for _, line := range []string{
-		"import csv -", "power on n1", "reboot n1", "power off n1", "rediscover n1", "plan", "plan n1", "reinstall n1 --yes --force",
+		"import csv -", "power on n1", "reboot n1", "power off n1", "rediscover n1", "plan", "plan n1", "plan --from " + s.site.Dir, "schema profile", "reinstall n1 --yes --force",
 		"replace n0 02:00:00:00:00:08", "remove 02:00:00:00:00:08 --yes", "forget " + unassigned.MAC.String(), "cluster reset --yes",
 	} {
 		s.succeeds(line)

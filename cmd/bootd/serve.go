@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"io"
 	"runtime/debug"
 	"sync"
 	"time"
@@ -28,13 +29,18 @@ func (a *app) serveCommand() *cobra.Command {
 	}
 	iface := cmd.Flags().String("interface", "", "the interface on the PXE VLAN, in place of the one in bootd.yaml")
 	verbose := cmd.Flags().Bool("verbose", false, "also log what was ignored, and why")
+	addJSON[logRecord](cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		lock, err := appliance.Lock(a.dir)
 		if err != nil {
 			return err
 		}
 		defer lock.Close()
-		log, endLog := newLogger(cmd.ErrOrStderr(), *verbose)
+		to := cmd.ErrOrStderr()
+		if wantsJSON(cmd) {
+			to = struct{ io.Writer }{to} // Only a terminal gets text.
+		}
+		log, endLog := newLogger(to, *verbose)
 		defer endLog()
 		stopping := sync.OnceFunc(func() { tellSystemd(log, daemon.SdNotifyStopping) })
 		defer stopping()
@@ -56,6 +62,13 @@ func (a *app) serveCommand() *cobra.Command {
 		return err
 	}
 	return cmd
+}
+
+// logRecord has the fields that every line of the log has.
+type logRecord struct {
+	Level   string    `json:"level"`
+	Time    time.Time `json:"time"`
+	Message string    `json:"message"`
 }
 
 func buildVersion() string {

@@ -26,6 +26,8 @@ func addedByGit(t *testing.T, dir string) string {
 	return strings.Join(strings.Fields(string(files)), " ")
 }
 
+const schemaFiles = " schemas/group.json schemas/profile.json schemas/settings.json"
+
 func TestGitPicksUpNoSecretAfterInit(t *testing.T) {
 	t.Parallel()
 	sh := shell{T: t, dir: filepath.Join(t.TempDir(), "site")}
@@ -38,7 +40,7 @@ func TestGitPicksUpNoSecretAfterInit(t *testing.T) {
 	} {
 		sh.write(name, "text")
 	}
-	if got := addedByGit(t, sh.dir); got != ".gitignore bootd.yaml manifests/a.yaml profiles/cluster.yaml profiles/groups/files/state" {
+	if got := addedByGit(t, sh.dir); got != ".gitignore bootd.yaml manifests/a.yaml profiles/cluster.yaml profiles/groups/files/state"+schemaFiles {
 		t.Errorf("git picks up %s", got)
 	}
 }
@@ -61,7 +63,7 @@ func TestServeIgnoresNamedSecretsBesideTheOperatorsLines(t *testing.T) {
 		return string(text)
 	}
 	site.Start()
-	if got := addedByGit(t, site.Dir); got != ".gitignore bmc 1 bootd.yaml profiles/groups/unused.yaml" || !strings.HasPrefix(gitignore(), own+"\n") {
+	if got := addedByGit(t, site.Dir); got != ".gitignore bmc 1 bootd.yaml profiles/groups/unused.yaml"+schemaFiles || !strings.HasPrefix(gitignore(), own+"\n") {
 		t.Errorf("git picks up %s, with:\n%s", got, gitignore())
 	}
 
@@ -78,7 +80,7 @@ func TestServeIgnoresNamedSecretsBesideTheOperatorsLines(t *testing.T) {
 	(&app{dir: site.Dir}).writeGitignore(&warnings)
 	once := gitignore()
 	(&app{dir: site.Dir}).writeGitignore(&warnings)
-	if got := addedByGit(t, site.Dir); got != ".gitignore bmc 1 profiles/groups/unused.yaml" || gitignore() != once || warnings.Len() > 0 {
+	if got := addedByGit(t, site.Dir); got != ".gitignore bmc 1 profiles/groups/unused.yaml"+schemaFiles || gitignore() != once || warnings.Len() > 0 {
 		t.Errorf("git picks up %s, with:\n%s%s", got, gitignore(), &warnings)
 	}
 }

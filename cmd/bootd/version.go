@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"io"
 	"runtime"
 
 	"github.com/spf13/cobra"
@@ -19,11 +20,25 @@ func versionCommand() *cobra.Command {
 		Example: "  bootd version\n  bootd version --licences",
 	}
 	licences := cmd.Flags().Bool("licences", false, "also print the licence notice of the iPXE loaders inside")
-	cmd.Run = func(cmd *cobra.Command, _ []string) {
-		say(cmd.OutOrStdout(), "bootd %s (%s, %s)", buildVersion(), runtime.Version(), runtime.GOARCH)
-		if *licences {
-			fmt.Fprint(cmd.OutOrStdout(), "\n", loader.Notice)
+	show := report(cmd, func(w io.Writer, v versionInfo) {
+		say(w, "bootd %s (%s, %s)", v.Version, v.Go, v.Arch)
+		if v.Licences != "" {
+			fmt.Fprint(w, "\n", v.Licences)
 		}
+	})
+	cmd.RunE = func(*cobra.Command, []string) error {
+		v := versionInfo{Version: buildVersion(), Go: runtime.Version(), Arch: runtime.GOARCH}
+		if *licences {
+			v.Licences = loader.Notice
+		}
+		return show(v, nil)
 	}
 	return cmd
+}
+
+type versionInfo struct {
+	Version  string `json:"version"`
+	Go       string `json:"go"`
+	Arch     string `json:"arch"`
+	Licences string `json:"licences,omitempty"`
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/bootd/bootd/internal/core"
 	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/internal/host"
+	"github.com/bootd/bootd/internal/ops"
 	"github.com/bootd/bootd/internal/site/config"
 	"github.com/bootd/bootd/rootfs"
 )
@@ -26,6 +27,7 @@ type API struct {
 	Database func() ([]byte, error)
 	Version  string
 	Health   func() *Health
+	Settle   ops.Settle
 	Log      zerolog.Logger
 
 	hub     *hub

@@ -432,6 +432,14 @@ paths:
       responses:
         "200": {description: Done, content: {application/octet-stream: {schema: {type: string, format: binary}}}}
         default: {$ref: "#/components/responses/Failure"}
+  /api/v1/checkout/plan:
+    post:
+      operationId: planCheckout
+      summary: "What another copy of the site's files would change. It changes nothing. Only on the socket"
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Checkout"}}}}
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/CheckoutPlan"}}}}
+        default: {$ref: "#/components/responses/Failure"}
   /api/v1/dashboard:
     get:
       operationId: getSignIn
@@ -808,6 +816,45 @@ components:
         set: {type: object, description: "New values, in the form that a file has, for the keys of ProfileFile.effective. With set or clear, a change whose preview has confirm needs plan"}
         clear: {type: array, items: {type: string}, description: "Keys to take out of the file, so that a group's value or the default holds"}
         plan: {type: string, description: "The ID of the preview that was shown. If that is no longer the plan, nothing is saved and the answer is 409"}
+    Checkout:
+      type: object
+      required: [files]
+      properties:
+        files:
+          type: array
+          items:
+            type: object
+            required: [path, data]
+            properties:
+              path: {type: string, description: ".gitignore, bootd.yaml, or a file under profiles/ or manifests/"}
+              data: {type: string, format: byte}
+              executable: {type: boolean}
+    CheckoutPlan:
+      type: object
+      required: [disks, hosts, settings, restart_due, problems, kept]
+      properties:
+        disks: {type: array, description: The hosts that would start to install, items: {$ref: "#/components/schemas/HostPlan"}}
+        hosts:
+          type: array
+          items:
+            type: object
+            required: [mac, hostname, profile, was, state]
+            properties:
+              mac: {$ref: "#/components/schemas/MAC"}
+              hostname: {type: string}
+              profile: {type: string, enum: [added, removed, changed, same]}
+              was: {type: string, description: "Its state now, or empty for a machine that is no host"}
+              state: {type: string, description: "Its state then, or empty"}
+              reasons: {type: array, description: The new ones, items: {$ref: "#/components/schemas/Condition"}}
+              drift: {type: array, description: What is new, items: {type: string}}
+              keys:
+                type: array
+                items: {type: object, required: [key, from, to], properties: {key: {type: string}, from: {type: string}, to: {type: string}}}
+              config: {type: boolean, description: "The install would differ, and no common key says why"}
+        settings: {type: array, description: The keys of bootd.yaml that differ, items: {type: string}}
+        restart_due: {type: array, items: {type: string}}
+        problems: {type: array, items: {$ref: "#/components/schemas/Problem"}}
+        kept: {type: array, description: Ignored files that were taken from the running site, items: {type: string}}
     ProfileFile:
       type: object
       required: [file, version, set, effective]

@@ -94,7 +94,7 @@ func holdFields(t *testing.T, where string, schema *openapi3.Schema, goType refl
 	for _, field := range reflect.VisibleFields(goType) {
 		name, option, _ := strings.Cut(field.Tag.Get("json"), ",")
 		switch {
-		case field.Anonymous || !field.IsExported():
+		case field.Anonymous || !field.IsExported() || name == "-":
 		case properties[name] == nil:
 			t.Errorf("the file lacks %s.%s", where, name)
 		case slices.Contains(required, name) != (option == ""):
@@ -186,6 +186,7 @@ func TestTheOpenAPIFileFitsTheHandlers(t *testing.T) {
 	hold[admin.PrepareOptions](t, "prepare body", preparing.RequestBody.Value.Content.Get("application/json").Schema.Value, `{"no_images":true}`)
 	delete(operations, "POST /api/v1/cluster/prepare")
 	holdErase(s, operations)
+	s.expect(400, "POST /api/v1/checkout/plan", `{"files":[{"path":"profiles/../../x","data":""}]}`)
 	holdProfile(s, operations)
 	detail, plan := hold[admin.Detail], s.expect(200, "GET /api/v1/cluster/reset", "").body
 	for _, c := range []struct {
@@ -213,6 +214,7 @@ func TestTheOpenAPIFileFitsTheHandlers(t *testing.T) {
 		{route: "GET /api/v1/outage", answer: hold[admin.Outage], query: "?for=off&host=" + m.MAC.String()},
 		{route: "POST /api/v1/hosts/{host}/rediscovery", answer: detail, request: hold[admin.Override], body: `{"force":true}`},
 		{route: "DELETE /api/v1/hosts/{host}/rediscovery", answer: detail},
+		{route: "POST /api/v1/checkout/plan", answer: hold[admin.CheckoutPlan], request: hold[files.Checkout], body: `{"files":[{"path":"profiles/a.yaml","data":""}]}`},
 		{route: "GET /api/v1/plans", answer: hold[[]admin.Plan]},
 		{route: "GET /api/v1/hosts/{host}/plan", answer: hold[admin.Plan]},
 		{route: "POST /api/v1/hosts/{host}/order", answer: detail, request: hold[admin.Agreement], body: `{}`},

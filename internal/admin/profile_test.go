@@ -195,3 +195,7 @@ func TestDeletingAProfileLeavesTheDiskProtected(t *testing.T) {
 		t.Errorf("%v, %q, %v", err, gone.Profile, states)
 	}
 }
+
+func TestOnlyTheSocketPlansACheckout(t *testing.T) {
+	start(t).expect(404, "POST /api/v1/checkout/plan", `{"files":[]}`)
+}

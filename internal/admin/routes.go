@@ -78,6 +78,7 @@ func (a *API) socketRoutes() http.Handler {
 	mux.HandleFunc("GET /api/v1/backup", a.backup) // it holds every secret of the site
 	mux.Handle("GET /api/v1/dashboard", respond(a.signIn))
 	mux.Handle("POST /api/v1/hosts/{host}/ssh-key", withBody(a.reportHostKey)) // it is for `cluster gather`
+	mux.Handle("POST /api/v1/checkout/plan", withBody(a.planCheckout))         // Butane in it can read the site's files
 	return strictly(mux)
 }
 

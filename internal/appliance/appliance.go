@@ -110,7 +110,7 @@ func (a Appliance) Serve(ctx context.Context) (err error) {
 	}
 	s.answers = answer.New(facts, filepath.Join(a.Dir, "assets"), a.Agent, a.Log)
 	s.api = &admin.API{
-		Dir: a.Dir, Core: facts, Answers: s.answers, Database: database.Copy, Version: a.Version, Health: s.health.Load, Log: a.Log,
+		Dir: a.Dir, Core: facts, Answers: s.answers, Database: database.Copy, Version: a.Version, Health: s.health.Load, Settle: s.settle, Log: a.Log,
 	}
 
 	parts, ctx := errgroup.WithContext(ctx)
@@ -161,6 +161,17 @@ func (s *server) reconcile(ctx context.Context, now state) {
 	if len(last.Problems) > 0 && len(problems) == 0 {
 		s.Log.Info().Msg("the settings, the interface and the listeners are in order again")
 	}
+}
+
+// settle judges an edit of bootd.yaml as a poll would, and puts nothing in force.
+func (s *server) settle(file *config.Config) (*config.Config, []string, error) {
+	now := *s.state.Load()
+	edited, restartDue := now.settings.Apply(s.Override(*file))
+	if err := newConflict(s.answers.Files.Snapshot(), &now.settings, &edited); err != nil {
+		return nil, nil, err
+	}
+	err := now.use(edited, now.link)
+	return now.cfg, restartDue, err
 }
 
 // outdated reports whether cfg is about to be replaced, or may be.

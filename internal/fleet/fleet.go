@@ -133,8 +133,9 @@ type inputs struct {
 	cluster ClusterFacts
 }
 
-func (f *Fleet) inputs() inputs {
-	snap := f.opts.Site()
+func (f *Fleet) inputs() inputs { return f.inputsFor(f.opts.Site()) }
+
+func (f *Fleet) inputsFor(snap *site.Snapshot) inputs {
 	for i, view := range snap.Views() {
 		if f.opts.Cluster(view.Cluster).Bootstrapped {
 			snap = snap.Views()[i].AfterBootstrap()

@@ -25,9 +25,9 @@ type allocator struct {
 	tried map[profiles.Pool]int
 }
 
-func (m *IPAM) newAllocator(applicants []*applicant) *allocator {
+func (m *IPAM) newAllocator(cfg *config.Config, applicants []*applicant) *allocator {
 	p := &allocator{
-		cfg: m.opts.Config(), installed: m.installed,
+		cfg: cfg, installed: m.installed,
 		names: make(map[string]bool, len(applicants)), ips: make(map[netip.Addr]bool, len(applicants)), tried: map[profiles.Pool]int{},
 	}
 	for _, a := range applicants {

@@ -41,6 +41,8 @@ type Requests struct {
 	// Unreadable has the names of files that give no profile. What they had from
 	// a pool waits for them.
 	Unreadable map[string]bool
+	// Config is for a preview of other settings. Nil means those in force.
+	Config *config.Config
 }
 
 // Reservation is the answer to a request.
@@ -154,7 +156,8 @@ func (m *IPAM) plan(requests Requests, down error) (answers []Reservation, ended
 	for _, a := range applicants {
 		a.keepWhatFits()
 	}
-	pools := m.newAllocator(applicants)
+	cfg := cmp.Or(requests.Config, m.opts.Config())
+	pools := m.newAllocator(cfg, applicants)
 	for _, had := range unmatched {
 		waiting := pools.keepForAbsent(had, requests.Unreadable[had.Profile], m.opts.Now())
 		if waiting == nil {
@@ -170,12 +173,11 @@ func (m *IPAM) plan(requests Requests, down error) (answers []Reservation, ended
 	answers = make([]Reservation, len(applicants))
 	for i, a := range applicants {
 		answers[i] = Reservation{Hostname: cmp.Or(a.gets.Hostname, a.Hostname), IP: a.gets.IP, Unnumbered: a.lacks() != profiles.Pool{}, StoreDown: down}
-		answers[i].BadAddress = m.checkAddress(a)
+		answers[i].BadAddress = m.checkAddress(cfg, a)
 		if answers[i].BadAddress.Code != "" {
 			a.gets.IP = netip.Addr{}
 		}
 	}
-	cfg := m.opts.Config()
 	shortName := func(a *Allocation) string { return cfg.ShortName(a.Hostname) }
 	for i, rival := range rivals(applicants, shortName) {
 		answers[i].NameRival, applicants[i].gets.Hostname = rival, ""
@@ -217,8 +219,8 @@ func (a *applicant) keepWhatFits() {
 	}
 }
 
-func (m *IPAM) checkAddress(a *applicant) (fault condition.Condition) {
-	cfg, ip := m.opts.Config(), a.gets.IP
+func (m *IPAM) checkAddress(cfg *config.Config, a *applicant) (fault condition.Condition) {
+	ip := a.gets.IP
 	if !ip.IsValid() {
 		return fault
 	}

@@ -107,6 +107,10 @@ func (r *Runner) edit(name string, change profiles.Change) (edit, error) {
 	if err != nil {
 		return edit{}, InvalidError{err}
 	}
+	// The watcher takes an empty file for a save that is under way.
+	if len(edited) == 0 {
+		edited = []byte(profiles.SchemaLine)
+	}
 	e := edit{host: v, file: file, content: edited, strict: change.Patch != nil}
 	if !change.IP.IsValid() && r.needsItsLease(e) {
 		change.IP = v.Leased[0]
@@ -153,7 +157,7 @@ func (r *Runner) checkIdentity(v fleet.View, change profiles.Change) error {
 }
 
 // profileFile gives where a host's profile goes and what to start it from:
-// the file that is there, else the host's draft, else nothing.
+// the file that is there, else the host's draft, else a line for editors.
 func (r *Runner) profileFile(v fleet.View) (file string, existing []byte, err error) {
 	file = fileOf(v)
 	for _, source := range []string{file, filepath.Join("discovered", v.MAC().Dashes()+".yaml")} {
@@ -162,5 +166,5 @@ func (r *Runner) profileFile(v fleet.View) (file string, existing []byte, err er
 			return file, existing, err
 		}
 	}
-	return file, nil, nil
+	return file, []byte(profiles.SchemaLine), nil
 }

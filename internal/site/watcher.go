@@ -90,6 +90,9 @@ func Open(opts Options) (*Watcher, error) {
 			opts.Log.Warn().Err(err).Msg("cannot create a directory of the site")
 		}
 	}
+	if err := WriteSchemas(w.loader.path(SchemasDir)); err != nil {
+		opts.Log.Warn().Msg(err.Error())
+	}
 	w.Refresh()
 	w.updateGitignore()
 	return w, nil

@@ -53,6 +53,9 @@ func TestContents(t *testing.T) {
 			"/" + unitPath:                                    plain,
 			"/usr/lib/sysusers.d/bootd.conf":                  plain,
 			"/usr/share/man/man1/bootd.1.gz":                  plain,
+			"/usr/share/bootd/schemas/settings.json":          plain,
+			"/usr/share/bootd/schemas/profile.json":           plain,
+			"/usr/share/bootd/schemas/group.json":             plain,
 			"/usr/share/bash-completion/completions/bootd":    plain,
 			"/usr/share/fish/vendor_completions.d/bootd.fish": plain,
 		})

@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/bootd/bootd/internal/admin"
+	"github.com/bootd/bootd/internal/site"
 	"github.com/bootd/bootd/rootfs"
 )
 
@@ -94,6 +95,11 @@ func (c Client) PreviewReplacement(ctx context.Context, name, by string, force b
 // Plans gives the plan of each host that has a role to install or its own script.
 func (c Client) Plans(ctx context.Context) ([]admin.Plan, error) {
 	return call[[]admin.Plan](ctx, c, http.MethodGet, "/plans", nil)
+}
+
+// PlanCheckout gives what a checkout would change.
+func (c Client) PlanCheckout(ctx context.Context, checkout site.Checkout) (admin.CheckoutPlan, error) {
+	return call[admin.CheckoutPlan](ctx, c, http.MethodPost, "/checkout/plan", checkout)
 }
 
 // Plan gives one host's plan.

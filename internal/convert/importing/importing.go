@@ -18,6 +18,7 @@ import (
 	"github.com/bootd/bootd/internal/site"
 	"github.com/bootd/bootd/internal/site/config"
 	"github.com/bootd/bootd/internal/site/yamlfile"
+	"github.com/bootd/bootd/profiles"
 )
 
 // ReadInput reads a file, or stdin if path is "-". Of stdin it reads one byte more
@@ -76,13 +77,13 @@ func FileFor(mac boot.MAC) string { return "profiles/" + mac.Dashes() + ".yaml" 
 // NewFile gives the start of the profile at FileFor(macs[0]).
 func NewFile(macs []boot.MAC) []byte {
 	if len(macs) == 1 {
-		return nil // The file's name gives it.
+		return []byte(profiles.SchemaLine) // The file's name gives the MAC.
 	}
 	quoted := make([]string, len(macs))
 	for i, mac := range macs {
 		quoted[i] = yamlfile.Quote(mac.String())
 	}
-	return []byte("mac: [" + strings.Join(quoted, ", ") + "]\n")
+	return []byte(profiles.SchemaLine + "mac: [" + strings.Join(quoted, ", ") + "]\n")
 }
 
 // CheckFree refuses a path that the site has already.

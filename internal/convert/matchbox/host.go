@@ -35,7 +35,7 @@ type draft struct {
 // planHost fills in row, or says why the host cannot be imported.
 func (im *importer) planHost(m *machine, shared bool, row *Host) *Leftover {
 	d := &draft{importer: im, machine: m, stem: "profiles/" + m.mac.Dashes(), beside: map[string][]byte{}}
-	d.yaml = fmt.Sprintf("# From Matchbox's %+q.\n", row.Group)
+	d.yaml = profiles.SchemaLine + fmt.Sprintf("# From Matchbox's %+q.\n", row.Group)
 	var fault *Leftover
 	if m.role == "" {
 		fault = d.otherSystem()

@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/bootd/bootd/profiles"
 )
 
 func must(t *testing.T, err error) {
@@ -94,8 +96,8 @@ func TestEveryWayOfSavingGivesTheSameProfiles(t *testing.T) {
 		dir := newSite(t)
 		first, again, files := run(t, dir, text, false), run(t, dir, text, true), contents(t, dir)
 		if first != "create create" || again != "same same" ||
-			files["00-14-22-0a-0b-01.yaml"] != "role: control-plane\nhostname: cp0\nip: 198.18.0.11\ndisk: {serial: \"00123\"}\n" ||
-			files["52-54-00-aa-bb-02.yaml"] != "role: worker\ngroup: gpu\nhostname: w0\n" {
+			files["00-14-22-0a-0b-01.yaml"] != profiles.SchemaLine+"role: control-plane\nhostname: cp0\nip: 198.18.0.11\ndisk: {serial: \"00123\"}\n" ||
+			files["52-54-00-aa-bb-02.yaml"] != profiles.SchemaLine+"role: worker\ngroup: gpu\nhostname: w0\n" {
 			t.Errorf("%s: %s, then %s: %q", name, first, again, files)
 		}
 	}
@@ -184,7 +186,7 @@ func TestSeveralMACsMakeOneProfile(t *testing.T) {
 	dir := newSite(t)
 	run(t, dir, "mac,role\n\"020000000001, 020000000002\",worker\n020000000003,\n", false)
 	files := contents(t, dir)
-	if _, made := files["02-00-00-00-00-03.yaml"]; made || files["02-00-00-00-00-01.yaml"] != "mac: [\"02:00:00:00:00:01\", \"02:00:00:00:00:02\"]\nrole: worker\n" {
+	if _, made := files["02-00-00-00-00-03.yaml"]; made || files["02-00-00-00-00-01.yaml"] != profiles.SchemaLine+"mac: [\"02:00:00:00:00:01\", \"02:00:00:00:00:02\"]\nrole: worker\n" {
 		t.Errorf("got %q", files)
 	}
 }

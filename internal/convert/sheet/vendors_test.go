@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/bootd/bootd/profiles"
 )
 
 const (
@@ -54,7 +56,7 @@ kernel_args: quiet
 	} {
 		dir := newSite(t)
 		created, again := run(t, dir, text, false), run(t, dir, text, true)
-		if got := contents(t, dir)[file]; created != "create" || again != "same" || got != want {
+		if got := contents(t, dir)[file]; created != "create" || again != "same" || got != profiles.SchemaLine+want {
 			t.Errorf("%q: %s, then %s:\n%s", text, created, again, got)
 		}
 	}

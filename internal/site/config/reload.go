@@ -1,8 +1,11 @@
 package config
 
 import (
+	"maps"
 	"reflect"
 	"slices"
+
+	"github.com/bootd/bootd/internal/site/yamlfile"
 )
 
 // Empty reports whether the file was missing, or set nothing.
@@ -16,6 +19,33 @@ func (c Config) Equal(other Config) bool {
 	c.lines, other.lines = nil, nil
 	c.text, other.text = "", ""
 	return reflect.DeepEqual(c, other)
+}
+
+// Differences gives the keys, down to those of a section, that two files write otherwise.
+func (c *Config) Differences(other *Config) (keys []string) {
+	ours, theirs := c.written(), other.written()
+	all := maps.Clone(ours)
+	maps.Copy(all, theirs)
+	for _, key := range slices.Sorted(maps.Keys(all)) {
+		if ours[key] != theirs[key] {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+func (c *Config) written() map[string]string {
+	values := map[string]string{}
+	root, _ := yamlfile.Parse(FileName, []byte(c.text)) // The settings were read from it.
+	for _, top := range root.Entries() {
+		for _, entry := range top.Entries() {
+			values[top.Name()+"."+entry.Name()] = entry.Inline()
+		}
+		if !top.IsMapping() && !top.IsBlank() {
+			values[top.Name()] = top.Inline()
+		}
+	}
+	return values
 }
 
 // Apply gives the settings of a running bootd after an edit, and the keys that

@@ -161,7 +161,7 @@ func Starter(iface string) []byte {
 	if iface != "" {
 		line += " " + yamlfile.Quote(iface)
 	}
-	return []byte(starterHead + line + starterRest)
+	return []byte(yamlfile.SchemaLine("schemas/settings.json") + starterHead + line + starterRest)
 }
 
 const exampleRange = "198.18.0.100-198.18.0.199"
