@@ -99,9 +99,10 @@ func (f *Fleet) clashes(in inputs, r *record, p *site.Profile) (faults []conditi
 		faults = append(faults, fault)
 	}
 	isAddress := func(c condition.Condition) bool { return c.Code == condition.Address }
-	if other, found := f.opts.IPAM.Occupant(f.macsOf(in, r), p.IP); found && !slices.ContainsFunc(faults, isAddress) {
-		faults = append(faults, condition.New(condition.Address, fmt.Sprintf("another device, %s, answers on %s", other, p.IP),
-			"move that device, or change `ip` in "+p.File))
+	others := otherDevices(f.opts.IPAM.Occupants(p.IP), f.macsOf(in, r), r.host.Inventory, p.Network.Bond)
+	if len(others) > 0 && !slices.ContainsFunc(faults, isAddress) {
+		faults = append(faults, condition.New(condition.Address, fmt.Sprintf("another device, %s, answers on %s", others[0], p.IP),
+			"switch that device off or give it another address, or change `ip` in "+p.File))
 	}
 	cfg := in.site.Config
 	leasable := cfg.DHCP.Mode == config.ModeServer && !in.site.OnAnotherVLAN(p)

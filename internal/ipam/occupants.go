@@ -3,6 +3,7 @@ package ipam
 import (
 	"context"
 	"errors"
+	"maps"
 	"net/netip"
 	"slices"
 	"time"
@@ -18,8 +19,8 @@ const (
 	// and reservedPerRound bounds the broadcasts of a large site.
 	reservedInterval = 3 * time.Second
 	reservedPerRound = 64
-	// occupantPatience is how many probes may go out before an answer is forgotten.
-	occupantPatience = 3
+	// maxUnanswered probes in a row make bootd forget a device's last answer.
+	maxUnanswered = 2
 )
 
 // occupancy is what ARP has said of a reserved address.
@@ -35,7 +36,7 @@ func (m *IPAM) isWatched(ip netip.Addr) bool {
 	return m.reserved.byIP[ip] != nil && m.installed.byIP[ip] == nil && m.opts.Config().Network.CIDR.Contains(ip)
 }
 
-// Watched gives the addresses for which [IPAM.Occupant] needs a probe.
+// Watched gives the addresses for which [IPAM.Occupants] needs a probe.
 func (m *IPAM) Watched() (addresses []netip.Addr) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -66,7 +67,7 @@ func (m *IPAM) reservedDue() []netip.Addr {
 		o.asked = now
 		for mac := range o.unanswered {
 			o.unanswered[mac]++
-			if o.unanswered[mac] >= occupantPatience {
+			if o.unanswered[mac] > maxUnanswered {
 				delete(o.unanswered, mac)
 			}
 		}
@@ -91,16 +92,14 @@ func (m *IPAM) noteOccupant(s probe.Sighting) {
 	m.occupancy[s.Address] = o
 }
 
-// Occupant gives a device that answers on an address which the machine with these MACs has reserved.
-func (m *IPAM) Occupant(macs []boot.MAC, ip netip.Addr) (occupant boot.MAC, found bool) {
+// Occupants gives the MACs that answer on a watched address, in order.
+func (m *IPAM) Occupants(ip netip.Addr) []boot.MAC {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for mac := range m.occupancy[ip].unanswered {
-		if !slices.Contains(macs, mac) && (!found || mac.Compare(occupant) < 0) {
-			occupant, found = mac, true
-		}
+	if !m.isWatched(ip) {
+		return nil
 	}
-	return occupant, found && m.isWatched(ip)
+	return slices.SortedFunc(maps.Keys(m.occupancy[ip].unanswered), boot.MAC.Compare)
 }
 
 // ProbeOnce asks for every watched address, waits for the answers, and closes the sockets.
