@@ -124,6 +124,17 @@ func TestCheckNamesWhatIsPassedOver(t *testing.T) {
 		finds(`warning: profiles/groups/rack-b.yaml: no host is in this group.*`)
 }
 
+func TestAFileForSomethingElseHoldsNoHost(t *testing.T) {
+	t.Parallel()
+	const ignition = `{"ignition":{"version":"3.2.0"}}`
+	checked(t, "profiles/w1.butane", emptyButane, "profiles/w1.ign", ignition).finds(`warning: profiles/w1.butane: is not read, and profiles/w1.ign is.*`)
+	checked(t, "profiles/groups/src/worker.bu", emptyButane, "profiles/groups/worker.ign", ignition).finds(`warning: profiles/groups/src/worker.bu: .*`)
+	checked(t, "profiles/groups/workers.bu", emptyButane, "profiles/groups/worker.ign", ignition).finds(`profiles/groups/workers.bu: .* \[1\]`)
+	// A profile that is deleted leaves its Butane behind.
+	checked(t, "profiles/nodeb.yaml", "mac: 52:54:00:00:00:03\nrole: worker\n", "profiles/nodea.bu", emptyButane).finds(`warning: profiles/nodea.bu: no host uses.*`)
+	checked(t, "profiles/groups/workee.bu", emptyButane).finds(`profiles/groups/workee.bu: .* \[1\]`)
+}
+
 func TestCheckCallsNoFileUnusedThatIsInUse(t *testing.T) {
 	t.Parallel()
 	sh := checked(t,
@@ -208,6 +219,7 @@ func TestCheckComparesButaneWithTheProfile(t *testing.T) {
 		"argument":      {[]string{own, emptyButane + "kernel_arguments: {should_exist: ['ip=198.18.0.12::198.18.0.254:24::eno1:none']}"}, own + `:3: ` + moved},
 		"another route": {[]string{own, writing(keyfile, "[ipv4]\naddress1=198.19.0.5/24,198.19.0.1\n")}, own + `:6: address: .*198.19.0.5.*`},
 		"storage":       {[]string{own, writing(keyfile, "[ipv4]\naddress1=198.19.0.5/24\n")}, ""},
+		"no default":    {[]string{own, writing(keyfile, "[ipv4]\naddress1=198.19.0.5/24,198.19.0.1\nnever-default=true\n")}, ""},
 		"its own":       {[]string{own, writing(keyfile, "[ipv4]\naddress1={{ .ip }}/24,198.18.0.254\n")}, ""},
 		"with no ip":    {[]string{"profiles/cp.bu", writing(keyfile, "[ipv4]\naddress1=198.18.0.12/24\n")}, "warning: profiles/cp.bu:6: .*add `ip: 198.18.0.12` to profiles/cp.yaml"},
 	} {
@@ -246,6 +258,11 @@ func TestCheckAsksARunningBootdWhoHasAnAddress(t *testing.T) {
 		status, stdout, _ := sh.run("check")
 		return status == 1 && strings.Count(stdout, "profiles/b.yaml: address: "+m.MAC.String()+" is installed with the address 127.0.0.77") == 1
 	})
+}
+
+func TestAStrictCheckFailsWhereThereIsNoSite(t *testing.T) {
+	t.Parallel()
+	shell{T: t, dir: t.TempDir()}.finds(`warning: bootd.yaml: is missing or empty, and there is no profile either.*`)
 }
 
 func TestCheckFindsTwoBootstrapHosts(t *testing.T) {

@@ -66,6 +66,10 @@ func Validate(ctx context.Context, dir string, scope Scope) Validation {
 	known := core.ReadOnly(dir, cfg, func(boot.Arch) ([]byte, error) { return nil, nil }, time.Now)
 	snap := known.Fleet.Site()
 	v.addFiles(snap)
+	if cfg.Text() == "" && len(snap.Profiles)+len(v.Problems) == 0 {
+		v.add(site.Problem{File: config.FileName, Warning: true,
+			Message: "is missing or empty, and there is no profile either: name the top of a site with --dir, or run `bootd init`"})
+	}
 	for _, view := range snap.Views() {
 		v.add(prepare.CheckInstallConfig(dir, view)...)
 		v.add(prepare.CheckNamedFiles(view.Config, !scope.NoSecrets)...)

@@ -38,6 +38,8 @@ var (
 	// These match the lines of keyfiles, ifcfg files and nmstate.
 	addressLine = regexp.MustCompile(`(?m)^[ \t-]*(?:address(?:es)?\d*|IPADDR\d*|ip)[ \t]*[=:][ \t"']*([\d.]+)(?:/\d+)?(,[1-9])?`)
 	gatewayLine = regexp.MustCompile(`(?m)^[ \t]*(?:gateway|GATEWAY)[ \t]*=[ \t"']*[1-9]`)
+	// noDefaultLine keeps a connection's gateway from being the default route.
+	noDefaultLine = regexp.MustCompile(`(?m)^[ \t]*(?:never-default[ \t]*=[ \t]*(?:true|yes|1)|DEFROUTE=["']?no)`)
 	// setHostname passes over a name that a variable or a command gives.
 	setHostname = regexp.MustCompile(`(?m)^[^#;\n]*hostnamectl(?: --\S+)* (?:set-)?hostname(?: --\S+)* ["']?(\w[\w.-]*)(?:["'\s;]|$)`)
 )
@@ -83,10 +85,10 @@ func firstSetting(text string) string {
 }
 
 func (id *identity) addNetworkFile(name, text string) {
-	primary := strings.HasPrefix(name, "bootd") || gatewayLine.MatchString(text)
+	replacesOwn, hasGateway, mayRoute := strings.HasPrefix(name, "bootd"), gatewayLine.MatchString(text), !noDefaultLine.MatchString(text)
 	for _, match := range addressLine.FindAllStringSubmatch(text, -1) {
 		if ip, err := netip.ParseAddr(match[1]); err == nil {
-			id.addresses = append(id.addresses, staticAddress{ip, primary || match[2] != ""})
+			id.addresses = append(id.addresses, staticAddress{ip, replacesOwn || mayRoute && (hasGateway || match[2] != "")})
 		}
 	}
 }
@@ -176,7 +178,7 @@ func (b *builder) checkAddress(h *candidate, parts []part) {
 				b.note(h, fault, true)
 			case a.primary || known && subnet.CIDR == own.CIDR:
 				b.failAt(h, fault, condition.New(condition.Address, fmt.Sprintf("this file sets %s, and %s gives the host %s", a.ip, h.File, h.IP),
-					"make them agree; a template can write {{ .ip }}"))
+					"make them agree (a template can write {{ .ip }}); a second network must not have the default route"))
 			}
 		}
 	}

@@ -82,12 +82,18 @@ func isNear(typed, name []string) bool {
 		if typed[i] == word {
 			continue
 		}
-		if strings.ContainsAny(word, "0123456789") || !isTypo(typed[i], word) {
+		if strings.ContainsAny(word, "0123456789") || !isTypo(typed[i], word) || isNextInSeries(typed[i], word) {
 			return false
 		}
 		typos++
 	}
 	return typos == 1
+}
+
+// isNextInSeries is true for words that differ only in their last letter, such as nodea
+// and nodeb. The names of roles are of no series.
+func isNextInSeries(typed, word string) bool {
+	return typed[:len(typed)-1] == word[:len(word)-1] && !slices.Contains(standingGroups, word)
 }
 
 // nameIndex finds what a mistyped name was meant for. Near names have the same

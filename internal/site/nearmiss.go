@@ -139,7 +139,7 @@ func (b *builder) findNearMisses(sources, hostFiles []*source) {
 			continue
 		}
 		stem, ending, known := b.layers.find(file)
-		if known && !b.isCopy(file, stem+ending) {
+		if known && !b.isCopy(file, stem+ending) && !b.isTranslated(file, stem) {
 			misses[stem] = append(misses[stem], nearMiss{file, stem + ending})
 		}
 	}
@@ -163,6 +163,13 @@ func mayBeNearMiss(file string) bool {
 // isCopy is true for a file that is kept in another directory than its namesake in use.
 func (b *builder) isCopy(file, meant string) bool {
 	return b.sources[meant] != nil && path.Base(file) == path.Base(meant)
+}
+
+// isTranslated is true for Butane with the very name of an Ignition file in use, which
+// its author has most likely made from it.
+func (b *builder) isTranslated(file, stem string) bool {
+	name, ending := splitName(path.Base(file))
+	return ending == ".bu" && name == path.Base(stem) && b.sources[stem+".ign"] != nil
 }
 
 // holdForNearMisses holds a host that would be installed without a file that seems meant for it.
@@ -247,7 +254,7 @@ func (b *builder) spareGroupMessage(file string) string {
 		yamlfile.Printable(name, 200), groupsDir+"/"+nearest+path.Ext(file))
 }
 
-const hideCure = "start its name with a dot"
+const hideCure = "start its name with a dot, or keep it elsewhere"
 
 func (b *builder) judgeAmongProfiles(file string) (message string, warning bool) {
 	stem, ending, _ := b.layers.find(file)
@@ -258,7 +265,9 @@ func (b *builder) judgeAmongProfiles(file string) (message string, warning bool)
 		return fmt.Sprintf("is not read, and no file names it: the nearest name that counts is %s; if it is not for bootd, %s",
 			yamlfile.Printable(stem+cmp.Or(ending, ".yaml"), 300), hideCure), true
 	case b.isCopy(file, stem+ending):
-		return "is not read, and " + stem + ending + " is: remove it, or " + hideCure, true
+		return "is not read, and " + stem + ending + " is: remove it, " + hideCure, true
+	case b.isTranslated(file, stem):
+		return "is not read, and " + stem + ".ign is: if that is not made from it, " + b.renameCure(stem+ending) + "; otherwise " + hideCure, true
 	}
 	return "is not read under this name or in this directory: " + b.renameCure(stem+ending), false
 }
@@ -279,7 +288,7 @@ func (b *builder) judgeAmongManifests(file string) (message string, warning bool
 	case !IsManifest(meant) || ending == "":
 		return "is no manifest, and no Butane file embeds it: end its name in .yaml, .yml, .json or .bu; if it is not for the cluster, " + hideCure, true
 	case b.isCopy(file, meant):
-		return "is not read, and " + meant + " is: remove it, or " + hideCure, true
+		return "is not read, and " + meant + " is: remove it, " + hideCure, true
 	}
 	return "is left out of the cluster under this name or in this directory: " + b.renameCure(meant), false
 }
