@@ -153,8 +153,11 @@ func taintsOf(p *Profile) []string {
 
 var misplacedPassword = regexp.MustCompile(`(?i)(\b(?:password|passwd|pass|pwd)\b["']?\s*[:= ]\s*)\S.*|(://)\S*[@?#]\S*`)
 
+// Hidden stands in a text for what [HidePasswords] has taken out.
+const Hidden = "[hidden]"
+
 // HidePasswords is for the text of a file that does not parse, as the fault may be
 // a password in it.
 func HidePasswords(text string) string {
-	return misplacedPassword.ReplaceAllString(text, "$1$2[hidden]")
+	return misplacedPassword.ReplaceAllString(text, "$1$2"+Hidden)
 }

@@ -162,6 +162,18 @@ func TestABrokenProfileIsShownWithoutItsPasswordAndCanBeMended(t *testing.T) {
 	}
 }
 
+func TestWhatWasHiddenIsNotSavedOver(t *testing.T) {
+	s := start(t)
+	mac := boot.MAC{2, 0, 0, 0, 0, 1}
+	s.Write("profiles/w.yaml", "mac: 02:00:00:00:00:01\nrole: boss\n# the password is in the safe\n")
+	f := s.profile(mac)
+	mended := admin.ProfileText{Text: strings.Replace(f.Text, "boss", "ignore", 1), Version: f.Version}
+	got := decoded[admin.Failure](t, s.expect(400, "PUT"+profilePath(mac), encoded(t, mended)))
+	if got.Line != 3 || s.profile(mac).Version != f.Version {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestAProfileThatDestroysDataNeedsConsent(t *testing.T) {
 	s := start(t)
 	m := s.NewMachine()

@@ -32,6 +32,8 @@ type ProfileFile struct {
 	// Effective has every common key, and is empty without a profile in force.
 	Effective map[string]profiles.Effective `json:"effective"`
 	Problems  []site.Problem                `json:"problems,omitempty"`
+	// masked is true if Text lacks a part of the file.
+	masked bool
 }
 
 // Profile gives a host's file.
@@ -54,7 +56,8 @@ func (r *Runner) profileOf(v fleet.View) (ProfileFile, error) {
 	}
 	f.Version, f.Text = fmt.Sprintf("%.16x", sha256.Sum256(data)), yamlfile.Decode(data)
 	if _, err := profiles.ParseHost(f.File, data); err != nil {
-		f.Text = profiles.HidePasswords(f.Text)
+		shown := profiles.HidePasswords(f.Text)
+		f.Text, f.masked = shown, shown != f.Text
 	}
 	own, groups := r.opts.Files().Layers(f.File)
 	if own != nil && v.Profile != nil {
@@ -126,6 +129,11 @@ func (r *Runner) rewrite(name, text, version string) (edit, error) {
 	// The watcher takes an empty file for a save that is under way.
 	if strings.TrimSpace(text) == "" {
 		return edit{}, InvalidError{profiles.KeyError{Key: "text", Message: "the profile is empty: write at least a role or a group, or delete the profile"}}
+	}
+	// What was hidden may be a comment or a variable, which would be lost for good.
+	if f.masked && strings.Contains(text, profiles.Hidden) {
+		line := 1 + strings.Count(text[:strings.Index(text, profiles.Hidden)], "\n")
+		return edit{}, FieldError{InvalidError{fmt.Errorf("%s stands for text of the broken file that may be a password: write that again, or remove it", profiles.Hidden)}, "text", line}
 	}
 	e := edit{host: v, file: f.File, content: []byte(text), strict: true}
 	return e, r.vet(e)
