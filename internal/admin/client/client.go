@@ -7,9 +7,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"net"
 	"net/http"
+	"sync/atomic"
 
 	"github.com/bootd/bootd/internal/admin"
 )
@@ -47,7 +49,15 @@ func call[T any](ctx context.Context, c Client, method, path string, body any) (
 	}
 	defer resp.Body.Close()
 	err = json.NewDecoder(resp.Body).Decode(&answer)
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		err = c.cutOff()
+	}
 	return answer, err
+}
+
+// cutOff is the error of a request that bootd may have carried out before it stopped.
+func (c Client) cutOff() error {
+	return kindError{ErrNotRunning, fmt.Sprintf("bootd in %s stopped before it had answered: once it runs again, `bootd hosts` and `bootd operations` show what it has done", c.Dir)}
 }
 
 // request gives a successful answer, whose body the caller closes.
@@ -62,8 +72,13 @@ func (c Client) request(ctx context.Context, method, path string, body any) (res
 	if err != nil {
 		return nil, err
 	}
+	var connected atomic.Bool
 	transport := http.Transport{
-		DialContext:       func(ctx context.Context, _, _ string) (net.Conn, error) { return admin.Dial(ctx, c.Dir) },
+		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+			conn, err := admin.Dial(ctx, c.Dir)
+			connected.Store(err == nil)
+			return conn, err
+		},
 		DisableKeepAlives: true,
 	}
 	resp, err = transport.RoundTrip(req)
@@ -72,6 +87,8 @@ func (c Client) request(ctx context.Context, method, path string, body any) (res
 		return nil, ctx.Err()
 	case errors.Is(err, fs.ErrPermission):
 		return nil, fmt.Errorf("no permission to reach bootd in %s: run this with sudo, or as the user that runs `bootd serve`", c.Dir)
+	case err != nil && connected.Load():
+		return nil, c.cutOff()
 	case err != nil:
 		return nil, kindError{ErrNotRunning, fmt.Sprintf("bootd is not running in %s: start it with `bootd serve` or `systemctl start bootd`, or name its site with --dir; if state/ was removed under it, restart it", c.Dir)}
 	case resp.StatusCode == http.StatusOK:
