@@ -35,6 +35,9 @@ func printCheckoutPlan(w io.Writer, plan admin.CheckoutPlan) {
 	if len(plan.Disks) == 0 {
 		say(w, "No host would start to install, so no further disk would be changed.")
 	}
+	if len(plan.Disks)+len(plan.Hosts)+len(plan.Settings)+len(plan.RestartDue) == 0 {
+		say(w, "No host and no setting would change.")
+	}
 	for _, p := range plan.Disks {
 		switch {
 		case p.State == boot.StatePending:
@@ -59,7 +62,7 @@ func printCheckoutPlan(w io.Writer, plan admin.CheckoutPlan) {
 			drift = append(drift, cells(name, text))
 		}
 		for _, k := range h.Keys {
-			keys = append(keys, cells(name, k.Key, orDash(k.From)+" -> "+orDash(k.To)))
+			keys = append(keys, cells(name, k.Key, cmp.Or(k.From, "(none)")+" -> "+cmp.Or(k.To, "(none)")))
 		}
 		if h.Config {
 			keys = append(keys, cells(name, "config", "its Ignition config, script, network or another key changes"))
@@ -91,9 +94,6 @@ func printCheckoutPlan(w io.Writer, plan admin.CheckoutPlan) {
 	section(w, "Settings", settings)
 	section(w, "Problems", problems)
 	section(w, "Ignored by Git, so taken from the running site", kept)
-	if len(plan.Disks)+len(plan.Hosts)+len(settings) == 0 {
-		say(w, "No host and no setting would change.")
-	}
 }
 
 func comingAndGoing(h ops.HostChange) string {
