@@ -136,7 +136,7 @@ func printProposal(w io.Writer, p ops.Proposal) {
 func interrupted(cmd *cobra.Command) error {
 	err := cmd.Context().Err()
 	if err != nil {
-		say(cmd.ErrOrStderr(), "What bootd has begun goes on: `bootd operations` lists it, and `bootd operations ID --cancel` ends it.")
+		say(cmd.ErrOrStderr(), "What bootd has begun goes on: `bootd operations` lists it, and with an ID from that list and --cancel ends it.")
 	}
 	return err
 }
