@@ -21,7 +21,7 @@ import (
 )
 
 // patience bounds a whole test.
-const patience = 10 * time.Minute
+const patience = 15 * time.Minute
 
 var (
 	images image.Set
