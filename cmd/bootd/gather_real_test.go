@@ -73,7 +73,8 @@ func TestGatherFromRealSSHDs(t *testing.T) {
 	}
 
 	var out bytes.Buffer
-	must((&app{dir: site.Dir}).gather(t.Context(), &out, nil))
+	_, err := (&app{dir: site.Dir}).gather(t.Context(), &out, nil)
+	must(err)
 	sh.has(out.String(), "Missing: cp0", "--key", "Wrote "+site.Dir+"/cluster/log-bundle-")
 	sh.fails("cluster gather --key "+named+"x", "no such file")
 
