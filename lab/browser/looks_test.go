@@ -4,6 +4,7 @@ package browser
 
 import (
 	"flag"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,7 +15,10 @@ import (
 	"github.com/bootd/bootd/lab/loopback"
 )
 
-var screenshots = flag.String("screenshots", "", "write the manual's pictures to this `directory`")
+var (
+	screenshots = flag.String("screenshots", "", "write the manual's pictures to this `directory`")
+	views       = flag.String("views", "", "write a picture of each page that is surveyed, in each scheme and width, to this `directory`")
+)
 
 // survey gives how light the page is, from 0 to 1, and what is wrong with its
 // looks: text below WCAG's contrast of 4.5, and sideways scrolling.
@@ -83,6 +87,7 @@ func TestARackInLightAndDark(t *testing.T) {
 // -screenshots, it saves the laptop's view in one scheme under a name.
 func (b *tab) look(name, pictured string) {
 	b.t.Helper()
+	b.looks++
 	for _, width := range []int64{360, 1360} {
 		b.resize(width, 860)
 		for _, scheme := range []string{"dark", "light"} {
@@ -94,13 +99,27 @@ func (b *tab) look(name, pictured string) {
 			if len(found.Faults) > 0 || (found.Lightness > 0.5) != (scheme == "light") {
 				b.t.Errorf("%s in %s, %d wide: %+v", eval[string](b, "document.title"), scheme, width, found)
 			}
+			if *views != "" {
+				b.picture(filepath.Join(*views, fmt.Sprintf("%s-%d-%s-%d.png", b.t.Name(), b.looks, scheme, width)), width)
+			}
 		}
 	}
 	if *screenshots != "" && name != "" {
 		b.prefer(pictured)
-		b.resize(1360, eval[int64](b, "document.querySelector('dialog') ? innerHeight : Math.ceil(document.body.offsetHeight)"))
-		picture, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
-		must(b.t, err)
-		must(b.t, os.WriteFile(filepath.Join(*screenshots, name), picture, 0o644))
+		b.picture(filepath.Join(*screenshots, name), 1360)
 	}
+}
+
+// picture saves the whole page, or the window if a form is open.
+func (b *tab) picture(path string, width int64) {
+	b.t.Helper()
+	// A row takes its true height only once it has been drawn.
+	for range 2 {
+		b.resize(width, eval[int64](b, "document.querySelector('dialog') ? innerHeight : Math.ceil(document.body.offsetHeight)"))
+		eval[bool](b, "new Promise(done => requestAnimationFrame(() => requestAnimationFrame(() => done(true))))")
+	}
+	picture, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
+	must(b.t, err)
+	must(b.t, os.WriteFile(path, picture, 0o644))
+	b.resize(width, 860)
 }

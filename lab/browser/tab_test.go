@@ -62,6 +62,8 @@ type tab struct {
 	t    *testing.T
 	site *loopback.Site
 	ctx  context.Context
+	// looks counts the surveys, whose pictures it numbers.
+	looks int
 
 	mu       sync.Mutex
 	requests []string
