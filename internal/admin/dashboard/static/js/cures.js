@@ -103,6 +103,7 @@ export const cures = {
   "script-due": { by: [text] },
   "script-unguarded": { say: "Order the script to be served anyway, or give the host the role ignore to start it from its disk.", by: [order, chooseRole] },
   "erase-ordered": { say: "Restart it from the network, or stop the erase.", by: [reboot, cancelErase] },
+  erasing: { say: "Keep it switched on until the erase has ended.", by: [cancelErase] },
   "erase-failed": { say: "Those disks may still hold data. Erase it again, and destroy a disk that cannot be erased.", by: [erase] },
   "kept-empty": { say: "It is installed only on an order.", by: [order] },
 
@@ -122,5 +123,5 @@ export const cures = {
   "in-operation": { say: "It may be down on purpose.", by: [toOperation] },
 
   // These are mended on the box or at the machine.
-  ...each(["disk-layout", "no-image", "no-agent", "store-down", "denied", "unproven-nic", "erasing"], { by: [] }),
+  ...each(["disk-layout", "no-image", "no-agent", "store-down", "denied", "unproven-nic"], { by: [] }),
 };

@@ -36,9 +36,10 @@ export function reasonNotices(host, report) {
   });
 }
 
-// reasonLines is for a row of the list. It leaves a cure that needs a button to the host's page.
+// reasonLines is for a row of the list. It leaves a cure that needs a button to the host's page,
+// and an erase to the row's bars.
 export function reasonLines(host) {
-  return host.reasons.map((reason) => {
+  return host.reasons.filter(({ code }) => code !== "erasing").map((reason) => {
     const [tone, symbol] = look(reason, host);
     const text = cureOf(reason.code).say ? reason.cause : `${reason.cause}: ${reason.cure}`;
     return el(`p.reason.${tone}`, icon(symbol), el("span", prose(text)));

@@ -61,7 +61,7 @@ export function row(host) {
       h.memory_bytes && memorySize(h.memory_bytes),
       h.disks ? `${count(h.disks, "disk")}, ${diskSize(h.disk_bytes)}` : "no disk"))),
     el("td.serial.mono", h?.serial || none()),
-    el("td.port", lines(host.switch?.port, list(host.switch?.name, host.switch?.port_id && `ID ${host.switch.port_id}`))),
+    el("td.port", lines(host.switch?.port, list(host.switch?.name, host.switch?.port_id && `ID\u00a0${host.switch.port_id}`))),
     el("td.note",
       powerView(host),
       host.operation && operationLine(host.operation),
