@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/chromedp/chromedp"
@@ -100,7 +101,7 @@ func (b *tab) look(name, pictured string) {
 				b.t.Errorf("%s in %s, %d wide: %+v", eval[string](b, "document.title"), scheme, width, found)
 			}
 			if *views != "" {
-				b.picture(filepath.Join(*views, fmt.Sprintf("%s-%d-%s-%d.png", b.t.Name(), b.looks, scheme, width)), width)
+				b.picture(filepath.Join(*views, fmt.Sprintf("%s-%d-%s-%d.png", strings.ReplaceAll(b.t.Name(), "/", "-"), b.looks, scheme, width)), width)
 			}
 		}
 	}
