@@ -16,7 +16,8 @@ export const list = (...parts) => parts.filter(Boolean).join(" · ");
 
 export const words = (...parts) => parts.filter(Boolean).join(" ");
 
-export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+// capital leaves alone a text that begins with a name, such as a file's, a key's or bootd's own.
+export const capital = (text) => (/^(bootd\b|\S*[/._\d]\w)/.test(text) ? text : text.charAt(0).toUpperCase() + text.slice(1));
 
 export function duration(seconds) {
   const s = Math.round(seconds);
