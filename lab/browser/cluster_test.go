@@ -203,6 +203,7 @@ func TestTheNextStepLeadsToAPreparedCluster(t *testing.T) {
 	b.shows("dialog tr", "cp2", "bootstrap, then control-plane")
 	b.look("", "")
 	b.choose("dialog button.primary")
+	b.lacks("dialog")
 	b.shows(".operation [aria-current]", "Fetch the boot images")
 	b.shows("#open-operations", "1")
 	b.lacks(action("prepare"))

@@ -145,7 +145,7 @@ func TestAWholeProfileIsEditedAsText(t *testing.T) {
 	b.more("text")
 	b.press("ip: 198.18.0.300", kb.Enter)
 	b.choose("dialog .primary")
-	b.shows(".field:has(textarea) .fault", ":1", "198.18.0.300")
+	b.shows(".field:has(textarea) .fault", "profiles/", ":1", "198.18.0.300")
 	b.look("", "")
 
 	m.Drop(onDataDisk+"# by someone else\n", boot.StateHeld)

@@ -19,7 +19,8 @@ export function clusterActions(current, query, changed, signal) {
     title: (action) => `${words(labels[action], action === "approve" && "in", "the cluster", current().name)}?`,
     name: () => current().name ?? "reset",
     read: (route, options) => call("GET", path(route, options)),
-    start: (route, body) => call("POST", path(route), body).then(changed),
+    // The form must not wait for changed, which goes on for as long as events come.
+    start: (route, body) => call("POST", path(route), body).then(() => void changed()),
   };
 
   // open shows the form that make gives, or why there is none. bootd may take seconds to say.
