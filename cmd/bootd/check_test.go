@@ -37,9 +37,9 @@ func checked(t *testing.T, namesAndTexts ...string) shell {
 
 // finds compares a pattern with all that `check` finds. Each problem is a line that ends
 // in the last byte of each MAC that it hurts, and each warning a line that starts with "warning: ".
-func (s shell) finds(pattern string, flags ...string) {
+func (s shell) finds(pattern string) {
 	s.Helper()
-	status, stdout, stderr := s.run(append([]string{"check", "--json"}, flags...)...)
+	status, stdout, stderr := s.run("check", "--json")
 	var result doctor.Validation
 	if err := json.Unmarshal([]byte(stdout), &result); err != nil {
 		s.Fatalf("%v: %s%s", err, stdout, stderr)
@@ -51,7 +51,7 @@ func (s shell) finds(pattern string, flags ...string) {
 			hurt = append(hurt, mac[5])
 		}
 		slices.Sort(hurt)
-		lines = append(lines, fmt.Sprint(p, " ", hurt))
+		lines = append(lines, fmt.Sprintf("%s %d", p, hurt))
 	}
 	for _, p := range result.Warnings {
 		lines = append(lines, "warning: "+p.String())

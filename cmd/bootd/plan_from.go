@@ -39,10 +39,9 @@ func printCheckoutPlan(w io.Writer, plan admin.CheckoutPlan) {
 		say(w, "No host and no setting would change.")
 	}
 	for _, p := range plan.Disks {
-		switch {
-		case p.State == boot.StatePending:
+		if p.State == boot.StatePending {
 			say(w, "%s would start to install:", planTitle(p))
-		default:
+		} else {
 			say(w, "%s would be %s, and then needs no order for this:", planTitle(p), p.State)
 		}
 		printChanges(w, p.Plan)

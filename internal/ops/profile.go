@@ -129,8 +129,9 @@ func (r *Runner) rewrite(name, text, version string) (edit, error) {
 		return edit{}, InvalidError{profiles.KeyError{Key: "text", Message: "the profile is empty: write at least a role or a group, or delete the profile"}}
 	}
 	// What was hidden may be a comment or a variable, which would be lost for good.
-	if f.masked && strings.Contains(text, profiles.Hidden) {
-		line := 1 + strings.Count(text[:strings.Index(text, profiles.Hidden)], "\n")
+	before, _, hidden := strings.Cut(text, profiles.Hidden)
+	if f.masked && hidden {
+		line := 1 + strings.Count(before, "\n")
 		return edit{}, FieldError{InvalidError{fmt.Errorf("%s stands for text of the broken file that may be a password: write that again, or remove it", profiles.Hidden)}, "text", line}
 	}
 	e := edit{host: v, file: f.File, content: []byte(text), strict: true}

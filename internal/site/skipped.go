@@ -42,10 +42,10 @@ func (l *loader) scanSkipped() {
 	// A walk follows a link only at its root, and a directory that is read may be one.
 	roots = slices.Compact(slices.Sorted(slices.Values(append(roots, read...))))
 	for _, root := range roots {
-		_ = fs.WalkDir(os.DirFS(l.path(root)), ".", func(name string, entry fs.DirEntry, err error) error {
+		_ = fs.WalkDir(os.DirFS(l.path(root)), ".", func(name string, entry fs.DirEntry, _ error) error {
 			file := root + "/" + name
 			switch {
-			case err != nil, name == ".":
+			case name == ".": // The root may be missing, and entry is then nil.
 			case kindOf(file) != unused && slices.Contains(read, path.Dir(file)):
 			case len(skipped) >= maxSkipped:
 				return fs.SkipAll

@@ -19,7 +19,7 @@ import (
 
 var (
 	buildName  = regexp.MustCompile(`^[0-9A-Za-z][0-9A-Za-z._-]{0,63}$`)
-	errStopped = errors.New("stopped before the cluster was prepared: run the command again")
+	errStopped = errors.New("stopped before the cluster was prepared: prepare it again")
 )
 
 // Job is one preparation of a site.
@@ -198,7 +198,7 @@ func (j Job) images(ctx context.Context, tool installer, arches []boot.Arch) (st
 	}
 	for _, arch := range arches {
 		if _, err := j.Fetcher.SCOS(ctx, filepath.Join(j.Dir, "assets"), data, arch); err != nil {
-			return "", fmt.Errorf("the boot images (--no-images leaves them for later): %w", err)
+			return "", fmt.Errorf("the boot images (`bootd cluster prepare --no-images` leaves them for later): %w", err)
 		}
 	}
 	return build, nil

@@ -23,7 +23,7 @@ type Fields map[string]Schema
 var (
 	TextSchema   = Schema{Type: []string{"string", "number", "null"}}
 	NumberSchema = Schema{Type: []string{"integer", "string", "null"}, Pattern: `^\d+$`}
-	BoolSchema   = Schema{Type: []string{"boolean", "string", "null"}, Pattern: `^([Tt]rue|TRUE|[Ff]alse|FALSE|[Yy]es|YES|[Nn]o|NO|[Oo]n|ON|[Oo]ff|OFF)$`}
+	BoolSchema   = Schema{Type: []string{"boolean", "string", "null"}, Pattern: `^(true|True|TRUE|false|False|FALSE|yes|Yes|YES|no|No|NO|on|On|ON|off|Off|OFF)$`}
 )
 
 // Words gives the schema of a choice.
