@@ -227,7 +227,7 @@ func TestAClusterIsStoppedStartedAndResetAfterOneQuestion(t *testing.T) {
 	s, m := installedCluster(t)
 	b := open(t, s.Site, "#/cluster")
 	b.choose(action("shutdown"))
-	b.shows("dialog", "Shut down the cluster okd?", "bootd will", "cordon", "cannot halt w0")
+	b.shows("dialog", "Shut down the cluster okd?", "Type shut down okd", "bootd will", "cordon", "cannot halt w0")
 	b.look("", "")
 	b.press(kb.Escape)
 	b.lacks("dialog")
@@ -249,7 +249,10 @@ func TestAClusterIsStoppedStartedAndResetAfterOneQuestion(t *testing.T) {
 
 	s.api.Stop()
 	b.choose(action("shutdown"))
-	b.shows("dialog", "unless you force it", "neither back up nor drain", "Force the shutdown")
+	b.shows("dialog", "bootd refuses", "neither back up nor drain", "bootd would:")
+	b.lacks("dialog .destroy")
+	b.choose(action("force"))
+	b.shows(question, "It had refused", "Type force shut down okd")
 	b.press(kb.Escape)
 
 	b.choose(action("reset"))

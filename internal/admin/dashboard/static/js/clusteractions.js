@@ -1,11 +1,12 @@
 // The buttons of a cluster's page. Each shows what bootd would do, and asks once.
 
 import { call } from "./api.js";
+import { askConsent } from "./consent.js";
 import { ask } from "./dialog.js";
 import { el } from "./dom.js";
 import { textField } from "./fields.js";
 import { count, list, words } from "./format.js";
-import { proposalView } from "./operations.js";
+import { proposalView, refusalNotice } from "./operations.js";
 import { failure, nameOf, notice, prose, table } from "./parts.js";
 import { lossesOfAll, planView } from "./plan.js";
 
@@ -17,7 +18,7 @@ export function clusterActions(current, query, changed, signal) {
   const path = (route, options = {}) => `/cluster/${route}?${new URLSearchParams([...new URLSearchParams(query), ...Object.entries(options)])}`;
   const target = {
     title: (action) => `${words(labels[action], action === "approve" && "in", "the cluster", current().name)}?`,
-    name: () => current().name ?? "reset",
+    name: () => current().name,
     read: (route, options) => call("GET", path(route, options)),
     // The form must not wait for changed, which goes on for as long as events come.
     start: (route, body) => call("POST", path(route), body).then(() => void changed()),
@@ -28,13 +29,13 @@ export function clusterActions(current, query, changed, signal) {
     const holder = button.parentElement;
     if (holder.ariaBusy) return;
     holder.ariaBusy = "true";
-    const form = await make().catch((error) => refusal(title, failure(error)));
+    const show = await make().catch((error) => refusal(title, failure(error)));
     holder.ariaBusy = null;
-    if (form && !signal.aborted && !document.querySelector("dialog[open]")) ask(form);
+    if (!signal.aborted && !document.querySelector("dialog[open]")) show?.();
   }
 
   function button(action, selector = "button") {
-    const make = () => ({ prepare, reset }[action] ?? proposed)(target, action);
+    const make = () => ({ prepare, shutdown, reset }[action] ?? proposed)(target, action);
     return el(selector, { "data-key": action, onclick: (event) => open(event.currentTarget, target.title(action), make) }, labels[action]);
   }
 
@@ -49,31 +50,47 @@ export function clusterActions(current, query, changed, signal) {
   };
 }
 
-const refusal = (title, content) => ({ title, content, dismiss: "Close" });
+// Each function below reads what it will show, and gives a function that opens its form.
+const showing = (form) => () => ask(form);
+const refusal = (title, content) => showing({ title, content, dismiss: "Close" });
 
-// proposed offers to force a shutdown only beside the refusal that this goes past.
 async function proposed(target, action) {
   const title = target.title(action);
   const proposal = await target.read(action);
-  if (!proposal.refusal) {
-    return { title, content: proposalView(proposal), verb: labels[action], danger: proposal.disrupts, submit: () => target.start(action, {}) };
+  if (proposal.refusal) return refusal(title, [refusalNotice(proposal.refusal), proposalView(proposal)]);
+  return showing({ title, content: proposalView(proposal), verb: labels[action], danger: proposal.disrupts, submit: () => target.start(action, {}) });
+}
+
+// shutdown offers force without a refusal too, as a backup fails only once it is tried.
+async function shutdown(target, action) {
+  async function read(force) {
+    const proposal = await target.read(action, { force });
+    return {
+      id: JSON.stringify(proposal.steps),
+      content: [proposalView(proposal), !proposal.refusal && el("p", el("b", "This stops every workload of the cluster."))],
+      phrase: words("shut down", target.name()),
+      refusal: proposal.refusal,
+      forcible: !force && !(proposal.refusal && (await target.read(action, { force: true })).refusal),
+    };
   }
-  const forced = action === "shutdown" && (await target.read(action, { force: true }));
-  if (!forced || forced.refusal) return refusal(title, proposalView(proposal));
-  return {
-    title,
-    content: [notice("red", "warning", el("b", "bootd refuses, unless you force it: "), prose(proposal.refusal)), proposalView(forced)],
-    verb: "Force the shutdown",
-    danger: true,
-    submit: () => target.start(action, { force: true }),
-  };
+  const review = await read(false);
+  return () => askConsent({
+    title: target.title(action),
+    verb: labels[action],
+    refused: "Nothing was done",
+    forceRisk: "bootd halts the machines even if it cannot back up etcd or drain them, and leaves out those that are being installed.",
+    review,
+    read,
+    send: (_, force) => target.start(action, { force }),
+    done() {},
+  });
 }
 
 async function prepare(target, action) {
   const title = target.title(action);
   const { proposal, faults, plan } = await target.read(action);
   if (faults) return refusal(title, [el("p", "It cannot be prepared yet."), faults.map((fault) => notice("red", "warning", prose(fault)))]);
-  return {
+  return showing({
     title,
     content: [
       table(["Host", "Role", "Address"], plan.hosts.map((host) => [
@@ -87,14 +104,14 @@ async function prepare(target, action) {
     ],
     verb: labels[action],
     submit: () => target.start(action, {}),
-  };
+  });
 }
 
 async function reset(target, action) {
   const shown = await target.read(action);
-  const name = target.name();
+  const name = target.name() ?? "reset";
   const plans = shown.plans ?? [];
-  return {
+  return showing({
     title: target.title(action),
     content: [
       el("p", el("b", "A reset ends this cluster. "),
@@ -110,5 +127,5 @@ async function reset(target, action) {
       // bootd refuses unless the cluster, its hosts and their plans are still those on show.
       return target.start(action, shown);
     },
-  };
+  });
 }

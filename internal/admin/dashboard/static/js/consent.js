@@ -3,7 +3,10 @@
 import { ask } from "./dialog.js";
 import { el, patch } from "./dom.js";
 import { FieldError, textField } from "./fields.js";
+import { refusalNotice } from "./operations.js";
 import { failure, notice, prose } from "./parts.js";
+
+const FORCE_RISK = "bootd goes past what protects the cluster: etcd's quorum, a check that it cannot make, a blocked drain. That can end the cluster.";
 
 // askConsent shows a review, which is an object with:
 //   id        stands for all that a yes agrees to
@@ -13,8 +16,9 @@ import { failure, notice, prose } from "./parts.js";
 //   refusal   says why bootd would not do it
 //   forcible  is true if force would change anything
 // read(force) gives the review as it is now. A yes calls send(review, force), and then
-// done with its answer. refused opens the message for a yes that did nothing.
-export function askConsent({ review, read, send, done, refused, title, verb, dismiss }) {
+// done with its answer. refused opens the message for a yes that did nothing, and
+// forceRisk says what force goes past.
+export function askConsent({ review, read, send, done, refused, title, verb, dismiss, forceRisk = FORCE_RISK }) {
   let force = false;
   let overridden;
   const shown = el("div.stack");
@@ -22,17 +26,17 @@ export function askConsent({ review, read, send, done, refused, title, verb, dis
   const dialog = ask({ title, verb, dismiss, danger: Boolean(review.phrase), content: [shown, answer], submit });
   const phrase = () => (force ? `force ${review.phrase}` : review.phrase);
   draw();
-  dialog.querySelector("[autofocus], input, .actions button").focus();
+  // A long question is read from its top, which says whose disks are at stake.
+  dialog.querySelector("[autofocus], input, .actions button").focus({ preventScroll: true });
 
   function draw() {
     patch(shown, review.content);
     answer.replaceChildren();
     patch(answer,
-      force && notice("red", "warning", el("b", "Forced. "),
-        "bootd goes past what protects the cluster: etcd's quorum, a check that it cannot make, a blocked drain. That can end the cluster.",
+      force && notice("red", "warning", el("b", "Forced. "), forceRisk,
         overridden && el("p", "It had refused: ", prose(overridden))),
       review.refusal
-        ? notice("red", "warning", el("b", "bootd refuses: "), prose(review.refusal))
+        ? refusalNotice(review.refusal)
         : review.phrase && textField("confirm", ["Type ", el("code", phrase()), " to go on"]),
       review.forcible && !force && el("div", el("button.danger", { type: "button", "data-key": "force", onclick: showForced }, "Force…")));
     dialog.querySelector("[type=submit]").hidden = Boolean(review.refusal);

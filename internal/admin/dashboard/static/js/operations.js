@@ -27,10 +27,11 @@ export function operationsWhere(wanted) {
   return [...live.operations.values()].filter(wanted).sort((a, b) => Date.parse(b.started_at) - Date.parse(a.started_at));
 }
 
-// proposalView shows what an operation would do, and why bootd would refuse it.
+export const refusalNotice = (refusal) => notice("red", "warning", el("b", "bootd refuses: "), prose(refusal));
+
+// proposalView shows what an operation would do. The form says why bootd refuses, if it does.
 export function proposalView({ title, steps, warnings, refusal }) {
   return el("div.proposal",
-    refusal && notice("red", "warning", el("b", "bootd refuses: "), prose(refusal)),
     el("p", `For ${title}, bootd ${refusal ? "would" : "will"}:`),
     el("ol", steps.map((step) => el("li", prose(step)))),
     warnings?.map((text) => notice("amber", "info", el("b", "Warning: "), prose(text))));
@@ -47,7 +48,7 @@ export function operationView(operation) {
         el("div.named", el("h2", el("a", { href: operationLink(operation) }, capital(title))), operationBadge(operation)),
         el("small", list(`Began ${moment(started)}`, took, id))),
       isOpen(operation) && el("button", { type: "button", "data-key": "cancel-operation", onclick: () => cancel(id) }, error ? "Give up cleaning" : "Cancel")),
-    el("ol.steps", steps.map(stepView)),
+    el("ol.steps", steps.map((step) => stepView(step, ended))),
     state === "stuck" && notice("red", "warning", "It goes on by itself once the fault is mended."),
     error && !["cancelled", "stuck"].includes(state) && notice("red", "warning", prose(capital(error))));
 }
@@ -63,12 +64,12 @@ export function operationLine(operation) {
 
 const isCurrent = ({ state }) => state === "running" || state === "stuck";
 
-function stepView({ name, state, note }) {
+function stepView({ name, state, note }, ended) {
   const [tone, symbol] = looks[state];
   return el(`li.${tone}`, { "aria-current": isCurrent({ state }) && "step" },
     icon(symbol),
     el("div", prose(capital(name)), note && el("small", prose(note))),
-    el("span", state));
+    el("span", ended && state === "pending" ? "not run" : state));
 }
 
 // followOperation gives an element that shows the operation with an ID, until the signal aborts.

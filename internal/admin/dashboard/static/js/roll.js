@@ -68,7 +68,7 @@ async function readReview(procedure, hosts, force) {
     turns.length > 1 && why && notice("red", "warning", prose(why)),
     plan && procedure.planTitle?.(plan),
     plan && !procedure.isIdle?.({ host, plan }) && planView(plan, procedure.purpose),
-    proposal && proposalView({ ...proposal, refusal: undefined }),
+    proposal && proposalView({ ...proposal, refusal }),
   ];
   return {
     turns,
