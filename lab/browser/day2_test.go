@@ -75,7 +75,7 @@ func TestARefusalIsPassedOnlyByASecondAct(t *testing.T) {
 	}
 
 	b.more("remove")
-	b.shows("dialog", "bootd refuses", "delete the Node cp0")
+	b.shows("dialog", "bootd refuses", "bootd would:", "delete the Node cp0")
 	b.lacks("dialog .destroy, [name=confirm]")
 	b.look("", "")
 	b.choose(action("force"))
@@ -115,6 +115,7 @@ func TestErasingNeedsItsOwnPhraseAndTakesOnlyTheDisksThatWereTicked(t *testing.T
 	b.look("", "")
 	b.choose("dialog .primary")
 	b.shows(question, "SECOND", "What is on 1 disk", "stays readable")
+	b.look("", "")
 	wantNoOperation(t, site)
 	b.press("erase "+m.MAC.String(), kb.Enter)
 	b.shows("dialog .operation", "The erase of")
@@ -168,7 +169,9 @@ func TestAHostIsReplacedByADiscoveredMachine(t *testing.T) {
 	b.fill("by", "52:54:00")
 	b.press(kb.Enter)
 	b.shows(".field .fault", "no MAC")
-	b.retype("")
+	b.pick("spare", other.MAC.String())
+	b.fill("by", "52:54:00:aa:bb:09")
+	b.lacks("[name=spare]:checked")
 	b.pick("spare", spare.MAC.String())
 	b.shows("label:has(:checked)", "SPARE-7")
 	b.look("", "")
@@ -187,15 +190,33 @@ func TestAHostIsReplacedByADiscoveredMachine(t *testing.T) {
 // withChassis gives a worker whose BMC is a stand-in.
 func withChassis(t *testing.T, site *loopback.Site, name string) (*loopback.Machine, *bmc.Recorder) {
 	t.Helper()
+	chassis := &bmc.Recorder{}
+	m := site.NewMachine()
+	m.Drop(fmt.Sprintf("role: worker\nhostname: %s\n%s", name, serveBMC(t, site, chassis)), boot.StatePending)
+	return m, chassis
+}
+
+// serveBMC gives the line of a profile that leads to a stand-in.
+func serveBMC(t *testing.T, site *loopback.Site, chassis bmc.Machine) string {
+	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
-	chassis := &bmc.Recorder{}
 	t.Cleanup(bmc.Redfish{Login: bmc.Login{Username: "admin", Password: "pw"}, Machines: []bmc.Machine{chassis}}.Serve(listener).Close)
 	site.Write("secrets/bmc", "pw")
-	m := site.NewMachine()
-	m.Drop(fmt.Sprintf("role: worker\nhostname: %s\nbmc: {address: 'redfish://%s', username: admin, password_file: secrets/bmc, insecure: true}\n",
-		name, listener.Addr()), boot.StatePending)
-	return m, chassis
+	return fmt.Sprintf("bmc: {address: 'redfish://%s', username: admin, password_file: secrets/bmc, insecure: true}\n", listener.Addr())
+}
+
+// addBMC gives a host that has a profile a BMC, and switches it on.
+func addBMC(t *testing.T, site *loopback.Site, m *loopback.Machine) *bmc.Recorder {
+	t.Helper()
+	chassis := &bmc.Recorder{}
+	must(t, chassis.On(false))
+	site.Write(m.Detail().Profile, profileText(t, site, m)+serveBMC(t, site, chassis))
+	site.Eventually("its BMC answers", func() bool {
+		_, err := site.Admin.Power(t.Context(), m.MAC.String())
+		return err == nil
+	})
+	return chassis
 }
 
 func TestAHostIsSwitchedByItsBMC(t *testing.T) {

@@ -38,14 +38,17 @@ function procedure(old, by) {
 
 export function replace(host, report) {
   const spares = [...live.hosts.values()].filter(({ mac, role, state }) => mac !== host.mac && !role && ["new", "discovered"].includes(state));
+  // The form names one machine: the one that was chosen or typed last.
+  const clearTyped = () => { form.querySelector("[name=by]").value = ""; };
+  const clearChosen = () => form.querySelectorAll("[name=spare]").forEach((radio) => { radio.checked = false; });
   const form = ask({
     title: `Replace ${nameOf(host)}`,
     verb: "Show the plan",
     content: [
       identity(host),
       el("p", "Another machine takes over its profile, name and address."),
-      spares.length > 0 && choices("spare", "Machines without a role", spares.map((spare) => ({ value: spare.mac, label: spare.mac, means: identity(spare) })), { wide: true }),
-      textField("by", spares.length > 0 ? "Or the MAC of one that has not booted yet" : "The new machine's MAC", { hint: spares.length === 0 && "No discovered machine is free. One that boots from the network is offered here." }),
+      spares.length > 0 && choices("spare", "Machines without a role", spares.map((spare) => ({ value: spare.mac, label: spare.mac, means: identity(spare), onchange: clearTyped })), { wide: true }),
+      textField("by", spares.length > 0 ? "Or the MAC of one that has not booted yet" : "The new machine's MAC", { oninput: clearChosen, hint: spares.length === 0 && "No discovered machine is free. One that boots from the network is offered here." }),
     ],
     submit({ spare, by }) {
       if (by && !/^[0-9a-f]{12}$/i.test(by.replace(/[:.-]/g, ""))) throw new FieldError("by", "This is no MAC: write one such as 52:54:00:aa:bb:09.");
