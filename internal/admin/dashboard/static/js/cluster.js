@@ -64,19 +64,22 @@ export function clusterPage(name, signal) {
 function cards(cluster, history, actions) {
   const [latest] = operationsWhere(({ dir, ended_at: ended }) => dir === cluster.dir && (!ended || now() - Date.parse(ended) < LINGER_MS));
   const operations = [latest && operationView(latest), hostOperations(cluster)];
-  const next = cluster.next && !(latest && isOpen(latest)) && nextStep(cluster, actions);
+  const underWay = latest && isOpen(latest) && latest;
+  const next = cluster.next && !underWay && nextStep(cluster, actions);
   const phases = el("ol.phases", cluster.phases.map(phase));
   const overTime = card("Hosts over time", history.length > 0 ? chart(history, cluster, now()) : nothing("No host has a role in the cluster yet."));
   if (cluster.install_complete) {
-    return [healthCard(cluster, actions), next, operations, checksCard(cluster, actions), csrsCard(cluster, actions), overTime, card("The install", phases)];
+    // A shutdown or a startup fails checks as it goes, and their cures would undo its work.
+    const cause = ["shutdown", "startup"].includes(underWay?.kind) && underWay;
+    return [healthCard(cluster, actions, cause), next, operations, !cause && checksCard(cluster, actions), csrsCard(cluster, actions), overTime, card("The install", phases)];
   }
   return [next, operations, card("Phases", phases, !cluster.next && waiting(cluster)), overTime, csrsCard(cluster, actions)];
 }
 
 // hostOperations has a line for each, as a roll through the cluster has one for every node.
-function hostOperations({ hosts }) {
+function hostOperations({ dir, hosts }) {
   const members = new Set(hosts.map((host) => host.mac));
-  const open = operationsWhere((operation) => isOpen(operation) && operation.hosts?.some((mac) => members.has(mac))).reverse();
+  const open = operationsWhere((operation) => isOpen(operation) && operation.dir !== dir && operation.hosts?.some((mac) => members.has(mac))).reverse();
   return open.length > 0 && card("Operations on its hosts", el("div.under-way", open.map(operationLine)));
 }
 

@@ -27,18 +27,19 @@ export const failedChecks = ({ checks }) => checks.filter((check) => check.state
 const cureOf = ({ name, state, cure }) => (state === "failed" && Object.hasOwn(cures, name) ? cures[name] : `${capital(cure)}.`);
 const problemsOf = ({ problems }) => el("ul.lines", problems.map((problem) => el("li", prose(problem))));
 
-export function healthCard(cluster, actions) {
+// healthCard offers no cures if it is given the operation that is taking the cluster down or up.
+export function healthCard(cluster, actions, operation) {
   const { verdict, checked_at: checked } = cluster;
   const [tone, symbol, words] = verdicts[verdict];
   const when = verdict === "unknown" ? "No check has ended lately." : verdict !== "shut-down" && `Checked at ${clock(checked)}.`;
   return card("Health",
     notice(tone, symbol, el("p", el("b", words), when && `. ${when}`),
+      operation && el("p", `${capital(operation.title)} is under way, and checks may fail until it ends.`),
       failedChecks(cluster).map((check) => el("div.finding",
         el("b", `The check ${check.name} fails`),
         problemsOf(check),
-        el("p", prose(cureOf(check))),
-        check.name === "api" && el("div.actions", actions.button("startup"))))),
-    behind(cluster),
+        !operation && [el("p", prose(cureOf(check))), check.name === "api" && el("div.actions", actions.button("startup"))]))),
+    !operation && behind(cluster),
     access(cluster));
 }
 
