@@ -9,6 +9,13 @@ let forms = 0;
 
 export const STAY_OPEN = Symbol("stay open");
 
+// A form opens between the two clicks of a double click, and the second would answer it unread.
+function ignoreSecondClick(event) {
+  if (event.detail < 2) return;
+  event.preventDefault();
+  event.stopPropagation();
+}
+
 // ask shows a form, and calls submit with its values. What submit throws is
 // shown in the form, at the field that the error names if there is one. The form
 // then stays open with all that was typed, as it does if submit gives STAY_OPEN.
@@ -24,6 +31,7 @@ export function ask({ title, content, verb, dismiss = "Cancel", danger = false, 
       el("button", { type: "button", onclick: () => dialog.close() }, dismiss),
       verb && el(danger ? "button.destroy" : "button.primary", { type: "submit" }, verb)));
   const dialog = el("dialog", { "aria-labelledby": id, onclose: () => dialog.remove() }, form);
+  dialog.addEventListener("click", ignoreSecondClick, { capture: true });
 
   async function onsubmit(event) {
     event.preventDefault();

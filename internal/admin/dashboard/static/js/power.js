@@ -6,19 +6,20 @@ import { ask, STAY_OPEN } from "./dialog.js";
 import { el } from "./dom.js";
 import { choices } from "./fields.js";
 import { roster, subject } from "./identity.js";
-import { isInstalled } from "./parts.js";
+import { live } from "./live.js";
+import { isInstalled, nameOf } from "./parts.js";
 import { readPower } from "./powerstate.js";
-import { mapLimited, showResults } from "./results.js";
+import { mapLimited, RestartFailure, showResults } from "./results.js";
 
 // restartOutcome is that of a change which stands even if the restart after it fails.
 export function restartOutcome(change, { restart, restart_outcome: outcome }) {
   const text = `${change} Restart: ${restart}`;
-  return outcome === "failed" ? new Error(text) : text;
+  return outcome === "failed" ? new RestartFailure(text) : text;
 }
 
 function interruption(host) {
-  if (host.state === "installing") return "Its install is under way, and a restart cuts it short.";
-  if (host.erasing) return "It is being erased, and a restart cuts that short.";
+  if (host.state === "installing") return "Its install is under way, and going down cuts it short.";
+  if (host.erasing) return "It is being erased, and going down cuts that short.";
   if (host.reasons.some(({ code }) => code === "erase-ordered")) return "An erase is ordered, which starts at its next network boot.";
   if (host.ordered) return "A reinstall is ordered, so its next install wipes what the order covers.";
   return isInstalled(host) && "If it goes down, whatever runs on it stops: bootd does not drain the node first.";
@@ -26,10 +27,22 @@ function interruption(host) {
 
 const interrupted = (hosts) => roster(hosts, (i) => interruption(hosts[i]) && el("p", el("b", interruption(hosts[i]))));
 
+// refuseIfStale throws if a host now has more to lose than its form says.
+function refuseIfStale(hosts) {
+  for (const shown of hosts) {
+    const loss = interruption(live.hosts.get(shown.mac) ?? shown);
+    if (loss && loss !== interruption(shown)) throw new Error(`Nothing was done, as ${nameOf(shown)} has changed since this form opened. ${loss} Close this form and look again.`);
+  }
+}
+
 // carryOut calls send(host, force) for each host. outage is "reboot" or "off" if they go
 // down. bootd then judges them together, and a refusal opens on top of the form.
-async function carryOut({ form, title, verb, hosts, outage, send, report }) {
-  const run = async (force) => hosts.length === 1 && send(hosts[0], force);
+// A slow call is not awaited in the form, whose Cancel would seem to call it off.
+async function carryOut({ form, title, verb, hosts, outage, slow, send, report }) {
+  async function run(force) {
+    if (outage) refuseIfStale(hosts);
+    return hosts.length === 1 && !slow && send(hosts[0], force);
+  }
   function done(outcome, force) {
     form.close();
     if (outcome) report(outcome);
@@ -70,7 +83,7 @@ export const rediscover = (hosts, report) => restartForm({
 const switches = {
   status: { label: "Ask", means: "Only asks the BMC whether it is on", title: "Power of" },
   on: { label: "Switch on", means: "By the BMC, or else by Wake-on-LAN", title: "Switch on", change: { on: true } },
-  off: { label: "Shut down", means: "Cuts the power if it has not shut down after some minutes", title: "Shut down", change: { on: false }, outage: "off" },
+  off: { label: "Shut down", means: "Cuts the power if it has not shut down after some minutes", title: "Shut down", change: { on: false }, outage: "off", slow: true },
   cut: { label: "Cut the power", means: "At once, with no shutdown", title: "Cut the power of", change: { on: false, now: true }, outage: "off" },
 };
 
@@ -96,13 +109,13 @@ export function power(hosts, report) {
       choices("action", "What to do", Object.entries(switches).map(([value, { label, means }]) => ({ value, label, means, checked: value === "status" })), { wide: true }),
     ],
     submit({ action }) {
-      const { label, title, change, outage } = switches[action];
+      const { label, title, change, outage, slow } = switches[action];
       async function send(host, force) {
         const answer = await (change ? call("PUT", `${hostPath(host.mac)}/power`, { ...change, force }) : readPower(host));
         if (answer.error) throw answer.error;
         return powerText(answer);
       }
-      return carryOut({ form, title: `${title} ${subject(hosts)}`, verb: label, hosts, outage, send, report });
+      return carryOut({ form, title: `${title} ${subject(hosts)}`, verb: label, hosts, outage, slow, send, report });
     },
   });
 }

@@ -2,8 +2,9 @@
 
 import { ask } from "./dialog.js";
 import { el, patch } from "./dom.js";
-import { count } from "./format.js";
+import { count, words } from "./format.js";
 import { namedIdentity, identity } from "./identity.js";
+import { live, on } from "./live.js";
 import { badge, nameOf, prose } from "./parts.js";
 import { followOperation } from "./operations.js";
 
@@ -28,19 +29,22 @@ function watch(title, content) {
 
 // An outcome is an error, a sentence, or {operation} with the ID of one that has begun.
 
+// A RestartFailure is the outcome of a change that stands, such as an order to wipe.
+export class RestartFailure extends Error {}
+
 // showOutcome is for a change to one host.
 export function showOutcome(host, outcome, report) {
   if (!outcome.operation) return report(outcome);
   return watch(nameOf(host), (signal) => [
     identity(host),
     followOperation(outcome.operation, signal),
-    el("p.quiet", "bootd goes on when you close this."),
+    el("p.quiet", "Closing this stops nothing."),
   ]);
 }
 
 function outcomeView(outcome, signal) {
   if (outcome.operation) return followOperation(outcome.operation, signal);
-  if (outcome instanceof Error) return el("p", badge("red", "failed", "failed"), " ", prose(outcome.message));
+  if (outcome instanceof Error) return el("p", badge("red", "failed", outcome instanceof RestartFailure ? "not restarted" : "failed"), " ", prose(outcome.message));
   return el("p", badge("green", "joined", "done"), " ", prose(outcome));
 }
 
@@ -54,22 +58,42 @@ export async function showResults(title, hosts, work, report) {
     return [summary, el("ul.roster.results", { tabindex: -1, autofocus: true }, hosts.map((host) => el("li", { "data-key": host.mac }, namedIdentity(host), slots.get(host.mac))))];
   });
 
-  const failed = [];
-  let begun = 0;
+  const outcomes = new Map();
   await work((host, outcome) => {
-    if (outcome instanceof Error) failed.push(nameOf(host));
-    if (outcome.operation) begun++;
+    outcomes.set(host, outcome);
     slots.get(host.mac).replaceChildren(outcomeView(outcome, closed));
   });
-  const all = count(hosts.length, "host");
-  if (failed.length > 0) {
-    const text = `It failed for ${failed.length} of ${all}: ${failed.join(", ")}.`;
-    patch(summary, el("b", text));
-    report(new Error(`${title}. ${text}`));
-  } else if (begun > 0) {
-    patch(summary, `bootd has begun ${count(begun, "operation")}, and goes on when you close this.`);
-  } else {
-    patch(summary, `Done for ${all}.`);
-    report(`${title}: done.`);
+  const draw = () => patch(summary, troubleOf(outcomes) ? el("b", troubleOf(outcomes)) : progressOf(outcomes));
+  on("operation", draw, closed);
+  draw();
+
+  const all = [...outcomes.values()];
+  if (troubleOf(outcomes) && all.length > 1) report(new Error(`${title}. ${troubleOf(outcomes)}`));
+  else if (!all.some((outcome) => outcome.operation)) report(all.length === 1 ? all[0] : `${title}: done.`);
+}
+
+// stateOf gives that of an outcome's operation, or what it amounts to if it has none.
+function stateOf(outcome) {
+  if (outcome instanceof RestartFailure) return "not-restarted";
+  if (outcome instanceof Error) return "failed";
+  return outcome.operation ? live.operations.get(outcome.operation)?.state : "done";
+}
+
+// troubleOf names the hosts for which it has not gone well, and is empty if there are none.
+function troubleOf(outcomes) {
+  function sentence(state, opening) {
+    const names = [...outcomes].filter(([, outcome]) => stateOf(outcome) === state).map(([host]) => nameOf(host));
+    return names.length > 0 && `${opening} for ${names.length} of ${count(outcomes.size, "host")}: ${names.join(", ")}.`;
   }
+  return words(
+    sentence("failed", "It failed"),
+    sentence("not-restarted", "It applies at the next network boot, as the restart failed"),
+    sentence("stuck", "It is stuck"),
+    sentence("cancelled", "It was cancelled"));
+}
+
+function progressOf(outcomes) {
+  const all = [...outcomes.values()];
+  if (all.every((outcome) => stateOf(outcome) === "done")) return `Done for ${count(all.length, "host")}.`;
+  return `bootd has begun ${count(all.filter((outcome) => outcome.operation).length, "operation")}, and goes on when you close this.`;
 }
