@@ -165,3 +165,17 @@ func TestASaveUnderAnOpenOrderAsksFirst(t *testing.T) {
 	b.choose(action("cancel"))
 	b.shows(".title", "pending")
 }
+
+func TestASaveOverManyUnreadDisksSaysThatTheyAreGivenUp(t *testing.T) {
+	site := withGroup(t, "overwrite: true\n")
+	first, second := site.NewMachine(), site.NewMachine()
+	first.Boot()
+	second.Boot()
+	b := open(t, site, "")
+	b.toggle(first, second)
+	b.openForm(action("assign"))
+	b.pick("role", "worker")
+	b.chooseLast("group")
+	b.choose("dialog .primary")
+	b.shows(question, "has not read the disks of 2 hosts. Whatever is on those is given up", "Type wipe 2 hosts")
+}

@@ -30,7 +30,10 @@ const losing = (turns) => turns.map(({ plan }) => plan).filter((plan) => plan?.c
 
 function stakes(turns) {
   if (turns.length === 1) return stakesOfOne(turns[0]);
-  if (losing(turns).length > 0) return el("p", el("b", lossesOfAll(losing(turns))), " It is lost as soon as each machine starts, with no order.");
+  const lost = losing(turns);
+  if (lost.length > 0) {
+    return el("p", el("b", lossesOfAll(lost), lost.some((plan) => plan.blind) && " Whatever is on those is given up."), " It is lost as soon as each machine starts, with no order.");
+  }
   return el("p", el("b", "Saving destroys nothing."), " A host with a cluster role installs as soon as its checks pass, and one whose disk holds data is held.",
     turns.some(({ host }) => isInstalled(host)) && " An installed host stays as it is until it is reinstalled.");
 }
