@@ -38,4 +38,15 @@ func TestEachClusterHasItsOwnPage(t *testing.T) {
 		b.shows("main", "of-"+name)
 		b.until(`!document.querySelector("main").textContent.includes(%q)`, "of-"+other)
 	}
+
+	b.visit("#/")
+	b.toggle(first)
+	b.openForm(action("assign"))
+	b.focus("[name=cluster]")
+	b.press("lab")
+	b.choose("dialog .primary")
+	b.shows("dialog + dialog", "Give of-okd the cluster lab?")
+	b.choose("dialog + dialog .primary")
+	b.lacks("dialog")
+	b.shows(rowOf(first), "cluster lab")
 }
