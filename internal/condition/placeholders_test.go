@@ -12,9 +12,9 @@ import (
 	"testing"
 )
 
-// Only the operator knows these: a directory of downloads, a role, which machines
-// are to have it, a replacement, and a token that the asker has not shown.
-var operatorsChoices = []string{"DIR", "ROLE", "HOST...", "NEW", "TOKEN"}
+// Only the operator knows these: a directory of downloads, which machines
+// are to have a role, and a token that the asker has not shown.
+var operatorsChoices = []string{"DIR", "HOST...", "TOKEN"}
 
 var (
 	quotedCode  = regexp.MustCompile("`[^`]* [^`]*`")

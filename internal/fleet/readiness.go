@@ -79,7 +79,7 @@ func (f *Fleet) nodeReason(v View) condition.Condition {
 		cause = "its node has not been Ready since " + moment(down.Since)
 	}
 	return condition.New(condition.NodeNotReady, fmt.Sprintf("%s (%s)", cause, down.Condition),
-		fmt.Sprintf("see that the machine is on and connected, and read `journalctl -u kubelet` there; if it is dead, `bootd replace %s NEW` puts another in its place", v.Hostname))
+		fmt.Sprintf("see that the machine is on and connected, and read `journalctl -u kubelet` there; if it is dead, run `bootd replace %s` followed by the MAC of a spare", v.Hostname))
 }
 
 // Operation names an open operation.

@@ -86,7 +86,7 @@ type Reinstall struct {
 
 func (e Reinstall) apply(s *stepper) {
 	if !s.w.installs() && !s.w.custom() {
-		s.out.Refusal = fmt.Sprintf("%[1]s has no role to install: give it one with `bootd assign %[1]s ROLE`", s.MACs[0])
+		s.out.Refusal = fmt.Sprintf("%[1]s has no role to install: give it one, as with `bootd assign %[1]s worker`", s.MACs[0])
 		return
 	}
 	if s.Erasing() {

@@ -71,7 +71,7 @@ func (r *Runner) Plan(name string) (Plan, error) {
 		return Plan{}, err
 	}
 	if v.Profile == nil || !v.Profile.Installs() {
-		return Plan{}, fleet.Refuse("%[1]s has no role to install, so no disk of it would be changed: give it one with `bootd assign %[1]s ROLE`", v.MAC())
+		return Plan{}, fleet.Refuse("%[1]s has no role to install, so no disk of it would be changed: give it one, as with `bootd assign %[1]s worker`", v.MAC())
 	}
 	return r.planOf(v)
 }
