@@ -59,7 +59,7 @@ func (s shell) finds(pattern string) {
 	if got := strings.Join(lines, "\n"); !regexp.MustCompile("^" + pattern + "$").MatchString(got) {
 		s.Errorf("got:\n%s\nwant:\n%s", got, pattern)
 	}
-	strict, _, _ := s.run(append([]string{"check", "--strict"}, flags...)...)
+	strict, _, _ := s.run("check", "--strict")
 	if status != min(len(result.Problems), 1) || strict != min(len(lines), 1) {
 		s.Errorf("status %d, and %d with --strict, for %q", status, strict, lines)
 	}
