@@ -87,8 +87,8 @@ func meaningfulUUID(text string) string {
 
 // byteOrders gives a UUID as it is written, and then in the other orders that BMCs
 // use. SMBIOS stores the first three fields backwards, and IPMI 2.0 (section 20.8)
-// all 16 bytes. Firmware confuses them: ipmitool/ipmitool, issue 25, and
-// metal-stack/go-hal, issue 57.
+// all 16 bytes. Firmware confuses them: github.com/ipmitool/ipmitool/issues/25, and
+// github.com/metal-stack/go-hal/issues/57.
 func byteOrders(text string) (orders []string) {
 	b, err := hex.DecodeString(strings.ReplaceAll(strings.TrimSpace(text), "-", ""))
 	if err != nil || len(b) != 16 {

@@ -114,7 +114,7 @@ func decode(answer []byte, into any) bool {
 }
 
 // tlsConfig adds RSA key exchange to Go's own choice, as some BMCs have no other
-// (mrlhansen/idrac_exporter, issue 204). Go offers it last.
+// (github.com/mrlhansen/idrac_exporter/issues/204). Go offers it last.
 func (b BMC) tlsConfig() *tls.Config {
 	config := &tls.Config{CipherSuites: []uint16{
 		tls.TLS_RSA_WITH_AES_128_GCM_SHA256, tls.TLS_RSA_WITH_AES_256_GCM_SHA384, tls.TLS_RSA_WITH_AES_128_CBC_SHA, tls.TLS_RSA_WITH_AES_256_CBC_SHA,

@@ -22,7 +22,7 @@ const (
 	// (DMTF/Redfishtool, pull request 106). Its machine has only UEFI's PXE.
 	ForgetsMode Quirk = "forgets the mode"
 	// NeedsMode refuses a patch that does not name the mode
-	// (ansible-collections/community.general, issue 11542).
+	// (github.com/ansible-collections/community.general/issues/11542).
 	NeedsMode Quirk = "needs the mode"
 	// StuckInLegacy takes any mode, and stores Legacy.
 	StuckInLegacy Quirk = "stuck in legacy mode"
@@ -42,7 +42,7 @@ const (
 	GzipETag Quirk = "ETag changes with compression"
 
 	// InPOST refuses an override while the machine is on, with a code and no message,
-	// as iLO does in the power-on self-test (ironcore-dev/metal-operator, issue 997).
+	// as iLO does in the power-on self-test (github.com/ironcore-dev/metal-operator/issues/997).
 	InPOST Quirk = "in POST"
 
 	// Unavailable answers 503 to two in three requests of each kind. NotReady does
@@ -50,12 +50,12 @@ const (
 	Unavailable Quirk = "unavailable"
 	NotReady    Quirk = "not ready"
 
-	// WrongTypes has numbers and strings where others belong (stmcginnis/gofish, issues 409 and 469).
+	// WrongTypes has numbers and strings where others belong (github.com/stmcginnis/gofish/issues/409).
 	WrongTypes Quirk = "fields of the wrong type"
 	// HidesResetTypes does not list them, and refuses the others all the same.
 	HidesResetTypes Quirk = "hides its reset types"
 	// RSAOnly has TLS 1.2 with RSA key exchange alone, as H3C's HDM does
-	// (mrlhansen/idrac_exporter, issue 204).
+	// (github.com/mrlhansen/idrac_exporter/issues/204).
 	RSAOnly Quirk = "RSA key exchange"
 
 	// HangsUpOnReset carries out a reset of any type, and closes the connection

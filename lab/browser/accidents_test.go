@@ -45,7 +45,7 @@ func TestADoubleClickDoesNotAnswerTheFormThatItOpens(t *testing.T) {
 
 func TestAStaleFormDoesNotCutAnInstallShort(t *testing.T) {
 	site := started(t)
-	m, chassis := withChassis(t, site, "w0")
+	m, chassis := withChassis(t, site)
 	b := open(t, site, pageOf(m))
 	b.openForm(".title " + action("reboot"))
 	m.Write(m.BootInstaller())
@@ -86,7 +86,7 @@ func TestAShutdownThatHasBegunOffersNoCancel(t *testing.T) {
 
 func TestAnOrderWhoseRestartFailsIsNotCalledFailed(t *testing.T) {
 	site := started(t)
-	good, _ := withChassis(t, site, "w0")
+	good, _ := withChassis(t, site)
 	bad := site.NewMachine()
 	bad.Drop(fmt.Sprintf("role: worker\nhostname: w1\nbmc: {address: 'redfish://%s', username: admin, password_file: secrets/bmc}\n", site.Box.At(6443)), boot.StatePending)
 	good.Install()

@@ -86,7 +86,7 @@ func TestDiscoveredMachinesAreGivenRolesAndInstalled(t *testing.T) {
 
 func TestEachOfManyHostsGetsItsOwnResult(t *testing.T) {
 	site := started(t)
-	good, _ := withChassis(t, site, "w0")
+	good, _ := withChassis(t, site)
 	bad := site.NewMachine()
 	bad.Drop("role: worker\nhostname: w1\nbmc: {address: 'redfish://127.0.0.1:1', username: admin, password_file: secrets/missing}\n", boot.StatePending)
 	b := open(t, site, "")

@@ -187,12 +187,12 @@ func TestAHostIsReplacedByADiscoveredMachine(t *testing.T) {
 	}
 }
 
-// withChassis gives a worker whose BMC is a stand-in.
-func withChassis(t *testing.T, site *loopback.Site, name string) (*loopback.Machine, *bmc.Recorder) {
+// withChassis gives the worker w0, whose BMC is a stand-in.
+func withChassis(t *testing.T, site *loopback.Site) (*loopback.Machine, *bmc.Recorder) {
 	t.Helper()
 	chassis := &bmc.Recorder{}
 	m := site.NewMachine()
-	m.Drop(fmt.Sprintf("role: worker\nhostname: %s\n%s", name, serveBMC(t, site, chassis)), boot.StatePending)
+	m.Drop("role: worker\nhostname: w0\n"+serveBMC(t, site, chassis), boot.StatePending)
 	return m, chassis
 }
 
@@ -221,7 +221,7 @@ func addBMC(t *testing.T, site *loopback.Site, m *loopback.Machine) *bmc.Recorde
 
 func TestAHostIsSwitchedByItsBMC(t *testing.T) {
 	site := started(t)
-	m, _ := withChassis(t, site, "w0")
+	m, _ := withChassis(t, site)
 	b := open(t, site, pageOf(m))
 	for _, c := range []struct {
 		choice, says string

@@ -144,7 +144,8 @@ func (n *Node) Inline() string {
 	}
 	parts := make([]string, len(n.children))
 	for i, child := range n.children {
-		if parts[i] = child.Inline(); n.kind == mapping {
+		parts[i] = child.Inline()
+		if n.kind == mapping {
 			parts[i] = Quote(child.name) + ": " + parts[i]
 		}
 	}
