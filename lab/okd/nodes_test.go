@@ -41,6 +41,8 @@ func TestNodesComeAndGo(t *testing.T) {
 	equal(d.rig, "etcd was backed up on cp0", len(backups) > 0, true)
 	d.reinstallControlPlane(next)
 
+	// bootd was killed at the last step, and no host is joined until it has listed the nodes again.
+	d.await("joined", cp0, next, cp2, spare, worker1)
 	equal(d.rig, "the nodes", d.cleanReport(), `cp0 joined [control-plane master] [198.18.0.11]
 cp1 joined [control-plane master] [198.18.0.12]
 cp2 joined [control-plane master] [198.18.0.13]
