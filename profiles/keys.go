@@ -3,7 +3,6 @@ package profiles
 import (
 	"regexp"
 	"slices"
-	"strings"
 )
 
 // commonKey is a key that forms and scripts read and change on its own.
@@ -146,7 +145,7 @@ func labelsOf(p *Profile) map[string]string {
 func taintsOf(p *Profile) []string {
 	taints := []string{}
 	for _, t := range p.Taints {
-		taints = append(taints, strings.TrimSuffix(t.Key+"="+t.Value, "=")+":"+t.Effect)
+		taints = append(taints, t.Text())
 	}
 	return taints
 }

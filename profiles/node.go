@@ -89,6 +89,9 @@ func (s *Settings) readTaints(n *yamlfile.Node) error {
 	return nil
 }
 
+// Text gives a taint as a profile spells it: key=value:Effect, or key:Effect.
+func (t Taint) Text() string { return strings.TrimSuffix(t.Key+"="+t.Value, "=") + ":" + t.Effect }
+
 func parseTaint(s string) (Taint, error) {
 	pair, effect, ok := strings.Cut(s, ":")
 	if !ok {

@@ -20,7 +20,10 @@ const sideBySide = 32
 
 const manyHelp = "\nSeveral hosts, or --role, --group and --cluster, get one question and a result for each."
 
-var errNotAgreed = errors.New("nothing was done: answer yes, or pass --yes")
+var (
+	errNotAgreed = errors.New("nothing was done: answer yes, or pass --yes")
+	errNotSaved  = errors.New("nothing was saved: answer yes, or pass --yes")
+)
 
 // choice is the one way to choose hosts: by name, or by these flags.
 type choice struct {

@@ -123,12 +123,11 @@ func (a *app) runOnCluster(cmd *cobra.Command, timeout time.Duration, force bool
 	if err != nil {
 		return ops.Progress{}, err
 	}
-	if proposal.Refusal != "" {
-		return ops.Progress{}, errors.New(proposal.Refusal)
+	if err := presentProposal(cmd, &proposal); err != nil {
+		return ops.Progress{}, err
 	}
-	printProposal(cmd.ErrOrStderr(), proposal)
 	if !agreed() {
-		return ops.Progress{}, errors.New("nothing was done: answer yes, or pass --yes")
+		return ops.Progress{}, errNotAgreed
 	}
 	op, err := a.client().StartOnCluster(cmd.Context(), cmd.Name(), admin.ClusterOptions{Timeout: timeout.String(), Force: force})
 	if err != nil {

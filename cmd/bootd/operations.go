@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -102,7 +101,7 @@ func printOperations(w io.Writer, all []ops.Progress) {
 		if i := slices.IndexFunc(op.Steps, isCurrent); i >= 0 {
 			detail = describeStep(op.Steps[i])
 		}
-		rows = append(rows, cells(op.ID, op.Started.Local().Format(time.DateTime), string(op.State), op.Title, orDash(detail)))
+		rows = append(rows, cells(op.ID, localTime(op.Started), string(op.State), op.Title, orDash(detail)))
 	}
 	table(w, "", rows)
 }

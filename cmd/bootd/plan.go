@@ -163,7 +163,7 @@ func confirmSaves(cmd *cobra.Command, yes bool, names []string, preview func(nam
 		}
 	}
 	if len(agreed) > 0 && !ask(cmd, destroysWithoutOrder) {
-		return nil, errors.New("nothing was saved: answer yes, or pass --yes")
+		return nil, errNotSaved
 	}
 	return agreed, nil
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"errors"
 
 	"github.com/spf13/cobra"
 
@@ -37,7 +36,7 @@ func (a *app) replaceCommand() *cobra.Command {
 				printEndangered(cmd.ErrOrStderr(), plan)
 			}
 			if !ask(cmd, warning) {
-				return errors.New("nothing was saved: answer yes, or pass --yes")
+				return errNotSaved
 			}
 		}
 		d, err := a.client().Replace(cmd.Context(), old, request)

@@ -53,7 +53,7 @@ func (a *app) restoreCommand() *cobra.Command {
 }
 
 func printRestored(w io.Writer, r backup.Restored) {
-	say(w, "Restored the site as it was at %s. An order from then waits to be confirmed, unless it is still open on this box.", r.Created.Local().Format(time.DateTime))
+	say(w, "Restored the site as it was at %s. An order from then waits to be confirmed, unless it is still open on this box.", localTime(r.Created))
 	if r.Replaced != "" {
 		say(w, "What was there is in %s.", r.Replaced)
 	}

@@ -129,7 +129,7 @@ func TestAHostsRowAndChecks(t *testing.T) {
 	checksAre(m.Drop(worker+"group: small\n", boot.StatePending), map[string]host.CheckStatus{"memory": host.Waived, "old-install": host.Passed})
 	m.Install()
 	checksAre(m.Detail(), map[string]host.CheckStatus{"memory": host.Waived, "disk": host.Passed})
-	d, err := s.Admin.Reinstall(t.Context(), "W0")
+	d, err := s.Admin.Order(t.Context(), "W0", admin.Agreement{})
 	if err != nil || !d.Ordered || d.Group != "small" {
 		t.Errorf("ordered: %+v, %v", d.Host, err)
 	}
@@ -150,6 +150,7 @@ func TestARequestThatIsNotUnderstoodChangesNothing(t *testing.T) {
 		t.Error("a reinstall was ordered")
 	}
 	s.expect(200, "POST /api/v1/hosts/w0/order", "{}")
+	s.expect(200, "POST /api/v1/hosts/w0/order", "")
 
 	s.expect(400, "PATCH /api/v1/hosts/02:00:00:00:00:01/profile", "{}")
 	has(t, s.expect(400, "PATCH /api/v1/hosts/02:00:00:00:00:01/profile", "{"+strings.Repeat(" ", 16<<20)).body, "too large")

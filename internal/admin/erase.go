@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"net/http"
@@ -39,11 +38,11 @@ func (a *API) previewErase(r *http.Request) (Plan, error) {
 	if err != nil {
 		return Plan{}, err
 	}
-	quick := cmp.Or(r.URL.Query().Get("quick"), "false")
-	if quick != "true" && quick != "false" {
-		return Plan{}, ops.InvalidError{Err: errors.New("quick must be true or false")}
+	quick, err := queryBool(r, "quick")
+	if err != nil {
+		return Plan{}, err
 	}
-	request := host.EraseRequest{Quick: quick == "true", Disks: r.URL.Query()["disk"]}
+	request := host.EraseRequest{Quick: quick, Disks: r.URL.Query()["disk"]}
 	return showPlan(a.Ops.PreviewErase(r.Context(), r.PathValue("host"), request, terms))
 }
 

@@ -2,7 +2,6 @@ package admin
 
 import (
 	"errors"
-	"io"
 	"net/http"
 
 	"github.com/bootd/bootd/internal/fleet"
@@ -24,8 +23,8 @@ type Outage struct {
 // guarded runs a request that restarts a machine, unless etcd cannot spare that.
 func (a *API) guarded(restart func(*http.Request, fleet.View) (Detail, error)) func(*http.Request) (Detail, error) {
 	return func(r *http.Request) (Detail, error) {
-		body, err := decode[Override](r)
-		if err != nil && !errors.Is(err, io.EOF) || r.URL.RawQuery != "" {
+		body, err := decodeOptional[Override](r)
+		if err != nil || r.URL.RawQuery != "" {
 			return Detail{}, ops.InvalidError{Err: errors.New(`this route has no options but force, so nothing was done: send no query, and no body or {"force":true}`)}
 		}
 		v, err := a.current(r)

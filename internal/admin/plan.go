@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
-	"io"
 	"net/http"
 
 	"github.com/bootd/bootd/boot"
@@ -84,8 +83,8 @@ func (a *API) plan(r *http.Request) (Plan, error) {
 }
 
 func (a *API) order(r *http.Request) (Detail, error) {
-	agreed, err := decode[Agreement](r)
-	if err != nil && !errors.Is(err, io.EOF) || r.URL.RawQuery != "" {
+	agreed, err := decodeOptional[Agreement](r)
+	if err != nil || r.URL.RawQuery != "" {
 		return Detail{}, ops.InvalidError{Err: errors.New(`nothing was done: send no query, and as the body nothing or {"plan":"ID"}`)}
 	}
 	mac, op, err := a.Ops.StartReinstall(r.Context(), r.PathValue("host"), ops.Terms{Plan: string(agreed.Plan), Force: agreed.Force, After: agreed.After})

@@ -10,18 +10,6 @@ import (
 	"github.com/bootd/bootd/internal/power/restart"
 )
 
-// thenRestart follows a change that takes a network boot. The change stands even
-// if the machine cannot be restarted.
-func (a *API) thenRestart(change func(*http.Request) (Detail, error)) func(*http.Request) (Detail, error) {
-	return func(r *http.Request) (Detail, error) {
-		d, err := change(r)
-		if err == nil {
-			d.RestartOutcome, d.Restart = a.Restarter.AfterChange(r.Context(), d.MAC)
-		}
-		return d, err
-	}
-}
-
 func (a *API) reboot(r *http.Request, v fleet.View) (Detail, error) {
 	how, err := a.Restarter.Restart(r.Context(), v.MAC())
 	d, err := a.showChanged(v.MAC(), err)
@@ -29,10 +17,13 @@ func (a *API) reboot(r *http.Request, v fleet.View) (Detail, error) {
 	return d, err
 }
 
+// rediscover takes a network boot. The change stands even if the machine cannot be restarted.
 func (a *API) rediscover(r *http.Request, v fleet.View) (Detail, error) {
-	return a.thenRestart(func(r *http.Request) (Detail, error) {
-		return a.showChanged(v.MAC(), a.sending(host.Rediscover{})(r.Context(), v.MAC()))
-	})(r)
+	d, err := a.showChanged(v.MAC(), a.sending(host.Rediscover{})(r.Context(), v.MAC()))
+	if err == nil {
+		d.RestartOutcome, d.Restart = a.Restarter.AfterChange(r.Context(), d.MAC)
+	}
+	return d, err
 }
 
 func (a *API) power(r *http.Request) (Power, error) {

@@ -1,9 +1,7 @@
 package admin
 
 import (
-	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"net/http"
 	"slices"
@@ -44,8 +42,8 @@ func (a *API) previewProfile(r *http.Request, body ProfileText) (Plan, error) {
 
 func (a *API) deleteProfile(r *http.Request) (ops.ProfileFile, error) {
 	query := r.URL.Query()
-	_, err := decode[struct{}](r)
-	if err != nil && !errors.Is(err, io.EOF) || len(query) != 1 || !query.Has("version") {
+	_, err := decodeOptional[struct{}](r)
+	if err != nil || len(query) != 1 || !query.Has("version") {
 		return ops.ProfileFile{}, badField("version", "nothing was deleted: send no body, and as the query only ?version= with the version that you have read")
 	}
 	return a.Ops.DeleteProfile(r.Context(), r.PathValue("host"), query.Get("version"))

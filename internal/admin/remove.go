@@ -1,9 +1,7 @@
 package admin
 
 import (
-	"cmp"
 	"errors"
-	"io"
 	"net/http"
 
 	"github.com/bootd/bootd/internal/fleet"
@@ -20,11 +18,8 @@ type Removal struct {
 
 // previewTerms takes from a query what changes a proposal.
 func previewTerms(r *http.Request) (ops.Terms, error) {
-	force := cmp.Or(r.URL.Query().Get("force"), "false")
-	if force != "true" && force != "false" {
-		return ops.Terms{}, ops.InvalidError{Err: errors.New("force must be true or false")}
-	}
-	return ops.Terms{Force: force == "true"}, nil
+	force, err := queryBool(r, "force")
+	return ops.Terms{Force: force}, err
 }
 
 func (a *API) previewRemoval(r *http.Request) (ops.Proposal, error) {
@@ -36,8 +31,8 @@ func (a *API) previewRemoval(r *http.Request) (ops.Proposal, error) {
 }
 
 func (a *API) remove(r *http.Request) (ops.Progress, error) {
-	body, err := decode[Removal](r)
-	if err != nil && !errors.Is(err, io.EOF) || r.URL.RawQuery != "" {
+	body, err := decodeOptional[Removal](r)
+	if err != nil || r.URL.RawQuery != "" {
 		return ops.Progress{}, ops.InvalidError{Err: errors.New(`nothing was done: send no query, and as the body nothing or such as {"force":true}`)}
 	}
 	return a.Ops.Remove(r.Context(), r.PathValue("host"), ops.Terms{Force: body.Force, After: body.After})

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -107,10 +108,28 @@ func decode[T any](r *http.Request) (body T, err error) {
 	return body, err
 }
 
+// decodeOptional is decode for a route whose body may be left out.
+func decodeOptional[T any](r *http.Request) (T, error) {
+	body, err := decode[T](r)
+	if errors.Is(err, io.EOF) {
+		return body, nil
+	}
+	return body, err
+}
+
+// queryBool is false for a parameter that is left out.
+func queryBool(r *http.Request, name string) (bool, error) {
+	value := cmp.Or(r.URL.Query().Get(name), "false")
+	if value != "true" && value != "false" {
+		return false, ops.InvalidError{Err: errors.New(name + " must be true or false")}
+	}
+	return value == "true", nil
+}
+
 // noOptions keeps a request such as {"dry_run":true} from being carried out as
 // if it had not said so.
 func noOptions(r *http.Request) error {
-	if _, err := decode[struct{}](r); err != nil && !errors.Is(err, io.EOF) || r.URL.RawQuery != "" {
+	if _, err := decodeOptional[struct{}](r); err != nil || r.URL.RawQuery != "" {
 		return ops.InvalidError{Err: errors.New("this route has no options, so nothing was done: send no body and no query")}
 	}
 	return nil

@@ -4,7 +4,6 @@ package admin
 
 import (
 	"net/netip"
-	"strings"
 	"time"
 
 	"github.com/bootd/bootd/boot"
@@ -256,7 +255,7 @@ func (a *API) detail(v fleet.View) Detail {
 			d.BMCCertificate = pin.Known
 		}
 		for _, t := range v.Profile.Taints {
-			d.Taints = append(d.Taints, strings.TrimSuffix(t.Key+"="+t.Value, "=")+":"+t.Effect)
+			d.Taints = append(d.Taints, t.Text())
 		}
 	}
 	if o := v.Host.Order; o != nil {

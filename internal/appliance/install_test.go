@@ -66,7 +66,7 @@ func bootsDisk(t *testing.T, m *loopback.Machine) {
 
 func order(t *testing.T, s *loopback.Site, m *loopback.Machine) {
 	t.Helper()
-	_, err := s.Admin.Reinstall(t.Context(), m.MAC.String())
+	_, err := s.Admin.Order(t.Context(), m.MAC.String(), admin.Agreement{})
 	must(t, err)
 }
 
@@ -316,7 +316,7 @@ func TestAnUnreadableStoreOffersNoBootUntilItIsMended(t *testing.T) {
 	m.Await(boot.StatePending, "bootd.db")
 	bootsDisk(t, m)
 	guard(t, m, url, http.StatusServiceUnavailable)
-	if _, err := s.Admin.Reinstall(t.Context(), "w0"); err == nil {
+	if _, err := s.Admin.Order(t.Context(), "w0", admin.Agreement{}); err == nil {
 		t.Error("an order was taken")
 	}
 

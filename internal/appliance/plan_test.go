@@ -107,12 +107,12 @@ func TestAnOrderIsForThePlanThatWasShown(t *testing.T) {
 	toData := admin.Assignment{DiskSerial: "SECOND"}
 	_, err = s.Admin.Assign(t.Context(), "w0", toData)
 	must(t, err)
-	if _, err := s.Admin.Agree(t.Context(), shown); !errors.Is(err, client.ErrRefused) || m.Detail().Ordered {
+	if _, err := s.Admin.Order(t.Context(), shown.MAC.String(), admin.Agreement{Plan: shown.ID}); !errors.Is(err, client.ErrRefused) || m.Detail().Ordered {
 		t.Fatalf("an old plan was taken: %v", err)
 	}
 	_, err = s.Admin.Assign(t.Context(), "w0", admin.Assignment{DiskSerial: "DISK1"})
 	must(t, err)
-	d, err := s.Admin.Agree(t.Context(), shown)
+	d, err := s.Admin.Order(t.Context(), shown.MAC.String(), admin.Agreement{Plan: shown.ID})
 	if must(t, err); d.Order.Plan.ID() != string(shown.ID) {
 		t.Errorf("the order has the plan %+v", d.Order.Plan)
 	}

@@ -2,14 +2,12 @@ package appliance
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/bootd/bootd/internal/ipam/probe"
 	"github.com/bootd/bootd/internal/site"
 	"github.com/bootd/bootd/internal/site/config"
-	"github.com/bootd/bootd/internal/site/yamlfile"
 )
 
 // state is what bootd.yaml and the interface were at one poll, and the settings
@@ -160,11 +158,7 @@ func (s *state) use(settings config.Config, link probe.Link) error {
 
 func (s state) problems() (problems []site.Problem) {
 	if s.fileFault != nil {
-		fault, ok := errors.AsType[*yamlfile.Error](s.fileFault)
-		if !ok {
-			fault = &yamlfile.Error{File: config.FileName, Message: s.fileFault.Error()}
-		}
-		problems = append(problems, site.Problem{File: fault.File, Line: fault.Line, Message: fault.Message + " (the last good settings stay in force)"})
+		problems = append(problems, site.RefusedSettings(s.fileFault))
 	}
 	if s.linkFault != nil {
 		problems = append(problems, site.Problem{File: config.FileName, Message: "no machine reaches bootd: " + s.linkFault.Error()})

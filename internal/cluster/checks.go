@@ -156,7 +156,7 @@ func (k *checker) checkNodes(ctx context.Context) result {
 	found := result{summary: fmt.Sprintf("%d Ready", len(nodes))}
 	operations := map[string]string{}
 	for _, v := range k.membership.hosts {
-		for _, name := range k.membership.nodeNames(v) {
+		for _, name := range k.membership.nodeNames(v.Hostname) {
 			operations[name] = v.Operation.Title
 		}
 	}

@@ -96,7 +96,7 @@ func parseRequest(data []byte) (request *x509.CertificateRequest, name string, e
 func (m membership) installedAs(name string) (fleet.View, error) {
 	refusal := refusef(CSRUnknownNode, "no host of this cluster is named %q", name)
 	for _, v := range m.hosts {
-		if !slices.Contains(m.nodeNames(v), name) {
+		if !slices.Contains(m.nodeNames(v.Hostname), name) {
 			continue
 		}
 		install := v.Host.Installed
@@ -154,7 +154,7 @@ func (m membership) validateServingCSR(csr *kube.CSR, request *x509.CertificateR
 		return errors.New("it asks for no DNS name or address")
 	}
 	for _, name := range request.DNSNames {
-		if !slices.Contains(m.nodeNames(v), name) {
+		if !slices.Contains(m.nodeNames(v.Hostname), name) {
 			return refusef(CSRMismatch, "the DNS name %q is not that of %s", name, v.Hostname)
 		}
 	}

@@ -14,7 +14,6 @@ import (
 )
 
 const (
-	masterLabel             = "node-role.kubernetes.io/master"
 	currentConfigAnnotation = "machineconfiguration.openshift.io/currentConfig"
 	desiredConfigAnnotation = "machineconfiguration.openshift.io/desiredConfig"
 )
@@ -50,10 +49,7 @@ func (c *controller) handoverProblem(ctx context.Context) string {
 	if err != nil {
 		return err.Error()
 	}
-	masters := slices.DeleteFunc(nodes, func(node *corev1.Node) bool {
-		_, isMaster := node.Labels[masterLabel]
-		return !isMaster
-	})
+	masters := slices.DeleteFunc(nodes, func(node *corev1.Node) bool { return !kube.IsMaster(node) })
 	ready, wanted := 0, 2
 	if c.config.Cluster != nil {
 		wanted = max(wanted, c.config.Cluster.ControlPlanes-1)

@@ -12,7 +12,7 @@ import (
 
 func masterObject(name, ready, current, desired string) string {
 	return fmt.Sprintf(`{apiVersion: v1, kind: Node, metadata: {name: %s, labels: {%s: ""}, annotations: {%s: %q, %s: %q}}, status: {%s}}`,
-		name, masterLabel, currentConfigAnnotation, current, desiredConfigAnnotation, desired, conditions("Ready="+ready))
+		name, "node-role.kubernetes.io/master", currentConfigAnnotation, current, desiredConfigAnnotation, desired, conditions("Ready="+ready))
 }
 
 func TestALentHostIsKeptUntilItIsSafeAndThenAwaited(t *testing.T) {

@@ -11,7 +11,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/bootd/bootd/internal/cluster/kube"
-	"github.com/bootd/bootd/internal/fleet"
 )
 
 // Maintenance is a connection to a cluster, for the steps of an operation. It reads
@@ -33,15 +32,12 @@ func (w *Watcher) Maintenance() (*Maintenance, error) {
 
 // HasAnswered reports whether the cluster's API has ever answered.
 func (w *Watcher) HasAnswered() bool {
-	recorded := w.Registry.Of(w.Fleet.Site().Cluster).Milestones
-	return recorded.has(apiAnswered) || recorded.has(BootstrapComplete)
+	return w.Registry.Of(w.Fleet.Site().Cluster).Milestones.hasAnswered()
 }
 
 // NodeNames gives the names that the node of a hostname may have.
 func (m *Maintenance) NodeNames(hostname string) []string {
-	var v fleet.View
-	v.Hostname = hostname
-	return membership{domain: m.domain}.nodeNames(v)
+	return membership{domain: m.domain}.nodeNames(hostname)
 }
 
 // NodeOf gives the Node of a hostname, or nil.

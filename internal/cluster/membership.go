@@ -23,17 +23,17 @@ type membership struct {
 }
 
 // nodeNames returns the names that a host's node may have.
-func (m membership) nodeNames(v fleet.View) []string {
-	if m.domain == "" || strings.Contains(v.Hostname, ".") {
-		return []string{v.Hostname}
+func (m membership) nodeNames(hostname string) []string {
+	if m.domain == "" || strings.Contains(hostname, ".") {
+		return []string{hostname}
 	}
-	return []string{v.Hostname, v.Hostname + "." + m.domain}
+	return []string{hostname, hostname + "." + m.domain}
 }
 
 // nodeOf returns a host's node, or nil. A reinstall may leave a node under each
 // name, and then the Ready one counts.
 func (m membership) nodeOf(v fleet.View) (found *corev1.Node) {
-	for _, name := range m.nodeNames(v) {
+	for _, name := range m.nodeNames(v.Hostname) {
 		if m.nodes[name] != nil && !isReady(found) {
 			found = m.nodes[name]
 		}

@@ -41,7 +41,7 @@ func (r *reconciler) deleteRemovedNodes(ctx context.Context, m membership) {
 		}
 		v.Hostname = install.RemovedAs
 		node := m.nodeOf(v)
-		if node == nil || slices.ContainsFunc(all, func(other fleet.View) bool { return slices.Contains(m.nodeNames(other), node.Name) }) {
+		if node == nil || slices.ContainsFunc(all, func(other fleet.View) bool { return slices.Contains(m.nodeNames(other.Hostname), node.Name) }) {
 			continue
 		}
 		if err := r.client.DeleteNode(ctx, node.Name, node.UID); err != nil {

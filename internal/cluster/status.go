@@ -166,7 +166,7 @@ func (m membership) member(v fleet.View, pending []PendingCSR) Member {
 	}
 	unexplained := len(v.Reasons) == 0 || v.Reasons[0].Code == condition.NodeNotReady || v.Reasons[0].Code == condition.NodeGone
 	for _, csr := range pending {
-		if unexplained && v.State == boot.StateInstalled && slices.Contains(m.nodeNames(v), csr.Node) {
+		if unexplained && v.State == boot.StateInstalled && slices.Contains(m.nodeNames(v.Hostname), csr.Node) {
 			member.Reason = fmt.Sprintf("CSR %s is pending: %s", csr.Name, csr.Reason)
 			member.Trouble = true
 		}

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/admin"
 	"github.com/bootd/bootd/internal/condition"
 	"github.com/bootd/bootd/internal/doctor"
 	"github.com/bootd/bootd/internal/site/assets"
@@ -119,7 +120,7 @@ func TestAnInstalledHostNeedsNoImage(t *testing.T) {
 	p.Stop()
 	p.has("images next")
 	p.Start()
-	if _, err := p.Admin.Reinstall(t.Context(), "w0"); err != nil {
+	if _, err := p.Admin.Order(t.Context(), "w0", admin.Agreement{}); err != nil {
 		t.Fatal(err)
 	}
 	p.has("images failed")

@@ -2,7 +2,6 @@ package doctor
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/netip"
 	"path/filepath"
@@ -14,7 +13,6 @@ import (
 	"github.com/bootd/bootd/internal/power"
 	"github.com/bootd/bootd/internal/site"
 	"github.com/bootd/bootd/internal/site/config"
-	"github.com/bootd/bootd/internal/site/yamlfile"
 )
 
 // Validation is what a site's files hold, and what is wrong with them.
@@ -50,7 +48,7 @@ func Validate(ctx context.Context, dir string, scope Scope) Validation {
 	v := Validation{Profiles: []Profile{}, Problems: []site.Problem{}, Warnings: []site.Problem{}, Unchecked: []string{}}
 	cfg, err := config.Load(dir)
 	if err != nil {
-		v.add(settingsProblem(err))
+		v.add(site.SettingsProblem(err))
 		v.addFiles(site.LoadWithoutSettings(dir))
 		v.skip("all that depends on %s, such as addresses, clusters and secrets, until that is mended", config.FileName)
 		return v
@@ -60,7 +58,7 @@ func Validate(ctx context.Context, dir string, scope Scope) Validation {
 		err = cfg.Resolve(b.link.Addresses)
 	}
 	if err != nil {
-		v.add(settingsProblem(err))
+		v.add(site.SettingsProblem(err))
 		b.here = false
 	}
 	known := core.ReadOnly(dir, cfg, func(boot.Arch) ([]byte, error) { return nil, nil }, time.Now)
@@ -108,13 +106,6 @@ func (v *Validation) addFiles(snap *site.Snapshot) {
 	}
 }
 
-func settingsProblem(err error) site.Problem {
-	if fault, ok := errors.AsType[*yamlfile.Error](err); ok {
-		return site.Problem{File: fault.File, Line: fault.Line, Message: fault.Message}
-	}
-	return site.Problem{File: config.FileName, Message: err.Error()}
-}
-
 // secretProblems are warnings: what needs a secret fails aloud without it, and changes no install.
 func secretProblems(dir string, snap *site.Snapshot) (problems []site.Problem) {
 	for _, use := range snap.PasswordFiles {
@@ -127,7 +118,7 @@ func secretProblems(dir string, snap *site.Snapshot) (problems []site.Problem) {
 		}
 	}
 	if _, err := snap.Config.AdminToken(); err != nil && snap.Config.AdminTokenFile != "" {
-		problem := settingsProblem(err)
+		problem := site.SettingsProblem(err)
 		problem.Warning = true
 		problems = append(problems, problem)
 	}

@@ -82,12 +82,8 @@ func (r *Runner) PlanCheckout(c site.Checkout, settle Settle) (CheckoutPlan, err
 	running := r.opts.Files().Refresh()
 	cfg, err := r.planSettings(&plan, running.Config, stage, settle)
 	if err != nil {
-		fault, ok := errors.AsType[*yamlfile.Error](err)
-		if !ok {
-			fault = &yamlfile.Error{Message: err.Error()}
-		}
 		cfg = running.Config
-		plan.Problems = append(plan.Problems, site.Problem{File: config.FileName, Line: fault.Line, Message: fault.Message + " (the last good settings stay in force)"})
+		plan.Problems = append(plan.Problems, site.RefusedSettings(err))
 	}
 	next := r.opts.Files().PreviewStaged(stage, cfg)
 	plan.Problems = append(plan.Problems, next.Problems...)

@@ -56,8 +56,8 @@ func (r *Runner) Erase(ctx context.Context, name string, request host.EraseReque
 // planErase gives the operation, also beside a refusal.
 func (r *Runner) planErase(ctx context.Context, v fleet.View, request host.EraseRequest, terms Terms) (op Operation, refusal error) {
 	op, refusal = r.planRemoval(ctx, v, terms)
-	plan, install := host.MakeErasePlan(v.Host, request), v.Host.Installed
-	op.Remove.Erase = &erasure{Plan: plan, OrderID: rand.Text(), Nameless: !hasRole(v) && (install == nil || install.Replaced)}
+	plan := host.MakeErasePlan(v.Host, request)
+	op.Remove.Erase = &erasure{Plan: plan, OrderID: rand.Text(), Nameless: isNameless(v)}
 	var w host.World
 	if v.Profile != nil {
 		w.Profile = &v.Profile.Profile
@@ -152,11 +152,7 @@ func (e erasure) await(r *Runner, mac boot.MAC) (string, error) {
 // stop is the cleanup once the order is placed.
 func (e erasure) stop(r *Runner, mac boot.MAC) step {
 	return step{name: "withdraw the order, or stop the erase", record: func(tx *store.Tx) error {
-		err := r.opts.Fleet.SendIn(tx, mac, host.StopErase{OrderID: e.OrderID})
-		if errors.Is(err, fleet.ErrNoHost) {
-			return nil
-		}
-		return err
+		return ignoreNoHost(r.opts.Fleet.SendIn(tx, mac, host.StopErase{OrderID: e.OrderID}))
 	}}
 }
 

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/bootd/bootd/boot"
-	"github.com/bootd/bootd/internal/cluster"
 	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/internal/power/restart"
 	"github.com/bootd/bootd/internal/timeline"
@@ -92,7 +91,7 @@ func (r *Runner) memberOf(v fleet.View) *departure {
 	if v.Home == nil || v.Foreign || identity.Role != boot.RoleControlPlane || r.opts.Restarter.Agents.Running(v) {
 		return nil
 	}
-	if _, bootstrapped := r.opts.Watchers.Of(v.Home).Registry.Of(v.Home.Cluster).Milestones[cluster.BootstrapComplete]; !bootstrapped {
+	if !r.opts.Fleet.Facts(v.Home).Bootstrapped {
 		return nil
 	}
 	return &departure{Cluster: refTo(v.Home), MAC: v.MAC(), Hostname: identity.Hostname, Address: cmp.Or(identity.IP, v.LastAddress), ControlPlane: true}

@@ -11,20 +11,16 @@ import (
 	"github.com/bootd/bootd/internal/power/restart"
 )
 
-// CheckOutage refuses if these hosts cannot all be down at once: because etcd would
-// lose its quorum, because bootd cannot tell, or because an operation is at work on
-// another node of their control plane. Only installed control-plane nodes count.
-func (r *Runner) CheckOutage(ctx context.Context, hosts ...fleet.View) error {
-	byCluster := map[clusterRef][]*departure{}
-	for _, v := range hosts {
-		if d := r.departureOf(v); d != nil && d.ControlPlane {
-			byCluster[d.Cluster] = append(byCluster[d.Cluster], d)
-		}
+// checkSpared refuses if a host cannot be down now: because etcd would lose its quorum,
+// because bootd cannot tell, or because an operation is at work on another node of its
+// control plane. Only an installed control-plane node counts.
+func (r *Runner) checkSpared(ctx context.Context, v fleet.View) error {
+	d := r.departureOf(v)
+	if d == nil || !d.ControlPlane {
+		return nil
 	}
-	for _, down := range byCluster {
-		if err := r.canSpare(ctx, down...); err != nil {
-			return unsafe(nodeNames(down), err)
-		}
+	if err := r.canSpare(ctx, d); err != nil {
+		return unsafe(d.Hostname, err)
 	}
 	return nil
 }

@@ -75,7 +75,7 @@ func (r *Runner) planReinstall(ctx context.Context, plan Plan, terms Terms) (op 
 		if terms.Force {
 			return op, nil
 		}
-		return op, r.CheckOutage(ctx, v)
+		return op, r.checkSpared(ctx, v)
 	}
 	d, refusal := r.planDeparture(ctx, v, terms)
 	if d == nil {

@@ -59,14 +59,27 @@ func begun(p Progress, err error) (Progress, error) {
 
 func (r *Runner) findRemovable(name string) (fleet.View, error) {
 	v, err := r.Find(name)
-	install := v.Host.Installed
-	if err == nil && !hasRole(v) && (install == nil || install.Replaced) {
+	if err == nil && isNameless(v) {
 		err = fleet.Refuse("%[1]s has no role and no name, so there is nothing to remove: `bootd forget %[1]s` drops its record", v.MAC())
 	}
 	return v, err
 }
 
 func hasRole(v fleet.View) bool { return v.Profile != nil && v.Profile.Installs() }
+
+// isNameless reports whether neither a profile nor an install holds a name for a host.
+func isNameless(v fleet.View) bool {
+	install := v.Host.Installed
+	return !hasRole(v) && (install == nil || install.Replaced)
+}
+
+// ignoreNoHost is for a step that has nothing left to do once its host is gone.
+func ignoreNoHost(err error) error {
+	if errors.Is(err, fleet.ErrNoHost) {
+		return nil
+	}
+	return err
+}
 
 // planRemoval gives the operation, also beside a refusal.
 func (r *Runner) planRemoval(ctx context.Context, v fleet.View, terms Terms) (op Operation, refusal error) {
@@ -107,10 +120,7 @@ func (work removal) steps(r *Runner, op Operation) []step {
 	steps := work.leaving(r, op)
 	retire := step{name: "retire its name and address", record: func(tx *store.Tx) error {
 		// A host that only its profile told of may have gone with that.
-		if err := r.opts.Fleet.SendIn(tx, work.MAC, host.Removed{}); !errors.Is(err, fleet.ErrNoHost) {
-			return err
-		}
-		return nil
+		return ignoreNoHost(r.opts.Fleet.SendIn(tx, work.MAC, host.Removed{}))
 	}}
 	if work.Erase != nil {
 		return append(steps, work.Erase.steps(r, op, work.MAC, retire)...)

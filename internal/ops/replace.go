@@ -16,6 +16,7 @@ import (
 	"github.com/bootd/bootd/internal/atomicfile"
 	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/internal/host"
+	"github.com/bootd/bootd/internal/power/restart"
 	"github.com/bootd/bootd/internal/store"
 	"github.com/bootd/bootd/profiles"
 )
@@ -141,7 +142,7 @@ func (r *Runner) planReplacement(ctx context.Context, name, by string, terms Ter
 		move.Node, planned.refusal = r.planDeparture(ctx, old, terms)
 	}
 	move.Next = arrivalOf(move.New, old, move.Node)
-	move.SwitchOff = move.Node != nil && old.Profile.BMC.Address != "" && !sameChassis(old, next)
+	move.SwitchOff = move.Node != nil && restart.HasBMC(old) && !sameChassis(old, next)
 	return planned, nil
 }
 
@@ -251,10 +252,7 @@ func (move replacement) checkStillPossible(r *Runner) error {
 func (move replacement) handover(r *Runner) []step {
 	retire := func(tx *store.Tx) error {
 		// A host that only its profile told of has gone with that.
-		if err := r.opts.Fleet.SendIn(tx, move.Old, host.Replaced{By: move.New}); !errors.Is(err, fleet.ErrNoHost) {
-			return err
-		}
-		return nil
+		return ignoreNoHost(r.opts.Fleet.SendIn(tx, move.Old, host.Replaced{By: move.New}))
 	}
 	return []step{
 		{name: "move the profile to " + move.To, edits: true, do: silently(func() error { return r.moveProfile(move) })},

@@ -4,6 +4,7 @@ package site
 import (
 	"cmp"
 	"crypto/sha256"
+	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"github.com/bootd/bootd/internal/condition"
 	"github.com/bootd/bootd/internal/site/assets"
 	"github.com/bootd/bootd/internal/site/config"
+	"github.com/bootd/bootd/internal/site/yamlfile"
 	"github.com/bootd/bootd/inventory"
 	"github.com/bootd/bootd/profiles"
 )
@@ -131,6 +133,21 @@ type Problem struct {
 
 	// failed is set if the problem is a host check that has failed.
 	failed condition.Condition
+}
+
+// SettingsProblem gives a fault in the settings as a problem, with its line if it has one.
+func SettingsProblem(err error) Problem {
+	if fault, ok := errors.AsType[*yamlfile.Error](err); ok {
+		return Problem{File: fault.File, Line: fault.Line, Message: fault.Message}
+	}
+	return Problem{File: config.FileName, Message: err.Error()}
+}
+
+// RefusedSettings is the problem of an edit to the settings that a running daemon does not take.
+func RefusedSettings(err error) Problem {
+	problem := SettingsProblem(err)
+	problem.Message += " (the last good settings stay in force)"
+	return problem
 }
 
 // String gives the problem as "profiles/a.yaml:3: message".

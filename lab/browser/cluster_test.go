@@ -14,6 +14,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/admin"
 	"github.com/bootd/bootd/inventory"
 	"github.com/bootd/bootd/lab/installer"
 	"github.com/bootd/bootd/lab/kube"
@@ -139,7 +140,7 @@ func TestTroubleComesFirstAndIsMarkedInTheChart(t *testing.T) {
 	}
 	ordered, stuck, failed := workers[0], workers[6], workers[7]
 	ordered.Install()
-	_, err := s.Admin.Reinstall(t.Context(), ordered.MAC.String())
+	_, err := s.Admin.Order(t.Context(), ordered.MAC.String(), admin.Agreement{})
 	must(t, err)
 	stuck.Boot()
 	s.Skip(2 * time.Minute)

@@ -193,7 +193,7 @@ func TestANoticeLooksLikeItsOutcomeAndGoesWithIt(t *testing.T) {
 	b.choose(action("cancel"))
 	b.shows(outcome+".green", "cancelled")
 	b.shows(action("reinstall"))
-	_, err := site.Admin.Reinstall(t.Context(), "w0")
+	_, err := site.Admin.Order(t.Context(), "w0", admin.Agreement{})
 	must(t, err)
 	b.lacks(outcome)
 

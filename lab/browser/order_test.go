@@ -9,6 +9,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/admin"
 	"github.com/bootd/bootd/inventory"
 	"github.com/bootd/bootd/lab/loopback"
 )
@@ -171,7 +172,7 @@ func TestAHostHeldForDataCanBeOrdered(t *testing.T) {
 
 func TestAnOrderThatFallsShortIsPlacedAgain(t *testing.T) {
 	m, b := installed(t)
-	_, err := b.site.Admin.Reinstall(t.Context(), "w0")
+	_, err := b.site.Admin.Order(t.Context(), "w0", admin.Agreement{})
 	must(t, err)
 	b.shows(".title", "ordered")
 
@@ -196,7 +197,7 @@ func TestAnOrderThatFallsShortIsPlacedAgain(t *testing.T) {
 func TestAnUnconfirmedOrderIsConfirmedOrCancelled(t *testing.T) {
 	m, b := installed(t)
 	m.Drop(onDataDisk, boot.StateInstalled)
-	_, err := b.site.Admin.Reinstall(t.Context(), "w0")
+	_, err := b.site.Admin.Order(t.Context(), "w0", admin.Agreement{})
 	must(t, err)
 	b.expected = []string{"net::ERR_"}
 	restart := func() {

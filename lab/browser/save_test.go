@@ -11,6 +11,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/admin"
 	"github.com/bootd/bootd/inventory"
 	"github.com/bootd/bootd/lab/loopback"
 )
@@ -150,7 +151,7 @@ func TestASaveUnderAnOpenOrderAsksFirst(t *testing.T) {
 	site := withGroup(t, "overwrite: true\n")
 	m := withHostileDisk(site)
 	m.Drop(onFirstDisk, boot.StatePending)
-	_, err := site.Admin.Reinstall(t.Context(), "w0")
+	_, err := site.Admin.Order(t.Context(), "w0", admin.Agreement{})
 	must(t, err)
 
 	b := open(t, site, pageOf(m))

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/bootd/bootd/internal/admin"
 	"github.com/bootd/bootd/internal/atomicfile"
 	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/lab/hall"
@@ -118,7 +119,7 @@ func (r *clockRig) installedWithAnOrder() *installer {
 	r.Helper()
 	i := r.installer(r.machines[0])
 	r.must(i.goAhead(r.ctx), i.succeed(r.ctx))
-	_, err := r.admin.Reinstall(r.ctx, i.MAC.String())
+	_, err := r.admin.Order(r.ctx, i.MAC.String(), admin.Agreement{})
 	r.must(err)
 	return i
 }

@@ -183,7 +183,10 @@ func (l *load) install(ctx context.Context, i *installer) error {
 			l.installs[i.MAC] = uint32(round + 1)
 			return nil
 		}
-		if d, err := l.call(ctx, l.admin.Reinstall, i); err != nil || d.Install == nil || d.Install.ID != i.Stamp.InstallID {
+		order := func(ctx context.Context, name string) (admin.Detail, error) {
+			return l.admin.Order(ctx, name, admin.Agreement{})
+		}
+		if d, err := l.call(ctx, order, i); err != nil || d.Install == nil || d.Install.ID != i.Stamp.InstallID {
 			return errors.Join(err, fmt.Errorf("the install %s is known as %+v", i.Stamp.InstallID, d.Install))
 		}
 		l.orders.Add(1)

@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/bootd/bootd/internal/admin"
 	"github.com/bootd/bootd/lab/hall"
 )
 
@@ -50,7 +51,7 @@ func (r orderRig) waits() {
 	r.Helper()
 	reason := r.detail(r.machine.Machine).Reason
 	r.must(r.machine.isRefused(r.ctx), expect(strings.Contains(reason, "confirm"), "the reason is %q", reason))
-	_, err := r.admin.Reinstall(r.ctx, r.machine.MAC.String())
+	_, err := r.admin.Order(r.ctx, r.machine.MAC.String(), admin.Agreement{})
 	r.must(err, r.machine.goAhead(r.ctx))
 }
 

@@ -4,7 +4,6 @@ package okd_test
 
 import (
 	"fmt"
-	"net/netip"
 	"regexp"
 	"strings"
 	"testing"
@@ -18,10 +17,7 @@ import (
 func TestAClusterStopsAndStarts(t *testing.T) {
 	d := newDay2(t)
 	worker := d.machine("{role: bootstrap, hostname: worker0, ip: 198.18.0.10, then: worker}")
-	cp0, cp1, cp2 := d.machine(controlPlane(0)), d.machine(""), d.machine(controlPlane(2))
-	bmc, err := d.rack.AddBMC(cp1, netip.MustParseAddr("198.18.0.212"))
-	d.must(err)
-	d.must(d.rack.Assign(cp1, "{role: control-plane, hostname: cp1, ip: 198.18.0.12, "+bmc+"}"))
+	cp0, cp1, cp2 := d.controlPlaneWithOneBMC()
 	machines := []*okd.Machine{worker, cp0, cp1, cp2}
 	d.install(machines...)
 	d.await("joined", worker)

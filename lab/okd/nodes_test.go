@@ -5,7 +5,6 @@ package okd_test
 import (
 	"fmt"
 	"maps"
-	"net/netip"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -22,10 +21,7 @@ import (
 func TestNodesComeAndGo(t *testing.T) {
 	d := newDay2(t)
 	spare := d.machine("{role: bootstrap, hostname: spare, ip: 198.18.0.10, then: worker}")
-	cp0, cp1, cp2 := d.machine(controlPlane(0)), d.machine(""), d.machine(controlPlane(2))
-	bmc, err := d.rack.AddBMC(cp1, netip.MustParseAddr("198.18.0.212"))
-	d.must(err)
-	d.must(d.rack.Assign(cp1, "{role: control-plane, hostname: cp1, ip: 198.18.0.12, "+bmc+"}"))
+	cp0, cp1, cp2 := d.controlPlaneWithOneBMC()
 	worker0 := d.machine("{role: worker, hostname: worker0, ip: 198.18.0.21}")
 	worker1 := d.machine("{role: worker, hostname: worker1, ip: 198.18.0.22}")
 	next, another := d.machine(""), d.machine("")

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/netip"
 	"os"
 	"os/signal"
 	"regexp"
@@ -97,6 +98,16 @@ func (r *rig) machine(profile string) *okd.Machine {
 
 func controlPlane(n int) string {
 	return fmt.Sprintf("{role: control-plane, hostname: cp%d, ip: 198.18.0.1%d}", n, n+1)
+}
+
+// controlPlaneWithOneBMC adds three control-plane machines, of which cp1 has a BMC.
+func (r *rig) controlPlaneWithOneBMC() (cp0, cp1, cp2 *okd.Machine) {
+	r.Helper()
+	cp0, cp1, cp2 = r.machine(controlPlane(0)), r.machine(""), r.machine(controlPlane(2))
+	bmc, err := r.rack.AddBMC(cp1, netip.MustParseAddr("198.18.0.212"))
+	r.must(err)
+	r.must(r.rack.Assign(cp1, "{role: control-plane, hostname: cp1, ip: 198.18.0.12, "+bmc+"}"))
+	return cp0, cp1, cp2
 }
 
 func (r *rig) run(command string) string {

@@ -107,16 +107,6 @@ func (c Client) Plan(ctx context.Context, name string) (admin.Plan, error) {
 	return callHost[admin.Plan](ctx, c, http.MethodGet, name, "/plan", nil)
 }
 
-// Reinstall places an order for the plan as it stands.
-func (c Client) Reinstall(ctx context.Context, name string) (admin.Detail, error) {
-	return c.host(ctx, http.MethodPost, name, "/order", nil)
-}
-
-// Agree places an order for a plan, unless the host's plan has changed since.
-func (c Client) Agree(ctx context.Context, plan admin.Plan) (admin.Detail, error) {
-	return c.host(ctx, http.MethodPost, plan.MAC.String(), "/order", admin.Agreement{Plan: plan.ID})
-}
-
 // Timeline gives the latest entries, oldest first: of one host, or of all if
 // host is empty. A limit of 0 means the default.
 func (c Client) Timeline(ctx context.Context, host string, limit int) ([]admin.Entry, error) {

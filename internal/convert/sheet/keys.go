@@ -46,7 +46,7 @@ var plainKeys = []struct {
 	{"bond_mode", "network.bond.mode", false, func(p profiles.Profile) []string { return items(cmp.Or(p.Network.Bond, &profiles.Bond{}).Mode) }},
 	{"taints", "taints", true, func(p profiles.Profile) (taints []string) {
 		for _, t := range p.Taints {
-			taints = append(taints, strings.TrimSuffix(t.Key+"="+t.Value, "=")+":"+t.Effect)
+			taints = append(taints, t.Text())
 		}
 		return taints
 	}},

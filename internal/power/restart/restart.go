@@ -219,12 +219,10 @@ func (r *Restarter) installAddress(v fleet.View) (address netip.Addr, found bool
 }
 
 func (r *Restarter) restartBySSH(ctx context.Context, v fleet.View) (string, error) {
-	address, found := r.installAddress(v)
-	key, err := r.SSHKey()
-	if err != nil || !found {
+	login, err := r.login(ctx, v)
+	if err != nil {
 		return "", errNoWay
 	}
-	login := power.SSH{Address: netip.AddrPortFrom(address, r.SSHPort), User: sshUser, Key: key, HostKey: r.hostKey(ctx, v, address)}
 	reason, err := login.Restart(ctx, nextBoot(v))
 	if reason != "" {
 		return "restarted by SSH, and follows its own boot order: " + reason, err
@@ -249,7 +247,7 @@ func (r *Restarter) restartByBMC(ctx context.Context, v fleet.View) (string, err
 // bmcOf never takes the address from an inventory: anyone on the VLAN can post
 // one, and would be sent the password.
 func (r *Restarter) bmcOf(ctx context.Context, v fleet.View) (power.BMC, error) {
-	if v.Profile == nil || v.Profile.BMC.Address == "" {
+	if !HasBMC(v) {
 		return power.BMC{}, errNoWay
 	}
 	settings := v.Profile.BMC
