@@ -136,7 +136,7 @@ func (m membership) validateClientCSR(csr *kube.CSR, request *x509.CertificateRe
 		return refusef(CSRNeedless, "%s is a Ready node already", node.Name)
 	case csr.CreationTimestamp.Add(clockSlack).Before(since):
 		return refusef(CSRNeedless, "it was made before %s was installed", v.Hostname)
-	case node != nil && (node.CreationTimestamp.After(since) || ready.IsTrue() && !predatesInstall || !mayJoin):
+	case node != nil && (!since.After(node.CreationTimestamp.Time) || ready.IsTrue() && !predatesInstall || !mayJoin):
 		return validateRenewal(csr, v, node)
 	case node != nil:
 		return oldNodeError(node)

@@ -136,6 +136,7 @@ func TestOnlyARequestThatMatchesInEveryFieldIsApproved(t *testing.T) {
 		{"Ready in the install's second", client, func(s *csrCase) { s.node = nodeAt("w0", "True", 0, 0) }, "Ready node"},
 		{"Ready by its other name", client, func(s *csrCase) { s.node = nodeAt("w0.okd.example.com", "True", time.Minute, time.Minute) }, "Ready node"},
 		{"node not Ready", client, func(s *csrCase) { s.node = nodeAt("w0", "Unknown", time.Minute, time.Minute) }, "joined already"},
+		{"registered in the install's second, and not Ready", client, func(s *csrCase) { s.node = nodeAt("w0", "Unknown", 0, time.Minute) }, "joined already"},
 		{"the old node, not Ready", client, func(s *csrCase) { s.node = nodeAt("w0", "Unknown", -months, time.Minute) }, "old system"},
 		{"made before the install", client, func(s *csrCase) { s.CreationTimestamp.Time = installTime.Add(-time.Hour) }, "before w0 was installed"},
 		{"reinstalled", client, func(s *csrCase) { s.node = nodeAt("w0", "True", -months, -months) }, "old system"},
