@@ -11,7 +11,6 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/pin/tftp/v3"
 	"github.com/rs/zerolog"
 )
 
@@ -21,7 +20,8 @@ const probeGrace = 50 * time.Millisecond
 
 // answer handles one read request. It returns nil or a refusal.
 func (s *service) answer(ctx context.Context, name string, out io.ReaderFrom) error {
-	t := &transfer{client: clientOf(out.(tftp.OutgoingTransfer).RemoteAddr()), name: name}
+	r := requestOf(out)
+	t := &transfer{client: r.client, name: name}
 	event := func(e *zerolog.Event) *zerolog.Event { return e.Str("file", name).Stringer("client", t.client) }
 
 	err := s.transfers.admit(t, time.Now())
@@ -35,7 +35,8 @@ func (s *service) answer(ctx context.Context, name string, out io.ReaderFrom) er
 		} else {
 			event(s.Log.Debug()).Msg("duplicate TFTP request ignored")
 		}
-		s.drop()
+		// Without an answer the client asks again, where an error would make it give up.
+		r.socket.Close()
 		return nil
 	}
 	s.library.SetTimeout(s.transfers.timeout())
@@ -57,7 +58,7 @@ func (s *service) answer(ctx context.Context, name string, out io.ReaderFrom) er
 	defer file.Close()
 
 	blocks := &blockReader{ReadSeeker: file, ctx: ctx, transfer: t}
-	err = transmit(out, blocks)
+	err = transmit(s.senderFor(ctx, r, out), blocks)
 	_, silent := errors.AsType[net.Error](err)
 	_, panicked := errors.AsType[runtime.Error](err)
 	switch {
@@ -75,17 +76,28 @@ func (s *service) answer(ctx context.Context, name string, out io.ReaderFrom) er
 	return nil
 }
 
-// drop counts a request that gets no answer, so that its client asks again where
-// an error would make it give up. pin/tftp leaves such a request's socket to the
-// garbage collector, so drop runs that before the sockets can pile up.
-func (s *service) drop() {
-	if s.dropped.Add(1)%int64(s.transfers.limit/4+1) == 0 {
-		runtime.GC()
+// A sender returns when its client has acknowledged all of file, or the transfer
+// has failed. It closes its socket in each case.
+type sender func(file io.ReadSeeker) error
+
+// senderFor leaves every request to the library but one that gets a window.
+func (s *service) senderFor(ctx context.Context, r request, library io.ReaderFrom) sender {
+	blockSize, windowSize, ok := grantWindow(r, s.blockSize())
+	if !ok {
+		return func(file io.ReadSeeker) error {
+			_, err := library.ReadFrom(file)
+			return err
+		}
 	}
+	w := &windowSender{
+		request: r, blockSize: blockSize, windowSize: windowSize, timeout: s.transfers.timeout,
+		pause: func(attempt int) error { return s.transfers.pause(ctx, attempt) },
+	}
+	return w.send
 }
 
-// blockReader feeds a file to the library. That reads a block as soon as the
-// one before is acknowledged, so the reads show the progress.
+// blockReader feeds a file to a sender. That reads a block as soon as an
+// earlier one is acknowledged, so the reads show the progress.
 type blockReader struct {
 	io.ReadSeeker
 	ctx      context.Context

@@ -37,6 +37,7 @@ var (
 	contents = map[string][]byte{
 		"ipxe.efi": small, "boot/x64/loader": small, "damaged": small,
 		"x": small, "empty": nil, "whole": randomBytes(1024), "large": randomBytes(1 << 20), "text": []byte("a\nb\n"),
+		"huge": randomBytes(512<<16 + 5000),
 	}
 	errSecret = errors.New("/var/lib/bootd/secret: input/output error")
 )

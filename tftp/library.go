@@ -42,9 +42,8 @@ const (
 // Only a callback that runs under [transmit] may call it.
 func abort(reason error) { panic(reason) }
 
-// transmit returns when the client has acknowledged all of file, or the transfer
-// has failed or been aborted. The library closes its socket in each case.
-func transmit(out io.ReaderFrom, file io.ReadSeeker) (err error) {
+// transmit runs a sender, and gives the reason if that is aborted.
+func transmit(send sender, file io.ReadSeeker) (err error) {
 	defer func() {
 		switch reason := recover().(type) {
 		case nil:
@@ -54,8 +53,7 @@ func transmit(out io.ReaderFrom, file io.ReadSeeker) (err error) {
 			err = fmt.Errorf("%v", reason)
 		}
 	}()
-	_, err = out.ReadFrom(file)
-	return err
+	return send(file)
 }
 
 // onlyRefusals is a hook that lets no ERROR packet out but a refusal. The library
@@ -73,7 +71,8 @@ func (onlyRefusals) OnFailure(stats tftp.TransferStats, err error) {
 	}
 }
 
-func clientOf(address net.UDPAddr) netip.AddrPort {
-	client := address.AddrPort()
-	return netip.AddrPortFrom(client.Addr().Unmap(), client.Port())
+func clientOf(address net.UDPAddr) netip.AddrPort { return unmapped(address.AddrPort()) }
+
+func unmapped(address netip.AddrPort) netip.AddrPort {
+	return netip.AddrPortFrom(address.Addr().Unmap(), address.Port())
 }

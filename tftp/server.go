@@ -7,7 +7,6 @@ import (
 	"io"
 	"net"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/pin/tftp/v3"
@@ -17,7 +16,7 @@ import (
 const (
 	defaultMTU = 1500
 	// headers is what IPv4, UDP and TFTP add to a block.
-	headers = 20 + 8 + 4
+	headers = 20 + 8 + headerSize
 	// plainBlockSize is what a client gets without asking (RFC 1350).
 	plainBlockSize = 512
 )
@@ -41,8 +40,6 @@ type service struct {
 	transfers *transfers
 	// warnings is for faults that every packet of a flood would repeat.
 	warnings zerolog.Logger
-	// dropped counts the requests that got no answer.
-	dropped atomic.Int64
 }
 
 // Serve answers requests on conn until ctx ends. Then it closes conn, breaks

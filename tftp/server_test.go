@@ -39,7 +39,9 @@ func TestOptions(t *testing.T) {
 		asked  []string
 		want   options
 	}{
-		"as UEFI asks":        {Server{}, []string{"tsize", "0", "blksize", "1468", "windowsize", "4"}, options{"tsize": "5000", "blksize": "1468"}},
+		"as a ROM asks":       {Server{}, []string{"tsize", "0", "blksize", "1468"}, options{"tsize": "5000", "blksize": "1468"}},
+		"a window of one":     {Server{}, []string{"blksize", "1468", "windowsize", "1"}, options{"blksize": "1468"}},
+		"a window too large":  {Server{}, []string{"blksize", "1468", "windowsize", "65536"}, options{"blksize": "1468"}},
 		"only those asked":    {Server{}, []string{"blksize", "1456"}, options{"blksize": "1456"}},
 		"unknown in capitals": {Server{}, []string{"TSIZE", "0", "BlkSize", "1024"}, nil},
 		"the default MTU":     {Server{}, []string{"blksize", "1472"}, options{"blksize": "1468"}},
@@ -81,9 +83,9 @@ func TestAnOptionThatOverrunsTheLibrarysBufferEndsOnlyItsTransfer(t *testing.T) 
 	c.expectFile(contents["whole"], 512)
 }
 
-func TestNetasciiClaimsNoSize(t *testing.T) {
+func TestNetasciiGetsNoSizeAndNoWindow(t *testing.T) {
 	c := start(t, Server{}).client()
-	c.write("\x00\x01text\x00netascii\x00tsize\x000\x00", c.server)
+	c.write("\x00\x01text\x00netascii\x00tsize\x000\x00windowsize\x004\x00", c.server)
 	c.expectFile([]byte("a\r\nb\r\n"), 512)
 }
 
@@ -209,16 +211,15 @@ func TestAStalledTransferMakesRoom(t *testing.T) {
 
 func TestDroppedRequestsDoNotPileUpSockets(t *testing.T) {
 	defer debug.SetGCPercent(debug.SetGCPercent(-1))
-	const limit, requests = 40, 100
-	conn, _ := listen(t)
-	r := startOn(t, Server{}, conn, limit)
+	const requests = 100
+	r := start(t, Server{})
 	c := halfway(r)
 	before := openDescriptors(t)
 	for range requests {
 		c.request("ipxe.efi")
 	}
 	r.await("the drops", func() bool { return r.logged("duplicate") == requests })
-	r.await("their sockets to close", func() bool { return openDescriptors(t) <= before+limit/4+1 })
+	r.await("their sockets to close", func() bool { return openDescriptors(t) <= before })
 }
 
 func openDescriptors(t *testing.T) int {
@@ -264,6 +265,7 @@ func FuzzServer(f *testing.F) {
 	for _, seed := range []string{
 		"", "\x00", "\x00\x01", "\x00\x01ipxe.efi", "\x00\x04\x00\x01", "\x00\x05\x00\x00\x00", "\x00\x02a\x00octet\x00blksize\x009\x00",
 		readRequest("\\ipxe.efi\xff", "TSIZE", "0", "blksize", "-1"), readRequest("large", "blksize", strings.Repeat("0", 480)+"512", "tsize"),
+		readRequest("large", "windowsize", "65535", "blksize", "9999999999", "tsize", "x"),
 	} {
 		f.Add([]byte(seed))
 	}

@@ -164,13 +164,13 @@ func loaders(t *track) error {
 	if _, err := t.write(loader.EFIAMD64, string(file)); err != nil {
 		return err
 	}
-	hpa := server{"tftpd-hpa", 1, func() (func(), error) {
+	hpa := func() (func(), error) {
 		return t.daemon(t.box, 69, "tftpd-hpa", "", "--foreground --ipv4 --user root --permissive --secure "+t.dir)
-	}}
-	dnsmasq := server{"dnsmasq", 1, func() (func(), error) {
+	}
+	dnsmasq := func() (func(), error) {
 		return t.daemon(t.box, 69, "dnsmasq", "port=0\nenable-tftp\nquiet-tftp\ntftp-max=200\ntftp-root="+t.dir+"\n", "--keep-in-foreground --user=root --pid-file= --log-facility=- --conf-file={}")
-	}}
-	return t.race("loaders/s by TFTP, 100 at once", each(func() (float64, error) {
+	}
+	load := each(func() (float64, error) {
 		var fetching errgroup.Group
 		machines, start := t.hall.Machines(0, 100), time.Now()
 		for i, m := range machines {
@@ -185,5 +185,10 @@ func loaders(t *track) error {
 		}
 		err := fetching.Wait()
 		return float64(len(machines)) / time.Since(start).Seconds(), err
-	}), t.bootd(site), hpa, dnsmasq)
+	})
+	if err := t.race("loaders/s, as UEFI asks", load, t.bootd(site), server{"tftpd-hpa", 1.3, hpa}, server{"dnsmasq", 1.3, dnsmasq}); err != nil {
+		return err
+	}
+	t.hall.Window = 1
+	return t.race("loaders/s, in lockstep", load, t.bootd(site), server{"tftpd-hpa", 1, hpa}, server{"dnsmasq", 1, dnsmasq})
 }

@@ -104,5 +104,5 @@ func balancer(t *track) error {
 		return err
 	}
 	return t.race("balancer: new connections/s",
-		whenUp(t.requests("--connections", "50", "--header", "Connection: close", ingress+pagePath)), t.bootd(site), haproxy(0.7))
+		whenUp(t.requests("--connections", "50", "--header", "Connection: close", ingress+pagePath)), t.bootd(site), haproxy(1))
 }

@@ -53,11 +53,14 @@ func TestTFTPWithLoss(t *testing.T) {
 	r := newRig(t, serverMode)
 	r.serve()
 	host := r.host(r.network, "198.18.0.2/24")
+	// The link would otherwise carry a window as one packet, and lose all of it or none.
+	r.ip(r.box, "link set eth0 gso_max_segs 1")
 	// One packet in 20, the same on every run.
 	r.watch(host, `ip protocol udp numgen inc mod 20 == 3 counter drop comment "lost"`)
 	r.watch(r.box, `ip saddr 198.18.0.2 ip protocol udp numgen inc mod 20 == 11 counter drop comment "lost"`)
 	for _, name := range loaders {
 		r.atftp(host, name, "blksize 1468")
+		r.atftp(host, name, "blksize 1468", "windowsize 4")
 	}
 	matches(r, "blocks lost", r.packets(host, "lost"), "^[1-9]")
 	matches(r, "acknowledgements lost", r.packets(r.box, "lost"), "^[1-9]")
@@ -80,6 +83,7 @@ func TestTFTPOverASmallMTU(t *testing.T) {
 			r.watch(host, `ip frag-off & 0x3fff != 0 counter comment "fragments"
 ip length 576 counter comment "full"`)
 			r.atftp(host, loader.EFIAMD64, "blksize 1468")
+			r.atftp(host, loader.EFIAMD64, "blksize 1468", "windowsize 4")
 			matches(r, "fragments", r.packets(host, "fragments"), c.fragments)
 			if c.fragments == "^0$" {
 				matches(r, "packets that fill the MTU", r.packets(host, "full"), "^[1-9]")

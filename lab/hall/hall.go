@@ -40,6 +40,9 @@ type Hall struct {
 	Retry time.Duration
 	// Patience is how long a machine waits for any one answer before its boot fails.
 	Patience time.Duration
+	// Window is how many TFTP blocks a machine asks to get for each acknowledgement;
+	// four, as in EDK II. With one it asks for no window, like a BIOS or GRUB.
+	Window int
 
 	relay *relay
 }
@@ -63,7 +66,7 @@ func New(ctx context.Context, l *lab.Lab, network *lab.Network, box *lab.Host) (
 		return nil, err
 	}
 	relay, err := newRelay(conn)
-	return &Hall{Host: host, Retry: time.Second, Patience: 30 * time.Second, relay: relay}, err
+	return &Hall{Host: host, Retry: time.Second, Patience: 30 * time.Second, Window: 4, relay: relay}, err
 }
 
 // Close stops the relay.

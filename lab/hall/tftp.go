@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/netip"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -20,55 +21,126 @@ const (
 	blockSize = 1468
 )
 
-// TFTP fetches a file in lockstep, as firmware does, and gives its size.
+// TFTP fetches a file as EDK II does, and gives its size. It asks for the size and
+// aborts, and then asks for the file.
 func (m *Machine) TFTP(ctx context.Context, name string) (size int, err error) {
-	conn, err := m.hall.Host.ListenUDP(netip.AddrPortFrom(m.Address, 0))
+	options := fmt.Sprintf("blksize\x00%d\x00", blockSize)
+	if m.hall.Window > 1 {
+		options += fmt.Sprintf("windowsize\x00%d\x00", m.hall.Window)
+	}
+	probe, err := m.startTransfer(ctx, name, "tsize\x000\x00"+options)
 	if err != nil {
 		return 0, err
 	}
-	defer conn.Close()
-	t := transfer{conn: conn, server: netip.AddrPortFrom(Box.Addr(), 69), in: make([]byte, 4+blockSize)}
-	t.out = []byte("\x00\x01" + name + "\x00octet\x00blksize\x00" + strconv.Itoa(blockSize) + "\x00tsize\x000\x00")
-	for t.block = 0; ; t.block++ {
-		if err := m.hall.persist(ctx, t.next); err != nil {
-			return size, fmt.Errorf("TFTP of %s, block %d: %w", name, t.block, err)
-		}
-		t.out = binary.BigEndian.AppendUint16(append(t.out[:0], 0, opAck), t.block)
-		if size += t.length; t.block > 0 && t.length < blockSize {
-			_, err := conn.WriteToUDPAddrPort(t.out, t.server)
-			return size, err
+	probe.send([]byte("\x00\x05\x00\x08User aborted the transfer\x00"))
+	probe.conn.Close()
+
+	t, err := m.startTransfer(ctx, name, options)
+	if err != nil {
+		return 0, err
+	}
+	defer t.conn.Close()
+	for !t.complete {
+		if err := m.hall.persist(ctx, t.readWindow); err != nil {
+			return t.size, fmt.Errorf("TFTP of %s, after block %d: %w", name, t.block, err)
 		}
 	}
+	t.acknowledge()
+	return t.size, nil
 }
 
 type transfer struct {
-	conn    *net.UDPConn
-	server  netip.AddrPort
+	conn   *net.UDPConn
+	server netip.AddrPort
+	// window is the number of blocks for each acknowledgement that the server has granted.
+	window  int
 	in, out []byte
-	// block is the one that is awaited, where 0 is the answer to the options.
-	block  uint16
-	length int
+	// block is the last that has come in order, and size counts the bytes so far.
+	block    uint16
+	size     int
+	complete bool
 }
 
-func (t *transfer) next(wait time.Duration) (again bool, err error) {
-	_, _ = t.conn.WriteToUDPAddrPort(t.out, t.server)
+// startTransfer returns when the server has answered the options.
+func (m *Machine) startTransfer(ctx context.Context, name, options string) (*transfer, error) {
+	conn, err := m.hall.Host.ListenUDP(netip.AddrPortFrom(m.Address, 0))
+	if err != nil {
+		return nil, err
+	}
+	t := &transfer{conn: conn, server: netip.AddrPortFrom(Box.Addr(), 69), window: 1, in: make([]byte, 4+blockSize)}
+	err = m.hall.persist(ctx, func(wait time.Duration) (bool, error) {
+		t.send([]byte("\x00\x01" + name + "\x00octet\x00" + options))
+		return t.readOptions(wait)
+	})
+	if err != nil {
+		conn.Close()
+		return nil, fmt.Errorf("TFTP of %s: %w", name, err)
+	}
+	return t, nil
+}
+
+func (t *transfer) readOptions(wait time.Duration) (again bool, err error) {
 	if err := t.conn.SetReadDeadline(time.Now().Add(wait)); err != nil {
 		return false, err
 	}
+	packet, from, err := t.read(opOptions)
+	if err != nil {
+		return timedOut(err), err
+	}
+	t.server = from
+	if _, rest, granted := strings.Cut(string(packet), "windowsize\x00"); granted {
+		value, _, _ := strings.Cut(rest, "\x00")
+		t.window, err = strconv.Atoi(value)
+	}
+	return false, err
+}
+
+// readWindow acknowledges the blocks so far, and reads the next window.
+func (t *transfer) readWindow(wait time.Duration) (again bool, err error) {
+	t.acknowledge()
+	if err := t.conn.SetReadDeadline(time.Now().Add(wait)); err != nil {
+		return false, err
+	}
+	for missing := t.window; missing > 0 && !t.complete; {
+		packet, from, err := t.read(opData)
+		switch {
+		case err != nil:
+			return timedOut(err), err
+		case from != t.server:
+		case binary.BigEndian.Uint16(packet[2:]) != t.block+1:
+			// EDK II answers each block that is out of order, and counts the window from there.
+			t.acknowledge()
+			missing = t.window
+		default:
+			t.block++
+			t.size += len(packet) - 4
+			t.complete = len(packet) < len(t.in)
+			missing--
+		}
+	}
+	return false, nil
+}
+
+// read gives the next packet with an opcode, which is good until the next call.
+func (t *transfer) read(opcode byte) (packet []byte, from netip.AddrPort, err error) {
 	for {
 		n, from, err := t.conn.ReadFromUDPAddrPort(t.in)
 		switch {
 		case err != nil:
-			return timedOut(err), err
-		case n < 4 || t.block > 0 && from != t.server:
+			return nil, from, err
+		case n < 4:
 		case t.in[1] == opError:
-			return false, fmt.Errorf("the server says %q", t.in[4:n])
-		case t.in[1] == opOptions && t.block == 0:
-			t.server = from
-			return false, nil
-		case t.in[1] == opData && binary.BigEndian.Uint16(t.in[2:]) == t.block:
-			t.length = n - 4
-			return false, nil
+			return nil, from, fmt.Errorf("the server says %q", t.in[4:n])
+		case t.in[1] == opcode:
+			return t.in[:n], from, nil
 		}
 	}
 }
+
+func (t *transfer) acknowledge() {
+	t.out = binary.BigEndian.AppendUint16(append(t.out[:0], 0, opAck), t.block)
+	t.send(t.out)
+}
+
+// send ignores errors: a link that is down loses the packet, as any network may.
+func (t *transfer) send(packet []byte) { _, _ = t.conn.WriteToUDPAddrPort(packet, t.server) }
