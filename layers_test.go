@@ -20,7 +20,7 @@ var layers = [][]string{
 	{"timeline", "ipam"},
 	{"host"},
 	{"site"},
-	{"fleet"},
+	{"fleet", "failover"},
 	{"discovery", "cluster", "backup"},
 	{"power/restart"},
 	{"ops"},

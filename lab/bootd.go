@@ -18,6 +18,9 @@ import (
 	"github.com/bootd/bootd/lab/child"
 )
 
+// ClusterID is that of every site's stand-in files.
+const ClusterID = "5f0c2a9e-7b1d-4c83-9e46-0d8a3b6f1c72"
+
 // Bootd is the real binary and its site directory, used as an operator would.
 type Bootd struct {
 	// Dir is the site directory.
@@ -68,7 +71,7 @@ func (h *Host) Bootd(settings string) (*Bootd, error) {
 	}
 	files := map[string]string{
 		"bootd.yaml":            "interface: eth0\ndiscovery: " + discovery + "\ninstall: {checks: warn}\n" + settings + "\n",
-		"cluster/metadata.json": `{"clusterName":"lab","clusterID":"5f0c2a9e-7b1d-4c83-9e46-0d8a3b6f1c72","infraID":"lab-x7k2p"}`,
+		"cluster/metadata.json": `{"clusterName":"lab","clusterID":"` + ClusterID + `","infraID":"lab-x7k2p"}`,
 	}
 	// The installed system shows /etc/motd.d, so its console tells which file it got.
 	for _, role := range []string{"bootstrap", "master", "worker"} {

@@ -24,11 +24,17 @@ type Network struct {
 
 // A Host is a box for servers: a namespace with its own addresses and ports.
 type Host struct {
-	lab  *Lab
-	ns   *namespace
-	nics int
+	lab *Lab
+	ns  *namespace
+	// ports has the switch's end of each NIC.
+	ports []port
 	// address is that of eth0.
 	address netip.Addr
+}
+
+type port struct {
+	network *Network
+	link    netlink.Link
 }
 
 // Network adds a switch.
@@ -82,12 +88,24 @@ func (l *Lab) Host(n *Network, address netip.Prefix) (*Host, error) {
 // Connect gives the host its next NIC: eth0, eth1 and so on.
 func (h *Host) Connect(n *Network, address netip.Prefix) error {
 	veth := netlink.NewVeth(netlink.NewLinkAttrs())
-	veth.PeerName, veth.PeerNamespace = fmt.Sprintf("eth%d", h.nics), netlink.NsFd(h.ns.handle)
-	h.nics++
+	veth.PeerName, veth.PeerNamespace = fmt.Sprintf("eth%d", len(h.ports)), netlink.NsFd(h.ns.handle)
+	h.ports = append(h.ports, port{n, veth})
 	if err := n.plug(veth); err != nil {
 		return err
 	}
 	return h.configure(veth.PeerName, address)
+}
+
+// Cut has the switch lose every frame of a NIC, or pass them again. The link stays up, as
+// after a slip in a switch's settings.
+func (h *Host) Cut(nic int, cut bool) error {
+	p := h.ports[nic]
+	return p.network.ns.do(func() error {
+		if cut {
+			return netlink.LinkSetNoMaster(p.link)
+		}
+		return netlink.LinkSetMaster(p.link, p.network.bridge)
+	})
 }
 
 func (h *Host) configure(nic string, address netip.Prefix) error {

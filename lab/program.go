@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"time"
 )
 
@@ -25,6 +26,17 @@ func (h *Host) Start(command ...string) (*Program, error) {
 		return nil, err
 	}
 	return &Program{log, p.Cmd.Process}, nil
+}
+
+// SignalGroup signals the program and its children.
+func (p *Program) SignalGroup(signal syscall.Signal) error { return syscall.Kill(-p.Pid, signal) }
+
+// KillGroup kills the program and its children, and returns once the program has ended.
+func (p *Program) KillGroup() {
+	if p.writer.Ended() == nil {
+		_ = p.SignalGroup(syscall.SIGKILL) // It may just have ended.
+	}
+	<-p.writer.Done
 }
 
 // Wait gives the exit status, -1 after a signal, and the lines that the program wrote.

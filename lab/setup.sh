@@ -12,7 +12,7 @@ libfreeipmi17 libgssapi-krb5-2 libnss-wrapper libopenipmi0 libpopt0 libreadline8
 atftp curl iproute2 libbsd0 libevent-2.1-7 libsnmp40 libuid-wrapper libxml2
 ansible-core bash-completion bind9-utils chromium fonts-inter iptables libjansson4 rpm
 liblog4cplus-2.0.5 liblua5.3-0 libmariadb3 libopentracing-c-wrapper0 libpq5 dnsperf wrk
-libnl-genl-3-200 libnftnl11"
+openssl libnl-genl-3-200 libnftnl11"
 
 if ! command -v apt-get >/dev/null; then
 	echo "lab/setup.sh: the lab needs Debian 12, and this machine has no apt-get" >&2

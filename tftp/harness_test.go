@@ -117,7 +117,7 @@ func (r *rig) await(what string, condition func() bool) {
 
 func listen(t testing.TB) (*net.UDPConn, netip.AddrPort) {
 	t.Helper()
-	conn, err := Listen(netip.MustParseAddrPort("127.0.0.1:0"))
+	conn, err := Listen(&net.ListenConfig{}, netip.MustParseAddrPort("127.0.0.1:0"))
 	if err != nil {
 		t.Fatal(err)
 	}

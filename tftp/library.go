@@ -1,6 +1,7 @@
 package tftp
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -14,11 +15,12 @@ import (
 // Listen opens a socket for [Server.Serve]. On another socket, a request that
 // arrives before Serve starts gets blocks of only 512 bytes, because pin/tftp
 // cannot tell which interface it came by.
-func Listen(address netip.AddrPort) (*net.UDPConn, error) {
-	conn, err := net.ListenUDP("udp4", net.UDPAddrFromAddrPort(address))
+func Listen(config *net.ListenConfig, address netip.AddrPort) (*net.UDPConn, error) {
+	socket, err := config.ListenPacket(context.Background(), "udp4", address.String())
 	if err != nil {
 		return nil, err
 	}
+	conn := socket.(*net.UDPConn)
 	if err := ipv4.NewPacketConn(conn).SetControlMessage(ipv4.FlagDst|ipv4.FlagInterface, true); err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}

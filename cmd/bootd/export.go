@@ -29,6 +29,7 @@ func (a *app) exportCommand() *cobra.Command {
 		a.exportDHCPCommand("dhcpd", "Print config for ISC dhcpd", "/etc/dhcp/bootd.conf"),
 		a.exportBINDCommand(),
 		a.exportFileCommand("haproxy", "Print HAProxy config for the cluster's four ports", "/etc/haproxy/haproxy.cfg", &export.Options{}),
+		a.exportFileCommand("keepalived", "Print this box's keepalived config, for failover", "/etc/keepalived/keepalived.conf", &export.Options{}),
 		a.exportFileCommand("ansible", "Print an Ansible inventory, with groups by role and group", "inventory.yaml", &export.Options{}),
 		a.exportFileCommand("csv", "Print the hosts and their hardware, for a spreadsheet", "hosts.csv", &export.Options{}))
 }

@@ -80,6 +80,7 @@ func newRoot() *cobra.Command {
 	list("Look after them", a.rebootCommand(), a.powerCommand(), a.rediscoverCommand(), a.reinstallCommand(), a.replaceCommand(), a.removeCommand(), a.eraseCommand(), a.trustCommand(), a.forgetCommand())
 	list("Move data in and out", group("import", "Make profiles from what you already have", a.importCSVCommand(), a.importMatchboxCommand(), a.importAgentConfigCommand()),
 		a.exportCommand(), a.backupCommand(), a.restoreCommand())
+	list("Run several boxes", a.failoverCommand(), a.storeCommand())
 	root.AddCommand(completionCommand(), versionCommand())
 	addExitCodesToHelp(root)
 	for _, cmd := range everyCommand(root) {

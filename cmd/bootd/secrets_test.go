@@ -235,6 +235,9 @@ func (s *secretSite) look(hosts ...*loopback.Machine) {
 		for _, verb := range []string{"report", "shutdown --yes", "startup", "approve"} {
 			s.refuses("cluster " + verb + format)
 		}
+		for _, line := range []string{"export keepalived", "failover status", "failover check", "failover accept --yes", "store move etcd", "store move bbolt"} {
+			s.refuses(line + format)
+		}
 		s.refuses("trust n0 --yes" + format)
 		// Without an interface it asks nothing of the network.
 		s.refuses("doctor --interface nope0" + format)
@@ -255,8 +258,9 @@ func (s *secretSite) lookAtOperations() {
 // checkCoverage fails when a new command or route has stayed outside the test.
 func (s *secretSite) checkCoverage(modes map[string]*documentedMode, archive string) {
 	for name, served := range s.served {
-		// The backup and the token are for the socket alone.
-		if strings.HasPrefix(name, "GET ") && served == (name == "GET /api/v1/backup" || name == "GET /api/v1/dashboard") {
+		// The backup and the token are for the socket alone, and this site is no group.
+		refused := slices.Contains([]string{"GET /api/v1/backup", "GET /api/v1/dashboard", "GET /api/v1/failover"}, name)
+		if strings.HasPrefix(name, "GET ") && served == refused {
 			s.Errorf("%s: served over TCP: %v", name, served)
 		}
 	}

@@ -19,7 +19,7 @@ func (a *API) export(r *http.Request) (export.Result, error) {
 		return export.Result{}, ops.InvalidError{Err: fmt.Errorf("serial %q is not a whole number below 2^32", query.Get("serial"))}
 	}
 	a.Files.Refresh()
-	result, err := export.Write(r.PathValue("format"), export.Collect(a.Core), export.Options{
+	result, err := export.Write(r.PathValue("format"), export.Collect(a.Core, a.Dir), export.Options{
 		Mode: config.Mode(query.Get("mode")), Ranges: query["range"], ZoneDir: query.Get("zone_dir"), Serial: uint32(serial),
 	})
 	if err != nil {

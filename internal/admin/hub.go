@@ -148,7 +148,7 @@ func (h *hub) broadcastLocked() {
 // changes and not the number of hosts.
 func (t *told) changes(c *core.Core) timeline.Changes {
 	changes := c.Timelines.Changes()
-	snap, down := c.Fleet.Site(), c.Store.Down() != nil
+	snap, down := c.Fleet.Site(), c.Store.Fault() != nil
 	all := snap != t.site || down != t.down
 	if all || len(t.sweep) == 0 {
 		t.sweep = slices.Collect(maps.Keys(t.hosts))

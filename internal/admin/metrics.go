@@ -11,6 +11,7 @@ import (
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/cluster"
+	"github.com/bootd/bootd/internal/failover"
 	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/internal/ops"
 	"github.com/bootd/bootd/internal/site"
@@ -36,7 +37,14 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	m.gauge("event_listeners", c.hub.count(), nil, "Open event streams.")
 	c.collectHosts(m)
 
-	m.gauge("store_up", oneIf(c.Store.Down() == nil), nil, "1 while state can be stored, else 0.")
+	m.gauge("store_up", oneIf(c.Store.Fault() == nil), nil, "1 while state can be stored, else 0. On a standby, 1 while it can be read.")
+	if c.Group != nil {
+		group := c.groupStatus()
+		m.gauge("failover_active", oneIf(group.Role == failover.Active), nil, "1 on the active box, else 0.")
+		m.gauge("failover_fit", oneIf(group.Unfit == ""), nil, "1 while this box is fit to hold the address, else 0.")
+		m.gauge("failover_boxes", len(group.Boxes), nil, "Boxes on which bootd runs, as far as this one knows.")
+		m.gauge("failover_differing_files", len(group.DifferingFiles), nil, "Files in which this box differs from the last active one.")
+	}
 	for _, pool := range c.IPAM.Usage() {
 		m.gauge("leases", pool.Leases, prometheus.Labels{"subnet": pool.CIDR.String()}, "DHCP leases that run, reservations too.")
 		m.gauge("pool_addresses", pool.Size, prometheus.Labels{"subnet": pool.CIDR.String()}, "Addresses in a subnet's range.")

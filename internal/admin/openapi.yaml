@@ -415,13 +415,27 @@ paths:
       operationId: export
       summary: The site as another program's configuration
       parameters:
-        - {name: format, in: path, required: true, schema: {type: string, enum: [dnsmasq, kea, dhcpd, bind, haproxy, ansible, csv]}}
+        - {name: format, in: path, required: true, schema: {type: string, enum: [dnsmasq, kea, dhcpd, bind, haproxy, keepalived, ansible, csv]}}
         - {name: mode, in: query, description: bootd's dhcp.mode beside the exported server, schema: {type: string, enum: [proxy, "off"]}}
         - {name: range, in: query, description: "FIRST-LAST, in place of the site's pools", schema: {type: array, items: {type: string}}}
         - {name: zone_dir, in: query, description: Where BIND finds the zone files, schema: {type: string}}
         - {name: serial, in: query, description: The zones' serial number, schema: {type: integer, format: int64}}
       responses:
         "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Export"}}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /api/v1/failover:
+    get:
+      operationId: failover
+      summary: "The group of boxes, as this one sees it. It is refused for a store in bbolt"
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Group"}}}}
+        default: {$ref: "#/components/responses/Failure"}
+  /api/v1/failover/acceptance:
+    post:
+      operationId: acceptFiles
+      summary: "Go on with this box's files, though they differ from the last active box's"
+      responses:
+        "200": {description: Done, content: {application/json: {schema: {$ref: "#/components/schemas/Group"}}}}
         default: {$ref: "#/components/responses/Failure"}
   /api/v1/backup:
     get:
@@ -489,7 +503,7 @@ components:
         error: {type: string}
         field: {type: string, description: "The field of the request, or the key of the profile, that is at fault"}
         line: {type: integer, description: Where a profile has the fault}
-        code: {type: string, description: "stale when a profile has changed since it was read; no-host when the host is unknown; bmc-mismatch from the power route when the BMC controls another machine; from a reboot, restart-failed if it was tried and restart-no-way if bootd has no way to"}
+        code: {type: string, description: "standby when only the active box takes the request; stale when a profile has changed since it was read; no-host when the host is unknown; bmc-mismatch from the power route when the BMC controls another machine; from a reboot, restart-failed if it was tried and restart-no-way if bootd has no way to"}
     Status:
       type: object
       required: [version, interface, address, dhcp_mode, groups, problems]
@@ -506,6 +520,33 @@ components:
         ignored: {type: array, items: {type: string}, description: "The latest MACs, up to 16, that `discovery.unknown: ignore` has turned away"}
         dashboard: {type: string, description: "Its URL, while it is served"}
         read_only: {type: boolean, description: True when the request came without the token that a change needs}
+    Group:
+      type: object
+      required: [address, self, role, boxes, differing_files]
+      properties:
+        address: {$ref: "#/components/schemas/Address"}
+        self: {$ref: "#/components/schemas/BoxName"}
+        role: {type: string, enum: [active, standby]}
+        active: {$ref: "#/components/schemas/BoxName"}
+        boxes: {type: array, items: {$ref: "#/components/schemas/Box"}, description: Those on which bootd runs. It is empty without etcd}
+        unfit: {type: string, description: Why another box had better hold the address}
+        differing_files: {type: array, items: {type: string}, description: Where this box differs from the last active one}
+    BoxName:
+      type: object
+      required: [address, hostname]
+      properties:
+        address: {$ref: "#/components/schemas/Address"}
+        hostname: {type: string}
+    Box:
+      type: object
+      required: [address, hostname, version, serves, holds_address, files_differ]
+      properties:
+        address: {$ref: "#/components/schemas/Address"}
+        hostname: {type: string}
+        version: {type: string}
+        serves: {$ref: "#/components/schemas/Address"}
+        holds_address: {type: boolean}
+        files_differ: {type: boolean}
     SignIn:
       type: object
       required: [url, link, token]

@@ -22,6 +22,7 @@ import (
 	"github.com/bootd/bootd/internal/admin"
 	"github.com/bootd/bootd/internal/cluster"
 	"github.com/bootd/bootd/internal/convert/export"
+	"github.com/bootd/bootd/internal/failover"
 	"github.com/bootd/bootd/internal/ops"
 	files "github.com/bootd/bootd/internal/site"
 	"github.com/bootd/bootd/lab/bmc"
@@ -186,6 +187,10 @@ func TestTheOpenAPIFileFitsTheHandlers(t *testing.T) {
 	hold[admin.PrepareOptions](t, "prepare body", preparing.RequestBody.Value.Content.Get("application/json").Schema.Value, `{"no_images":true}`)
 	delete(operations, "POST /api/v1/cluster/prepare")
 	holdErase(s, operations)
+	for _, route := range []string{showGroup, acceptFiles} {
+		s.expect(409, route, "")
+		delete(operations, route)
+	}
 	s.expect(400, "POST /api/v1/checkout/plan", `{"files":[{"path":"profiles/../../x","data":""}]}`)
 	holdProfile(s, operations)
 	detail, plan := hold[admin.Detail], s.expect(200, "GET /api/v1/cluster/reset", "").body
@@ -325,4 +330,17 @@ func holdErase(s site, operations map[string]*openapi3.Operation) {
 	hold[ops.Progress](s.t, stop, answer(stop), s.expect(200, "DELETE"+path+"/erasure", "").body)
 	delete(operations, start)
 	delete(operations, stop)
+}
+
+const showGroup, acceptFiles = "GET /api/v1/failover", "POST /api/v1/failover/acceptance"
+
+// This box's etcd is down. The tests of lab/group have one that runs.
+func TestTheOpenAPIFileFitsAGroup(t *testing.T) {
+	s := prepare(t, "store: {etcd: {endpoints: [127.213.0.1]}}\n")
+	s.Start()
+	_, operations := s.spec()
+	for _, route := range []string{showGroup, acceptFiles} {
+		hold[failover.Status](t, route, operations[route].Responses.Status(200).Value.Content.Get("application/json").Schema.Value, s.expect(200, showGroup, "").body)
+	}
+	s.expect(503, acceptFiles, "")
 }

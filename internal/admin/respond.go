@@ -11,6 +11,7 @@ import (
 	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/internal/ops"
 	"github.com/bootd/bootd/internal/power/restart"
+	"github.com/bootd/bootd/internal/store"
 	"github.com/bootd/bootd/profiles"
 )
 
@@ -84,6 +85,9 @@ func fail(w http.ResponseWriter, r *http.Request, err error) {
 	if failure, ok := errors.AsType[restart.Error](err); ok {
 		body.Code = "restart-" + string(failure.Outcome)
 	}
+	if errors.Is(err, store.ErrStandby) {
+		body.Code = "standby"
+	}
 	if errors.As(err, new(ops.StaleError)) {
 		body.Code = "stale"
 	}
@@ -142,7 +146,7 @@ func statusOf(err error) int {
 	switch {
 	case errors.Is(err, fleet.ErrNoHost):
 		return http.StatusNotFound
-	case refused:
+	case refused, errors.Is(err, store.ErrStandby):
 		return http.StatusConflict
 	case bad:
 		return http.StatusBadRequest

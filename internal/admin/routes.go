@@ -70,6 +70,8 @@ func (a *API) routes() *http.ServeMux {
 	mux.Handle("GET /api/v1/cluster/approve", a.proposeOnCluster(ops.Approve))
 	mux.Handle("POST /api/v1/cluster/approve", a.startOnCluster(ops.Approve))
 	mux.Handle("GET /api/v1/export/{format}", respond(a.export))
+	mux.Handle("GET /api/v1/failover", respond(a.failover))
+	mux.Handle("POST /api/v1/failover/acceptance", respond(a.acceptFiles))
 	return mux
 }
 
@@ -79,11 +81,11 @@ func (a *API) socketRoutes() http.Handler {
 	mux.Handle("GET /api/v1/dashboard", respond(a.signIn))
 	mux.Handle("POST /api/v1/hosts/{host}/ssh-key", withBody(a.reportHostKey)) // it is for `cluster gather`
 	mux.Handle("POST /api/v1/checkout/plan", withBody(a.planCheckout))         // Butane in it can read the site's files
-	return strictly(mux)
+	return strictly(mux, a.refuseOnStandby)
 }
 
 func (a *API) tcpRoutes() http.Handler {
-	api, pages := strictly(a.routes()), dashboard.Handler()
+	api, pages := strictly(a.routes(), a.refuseOnStandby), dashboard.Handler()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if isAPI(r) {
 			api.ServeHTTP(w, r)
@@ -99,7 +101,8 @@ func isAPI(r *http.Request) bool {
 }
 
 // strictly answers in JSON where a mux would redirect, or refuse in plain text.
-func strictly(mux *http.ServeMux) http.Handler {
+// refuse may turn down a request that has a route.
+func strictly(mux *http.ServeMux, refuse func(*http.Request) error) http.Handler {
 	routed := func(r *http.Request, method string) bool {
 		probe := *r
 		probe.Method = method
@@ -108,6 +111,10 @@ func strictly(mux *http.ServeMux) http.Handler {
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if routed(r, r.Method) {
+			if err := refuse(r); err != nil {
+				fail(w, r, err)
+				return
+			}
 			mux.ServeHTTP(w, r)
 			return
 		}

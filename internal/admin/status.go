@@ -41,6 +41,8 @@ type Status struct {
 type Health struct {
 	Problems   []site.Problem
 	RestartDue []string
+	// Unserved is the fault of a listener that machines need, or "".
+	Unserved string
 }
 
 func (a *API) status(r *http.Request) (Status, error) {

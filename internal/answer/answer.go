@@ -6,6 +6,7 @@ import (
 	"crypto/sha512"
 	"net/netip"
 	"sync"
+	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/rs/zerolog"
@@ -27,6 +28,9 @@ type Answers struct {
 	Requests *prometheus.CounterVec
 	Log      zerolog.Logger
 
+	// asked counts the requests that only a booting machine makes, or a DHCP client.
+	asked atomic.Uint64
+
 	mu        sync.Mutex
 	agentSums map[boot.Arch][sha512.Size]byte
 	// pools has a poolKey for each *balancer.Pool that serves.
@@ -42,7 +46,14 @@ func New(c *core.Core, assetsDir string, agent func(boot.Arch) ([]byte, error), 
 	}
 }
 
+// Asked counts the requests that show that machines reach this box. It leaves out DNS,
+// which the box itself may use.
+func (a *Answers) Asked() uint64 { return a.asked.Load() }
+
 func (a *Answers) count(protocol, kind string) {
+	if protocol != "dns" {
+		a.asked.Add(1)
+	}
 	if a.Requests != nil {
 		a.Requests.WithLabelValues(protocol, kind).Inc()
 	}

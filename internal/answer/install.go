@@ -29,6 +29,7 @@ var (
 func (a *Answers) installURL(secret string) string { return a.URL() + "/install/" + secret }
 
 func (a *Answers) open(secret string) (claim, error) {
+	a.asked.Add(1)
 	key, err := a.Store.Key()
 	if err != nil {
 		return claim{}, err

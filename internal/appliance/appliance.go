@@ -23,7 +23,6 @@ import (
 	"github.com/bootd/bootd/internal/ipam/probe"
 	"github.com/bootd/bootd/internal/site"
 	"github.com/bootd/bootd/internal/site/config"
-	"github.com/bootd/bootd/internal/store"
 	"github.com/bootd/bootd/inventory"
 )
 
@@ -70,6 +69,8 @@ type server struct {
 	// These are set after the first sockets are open, and before any is served.
 	answers *answer.Answers
 	api     *admin.API
+	// counter is answers, for the store's goroutine, which starts sooner.
+	counter atomic.Pointer[answer.Answers]
 }
 
 // Serve runs until ctx ends. At the start, bad settings or a port that machines
@@ -95,11 +96,11 @@ func (a Appliance) Serve(ctx context.Context) (err error) {
 		return err
 	}
 
-	database := store.NewBolt(filepath.Join(a.Dir, "state"))
+	database, group := s.openStore(first.cfg)
 	defer func() { err = errors.Join(err, database.Close()) }()
 	facts, err := core.Open(core.Options{
 		Dir: a.Dir, Config: func() *config.Config { return s.state.Load().cfg }, ConfigOutdated: s.outdated, Neighbour: s.neighbour,
-		Backend: database, RuntimeDirs: a.RuntimeDirs, Agent: a.Agent, Scrape: a.scrape, SSHPort: a.SSHPort, Now: a.Now, Log: a.Log,
+		Backend: database, Group: group, RuntimeDirs: a.RuntimeDirs, Agent: a.Agent, Scrape: a.scrape, SSHPort: a.SSHPort, Now: a.Now, Log: a.Log,
 	})
 	if err != nil {
 		return err
@@ -109,8 +110,9 @@ func (a Appliance) Serve(ctx context.Context) (err error) {
 		a.Log.Warn().Msg(problem.Message)
 	}
 	s.answers = answer.New(facts, filepath.Join(a.Dir, "assets"), a.Agent, a.Log)
+	s.counter.Store(s.answers)
 	s.api = &admin.API{
-		Dir: a.Dir, Core: facts, Answers: s.answers, Database: database.Copy, Version: a.Version, Health: s.health.Load, Settle: s.settle, Log: a.Log,
+		Dir: a.Dir, Core: facts, Answers: s.answers, Database: database.Database, Version: a.Version, Health: s.health.Load, Settle: s.settle, Log: a.Log,
 	}
 
 	parts, ctx := errgroup.WithContext(ctx)
@@ -126,7 +128,7 @@ func (s *server) run(ctx context.Context) error {
 	defer s.supervisor.close()
 	now := *s.state.Load()
 	s.reconcile(ctx, now)
-	if now.probes() {
+	if now.probes() && now.holds {
 		<-s.probed.Done()
 	}
 	s.Log.Info().Str("interface", now.cfg.Interface).Stringer("address", now.cfg.Address).
@@ -150,13 +152,21 @@ func (s *server) reconcile(ctx context.Context, now state) {
 	wanted := slices.Concat(needed, s.ownServices(now))
 	s.supervisor.reconcile(ctx, wanted)
 
-	problems := now.problems()
+	problems, unserved := now.problems(), ""
 	for i, svc := range wanted {
-		if err := s.supervisor.faults[svc.name]; err != nil {
-			problems = append(problems, site.Problem{File: config.FileName, Message: err.Error(), Warning: i >= len(needed)})
+		err := s.supervisor.faults[svc.name]
+		if err == nil {
+			continue
+		}
+		problems = append(problems, site.Problem{File: config.FileName, Message: err.Error(), Warning: i >= len(needed)})
+		if i < len(needed) {
+			unserved = err.Error()
 		}
 	}
-	last := s.health.Swap(&admin.Health{Problems: problems, RestartDue: now.restartDue})
+	if group := s.answers.Group; group != nil {
+		problems = append(problems, group.Problems()...)
+	}
+	last := s.health.Swap(&admin.Health{Problems: problems, RestartDue: now.restartDue, Unserved: unserved})
 	site.LogNews(s.Log, last.Problems, problems, "bootd needs attention")
 	if len(last.Problems) > 0 && len(problems) == 0 {
 		s.Log.Info().Msg("the settings, the interface and the listeners are in order again")

@@ -94,7 +94,11 @@ func (s *server) ownServices(now state) []service {
 
 func (s *server) dhcp(now state, port config.Port) service {
 	open := func() (*net.UDPConn, error) { return dhcp.Listen(now.cfg.Interface, int(s.address(port).Port())) }
-	return service{key: key(now.cfg.Address, now.generation), open: listener(open, func(ctx context.Context, conn *net.UDPConn) error {
+	return service{key: key(now.cfg.Address, now.generation, now.holds), open: listener(open, func(ctx context.Context, conn *net.UDPConn) error {
+		if !now.holds {
+			idle(ctx) // Broadcasts reach a standby too, which only keeps the port.
+			return nil
+		}
 		handler := answer.DHCP{Answers: s.answers}
 		server := &dhcp.Server{Address: now.cfg.Address, Booter: handler, Log: s.Log}
 		if now.cfg.DHCP.Mode == config.ModeServer {
@@ -111,10 +115,12 @@ func (s *server) dhcp(now state, port config.Port) service {
 }
 
 // probes reports whether bootd hands out addresses on an Ethernet.
-func (s state) probes() bool { return s.cfg.DHCP.Mode == config.ModeServer && s.link.Broadcasts() }
+func (s state) probes() bool {
+	return s.cfg.DHCP.Mode == config.ModeServer && s.link.Broadcasts()
+}
 
 func (s *server) prober(now state) service {
-	iface, own := &now.link.Interface, netip.PrefixFrom(now.cfg.Address, now.cfg.Network.CIDR.Bits())
+	iface, own := &now.link.Interface, netip.PrefixFrom(now.cfg.Box, now.cfg.Network.CIDR.Bits())
 	open := func() (*probe.Addresses, error) {
 		sockets, err := probe.Listen(iface, own)
 		if err != nil {
@@ -123,9 +129,13 @@ func (s *server) prober(now state) service {
 		return sockets, nil
 	}
 	start := listener(open, func(ctx context.Context, sockets *probe.Addresses) error {
+		if !now.holds {
+			idle(ctx)
+			return nil
+		}
 		return s.answers.IPAM.Probe(ctx, sockets, iface, s.markProbed)
 	})
-	return service{name: "the prober", key: key(own, now.generation, iface.HardwareAddr), open: func() (*instance, error) {
+	return service{name: "the prober", key: key(own, now.generation, iface.HardwareAddr, now.holds), open: func() (*instance, error) {
 		in, err := start()
 		// Only a DHCP server cannot do without it.
 		if err != nil && !now.probes() {
@@ -137,15 +147,15 @@ func (s *server) prober(now state) service {
 }
 
 func (s *server) tftp(now state, port config.Port) service {
-	open := func() (*net.UDPConn, error) { return tftp.Listen(s.address(port)) }
+	open := func() (*net.UDPConn, error) { return tftp.Listen(listening(now.cfg), s.address(port)) }
 	return service{key: key(now.link.MTU, now.cfg.TFTPBlockSize), open: listener(open, func(ctx context.Context, conn *net.UDPConn) error {
 		server := &tftp.Server{Files: answer.TFTP{Answers: s.answers}, MTU: now.link.MTU, MaxBlockSize: now.cfg.TFTPBlockSize, Log: s.Log}
 		return server.Serve(ctx, conn)
 	})}
 }
 
-func (s *server) http(_ state, port config.Port) service {
-	return service{open: listener(listenTCP(port.Address), func(ctx context.Context, l net.Listener) error {
+func (s *server) http(now state, port config.Port) service {
+	return service{open: listener(listenTCP(now.cfg, port.Address), func(ctx context.Context, l net.Listener) error {
 		server := &http.Server{Backend: answer.HTTP{Answers: s.answers}, URL: s.answers.URL(), Log: s.Log}
 		return server.Serve(ctx, l)
 	})}
@@ -158,11 +168,11 @@ func (s *server) dns(now state, port config.Port) service {
 		zones = append(zones, k.Domain())
 	}
 	return service{key: key(zones, cfg.Network.Forwarders, cfg.Networks()), open: func() (*instance, error) {
-		udp, err := listenUDP(s.address(port))()
+		udp, err := listenUDP(now.cfg, s.address(port))()
 		if err != nil {
 			return nil, err
 		}
-		tcp, err := listenTCP(s.address(port))()
+		tcp, err := listenTCP(now.cfg, s.address(port))()
 		if err != nil {
 			return nil, errors.Join(err, udp.Close())
 		}
@@ -176,8 +186,8 @@ func (s *server) dns(now state, port config.Port) service {
 	}}
 }
 
-func (s *server) ntp(_ state, port config.Port) service {
-	return service{open: listener(listenUDP(s.address(port)), func(ctx context.Context, conn *net.UDPConn) error { return sntp.Serve(ctx, conn, s.Now) })}
+func (s *server) ntp(now state, port config.Port) service {
+	return service{open: listener(listenUDP(now.cfg, s.address(port)), func(ctx context.Context, conn *net.UDPConn) error { return sntp.Serve(ctx, conn, s.Now) })}
 }
 
 func (s *server) balancer(now state, port config.Port) service {
@@ -186,15 +196,35 @@ func (s *server) balancer(now state, port config.Port) service {
 	if k.Listed() {
 		name = k.Name
 	}
-	return service{name: name, separable: now.cfg.Several(), open: listener(listenTCP(s.address(port)), func(ctx context.Context, l net.Listener) error {
+	return service{name: name, separable: now.cfg.Several(), open: listener(listenTCP(now.cfg, s.address(port)), func(ctx context.Context, l net.Listener) error {
 		return s.answers.Balance(ctx, k.Dir(), port.Address, l)
 	})}
 }
 
-func listenUDP(address netip.AddrPort) func() (*net.UDPConn, error) {
-	return func() (*net.UDPConn, error) { return net.ListenUDP("udp4", net.UDPAddrFromAddrPort(address)) }
+// listening may bind an address that is another box's for now. So a standby has every
+// port open, and knows of one that is taken before it is needed.
+func listening(cfg *config.Config) *net.ListenConfig {
+	if !cfg.Failover.On() {
+		return &net.ListenConfig{}
+	}
+	return &net.ListenConfig{Control: func(_, _ string, raw syscall.RawConn) (err error) {
+		controlErr := raw.Control(func(fd uintptr) { err = syscall.SetsockoptInt(int(fd), syscall.IPPROTO_IP, syscall.IP_FREEBIND, 1) })
+		return errors.Join(controlErr, err)
+	}}
 }
 
-func listenTCP(address netip.AddrPort) func() (net.Listener, error) {
-	return func() (net.Listener, error) { return net.Listen("tcp4", address.String()) }
+func listenUDP(cfg *config.Config, address netip.AddrPort) func() (*net.UDPConn, error) {
+	return func() (*net.UDPConn, error) {
+		conn, err := listening(cfg).ListenPacket(context.Background(), "udp4", address.String())
+		if err != nil {
+			return nil, err
+		}
+		return conn.(*net.UDPConn), nil
+	}
+}
+
+func listenTCP(cfg *config.Config, address netip.AddrPort) func() (net.Listener, error) {
+	return func() (net.Listener, error) {
+		return listening(cfg).Listen(context.Background(), "tcp4", address.String())
+	}
 }

@@ -3,6 +3,8 @@ package appliance
 import (
 	"cmp"
 	"fmt"
+	"net/netip"
+	"slices"
 	"strings"
 
 	"github.com/bootd/bootd/internal/ipam/probe"
@@ -19,6 +21,8 @@ type state struct {
 	link       probe.Link
 	generation int
 	gone       bool
+	// holds is false while the address that machines are told is another box's.
+	holds bool
 
 	// settings are in force, and cfg is those resolved against link. cfg stays
 	// the same pointer for as long as its contents do.
@@ -45,7 +49,13 @@ func (a Appliance) firstState() (s state, err error) {
 	if err := s.use(s.settings, s.link); err != nil {
 		return s, err
 	}
-	return s, a.fallBack(&s)
+	err = a.fallBack(&s)
+	s.holds = holdsAddress(s.cfg, s.link)
+	return s, err
+}
+
+func holdsAddress(cfg *config.Config, link probe.Link) bool {
+	return !cfg.Failover.On() || slices.ContainsFunc(link.Addresses, func(p netip.Prefix) bool { return p.Addr() == cfg.Address })
 }
 
 // fallBack puts the last good settings in force if the file has since been edited in a way
@@ -71,7 +81,7 @@ func (a Appliance) fallBack(s *state) error {
 func (a Appliance) poll(last state, files *site.Snapshot) state {
 	s, name := last, last.settings.Interface
 	link, err := a.Link(name)
-	s.gone = err != nil
+	s.gone, s.holds = err != nil, holdsAddress(last.cfg, link)
 	switch {
 	case s.gone:
 		link, s.linkFault = last.link, fmt.Errorf("interface %s is gone: bring it back", name)

@@ -33,8 +33,8 @@ type Source struct {
 	Dir string
 	// Images is false to leave out the boot images.
 	Images bool
-	// Database gives a consistent copy of the store. It is nil when no bootd
-	// runs, and the file itself is one.
+	// Database gives a consistent copy of the store. It is nil when the file
+	// itself is one.
 	Database func() ([]byte, error)
 }
 
@@ -72,7 +72,7 @@ func (s Source) capture(now time.Time) (*Snapshot, error) {
 	snapshot := &Snapshot{dir: s.Dir, manifest: Manifest{
 		Format: format, StoreFormat: store.FormatVersion, Created: now.UTC().Truncate(time.Second), Images: s.Images, Skipped: before.skipped,
 	}}
-	for _, e := range before.entries {
+	for _, e := range s.withDatabase(before.entries, now) {
 		e.contents, err = s.load(e)
 		switch {
 		case errors.Is(err, fs.ErrNotExist):
@@ -91,6 +91,15 @@ func (s Source) capture(now time.Time) (*Snapshot, error) {
 		return nil, errChanged
 	}
 	return snapshot, nil
+}
+
+// withDatabase adds an entry for a store that is not in a file.
+func (s Source) withDatabase(entries []entry, now time.Time) []entry {
+	if s.Database == nil || slices.ContainsFunc(entries, func(e entry) bool { return e.name == databaseName }) {
+		return entries
+	}
+	header := tar.Header{Name: databaseName, Mode: 0o600, ModTime: now}
+	return append(slices.Clip(entries), entry{name: databaseName, info: header.FileInfo()})
 }
 
 func (s Source) load(e entry) ([]byte, error) {

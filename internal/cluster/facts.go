@@ -51,6 +51,7 @@ type Registry struct {
 // NewRegistry declares the milestones in a store that is not open yet.
 func NewRegistry(s *store.Store, now func() time.Time) *Registry {
 	r := &Registry{store: s, now: now}
+	r.facts.Store(&map[string]Facts{})
 	r.table = store.Declare(s, store.Table[time.Time]{
 		Bucket: store.Milestones, Load: r.load, Recover: func(at time.Time) (time.Time, bool) { return at, true },
 	})
@@ -58,15 +59,20 @@ func NewRegistry(s *store.Store, now func() time.Time) *Registry {
 	return r
 }
 
+// load keeps what the controllers have found, as a standby loads again and again.
 func (r *Registry) load(_ *store.Tx, stored map[string]time.Time) {
+	r.publishing.Lock()
+	defer r.publishing.Unlock()
 	all := map[string]Facts{}
+	for key, facts := range *r.facts.Load() {
+		facts.Milestones, facts.Bootstrapped = nil, false
+		all[key] = facts
+	}
 	for name, at := range stored {
 		i := strings.LastIndex(name, "/")
 		key := name[:max(i, 0)]
 		all[key] = all[key].with(Milestone(name[i+1:]), at)
 	}
-	r.publishing.Lock()
-	defer r.publishing.Unlock()
 	r.facts.Store(&all)
 }
 

@@ -39,11 +39,15 @@ type fakeFleet struct {
 
 func newFakeFleet(t *testing.T, cfg *config.Config, hosts ...fleet.View) *fakeFleet {
 	f := &fakeFleet{t: t, now: installTime, hosts: hosts, site: site.Snapshot{Config: cfg}}
-	f.records = store.New(store.Options{Dir: t.TempDir(), Backend: &f.disk, RuntimeDirs: []string{}, Now: time.Now})
-	f.registry = NewRegistry(f.records, f.Now)
-	must(t, f.records.Open())
-	t.Cleanup(f.records.Close)
+	f.open(&f.disk)
 	return f
+}
+
+func (f *fakeFleet) open(backend store.Backend) {
+	f.records = store.New(store.Options{Dir: f.t.TempDir(), Backend: backend, RuntimeDirs: []string{}, Now: time.Now})
+	f.registry = NewRegistry(f.records, f.Now)
+	must(f.t, f.records.Open())
+	f.t.Cleanup(f.records.Close)
 }
 
 // mendDisk returns once the store works again.

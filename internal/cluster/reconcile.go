@@ -46,9 +46,16 @@ func (r *reconciler) reconcile(ctx context.Context) {
 	r.warnings = map[string]bool{}
 	m, live := r.membership()
 	r.publishNodes(m, live)
-	r.recordHostMilestones(ctx, live)
+	passive := r.Registry.store.Passive()
+	if !passive {
+		r.recordHostMilestones(ctx, live)
+	}
 	if !live {
 		r.csrsRead.Store(false)
+		return
+	}
+	if passive {
+		r.approveCSRs(ctx, m) // It only lists them.
 		return
 	}
 	r.noticeManualStartup(ctx, m)
@@ -154,6 +161,8 @@ func (r *reconciler) approve(ctx context.Context, csr *kube.CSR, node string) er
 		return refusef(CSRManual, "it matches its host, but bootd.yaml has no `cluster` section")
 	case r.config.Cluster.ManualCSRs:
 		return refusef(CSRManual, "it matches its host, but `cluster.approve_csrs` is off")
+	case r.Registry.store.Passive():
+		return refusef(CSRAutomatic, "it matches its host, and is for the active box to approve")
 	}
 	err := r.client.ApproveCSR(ctx, csr, "BootdApprove", "It matches a host that bootd installed for this cluster.")
 	if err == nil {

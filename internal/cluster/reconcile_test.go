@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/lab/memstore"
 	"github.com/bootd/bootd/profiles"
 )
 
@@ -93,6 +94,21 @@ func TestTheSettingsCanLeaveRequestsToTheOperator(t *testing.T) {
 		if r.api.Requests(updateCSRs) > 0 {
 			t.Errorf("it approved, although %s", want)
 		}
+	}
+}
+
+func TestAStandbyShowsRequestsAndChangesNothing(t *testing.T) {
+	r := newRig(t, withProfile(installedHost(boot.RoleWorker, "w0"), gpuProfile))
+	r.fleet.open(memstore.Standby{})
+	r.Registry = r.fleet.registry
+	const node = `{"apiVersion": "v1", "kind": "Node", "metadata": {"name": "w0"}}`
+	r.apply(node)
+	r.submit("serving", newCSRCase(servingSigner))
+	r.start()
+	await(t, r.pending, strings.HasPrefix, "serving: it matches its host, and is for the active box to approve")
+	r.awaitPasses()
+	if approvals, taints := r.api.Requests(updateCSRs), r.field(node, "spec", "taints")(); approvals > 0 || taints != "null" {
+		t.Errorf("it made %d approvals, and the Node has the taints %s", approvals, taints)
 	}
 }
 

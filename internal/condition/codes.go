@@ -61,6 +61,7 @@ const (
 	ClusterFiles        Code = "cluster-files"
 	CertificatesExpired Code = "certificates-expired"
 	StoreDown           Code = "store-down"
+	FilesDiffer         Code = "files-differ"
 )
 
 // What a host's turn in the cluster waits for.

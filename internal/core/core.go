@@ -14,7 +14,9 @@ import (
 
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/cluster"
+	"github.com/bootd/bootd/internal/condition"
 	"github.com/bootd/bootd/internal/discovery"
+	"github.com/bootd/bootd/internal/failover"
 	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/internal/ipam"
 	"github.com/bootd/bootd/internal/notify"
@@ -37,6 +39,8 @@ type Options struct {
 	// ConfigOutdated reports whether bootd.yaml may no longer give these settings. It may be nil.
 	ConfigOutdated func(*config.Config) bool
 	Backend        store.Backend
+	// Group is nil unless the backend is its own.
+	Group *failover.Group
 	// RuntimeDirs is where the markers of orders go. Nil means the usual places.
 	RuntimeDirs []string
 	// Agent gives the agent's binary for an architecture.
@@ -65,15 +69,17 @@ type Core struct {
 	Watchers  *cluster.Watchers
 	Ops       *ops.Runner
 	Notifier  *notify.Notifier
+	// Group is nil for a store in bbolt.
+	Group *failover.Group
 
 	opts Options
-	// keyMu guards sshKey, which is nil until it could be read or made.
+	// keyMu guards sshKey, which is nil until it is known to be the site's.
 	keyMu  sync.Mutex
 	sshKey ssh.Signer
 }
 
 func newCore(opts Options, snapshot func() *site.Snapshot) *Core {
-	c := &Core{opts: opts}
+	c := &Core{opts: opts, Group: opts.Group}
 	c.Store = store.New(store.Options{Dir: c.statePath(""), Backend: opts.Backend, RuntimeDirs: opts.RuntimeDirs, Now: opts.Now, Log: opts.Log})
 	c.Timelines = timeline.NewLog(c.Store, opts.Now, opts.Log)
 	c.IPAM = ipam.New(ipam.Options{Store: c.Store, Config: opts.Config, Now: opts.Now, Log: opts.Log})
@@ -81,9 +87,16 @@ func newCore(opts Options, snapshot func() *site.Snapshot) *Core {
 	c.Fleet = fleet.New(fleet.Options{
 		Store: c.Store, IPAM: c.IPAM, Timelines: c.Timelines, Agent: opts.Agent, Neighbour: opts.Neighbour, Now: opts.Now, Log: opts.Log,
 		Site: snapshot, Cluster: func(files site.Cluster) fleet.ClusterFacts { return c.Clusters.Of(files).ClusterFacts },
-		Operation: c.operationOf,
+		Operation: c.operationOf, Hold: c.hold,
 	})
 	return c
+}
+
+func (c *Core) hold() condition.Condition {
+	if c.Group == nil {
+		return condition.Condition{}
+	}
+	return c.Group.Files.Hold()
 }
 
 func (c *Core) operationOf(macs []boot.MAC) fleet.Operation {
@@ -110,6 +123,9 @@ func Open(opts Options) (c *Core, err error) {
 	c.Notifier = notify.New(notify.Options{
 		Store: c.Store, Webhooks: func() []config.Webhook { return opts.Config().Notify }, Look: c.look, Now: opts.Now, Log: opts.Log,
 	})
+	if c.Group != nil {
+		c.Group.Declare(c.Store)
+	}
 	if err := c.Store.Open(); err != nil {
 		return nil, err
 	}
@@ -117,6 +133,9 @@ func Open(opts Options) (c *Core, err error) {
 	if err != nil {
 		c.Close()
 		return nil, err
+	}
+	if c.Group != nil {
+		c.Group.Files.Follow(c.Files)
 	}
 	return c, nil
 }
@@ -126,6 +145,9 @@ func (c *Core) look() notify.Site {
 	s := notify.Site{Hosts: c.Fleet.HostsWithRoles(), Operations: c.Ops.Operations()}
 	for _, view := range c.Fleet.Site().Views() {
 		s.Clusters = append(s.Clusters, c.Watchers.Of(view).Status())
+	}
+	if c.opts.Config().Failover.On() {
+		s.Group = new(c.Group.Status())
 	}
 	return s
 }
@@ -161,8 +183,14 @@ func (c *Core) Close() {
 func (c *Core) SSHKey() (key ssh.Signer, err error) {
 	c.keyMu.Lock()
 	defer c.keyMu.Unlock()
-	if c.sshKey == nil {
-		c.sshKey, err = power.LoadKey(c.statePath("ssh.key"))
+	if c.sshKey != nil {
+		return c.sshKey, nil
 	}
-	return c.sshKey, err
+	// Until this box has had a shared store, the file may yet be replaced from there.
+	final := !c.Store.Passive()
+	key, err = power.LoadKey(c.statePath("ssh.key"))
+	if final {
+		c.sshKey = key
+	}
+	return key, err
 }

@@ -17,11 +17,14 @@ func (c *Core) Problems() []site.Problem {
 	warn := func(file, format string, args ...any) {
 		problems = append(problems, site.Problem{File: file, Message: fmt.Sprintf(format, args...), Warning: true})
 	}
-	if err := c.Store.Down(); err != nil {
+	if err := c.Store.Fault(); err != nil {
 		problems = append(problems, site.Problem{File: "state", Message: "no machine gets a boot file or a new lease: " + err.Error()})
 	}
-	if _, err := c.SSHKey(); err != nil {
-		warn("state/ssh.key", "bootd has no SSH key, so it cannot restart installed hosts by SSH: %v", err)
+	// To ask would make a key, and a standby gets its own from the store.
+	if !c.Store.Passive() {
+		if _, err := c.SSHKey(); err != nil {
+			warn("state/ssh.key", "bootd has no SSH key, so it cannot restart installed hosts by SSH: %v", err)
+		}
 	}
 	if err := c.Store.CheckRuntimeDirs(); err != nil {
 		warn("state", "bootd has no runtime directory (%v), so open orders will wait to be confirmed after it restarts: "+

@@ -93,7 +93,7 @@ func probeAddresses(ctx context.Context, known *core.Core, b box, scope Scope) e
 		return nil
 	}
 	cfg := known.Fleet.Site().Config
-	sockets, err := probe.Listen(&b.link.Interface, netip.PrefixFrom(cfg.Address, cfg.Network.CIDR.Bits()))
+	sockets, err := probe.Listen(&b.link.Interface, netip.PrefixFrom(cfg.Box, cfg.Network.CIDR.Bits()))
 	if err != nil {
 		return fmt.Errorf("a probe needs root (%w)", err)
 	}

@@ -110,6 +110,8 @@ func Examine(ctx context.Context, opts Options) (Report, error) {
 		{"firewall", e.checkFirewall, []string{"address"}},
 		{"files", e.checkFiles, []string{"settings"}},
 		{"space", e.checkSpace, []string{"settings"}},
+		{"etcd", e.checkEtcd, []string{"settings"}},
+		{"group", e.checkGroup, []string{"etcd", "address"}},
 		{"profiles", e.checkProfiles, []string{"files"}},
 		{"identity", e.checkIdentity, []string{"files"}},
 		{"discovery", e.checkDiscovery, []string{"files"}},
@@ -121,6 +123,9 @@ func Examine(ctx context.Context, opts Options) (Report, error) {
 		{"dhcp", e.checkDHCP, []string{"address"}},
 		{"pxe", e.checkPXE, []string{"address"}},
 	} {
+		if !e.applies(s.name) {
+			continue
+		}
 		c := Check{Name: s.name, State: Passed}
 		if cause := e.rootCause(s.needs); cause != "" {
 			c.follow(cause)
@@ -131,6 +136,17 @@ func Examine(ctx context.Context, opts Options) (Report, error) {
 		e.report.Checks = append(e.report.Checks, c)
 	}
 	return e.report, ctx.Err()
+}
+
+// applies is false for the checks of a group on a site that has none.
+func (e *exam) applies(name string) bool {
+	switch name {
+	case "etcd":
+		return e.cfg != nil && e.cfg.Etcd != nil
+	case "group":
+		return e.cfg != nil && e.cfg.Failover.On()
+	}
+	return true
 }
 
 // rootCause names the failed check behind one of these, or gives "".
@@ -194,6 +210,9 @@ func (e *exam) checkAddress(c *Check) {
 		return
 	}
 	c.describe("%s in %s", e.cfg.Address, e.cfg.Network.CIDR)
+	if e.cfg.Failover.On() {
+		c.describe("%s in %s, and %s while this box is active", e.cfg.Box, e.cfg.Network.CIDR, e.cfg.Address)
+	}
 	if e.cfg.Address.IsLinkLocalUnicast() {
 		c.add(Warning, fmt.Sprintf("%s is a link-local address, which an interface takes when DHCP fails", e.cfg.Address),
 			"give "+e.link.Name+" a fixed address in the machines' network")

@@ -53,7 +53,7 @@ func (e *exam) flows() (flows []firewall.Packet) {
 			}
 		}
 		exchange("connections to discovery agents", "discovery agents' replies",
-			firewall.Packet{Out: true, Protocol: "tcp", From: own, To: subnet.CIDR, ToPort: inventory.AgentPort})
+			firewall.Packet{Out: true, Protocol: "tcp", From: only(e.cfg.Box), To: subnet.CIDR, ToPort: inventory.AgentPort})
 	}
 	return flows
 }

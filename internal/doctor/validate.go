@@ -13,6 +13,7 @@ import (
 	"github.com/bootd/bootd/internal/power"
 	"github.com/bootd/bootd/internal/site"
 	"github.com/bootd/bootd/internal/site/config"
+	"github.com/bootd/bootd/internal/store/etcd"
 )
 
 // Validation is what a site's files hold, and what is wrong with them.
@@ -121,6 +122,11 @@ func secretProblems(dir string, snap *site.Snapshot) (problems []site.Problem) {
 		problem := site.SettingsProblem(err)
 		problem.Warning = true
 		problems = append(problems, problem)
+	}
+	if settings := snap.Config.Etcd; settings != nil {
+		if _, err := etcd.LoadTLS(settings); err != nil {
+			problems = append(problems, site.Problem{File: config.FileName, Message: err.Error(), Warning: true})
+		}
 	}
 	for i, hook := range snap.Config.Notify {
 		if _, err := hook.Target(); err != nil {

@@ -136,7 +136,11 @@ func (f *Fleet) Cancel(ctx context.Context, mac boot.MAC) error {
 			return err
 		}
 		// Even a commit that fails removes the order's marker.
-		if err := commit.Wait(ctx); err != nil {
+		err = commit.Wait(ctx)
+		if err != nil && f.opts.Store.IsShared() {
+			return fmt.Errorf("the order is withdrawn on this box alone, and one that takes over before that is stored would carry it out: cancel it again once the store works: %w", err)
+		}
+		if err != nil {
 			return fmt.Errorf("the order is withdrawn, but if bootd is restarted before that is stored, it shows again as waiting to be confirmed: %w", err)
 		}
 		return nil

@@ -3,6 +3,7 @@
 package fleet
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -80,6 +81,9 @@ type Options struct {
 	// Operation gives the open operation of the host with these MACs, or zero. It is
 	// called with the fleet locked.
 	Operation func([]boot.MAC) Operation
+	// Hold says why this box may start no install, or is zero. It is called with the
+	// fleet locked, and may be nil.
+	Hold func() condition.Condition
 	// Agent gives the agent that an install of an architecture would run.
 	Agent func(boot.Arch) ([]byte, error)
 	// Neighbour gives the MAC that has an address on bootd's own link, if one does.
@@ -152,3 +156,14 @@ func (f *Fleet) Site() *site.Snapshot { return f.inputs().site }
 
 // GoAheads counts the go-aheads since bootd started.
 func (f *Fleet) GoAheads() uint64 { return f.goAheads.Load() }
+
+// Hold says why this box may start no install, or is zero.
+func (f *Fleet) Hold() condition.Condition {
+	if f.opts.Hold == nil {
+		return condition.Condition{}
+	}
+	return f.opts.Hold()
+}
+
+// Fence gives nil if no other box has taken over.
+func (f *Fleet) Fence(ctx context.Context) error { return f.opts.Store.Fence(ctx) }

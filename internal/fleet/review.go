@@ -34,6 +34,9 @@ func (f *Fleet) Run(ctx context.Context) error {
 // event: an order that lapses, `adopt`, `then`, a name that has come free. A view
 // shows all but the last at once.
 func (f *Fleet) Review(ctx context.Context) error {
+	if f.opts.Store.Passive() {
+		return nil
+	}
 	due := f.dueForReview()
 	if len(due) == 0 {
 		return nil

@@ -88,9 +88,13 @@ func (f *Fleet) view(in inputs, r *record) View {
 	v.addProblems()
 	v.addUnprovenNIC()
 
-	down := f.opts.Store.Down()
+	down := f.opts.Store.Fault()
 	if down != nil {
-		reason := condition.New(condition.StoreDown, "gets no boot file: "+down.Error(), "free some space, or restore state/bootd.db")
+		cure := "free some space, or restore state/bootd.db"
+		if f.opts.Store.IsShared() {
+			cure = "see `bootd doctor`"
+		}
+		reason := condition.New(condition.StoreDown, "gets no boot file: "+down.Error(), cure)
 		v.Reasons = slices.Insert(v.Reasons, 0, reason)
 	}
 	v.StoreDown = down != nil

@@ -45,6 +45,9 @@ func (f *Fleet) ownWorld(in inputs, r *record) host.World {
 	}
 	w.InPlace = in.site.BootstrapsInPlace(p)
 	w.Holds = slices.Concat(p.Holds, in.twoProfiles(r, p))
+	if hold := f.Hold(); hold.Code != "" {
+		w.Holds = append(w.Holds, hold)
+	}
 	if p.InstallsSCOS() && mayInstall(r.host) {
 		f.addInstall(&w, in, r, p)
 	}

@@ -42,7 +42,7 @@ func (m *IPAM) Offer(c Client, wish netip.Addr) (Assignment, error) {
 	defer m.mu.Unlock()
 	now := m.opts.Now()
 	client, hostname := m.identify(c)
-	if down := m.opts.Store.Down(); down != nil && !m.leases.HasReservation(client, now) {
+	if down := m.opts.Store.Down(); down != nil && !m.needsNoStore(client) {
 		return Assignment{}, down
 	}
 	address, err := m.leases.Offer(client, wish, now)
@@ -54,7 +54,7 @@ func (m *IPAM) Offer(c Client, wish netip.Addr) (Assignment, error) {
 func (m *IPAM) Grant(ctx context.Context, c Client, address netip.Addr) (assignment Assignment, err error) {
 	m.mu.Lock()
 	client, _ := m.identify(c)
-	allocated := m.leases.HasReservation(client, m.opts.Now())
+	allocated := m.needsNoStore(client)
 	m.mu.Unlock()
 	grant := func(tx *store.Tx) error {
 		assignment, err = m.grant(tx, c, address)
@@ -72,6 +72,12 @@ func (m *IPAM) Grant(ctx context.Context, c Client, address netip.Addr) (assignm
 	}
 	err = m.opts.Store.Update(ctx, grant)
 	return assignment, err
+}
+
+// needsNoStore reports whether a client's address is allocated to it, and no other box is
+// known to serve it.
+func (m *IPAM) needsNoStore(client lease.Client) bool {
+	return m.leases.HasReservation(client, m.opts.Now()) && !errors.Is(m.opts.Store.Down(), store.ErrStandby)
 }
 
 func (m *IPAM) grant(tx *store.Tx, c Client, address netip.Addr) (Assignment, error) {

@@ -64,6 +64,9 @@ func (n *Notifier) Run(ctx context.Context) error {
 			n.tracker.forget()
 			return
 		}
+		if n.opts.Store.Passive() {
+			return
+		}
 		events := n.tracker.news(n.opts.Look().observe(), n.opts.Now())
 		for _, r := range receivers {
 			r.enqueue(events)

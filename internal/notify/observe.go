@@ -10,8 +10,10 @@ import (
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/cluster"
 	"github.com/bootd/bootd/internal/condition"
+	"github.com/bootd/bootd/internal/failover"
 	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/internal/ops"
+	"github.com/bootd/bootd/internal/store/etcd"
 )
 
 // Kind is what an event is about.
@@ -23,14 +25,15 @@ const (
 	KindPhase     Kind = "phase"
 	KindOperation Kind = "operation"
 	KindHost      Kind = "host"
+	KindFailover  Kind = "failover"
 )
 
 // Event is one piece of news. It is built field by field, from what the API shows to any reader.
 type Event struct {
 	Time time.Time `json:"time"`
 	Kind Kind      `json:"kind"`
-	// State is a verdict, a phase's name, an operation's state, or for a host
-	// held, stuck, failed or down.
+	// State is a verdict, a phase's name, an operation's state, for a host
+	// held, stuck, failed or down, or for a group of boxes redundant or alone.
 	State     string                `json:"state"`
 	Text      string                `json:"text"`
 	Cluster   string                `json:"cluster,omitempty"`
@@ -47,6 +50,8 @@ type Site struct {
 	Operations []ops.Progress
 	// Hosts has none without a profile or an install, as anyone can make more of those.
 	Hosts []fleet.View
+	// Group is nil without failover.
+	Group *failover.Status
 }
 
 // observation is the state of one subject. A subject with nothing to tell has none.
@@ -60,8 +65,11 @@ type observation struct {
 	event Event
 }
 
-// observe gives clusters first, then operations, then hosts.
+// observe gives the group first, then clusters, then operations, then hosts.
 func (s Site) observe() (all []observation) {
+	if s.Group != nil {
+		all = append(all, observeGroup(*s.Group))
+	}
 	for _, status := range s.Clusters {
 		all = append(all, observeCluster(status)...)
 	}
@@ -76,6 +84,16 @@ func (s Site) observe() (all []observation) {
 		}
 	}
 	return all
+}
+
+// observeGroup runs on the active box. A change of that box is news too.
+func observeGroup(group failover.Status) observation {
+	state, rest := "alone", "and no other box is ready to take over"
+	if slices.ContainsFunc(group.Boxes, func(box etcd.Box) bool { return box.Address != group.Self.Address && !box.FilesDiffer }) {
+		state, rest = "redundant", "and another box is ready to take over"
+	}
+	event := Event{Kind: KindFailover, State: state, Text: fmt.Sprintf("bootd is active on %s, %s", group.Self, rest)}
+	return observation{subject: "failover", state: state + " " + group.Self.Address.String(), event: event}
 }
 
 func observeCluster(status cluster.Status) (all []observation) {

@@ -13,7 +13,7 @@ import (
 
 // Seen gives the MACs of the machines that the site in dir has heard from.
 func Seen(dir string) (map[boot.MAC]bool, error) {
-	records, err := store.ReadBolt(filepath.Join(dir, "state"), store.Hosts, store.Timelines)
+	records, err := readHosts(dir)
 	if err != nil {
 		return nil, err
 	}
@@ -33,4 +33,15 @@ func Seen(dir string) (map[boot.MAC]bool, error) {
 		}
 	}
 	return seen, nil
+}
+
+func readHosts(dir string) (store.Records, error) {
+	inEtcd, err := findEtcd(dir)
+	if err != nil {
+		return nil, err
+	}
+	if inEtcd != nil {
+		return inEtcd.Read()
+	}
+	return store.ReadBolt(filepath.Join(dir, "state"), store.Hosts, store.Timelines)
 }

@@ -23,6 +23,9 @@ const (
 func (r *Runner) Run(ctx context.Context) error {
 	defer r.running.Wait()
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		if r.opts.Store.Passive() {
+			return
+		}
 		for _, op := range r.where(Operation.open) {
 			driver := r.driver(op.ID)
 			if !driver.TryLock() {
@@ -81,6 +84,10 @@ func (r *Runner) stop(op Operation, why error) Operation {
 // next takes one step, or cleans up, and gives the operation as it has stored it.
 func (r *Runner) next(ctx context.Context, op Operation) (Operation, error) {
 	op.stopped = nil
+	// Its earlier steps may have changed files that this box has not got.
+	if hold := r.opts.Fleet.Hold(); hold.Code != "" && op.resumed {
+		return op, waitf("%s", hold)
+	}
 	if op.Error != "" {
 		cleanup := op.work().cleanup(r, op)
 		op.Ended, op.CleanedUp = r.opts.Now(), true
@@ -108,6 +115,9 @@ func (r *Runner) take(ctx context.Context, s step, after Operation, index int) (
 		defer r.editing.Unlock()
 	}
 	if s.do != nil {
+		if err := r.opts.Store.Fence(ctx); err != nil {
+			return after, err
+		}
 		note, err := s.do(ctx)
 		if pass, passed := errors.AsType[passError](err); passed {
 			states := map[int]State{index: pass.state}

@@ -111,7 +111,7 @@ func (s *Setup) fit(ctx context.Context, link probe.Link) error {
 	// Of several addresses, take the one that serve will.
 	var own netip.Prefix
 	if cfg := (config.Config{Interface: link.Name, Admin: config.DefaultAdmin}); cfg.Resolve(link.Addresses) == nil {
-		own = netip.PrefixFrom(cfg.Address, cfg.Network.CIDR.Bits())
+		own = netip.PrefixFrom(cfg.Box, cfg.Network.CIDR.Bits())
 		s.addresses, s.CIDR = link.Addresses, cfg.Network.CIDR
 	} else {
 		s.Operator.Warn("%[1]s has no IPv4 address, and bootd needs one: give it one, as with `ip address add 198.18.0.1/24 dev %[1]s`.", link.Name)

@@ -1,6 +1,7 @@
 package site
 
 import (
+	"crypto/sha256"
 	"os"
 	"path"
 	"slices"
@@ -18,6 +19,8 @@ type origin struct {
 	cfgOutdated func(*config.Config) bool
 	// files has the inputs of each file, by its path from the site directory.
 	files map[string]inputs
+	// sums has a hash of each file's bytes.
+	sums map[string][sha256.Size]byte
 	// shared lists the files of groups and the manifests.
 	shared []string
 	// locals has the local files of each profile's templates.
@@ -26,8 +29,9 @@ type origin struct {
 
 func (l *loader) origin() origin {
 	o := origin{dir: l.dir, cfgOutdated: l.cfgOutdated, files: make(map[string]inputs, len(l.sources))}
+	o.sums = make(map[string][sha256.Size]byte, len(l.sources))
 	for file, s := range l.sources {
-		o.files[file] = s.inputs
+		o.files[file], o.sums[file] = s.inputs, s.sum
 		if s.kind == manifestFile || strings.HasPrefix(file, groupsDir+"/") {
 			o.shared = append(o.shared, file)
 		}

@@ -20,6 +20,9 @@ func (s *Snapshot) Secrets(dir string) []string { return within(dir, s.secretPat
 func (s *Snapshot) secretPaths() []string {
 	cfg := s.Config
 	paths := slices.Concat(secretNames, s.passwordFiles, []string{cfg.AdminTokenFile, cfg.AdminTLS.Key})
+	if cfg.Etcd != nil {
+		paths = append(paths, cfg.Etcd.Key)
+	}
 	for _, c := range cfg.Clusters() {
 		paths = append(paths, c.PullSecret)
 		if hasPassword(c.Proxy.HTTP) || hasPassword(c.Proxy.HTTPS) {

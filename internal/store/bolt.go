@@ -2,7 +2,6 @@ package store
 
 import (
 	"cmp"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -20,14 +19,16 @@ import (
 const (
 	// DatabaseFile is the name of a [Bolt] in the state directory.
 	DatabaseFile = "bootd.db"
-
-	keyFile = "install.key"
-	keySize = 32
+	// InEtcdFile is there in its place while the store is in etcd, so that a slip in the
+	// settings does not start an empty one. Backups leave it out.
+	InEtcdFile = ".in-etcd"
 
 	// versionKey and sumKey are in meta.
 	versionKey = "format"
 	sumKey     = "sum"
 )
+
+var errInEtcd = errors.New("the store is in etcd, which the settings no longer name")
 
 var buckets = append(slices.Clone(format1Buckets), Allocations, Sightings, Operations, Notified, Uptime, Downtimes)
 
@@ -68,13 +69,16 @@ func (b *Bolt) Load() (records Records, key []byte, err error) {
 		return b.db.View(func(tx *bbolt.Tx) error { return readAll(tx, buckets, records) })
 	})
 	if err == nil {
-		key, err = b.key()
+		key, err = LoadKey(b.dir)
 	}
 	switch {
 	case err == nil:
 		return records, key, nil
 	case errors.Is(err, ErrNewer):
 		err = fmt.Errorf("%s: %w: upgrade bootd, or restore a backup from this version", b.path(), err)
+	case errors.Is(err, errInEtcd):
+		err = fmt.Errorf("%w: put `store.etcd` back in bootd.yaml, and run `bootd store move bbolt` before you remove it; if etcd is gone for good, remove %s",
+			err, filepath.Join(b.dir, InEtcdFile))
 	case unwritable(err):
 		err = fmt.Errorf("cannot open %s: %w: %s", b.path(), err, mendDisk)
 	default:
@@ -126,18 +130,6 @@ func readAll(tx *bbolt.Tx, from []Bucket, into Records) (err error) {
 		}))
 	}
 	return err
-}
-
-// key replaces a missing or damaged key. That only ends the installs under way.
-func (b *Bolt) key() ([]byte, error) {
-	path := filepath.Join(b.dir, keyFile)
-	key, err := os.ReadFile(path)
-	if len(key) == keySize || err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return key, err
-	}
-	key = make([]byte, keySize)
-	rand.Read(key)
-	return key, atomicfile.Write(path, key, 0o600)
 }
 
 // Commit implements [Backend].

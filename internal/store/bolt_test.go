@@ -105,7 +105,7 @@ func TestAFileThatIsTouchedGoesOnAndOneThatIsRolledBackDoesNot(t *testing.T) {
 	_, _, err := b.Load()
 	must(t, err)
 	defer b.Close()
-	old, err := b.Copy()
+	old, err := b.Database()
 	must(t, errors.Join(err, os.Chtimes(b.path(), when, when), b.Commit(oneHost())))
 	must(t, errors.Join(os.WriteFile(b.path(), old, 0o600), os.Chtimes(b.path(), when, when)))
 	if err := b.Commit(oneHost()); err == nil || !strings.Contains(err.Error(), "restart bootd") {

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -100,7 +101,7 @@ func (s *Store) write() {
 			time.Sleep(commitGap - time.Since(start))
 		case <-ticker.C:
 			if key, _ := s.Key(); key == nil {
-				_ = s.load() // Down has the error.
+				_, _ = s.load() // Down has the error.
 			}
 			s.flush()
 		case <-s.closing:
@@ -114,7 +115,7 @@ func (s *Store) write() {
 }
 
 func (s *Store) saveRecoveryCopy() {
-	if s.Down() == nil {
+	if s.Fault() == nil {
 		s.recovery.save()
 	}
 }
@@ -141,7 +142,12 @@ func (s *Store) flush() {
 	s.pending, s.writing = s.newCommit(), c
 	s.mu.Unlock()
 
-	err := s.markers.around(consentsIn(c.values), func() error { return s.send(c, now) })
+	consents := consentsIn(c.values)
+	fresh := s.markers.unstored(consents)
+	err := s.markers.around(consents, func() error { return s.send(c, now, fresh) })
+	if errors.Is(err, ErrStandby) {
+		key = nil
+	}
 
 	s.mu.Lock()
 	s.writing = nil
@@ -153,7 +159,8 @@ func (s *Store) flush() {
 	c.finish(err)
 }
 
-func (s *Store) send(c *Commit, now time.Time) (err error) {
+// send stores a commit. fresh are the consents that it adds.
+func (s *Store) send(c *Commit, now time.Time, fresh []consent) (err error) {
 	records := Records{}
 	for t, values := range c.values {
 		for key, value := range values {
@@ -169,7 +176,12 @@ func (s *Store) send(c *Commit, now time.Time) (err error) {
 	if len(records) > 0 {
 		records.set(meta, writtenKey, now.UTC().AppendFormat(nil, time.RFC3339Nano))
 	}
-	if err := s.opts.Backend.Commit(records); err != nil {
+	if s.shared == nil {
+		err = s.opts.Backend.Commit(records)
+	} else {
+		err = s.commitShared(records, fresh)
+	}
+	if err != nil {
 		return err
 	}
 	s.recovery.update(c.values)

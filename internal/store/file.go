@@ -28,6 +28,9 @@ func (b *Bolt) createIfMissing() error {
 	if _, err := os.Stat(b.path()); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
+	if _, err := os.Stat(filepath.Join(b.dir, InEtcdFile)); err == nil {
+		return errInEtcd
+	}
 	if err := os.MkdirAll(b.dir, 0o700); err != nil {
 		return err
 	}
@@ -37,6 +40,15 @@ func (b *Bolt) createIfMissing() error {
 		return fmt.Errorf("it is a link to %s, which is missing", target)
 	}
 	return create(path, nil)
+}
+
+// WriteBolt makes a database at path from the records of another backend.
+func WriteBolt(path string, records Records) error {
+	own := Records{}
+	for _, bucket := range buckets {
+		own[bucket] = records[bucket]
+	}
+	return create(path, own)
 }
 
 // create puts a database of today's format at path, in place of any that is there.
@@ -123,9 +135,9 @@ func (b *Bolt) withoutPanic(do func() error) (err error) {
 	return do()
 }
 
-// Copy gives the database as of its last commit. It is in memory, since a slow
+// Database gives the file as of its last commit. It is in memory, since a slow
 // reader must not hold up the next commit.
-func (b *Bolt) Copy() ([]byte, error) {
+func (b *Bolt) Database() ([]byte, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.db == nil {

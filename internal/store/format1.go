@@ -33,7 +33,7 @@ func (b *Bolt) upgrade() error {
 	if err := b.db.View(func(tx *bbolt.Tx) error { return readAll(tx, format1Buckets, records) }); err != nil {
 		return err
 	}
-	key, err := b.key()
+	key, err := LoadKey(b.dir)
 	if err != nil {
 		return err
 	}

@@ -67,7 +67,7 @@ func upgrades(t *testing.T, dir string) {
 	b := NewBolt(dir)
 	records, key, err := b.Load()
 	must(t, err)
-	copied, err := b.Copy()
+	copied, err := b.Database()
 	must(t, errors.Join(err, b.Close()))
 	var live struct {
 		Number int64

@@ -81,9 +81,9 @@ func (m *markers) list() (files []markerFile, err error) {
 	return files, nil
 }
 
-// review gives the stored consents that have no marker, and removes each marker
-// that has no consent.
-func (m *markers) review(stateDir string, stored consentSet) (doubted map[consent]bool, err error) {
+// review gives the stored consents that have no marker and are not vouched for, and
+// removes each marker that has no consent.
+func (m *markers) review(stateDir string, stored consentSet, vouched func(consent) bool) (doubted map[consent]bool, err error) {
 	if err := m.locate(stateDir); err != nil {
 		return nil, err
 	}
@@ -101,7 +101,7 @@ func (m *markers) review(stateDir string, stored consentSet) (doubted map[consen
 	m.held, m.stored = map[consent]bool{}, consentSet{}
 	for id, consents := range stored {
 		for _, c := range consents {
-			if marked[c] {
+			if marked[c] || vouched(c) {
 				m.add(c)
 				m.stored[id] = append(m.stored[id], c)
 			} else {
@@ -118,6 +118,38 @@ func (m *markers) review(stateDir string, stored consentSet) (doubted map[consen
 		}
 	}
 	return doubted, err
+}
+
+// forgetEnded removes the marker of each consent that has ended on another box.
+func (m *markers) forgetEnded(stateDir string, stored consentSet) error {
+	if err := m.locate(stateDir); err != nil {
+		return err
+	}
+	standing := map[consent]bool{}
+	for _, consents := range stored {
+		for _, c := range consents {
+			standing[c] = true
+		}
+	}
+	files, err := m.list()
+	for _, file := range files {
+		if file.site == m.site && !standing[file.consent] {
+			err = errors.Join(err, removeMarker(file.path))
+		}
+	}
+	return err
+}
+
+// unstored gives the consents in changed that no commit has stored yet.
+func (m *markers) unstored(changed consentSet) (fresh []consent) {
+	for id, consents := range changed {
+		for _, c := range consents {
+			if !slices.Contains(m.stored[id], c) {
+				fresh = append(fresh, c)
+			}
+		}
+	}
+	return fresh
 }
 
 func (m *markers) locate(stateDir string) error {

@@ -5,9 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
+	"reflect"
 	"sync"
 	"sync/atomic"
 
@@ -46,7 +46,19 @@ func (r *recovery) read() Records {
 	return contents.Records
 }
 
-// update takes in values that were loaded or committed.
+// replace takes in all that was loaded.
+func (r *recovery) replace(loaded tableValues) {
+	next := recovery{records: Records{}}
+	next.update(loaded)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !reflect.DeepEqual(r.records, next.records) {
+		r.records = next.records
+		r.saved.Store(false)
+	}
+}
+
+// update takes in values that were committed.
 func (r *recovery) update(changed tableValues) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -74,12 +86,12 @@ func (r *recovery) save() {
 	if r.saved.Swap(true) {
 		return
 	}
-	records := Records{}
 	r.mu.Lock()
-	for bucket, values := range r.records {
-		records[bucket] = maps.Clone(values)
-	}
+	records := r.records.Clone()
 	r.mu.Unlock()
+	if records == nil {
+		return // Nothing has been loaded, so the file is better than what is known.
+	}
 	data, err := json.Marshal(recoveryContents{FormatVersion, records})
 	if err != nil || atomicfile.Write(filepath.Join(r.dir, recoveryFile), data, 0o600) != nil {
 		r.saved.Store(false)

@@ -8,7 +8,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
+	"maps"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -36,6 +36,8 @@ const (
 	Notified       Bucket = "notified"
 	Uptime         Bucket = "uptime"
 	Downtimes      Bucket = "downtimes"
+	// Files is only in a [Shared] backend.
+	Files Bucket = "files"
 )
 
 // writtenKey, in meta, has the writer's time at the last commit.
@@ -56,6 +58,28 @@ func (r Records) set(bucket Bucket, key string, value json.RawMessage) {
 		r[bucket] = map[string]json.RawMessage{}
 	}
 	r[bucket][key] = value
+}
+
+// Apply makes a change.
+func (r Records) Apply(change Records) {
+	for bucket, values := range change {
+		for key, value := range values {
+			if value == nil {
+				delete(r[bucket], key)
+			} else {
+				r.set(bucket, key, value)
+			}
+		}
+	}
+}
+
+// Clone gives a copy that shares only the values, which nobody changes.
+func (r Records) Clone() Records {
+	clone := maps.Clone(r)
+	for bucket, values := range clone {
+		clone[bucket] = maps.Clone(values)
+	}
+	return clone
 }
 
 // Backend is where records are kept.
@@ -84,9 +108,13 @@ type Options struct {
 type Store struct {
 	opts Options
 	// Only Open and then the writer's goroutine use tables and markers.
-	tables   []table
-	markers  *markers
-	recovery recovery
+	tables []table
+	// shared is the backend, if several boxes share it.
+	shared Shared
+	// followAfter is when a standby may next load its tables.
+	followAfter time.Time
+	markers     *markers
+	recovery    recovery
 
 	wake, closing, closed chan struct{}
 	health                atomic.Pointer[health]
@@ -112,9 +140,10 @@ func New(opts Options) *Store {
 		opts.RuntimeDirs = RuntimeDirs()
 	}
 	s := &Store{
-		opts: opts, markers: &markers{dirs: opts.RuntimeDirs}, recovery: recovery{dir: opts.Dir, records: Records{}},
+		opts: opts, markers: &markers{dirs: opts.RuntimeDirs}, recovery: recovery{dir: opts.Dir},
 		wake: make(chan struct{}, 1), closing: make(chan struct{}), closed: make(chan struct{}),
 	}
+	s.shared, _ = opts.Backend.(Shared)
 	s.pending = s.newCommit()
 	s.health.Store(&health{})
 	return s
@@ -128,9 +157,11 @@ func (s *Store) Open() error {
 		s.loadRecoveryCopy()
 		return nil
 	}
-	if err := s.load(); errors.Is(err, ErrNewer) {
+	loaded, err := s.load()
+	if errors.Is(err, ErrNewer) {
 		return err
-	} else if err != nil {
+	}
+	if !loaded {
 		s.loadRecoveryCopy()
 	}
 	go s.write()
@@ -164,7 +195,7 @@ func (s *Store) Update(ctx context.Context, change func(*Tx) error) error {
 }
 
 // begin gives the commit to wait for, or nil. A change that writes nothing may
-// still have read what is on its way to the disk.
+// still have read what is on its way to the disk, or what another box has since replaced.
 func (s *Store) begin(change func(*Tx) error) (*Commit, error) {
 	s.turn.Lock()
 	defer s.turn.Unlock()
@@ -179,7 +210,7 @@ func (s *Store) begin(change func(*Tx) error) (*Commit, error) {
 		return nil, err
 	}
 	s.pending.undos = append(s.pending.undos, tx.undos...)
-	if len(s.pending.values) == 0 {
+	if len(s.pending.values) == 0 && s.shared == nil {
 		return s.writing, nil
 	}
 	return s.pending, nil
@@ -197,78 +228,12 @@ func (s *Store) Queue(change func(*Tx)) *Commit {
 	return s.pending
 }
 
-// load gives the backend's records to the tables, in place of what they have.
-func (s *Store) load() error {
-	records, key, err := s.opts.Backend.Load()
-	// Without a commit the database is new, and may stand in for a lost one.
-	isNew := err == nil && records[meta][writtenKey] == nil
-	if isNew {
-		records = s.recovery.read()
-	}
-	var loaded tableValues
-	if err == nil {
-		loaded, err = s.decode(records)
-	}
-	var doubted map[consent]bool
-	if err == nil {
-		doubted, err = s.markers.review(s.opts.Dir, consentsIn(loaded))
-	}
-
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if err != nil {
-		s.setHealth(nil, err)
-		return err
-	}
-	// What was queued until now rests on the recovery copy.
-	s.pending.finish(s.Down())
-	s.pending = s.newCommit()
-	if isNew {
-		s.pending.values.putAll(loaded)
-	}
-	s.apply(loaded, records, doubted)
-	s.recovery.update(loaded)
-	s.setHealth(key, nil)
-	return nil
-}
-
-func (s *Store) loadRecoveryCopy() {
-	records := s.recovery.read()
-	loaded, _ := s.decode(records) // A damaged copy is no worse than none.
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.apply(loaded, records, nil)
-}
-
-func (s *Store) decode(records Records) (tableValues, error) {
-	loaded := tableValues{}
-	for _, t := range s.tables {
-		for key, data := range records[t.bucket()] {
-			value, err := t.decode(data)
-			if err != nil {
-				return nil, fmt.Errorf("record %q in %s is damaged: %w: restore %s from a backup, or remove the database and %s", key, t.bucket(), err, s.opts.Dir, recoveryFile)
-			}
-			loaded.put(t, key, value)
-		}
-	}
-	return loaded, nil
-}
-
-// apply is called with s.mu held.
-func (s *Store) apply(loaded tableValues, records Records, doubted map[consent]bool) {
-	tx := &Tx{commit: s.pending}
-	_ = tx.LastCommit.UnmarshalText(records[meta][writtenKey]) // A new store has none.
-	for _, t := range s.tables {
-		t.load(tx, loaded[t], doubted)
-	}
-}
-
 func (s *Store) setHealth(key []byte, down error) {
 	was := s.health.Swap(&health{key, down}).down
 	switch {
-	case down != nil && was == nil:
+	case isFault(down) && !isFault(was):
 		s.opts.Log.Error().Err(down).Msg("no boot file or new lease is given until the store works; reservations go on")
-	case down == nil && was != nil:
+	case isFault(was) && !isFault(down):
 		s.opts.Log.Info().Msg("the store works again")
 	}
 }

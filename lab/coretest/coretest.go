@@ -20,6 +20,7 @@ import (
 	"github.com/bootd/bootd/boot"
 	"github.com/bootd/bootd/internal/condition"
 	"github.com/bootd/bootd/internal/core"
+	"github.com/bootd/bootd/internal/failover"
 	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/internal/ipam"
@@ -41,8 +42,10 @@ type Site struct {
 	Dir        string
 	Disk       *memstore.Backend
 	RuntimeDir string
-	// Address, Neighbours, Scrape and Log may be set before Restart.
+	// The rest may be set before Restart. With Box, the site compares its files as that
+	// box of a group does.
 	Address    netip.Prefix
+	Box        netip.Addr
 	Neighbours map[netip.Addr]boot.MAC
 	Scrape     func(context.Context, netip.Addr) (*inventory.Inventory, error)
 	Log        zerolog.Logger
@@ -84,8 +87,12 @@ func (s *Site) Restart() {
 	cfg, err := config.Load(s.Dir)
 	s.Must(err)
 	s.Must(cfg.Resolve([]netip.Prefix{s.Address}))
+	var group *failover.Group
+	if s.Box.IsValid() {
+		group = failover.New(failover.Options{Settings: &config.Config{Box: s.Box}})
+	}
 	s.Core, err = core.Open(core.Options{
-		Dir: s.Dir, Config: func() *config.Config { return cfg }, Backend: s.Disk, RuntimeDirs: []string{s.RuntimeDir},
+		Dir: s.Dir, Config: func() *config.Config { return cfg }, Backend: s.Disk, Group: group, RuntimeDirs: []string{s.RuntimeDir},
 		Agent: func(boot.Arch) ([]byte, error) { return nil, nil }, Scrape: s.Scrape, Now: s.Now, Log: s.Log,
 		Neighbour: func(address netip.Addr) (boot.MAC, bool, error) {
 			mac, found := s.Neighbours[address]

@@ -4,9 +4,10 @@ package hall
 
 import (
 	"context"
-	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"net/netip"
 	"os"
@@ -14,6 +15,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/bootd/bootd/internal/store"
 	"github.com/bootd/bootd/lab"
 )
 
@@ -43,12 +45,14 @@ type Hall struct {
 	// Window is how many TFTP blocks a machine asks to get for each acknowledgement;
 	// four, as in EDK II. With one it asks for no window, like a BIOS or GRUB.
 	Window int
+	// Silence, if it is set, is how long it waits on one connection before it makes another.
+	Silence time.Duration
 
 	relay *relay
 }
 
-// New puts a hall on the network of bootd's box.
-func New(ctx context.Context, l *lab.Lab, network *lab.Network, box *lab.Host) (*Hall, error) {
+// New puts a hall on the network of bootd's boxes.
+func New(ctx context.Context, l *lab.Lab, network *lab.Network, boxes ...*lab.Host) (*Hall, error) {
 	host, err := l.Host(network, router)
 	if err != nil {
 		return nil, err
@@ -58,8 +62,10 @@ func New(ctx context.Context, l *lab.Lab, network *lab.Network, box *lab.Host) (
 	if _, err := host.Run(ctx, "sh", "-ec", script, subnet.String()); err != nil {
 		return nil, err
 	}
-	if err := box.Gateway(router.Addr()); err != nil {
-		return nil, err
+	for _, box := range boxes {
+		if err := box.Gateway(router.Addr()); err != nil {
+			return nil, err
+		}
 	}
 	conn, err := host.ListenUDP(netip.AddrPortFrom(giaddr, 67))
 	if err != nil {
@@ -77,10 +83,10 @@ func (h *Hall) Close() { h.relay.close() }
 func (h *Hall) SlowestDHCP() time.Duration { return h.relay.takeSlowest() }
 
 // Furnish gives a site images for discovery and SCOS, each file being size random
-// bytes, and a worker's profile for each machine.
+// bytes that are the same for every site, and a worker's profile for each machine.
 func Furnish(ctx context.Context, b *lab.Bootd, size int, machines []*Machine) error {
 	data := make([]byte, size)
-	rand.Read(data)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(data) // It never fails.
 	err := errors.Join(
 		importImages(ctx, b, data, "scos", "scos-9.0.1-0-live-kernel.x86_64", "scos-9.0.1-0-live-initramfs.x86_64.img", "scos-9.0.1-0-live-rootfs.x86_64.img"),
 		importImages(ctx, b, data, "centos", "vmlinuz", "initrd.img", "install.img"))
@@ -137,4 +143,18 @@ func argument(script, name string) string {
 		}
 	}
 	return ""
+}
+
+// Bootstrapped gives a site the store of a cluster that takes workers.
+func Bootstrapped(b *lab.Bootd) error {
+	now, _ := json.Marshal(time.Now()) // Any time of today encodes.
+	database := store.NewBolt(filepath.Join(b.Dir, "state"))
+	_, _, err := database.Load()
+	if err == nil {
+		err = database.Commit(store.Records{
+			"meta":           {"written": now[1 : len(now)-1]},
+			store.Milestones: {lab.ClusterID + "/bootstrap-complete": now},
+		})
+	}
+	return errors.Join(err, database.Close())
 }

@@ -3,6 +3,7 @@ package hall
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -70,7 +71,7 @@ func (m *Machine) roundTrip(ctx context.Context, method, url string, body []byte
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
 	req.Close = true
-	patient := patientConn{conn, m.hall.Patience}
+	patient := patientConn{conn, cmp.Or(m.hall.Silence, m.hall.Patience)}
 	if err := req.Write(patient); err != nil {
 		return 0, nil, err
 	}

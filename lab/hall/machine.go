@@ -40,6 +40,10 @@ type Machine struct {
 	// Stamp is on its disk, and Writes counts how often that was written.
 	Stamp  *inventory.Stamp
 	Writes int
+	// GoAheads has the install ID of each that it was given.
+	GoAheads []string
+	// Writing, if it is set, is called between a go-ahead and the write.
+	Writing func()
 
 	hall   *Hall
 	bootID string
@@ -149,7 +153,10 @@ func (m *Machine) install(ctx context.Context, script string) error {
 	if goAhead.Disk != m.inventory().Disks[0].Path() {
 		return fmt.Errorf("the go-ahead names the disk %q", goAhead.Disk)
 	}
-	m.Stamp = nil
+	m.Stamp, m.GoAheads = nil, append(m.GoAheads, goAhead.Stamp.InstallID)
+	if m.Writing != nil {
+		m.Writing()
+	}
 	if _, err := m.get(ctx, argument(script, "coreos.inst.ignition_url")); err != nil {
 		return err
 	}

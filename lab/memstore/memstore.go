@@ -2,9 +2,7 @@
 package memstore
 
 import (
-	"encoding/json"
 	"errors"
-	"maps"
 	"sync"
 
 	"github.com/bootd/bootd/internal/store"
@@ -45,11 +43,7 @@ func (b *Backend) Fill() { b.Decide(func(store.Records) Outcome { return Lost })
 func (b *Backend) Load() (store.Records, []byte, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	records := store.Records{}
-	for bucket, values := range b.records {
-		records[bucket] = maps.Clone(values)
-	}
-	return records, []byte("a key for tests"), nil
+	return b.records.Clone(), []byte("a key for tests"), nil
 }
 
 // Commit implements [store.Backend].
@@ -73,11 +67,23 @@ func (b *Backend) apply(change store.Records) {
 	if b.records == nil {
 		b.records = store.Records{}
 	}
-	for bucket, values := range change {
-		if b.records[bucket] == nil {
-			b.records[bucket] = map[string]json.RawMessage{}
-		}
-		maps.Copy(b.records[bucket], values)
-		maps.DeleteFunc(b.records[bucket], func(_ string, value json.RawMessage) bool { return value == nil })
-	}
+	b.records.Apply(change)
 }
+
+// Standby is a [store.Shared] that another box writes, and never has.
+type Standby struct{}
+
+// Load implements [store.Backend].
+func (Standby) Load() (store.Records, []byte, error) { return nil, nil, store.ErrStandby }
+
+// Commit implements [store.Backend].
+func (Standby) Commit(store.Records) error { return store.ErrStandby }
+
+// HasNews implements [store.Shared].
+func (Standby) HasNews() bool { return false }
+
+// Copy implements [store.Shared].
+func (Standby) Copy() store.Records { return nil }
+
+// Witnessed implements [store.Shared].
+func (Standby) Witnessed() bool { return false }

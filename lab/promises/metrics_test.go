@@ -49,8 +49,19 @@ func scrapeFrozenSite(t *testing.T, moreSettings string) string {
 	return text + s.ask("/metrics")
 }
 
+// scrapeWithoutEtcd has a group's metrics. Its store stays down, as the frozen one was never moved.
+func scrapeWithoutEtcd(t *testing.T) string {
+	f := frozen(formatDir(store.FormatVersion))
+	s := newServer(t, t.TempDir(), f.record(t).Time)
+	f.copy(s)
+	settings := readFile(t, s.dir, "bootd.yaml") + "store: {etcd: {endpoints: [127.213.0.1]}}\n"
+	s.must(os.WriteFile(filepath.Join(s.dir, "bootd.yaml"), []byte(settings), 0o600))
+	s.start()
+	return s.ask("/metrics")
+}
+
 func TestPromisedMetrics(t *testing.T) {
-	text := scrapeFrozenSite(t, "") + scrapeFrozenSite(t, secondCluster)
+	text := scrapeFrozenSite(t, "") + scrapeFrozenSite(t, secondCluster) + scrapeWithoutEtcd(t)
 	var lines []string
 	for _, match := range metricType.FindAllStringSubmatch(text, -1) {
 		lines = append(lines, match[1])

@@ -15,12 +15,13 @@ import (
 )
 
 // Collect asks bootd's own DHCP, DNS and balancer what they would answer.
-func Collect(c *core.Core) Site {
+func Collect(c *core.Core, dir string) Site {
 	answers, files := &answer.Answers{Core: c}, c.Fleet.Site()
 	cfg := files.Config
 	s := Site{
 		Config: cfg, Hosts: collectHosts(answers), Script: answers.URL() + "/boot.ipxe",
 		Loaders: collectLoaders(answers, fleet.View{SecureBoot: cfg.SecureBoot, Loaders: cfg.Loaders, Site: files}),
+		Box:     thisBox(dir),
 		Faulty:  slices.ContainsFunc(files.Problems, func(p site.Problem) bool { return !p.Warning }),
 	}
 	if cfg.Cluster == nil {

@@ -34,6 +34,8 @@ type Site struct {
 	Addresses map[string]netip.Addr
 	Pointers  map[netip.Addr][]string
 	Ports     []Port
+	// Box is where this bootd runs.
+	Box Box
 	// Faulty is true if one of the site's files has a fault.
 	Faulty bool
 }
@@ -119,9 +121,10 @@ func Write(format string, site Site, options Options) (Result, error) {
 	e := &exporter{Site: site, Options: options, result: Result{Notes: []string{}}}
 	write, ok := map[string]func() error{
 		"dnsmasq": e.dnsmasq, "kea": e.kea, "dhcpd": e.dhcpd, "bind": e.bind, "haproxy": e.haproxy, "ansible": e.ansible, "csv": e.csv,
+		"keepalived": e.keepalived,
 	}[format]
 	if !ok {
-		return Result{}, fmt.Errorf("there is no format %q: use dnsmasq, kea, dhcpd, bind, haproxy, ansible or csv", format)
+		return Result{}, fmt.Errorf("there is no format %q: use dnsmasq, kea, dhcpd, bind, haproxy, keepalived, ansible or csv", format)
 	}
 	if site.Faulty {
 		e.note("the site's files have faults, so a host may be missing or out of date: `bootd check` lists them")

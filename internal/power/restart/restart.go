@@ -163,7 +163,9 @@ func (r *Restarter) Run(ctx context.Context) error {
 	wait.Until(func() {
 		for _, mac := range r.takeDue() {
 			restarts.Go(func() error {
-				_, _ = r.Restart(ctx, mac) // The timeline has the outcome.
+				if r.Fleet.Fence(ctx) == nil {
+					_, _ = r.Restart(ctx, mac) // The timeline has the outcome.
+				}
 				return nil
 			})
 		}

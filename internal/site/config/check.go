@@ -13,26 +13,34 @@ import (
 // Resolve completes the settings from the addresses of the interface, and
 // checks what depends on them. After an error c is as it was.
 func (c *Config) Resolve(addrs []netip.Prefix) error {
-	addrs = slices.DeleteFunc(slices.Clone(addrs), func(p netip.Prefix) bool { return !p.Addr().Is4() })
+	addrs = slices.DeleteFunc(slices.Clone(addrs), func(p netip.Prefix) bool { return !p.Addr().Is4() || c.floats(p) })
+	if len(addrs) == 0 && c.Failover.On() {
+		return c.errorf("failover.address", "interface %s needs a fixed IPv4 address besides %s, which moves between the boxes: give each box its own", c.Interface, c.Failover.Address)
+	}
 	if len(addrs) == 0 {
 		return fmt.Errorf("interface %[1]s has no IPv4 address: give it one, such as with `ip address add 198.18.0.1/24 dev %[1]s`", c.Interface)
 	}
 	own := slices.MaxFunc(addrs, func(a, b netip.Prefix) int { return c.fit(a) - c.fit(b) })
 	next := *c
-	next.Address = own.Addr()
+	next.Address, next.Box = cmp.Or(c.Failover.Address, own.Addr()), own.Addr()
 	next.Network.CIDR = cmp.Or(c.Network.CIDR, own.Masked())
-	if !next.Network.CIDR.Contains(next.Address) {
+	if !next.Network.CIDR.Contains(next.Box) {
 		return c.errorf("network.cidr", "interface %s has no address in %s, only %s: correct the cidr or the interface; a network behind a relay goes in dhcp.subnets",
 			c.Interface, c.Network.CIDR, own)
+	}
+	served := c.Failover.Addresses()
+	for _, p := range addrs {
+		served = append(served, p.Addr())
 	}
 	var clusters []*Cluster
 	for _, k := range c.Clusters() {
 		cluster := *k
 		cluster.APIAddress = cmp.Or(cluster.APIAddress, next.Address)
 		cluster.IngressAddress = cmp.Or(cluster.IngressAddress, next.Address)
-		for _, p := range addrs {
-			cluster.ownAPI = cluster.ownAPI || p.Addr() == cluster.APIAddress
-			cluster.ownIngress = cluster.ownIngress || p.Addr() == cluster.IngressAddress
+		cluster.ownAPI = cluster.ownAPI || slices.Contains(served, cluster.APIAddress)
+		cluster.ownIngress = cluster.ownIngress || slices.Contains(served, cluster.IngressAddress)
+		if err := c.checkFloating(&cluster, addrs); err != nil {
+			return err
 		}
 		clusters = append(clusters, &cluster)
 	}
@@ -57,7 +65,7 @@ func (c *Config) fit(p netip.Prefix) int {
 	switch {
 	case c.Several() && p.IsSingleIP():
 		return 0 // It is a cluster's, and may be listed first after a restart of the box.
-	case c.Network.CIDR.Contains(p.Addr()):
+	case c.Network.CIDR.Contains(p.Addr()), p.Contains(c.Failover.Address):
 		return 4
 	case p.Contains(c.DHCP.Range.First):
 		return 3
@@ -84,7 +92,7 @@ func (c *Config) check() error {
 		}
 		return c.errorf(key, "http.port and admin.listen both use port %d: change one", c.HTTPPort)
 	}
-	if err := c.checkClusters(); err != nil {
+	if err := cmp.Or(c.checkClusters(), c.checkFailover()); err != nil {
 		return err
 	}
 	subnets := c.Subnets()
@@ -138,8 +146,8 @@ type Use struct {
 
 // Taken lists the addresses of bootd, the gateways and the balancer, as far as known.
 func (c *Config) Taken() []Use {
-	uses := make([]Use, 0, 4+len(c.DHCP.Subnets))
-	uses = append(uses, Use{c.Address, "bootd's own address"}, Use{c.Network.Gateway, "the gateway"})
+	uses := make([]Use, 0, 5+len(c.DHCP.Subnets))
+	uses = append(uses, Use{cmp.Or(c.Address, c.Failover.Address), "bootd's own address"}, Use{c.Box, "this box's address"}, Use{c.Network.Gateway, "the gateway"})
 	for _, s := range c.DHCP.Subnets {
 		uses = append(uses, Use{s.Gateway, "the gateway"})
 	}

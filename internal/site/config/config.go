@@ -10,8 +10,12 @@ import (
 // Config is a site's settings, with defaults applied.
 type Config struct {
 	Interface string
-	// Address is bootd's own, on Interface. It is set by Resolve.
-	Address  netip.Addr
+	// Address is the one that machines are told, and Box is this box's own on Interface.
+	// They are set by Resolve, and differ only with Failover.
+	Address, Box netip.Addr
+	Failover     Failover
+	// Etcd is nil for a store in bbolt.
+	Etcd     *Etcd
 	Network  Network
 	DHCP     DHCP
 	HTTPPort uint16

@@ -100,6 +100,8 @@ func (c *Config) keys(dir string) yamlfile.Keys {
 			"reboot": yamlfile.Into(&c.Install.ManualReboot, either("auto", "manual")),
 			"build":  yamlfile.Into(&c.Install.Build, parseBuild),
 		}),
+		"store":    c.section("store", yamlfile.Keys{"etcd": func(n *yamlfile.Node) error { return c.readEtcd(n, dir) }}),
+		"failover": c.readFailover,
 		"notify":   func(n *yamlfile.Node) error { return c.readNotify(n, dir) },
 		"cluster":  func(n *yamlfile.Node) error { return c.readCluster(n, dir, "") },
 		"clusters": func(n *yamlfile.Node) error { return c.readClusters(n, dir) },

@@ -53,7 +53,7 @@ func (c *Config) written() map[string]string {
 //
 // Those keys are the ones with which a slip would do harm at once: DHCP on the
 // wrong network, dead URLs in the installs that are under way, an open
-// dashboard, or a cluster without its DNS and its balancer.
+// dashboard, another store, or a cluster without its DNS and its balancer.
 func (c *Config) Apply(edited Config) (next Config, restartDue []string) {
 	differs := func(key string, changed bool) bool {
 		if changed {
@@ -78,7 +78,11 @@ func (c *Config) Apply(edited Config) (next Config, restartDue []string) {
 	differs("admin.names", !slices.Equal(edited.AdminNames, c.AdminNames))
 	differs("admin.token_file", edited.AdminTokenFile != c.AdminTokenFile)
 	differs("admin.tls", edited.AdminTLS != c.AdminTLS)
-	next.HTTPPort = c.HTTPPort
+	differs("store", !reflect.DeepEqual(edited.Etcd, c.Etcd))
+	if differs("failover.address", edited.Failover.Address != c.Failover.Address) {
+		next.Failover = c.Failover
+	}
+	next.HTTPPort, next.Etcd = c.HTTPPort, c.Etcd
 	next.Admin, next.AdminNames, next.AdminTokenFile, next.AdminTLS = c.Admin, c.AdminNames, c.AdminTokenFile, c.AdminTLS
 	return next, restartDue
 }

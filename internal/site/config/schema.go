@@ -48,6 +48,15 @@ func Schema() yamlfile.Schema {
 			"reboot": yamlfile.Words("auto", "manual").Is("manual leaves restarting machines to you."),
 			"build":  text.Is("The SCOS build to install."),
 		}),
+		"store": object(fields{"etcd": object(fields{
+			"endpoints": text.OrList().Is("The client URL of each member, such as https://198.18.0.2:2379."),
+			"prefix":    text.Is("Where the site's keys are. The default is /bootd."),
+			"tls":       object(fields{"ca": text, "cert": text, "key": text}),
+		})}).Is("Where bootd keeps what it has decided. The default is state/bootd.db."),
+		"failover": object(fields{
+			"address":        text.Is("The address that keepalived moves, and that machines are told."),
+			"more_addresses": text.OrList().Is("The clusters' addresses that move with it."),
+		}).Is("Several boxes as one appliance. It needs store.etcd."),
 		"notify":   object(fields{"url": text, "url_file": text.Is("A file that holds the URL.")}).OrList().Is("Webhooks that hear of trouble."),
 		"cluster":  clusterSchema().Is("The cluster that bootd installs and serves."),
 		"clusters": clusterSchema().OrList().Is("More clusters, each with its own addresses."),

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // Choice gives a parser for one of the given words, in any letter case.
@@ -81,9 +82,9 @@ func Number[T int | uint16 | uint64](least, most T, complaint string) func(strin
 // Matching gives a parser for text that matches a pattern. complaint follows the
 // value in its error.
 func Matching(pattern, complaint string) func(string) (string, error) {
-	valid := regexp.MustCompile(pattern)
+	valid := sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) }) // Most commands never need it.
 	return func(s string) (string, error) {
-		if !valid.MatchString(s) {
+		if !valid().MatchString(s) {
 			return "", fmt.Errorf("%s %s", Show(s), complaint)
 		}
 		return s, nil

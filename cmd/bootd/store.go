@@ -1,0 +1,72 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bootd/bootd/internal/appliance"
+	"github.com/bootd/bootd/internal/failover"
+	"github.com/bootd/bootd/internal/offline"
+	"github.com/bootd/bootd/internal/site"
+	"github.com/bootd/bootd/internal/site/config"
+	"github.com/bootd/bootd/internal/store/etcd"
+)
+
+func (a *app) storeCommand() *cobra.Command {
+	return group("store", "Move the store between this box and etcd", group("move", "Move the store, while bootd is stopped on every box", a.moveToEtcdCommand(), a.moveToBoltCommand()))
+}
+
+func (a *app) moveToEtcdCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "etcd",
+		Short:   "Move state/bootd.db and the keys to the etcd that bootd.yaml names",
+		Example: "  bootd store move etcd\n  bootd store move etcd --replace",
+	}
+	replace := cmd.Flags().Bool("replace", false, "take the place of a store that etcd has, as after a restore")
+	show := report(cmd, func(w io.Writer, m etcd.Moved) {
+		say(w, "The store is in etcd (hosts: %d, leases: %d). Start bootd.", m.Hosts, m.Leases)
+		say(w, "What was there before is in %s, which bootd no longer reads.", strings.Join(m.Kept, " and "))
+	})
+	cmd.RunE = func(*cobra.Command, []string) error {
+		return show(a.moveStore(func(cfg *config.Config) (etcd.Moved, error) {
+			return offline.Etcd(a.dir, cfg).MoveIn(failover.RecordsOf(site.Load(a.dir, cfg)), *replace, time.Now())
+		}))
+	}
+	return cmd
+}
+
+func (a *app) moveToBoltCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "bbolt",
+		Short:   "Move the store and the keys from etcd to state/bootd.db on this box",
+		Example: "  bootd store move bbolt",
+	}
+	show := report(cmd, func(w io.Writer, m etcd.Moved) {
+		say(w, "The store is in state/bootd.db (hosts: %d, leases: %d), and no box will use the one in etcd.", m.Hosts, m.Leases)
+		say(w, "Remove `store` and `failover` from bootd.yaml. If there was a group, stop keepalived and make the group's address this box's own. Then start bootd.")
+	})
+	cmd.RunE = func(*cobra.Command, []string) error {
+		return show(a.moveStore(func(cfg *config.Config) (etcd.Moved, error) { return offline.Etcd(a.dir, cfg).MoveOut() }))
+	}
+	return cmd
+}
+
+func (a *app) moveStore(move func(*config.Config) (etcd.Moved, error)) (etcd.Moved, error) {
+	cfg, err := config.Load(a.dir)
+	if err != nil {
+		return etcd.Moved{}, err
+	}
+	if cfg.Etcd == nil {
+		return etcd.Moved{}, fmt.Errorf("%s in %s has no `store.etcd`: a move in either direction needs it, to find etcd", config.FileName, a.dir)
+	}
+	lock, err := appliance.Lock(a.dir)
+	if err != nil {
+		return etcd.Moved{}, err
+	}
+	defer lock.Close()
+	return move(cfg)
+}

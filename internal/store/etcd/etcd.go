@@ -1,0 +1,263 @@
+// Package etcd keeps the store in etcd, where the boxes of a group share it. It elects
+// nobody: keepalived gives one box the address, and that box then takes the store.
+package etcd
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/bootd/bootd/internal/site/config"
+	"github.com/bootd/bootd/internal/store"
+)
+
+const (
+	// silence is how long the head stays unchanged before its writer counts as gone. A
+	// store commits twice a second, even when it is idle.
+	silence = 1500 * time.Millisecond
+	// leastTerm is how long a writer keeps the store while two boxes hold the address.
+	leastTerm = 2 * time.Second
+	// witnessTime is how long it counts that a box has seen another write.
+	witnessTime = time.Minute
+)
+
+// Options are a backend's surroundings.
+type Options struct {
+	Settings *config.Etcd
+	// Dir is the state directory, which gets a copy of the keys.
+	Dir string
+	// Self gives this box as it is now. Its name must not change.
+	Self func() Box
+	// Requests counts what machines have asked of this box.
+	Requests func() uint64
+	Log      zerolog.Logger
+}
+
+// Backend is a [store.Shared] in etcd. One goroutine may use it, while any may call
+// Status and Database.
+type Backend struct {
+	opts   Options
+	log    log
+	status atomic.Pointer[Status]
+
+	// term is the one in which this box writes, or "".
+	term string
+	// copied is the log's count of changes at the last Copy.
+	copied uint64
+	// requests is the count at the last Load.
+	requests uint64
+	// These are the last times that the log was read, that its head had changed, that its
+	// term had, and that another box was seen to write it.
+	syncedAt, beatAt, termAt, witnessedAt time.Time
+
+	boxes       []Box
+	announcedAt time.Time
+	compactor   compactor
+}
+
+// New gives a backend that has not yet asked etcd anything.
+func New(opts Options) *Backend {
+	b := &Backend{opts: opts, log: log{client: &client{settings: opts.Settings}}}
+	b.status.Store(&Status{})
+	return b
+}
+
+// Load implements [store.Backend]. It takes the store if this box is to serve.
+func (b *Backend) Load() (records store.Records, key []byte, err error) {
+	err = b.load()
+	b.publish(err)
+	if err != nil {
+		return nil, nil, err
+	}
+	records = b.log.snapshot()
+	return records, records[keys][store.KeyFile], nil
+}
+
+func (b *Backend) load() error {
+	b.term = ""
+	database := filepath.Join(b.opts.Dir, store.DatabaseFile)
+	if _, err := os.Lstat(database); err == nil {
+		return fmt.Errorf("the settings name etcd, and %s has a store too: stop bootd and run `bootd store move etcd`; "+
+			"or, if etcd has the site already, move that file away", database)
+	}
+	if err := b.follow(); err != nil {
+		return err
+	}
+	if b.log.head.State == moved {
+		return errors.New("the store has left etcd for one box's own database: stop bootd here, or remove `store` and `failover` from bootd.yaml on that box")
+	}
+	if err := saveKeys(b.opts.Dir, b.log.records); err != nil {
+		return err
+	}
+	if err := b.announce(); err != nil {
+		return err
+	}
+	if !b.shouldClaim() {
+		return b.standby()
+	}
+	return b.claim()
+}
+
+// follow reads what other boxes have written.
+func (b *Backend) follow() error {
+	before := b.log.head
+	if err := b.log.sync(); err != nil {
+		return err
+	}
+	after, now := b.log.head, time.Now()
+	if after.Beat != before.Beat {
+		b.beatAt = now
+	}
+	if after.Term != before.Term {
+		b.termAt = now
+	}
+	switch {
+	case after.Beat < before.Beat:
+		b.opts.Log.Warn().Msg("the store in etcd has gone back to an earlier state")
+		b.witnessedAt = time.Time{}
+	case b.wroteLast():
+	case after.State == claimed:
+		b.witnessedAt = time.Time{}
+	case after.Beat > before.Beat && now.Sub(b.syncedAt) < witnessTime:
+		b.witnessedAt = now
+	}
+	b.syncedAt = now
+	return nil
+}
+
+func (b *Backend) wroteLast() bool { return b.log.head.Writer.Address == b.opts.Self().Address }
+
+// otherWrites reports whether another box has the store, and is at work.
+func (b *Backend) otherWrites() bool {
+	state := b.log.head.State
+	return (state == claimed || state == writing) && !b.wroteLast() && time.Since(b.beatAt) < silence
+}
+
+// shouldClaim takes the store from a working box only if machines ask this one. When the
+// network parts two boxes, each holds the address, and nothing else tells which is cut off.
+func (b *Backend) shouldClaim() bool {
+	before := b.requests
+	b.requests = b.opts.Requests()
+	asked := b.requests != before && time.Since(b.termAt) > leastTerm
+	return b.opts.Self().HoldsAddress && (!b.otherWrites() || asked)
+}
+
+func (b *Backend) claim() error {
+	next := b.log.head
+	next.Term, next.Writer, next.State = rand.Text(), b.opts.Self().Name, claimed
+	err := b.log.write(next)
+	if err == nil && len(b.log.records[keys]) == 0 {
+		err = b.addKeys()
+	}
+	if errors.Is(err, errFenced) {
+		return b.standby()
+	}
+	if err == nil {
+		b.term = next.Term
+	}
+	return err
+}
+
+// addKeys gives a new store the keys of this box.
+func (b *Backend) addKeys() error {
+	own, err := readKeys(b.opts.Dir)
+	if err != nil {
+		return err
+	}
+	if err := b.log.commit(own, claimed); err != nil {
+		return err
+	}
+	return saveKeys(b.opts.Dir, own)
+}
+
+func (b *Backend) standby() error {
+	if b.otherWrites() {
+		return fmt.Errorf("%w, and %s is active", store.ErrStandby, b.log.head.Writer)
+	}
+	return fmt.Errorf("%w, and no box is active", store.ErrStandby)
+}
+
+// Commit implements [store.Backend].
+func (b *Backend) Commit(change store.Records) error {
+	err := b.commit(change)
+	if err == nil {
+		// The change is stored whatever becomes of these, and they are tried again.
+		_ = b.announce()
+		_ = b.compactor.run(&b.log)
+	}
+	b.publish(err)
+	return err
+}
+
+func (b *Backend) commit(change store.Records) error {
+	switch {
+	case b.term == "":
+		return b.standby()
+	case b.opts.Self().HoldsAddress:
+		return b.write(change, writing)
+	}
+	// The box that has the address now need not wait for silence.
+	err := b.write(change, released)
+	b.term = ""
+	if err != nil {
+		return b.standby()
+	}
+	return nil
+}
+
+// write commits within this box's term.
+func (b *Backend) write(change store.Records, then state) error {
+	for {
+		beat := b.log.head.Beat
+		if err := b.log.commit(change, then); !errors.Is(err, errFenced) {
+			return err
+		}
+		if err := b.follow(); err != nil {
+			return err
+		}
+		// What is in the way may be an own write that was reported as failed.
+		if b.log.head.Term != b.term || b.log.head.Beat <= beat {
+			b.term = ""
+			return b.standby()
+		}
+	}
+}
+
+// HasNews implements [store.Shared].
+func (b *Backend) HasNews() bool { return b.copied != b.log.changes }
+
+// Copy implements [store.Shared].
+func (b *Backend) Copy() store.Records {
+	b.copied = b.log.changes
+	return b.log.snapshot()
+}
+
+// Witnessed implements [store.Shared].
+func (b *Backend) Witnessed() bool { return time.Since(b.witnessedAt) < witnessTime }
+
+// Close hands the store over. If etcd does not answer, the other boxes notice the silence.
+func (b *Backend) Close() error {
+	defer b.log.close()
+	if !b.Status().Works(silence) {
+		return nil
+	}
+	if b.term != "" && b.log.head.State == writing {
+		_ = b.write(nil, released)
+	}
+	_ = b.leave()
+	return nil
+}
+
+// Database gives the store as a bbolt file, for a backup.
+func (b *Backend) Database() ([]byte, error) {
+	if status := b.Status(); !status.Writes && !status.Works(witnessTime) {
+		return nil, errors.New("this box cannot read the store in etcd, so its copy may be old: take the backup on the active box")
+	}
+	return asDatabase(b.opts.Dir, b.log.snapshot())
+}

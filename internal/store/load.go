@@ -1,0 +1,86 @@
+package store
+
+import (
+	"fmt"
+	"time"
+)
+
+// load gives the backend's records to the tables, in place of what they have. It
+// reports whether it did, which a standby does in spite of its error.
+func (s *Store) load() (loaded bool, err error) {
+	records, key, down := s.opts.Backend.Load()
+	if down != nil && !s.isDueToFollow(down) {
+		s.fail(down)
+		return false, down
+	}
+	if down != nil {
+		records = s.shared.Copy()
+		defer s.restAfter(time.Now())
+	}
+	// Without a commit the database is new, and may stand in for a lost one.
+	isNew := records[meta][writtenKey] == nil
+	if isNew {
+		records = s.recovery.read()
+	}
+	values, err := s.decode(records)
+	var doubted map[consent]bool
+	if err == nil && down == nil {
+		doubted, err = s.markers.review(s.opts.Dir, consentsIn(values), s.vouched(records))
+	} else if err == nil {
+		err = s.markers.forgetEnded(s.opts.Dir, consentsIn(values))
+	}
+	if err != nil {
+		s.fail(err)
+		return false, err
+	}
+	s.recovery.replace(values)
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	// What was queued until now rests on the recovery copy, or on a standby's.
+	s.pending.finish(s.Down())
+	s.pending = s.newCommit()
+	if isNew {
+		s.pending.values.putAll(values)
+	}
+	s.apply(values, records, doubted)
+	s.setHealth(key, down)
+	return true, down
+}
+
+func (s *Store) fail(err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.setHealth(nil, err)
+}
+
+func (s *Store) loadRecoveryCopy() {
+	records := s.recovery.read()
+	loaded, _ := s.decode(records) // A damaged copy is no worse than none.
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.apply(loaded, records, nil)
+}
+
+func (s *Store) decode(records Records) (tableValues, error) {
+	loaded := tableValues{}
+	for _, t := range s.tables {
+		for key, data := range records[t.bucket()] {
+			value, err := t.decode(data)
+			if err != nil {
+				return nil, fmt.Errorf("record %q in %s is damaged: %w: restore %s from a backup, or remove the database and %s", key, t.bucket(), err, s.opts.Dir, recoveryFile)
+			}
+			loaded.put(t, key, value)
+		}
+	}
+	return loaded, nil
+}
+
+// apply is called with s.mu held.
+func (s *Store) apply(loaded tableValues, records Records, doubted map[consent]bool) {
+	tx := &Tx{commit: s.pending}
+	_ = tx.LastCommit.UnmarshalText(records[meta][writtenKey]) // A new store has none.
+	for _, t := range s.tables {
+		t.load(tx, loaded[t], doubted)
+	}
+}
