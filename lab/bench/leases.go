@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+
+	"github.com/bootd/bootd/lab"
 )
 
 // perfdhcp is a relay for this subnet, which no run can fill.
@@ -52,13 +54,27 @@ func (t *track) kea(store string, target float64) server {
 }
 
 func (t *track) leases(what, store string, peers ...server) error {
-	site, err := t.box.Bootd(fmt.Sprintf("dhcp: {mode: server, subnets: [{cidr: %s, range: %s-%s}]}", leaseSubnet, leaseFirst, leaseLast))
+	site, err := t.leaseSite(store)
 	if err != nil {
 		return err
 	}
+	return t.leaseRace(what, store, t.bootd(site), peers...)
+}
+
+// leaseSite has its state in the directory store.
+func (t *track) leaseSite(store string) (*lab.Bootd, error) {
+	site, err := t.box.Bootd(fmt.Sprintf("dhcp: {mode: server, subnets: [{cidr: %s, range: %s-%s}]}", leaseSubnet, leaseFirst, leaseLast))
+	if err != nil {
+		return nil, err
+	}
+	return site, os.Symlink(store, filepath.Join(site.Dir, "state"))
+}
+
+// leaseRace empties store before each turn.
+func (t *track) leaseRace(what, store string, bootd server, peers ...server) error {
 	_, addressErr := t.client.Run(t.ctx, "ip", "address", "add", leaseRelay, "dev", "eth0")
 	_, routeErr := t.box.Run(t.ctx, "ip", "route", "add", leaseSubnet, "via", clientAddress)
-	if err := errors.Join(addressErr, routeErr, os.Symlink(store, filepath.Join(site.Dir, "state"))); err != nil {
+	if err := errors.Join(addressErr, routeErr); err != nil {
 		return err
 	}
 	offer := func(s server, rate float64, seconds string) (float64, error) {
@@ -75,7 +91,7 @@ func (t *track) leases(what, store string, peers ...server) error {
 			}
 		}
 		return offer(s, best[s.name], t.seconds())
-	}, t.bootd(site), peers...)
+	}, bootd, peers...)
 }
 
 // bestRate finds the load at which a server completes the most. Past it, a server

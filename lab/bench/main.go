@@ -26,6 +26,7 @@ type benchmark struct {
 var benchmarks = []benchmark{
 	{"leases-tmpfs", leasesOnTmpfs},
 	{"leases-disk", leasesOnDisk},
+	{"leases-etcd", leasesOnEtcd},
 	{"image", imageToManyClients},
 	{"scripts", scripts},
 	{"healthz", emptyAnswers},
@@ -34,6 +35,7 @@ var benchmarks = []benchmark{
 	{"balancer", balancer},
 	{"starvation", starvation},
 	{"storm", storms},
+	{"failover", failover},
 	{"firmware", firmware},
 	{"soak", soak},
 }

@@ -10,7 +10,7 @@ import (
 // A server is bootd or a peer.
 type server struct {
 	name string
-	// target is the least ratio of bootd's figure to this peer's.
+	// target is the least ratio of bootd's figure to this peer's, or 0 if there is none.
 	target float64
 	start  func() (stop func(), err error)
 }
@@ -51,8 +51,11 @@ func (t *track) race(what string, measure func(server) (float64, error), bootd s
 		for round, result := range results[peer.name] {
 			ratios = append(ratios, results[bootd.name][round]/result)
 		}
-		fmt.Printf("%-34s bootd %6.0f  %-9s %6.0f  ratio %s  target %g: %s\n", what, median(results[bootd.name]),
-			peer.name, median(results[peer.name]), spread(ratios), peer.target, verdict(median(ratios) >= peer.target))
+		fmt.Printf("%-34s bootd %6.0f  %-9s %6.0f  ratio %s", what, median(results[bootd.name]), peer.name, median(results[peer.name]), spread(ratios))
+		if peer.target > 0 {
+			fmt.Printf("  target %g: %s", peer.target, verdict(median(ratios) >= peer.target))
+		}
+		fmt.Println()
 	}
 	return nil
 }

@@ -35,13 +35,8 @@ func soak(t *track) error {
 	if err != nil {
 		return err
 	}
-	// Without the milestone no worker of a cluster would install, so these are its control plane.
 	hosts := t.hall.Machines(0, soakHosts)
-	err = hall.Furnish(t.ctx, site, stormImage, nil)
-	for i, m := range hosts {
-		err = errors.Join(err, site.Write(m.ProfileFile(), map[bool]string{true: "role: bootstrap\n", false: "role: control-plane\n"}[i == 0]))
-	}
-	if err := errors.Join(err, site.Serve(t.ctx)); err != nil {
+	if err := errors.Join(hall.Furnish(t.ctx, site, stormImage, hosts), hall.Bootstrapped(site), site.Serve(t.ctx)); err != nil {
 		return err
 	}
 	if err := t.eventually(t.fetchPage); err != nil {
