@@ -1,0 +1,2 @@
+role: control-plane
+bmc: {address: "redfish://203.0.113.11"}

@@ -1,0 +1,2 @@
+role: worker
+bmc: {address: "redfish://203.0.113.22"}
