@@ -155,6 +155,12 @@ func (b *Bootd) Stop(ctx context.Context) error {
 
 // Run runs a bootd command on the site, and gives its standard output.
 func (b *Bootd) Run(ctx context.Context, args ...string) (string, error) {
+	out, _, err := b.Measure(ctx, args...)
+	return out, err
+}
+
+// Measure is Run, and also gives the ended process, which is nil if it never started.
+func (b *Bootd) Measure(ctx context.Context, args ...string) (string, *os.ProcessState, error) {
 	var stdout, stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, b.binary, append([]string{"--dir", b.Dir}, args...)...)
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
@@ -165,7 +171,7 @@ func (b *Bootd) Run(ctx context.Context, args ...string) (string, error) {
 	if err != nil {
 		err = fmt.Errorf("bootd %s: %w: %s", strings.Join(args, " "), err, bytes.TrimSpace(stderr.Bytes()))
 	}
-	return stdout.String(), err
+	return stdout.String(), cmd.ProcessState, err
 }
 
 func runJSON[T any](ctx context.Context, b *Bootd, args ...string) (T, error) {

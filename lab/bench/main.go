@@ -37,6 +37,10 @@ var benchmarks = []benchmark{
 	{"storm", storms},
 	{"failover", failover},
 	{"firmware", firmware},
+	{"local-file", largeLocalFile},
+	{"profiles", manyProfiles},
+	{"large-file", editsBesideLargeFiles},
+	{"inputs", hugeInputs},
 	{"soak", soak},
 }
 

@@ -1,0 +1,190 @@
+package main
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bootd/bootd/internal/admin/client"
+	"github.com/bootd/bootd/lab"
+	"github.com/bootd/bootd/lab/hall"
+)
+
+const (
+	groupButane  = "profiles/groups/worker.bu"
+	butaneHeader = "variant: fcos\nversion: 1.5.0\n"
+)
+
+// A variety says where a group's Butane names its host, if at all.
+type variety struct{ name, inFile, inUnit string }
+
+var varieties = []variety{
+	{"plain", "a host", "a host"},
+	{"a variable in a file", "{{ .hostname }}", "a host"},
+	{"a variable in a unit", "a host", "{{ .hostname }}"},
+}
+
+// butane gives a config with a unit and a file. It ends in the list of files.
+func (v variety) butane() string {
+	return butaneHeader + fmt.Sprintf(`systemd:
+  units:
+    - name: greet.service
+      enabled: true
+      contents: |
+        [Service]
+        ExecStart=/usr/bin/echo %s
+        [Install]
+        WantedBy=multi-user.target
+storage:
+  files:
+    - path: /etc/motd
+      contents:
+        inline: This is %s, and bootd has installed it. Changes made by hand will be lost.
+`, v.inUnit, v.inFile)
+}
+
+// workers makes a site with a profile for each of count machines.
+func (t *track) workers(count int) (*lab.Bootd, []*hall.Machine, error) {
+	site, err := t.box.Bootd(hall.Settings)
+	if err != nil {
+		return nil, nil, err
+	}
+	machines := t.hall.Machines(0, count)
+	return site, machines, hall.Furnish(t.ctx, site, 1, machines)
+}
+
+// writeRandom saves a file that cannot be compressed.
+func writeRandom(site *lab.Bootd, name string, size int64) error {
+	f, err := os.Create(filepath.Join(site.Dir, name))
+	if err != nil {
+		return err
+	}
+	_, err = io.CopyN(f, rand.Reader, size)
+	return errors.Join(err, f.Close())
+}
+
+// largeLocalFile measures a start until every host is listed, which takes every merge.
+func largeLocalFile(t *track) error {
+	var plain cost
+	for i, v := range varieties {
+		site, _, err := t.workers(40)
+		if err != nil {
+			return err
+		}
+		text := v.butane() + "    - {path: /opt/large, contents: {local: large.bin}}\n"
+		if err := errors.Join(site.Write(groupButane, text), writeRandom(site, "profiles/groups/large.bin", 2e6)); err != nil {
+			return err
+		}
+		c, err := t.costOfStart(site, func() error {
+			_, err := client.Client{Dir: site.Dir}.Hosts(t.ctx)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		site.Kill()
+		if i == 0 {
+			plain = c
+		}
+		fmt.Printf("40 hosts and a 2 MB local file, %s: %s; within twice the plain case: %s\n",
+			v.name, c, verdict(c.cpu <= 2*plain.cpu && c.peakMB <= 2*plain.peakMB))
+	}
+	return nil
+}
+
+func manyProfiles(t *track) error {
+	for _, v := range varieties {
+		if err := t.manyProfiles(v); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *track) manyProfiles(v variety) error {
+	site, machines, err := t.workers(10_000)
+	if err != nil {
+		return err
+	}
+	if err := site.Write(groupButane, v.butane()); err != nil {
+		return err
+	}
+	check, said, err := t.costOfCommand(site, "check", "--no-probe")
+	if err != nil {
+		return err
+	}
+	fmt.Printf("10,000 profiles, %s\n  check: %s; within 5 s: %s; %s\n", v.name, check, verdict(check.took <= 5*time.Second), lastLine(said))
+
+	last := machines[len(machines)-1]
+	start, err := t.costOfStart(site, t.configHas(site, last, "/etc/motd"))
+	if err != nil {
+		return err
+	}
+	defer site.Kill()
+	fmt.Printf("  start: %s; within 2 s: %s\n", start, verdict(start.took <= 2*time.Second))
+	if err := t.settle(site); err != nil {
+		return err
+	}
+	var edits []float64
+	for round := range t.rounds {
+		path, saved := fmt.Sprint("/etc/edit-", round), time.Now()
+		if err := site.Write(groupButane, v.butane()+"    - {path: "+path+"}\n"); err != nil {
+			return err
+		}
+		if err := t.eventually(t.configHas(site, last, path)); err != nil {
+			return err
+		}
+		edits = append(edits, time.Since(saved).Seconds())
+	}
+	fmt.Printf("  the group's edit: %s s; within 1 s: %s\n", spread(edits), verdict(median(edits) <= 1))
+	return nil
+}
+
+// configHas gives a check that a machine's Ignition config has a path.
+func (t *track) configHas(site *lab.Bootd, m *hall.Machine, path string) func() error {
+	return func() error {
+		config, err := client.Client{Dir: site.Dir}.Ignition(t.ctx, m.MAC.String())
+		if err == nil && !strings.Contains(string(config.Config), path) {
+			// Each answer costs a merge, which must not crowd out the work that is measured.
+			time.Sleep(20 * time.Millisecond)
+			err = fmt.Errorf("the config of %s lacks %s", m.MAC, path)
+		}
+		return err
+	}
+}
+
+// editsBesideLargeFiles edits one host again and again, while another's Butane with a 30 MB local file loads.
+func editsBesideLargeFiles(t *track) error {
+	for _, v := range varieties[:2] {
+		site, machines, err := t.workers(2)
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(writeRandom(site, "profiles/large.bin", 30e6), site.Serve(t.ctx)); err != nil {
+			return err
+		}
+		file := strings.TrimSuffix(machines[0].ProfileFile(), ".yaml") + ".bu"
+		if err := site.Write(file, v.butane()+"    - {path: /opt/large, contents: {local: large.bin}}\n"); err != nil {
+			return err
+		}
+		time.Sleep(100 * time.Millisecond)
+		edits, err := t.timeEdits(site, machines[1])
+		if err != nil {
+			return err
+		}
+		site.Kill()
+		fmt.Printf("An edit while another host's 30 MB load, %s: %s ms; each within 250 ms: %s\n", v.name, spread(edits), verdict(slices.Max(edits) <= 250))
+	}
+	return nil
+}
+
+func lastLine(text string) string {
+	text = strings.TrimSpace(text)
+	return text[strings.LastIndex(text, "\n")+1:]
+}
