@@ -15,14 +15,16 @@ var bareValue = regexp.MustCompile(`^(\d{1,18}|0o[0-7]{1,6}|true|false)$`)
 // Butane gives the rendered config, ready to translate. Values go into the
 // scalars of the parsed YAML, so that none can change its structure.
 func (r *Rendered) Butane(site string) (*Butane, error) {
-	text, lines := r.skeleton()
-	b := &Butane{site: site, file: r.from.file, text: []byte(text), lines: lines}
-	doc, err := b.decode()
+	b, doc, err := r.parse(site)
 	if err != nil || doc.IsZero() {
 		return b, err
 	}
+	lines := b.lines
 	if key := r.variableKey(doc); key != nil {
 		return nil, &Fault{File: b.file, Line: lines.of(key.Line), Message: "a variable is used as a key: write the key out, and use variables only in values"}
+	}
+	if r.isFrame {
+		r.setApart(b, plainContents(doc))
 	}
 	r.fillScalars(doc)
 	b.findLocals(doc)
@@ -36,6 +38,14 @@ func (r *Rendered) Butane(site string) (*Butane, error) {
 	b.lines = make(lineMap, strings.Count(string(b.text), "\n")+1)
 	b.lines.trace(&written, doc, lines)
 	return b, nil
+}
+
+// parse reads the skeleton, with its tokens.
+func (r *Rendered) parse(site string) (*Butane, *yaml.Node, error) {
+	text, lines := r.skeleton()
+	b := &Butane{site: site, file: r.from.file, text: []byte(text), lines: lines, cache: &r.from.locals}
+	doc, err := b.decode()
+	return b, doc, err
 }
 
 // variableKey gives the first key that holds a variable, or nil.

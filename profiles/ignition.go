@@ -18,15 +18,27 @@ import (
 // newestMinor is the newest 3.x spec that the Ignition in SCOS 4.19 takes.
 const newestMinor = 5
 
+// maxNodes bounds the files, directories and links of one config. Ignition's library
+// takes about 10 s and 700 MB to check and merge that many.
+const maxNodes = 100_000
+
 // ParseIgnition checks an Ignition config, and gives it with any warnings.
 func ParseIgnition(file string, data []byte) (Fragment, []Fault, error) {
 	text := []byte(yamlfile.Decode(data))
-	if err := json.Unmarshal(text, new(json.RawMessage)); err != nil {
+	var nodes struct {
+		Storage struct{ Files, Directories, Links []struct{} }
+	}
+	// Ignition reports a value of the wrong type.
+	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(text, &nodes)); ok {
 		line := 0
-		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok && len(text) > 0 {
+		if len(text) > 0 {
 			line = lineAt(text, int(syntax.Offset)-1)
 		}
 		return Fragment{}, nil, &Fault{File: file, Line: line, Message: "is not whole, valid JSON: correct it or copy it again; Butane goes in a .bu file"}
+	}
+	if n := len(nodes.Storage.Files) + len(nodes.Storage.Directories) + len(nodes.Storage.Links); n > maxNodes {
+		return Fragment{}, nil, &Fault{File: file,
+			Message: fmt.Sprintf("has %d files, directories and links, and the limit is %d: put them in an archive that a unit unpacks", n, maxNodes)}
 	}
 	_, found, err := ignition.Parse(text)
 	var warnings []Fault

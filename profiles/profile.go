@@ -143,10 +143,3 @@ const (
 
 	CheckCertificateAge Check = "certificate-age"
 )
-
-// Fragment is one valid Ignition config.
-type Fragment struct {
-	// File is its source, relative to the site directory.
-	File string
-	JSON []byte
-}

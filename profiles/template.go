@@ -25,7 +25,7 @@ const (
 )
 
 // Template is a Butane config or an iPXE script with {{actions}}. It is not
-// safe for concurrent use.
+// safe for concurrent use, but the [Butane] of its renderings can be translated at once.
 type Template struct {
 	file   string
 	parsed *template.Template
@@ -35,6 +35,9 @@ type Template struct {
 	slots *regexp.Regexp
 	// out is the rendering in progress.
 	out *Rendered
+	// ownTexts has what [Rendered.ownTexts] found, by the hash of a rendering's text.
+	ownTexts map[[sha256.Size]byte][]string
+	locals   localCache
 }
 
 // Rendered is a template's text for one host. Values are kept apart from it,
@@ -46,6 +49,8 @@ type Rendered struct {
 	text   bytes.Buffer
 	values []string
 	size   int
+	// isFrame is true for what [Rendered.Split] gives.
+	isFrame bool
 }
 
 // IsTemplate reports whether a .bu or .ipxe file has actions.
@@ -58,6 +63,7 @@ func ParseTemplate(file string, data []byte) (*Template, error) {
 		return nil, &Fault{File: file, Line: lineAt([]byte(text), i), Message: "holds a control character: save the file as plain text"}
 	}
 	t := &Template{file: file, token: fmt.Sprintf("v%.6xn", sha256.Sum256(data))}
+	t.ownTexts, t.locals.byName = map[[sha256.Size]byte][]string{}, map[string]encodedLocal{}
 	t.slots = regexp.MustCompile(t.token + `(\d+)x`)
 	var err error
 	t.parsed, err = template.New("").Option("missingkey=error").Funcs(template.FuncMap{holdFunc: t.hold}).Parse(text)

@@ -8,12 +8,14 @@ import (
 	"slices"
 	"strings"
 
+	ignerrors "github.com/coreos/ignition/v2/config/shared/errors"
 	"github.com/coreos/ignition/v2/config/util"
 	"github.com/coreos/ignition/v2/config/v3_2"
 	"github.com/coreos/ignition/v2/config/v3_3"
 	"github.com/coreos/ignition/v2/config/v3_4"
 	"github.com/coreos/ignition/v2/config/v3_5"
 	"github.com/coreos/ignition/v2/config/v3_6"
+	"github.com/coreos/ignition/v2/config/validate"
 	"github.com/coreos/vcontext/report"
 
 	"github.com/bootd/bootd/boot"
@@ -94,7 +96,10 @@ func (h Host) layers(roleName, settingsName string) ([]profiles.Fragment, error)
 		layers = append(layers, profiles.Fragment{File: roleName, JSON: h.Role})
 	}
 	layers = append(layers, profiles.Fragment{File: settingsName, JSON: settings})
-	return append(layers, h.Fragments...), nil
+	for _, fragment := range h.Fragments {
+		layers = append(layers, fragment.Whole())
+	}
+	return layers, nil
 }
 
 func merge(parts []profiles.Fragment) ([]byte, error) {
@@ -172,25 +177,23 @@ func replaces(config []byte) bool {
 // merger validates after each part, so that a clash is blamed on the part
 // that brings it.
 func merger[C any](parse func([]byte) (C, report.Report, error), merge func(parent, child C) C) func([]profiles.Fragment) ([]byte, error) {
-	return func(parts []profiles.Fragment) (data []byte, err error) {
+	return func(parts []profiles.Fragment) ([]byte, error) {
 		var merged C
 		for i, part := range parts {
 			config, report, err := parse(part.JSON)
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", part.File, explain(report, err))
 			}
-			if i > 0 {
-				config = merge(merged, config)
+			if i == 0 {
+				merged = config
+				continue
 			}
-			merged = config
-			if data, err = json.Marshal(merged); err != nil {
-				return nil, fmt.Errorf("%s: %w", part.File, err)
-			}
-			if _, report, err := parse(data); err != nil {
-				return nil, fmt.Errorf("%s clashes with the configs under it: %w", part.File, explain(report, err))
+			merged = merge(merged, config)
+			if report := validate.ValidateWithContext(merged, nil); report.IsFatal() {
+				return nil, fmt.Errorf("%s clashes with the configs under it: %w", part.File, explain(report, ignerrors.ErrInvalid))
 			}
 		}
-		return data, nil
+		return json.Marshal(merged)
 	}
 }
 

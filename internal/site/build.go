@@ -18,7 +18,7 @@ type built struct {
 	profile    *Profile
 	revisions  []uint64
 	digests    [][sha256.Size]byte
-	renderings map[*version]*rendering
+	renderings map[*version]rendered
 	// quietAt is the loader's revision when it was built, or 0 if the host has
 	// something to report, which every build must do again.
 	quietAt uint64
@@ -45,7 +45,7 @@ type candidate struct {
 	compared bool
 	// reported is true once it is listed under a problem.
 	reported   bool
-	renderings map[*version]*rendering
+	renderings map[*version]rendered
 	// digests are those of its Ignition configs, script and MachineConfigs.
 	digests [][sha256.Size]byte
 }

@@ -80,7 +80,7 @@ func TestASiteWithEveryKindOfLayer(t *testing.T) {
 // configs gives a host's Ignition configs with their data URLs decoded.
 func configs(p *Profile) (text string) {
 	for _, f := range p.Ignition {
-		plain, _ := url.PathUnescape(string(f.JSON))
+		plain, _ := url.PathUnescape(string(f.Whole().JSON))
 		text += plain
 	}
 	return text

@@ -70,6 +70,7 @@ func TestEveryFieldOfAProfileIsHashedOrLeftOut(t *testing.T) {
 		}
 		before := hashProfile(p, nil)
 		switch {
+		case !v.CanSet(): // The hash cannot read it either.
 		case v.Type() == reflect.TypeFor[netip.Addr]():
 			v.Set(reflect.ValueOf(netip.MustParseAddr("192.0.2.1")))
 		case v.Kind() == reflect.Struct:

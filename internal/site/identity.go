@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/coreos/ignition/v2/config/v3_6/types"
+
 	"github.com/bootd/bootd/internal/condition"
 	"github.com/bootd/bootd/internal/site/yamlfile"
 	"github.com/bootd/bootd/profiles"
@@ -44,14 +46,14 @@ var (
 	setHostname = regexp.MustCompile(`(?m)^[^#;\n]*hostnamectl(?: --\S+)* (?:set-)?hostname(?: --\S+)* ["']?(\w[\w.-]*)(?:["'\s;]|$)`)
 )
 
-func identityOf(config []byte) (id identity) {
-	parsed := profiles.Outline(config)
+// identityOf takes a config, and the outline of its JSON.
+func identityOf(config profiles.Fragment, parsed types.Config) (id identity) {
 	for _, file := range parsed.Storage.Files {
 		isNetwork := slices.Contains(networkDirs, path.Dir(file.Path))
 		if file.Path != hostnameFile && !isNetwork {
 			continue
 		}
-		data, err := profiles.Inline(file.Contents, maxNetworkFile)
+		data, err := config.Inline(file.Contents, maxNetworkFile)
 		switch {
 		case err != nil || data == nil: // The machine fetches it, or keeps the one that it has.
 		case isNetwork:
@@ -61,7 +63,7 @@ func identityOf(config []byte) (id identity) {
 		}
 	}
 	for _, unit := range parsed.Systemd.Units {
-		if unit.Contents != nil {
+		if unit.Contents != nil && strings.Contains(*unit.Contents, "hostnamectl") {
 			for _, match := range setHostname.FindAllStringSubmatch(*unit.Contents, -1) {
 				id.hostnames = append(id.hostnames, match[1])
 			}

@@ -86,7 +86,7 @@ func parseMachineConfig(file string, doc document, o object) machineConfig {
 	if spec.Config == nil {
 		return config
 	}
-	config.entries = entriesOf(spec.Config)
+	config.entries = entriesOf(profiles.Outline(spec.Config))
 	var keys storageKeys
 	if json.Unmarshal(spec.Config, &keys) != nil {
 		return refuse("spec.config is not an Ignition config: check the indentation, and that disks, raid, filesystems and luks are lists")

@@ -31,7 +31,8 @@ func MergeFailure(err error) condition.Condition {
 	return condition.From(err, condition.Ignition, "correct the host's Butane or Ignition files")
 }
 
-// merge is shared by the profiles that differ only in name, address and MAC.
+// merge is shared by the profiles that differ only in name, address, MAC, and the
+// contents that their fragments keep apart.
 type merge struct {
 	key    mergeKey
 	result func() (Merged, error)
@@ -86,6 +87,11 @@ func (s *Snapshot) merge(p *Profile) (Merged, error) {
 	parts, err := s.IgnitionParts(p, Machine{Booted: p.MACs[0], Arch: boot.AMD64})
 	if err != nil {
 		return Merged{}, err
+	}
+	// Hosts that differ only in the contents of files share this merge.
+	parts.Fragments = slices.Clone(parts.Fragments)
+	for i, fragment := range parts.Fragments {
+		parts.Fragments[i] = fragment.WithStandIns()
 	}
 	config, err := rootfs.HostConfig(parts)
 	if err != nil {

@@ -5,6 +5,7 @@ import (
 	"path"
 
 	"github.com/coreos/ignition/v2/config/util"
+	"github.com/coreos/ignition/v2/config/v3_6/types"
 
 	"github.com/bootd/bootd/internal/site/yamlfile"
 	"github.com/bootd/bootd/profiles"
@@ -18,9 +19,8 @@ const corePassword entry = "the password of core"
 
 const unitDir = "/etc/systemd/system/"
 
-// entriesOf lists what a config writes. It passes over what it cannot read.
-func entriesOf(config []byte) (entries []entry) {
-	parsed := profiles.Outline(config)
+// entriesOf lists what a config writes.
+func entriesOf(parsed types.Config) (entries []entry) {
 	for _, file := range parsed.Storage.Files {
 		entries = append(entries, entry(file.Path))
 	}

@@ -7,11 +7,13 @@ import (
 	"github.com/bootd/bootd/profiles"
 )
 
-// rendering is what a template gives. Hosts with the same result share one.
+// rendering is what a template gives. Hosts share one if their scripts are the same,
+// or the frames of their Butane.
 type rendering struct {
 	sum [sha256.Size]byte
-	// Either result or fault is set.
-	result *version
+	// One of script, frame and fault is set.
+	script *version
+	frame  *frame
 	fault  *profiles.Fault
 	// unrun is true when the template stopped short, as at a missing variable.
 	unrun bool
@@ -21,37 +23,57 @@ type rendering struct {
 	outdated bool
 }
 
-// render runs a template for a host, unless the last build did with the same
-// inputs, and translates each distinct result once.
-func (b *builder) render(h *candidate, s *source, v *version) *rendering {
+// rendered is a rendering, and the version that it gives one host unless it has a fault.
+type rendered struct {
+	*rendering
+	result *version
+}
+
+// render runs a template for a host, unless the last build did with the same inputs.
+func (b *builder) render(h *candidate, s *source, v *version) rendered {
 	r := h.renderings[v]
-	if r == nil && !h.successor && h.sameInputs(h.source.built) {
+	if r.rendering == nil && !h.successor && h.sameInputs(h.source.built) {
 		r = h.source.built.renderings[v]
 	}
-	if r == nil || r.outdated {
+	if r.rendering == nil || r.outdated {
 		r = b.renderAnew(h, s, v)
 	}
 	if h.renderings == nil {
-		h.renderings = map[*version]*rendering{}
+		h.renderings = map[*version]rendered{}
 	}
 	h.renderings[v] = r
 	return r
 }
 
-func (b *builder) renderAnew(h *candidate, s *source, v *version) *rendering {
+// renderAnew makes each distinct rendering once.
+func (b *builder) renderAnew(h *candidate, s *source, v *version) rendered {
 	text, err := v.template.Render(&h.Profile)
 	if err != nil {
-		return &rendering{fault: faultOf(s.file, err), unrun: true}
+		return rendered{rendering: &rendering{fault: faultOf(s.file, err), unrun: true}}
 	}
-	r := &rendering{sum: text.Sum()}
-	if known := b.renderings[r.sum]; known != nil && !known.outdated {
-		return known
+	var own []string
+	if s.kind == butaneFile {
+		text, own = text.Split()
 	}
-	b.renderings[r.sum] = r
+	sum := text.Sum()
+	r := b.renderings[sum]
+	if r == nil || r.outdated {
+		r = b.newRendering(s, text)
+		r.sum, b.renderings[sum] = sum, r
+	}
+	if r.frame != nil {
+		return rendered{r, r.frame.with(own)}
+	}
+	return rendered{r, r.script}
+}
+
+func (b *builder) newRendering(s *source, text *profiles.Rendered) *rendering {
+	r := &rendering{}
+	var err error
 	if s.kind == scriptFile {
-		r.result, err = scriptVersion(text.Script())
+		r.script, err = scriptVersion(text.Script())
 	} else {
-		r.result, err = r.translate(text, b.dir)
+		r.frame, r.locals, err = translateFrame(b.dir, text)
 	}
 	if err != nil {
 		r.fault = faultOf(s.file, err)
@@ -59,22 +81,12 @@ func (b *builder) renderAnew(h *candidate, s *source, v *version) *rendering {
 	return r
 }
 
-func (r *rendering) translate(text *profiles.Rendered, site string) (*version, error) {
-	config, err := text.Butane(site)
-	if err != nil {
-		return nil, err
-	}
-	v, locals, err := translate(config)
-	r.locals = locals
-	return v, err
-}
-
 // renderingsOf gives the renderings of hosts by sum, and their local files by profile.
 func renderingsOf(hosts []*built) (map[[sha256.Size]byte]*rendering, map[*Profile][]inputs) {
 	renderings, locals := map[[sha256.Size]byte]*rendering{}, map[*Profile][]inputs{}
 	for _, h := range hosts {
 		for _, r := range h.renderings {
-			renderings[r.sum] = r
+			renderings[r.sum] = r.rendering
 			if len(r.locals) > 0 {
 				locals[h.profile] = append(locals[h.profile], r.locals)
 			}

@@ -161,7 +161,7 @@ func (s *source) parse(site string, data []byte) (*version, error) {
 		return nil, err
 	}
 	var v *version
-	v, s.locals, err = translate(config)
+	s.locals = readAtRest(config.Locals(), func() { v, err = ignitionVersion(config.Translate()) })
 	return v, err
 }
 
@@ -176,12 +176,6 @@ func (s *source) parseManifest(site string, data []byte) (*version, error) {
 		data = slices.Concat(data, m.Data)
 	}
 	return &version{data: data, manifest: m, machineConfigs: m.configs, warnings: slices.Concat(m.Warnings, warnUnserved(s.file, m.configs))}, nil
-}
-
-// translate turns Butane into Ignition. It gives the local files even if it fails.
-func translate(config *profiles.Butane) (v *version, locals inputs, err error) {
-	locals = readAtRest(config.Locals(), func() { v, err = ignitionVersion(config.Translate()) })
-	return v, locals, err
 }
 
 // parseStored reads a version's data.
@@ -253,8 +247,9 @@ func ignitionVersion(fragment profiles.Fragment, warnings []profiles.Fault, err 
 	if err := json.Compact(&compact, fragment.JSON); err != nil {
 		return nil, err
 	}
-	return &version{data: fragment.JSON, warnings: warnings, fragment: fragment, digest: sha256.Sum256(compact.Bytes()),
-		entries: entriesOf(fragment.JSON), identity: identityOf(fragment.JSON)}, nil
+	outline := profiles.Outline(fragment.JSON)
+	return &version{data: fragment.JSON, warnings: warnings, fragment: fragment.SetLongFilesApart(outline.Storage.Files),
+		digest: sha256.Sum256(compact.Bytes()), entries: entriesOf(outline), identity: identityOf(fragment, outline)}, nil
 }
 
 // set records the outcome of a read, and reports whether it is news.
