@@ -22,6 +22,7 @@ type built struct {
 	// quietAt is the loader's revision when it was built, or 0 if the host has
 	// something to report, which every build must do again.
 	quietAt uint64
+	loading bool
 }
 
 // candidate is a profile on its way into a snapshot.
@@ -44,7 +45,9 @@ type candidate struct {
 	// compared is true if it is checked against other hosts, which every build must do again.
 	compared bool
 	// reported is true once it is listed under a problem.
-	reported   bool
+	reported bool
+	// loading is true while one of its templates is rendered in the background.
+	loading    bool
 	renderings map[*version]rendered
 	// digests are those of its Ignition configs, script and MachineConfigs.
 	digests [][sha256.Size]byte
@@ -57,7 +60,6 @@ type builder struct {
 	// beside has the Butane, Ignition and iPXE files of hosts, by stem.
 	beside     map[string][]*source
 	groupFiles map[string][]*source
-	groups     map[string]*profiles.Settings
 	// broken has the stems of hosts' files that give no profile.
 	broken map[string]bool
 	// rejected has the fault of each edit to a template that is not put in force.
@@ -70,8 +72,7 @@ type builder struct {
 }
 
 func (l *loader) newBuilder() *builder {
-	return &builder{loader: l, beside: map[string][]*source{}, groupFiles: map[string][]*source{},
-		groups: map[string]*profiles.Settings{}, broken: map[string]bool{},
+	return &builder{loader: l, beside: map[string][]*source{}, groupFiles: map[string][]*source{}, broken: map[string]bool{},
 		rejected: map[*source]*profiles.Fault{}, noted: map[profiles.Fault]int{}}
 }
 
@@ -122,6 +123,11 @@ func (l *loader) build(now time.Time) *Snapshot {
 		inForce = append(inForce, &s.built)
 	}
 	l.renderings, snap.origin.locals = renderingsOf(inForce)
+	for _, h := range inForce {
+		if h.loading {
+			snap.origin.loading[h.profile] = true
+		}
+	}
 	b.reportSharedBMCs(hosts)
 	snap.SpareGroups, snap.PasswordFiles = b.reportUnused(sources, hostFiles), passwordFileUses(sources)
 	snap.Problems = b.allProblems(sources)
@@ -158,6 +164,7 @@ func (b *builder) sortOut(sources []*source) (hostFiles []*source) {
 			b.beside[s.stem()] = append(b.beside[s.stem()], s)
 		}
 	}
+	b.groups = map[string]*profiles.Settings{}
 	for name, files := range b.groupFiles {
 		b.groups[name] = nil
 		if files[0].kept != nil {
@@ -223,8 +230,8 @@ func (b *builder) finish(h *candidate, last built, now time.Time) built {
 	if b.unlisted != "" {
 		holds = append(slices.Clip(holds), fileProblem(profilesDir+": "+b.unlisted))
 	}
-	next := built{profile: last.profile, revisions: h.revisions(), digests: h.digests, renderings: h.renderings}
-	if !h.reported && !h.compared && h.Then == "" {
+	next := built{profile: last.profile, revisions: h.revisions(), digests: h.digests, renderings: h.renderings, loading: h.loading}
+	if !h.reported && !h.compared && !h.loading && h.Then == "" {
 		next.quietAt = b.revision
 	}
 	if slices.Equal(next.revisions, last.revisions) && slices.Equal(h.digests, last.digests) && last.profile.Hostname == h.Hostname {

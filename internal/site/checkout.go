@@ -1,6 +1,7 @@
 package site
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -171,6 +172,10 @@ func (w *Watcher) PreviewStaged(stage string, cfg *config.Config) *Snapshot {
 				s.kept = own
 			}
 			s.latest = own
+		}
+		// The sum of a file that is still loading is not that of its latest version.
+		if s.loading != nil {
+			s.loading, s.sum = nil, [sha256.Size]byte{}
 		}
 		s.inputs, s.missing, s.empty = nil, over, over
 		l.touch(s)

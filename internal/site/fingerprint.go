@@ -78,6 +78,13 @@ func inputsOf(paths []string) (in inputs) {
 
 func (in inputs) changed() bool { return slices.ContainsFunc(in, fingerprint.changed) }
 
+func (in inputs) size() (total int64) {
+	for _, f := range in {
+		total += f.size
+	}
+	return total
+}
+
 // readAtRest calls read, and calls it again a few times while the files at paths
 // are still being written. It returns their fingerprints from just before the
 // last call, so a write that read has missed shows as a change.

@@ -22,11 +22,8 @@ type frame struct {
 }
 
 // translateFrame gives the local files even if it fails.
-func translateFrame(site string, text *profiles.Rendered) (*frame, inputs, error) {
-	config, err := text.Butane(site)
-	if err != nil {
-		return nil, nil, err
-	}
+func translateFrame(text *profiles.Rendered, config *profiles.Butane) (*frame, inputs, error) {
+	var err error
 	f := &frame{text: text, versions: map[[sha256.Size]byte]*version{}}
 	locals := readAtRest(config.Locals(), func() { f.fragment, f.warnings, err = config.Translate() })
 	if err != nil {

@@ -10,16 +10,14 @@ import (
 func IsHostFile(file string) bool { return kindOf(file) == hostFile }
 
 // Layers gives the settings in force of a host's file, or nil, and those of each group,
-// as [profiles.Merge] takes them.
+// as [profiles.Merge] takes them. Nobody may change them.
 func (w *Watcher) Layers(file string) (own *profiles.Settings, groups map[string]*profiles.Settings) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	b := w.loader.scratchCopy().newBuilder()
-	b.sortOut(b.sortedSources())
-	if s := b.sources[file]; s != nil && s.kept != nil {
+	if s := w.loader.sources[file]; s != nil && s.kept != nil {
 		own = s.kept.settings
 	}
-	return own, b.groups
+	return own, w.loader.groups
 }
 
 // NamesPasswordFile reports whether a profile or a group has file as its bmc.password_file.

@@ -75,6 +75,10 @@ type loader struct {
 	// shortGrace is a field so that tests on a busy machine can lengthen it.
 	shortGrace time.Duration
 
+	// background lets large files load in goroutines, each of which signals loaded at its end.
+	background bool
+	loaded     chan struct{}
+
 	sources map[string]*source
 	// sorted is nil once a source has come or gone.
 	sorted  []*source
@@ -95,6 +99,8 @@ type loader struct {
 	// stale is true when something has changed since the last build.
 	stale bool
 
+	// groups has the settings of each group in the last build, or nil for one without any.
+	groups map[string]*profiles.Settings
 	// renderings are those that the last build used.
 	renderings map[[sha256.Size]byte]*rendering
 
@@ -115,6 +121,7 @@ func newLoader(dir string, cfg *config.Config, reserve func(ipam.Requests) []ipa
 	return &loader{dir: dir, cfg: cfg, unsaved: map[string][]byte{}, shortGrace: shortGrace, sources: map[string]*source{}, stale: true,
 		// A profiles/ that is missing from the start gets no grace period.
 		profilesMissing: grace{end: time.Now()},
+		loaded:          make(chan struct{}, 1),
 		renderings:      map[[sha256.Size]byte]*rendering{}, reserve: reserve}
 }
 
@@ -170,21 +177,33 @@ func (l *loader) hasProfiles() bool {
 	return false
 }
 
-// take parses a file's contents, or records why it could not be read.
-func (l *loader) take(s *source, data []byte, err error) {
-	var v *version
-	s.locals = nil
+// parseSource gives a new source with what a file's contents say, or with err, which is
+// why they could not be read.
+func parseSource(site, file string, data []byte, err error) *source {
+	s := &source{file: file, kind: kindOf(file)}
 	if err == nil {
-		v, err = s.parseNamingSpaces(l.dir, data)
+		s.latest, err = s.parseNamingSpaces(site, data)
 	}
-	if s.set(v, err) {
+	if err != nil {
+		s.latest, s.fault = nil, faultOf(file, err)
+	}
+	if err != nil && s.kind == hostFile {
+		s.guessed, s.guessedGroup = profiles.GuessMACs(file, data), profiles.GuessGroup(data)
+	}
+	if s.kind != ignitionFile && (err != nil || s.latest.template != nil) {
+		s.guessedFiles = guessFiles(file, data)
+	}
+	return s
+}
+
+// take gives s what parseSource has found.
+func (l *loader) take(s, parsed *source) {
+	if s.set(parsed.latest, parsed.fault) {
 		l.touch(s)
 	}
-	s.guessedGroup, s.guessedFiles = "", nil
-	if err != nil && s.kind == hostFile {
-		s.guessed, s.guessedGroup = profiles.GuessMACs(s.file, data), profiles.GuessGroup(data)
-	}
-	if err != nil || v.template != nil {
-		s.guessedFiles = guessFiles(s.file, data)
+	s.locals, s.guessed, s.guessedGroup, s.guessedFiles = parsed.locals, parsed.guessed, parsed.guessedGroup, parsed.guessedFiles
+	// A file that cannot be read leaves the text of its last good version.
+	if parsed.text != nil {
+		s.text = parsed.text
 	}
 }

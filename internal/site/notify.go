@@ -89,12 +89,14 @@ func (n *notifier) mayHoldFiles(name string) bool {
 		name == config.SectionDir || asSection(name) == "cluster/auth" || slices.Contains([]string{"assets", config.ListDir}, filepath.Dir(name))
 }
 
-// wait gives the names of the next burst of events, or none if due comes first.
-func (n *notifier) wait(ctx context.Context, due <-chan time.Time) []string {
+// wait gives the names of the next burst of events, or none if due or loaded comes first.
+func (n *notifier) wait(ctx context.Context, due <-chan time.Time, loaded <-chan struct{}) []string {
 	select {
 	case <-ctx.Done():
 		return nil
 	case <-due:
+		return nil
+	case <-loaded:
 		return nil
 	case <-n.hints:
 		time.Sleep(debounce)

@@ -25,10 +25,12 @@ type origin struct {
 	shared []string
 	// locals has the local files of each profile's templates.
 	locals map[*Profile][]inputs
+	// loading has the profiles that wait for a template to be rendered.
+	loading map[*Profile]bool
 }
 
 func (l *loader) origin() origin {
-	o := origin{dir: l.dir, cfgOutdated: l.cfgOutdated, files: make(map[string]inputs, len(l.sources))}
+	o := origin{dir: l.dir, cfgOutdated: l.cfgOutdated, files: make(map[string]inputs, len(l.sources)), loading: map[*Profile]bool{}}
 	o.sums = make(map[string][sha256.Size]byte, len(l.sources))
 	for file, s := range l.sources {
 		o.files[file], o.sums[file] = s.inputs, s.sum
@@ -43,7 +45,7 @@ func (l *loader) origin() origin {
 // gone since it was read for this snapshot. It checks the disk and waits for
 // no loader, so the answer holds however far behind the watcher is. The snapshot
 // after the next rescan is up to date again, unless bootd is still waiting for the
-// rest of a save. A profile that this snapshot does not have is outdated.
+// rest of a save, or reading a large file. A profile that this snapshot does not have is outdated.
 func (s *Snapshot) Outdated(p *Profile) bool {
 	own := s.ByMAC[p.MACs[0]]
 	if own != nil && own.Hash != p.Hash {
@@ -53,6 +55,9 @@ func (s *Snapshot) Outdated(p *Profile) bool {
 		return true
 	}
 	o := &s.origin
+	if o.loading[own] {
+		return true
+	}
 	if o.cfgOutdated != nil && o.cfgOutdated(s.Whole().Config) {
 		return true
 	}

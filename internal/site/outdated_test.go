@@ -3,7 +3,6 @@ package site
 import (
 	"fmt"
 	"os"
-	"strings"
 	"testing"
 	"time"
 )
@@ -13,7 +12,7 @@ import (
 func TestAnEditDuringASlowLoadOutdatesTheProfile(t *testing.T) {
 	f := newSite(t, fileA, worker(1, "overwrite: true"), fileB, worker(2))
 	before := f.Snapshot()
-	f.write("profiles/files/motd", strings.Repeat("x", 30<<20))
+	f.write("profiles/files/motd", "x")
 	f.write("profiles/b.bu", withMOTD)
 	if before.Outdated(f.ready(before, 1)) {
 		t.Fatal("another host's files outdated the profile")

@@ -25,13 +25,14 @@ func (l *loader) overlay(file string, content []byte) {
 		edited.kept = old.kept
 	}
 	l.sources[file], l.sorted = edited, nil
-	l.take(edited, content, nil)
+	l.take(edited, parseSource(l.dir, file, content, nil))
 }
 
 // scratchCopy gives a loader whose builds record nothing and leave l as it is.
 // A build replaces what it changes in a source, so shallow copies are enough.
 func (l *loader) scratchCopy() *loader {
 	c := *l
+	c.background = false
 	c.unsaved, c.renderings = map[string][]byte{}, maps.Clone(l.renderings)
 	c.sources, c.sorted = make(map[string]*source, len(l.sources)), nil
 	for file, s := range l.sources {

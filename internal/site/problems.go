@@ -18,6 +18,8 @@ func (h *candidate) addHold(c condition.Condition) {
 // note reports a fault once, however many hosts share it, and lists h under it.
 // h may be nil. The result is valid until the next problem is added.
 func (b *builder) note(h *candidate, f profiles.Fault, warning bool) *Problem {
+	// Nothing is wrong with such a file, though its hosts may be held.
+	warning = warning || f.Message == stillLoading
 	i, ok := b.noted[f]
 	if !ok {
 		i = len(b.problems)

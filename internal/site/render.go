@@ -17,13 +17,16 @@ type rendering struct {
 	fault  *profiles.Fault
 	// unrun is true when the template stopped short, as at a missing variable.
 	unrun bool
+	// loading gives the rendering that will take this one's place. Until then fault says so.
+	loading *load[*rendering]
 
 	// outdated is set once one of the local files has changed.
 	locals   inputs
 	outdated bool
 }
 
-// rendered is a rendering, and the version that it gives one host unless it has a fault.
+// rendered is a rendering, and the version that it gives one host. After a fault there
+// is none, but while the rendering loads, the host keeps the one that it had.
 type rendered struct {
 	*rendering
 	result *version
@@ -38,11 +41,21 @@ func (b *builder) render(h *candidate, s *source, v *version) rendered {
 	if r.rendering == nil || r.outdated {
 		r = b.renderAnew(h, s, v)
 	}
+	if r.loading != nil {
+		h.loading, r.result = true, h.lastBuilt().renderings[v].result
+	}
 	if h.renderings == nil {
 		h.renderings = map[*version]rendered{}
 	}
 	h.renderings[v] = r
 	return r
+}
+
+func (h *candidate) lastBuilt() built {
+	if h.successor {
+		return h.source.successor
+	}
+	return h.source.built
 }
 
 // renderAnew makes each distinct rendering once.
@@ -68,17 +81,23 @@ func (b *builder) renderAnew(h *candidate, s *source, v *version) rendered {
 }
 
 func (b *builder) newRendering(s *source, text *profiles.Rendered) *rendering {
-	r := &rendering{}
-	var err error
 	if s.kind == scriptFile {
-		r.script, err = scriptVersion(text.Script())
-	} else {
-		r.frame, r.locals, err = translateFrame(b.dir, text)
+		script, err := scriptVersion(text.Script())
+		return &rendering{script: script, fault: faultOf(s.file, err)}
 	}
+	config, err := text.Butane(b.dir)
 	if err != nil {
-		r.fault = faultOf(s.file, err)
+		return &rendering{fault: faultOf(s.file, err)}
 	}
-	return r
+	file, locals := s.file, inputsOf(config.Locals())
+	job := startLoad(b.loader, locals.size(), func() *rendering {
+		frame, locals, err := translateFrame(text, config)
+		return &rendering{frame: frame, locals: locals, fault: faultOf(file, err)}
+	})
+	if job.finished(b.loader) {
+		return job.result
+	}
+	return &rendering{loading: job, locals: locals, fault: &profiles.Fault{File: file, Message: stillLoading}}
 }
 
 // renderingsOf gives the renderings of hosts by sum, and their local files by profile.
@@ -95,10 +114,16 @@ func renderingsOf(hosts []*built) (map[[sha256.Size]byte]*rendering, map[*Profil
 	return renderings, locals
 }
 
-// scanRenderings outdates those whose local files may have changed.
+// scanRenderings outdates those that have loaded, or whose local files may have changed.
 func (l *loader) scanRenderings() {
-	for _, r := range l.renderings {
-		if r.locals.changed() {
+	for sum, r := range l.renderings {
+		if r.loading != nil && r.loading.finished(l) {
+			r.outdated = true
+			r = r.loading.result
+			r.sum, l.renderings[sum] = sum, r
+			l.touchShared()
+		}
+		if r.loading == nil && r.locals.changed() {
 			r.outdated = true
 			l.touchShared()
 		}
@@ -114,23 +139,30 @@ func (s *source) onTrial() bool {
 // tryTemplates puts each edited template in force, unless what it renders is
 // invalid for all of its hosts, and the last good version is of use to one.
 func (b *builder) tryTemplates(hosts []*candidate, sources []*source) {
-	works, faults := map[*source]bool{}, map[*source]*profiles.Fault{}
+	works, loading, faults := map[*source]bool{}, map[*source]bool{}, map[*source]*profiles.Fault{}
 	for _, h := range hosts {
 		for _, s := range h.parts() {
 			if !s.onTrial() || works[s] {
 				continue
 			}
-			if r := b.render(h, s, s.latest); r.fault == nil || r.unrun {
+			switch r := b.render(h, s, s.latest); {
+			case r.loading != nil:
+				loading[s] = true
+			case r.fault == nil, r.unrun:
 				works[s] = true
-			} else if s.kept.template == nil || b.render(h, s, s.kept).fault == nil {
+			case s.kept.template == nil, b.render(h, s, s.kept).fault == nil:
 				faults[s] = r.fault
+			case b.render(h, s, s.kept).loading != nil:
+				loading[s] = true
 			}
 		}
 	}
 	for _, s := range sources {
-		if faults[s] != nil && !works[s] {
+		switch {
+		case loading[s] && !works[s]: // It stays on trial.
+		case faults[s] != nil && !works[s]:
 			b.rejected[s] = faults[s]
-		} else if s.onTrial() {
+		case s.onTrial():
 			b.keep(s, s.latest)
 		}
 	}
@@ -168,7 +200,7 @@ func (b *builder) assemble(h *candidate) {
 		}
 		if v.template != nil {
 			r := b.render(h, s, v)
-			if r.fault != nil {
+			if r.result == nil {
 				b.holdFor(h, r.fault)
 				continue
 			}

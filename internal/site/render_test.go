@@ -3,6 +3,8 @@ package site
 import (
 	"strings"
 	"testing"
+
+	"github.com/bootd/bootd/rootfs"
 )
 
 const allBu = "profiles/groups/all.bu"
@@ -81,4 +83,40 @@ func TestWhichKeysShapeAnInstall(t *testing.T) {
 			t.Errorf("%s: got %+v", line, p)
 		}
 	}
+}
+
+func TestHostsThatDifferOnlyInFilesShareAMergeAndGetTheirOwnConfig(t *testing.T) {
+	f := newSite(t, "cluster/worker.ign", ignition, allBu, motd("{{ .hostname }}"), fileA, worker(1, "hostname: one"), fileB, worker(2, "hostname: two"))
+	snap := f.Snapshot()
+	if f.ready(snap, 1).merge != f.ready(snap, 2).merge {
+		t.Error("each host has a merge of its own")
+	}
+	for _, p := range snap.Profiles {
+		parts, err := snap.IgnitionParts(p, Machine{Booted: p.MACs[0]})
+		f.must(err)
+		config, err := rootfs.HostConfig(parts)
+		if err != nil || !strings.Contains(string(config), `"source":"data:,`+p.Hostname+`"`) {
+			t.Errorf("%s got %s, %v", p.Hostname, config, err)
+		}
+	}
+	if templated := f.ready(snap, 1).Hash; f.ready(f.edit(allBu, motd("one")), 1).Hash != templated {
+		t.Error("the same config has another hash as a plain file")
+	}
+}
+
+func TestEachHostsPlanHasItsOwnDisks(t *testing.T) {
+	f := newSite(t, allBu, motd("{{ .disk }}")+"  disks: [{device: '/dev/{{ .disk }}'}]\n", fileA, worker(1, "vars: {disk: sdb}"), fileB, worker(2, "vars: {disk: sdc}"))
+	for _, p := range f.Snapshot().Profiles {
+		merged, err := p.Merged()
+		if err != nil || merged.Storage.Disks[0].Device != "/dev/"+p.Vars["disk"] {
+			t.Errorf("%s got %+v, %v", p.File, merged, err)
+		}
+	}
+}
+
+func TestAHostsOwnTextIsCheckedForItsHostname(t *testing.T) {
+	named := strings.Replace(motd("{{ .name }}"), "/etc/motd", "/etc/hostname", 1)
+	f := newSite(t, allBu, named, fileA, worker(1, "hostname: a", "vars: {name: x}"), fileB, worker(2, "hostname: b", "vars: {name: b}"))
+	f.blocked(f.Snapshot(), allBu+`:5: hostname: this file sets "x"`)
+	f.ready(f.Snapshot(), 2)
 }

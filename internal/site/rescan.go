@@ -13,6 +13,7 @@ import (
 
 	"github.com/bootd/bootd/internal/site/assets"
 	"github.com/bootd/bootd/internal/site/yamlfile"
+	"github.com/bootd/bootd/profiles"
 )
 
 // Many programs save in two steps: they remove, rename or truncate what was
@@ -95,6 +96,9 @@ func (l *loader) scanFile(file string, now time.Time) bool {
 	if s == nil {
 		s = &source{file: file, kind: kindOf(file)}
 	}
+	if s.loading != nil && !l.finishLoad(s) {
+		return true
+	}
 	if s.inputs != nil && !s.unreadable && !s.inputs.changed() {
 		return true
 	}
@@ -122,15 +126,40 @@ func (l *loader) scanFile(file string, now time.Time) bool {
 		// The old inputs stay, so the file still counts as changed.
 		return true
 	}
-	if edited || truncated || err != nil || s.latest == nil || len(s.locals) > 0 {
-		l.take(s, data, err)
+	if !edited && !truncated && err == nil && s.latest != nil && len(s.locals) == 0 {
+		l.setInputs(s, own)
+		return true
 	}
-	// A file that was only touched needs a new snapshot too, or the last one
-	// would stay outdated.
-	read := slices.Concat(own, s.locals)
+	site := l.dir
+	s.loading = startLoad(l, l.workOf(s, data), func() *source {
+		parsed := parseSource(site, file, data, err)
+		parsed.inputs = slices.Concat(own, parsed.locals)
+		return parsed
+	})
+	if !l.finishLoad(s) && s.wanted() == nil {
+		s.fault = &profiles.Fault{File: file, Message: stillLoading}
+		l.touch(s)
+	}
+	return true
+}
+
+// finishLoad takes the result of a file's load, or reports false if that still runs.
+// Until then the old inputs stay, so the file counts as changed.
+func (l *loader) finishLoad(s *source) bool {
+	if !s.loading.finished(l) {
+		return false
+	}
+	l.take(s, s.loading.result)
+	l.setInputs(s, s.loading.result.inputs)
+	s.loading = nil
+	return true
+}
+
+// setInputs asks for a new snapshot even if a file was only touched, or the last
+// one would stay outdated.
+func (l *loader) setInputs(s *source, read inputs) {
 	l.stale = l.stale || !slices.Equal(read, s.inputs)
 	s.inputs = read
-	return true
 }
 
 // checkListing records why profiles/ could not be listed.

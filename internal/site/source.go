@@ -96,6 +96,8 @@ type source struct {
 	inputs inputs
 	// locals are the files and trees that a Butane file embeds.
 	locals inputs
+	// loading is a read that is not taken yet. Its result has the inputs too.
+	loading *load[*source]
 	// unreadable asks for another read, as the cause may lie outside the file.
 	unreadable bool
 	// text is a Butane file as it was written, to find lines in.
@@ -253,8 +255,8 @@ func ignitionVersion(fragment profiles.Fragment, warnings []profiles.Fault, err 
 }
 
 // set records the outcome of a read, and reports whether it is news.
-func (s *source) set(v *version, err error) bool {
-	if err == nil {
+func (s *source) set(v *version, fault *profiles.Fault) bool {
+	if fault == nil {
 		if s.latest != nil && bytes.Equal(s.latest.data, v.data) {
 			// Butane's warnings have lines in the source, which data is not.
 			s.latest.warnings = v.warnings
@@ -263,13 +265,16 @@ func (s *source) set(v *version, err error) bool {
 		s.latest, s.fault = v, nil
 		return true
 	}
-	fault := faultOf(s.file, err)
 	news := s.fault == nil || *s.fault != *fault
 	s.latest, s.fault = nil, fault
 	return news
 }
 
+// faultOf gives nil for no error.
 func faultOf(file string, err error) *profiles.Fault {
+	if err == nil {
+		return nil
+	}
 	if fault, ok := errors.AsType[*profiles.Fault](err); ok {
 		return fault
 	}

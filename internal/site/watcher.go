@@ -93,7 +93,8 @@ func Open(opts Options) (*Watcher, error) {
 	if err := WriteSchemas(w.loader.path(SchemasDir)); err != nil {
 		opts.Log.Warn().Msg(err.Error())
 	}
-	w.Refresh()
+	w.updateWithLoads()
+	w.saveLastGood()
 	w.updateGitignore()
 	return w, nil
 }
@@ -103,7 +104,17 @@ func (w *Watcher) Snapshot() *Snapshot { return w.current.Load() }
 
 // Refresh gives a snapshot that has every edit made before the call.
 func (w *Watcher) Refresh() *Snapshot {
-	snap := w.update()
+	w.update()
+	w.mu.Lock()
+	snap, loads := w.Snapshot(), w.loader.loads()
+	w.mu.Unlock()
+	// Other edits go on while this waits for large files.
+	for _, done := range loads {
+		<-done
+	}
+	if len(loads) > 0 {
+		snap = w.updateWithLoads()
+	}
 	w.saveLastGood()
 	return snap
 }
@@ -129,7 +140,7 @@ func (w *Watcher) Run(ctx context.Context) error {
 		// A large site, or one on a slow mount, is rescanned less often.
 		due := time.After(w.tick + min(20*time.Since(start), time.Minute))
 		signal(scanned)
-		for w.updateEdited(events.wait(ctx, due)) {
+		for w.updateEdited(events.wait(ctx, due, w.loader.loaded)) {
 			signal(scanned)
 		}
 	}
@@ -140,6 +151,16 @@ func (w *Watcher) Run(ctx context.Context) error {
 func (w *Watcher) update() *Snapshot {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	w.loader.rescan()
+	return w.publish()
+}
+
+// updateWithLoads is update, and leaves no large file loading in the background.
+func (w *Watcher) updateWithLoads() *Snapshot {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.loader.background = false
+	defer func() { w.loader.background = true }()
 	w.loader.rescan()
 	return w.publish()
 }
