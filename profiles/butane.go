@@ -35,9 +35,9 @@ type Butane struct {
 	locals     []local
 	// lines is nil when text is the file itself.
 	lines lineMap
-	// apart and cache are for the frame of a template.
-	apart []apartFile
-	cache *localCache
+	// standIns and cache are for the frame of a template.
+	standIns []standIn
+	cache    *localCache
 }
 
 // local is a file or tree that the config embeds.
@@ -145,7 +145,7 @@ func (b *Butane) Translate() (Fragment, []Fault, error) {
 		return Fragment{}, nil, err
 	}
 	fragment := Fragment{File: b.file, JSON: config}
-	if err := b.addApart(&fragment); err != nil {
+	if err := b.addLocals(&fragment); err != nil {
 		return Fragment{}, nil, err
 	}
 	return fragment, specWarning(b.file, config, b.lines.of(versionLine(b.text)), "use fcos 1.6.0, openshift 4.19.0, or older"), nil

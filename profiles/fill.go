@@ -23,8 +23,8 @@ func (r *Rendered) Butane(site string) (*Butane, error) {
 	if key := r.variableKey(doc); key != nil {
 		return nil, &Fault{File: b.file, Line: lines.of(key.Line), Message: "a variable is used as a key: write the key out, and use variables only in values"}
 	}
-	if r.isFrame {
-		r.setApart(b, plainContents(doc))
+	if r.standIns != nil {
+		r.setApart(b, doc)
 	}
 	r.fillScalars(doc)
 	b.findLocals(doc)
@@ -71,7 +71,7 @@ func (r *Rendered) fillScalars(n *yaml.Node) {
 	if n.Kind != yaml.ScalarNode {
 		return
 	}
-	filled := r.fill(n.Value, func(value string) string { return value })
+	filled := r.fill(n.Value, asItIs)
 	switch {
 	case filled != n.Value && n.Style == 0 && bareValue.MatchString(filled):
 		n.Tag = ""

@@ -14,14 +14,14 @@ import (
 // longSource is the length from which a file's data URL is worth setting apart.
 const longSource = 64 << 10
 
-// Fragment is one valid Ignition config. It may keep the contents of some
-// storage.files apart, so that hosts can share all the rest and checks need not
+// Fragment is one valid Ignition config. It may keep the contents of some files
+// and units apart, so that hosts can share all the rest and checks need not
 // read them. What is apart never decides whether configs merge, or what they do to disks.
 type Fragment struct {
 	// File is its source, relative to the site directory.
 	File string
-	// JSON has a short data URL as a stand-in for each of the contents that are
-	// apart. A machine must get [Fragment.Whole].
+	// JSON has a short stand-in for each of the contents that are apart.
+	// A machine must get [Fragment.Whole].
 	JSON []byte
 	// apart has pairs of JSON texts: a stand-in, and what it stands for.
 	apart []string

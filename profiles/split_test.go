@@ -10,15 +10,17 @@ import (
 	"testing"
 )
 
+func readsMkfs(unit string) bool { return strings.Contains(unit, "mkfs") }
+
 // translateSplit translates a template by way of its frame.
 func translateSplit(site string, r *Rendered) (Fragment, error) {
-	frame, own := r.Split()
+	frame, own := r.Split(readsMkfs)
 	b, err := frame.Butane(site)
 	if err != nil {
 		return Fragment{}, err
 	}
 	f, _, err := b.Translate()
-	return f.With(frame, own), err
+	return f.With(own), err
 }
 
 // sameAsButane checks that splitting changes neither the config nor the fault.
@@ -62,6 +64,14 @@ const someFiles = `storage:
           and {{ .x }}
 `
 
+const someUnits = `systemd:
+  units:
+    - name: a.service
+      contents: "[Service]\nExecStart={{ .x }}"
+      dropins: [{name: a.conf, contents: "[Service]\nEnvironment=A={{ .x }}"}]
+    - {name: b.service, contents: "[Service]\nUser=a"}
+`
+
 func FuzzASplitChangesNothing(f *testing.F) {
 	for _, value := range []string{"", "a", "0012", "true", "null", "a: b\n", "<&>\"\\", "\u2028\u0085\x00\ufeff", "\xff", "é€", strings.Repeat("é", 9)} {
 		f.Add(value)
@@ -71,15 +81,21 @@ func FuzzASplitChangesNothing(f *testing.F) {
 		f.Add(strings.Repeat("a", n))
 	}
 	site := siteWithLocal(f)
-	f.Fuzz(func(t *testing.T, value string) { sameAsButane(t, site, header+someFiles, value) })
+	for _, unit := range []string{"[Install]\nWantedBy=a", "[Install]", "[Service]\nA=b", "[Service", "# a", "[Unit]\nA=\b\f\x7f", "mkfs /dev/a", strings.Repeat("a", 5000)} {
+		f.Add(unit)
+	}
+	f.Fuzz(func(t *testing.T, value string) {
+		sameAsButane(t, site, header+someFiles+someUnits, value)
+		sameAsButane(t, site, header+"systemd: {units: [{name: a.service, enabled: true, contents: {{ .x }} }]}", value)
+	})
 }
 
 func TestASplitChangesNothingInAnySpecOrForm(t *testing.T) {
 	site, value := siteWithLocal(t), strings.Repeat("long ", 50)
 	for minor := range 24 {
-		sameAsButane(t, site, fmt.Sprintf("variant: fcos\nversion: 1.%d.0\n", minor)+someFiles, value)
+		sameAsButane(t, site, fmt.Sprintf("variant: fcos\nversion: 1.%d.0\n", minor)+someFiles+someUnits, value)
 		sameAsButane(t, site, fmt.Sprintf("variant: openshift\nversion: 4.%d.0\n", minor)+
-			"metadata: {name: a, labels: {machineconfiguration.openshift.io/role: worker}}\n"+someFiles, value)
+			"metadata: {name: a, labels: {machineconfiguration.openshift.io/role: worker}}\n"+someFiles+someUnits, value)
 	}
 	for _, more := range []string{
 		"    - {path: /e, contents: {inline: &shared '{{ .x }}'}}\n    - {path: /f, append: [{inline: *shared}]}",
@@ -90,6 +106,9 @@ func TestASplitChangesNothingInAnySpecOrForm(t *testing.T) {
 		"    - {path: /e, contents: {local: missing}}",
 		"    - {path: /e, contents: {local: ../w1}}",
 		"    - {path: /a, contents: {inline: twice}}",
+		"  filesystems: [{device: /dev/a, path: /var, format: xfs, with_mount_unit: true}]\n" +
+			"systemd: {units: [{name: var.mount, contents: \"[Mount]\\nWhat={{ .x }}\"}]}",
+		"systemd: {units: [{name: a.service, contents: \"[A]\\nB={{ .x }}\", contents_local: w1}]}",
 		"    - {path: relative, contents: {inline: '{{ .x }}'}}",
 		"    - {path: /boot/grub2/user.cfg, contents: {inline: '{{ .x }}'}}\ngrub: {users: [{name: a, password_hash: b}]}",
 	} {
@@ -97,8 +116,10 @@ func TestASplitChangesNothingInAnySpecOrForm(t *testing.T) {
 	}
 }
 
-func TestOnlyTheTextsOfFilesStayOutOfAFrame(t *testing.T) {
+func TestOnlyTheTextsOfFilesAndUnitsStayOutOfAFrame(t *testing.T) {
 	for text, shared := range map[string]bool{
+		someUnits: true,
+		"systemd: {units: [{name: a.service, contents: \"[Service]\\nExecStart=mkfs {{ .x }}\"}]}": false,
 		someFiles: true,
 		"storage: {files: [{path: '/{{ .x }}'}]}":                                                              false,
 		"storage: {disks: [{device: '/dev/{{ .x }}'}]}":                                                        false,
@@ -114,7 +135,7 @@ func TestOnlyTheTextsOfFilesStayOutOfAFrame(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			frame, _ := r.Split()
+			frame, _ := r.Split(readsMkfs)
 			sums[frame.Sum()] = true
 		}
 		if shared != (len(sums) == 1) {

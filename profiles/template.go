@@ -35,9 +35,9 @@ type Template struct {
 	slots *regexp.Regexp
 	// out is the rendering in progress.
 	out *Rendered
-	// ownTexts has what [Rendered.ownTexts] found, by the hash of a rendering's text.
-	ownTexts map[[sha256.Size]byte][]string
-	locals   localCache
+	// places has what variablePlaces found, by the hash of a rendering's text.
+	places map[[sha256.Size]byte][]place
+	locals localCache
 }
 
 // Rendered is a template's text for one host. Values are kept apart from it,
@@ -49,8 +49,9 @@ type Rendered struct {
 	text   bytes.Buffer
 	values []string
 	size   int
-	// isFrame is true for what [Rendered.Split] gives.
-	isFrame bool
+	// standIns is nil unless this is a frame. It has one for each of the host's own
+	// texts, by that text with its tokens.
+	standIns map[string]Text
 }
 
 // IsTemplate reports whether a .bu or .ipxe file has actions.
@@ -63,7 +64,7 @@ func ParseTemplate(file string, data []byte) (*Template, error) {
 		return nil, &Fault{File: file, Line: lineAt([]byte(text), i), Message: "holds a control character: save the file as plain text"}
 	}
 	t := &Template{file: file, token: fmt.Sprintf("v%.6xn", sha256.Sum256(data))}
-	t.ownTexts, t.locals.byName = map[[sha256.Size]byte][]string{}, map[string]encodedLocal{}
+	t.places, t.locals.byName = map[[sha256.Size]byte][]place{}, map[string]encodedLocal{}
 	t.slots = regexp.MustCompile(t.token + `(\d+)x`)
 	var err error
 	t.parsed, err = template.New("").Option("missingkey=error").Funcs(template.FuncMap{holdFunc: t.hold}).Parse(text)
@@ -203,7 +204,7 @@ func (t *Template) fault(err error) *Fault {
 // Sum is the same for two renderings only if their results are.
 func (r *Rendered) Sum() [sha256.Size]byte {
 	h := sha256.New()
-	_, _ = fmt.Fprintf(h, "%q %q\n%s", r.from.file, r.values, r.text.Bytes())
+	_, _ = fmt.Fprintf(h, "%q %q %#v\n%s", r.from.file, r.values, r.standIns, r.text.Bytes())
 	return [sha256.Size]byte(h.Sum(nil))
 }
 

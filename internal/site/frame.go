@@ -7,12 +7,12 @@ import (
 	"github.com/coreos/ignition/v2/config/v3_6/types"
 
 	"github.com/bootd/bootd/profiles"
+	"github.com/bootd/bootd/rootfs"
 )
 
 // frame is the translation of what hosts have in common in a Butane template.
 // See [profiles.Rendered.Split].
 type frame struct {
-	text     *profiles.Rendered
 	fragment profiles.Fragment
 	warnings []profiles.Fault
 	outline  types.Config
@@ -21,10 +21,15 @@ type frame struct {
 	versions map[[sha256.Size]byte]*version
 }
 
+// mustRead reports whether a unit has something that the plan or the host checks look for.
+func mustRead(unit string) bool {
+	return maySetHostname(unit) || len(rootfs.DiskCommands([]types.Unit{{Contents: &unit}})) > 0
+}
+
 // translateFrame gives the local files even if it fails.
-func translateFrame(text *profiles.Rendered, config *profiles.Butane) (*frame, inputs, error) {
+func translateFrame(config *profiles.Butane) (*frame, inputs, error) {
 	var err error
-	f := &frame{text: text, versions: map[[sha256.Size]byte]*version{}}
+	f := &frame{versions: map[[sha256.Size]byte]*version{}}
 	locals := readAtRest(config.Locals(), func() { f.fragment, f.warnings, err = config.Translate() })
 	if err != nil {
 		return nil, locals, err
@@ -35,10 +40,10 @@ func translateFrame(text *profiles.Rendered, config *profiles.Butane) (*frame, i
 }
 
 // with gives the version for a host that has these texts of its own.
-func (f *frame) with(own []string) *version {
-	key := sha256.Sum256(fmt.Appendf(nil, "%q", own))
+func (f *frame) with(own []profiles.Text) *version {
+	key := sha256.Sum256(fmt.Appendf(nil, "%#v", own))
 	if f.versions[key] == nil {
-		fragment := f.fragment.With(f.text, own)
+		fragment := f.fragment.With(own)
 		// Butane's JSON is compact, so the digest is what the same text has as a plain file.
 		f.versions[key] = &version{fragment: fragment, digest: fragment.Sum(), warnings: f.warnings,
 			entries: f.entries, identity: identityOf(fragment, f.outline)}

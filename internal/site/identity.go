@@ -63,7 +63,7 @@ func identityOf(config profiles.Fragment, parsed types.Config) (id identity) {
 		}
 	}
 	for _, unit := range parsed.Systemd.Units {
-		if unit.Contents != nil && strings.Contains(*unit.Contents, "hostnamectl") {
+		if unit.Contents != nil && maySetHostname(*unit.Contents) {
 			for _, match := range setHostname.FindAllStringSubmatch(*unit.Contents, -1) {
 				id.hostnames = append(id.hostnames, match[1])
 			}
@@ -74,6 +74,8 @@ func identityOf(config profiles.Fragment, parsed types.Config) (id identity) {
 	}
 	return id
 }
+
+func maySetHostname(unit string) bool { return strings.Contains(unit, "hostnamectl") }
 
 // firstSetting gives the line of a hostname file that counts, as in hostname(5).
 func firstSetting(text string) string {

@@ -64,9 +64,9 @@ func (b *builder) renderAnew(h *candidate, s *source, v *version) rendered {
 	if err != nil {
 		return rendered{rendering: &rendering{fault: faultOf(s.file, err), unrun: true}}
 	}
-	var own []string
+	var own []profiles.Text
 	if s.kind == butaneFile {
-		text, own = text.Split()
+		text, own = text.Split(mustRead)
 	}
 	sum := text.Sum()
 	r := b.renderings[sum]
@@ -91,7 +91,7 @@ func (b *builder) newRendering(s *source, text *profiles.Rendered) *rendering {
 	}
 	file, locals := s.file, inputsOf(config.Locals())
 	job := startLoad(b.loader, locals.size(), func() *rendering {
-		frame, locals, err := translateFrame(text, config)
+		frame, locals, err := translateFrame(config)
 		return &rendering{frame: frame, locals: locals, fault: faultOf(file, err)}
 	})
 	if job.finished(b.loader) {

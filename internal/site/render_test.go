@@ -120,3 +120,19 @@ func TestAHostsOwnTextIsCheckedForItsHostname(t *testing.T) {
 	f.blocked(f.Snapshot(), allBu+`:5: hostname: this file sets "x"`)
 	f.ready(f.Snapshot(), 2)
 }
+
+func TestEachHostsUnitsAreReadForDisksAndHostnames(t *testing.T) {
+	f := newSite(t, allBu, butane+`systemd: {units: [{name: a.service, contents: "[Service]\nExecStart=/bin/{{ .run }}\n"}]}`,
+		fileA, worker(1, "vars: {run: hostnamectl hostname other}"), fileB, worker(2, "vars: {run: wipefs -a /dev/sdb}"),
+		"profiles/c.yaml", worker(3, "vars: {run: echo c}"), "profiles/d.yaml", worker(4, "vars: {run: echo d}"))
+	snap := f.Snapshot()
+	f.blocked(snap, `hostname: this file sets "other"`)
+	for n, commands := range map[int]int{2: 1, 3: 0, 4: 0} {
+		if merged, err := f.ready(snap, n).Merged(); err != nil || len(merged.Storage.Commands) != commands {
+			t.Errorf("host %d has %+v, %v", n, merged, err)
+		}
+	}
+	if f.ready(snap, 3).merge != f.ready(snap, 4).merge || !strings.Contains(configs(f.ready(snap, 4)), "echo d") {
+		t.Error("harmless units need a merge each, or a host lacks its own")
+	}
+}
