@@ -18,8 +18,8 @@ import (
 // newestMinor is the newest 3.x spec that the Ignition in SCOS 4.19 takes.
 const newestMinor = 5
 
-// maxNodes bounds the files, directories and links of one config. Ignition's library
-// takes about 10 s and 700 MB to check and merge that many.
+// maxNodes bounds the files, directories and links of one config. Checking and
+// merging that many with Ignition's library already takes about 20 s.
 const maxNodes = 100_000
 
 // ParseIgnition checks an Ignition config, and gives it with any warnings.

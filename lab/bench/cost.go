@@ -26,7 +26,7 @@ func (c cost) String() string {
 	return fmt.Sprintf("%.2f s, %.2f s of CPU, %.0f MB", c.took.Seconds(), c.cpu.Seconds(), c.peakMB)
 }
 
-// costOfCommand runs a bootd command, and gives all that it said, whatever its exit status.
+// costOfCommand runs a bootd command, and gives its output, or else its complaint.
 // Linux counts this program's own peak memory as a child's too, so that must stay small.
 func (t *track) costOfCommand(site *lab.Bootd, args ...string) (c cost, said string, err error) {
 	ctx, cancel := context.WithTimeout(t.ctx, commandPatience)
@@ -36,8 +36,8 @@ func (t *track) costOfCommand(site *lab.Bootd, args ...string) (c cost, said str
 	if process == nil {
 		return c, "", err
 	}
-	if err != nil {
-		said += err.Error()
+	if err != nil && said == "" {
+		said = err.Error()
 	}
 	kilobytes := process.SysUsage().(*syscall.Rusage).Maxrss
 	return cost{time.Since(start), process.UserTime() + process.SystemTime(), float64(kilobytes) * 1024 / 1e6}, said, nil

@@ -22,12 +22,13 @@ const (
 )
 
 // A variety says where a group's Butane names its host, if at all.
-type variety struct{ name, inFile, inUnit string }
+type variety struct{ name, inFile, inUnit, inPath string }
 
 var varieties = []variety{
-	{"plain", "a host", "a host"},
-	{"a variable in a file", "{{ .hostname }}", "a host"},
-	{"a variable in a unit", "a host", "{{ .hostname }}"},
+	{"plain", "a host", "a host", "host"},
+	{"a variable in a file", "{{ .hostname }}", "a host", "host"},
+	{"a variable in a unit", "a host", "{{ .hostname }}", "host"},
+	{"a variable in a path", "a host", "a host", "{{ .hostname }}"},
 }
 
 // butane gives a config with a unit and a file. It ends in the list of files.
@@ -43,10 +44,10 @@ func (v variety) butane() string {
         WantedBy=multi-user.target
 storage:
   files:
-    - path: /etc/motd
+    - path: /etc/motd.d/%s
       contents:
         inline: This is %s, and bootd has installed it. Changes made by hand will be lost.
-`, v.inUnit, v.inFile)
+`, v.inUnit, v.inPath, v.inFile)
 }
 
 // workers makes a site with a profile for each of count machines.
@@ -175,6 +176,16 @@ func editsBesideLargeFiles(t *track) error {
 		}
 		time.Sleep(100 * time.Millisecond)
 		edits, err := t.timeEdits(site, machines[1])
+		if err != nil {
+			return err
+		}
+		err = t.eventually(func() error {
+			host, err := client.Client{Dir: site.Dir}.Host(t.ctx, machines[0].MAC.String())
+			if err == nil && host.Reason != "" {
+				err = errors.New(host.Reason)
+			}
+			return err
+		})
 		if err != nil {
 			return err
 		}
