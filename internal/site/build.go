@@ -22,7 +22,6 @@ type built struct {
 	// quietAt is the loader's revision when it was built, or 0 if the host has
 	// something to report, which every build must do again.
 	quietAt uint64
-	loading bool
 }
 
 // candidate is a profile on its way into a snapshot.
@@ -64,6 +63,8 @@ type builder struct {
 	broken map[string]bool
 	// rejected has the fault of each edit to a template that is not put in force.
 	rejected map[*source]*profiles.Fault
+	// loading has the files that are read or rendered in the background.
+	loading map[string]bool
 	// noted has the index in problems of each fault that note has reported.
 	noted map[profiles.Fault]int
 	// named has the groups that apply to some host. layers is zero unless a file is unused.
@@ -73,7 +74,7 @@ type builder struct {
 
 func (l *loader) newBuilder() *builder {
 	return &builder{loader: l, beside: map[string][]*source{}, groupFiles: map[string][]*source{}, broken: map[string]bool{},
-		rejected: map[*source]*profiles.Fault{}, noted: map[profiles.Fault]int{}}
+		rejected: map[*source]*profiles.Fault{}, loading: map[string]bool{}, noted: map[profiles.Fault]int{}}
 }
 
 // build joins what the last rescan read, and renders the templates.
@@ -123,11 +124,7 @@ func (l *loader) build(now time.Time) *Snapshot {
 		inForce = append(inForce, &s.built)
 	}
 	l.renderings, snap.origin.locals = renderingsOf(inForce)
-	for _, h := range inForce {
-		if h.loading {
-			snap.origin.loading[h.profile] = true
-		}
-	}
+	snap.origin.loading = b.loading
 	b.reportSharedBMCs(hosts)
 	snap.SpareGroups, snap.PasswordFiles = b.reportUnused(sources, hostFiles), passwordFileUses(sources)
 	snap.Problems = b.allProblems(sources)
@@ -153,6 +150,9 @@ func (b *builder) sortOut(sources []*source) (hostFiles []*source) {
 		if s.kind == hostFile {
 			hostFiles = append(hostFiles, s)
 			continue
+		}
+		if s.loading != nil {
+			b.loading[s.file] = true
 		}
 		if !s.onTrial() {
 			b.keep(s, s.wanted())
@@ -230,7 +230,7 @@ func (b *builder) finish(h *candidate, last built, now time.Time) built {
 	if b.unlisted != "" {
 		holds = append(slices.Clip(holds), fileProblem(profilesDir+": "+b.unlisted))
 	}
-	next := built{profile: last.profile, revisions: h.revisions(), digests: h.digests, renderings: h.renderings, loading: h.loading}
+	next := built{profile: last.profile, revisions: h.revisions(), digests: h.digests, renderings: h.renderings}
 	if !h.reported && !h.compared && !h.loading && h.Then == "" {
 		next.quietAt = b.revision
 	}

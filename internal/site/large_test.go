@@ -1,6 +1,7 @@
 package site
 
 import (
+	"fmt"
 	"strings"
 	"sync"
 	"testing"
@@ -126,5 +127,23 @@ func TestAnEditDuringALoadIsNotMissed(t *testing.T) {
 				t.Errorf("got %v", snap.Problems)
 			}
 		})
+	}
+}
+
+func TestASecondInstallWaitsForAnEditedTemplateOfItsRole(t *testing.T) {
+	const workers = "profiles/groups/worker.bu"
+	text := largeFiles["template"]
+	f := newSite(t, fileA, fmt.Sprintf("mac: %q\nrole: bootstrap\nthen: worker\n", mac(1)), fileB, worker(2),
+		"profiles/groups/files/motd", strings.Repeat("x", largeSize), workers, text)
+	resume := f.stallLoads()
+	f.write(workers, strings.Replace(text, "/etc/motd", "/etc/later", 1))
+	snap := f.update()
+	if !isCurrent(snap, 1) || !snap.Outdated(snap.Successors[f.ready(snap, 1)]) {
+		t.Error("the first install waits, or the second does not")
+	}
+	resume()
+	snap = f.Refresh()
+	if second := snap.Successors[f.ready(snap, 1)]; snap.Outdated(second) || !strings.Contains(configs(second), "/etc/later") {
+		t.Errorf("got %v", snap.Problems)
 	}
 }

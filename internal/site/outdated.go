@@ -25,12 +25,12 @@ type origin struct {
 	shared []string
 	// locals has the local files of each profile's templates.
 	locals map[*Profile][]inputs
-	// loading has the profiles that wait for a template to be rendered.
-	loading map[*Profile]bool
+	// loading has the large files that were not in force yet, as they were still being read.
+	loading map[string]bool
 }
 
 func (l *loader) origin() origin {
-	o := origin{dir: l.dir, cfgOutdated: l.cfgOutdated, files: make(map[string]inputs, len(l.sources)), loading: map[*Profile]bool{}}
+	o := origin{dir: l.dir, cfgOutdated: l.cfgOutdated, files: make(map[string]inputs, len(l.sources))}
 	o.sums = make(map[string][sha256.Size]byte, len(l.sources))
 	for file, s := range l.sources {
 		o.files[file], o.sums[file] = s.inputs, s.sum
@@ -55,9 +55,6 @@ func (s *Snapshot) Outdated(p *Profile) bool {
 		return true
 	}
 	o := &s.origin
-	if o.loading[own] {
-		return true
-	}
 	if o.cfgOutdated != nil && o.cfgOutdated(s.Whole().Config) {
 		return true
 	}
@@ -89,8 +86,11 @@ func (o *origin) filesOf(p *Profile, k *config.Cluster) []string {
 	return slices.Compact(files)
 }
 
-// changed reports whether a file differs from what was read, or is new.
+// changed reports whether a file differs from what was read, is new, or was still loading.
 func (o *origin) changed(file string) bool {
+	if o.loading[file] {
+		return true
+	}
 	if read := o.files[file]; read != nil {
 		return read.changed()
 	}

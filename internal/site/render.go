@@ -42,7 +42,8 @@ func (b *builder) render(h *candidate, s *source, v *version) rendered {
 		r = b.renderAnew(h, s, v)
 	}
 	if r.loading != nil {
-		h.loading, r.result = true, h.lastBuilt().renderings[v].result
+		h.loading, b.loading[s.file] = true, true
+		r.result = h.lastBuilt().renderings[v].result
 	}
 	if h.renderings == nil {
 		h.renderings = map[*version]rendered{}
@@ -139,27 +140,24 @@ func (s *source) onTrial() bool {
 // tryTemplates puts each edited template in force, unless what it renders is
 // invalid for all of its hosts, and the last good version is of use to one.
 func (b *builder) tryTemplates(hosts []*candidate, sources []*source) {
-	works, loading, faults := map[*source]bool{}, map[*source]bool{}, map[*source]*profiles.Fault{}
+	works, faults := map[*source]bool{}, map[*source]*profiles.Fault{}
 	for _, h := range hosts {
 		for _, s := range h.parts() {
 			if !s.onTrial() || works[s] {
 				continue
 			}
 			switch r := b.render(h, s, s.latest); {
-			case r.loading != nil:
-				loading[s] = true
+			case r.loading != nil: // It proves nothing yet.
 			case r.fault == nil, r.unrun:
 				works[s] = true
 			case s.kept.template == nil, b.render(h, s, s.kept).fault == nil:
 				faults[s] = r.fault
-			case b.render(h, s, s.kept).loading != nil:
-				loading[s] = true
 			}
 		}
 	}
 	for _, s := range sources {
 		switch {
-		case loading[s] && !works[s]: // It stays on trial.
+		case b.loading[s.file] && !works[s]: // It stays on trial.
 		case faults[s] != nil && !works[s]:
 			b.rejected[s] = faults[s]
 		case s.onTrial():

@@ -96,8 +96,11 @@ func (l *loader) scanFile(file string, now time.Time) bool {
 	if s == nil {
 		s = &source{file: file, kind: kindOf(file)}
 	}
-	if s.loading != nil && !l.finishLoad(s) {
-		return true
+	if s.loading != nil {
+		if !l.finishLoad(s) {
+			return true
+		}
+		l.stale = true // The last snapshot may say that it is loading.
 	}
 	if s.inputs != nil && !s.unreadable && !s.inputs.changed() {
 		return true
