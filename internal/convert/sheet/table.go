@@ -3,7 +3,6 @@ package sheet
 
 import (
 	"bytes"
-	"encoding/csv"
 	"errors"
 	"fmt"
 	"regexp"
@@ -73,19 +72,20 @@ func parse(data []byte) (Sheet, error) {
 		}
 	}
 	var best Sheet
-	var separator rune
+	var chosen *splitter
 	var top []record
-	for _, candidate := range ",;\t|" {
-		records, _ := split(text, candidate, headerRows)
+	for _, separator := range ",;\t|" {
+		candidate := newSplitter(text, separator)
+		records, _ := candidate.first(headerRows)
 		top = append(top, records[:min(len(records), 5)]...)
 		if l := findHeader(records); l.known() > best.known() {
-			best.layout, separator = l, candidate
+			best.layout, chosen = l, candidate
 		}
 	}
 	if best.macs == nil {
 		return best, noHeader(top)
 	}
-	records, err := split(text, separator, headerRows+maxRows+1)
+	records, err := chosen.first(headerRows + maxRows + 1)
 	if err != nil {
 		return best, err
 	}
@@ -107,73 +107,4 @@ func findHeader(records []record) (best layout) {
 		}
 	}
 	return best
-}
-
-// split gives the first rows that are not blank. It takes a quote inside a cell for
-// text, as in 19" rack. A quote that opens a cell and is never closed would take the
-// following rows with it.
-func split(text string, separator rune, most int) (records []record, fault error) {
-	reader := func(from string) *csv.Reader {
-		r := csv.NewReader(strings.NewReader(from))
-		r.Comma, r.FieldsPerRecord, r.TrimLeadingSpace = separator, -1, separator != '\t'
-		return r
-	}
-	lenient, inner, used := reader(text), 0, 0
-	lenient.LazyQuotes, lenient.ReuseRecord = true, true
-	for len(records) < most {
-		start := lenient.InputOffset()
-		cells, err := lenient.Read()
-		if err != nil { // With lazy quotes, only the end is an error.
-			break
-		}
-		line, _ := lenient.FieldPos(0)
-		r, breaks, filled := record{number: line - inner, width: len(cells)}, 0, 0
-		for i, cell := range cells {
-			if cell == "" {
-				continue
-			}
-			breaks += strings.Count(cell, "\n")
-			cells[i] = clean(cell)
-			if cells[i] != "" {
-				filled = i + 1
-			}
-		}
-		if breaks > 0 && fault == nil {
-			if _, err := reader(text[start:lenient.InputOffset()]).Read(); err != nil {
-				fault = fmt.Errorf(`row %d: a cell opens a quote that does not close at its end: remove the stray ", or save the sheet again as CSV`, r.number)
-			}
-		}
-		inner += breaks
-		used += filled
-		if used > maxCells {
-			return records, fmt.Errorf("has more than %d cells: remove the columns that bootd does not need", maxCells)
-		}
-		if filled > 0 {
-			r.cells = slices.Clone(cells[:filled])
-			records = append(records, r)
-		}
-	}
-	return records, fault
-}
-
-// spreadsheetError is what a formula gives when it has no value, in several languages,
-// and what databases and scripts write for none.
-var spreadsheetError = regexp.MustCompile(`^(?i)(#(n/?[adv]|n/b|getting_data|[\pL¡¿/0]+[!?])|err:\d{3}|null|nan|<na>|\\N)$`)
-
-var textFormula = regexp.MustCompile(`^="([^"]*)"$`)
-
-// clean undoes the ways of keeping a cell text: ="00123", and apostrophes. A
-// spreadsheet's error is an empty cell.
-func clean(cell string) string {
-	if strings.ContainsFunc(cell, func(r rune) bool { return r < ' ' || r > '~' }) {
-		cell = yamlfile.Clean([]byte(cell))
-	}
-	cell = strings.TrimSpace(cell)
-	switch {
-	case cell == "", strings.ContainsRune(`#EeNn<\`, rune(cell[0])) && spreadsheetError.MatchString(cell):
-		return ""
-	case cell[0] == '=':
-		cell = textFormula.ReplaceAllString(cell, "$1")
-	}
-	return strings.TrimSpace(strings.ReplaceAll(strings.TrimPrefix(cell, "'"), ";'", ";"))
 }
