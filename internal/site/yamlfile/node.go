@@ -113,25 +113,39 @@ func (k Keys) Noting(lines map[string]int, prefix string) Keys {
 	return k
 }
 
+func (k Keys) names() []string { return slices.Sorted(maps.Keys(k)) }
+
+// reader gives the reader of a key in any of its spellings, or nil.
+func (k Keys) reader(name string) func(*Node) error {
+	if read := k[name]; read != nil {
+		return read
+	}
+	for _, key := range k.names() {
+		if fold(key) == fold(name) {
+			return k[key]
+		}
+	}
+	return nil
+}
+
 // Read calls the reader of each key in the file's order, and refuses any other
 // key. Keys match in any letter case. One without a value counts as left out.
 func (n *Node) Read(keys Keys) error {
 	if n.kind == empty {
 		return nil
 	}
-	known := slices.Sorted(maps.Keys(keys))
 	if n.kind != mapping {
-		return n.Errorf("expected keys: write key: value, with a space after the colon, using %s", oneOf(known))
+		return n.Errorf("expected keys: write key: value, with a space after the colon, using %s", oneOf(keys.names()))
 	}
 	for _, child := range n.children {
-		i := slices.IndexFunc(known, func(key string) bool { return fold(key) == fold(child.name) })
-		if i < 0 {
-			return n.ErrorAt(child, "unknown key "+Show(strings.ToLower(child.name))+": "+Suggest(child.name, known))
+		read := keys.reader(child.name)
+		if read == nil {
+			return n.ErrorAt(child, "unknown key "+Show(strings.ToLower(child.name))+": "+Suggest(child.name, keys.names()))
 		}
 		if child.kind == empty {
 			continue
 		}
-		if err := keys[known[i]](child); err != nil {
+		if err := read(child); err != nil {
 			return err
 		}
 	}

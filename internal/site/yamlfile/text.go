@@ -93,21 +93,22 @@ func tooLarge(limit int64) string {
 // Decode gives a file's text as UTF-8 with Unix line ends. A byte order mark
 // says UTF-8 or UTF-16. A file without one that is not UTF-8 is Windows-1252.
 func Decode(data []byte) string {
-	unmarked := unicode.UTF8
+	text := bytes.TrimPrefix(data, []byte("\ufeff"))
 	if !utf8.Valid(data) {
-		unmarked = charmap.Windows1252
+		text, _, _ = transform.Bytes(unicode.BOMOverride(charmap.Windows1252.NewDecoder()), data) // These decoders never fail.
 	}
-	text, _, _ := transform.Bytes(unicode.BOMOverride(unmarked.NewDecoder()), data) // These decoders never fail.
 	// Each of \r, \r\n and \r\r\n ends a line. A Replacer would cost a large sheet several times its size.
-	out := text[:0]
+	var out strings.Builder
+	out.Grow(len(text))
 	for len(text) > 0 {
 		line, rest, found := bytes.Cut(text, []byte("\r"))
-		out, text = append(out, line...), rest
+		out.Write(line)
 		if found && !bytes.HasPrefix(rest, []byte("\n")) && !bytes.HasPrefix(rest, []byte("\r\n")) {
-			out = append(out, '\n')
+			out.WriteByte('\n')
 		}
+		text = rest
 	}
-	return string(out)
+	return out.String()
 }
 
 // CheckText refuses data in an encoding that [Decode] does not read.
