@@ -19,7 +19,7 @@ import (
 const newestMinor = 5
 
 // maxNodes bounds the files, directories and links of one config. Checking and
-// merging that many with Ignition's library already takes about 20 s.
+// merging that many with Ignition's library already takes tens of seconds.
 const maxNodes = 100_000
 
 // ParseIgnition checks an Ignition config, and gives it with any warnings.

@@ -17,6 +17,8 @@ type hugeInput struct {
 	count      int
 	item       func(i int) string
 	within     time.Duration
+	// withinMB is 0 where memory has no target.
+	withinMB float64
 }
 
 const (
@@ -38,11 +40,11 @@ func ignitionFile(i int) string {
 }
 
 var inputs = []hugeInput{
-	{"A sheet with a million blank rows", "hosts.csv", sheetHeader, hostRow(0)(0), 1_000_000, blankRow, time.Second},
-	{"A 15 MB sheet of 400,000 hosts", "hosts.csv", sheetHeader, "", 400_000, hostRow(0), 2 * time.Second},
-	{"A 15 MB sheet of 10,000 hosts", "hosts.csv", sheetHeader, "", 10_000, hostRow(1460), 2 * time.Second},
-	{"An .ign with 200,000 files", "profiles/groups/all.ign", ignitionHead, ignitionTail, 200_000, ignitionFile, 2 * time.Second},
-	{"An .ign with 10,000 files", "profiles/groups/all.ign", ignitionHead, ignitionTail, 10_000, ignitionFile, 2 * time.Second},
+	{"A sheet with a million blank rows", "hosts.csv", sheetHeader, hostRow(0)(0), 1_000_000, blankRow, time.Second, 100},
+	{"A 15 MB sheet of 400,000 hosts", "hosts.csv", sheetHeader, "", 400_000, hostRow(0), 2 * time.Second, 0},
+	{"A 15 MB sheet of 10,000 hosts", "hosts.csv", sheetHeader, "", 10_000, hostRow(1460), 2 * time.Second, 0},
+	{"An .ign with 200,000 files", "profiles/groups/all.ign", ignitionHead, ignitionTail, 200_000, ignitionFile, 2 * time.Second, 0},
+	{"An .ign with 10,000 files", "profiles/groups/all.ign", ignitionHead, ignitionTail, 10_000, ignitionFile, 2 * time.Second, 0},
 }
 
 func (in hugeInput) save(path string) error {
@@ -78,7 +80,15 @@ func hugeInputs(t *track) error {
 		if err != nil {
 			return err
 		}
-		fmt.Printf("%s: %s; within %s: %s\n  %s\n", in.name, c, in.within, verdict(c.took <= in.within), lastLine(said))
+		target, met := in.within.String(), c.took <= in.within
+		if in.withinMB > 0 {
+			target, met = fmt.Sprintf("%s and %.0f MB", target, in.withinMB), met && c.peakMB <= in.withinMB
+		}
+		answer := lastLine(said)
+		if _, complaint, refused := strings.Cut(answer, "bootd: "+path+": "); refused {
+			answer = complaint
+		}
+		fmt.Printf("%s: %s; within %s: %s\n  %s\n", in.name, c, target, verdict(met), answer)
 	}
 	return nil
 }

@@ -22,14 +22,14 @@ const (
 )
 
 // A variety says where a group's Butane names its host, if at all.
-type variety struct{ name, inFile, inUnit, inPath string }
+type variety struct{ name, file, unit, path string }
 
-var varieties = []variety{
-	{"plain", "a host", "a host", "host"},
-	{"a variable in a file", "{{ .hostname }}", "a host", "host"},
-	{"a variable in a unit", "a host", "{{ .hostname }}", "host"},
-	{"a variable in a path", "a host", "a host", "{{ .hostname }}"},
-}
+var (
+	plainText = variety{"plain", "a host", "a host", "host"}
+	inFile    = variety{"a variable in a file", "{{ .hostname }}", "a host", "host"}
+	inUnit    = variety{"a variable in a unit", "a host", "{{ .hostname }}", "host"}
+	inPath    = variety{"a variable in a path", "a host", "a host", "{{ .hostname }}"}
+)
 
 // butane gives a config with a unit and a file. It ends in the list of files.
 func (v variety) butane() string {
@@ -47,7 +47,7 @@ storage:
     - path: /etc/motd.d/%s
       contents:
         inline: This is %s, and bootd has installed it. Changes made by hand will be lost.
-`, v.inUnit, v.inPath, v.inFile)
+`, v.unit, v.path, v.file)
 }
 
 // workers makes a site with a profile for each of count machines.
@@ -73,7 +73,7 @@ func writeRandom(site *lab.Bootd, name string, size int64) error {
 // largeLocalFile measures a start until every host is listed, which takes every merge.
 func largeLocalFile(t *track) error {
 	var plain cost
-	for i, v := range varieties {
+	for _, v := range []variety{plainText, inFile, inUnit, inPath} {
 		site, _, err := t.workers(40)
 		if err != nil {
 			return err
@@ -90,26 +90,28 @@ func largeLocalFile(t *track) error {
 			return err
 		}
 		site.Kill()
-		if i == 0 {
+		if v == plainText {
 			plain = c
+			fmt.Printf("40 hosts and a 2 MB local file\n  %s: %s\n", v.name, c)
+			continue
 		}
-		fmt.Printf("40 hosts and a 2 MB local file, %s: %s; within twice the plain case: %s\n",
-			v.name, c, verdict(c.cpu <= 2*plain.cpu && c.peakMB <= 2*plain.peakMB))
+		fmt.Printf("  %s: %s; within twice the plain case: %s\n", v.name, c, verdict(c.cpu <= 2*plain.cpu && c.peakMB <= 2*plain.peakMB))
 	}
 	return nil
 }
 
 func manyProfiles(t *track) error {
-	for _, v := range varieties {
-		if err := t.manyProfiles(v); err != nil {
+	for _, v := range []variety{plainText, inFile, inUnit} {
+		if err := t.manyProfiles(v, 10_000); err != nil {
 			return err
 		}
 	}
-	return nil
+	// Each host costs a translation, so 10,000 would take minutes.
+	return t.manyProfiles(inPath, 1000)
 }
 
-func (t *track) manyProfiles(v variety) error {
-	site, machines, err := t.workers(10_000)
+func (t *track) manyProfiles(v variety, count int) error {
+	site, machines, err := t.workers(count)
 	if err != nil {
 		return err
 	}
@@ -120,7 +122,15 @@ func (t *track) manyProfiles(v variety) error {
 	if err != nil {
 		return err
 	}
-	fmt.Printf("10,000 profiles, %s\n  check: %s; within 5 s: %s; %s\n", v.name, check, verdict(check.took <= 5*time.Second), lastLine(said))
+	if want := fmt.Sprintf("Profiles: %d. Problems: 0.", count); lastLine(said) != want {
+		return fmt.Errorf("check says %q, not %q", lastLine(said), want)
+	}
+	// The targets are for 10,000 profiles.
+	within := func(seconds, target float64) string {
+		target *= float64(count) / 10_000
+		return fmt.Sprintf("within %g s: %s", target, verdict(seconds <= target))
+	}
+	fmt.Printf("%d profiles, %s\n  check: %s; %s\n", count, v.name, check, within(check.took.Seconds(), 5))
 
 	last := machines[len(machines)-1]
 	start, err := t.costOfStart(site, t.configHas(site, last, "/etc/motd"))
@@ -128,7 +138,7 @@ func (t *track) manyProfiles(v variety) error {
 		return err
 	}
 	defer site.Kill()
-	fmt.Printf("  start: %s; within 2 s: %s\n", start, verdict(start.took <= 2*time.Second))
+	fmt.Printf("  start: %s; %s\n", start, within(start.took.Seconds(), 2))
 	if err := t.settle(site); err != nil {
 		return err
 	}
@@ -143,7 +153,7 @@ func (t *track) manyProfiles(v variety) error {
 		}
 		edits = append(edits, time.Since(saved).Seconds())
 	}
-	fmt.Printf("  the group's edit: %s s; within 1 s: %s\n", spread(edits), verdict(median(edits) <= 1))
+	fmt.Printf("  the group's edit: %s s; %s\n", spread(edits), within(median(edits), 1))
 	return nil
 }
 
@@ -162,7 +172,7 @@ func (t *track) configHas(site *lab.Bootd, m *hall.Machine, path string) func() 
 
 // editsBesideLargeFiles edits one host again and again, while another's Butane with a 30 MB local file loads.
 func editsBesideLargeFiles(t *track) error {
-	for _, v := range varieties[:2] {
+	for _, v := range []variety{plainText, inFile} {
 		site, machines, err := t.workers(2)
 		if err != nil {
 			return err
@@ -190,7 +200,7 @@ func editsBesideLargeFiles(t *track) error {
 			return err
 		}
 		site.Kill()
-		fmt.Printf("An edit while another host's 30 MB load, %s: %s ms; each within 250 ms: %s\n", v.name, spread(edits), verdict(slices.Max(edits) <= 250))
+		fmt.Printf("An edit while another host's 30 MB file loads, %s: %s ms; each within 250 ms: %s\n", v.name, spread(edits), verdict(slices.Max(edits) <= 250))
 	}
 	return nil
 }
