@@ -18,6 +18,10 @@ func (s *Snapshot) Digests() map[string]string {
 	digests := make(map[string]string, len(s.origin.sums))
 	for file, sum := range s.origin.sums {
 		digests[file] = short(sum)
+		// Its bytes are read, but its hosts do not have them yet.
+		if s.origin.loading[file] {
+			digests[file] += ", still loading"
+		}
 	}
 	for key, value := range s.Config.Shared() {
 		digests[key+" in "+config.FileName] = short(sha256.Sum256([]byte(value)))

@@ -2,6 +2,7 @@ package site
 
 import (
 	"fmt"
+	"maps"
 	"strings"
 	"sync"
 	"testing"
@@ -145,5 +146,28 @@ func TestASecondInstallWaitsForAnEditedTemplateOfItsRole(t *testing.T) {
 	snap = f.Refresh()
 	if second := snap.Successors[f.ready(snap, 1)]; snap.Outdated(second) || !strings.Contains(configs(second), "/etc/later") {
 		t.Errorf("got %v", snap.Problems)
+	}
+}
+
+func TestASiteHasTheDigestsOfALargeFileOnlyOnceItIsLoaded(t *testing.T) {
+	for name, text := range largeFiles {
+		for edit, c := range map[string]struct{ file, text, differing string }{
+			"local file": {largeLocal, strings.Repeat("y", largeSize), Results},
+			"Butane":     {butaneA, strings.Replace(text, "/etc/motd", "/etc/later", 1), butaneA},
+			"new file":   {"profiles/b.bu", text, "profiles/b.bu"},
+		} {
+			t.Run(name+"/"+edit, func(t *testing.T) {
+				files := []string{fileA, worker(1), fileB, worker(2), largeLocal, strings.Repeat("x", largeSize), butaneA, text}
+				f, afresh := newSite(t, files...), newSite(t, append(files, c.file, c.text)...).Snapshot().Digests()
+				resume := f.stallLoads()
+				f.write(c.file, c.text)
+				if f.update().Digests()[c.differing] == afresh[c.differing] {
+					t.Errorf("%s passes for loaded", c.differing)
+				}
+				await := f.run(time.Hour, func(*Snapshot) {})
+				resume()
+				await(func(s *Snapshot) bool { return maps.Equal(s.Digests(), afresh) })
+			})
+		}
 	}
 }
