@@ -87,11 +87,15 @@ func (l *limiter) admit(ctx context.Context, conn net.Conn) context.Context {
 	return context.WithValue(ctx, overLimit{}, err)
 }
 
-// release is the HTTP server's ConnState.
-func (l *limiter) release(conn net.Conn, state nethttp.ConnState) {
-	if state != nethttp.StateClosed {
-		return
+// follow is the HTTP server's ConnState. Whoever hijacks a connection must release it.
+func (l *limiter) follow(conn net.Conn, state nethttp.ConnState) {
+	if state == nethttp.StateClosed {
+		l.release(conn)
 	}
+}
+
+// release stops counting a connection.
+func (l *limiter) release(conn net.Conn) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.refused[conn] {

@@ -12,7 +12,6 @@ import (
 	"path"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/rs/zerolog"
 
@@ -198,7 +197,6 @@ func (s *Server) file(w nethttp.ResponseWriter, r *nethttp.Request) {
 		s.fail(w, r, err)
 		return
 	}
-	defer f.Close()
 	switch path.Ext(r.URL.Path) {
 	case ".efi":
 		w.Header().Set("Content-Type", "application/efi") // EDK II goes by it
@@ -207,11 +205,14 @@ func (s *Server) file(w nethttp.ResponseWriter, r *nethttp.Request) {
 	default:
 		w.Header().Set("Content-Type", "application/octet-stream")
 	}
-	nethttp.ServeContent(s.turns.taking(w, r), r, "", time.Time{}, f)
-	// The offset tells how far the client got, and leaves sendfile in play.
-	if _, err := f.Read(make([]byte, 1)); r.Method == nethttp.MethodGet && errors.Is(err, io.EOF) {
-		s.Backend.Sent(r.URL.Path, clientOf(r))
-	}
+	name, client, isGet := r.URL.Path, clientOf(r), r.Method == nethttp.MethodGet
+	s.downloads.serve(w, r, f, func() {
+		defer f.Close()
+		// The offset tells how far the client got, and leaves sendfile in play.
+		if _, err := f.Read(make([]byte, 1)); isGet && errors.Is(err, io.EOF) {
+			s.Backend.Sent(name, client)
+		}
+	})
 }
 
 // fail logs the route and never the path, which may hold an install's secret.

@@ -8,6 +8,7 @@ import (
 	"net"
 	nethttp "net/http"
 	"path"
+	"sync"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -15,8 +16,8 @@ import (
 
 const (
 	maxHeaderBytes = 16 << 10
-	// shutdownGrace lets answers finish. An image download does not, and its
-	// client starts again.
+	// shutdownGrace lets small answers finish. A download is broken off at once,
+	// and its client starts again.
 	shutdownGrace = time.Second
 )
 
@@ -27,20 +28,18 @@ type Server struct {
 	URL string
 	Log zerolog.Logger
 
-	limits limits
-	turns  turns
+	limits    limits
+	downloads *downloads
 }
 
-// Serve answers on a listener until ctx ends, and then closes it.
+// Serve answers on a TCP listener until ctx ends, and then closes it.
 func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 	s.limits = cmp.Or(s.limits, defaultLimits())
-	s.turns = newTurns()
 	limiter := s.newLimiter()
+	s.downloads = newDownloads(l.Addr(), limiter)
 	server := &nethttp.Server{
-		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
-			return limiter.admit(context.WithValue(ctx, connKey{}, conn), conn)
-		},
-		ConnState:         limiter.release,
+		ConnContext:       limiter.admit,
+		ConnState:         limiter.follow,
 		Handler:           s.handler(),
 		ReadHeaderTimeout: s.limits.header,
 		ReadTimeout:       s.limits.request,
@@ -48,6 +47,9 @@ func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 		MaxHeaderBytes:    maxHeaderBytes,
 		ErrorLog:          log.New(s.Log, "", 0),
 	}
+	var resuming sync.WaitGroup
+	defer resuming.Wait()
+	resuming.Go(func() { _ = server.Serve(s.downloads) }) // It ends only with the server.
 	stopped := make(chan error, 1)
 	go func() { stopped <- server.Serve(l) }()
 	select {
