@@ -12,7 +12,7 @@ const module = "github.com/bootd/bootd/"
 // layers lists the packages from the bottom up, without "internal/". A
 // subpackage that is not listed is part of its parent.
 var layers = [][]string{
-	{"condition", "crypt"},
+	{"condition", "crypt", "turn"},
 	{"boot", "inventory", "site/yamlfile", "loader", "agent/agentbin", "atomicfile", "account", "admin/dashboard"},
 	{"tpm"},
 	{"dhcp", "tftp", "http", "profiles", "site/config", "site/assets", "agent", "ipam/probe", "services", "power"},

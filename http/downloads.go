@@ -14,7 +14,6 @@ import (
 type downloads struct {
 	address net.Addr
 	limiter *limiter
-	turns   turns
 	// life ends with Close, which breaks off the downloads.
 	life     context.Context
 	end      context.CancelFunc
@@ -22,7 +21,7 @@ type downloads struct {
 }
 
 func newDownloads(address net.Addr, limiter *limiter) *downloads {
-	d := &downloads{address: address, limiter: limiter, turns: newTurns(), finished: make(chan net.Conn)}
+	d := &downloads{address: address, limiter: limiter, finished: make(chan net.Conn)}
 	d.life, d.end = context.WithCancel(context.Background())
 	return d
 }
@@ -46,7 +45,7 @@ func (d *downloads) serve(w nethttp.ResponseWriter, r *nethttp.Request, file io.
 	size := answer.unsent
 	go func() {
 		stop := context.AfterFunc(d.life, func() { conn.Close() })
-		err := d.turns.send(conn.(*net.TCPConn), file, size)
+		err := sendFile(conn.(*net.TCPConn), file, size)
 		stop()
 		done()
 		d.limiter.release(conn)

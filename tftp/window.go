@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/bootd/bootd/internal/turn"
 )
 
 // The opcodes of RFC 1350 and RFC 2347.
@@ -134,7 +136,9 @@ func (w *windowSender) readBlock(file io.Reader) (last bool, err error) {
 func (w *windowSender) deliver(underway int) (acknowledged int, resent bool, err error) {
 	packets := w.window[underway:]
 	for attempt := 0; ; attempt++ {
+		endTurn := turn.TFTP.Take()
 		err = w.burst.write(packets)
+		endTurn()
 		if err == nil {
 			acknowledged, err = w.awaitAck()
 		}

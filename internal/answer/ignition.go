@@ -12,6 +12,7 @@ import (
 	"github.com/bootd/bootd/internal/power"
 	"github.com/bootd/bootd/internal/site"
 	"github.com/bootd/bootd/internal/store"
+	"github.com/bootd/bootd/internal/turn"
 	"github.com/bootd/bootd/inventory"
 	"github.com/bootd/bootd/rootfs"
 )
@@ -25,6 +26,8 @@ func (a *Answers) hostConfig(v fleet.View, c claim, inv *inventory.Inventory) ho
 	if v.Profile == nil {
 		return host.Config{}
 	}
+	endTurn := turn.HTTP.Take()
+	defer endTurn()
 	config := host.Config{Hash: v.Ticket.Hash, Mirror: a.mirrorPaths(v, inv)}
 	parts, hostKey, err := a.ignitionParts(v, site.Machine{Booted: c.MAC, Arch: c.arch(), Inventory: inv, Mirror: config.Mirror})
 	if err == nil {

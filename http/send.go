@@ -6,45 +6,28 @@ import (
 	"io"
 	"net"
 	"os"
-	"runtime"
+	"sync"
 	"syscall"
-	"time"
+
+	"github.com/bootd/bootd/internal/turn"
 )
 
 // The most that a download sends in one turn, by sendfile and through a buffer.
 const turnBytes, bufferBytes = 1 << 20, 128 << 10
 
-// turnTime is how long a turn may last. Then it passes on, so that a read which
-// blocks on its disk stops no other download.
-const turnTime = 100 * time.Millisecond
-
-// turns has a buffer for each download that may run at once. Go has no priorities,
-// so a DHCP reply would otherwise wait behind each download that is ready to run:
-// with thousands of them, for longer than firmware waits. A turn is one write, and
-// never waits for the client.
-type turns chan []byte
-
-func newTurns() turns {
-	t := make(turns, runtime.GOMAXPROCS(0))
-	for range cap(t) {
-		t.add()
-	}
-	return t
-}
-
-func (t turns) add() { t <- make([]byte, bufferBytes) }
+var buffers = sync.Pool{New: func() any { return new([bufferBytes]byte) }}
 
 // A sender makes one write of at most left bytes to a socket.
-type sender func(socket int, left int64, buffer []byte) (int, error)
+type sender func(socket int, left int64) (int, error)
 
-// send writes the next size bytes of a file to a connection.
-func (t turns) send(conn *net.TCPConn, file io.ReadSeeker, size int64) error {
+// sendFile writes the next size bytes of a file to a connection.
+func sendFile(conn *net.TCPConn, file io.ReadSeeker, size int64) error {
 	socket, err := conn.SyscallConn()
 	if err != nil {
 		return err
 	}
 	if onDisk, ok := file.(interface{ Fd() uintptr }); ok {
-		size, err = t.inTurns(socket, size, func(socket int, left int64, _ []byte) (int, error) {
+		size, err = inTurns(socket, size, func(socket int, left int64) (int, error) {
 			return syscall.Sendfile(socket, int(onDisk.Fd()), nil, int(min(left, turnBytes)))
 		})
 		// Some filesystems have no sendfile.
@@ -52,13 +35,15 @@ func (t turns) send(conn *net.TCPConn, file io.ReadSeeker, size int64) error {
 			return err
 		}
 	}
-	_, err = t.inTurns(socket, size, copying(file))
+	_, err = inTurns(socket, size, copying(file))
 	return err
 }
 
 // copying steps back over what the socket did not take, as the buffer goes to the next turn.
 func copying(file io.ReadSeeker) sender {
-	return func(socket int, left int64, buffer []byte) (int, error) {
+	return func(socket int, left int64) (int, error) {
+		buffer := buffers.Get().(*[bufferBytes]byte)
+		defer buffers.Put(buffer)
 		read, err := file.Read(buffer[:min(left, bufferBytes)])
 		if read == 0 {
 			return 0, err
@@ -71,17 +56,15 @@ func copying(file io.ReadSeeker) sender {
 	}
 }
 
-// inTurns sends size bytes, and gives how many are left if it cannot.
-func (t turns) inTurns(socket syscall.RawConn, size int64, send sender) (left int64, err error) {
+// inTurns sends size bytes, and gives how many are left if it cannot. A turn is one
+// write, and never waits for the client.
+func inTurns(socket syscall.RawConn, size int64, send sender) (left int64, err error) {
 	left = size
 	waitErr := socket.Write(func(socket uintptr) (done bool) {
 		for left > 0 {
-			buffer := <-t
-			overdue := time.AfterFunc(turnTime, t.add)
-			n, sendErr := send(int(socket), left, buffer)
-			if overdue.Stop() {
-				t <- buffer
-			}
+			endTurn := turn.HTTP.Take()
+			n, sendErr := send(int(socket), left)
+			endTurn()
 			switch {
 			case errors.Is(sendErr, syscall.EAGAIN):
 				return false
