@@ -84,6 +84,7 @@ type sender func(file io.ReadSeeker) error
 func (s *service) senderFor(ctx context.Context, r request, library io.ReaderFrom) sender {
 	blockSize, windowSize, ok := grantWindow(r, s.blockSize())
 	if !ok {
+		limitBlockSize(library, s.blockSize())
 		return func(file io.ReadSeeker) error {
 			_, err := library.ReadFrom(file)
 			return err

@@ -39,6 +39,12 @@ func requestOf(out io.ReaderFrom) request {
 	return r
 }
 
+// limitBlockSize sets a private field, as the library's SetBlockSize ignores 512.
+func limitBlockSize(out io.ReaderFrom, size int) {
+	limit := (*int)(reflect.ValueOf(out).Elem().FieldByName("maxBlockLen").Addr().UnsafePointer())
+	*limit = min(*limit, size)
+}
+
 // askedBlockSize gives the blksize option, unless there is none or it is too small to grant.
 func (r request) askedBlockSize() (size int, ok bool) {
 	size, err := strconv.Atoi(r.options["blksize"])

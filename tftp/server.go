@@ -79,18 +79,12 @@ func (s *Server) serve(ctx context.Context, conn *net.UDPConn, table *transfers)
 		}
 		return 0
 	})
-	library.SetBlockSize(s.blockSize())
-	var socket net.PacketConn = conn
-	if s.blockSize() == plainBlockSize {
-		// SetBlockSize ignores 512, but that is the limit on any socket but a *net.UDPConn.
-		socket = struct{ net.PacketConn }{conn}
-	}
 
 	defer conn.Close()
 	defer library.Shutdown()
 	defer close(loopEnded)
 	defer context.AfterFunc(ctx, library.Shutdown)()
-	if err := library.Serve(socket); err != nil {
+	if err := library.Serve(conn); err != nil {
 		return fmt.Errorf("serve TFTP: %w", err)
 	}
 	return nil

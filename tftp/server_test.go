@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"net/netip"
 	"os"
 	"runtime/debug"
 	"strconv"
@@ -69,6 +70,24 @@ func TestOptions(t *testing.T) {
 			}
 			client.expectFile(small, size)
 		})
+	}
+}
+
+func TestDataComesFromTheAddressThatWasAsked(t *testing.T) {
+	for _, limit := range []int{0, 512} {
+		for _, window := range []string{"1", "4"} {
+			// The route to the client has 127.0.0.1 as its source.
+			conn, err := Listen(&net.ListenConfig{}, netip.MustParseAddrPort("127.0.0.2:0"))
+			if err != nil {
+				t.Fatal(err)
+			}
+			c := startOn(t, Server{MaxBlockSize: limit}, conn, 1).client()
+			c.request("ipxe.efi", "blksize", "1468", "windowsize", window)
+			c.next()
+			if c.peer.Addr() != c.server.Addr() {
+				t.Errorf("limit %d, window %s: asked %s, and %s answered", limit, window, c.server, c.peer)
+			}
+		}
 	}
 }
 
