@@ -57,6 +57,8 @@ func (d *downloads) serve(w nethttp.ResponseWriter, r *nethttp.Request, file io.
 	}()
 }
 
+// giveBack has net/http take a connection for a new one. So the limiter admits it
+// again, and the wait for its next request is that for a first one.
 func (d *downloads) giveBack(conn net.Conn) {
 	select {
 	case d.finished <- conn:

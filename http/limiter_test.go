@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -36,6 +38,10 @@ type rig struct {
 	closed chan struct{}
 	// hung gets a value from each read that blocks.
 	hung chan struct{}
+	// sent counts the files that a client got to the end of.
+	sent atomic.Int32
+	// stop returns when Serve has.
+	stop func()
 }
 
 type image struct {
@@ -50,7 +56,7 @@ func (i image) Close() error {
 
 func (r *rig) Expects(client netip.Addr) bool       { return client == expected }
 func (r *rig) Unreadable(string, netip.Addr, error) {}
-func (r *rig) Sent(string, netip.Addr)              {}
+func (r *rig) Sent(string, netip.Addr)              { r.sent.Add(1) }
 
 // inMemory serves the file as something that sendfile cannot read.
 const inMemory = "/agent/amd64"
@@ -86,10 +92,11 @@ func start(t *testing.T, change func(*limits)) *rig {
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan error)
 	go func() { done <- s.Serve(ctx, l) }()
-	t.Cleanup(func() {
+	r.stop = sync.OnceFunc(func() {
 		cancel()
 		r.must(<-done)
 	})
+	t.Cleanup(r.stop)
 	return r
 }
 
@@ -137,14 +144,28 @@ func TestConnectionsAreBoundedButAnExpectedHostGetsIn(t *testing.T) {
 	r.expect(expected, health, "200").Close()
 
 	first.Close()
+	r.awaitRoom(stranger)
+}
+
+func (r *rig) awaitRoom(client netip.Addr) {
+	r.t.Helper()
 	for deadline := time.Now().Add(patience); ; time.Sleep(10 * time.Millisecond) {
-		conn, got := r.ask(stranger, health)
+		conn, got := r.ask(client, health)
 		if conn.Close(); strings.HasPrefix(got, "200") {
-			break
+			return
 		}
 		if time.Now().After(deadline) {
-			t.Fatalf("a closed connection still counts: %s", got)
+			r.t.Fatalf("a closed connection still counts: %s", got)
 		}
+	}
+}
+
+func (r *rig) awaitFileClosed() {
+	r.t.Helper()
+	select {
+	case <-r.closed:
+	case <-time.After(patience):
+		r.t.Fatal("the file is still open")
 	}
 }
 
@@ -176,6 +197,7 @@ func TestASilentClientIsCutOff(t *testing.T) {
 		"in a header":      {"GET /healthz HTTP/1.1\r\nHo", func(l *limits) { l.header = brief }},
 		"in a body":        {"POST /install/x/result HTTP/1.1\r\nHost: b\r\nContent-Length: 9\r\n\r\n{", func(l *limits) { l.request = brief }},
 		"after an answer":  {health, func(l *limits) { l.idle = brief }},
+		"after a download": {firstBytes, func(l *limits) { l.header = brief }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := start(t, func(l *limits) {
@@ -193,11 +215,7 @@ const download = "GET /assets/image HTTP/1.1\r\nHost: b\r\nConnection: close\r\n
 func TestAStalledDownloadIsEnded(t *testing.T) {
 	r := start(t, func(l *limits) { l.stall = 300 * time.Millisecond })
 	r.send(stranger, download)
-	select {
-	case <-r.closed:
-	case <-time.After(patience):
-		t.Fatal("its file is still open")
-	}
+	r.awaitFileClosed()
 }
 
 func TestASlowDownloadOutlastsEveryLimit(t *testing.T) {
