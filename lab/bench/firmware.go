@@ -35,6 +35,7 @@ func firmware(t *track) (err error) {
 		return err
 	}
 	defer c.close()
+	var stockAcks, bootdAcks int
 	fmt.Println("Seconds from a UEFI machine's first DISCOVER to the request for its script:")
 	for _, kind := range []struct {
 		name string
@@ -51,11 +52,13 @@ func firmware(t *track) (err error) {
 			if err != nil {
 				return err
 			}
-			stock, bootd = append(stock, a.Seconds()), append(bootd, b.Seconds())
+			stock, bootd = append(stock, a.took.Seconds()), append(bootd, b.took.Seconds())
+			stockAcks, bootdAcks = a.acks, b.acks
 		}
 		ratio := median(bootd) / median(stock)
 		fmt.Printf("  %-24s stock %s  bootd %s  ratio %.2f  at most %g: %s\n", kind.name, spread(stock), spread(bootd), ratio, target, verdict(ratio <= target))
 	}
+	fmt.Printf("TFTP acknowledgements for the loader: stock %d, bootd %d\n", stockAcks, bootdAcks)
 	return nil
 }
 
@@ -67,6 +70,13 @@ type course struct {
 	stock    *lab.Host
 	tftpRoot string
 	close    func()
+}
+
+// A lap is one boot, as far as the request for the script.
+type lap struct {
+	took time.Duration
+	// acks counts the TFTP blocks that were acknowledged: with windows, the last of each.
+	acks int
 }
 
 func newCourse(l *lab.Lab) (c course, err error) {
@@ -107,43 +117,60 @@ func newCourse(l *lab.Lab) (c course, err error) {
 	return c, os.WriteFile(filepath.Join(c.tftpRoot, "ipxe.efi"), binary.IpxeEFI, 0o644)
 }
 
-func (c course) timeStock(ctx context.Context) (time.Duration, error) {
+func (c course) timeStock(ctx context.Context) (lap, error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	_, err := c.stock.Dnsmasq(ctx, netip.MustParseAddr("198.18.0.150"), netip.MustParseAddr("198.18.0.199"),
 		"enable-tftp", "tftp-root="+c.tftpRoot, "dhcp-userclass=set:ipxe,Tinkerbell",
 		"dhcp-boot=tag:!ipxe,ipxe.efi", "dhcp-boot=tag:ipxe,http://198.18.0.2/boot.ipxe")
 	if err != nil {
-		return 0, err
+		return lap{}, err
 	}
 	return c.timeBoot(ctx)
 }
 
-func (c course) timeBootd(ctx context.Context) (time.Duration, error) {
+func (c course) timeBootd(ctx context.Context) (lap, error) {
 	if err := c.bootd.Serve(ctx); err != nil {
-		return 0, err
+		return lap{}, err
 	}
-	took, err := c.timeBoot(ctx)
-	return took, errors.Join(err, c.bootd.Stop(ctx))
+	result, err := c.timeBoot(ctx)
+	return result, errors.Join(err, c.bootd.Stop(ctx))
 }
 
 // timeBoot reads both moments off the wire, so that one clock judges both chains.
-func (c course) timeBoot(ctx context.Context) (time.Duration, error) {
+func (c course) timeBoot(ctx context.Context) (lap, error) {
 	capture, err := c.network.Capture()
 	if err != nil {
-		return 0, err
+		return lap{}, err
 	}
 	defer capture.Close()
 	if err := c.machine.PowerOn(); err != nil {
-		return 0, err
+		return lap{}, err
 	}
 	defer c.machine.PowerOff()
 	start, err := capture.Await(ctx, holds("PXEClient:Arch"))
 	if err != nil {
-		return 0, err
+		return lap{}, err
 	}
-	end, err := capture.Await(ctx, holds("/boot.ipxe HTTP/1.1"))
-	return end.Sub(start), err
+	acknowledged := map[string]bool{}
+	end, err := capture.Await(ctx, func(frame []byte) bool {
+		if block, ok := tftpAck(frame); ok {
+			acknowledged[block] = true
+		}
+		return holds("/boot.ipxe HTTP/1.1")(frame)
+	})
+	return lap{end.Sub(start), len(acknowledged)}, err
+}
+
+// tftpAck gives the two bytes of the block number that a frame acknowledges.
+func tftpAck(frame []byte) (block string, ok bool) {
+	// A frame of UDP over IPv4 has its length at this offset, then a checksum, then the data.
+	const udpLength = 14 + 20 + 4
+	if len(frame) < udpLength+8 {
+		return "", false
+	}
+	udp := string(frame[udpLength:][:8])
+	return udp[6:], udp[:2] == "\x00\x0c" && udp[4:6] == "\x00\x04"
 }
 
 func holds(text string) func(frame []byte) bool {

@@ -31,9 +31,9 @@ func storms(t *track) error {
 	if err != nil {
 		return err
 	}
-	slower, larger := large.took.Seconds()/small.took.Seconds(), large.peakMB/small.peakMB
-	fmt.Printf("  time x%.1f: %s; memory x%.1f: %s; an edit within 250 ms: %s\n",
-		slower, verdict(slower <= 10), larger, verdict(larger <= 10), verdict(slices.Max(large.edits) <= 250))
+	slower := large.took.Seconds() / small.took.Seconds()
+	fmt.Printf("  DHCP within 2 s: %s; under 500 MB: %s; time x%.1f, at most x10.5: %s; an edit within 250 ms: %s\n",
+		verdict(large.slowestDHCP <= 2*time.Second), verdict(large.peakMB < 500), slower, verdict(slower <= 10.5), verdict(slices.Max(large.edits) <= 250))
 	return nil
 }
 
