@@ -170,39 +170,50 @@ func (t *track) configHas(site *lab.Bootd, m *hall.Machine, path string) func() 
 	}
 }
 
-// editsBesideLargeFiles edits one host again and again, while another's Butane with a 30 MB local file loads.
 func editsBesideLargeFiles(t *track) error {
-	for _, v := range []variety{plainText, inFile} {
-		site, machines, err := t.workers(2)
+	const local = "    - {path: /opt/large, contents: {local: large.bin}}\n"
+	var files strings.Builder
+	for i := range 10_000 {
+		files.WriteString(ignitionFile(i))
+	}
+	for _, large := range []struct{ name, ending, text string }{
+		{"Butane with a 30 MB local file", ".bu", plainText.butane() + local},
+		{"template with a 30 MB local file", ".bu", inFile.butane() + local},
+		{".ign with 10,000 files", ".ign", ignitionHead + files.String() + ignitionTail},
+	} {
+		edits, err := t.editsBeside(large.ending, large.text)
 		if err != nil {
 			return err
 		}
-		if err := errors.Join(writeRandom(site, "profiles/large.bin", 30e6), site.Serve(t.ctx)); err != nil {
-			return err
-		}
-		file := strings.TrimSuffix(machines[0].ProfileFile(), ".yaml") + ".bu"
-		if err := site.Write(file, v.butane()+"    - {path: /opt/large, contents: {local: large.bin}}\n"); err != nil {
-			return err
-		}
-		time.Sleep(100 * time.Millisecond)
-		edits, err := t.timeEdits(site, machines[1])
-		if err != nil {
-			return err
-		}
-		err = t.eventually(func() error {
-			host, err := client.Client{Dir: site.Dir}.Host(t.ctx, machines[0].MAC.String())
-			if err == nil && host.Reason != "" {
-				err = errors.New(host.Reason)
-			}
-			return err
-		})
-		if err != nil {
-			return err
-		}
-		site.Kill()
-		fmt.Printf("An edit while another host's 30 MB file loads, %s: %s ms; each within 250 ms: %s\n", v.name, spread(edits), verdict(slices.Max(edits) <= 250))
+		fmt.Printf("An edit while another host's %s loads: %s ms; each within 250 ms: %s\n", large.name, spread(edits), verdict(slices.Max(edits) <= 250))
 	}
 	return nil
+}
+
+// editsBeside gives one host a file, and times edits of another while that loads.
+func (t *track) editsBeside(ending, text string) (milliseconds []float64, err error) {
+	site, machines, err := t.workers(2)
+	if err != nil {
+		return nil, err
+	}
+	if err := errors.Join(writeRandom(site, "profiles/large.bin", 30e6), site.Serve(t.ctx)); err != nil {
+		return nil, err
+	}
+	defer site.Kill()
+	if err := site.Write(strings.TrimSuffix(machines[0].ProfileFile(), ".yaml")+ending, text); err != nil {
+		return nil, err
+	}
+	time.Sleep(100 * time.Millisecond)
+	if milliseconds, err = t.timeEdits(site, machines[1]); err != nil {
+		return nil, err
+	}
+	return milliseconds, t.eventually(func() error {
+		host, err := client.Client{Dir: site.Dir}.Host(t.ctx, machines[0].MAC.String())
+		if err == nil && host.Reason != "" {
+			err = errors.New(host.Reason)
+		}
+		return err
+	})
 }
 
 func lastLine(text string) string {
