@@ -76,7 +76,7 @@ func (w *windowSender) sendBlocks(file io.ReadSeeker) (err error) {
 	if w.window, err = w.grantedOptions(file); err != nil {
 		return err
 	}
-	underway, ended := 0, false
+	underway, repeating, ended := 0, false, false
 	for len(w.window) > 0 {
 		acknowledged, resent, err := w.deliver(underway)
 		if err != nil {
@@ -84,13 +84,14 @@ func (w *windowSender) sendBlocks(file io.ReadSeeker) (err error) {
 		}
 		w.first += uint16(acknowledged)
 		w.window = slices.Delete(w.window, 0, min(acknowledged*w.packetSize(), len(w.window)))
-		// An early acknowledgement means that the next block was lost. After a resend
-		// it only answers a block that came twice, and the rest is still on its way:
+		// An early acknowledgement means that the next block was lost. But if blocks
+		// were sent twice, it may only answer one of those while the rest is on its way:
 		// to send that again would bring another early one, and so on to the end.
 		underway = 0
-		if resent {
+		if resent || repeating {
 			underway = len(w.window)
 		}
+		repeating = underway < len(w.window)
 		for !ended && w.blocks() < w.windowSize {
 			if ended, err = w.readBlock(file); err != nil {
 				return err

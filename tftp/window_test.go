@@ -3,6 +3,7 @@ package tftp
 import (
 	"strconv"
 	"testing"
+	"time"
 )
 
 // expectBlocks passes over resends of earlier blocks, which a busy machine can cause.
@@ -96,6 +97,34 @@ func TestAnEarlyAckOfAResentWindowBringsOnlyNewBlocks(t *testing.T) {
 			t.Fatal("block 4 was sent again with the new ones")
 		}
 		before = block
+	}
+}
+
+func TestOneHastyAckDoesNotDoubleTheRestOfATransfer(t *testing.T) {
+	c := windowed(start(t, Server{}), "large")
+	c.expectBlocks(contents["large"], 512, 1, 1)
+	c.ack(1)
+	blocks, repeats := len(contents["large"])/512+1, 0
+	packet := make([]byte, 4+512)
+	// EDK II answers each block that is out of order, and counts the window from there.
+	for have, acknowledged := 1, 1; have < blocks; {
+		_ = c.conn.SetReadDeadline(time.Now().Add(patience))
+		if _, err := c.conn.Read(packet); err != nil {
+			t.Fatal(err)
+		}
+		inOrder := string(packet[2:4]) == blockNumber(have+1)
+		if inOrder {
+			have++
+		} else {
+			repeats++
+		}
+		if !inOrder || have == acknowledged+4 {
+			c.ack(have)
+			acknowledged = have
+		}
+	}
+	if repeats > blocks/4 {
+		t.Errorf("%d blocks came again, in a file of %d", repeats, blocks)
 	}
 }
 

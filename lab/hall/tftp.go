@@ -95,15 +95,19 @@ func (t *transfer) readOptions(wait time.Duration) (again bool, err error) {
 	return false, err
 }
 
-// readWindow acknowledges the blocks so far, and reads the next window.
+// readWindow acknowledges the blocks so far, and reads the next window, or as much of
+// it as comes in time. Only a wait without any new block uses up the machine's patience.
 func (t *transfer) readWindow(wait time.Duration) (again bool, err error) {
 	t.acknowledge()
+	before := t.block
 	if err := t.conn.SetReadDeadline(time.Now().Add(wait)); err != nil {
 		return false, err
 	}
 	for missing := t.window; missing > 0 && !t.complete; {
 		packet, from, err := t.read(opData)
 		switch {
+		case timedOut(err) && t.block != before:
+			return false, nil
 		case err != nil:
 			return timedOut(err), err
 		case from != t.server:
