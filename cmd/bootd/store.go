@@ -13,6 +13,7 @@ import (
 	"github.com/bootd/bootd/internal/offline"
 	"github.com/bootd/bootd/internal/site"
 	"github.com/bootd/bootd/internal/site/config"
+	"github.com/bootd/bootd/internal/store"
 	"github.com/bootd/bootd/internal/store/etcd"
 )
 
@@ -45,12 +46,20 @@ func (a *app) moveToBoltCommand() *cobra.Command {
 		Short:   "Move the store and the keys from etcd to state/bootd.db on this box",
 		Example: "  bootd store move bbolt",
 	}
+	force := cmd.Flags().Bool("force", false, "go on with this box's files, though they differ from the last active box's")
 	show := report(cmd, func(w io.Writer, m etcd.Moved) {
 		say(w, "The store is in state/bootd.db (hosts: %d, leases: %d), and no box will use the one in etcd.", m.Hosts, m.Leases)
 		say(w, "Remove `store` and `failover` from bootd.yaml. If there was a group, stop keepalived and make the group's address this box's own. Then start bootd.")
 	})
 	cmd.RunE = func(*cobra.Command, []string) error {
-		return show(a.moveStore(func(cfg *config.Config) (etcd.Moved, error) { return offline.Etcd(a.dir, cfg).MoveOut() }))
+		return show(a.moveStore(func(cfg *config.Config) (etcd.Moved, error) {
+			return offline.Etcd(a.dir, cfg).MoveOut(func(records store.Records) error {
+				if err := failover.CheckFiles(site.Load(a.dir, cfg), records); err != nil && !*force {
+					return fmt.Errorf("nothing was moved, as %w: make them the same; or, if this box has the right ones, pass --force", err)
+				}
+				return nil
+			})
+		}))
 	}
 	return cmd
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/bootd/bootd/internal/backup"
+	"github.com/bootd/bootd/internal/fleet"
 )
 
 // FailureTrailer says why an archive broke off, as the status is long gone.
@@ -16,6 +17,11 @@ func (a *API) backup(w http.ResponseWriter, r *http.Request) {
 	var err error
 	a.Ops.Quiesce(func() {
 		a.Files.Refresh()
+		// It would have one box's store with another's files.
+		if hold := a.Fleet.Hold(); hold.Code != "" {
+			err = fleet.Refuse("no backup was made, as %s", hold)
+			return
+		}
 		snapshot, err = source.Capture(time.Now())
 	})
 	if err != nil {

@@ -128,7 +128,7 @@ func (s *server) run(ctx context.Context) error {
 	defer s.supervisor.close()
 	now := *s.state.Load()
 	s.reconcile(ctx, now)
-	if now.probes() && now.holds {
+	if now.probes() && now.holdsAddress {
 		<-s.probed.Done()
 	}
 	s.Log.Info().Str("interface", now.cfg.Interface).Stringer("address", now.cfg.Address).

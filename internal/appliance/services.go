@@ -94,8 +94,8 @@ func (s *server) ownServices(now state) []service {
 
 func (s *server) dhcp(now state, port config.Port) service {
 	open := func() (*net.UDPConn, error) { return dhcp.Listen(now.cfg.Interface, int(s.address(port).Port())) }
-	return service{key: key(now.cfg.Address, now.generation, now.holds), open: listener(open, func(ctx context.Context, conn *net.UDPConn) error {
-		if !now.holds {
+	return service{key: key(now.cfg.Address, now.generation, now.holdsAddress), open: listener(open, func(ctx context.Context, conn *net.UDPConn) error {
+		if !now.holdsAddress {
 			idle(ctx) // Broadcasts reach a standby too, which only keeps the port.
 			return nil
 		}
@@ -129,13 +129,13 @@ func (s *server) prober(now state) service {
 		return sockets, nil
 	}
 	start := listener(open, func(ctx context.Context, sockets *probe.Addresses) error {
-		if !now.holds {
+		if !now.holdsAddress {
 			idle(ctx)
 			return nil
 		}
 		return s.answers.IPAM.Probe(ctx, sockets, iface, s.markProbed)
 	})
-	return service{name: "the prober", key: key(own, now.generation, iface.HardwareAddr, now.holds), open: func() (*instance, error) {
+	return service{name: "the prober", key: key(own, now.generation, iface.HardwareAddr, now.holdsAddress), open: func() (*instance, error) {
 		in, err := start()
 		// Only a DHCP server cannot do without it.
 		if err != nil && !now.probes() {

@@ -21,8 +21,8 @@ type state struct {
 	link       probe.Link
 	generation int
 	gone       bool
-	// holds is false while the address that machines are told is another box's.
-	holds bool
+	// holdsAddress is false while the address that machines are told is another box's.
+	holdsAddress bool
 
 	// settings are in force, and cfg is those resolved against link. cfg stays
 	// the same pointer for as long as its contents do.
@@ -50,7 +50,7 @@ func (a Appliance) firstState() (s state, err error) {
 		return s, err
 	}
 	err = a.fallBack(&s)
-	s.holds = holdsAddress(s.cfg, s.link)
+	s.holdsAddress = holdsAddress(s.cfg, s.link)
 	return s, err
 }
 
@@ -81,7 +81,7 @@ func (a Appliance) fallBack(s *state) error {
 func (a Appliance) poll(last state, files *site.Snapshot) state {
 	s, name := last, last.settings.Interface
 	link, err := a.Link(name)
-	s.gone, s.holds = err != nil, holdsAddress(last.cfg, link)
+	s.gone, s.holdsAddress = err != nil, holdsAddress(last.cfg, link)
 	switch {
 	case s.gone:
 		link, s.linkFault = last.link, fmt.Errorf("interface %s is gone: bring it back", name)

@@ -27,7 +27,7 @@ func (s *server) openStore(cfg *config.Config) (backend, *failover.Group) {
 	hostname, _ := os.Hostname() // A box is told by its address, and this is only shown.
 	group := failover.New(failover.Options{
 		Settings: cfg, Dir: dir, Hostname: hostname, Version: s.Version, Log: s.Log,
-		HoldsAddress: func() bool { return s.state.Load().holds }, Requests: s.requests,
+		HoldsAddress: func() bool { return s.state.Load().holdsAddress }, Requests: s.requests,
 	})
 	return group.Backend, group
 }

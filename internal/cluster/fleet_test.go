@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/condition"
 	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/internal/ipam"
@@ -35,6 +36,7 @@ type fakeFleet struct {
 	addresses map[string]netip.Addr
 	// These count the calls of Directory, Site and HostsWithRoles.
 	lookups, siteReads, hostReads int
+	hold                          condition.Condition
 }
 
 func newFakeFleet(t *testing.T, cfg *config.Config, hosts ...fleet.View) *fakeFleet {
@@ -48,6 +50,12 @@ func (f *fakeFleet) open(backend store.Backend) {
 	f.registry = NewRegistry(f.records, f.Now)
 	must(f.t, f.records.Open())
 	f.t.Cleanup(f.records.Close)
+}
+
+func (f *fakeFleet) Hold() condition.Condition {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.hold
 }
 
 // mendDisk returns once the store works again.

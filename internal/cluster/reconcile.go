@@ -37,6 +37,8 @@ type reconciler struct {
 	lastWarnings, warnings map[string]bool
 	// lost is when the nodes ceased to be readable, on the real clock, or zero.
 	lost time.Time
+	// passive is true in a pass during which another box may be the active one.
+	passive bool
 }
 
 // reconcile is one pass. It makes a request only if there is something to
@@ -46,16 +48,17 @@ func (r *reconciler) reconcile(ctx context.Context) {
 	r.warnings = map[string]bool{}
 	m, live := r.membership()
 	r.publishNodes(m, live)
-	passive := r.Registry.store.Passive()
-	if !passive {
+	r.passive = r.Registry.store.Fence(ctx) != nil
+	if !r.passive {
 		r.recordHostMilestones(ctx, live)
 	}
 	if !live {
 		r.csrsRead.Store(false)
 		return
 	}
-	if passive {
-		r.approveCSRs(ctx, m) // It only lists them.
+	// Nodes are changed by the site's files, and requests judged by its records.
+	if r.passive || r.Fleet.Hold().Code != "" {
+		r.approveCSRs(ctx, m)
 		return
 	}
 	r.noticeManualStartup(ctx, m)
@@ -161,7 +164,7 @@ func (r *reconciler) approve(ctx context.Context, csr *kube.CSR, node string) er
 		return refusef(CSRManual, "it matches its host, but bootd.yaml has no `cluster` section")
 	case r.config.Cluster.ManualCSRs:
 		return refusef(CSRManual, "it matches its host, but `cluster.approve_csrs` is off")
-	case r.Registry.store.Passive():
+	case r.passive:
 		return refusef(CSRAutomatic, "it matches its host, and is for the active box to approve")
 	}
 	err := r.client.ApproveCSR(ctx, csr, "BootdApprove", "It matches a host that bootd installed for this cluster.")

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/bootd/bootd/boot"
+	"github.com/bootd/bootd/internal/condition"
 	"github.com/bootd/bootd/lab/memstore"
 	"github.com/bootd/bootd/profiles"
 )
@@ -99,7 +100,9 @@ func TestTheSettingsCanLeaveRequestsToTheOperator(t *testing.T) {
 
 func TestAStandbyShowsRequestsAndChangesNothing(t *testing.T) {
 	r := newRig(t, withProfile(installedHost(boot.RoleWorker, "w0"), gpuProfile))
-	r.fleet.open(memstore.Standby{})
+	shared := &memstore.Shared{Backend: &r.fleet.disk}
+	shared.Standby.Store(true)
+	r.fleet.open(shared)
 	r.Registry = r.fleet.registry
 	const node = `{"apiVersion": "v1", "kind": "Node", "metadata": {"name": "w0"}}`
 	r.apply(node)
@@ -110,6 +113,22 @@ func TestAStandbyShowsRequestsAndChangesNothing(t *testing.T) {
 	if approvals, taints := r.api.Requests(updateCSRs), r.field(node, "spec", "taints")(); approvals > 0 || taints != "null" {
 		t.Errorf("it made %d approvals, and the Node has the taints %s", approvals, taints)
 	}
+}
+
+func TestABoxWhoseFilesDifferApprovesAndLeavesNodesAlone(t *testing.T) {
+	r := newRig(t, withProfile(installedHost(boot.RoleWorker, "w0"), gpuProfile))
+	r.fleet.hold = condition.Condition{Code: condition.FilesDiffer}
+	const node = `{"apiVersion": "v1", "kind": "Node", "metadata": {"name": "w0"}}`
+	taints := r.field(node, "spec", "taints")
+	r.apply(node)
+	r.start()
+	r.awaitApproval(r.submit("serving", newCSRCase(servingSigner)))
+	r.awaitPasses()
+	if taints() != "null" {
+		t.Errorf("the Node has the taints %s", taints())
+	}
+	r.fleet.edit(func() { r.fleet.hold = condition.Condition{} })
+	await(t, taints, strings.Contains, "gpu")
 }
 
 func TestARefusedApprovalIsShownAndTriedAgain(t *testing.T) {

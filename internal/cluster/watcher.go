@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/bootd/bootd/internal/cluster/kube"
+	"github.com/bootd/bootd/internal/condition"
 	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/internal/site"
 )
@@ -29,6 +30,8 @@ type Fleet interface {
 	Site() *site.Snapshot
 	// HostsWithRoles returns a slice that the caller may change.
 	HostsWithRoles() []fleet.View
+	// Hold is not zero while this box's files may be the wrong ones.
+	Hold() condition.Condition
 }
 
 // Watcher runs a controller for one cluster, and replaces it when the

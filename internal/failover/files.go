@@ -15,8 +15,12 @@ import (
 	"github.com/bootd/bootd/internal/store"
 )
 
-// ownerKey has the address of the box whose files are recorded. No file has that name.
-const ownerKey = "/box"
+const (
+	// ownerKey has the address of the box whose files are recorded. No file has that name.
+	ownerKey = "/box"
+	// noBox is the owner of the files that a move has recorded.
+	noBox = "none"
+)
 
 // Files keeps a digest of each of the active box's files in the store, and compares
 // this box's with those.
@@ -53,8 +57,8 @@ func (f *Files) load(_ *store.Tx, stored map[string]string) {
 	delete(f.recorded, ownerKey)
 }
 
-// keepUp records this box's files, unless they are another's. It does so in each commit,
-// so that no decision is stored before the files that it rests on.
+// keepUp records this box's files, unless they differ from those that another box recorded.
+// It does so in each commit, so that no decision is stored before the files that it rests on.
 func (f *Files) keepUp(tx *store.Tx) {
 	w := f.watcher.Load()
 	if w == nil {
@@ -95,14 +99,14 @@ func (f *Files) Differing() []string {
 	return f.compareLocked(w.Snapshot())
 }
 
-// compareLocked takes a box's own edits for no difference.
+// compareLocked gives nil on the box that recorded the digests.
 func (f *Files) compareLocked(snap *site.Snapshot) []string {
 	if f.owner == "" || f.owner == f.box {
 		return nil
 	}
 	if f.compared != snap {
 		f.compared, f.differing = snap, differences(f.recorded, snap.Digests())
-		// It follows from any other difference, and a move does not record it.
+		// It differs whenever a file does, so it is listed only alone. A move does not record it.
 		if len(f.differing) > 1 || f.recorded[site.Results] == "" {
 			f.differing = slices.DeleteFunc(f.differing, func(name string) bool { return name == site.Results })
 		}
@@ -128,13 +132,16 @@ func (f *Files) Hold() condition.Condition {
 	if len(differing) == 0 {
 		return condition.Condition{}
 	}
-	const most = 3
-	names := strings.Join(differing[:min(len(differing), most)], ", ")
-	if len(differing) > most {
-		names += fmt.Sprintf(" and %d more", len(differing)-most)
-	}
-	return condition.New(condition.FilesDiffer, "this box's files differ from the last active box's ("+names+")",
+	return condition.New(condition.FilesDiffer, "this box's files differ from the last active box's ("+some(differing)+")",
 		"make them the same; or, if this box is active and has the right ones, run `bootd failover accept`")
+}
+
+func some(names []string) string {
+	const most = 3
+	if len(names) <= most {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
 }
 
 // Accept makes this box's files the ones that others are compared with.
@@ -159,10 +166,28 @@ func (f *Files) Accept(ctx context.Context) error {
 func RecordsOf(snap *site.Snapshot) store.Records {
 	digests := snap.Digests()
 	delete(digests, site.Results) // Only a running bootd has the hosts' numbers.
-	digests[ownerKey] = "none"
+	digests[ownerKey] = noBox
 	records := store.Records{store.Files: {}}
 	for file, digest := range digests {
 		records[store.Files][file], _ = json.Marshal(digest) // Any string encodes.
 	}
 	return records
+}
+
+// CheckFiles refuses a site's files if a store has recorded others.
+func CheckFiles(snap *site.Snapshot, stored store.Records) error {
+	recorded, own := stored[store.Files], RecordsOf(snap)[store.Files]
+	differing := slices.DeleteFunc(differences(texts(recorded), texts(own)), func(name string) bool { return name == ownerKey || name == site.Results })
+	if len(recorded) == 0 || len(differing) == 0 {
+		return nil
+	}
+	return fmt.Errorf("this box's files differ from the last active box's (%s)", some(differing))
+}
+
+func texts(records map[string]json.RawMessage) map[string]string {
+	all := map[string]string{}
+	for key, value := range records {
+		all[key] = string(value)
+	}
+	return all
 }

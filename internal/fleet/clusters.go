@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/bootd/bootd/internal/condition"
 	"github.com/bootd/bootd/internal/site"
 	"github.com/bootd/bootd/internal/site/config"
 )
@@ -69,6 +70,9 @@ var noCluster = &site.Snapshot{Config: &config.Config{}}
 
 // Site gives the cluster's view of the snapshot that is in force.
 func (p Part) Site() *site.Snapshot { return cmp.Or(p.Fleet.Site().InDir(p.Dir), noCluster) }
+
+// Hold is the fleet's.
+func (p Part) Hold() condition.Condition { return p.Fleet.Hold() }
 
 // HostsWithRoles leaves out the hosts of other clusters.
 func (p Part) HostsWithRoles() []View {

@@ -51,8 +51,8 @@ type Operation struct {
 	stopped error
 	// resumed is true if an earlier run of bootd may have taken the current step.
 	resumed bool
-	// revision is the runner's at its last change.
-	revision uint64
+	// revision is the runner's at its last change, and loaded when it was read from the store.
+	revision, loaded uint64
 }
 
 // work is what is particular to one kind of operation. All that its methods give

@@ -61,15 +61,7 @@ func New(opts Options) *Runner {
 	r := &Runner{opts: opts, drivers: map[string]*sync.Mutex{}}
 	r.table = store.Declare(opts.Store, store.Table[Operation]{
 		Bucket: store.Operations,
-		Load: func(_ *store.Tx, stored map[string]Operation) {
-			r.mu.Lock()
-			defer r.mu.Unlock()
-			r.all = map[string]Operation{}
-			for id, op := range stored {
-				op.resumed = true
-				r.all[id] = op
-			}
-		},
+		Load:   r.load,
 		Consents: func(op Operation) []string {
 			if op.Doubted || !op.open() {
 				return nil
@@ -82,6 +74,28 @@ func New(opts Options) *Runner {
 		},
 	})
 	return r
+}
+
+func (r *Runner) load(_ *store.Tx, stored map[string]Operation) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.revision++
+	before := r.all
+	r.all = map[string]Operation{}
+	for id, op := range stored {
+		op.resumed, op.loaded, op.revision = true, r.revision, r.revision
+		// A standby loads again and again, and tells only of those that have moved on.
+		if old, known := before[id]; known && old.Done == op.Done && old.Error == op.Error && old.open() == op.open() {
+			op.revision = old.revision
+		}
+		r.all[id] = op
+	}
+}
+
+// superseded reports whether the store has been loaded since a copy of an operation was taken.
+func (r *Runner) superseded(op Operation) bool {
+	latest, found := r.get(op.ID)
+	return !found || latest.loaded != op.loaded
 }
 
 // Quiesce keeps all changes to the site's files waiting while do runs.

@@ -19,11 +19,17 @@ const (
 	retention = 7 * 24 * time.Hour
 )
 
+var errSuperseded = errors.New("another box has had the operation meanwhile")
+
 // Run goes on with each open operation, and drops the old ones, until ctx ends.
 func (r *Runner) Run(ctx context.Context) error {
 	defer r.running.Wait()
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		if r.opts.Store.Passive() {
+			// The active box prepares the cluster afresh, with other credentials.
+			if run := r.preparing.Swap(nil); run != nil {
+				run.stop()
+			}
 			return
 		}
 		for _, op := range r.where(Operation.open) {
@@ -75,7 +81,7 @@ func (r *Runner) advance(ctx context.Context, op Operation) Operation {
 func (r *Runner) stop(op Operation, why error) Operation {
 	known := op.stopped != nil && op.stopped.Error() == why.Error()
 	op.stopped = why
-	if !known {
+	if !known && !r.superseded(op) {
 		r.remember(op)
 	}
 	return op
@@ -84,14 +90,14 @@ func (r *Runner) stop(op Operation, why error) Operation {
 // next takes one step, or cleans up, and gives the operation as it has stored it.
 func (r *Runner) next(ctx context.Context, op Operation) (Operation, error) {
 	op.stopped = nil
-	// Its earlier steps may have changed files that this box has not got.
-	if hold := r.opts.Fleet.Hold(); hold.Code != "" && op.resumed {
-		return op, waitf("%s", hold)
-	}
 	if op.Error != "" {
 		cleanup := op.work().cleanup(r, op)
 		op.Ended, op.CleanedUp = r.opts.Now(), true
 		return r.take(ctx, cleanup, op, op.Done)
+	}
+	// Its earlier steps may have changed files that this box has not got.
+	if hold := r.opts.Fleet.Hold(); hold.Code != "" && op.resumed {
+		return op, waitf("%s", hold)
 	}
 	if err := r.awaitTurn(op); err != nil {
 		return op, err
@@ -118,6 +124,9 @@ func (r *Runner) take(ctx context.Context, s step, after Operation, index int) (
 		if err := r.opts.Store.Fence(ctx); err != nil {
 			return after, err
 		}
+		if r.superseded(after) {
+			return after, errSuperseded
+		}
 		note, err := s.do(ctx)
 		if pass, passed := errors.AsType[passError](err); passed {
 			states := map[int]State{index: pass.state}
@@ -142,6 +151,9 @@ func (r *Runner) take(ctx context.Context, s step, after Operation, index int) (
 // It waits for the outcome even when bootd is stopping, so that memory and store agree.
 func (r *Runner) commit(ctx context.Context, op Operation, record func(*store.Tx) error) error {
 	return r.opts.Store.Update(context.WithoutCancel(ctx), func(tx *store.Tx) error {
+		if r.superseded(op) {
+			return errSuperseded
+		}
 		r.save(tx, op)
 		if record == nil {
 			return nil

@@ -2,9 +2,6 @@ package ops_test
 
 import (
 	"errors"
-	"fmt"
-	"net/netip"
-	"strings"
 	"testing"
 	"time"
 
@@ -45,25 +42,4 @@ func TestAnEndedOperationIsKeptForAWeek(t *testing.T) {
 	s.Pass(7*24*time.Hour + time.Second)
 	s.Background(s.Ops.Run)
 	s.Eventually("it is dropped", func() bool { return len(s.Ops.Operations()) == 0 })
-}
-
-func TestAnotherBoxGoesOnWithAnOperationOnlyWithTheSameFiles(t *testing.T) {
-	s, _ := withWorker(t)
-	s.Box = netip.MustParseAddr("198.18.0.2")
-	s.Restart()
-	next := s.Machine(2)
-	failFrom(s, 1)
-	if _, err := s.Ops.Replace(t.Context(), "w-2", next.MAC.String(), ops.Terms{}); err == nil {
-		t.Fatal("the full disk stopped nothing")
-	}
-	s.Write("profiles/only-here.yaml", "mac: 02:00:00:00:00:05\nrole: worker\n")
-	s.Box = netip.MustParseAddr("198.18.0.3")
-	s.Crash()
-	s.Background(s.Ops.Run)
-	s.Eventually("it waits", func() bool {
-		return strings.Contains(fmt.Sprint(s.Ops.Operations()), "files differ from the last active box's")
-	})
-	s.Must(s.Group.Files.Accept(t.Context()))
-	finish(s)
-	next.Is("pending worker w-2 198.18.0.22")
 }

@@ -9,43 +9,77 @@ import (
 // reports whether it did, which a standby does in spite of its error.
 func (s *Store) load() (loaded bool, err error) {
 	records, key, down := s.opts.Backend.Load()
-	if down != nil && !s.isDueToFollow(down) {
-		s.fail(down)
-		return false, down
+	switch {
+	case down == nil:
+		err = s.take(records, key)
+	case s.isDueToFollow(down):
+		err = s.follow(down)
+	default:
+		err = down
 	}
-	if down != nil {
-		records = s.shared.Copy()
-		defer s.restAfter(time.Now())
+	if err != nil {
+		s.fail(err)
+		return false, err
 	}
+	return true, down
+}
+
+// take makes this box the writer of the records.
+func (s *Store) take(records Records, key []byte) error {
 	// Without a commit the database is new, and may stand in for a lost one.
 	isNew := records[meta][writtenKey] == nil
 	if isNew {
 		records = s.recovery.read()
 	}
 	values, err := s.decode(records)
-	var doubted map[consent]bool
-	if err == nil && down == nil {
-		doubted, err = s.markers.review(s.opts.Dir, consentsIn(values), s.vouched(records))
-	} else if err == nil {
-		err = s.markers.forgetEnded(s.opts.Dir, consentsIn(values))
-	}
 	if err != nil {
-		s.fail(err)
-		return false, err
+		return err
 	}
-	s.recovery.replace(values)
-
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	// What was queued until now rests on the recovery copy, or on a standby's.
-	s.pending.finish(s.Down())
-	s.pending = s.newCommit()
+	s.markers.noteWithdrawn(consentsIn(s.pending.values))
+	doubted, err := s.markers.review(s.opts.Dir, consentsIn(values), s.stands(records))
+	if err != nil {
+		return err
+	}
+	s.startAfresh(values)
 	if isNew {
 		s.pending.values.putAll(values)
 	}
 	s.apply(values, records, doubted)
-	s.setHealth(key, down)
-	return true, down
+	s.setHealth(key, nil)
+	return nil
+}
+
+// follow loads a standby's copy.
+func (s *Store) follow(standby error) error {
+	defer s.restAfter(time.Now())
+	records := s.shared.Copy()
+	if records[meta][writtenKey] == nil {
+		records = s.recovery.read()
+	}
+	values, err := s.decode(records)
+	if err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.markers.noteWithdrawn(consentsIn(s.pending.values))
+	if err := s.markers.forgetEnded(s.opts.Dir, consentsIn(values)); err != nil {
+		return err
+	}
+	s.startAfresh(values)
+	s.apply(values, records, nil)
+	s.setHealth(nil, standby)
+	return nil
+}
+
+// startAfresh drops what was queued, as that rests on the recovery copy or on a standby's.
+// It is called with s.mu held.
+func (s *Store) startAfresh(values tableValues) {
+	s.recovery.replace(values)
+	s.pending.finish(s.Down())
+	s.pending = s.newCommit()
 }
 
 func (s *Store) fail(err error) {

@@ -25,6 +25,8 @@ type markers struct {
 	held map[consent]bool
 	// stored has each record's consents as of the last commit that succeeded.
 	stored consentSet
+	// withdrawn has those that were ended while this box could not write the store.
+	withdrawn map[consent]bool
 }
 
 type recordID struct {
@@ -81,9 +83,20 @@ func (m *markers) list() (files []markerFile, err error) {
 	return files, nil
 }
 
-// review gives the stored consents that have no marker and are not vouched for, and
-// removes each marker that has no consent.
-func (m *markers) review(stateDir string, stored consentSet, vouched func(consent) bool) (doubted map[consent]bool, err error) {
+// noteWithdrawn takes changes that will never be stored, and keeps the consents that they end.
+func (m *markers) noteWithdrawn(dropped consentSet) {
+	for id, after := range dropped {
+		for _, c := range m.stored[id] {
+			if !slices.Contains(after, c) {
+				m.withdrawn[c] = true
+			}
+		}
+	}
+}
+
+// review gives the stored consents that do not stand, and removes each marker that has
+// no consent.
+func (m *markers) review(stateDir string, stored consentSet, stands func(c consent, marked bool) bool) (doubted map[consent]bool, err error) {
 	if err := m.locate(stateDir); err != nil {
 		return nil, err
 	}
@@ -101,7 +114,7 @@ func (m *markers) review(stateDir string, stored consentSet, vouched func(consen
 	m.held, m.stored = map[consent]bool{}, consentSet{}
 	for id, consents := range stored {
 		for _, c := range consents {
-			if marked[c] || vouched(c) {
+			if stands(c, marked[c]) && !m.withdrawn[c] {
 				m.add(c)
 				m.stored[id] = append(m.stored[id], c)
 			} else {
@@ -125,6 +138,7 @@ func (m *markers) forgetEnded(stateDir string, stored consentSet) error {
 	if err := m.locate(stateDir); err != nil {
 		return err
 	}
+	m.stored = stored
 	standing := map[consent]bool{}
 	for _, consents := range stored {
 		for _, c := range consents {

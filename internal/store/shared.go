@@ -11,6 +11,8 @@ const (
 	// unacknowledgedKey, in meta, lists the consents whose commit may have been reported
 	// as failed. No other box takes those for granted.
 	unacknowledgedKey = "unacknowledged"
+	// everyConsent, in that list, means that no box takes any for granted, even with a marker.
+	everyConsent = "*"
 	// followRest times the cost of loading a standby's tables is the least wait for the
 	// next load, which bounds its share of a core on a site of any size.
 	followRest = 10
@@ -42,7 +44,8 @@ func (s *Store) Fault() error {
 	return nil
 }
 
-// Passive reports whether another box may be the one that acts on machines and clusters.
+// Passive reports whether this box has not taken the shared store. It stays false on an
+// active box that loses etcd, so call Fence before acting.
 func (s *Store) Passive() bool { return s.shared != nil && s.health.Load().key == nil }
 
 // Fence gives nil if no other box has taken over. Call it before an act that is no write.
@@ -65,13 +68,24 @@ func (s *Store) restAfter(start time.Time) {
 	s.followAfter = time.Now().Add(followRest * time.Since(start))
 }
 
-// vouched tells which consents stand without a marker on this box: those that another
-// box has acknowledged, in a store that was seen at work.
-func (s *Store) vouched(records Records) func(consent) bool {
-	witnessed := s.shared != nil && s.shared.Witnessed()
+// stands tells which stored consents are still good: those with a marker on this box, and
+// those that another box has acknowledged in a store that was seen at work.
+func (s *Store) stands(records Records) func(c consent, marked bool) bool {
+	if s.shared == nil {
+		return func(_ consent, marked bool) bool { return marked }
+	}
+	witnessed := s.shared.Witnessed()
 	var unacknowledged map[consent]bool
 	_ = json.Unmarshal(records[meta][unacknowledgedKey], &unacknowledged) // As a rule there is no list.
-	return func(c consent) bool { return witnessed && !unacknowledged[c] }
+	return func(c consent, marked bool) bool {
+		return !unacknowledged[everyConsent] && (marked || witnessed && !unacknowledged[c])
+	}
+}
+
+// DoubtAll marks records that are to replace a shared store. A box may still have the
+// marker of a consent in them that has since ended on another box.
+func (r Records) DoubtAll() {
+	r.set(meta, unacknowledgedKey, json.RawMessage(`{"`+everyConsent+`":true}`))
 }
 
 // commitShared adds consents in two commits. A commit whose answer is lost may have been

@@ -140,7 +140,7 @@ func New(opts Options) *Store {
 		opts.RuntimeDirs = RuntimeDirs()
 	}
 	s := &Store{
-		opts: opts, markers: &markers{dirs: opts.RuntimeDirs}, recovery: recovery{dir: opts.Dir},
+		opts: opts, markers: &markers{dirs: opts.RuntimeDirs, withdrawn: map[consent]bool{}}, recovery: recovery{dir: opts.Dir},
 		wake: make(chan struct{}, 1), closing: make(chan struct{}), closed: make(chan struct{}),
 	}
 	s.shared, _ = opts.Backend.(Shared)

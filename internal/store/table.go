@@ -9,7 +9,8 @@ import (
 type Table[V any] struct {
 	Bucket Bucket
 	// Load puts the stored records in place of all that the owner has. It is called
-	// when the store opens, and again if the backend could be read only later.
+	// when the store opens or could be read at last, at each change that a standby sees,
+	// and at each takeover. It must reset whatever is derived from the records.
 	Load func(tx *Tx, records map[string]V)
 	// BeforeCommit may add to a commit. It is called at least once a second.
 	BeforeCommit func(*Tx)

@@ -42,8 +42,9 @@ type Site struct {
 	Dir        string
 	Disk       *memstore.Backend
 	RuntimeDir string
-	// The rest may be set before Restart. With Box, the site compares its files as that
-	// box of a group does.
+	// Shared is the way to Disk of a site that has a Box.
+	Shared *memstore.Shared
+	// The rest may be set before Restart. With Box, the site is that box of a group.
 	Address    netip.Prefix
 	Box        netip.Addr
 	Neighbours map[netip.Addr]boot.MAC
@@ -88,11 +89,14 @@ func (s *Site) Restart() {
 	s.Must(err)
 	s.Must(cfg.Resolve([]netip.Prefix{s.Address}))
 	var group *failover.Group
+	var backend store.Backend = s.Disk
 	if s.Box.IsValid() {
+		s.Shared = &memstore.Shared{Backend: s.Disk}
+		backend = s.Shared
 		group = failover.New(failover.Options{Settings: &config.Config{Box: s.Box}})
 	}
 	s.Core, err = core.Open(core.Options{
-		Dir: s.Dir, Config: func() *config.Config { return cfg }, Backend: s.Disk, Group: group, RuntimeDirs: []string{s.RuntimeDir},
+		Dir: s.Dir, Config: func() *config.Config { return cfg }, Backend: backend, Group: group, RuntimeDirs: []string{s.RuntimeDir},
 		Agent: func(boot.Arch) ([]byte, error) { return nil, nil }, Scrape: s.Scrape, Now: s.Now, Log: s.Log,
 		Neighbour: func(address netip.Addr) (boot.MAC, bool, error) {
 			mac, found := s.Neighbours[address]

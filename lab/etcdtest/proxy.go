@@ -44,6 +44,13 @@ func (p *Proxy) LoseAnswer(text string, staysCut bool) {
 	p.trigger, p.staysCut = []byte(text), staysCut
 }
 
+// Cut lets nothing pass until Mend.
+func (p *Proxy) Cut() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.cut = true
+}
+
 // Mend lets all pass again.
 func (p *Proxy) Mend() {
 	p.mu.Lock()

@@ -4,6 +4,7 @@ package memstore
 import (
 	"errors"
 	"sync"
+	"sync/atomic"
 
 	"github.com/bootd/bootd/internal/store"
 )
@@ -70,20 +71,33 @@ func (b *Backend) apply(change store.Records) {
 	b.records.Apply(change)
 }
 
-// Standby is a [store.Shared] that another box writes, and never has.
-type Standby struct{}
+// Shared is one box's way to a Backend, as a [store.Shared]. As a standby it follows nothing.
+type Shared struct {
+	*Backend
+	Standby atomic.Bool
+}
 
 // Load implements [store.Backend].
-func (Standby) Load() (store.Records, []byte, error) { return nil, nil, store.ErrStandby }
+func (s *Shared) Load() (store.Records, []byte, error) {
+	if s.Standby.Load() {
+		return nil, nil, store.ErrStandby
+	}
+	return s.Backend.Load()
+}
 
 // Commit implements [store.Backend].
-func (Standby) Commit(store.Records) error { return store.ErrStandby }
+func (s *Shared) Commit(change store.Records) error {
+	if s.Standby.Load() {
+		return store.ErrStandby
+	}
+	return s.Backend.Commit(change)
+}
 
 // HasNews implements [store.Shared].
-func (Standby) HasNews() bool { return false }
+func (*Shared) HasNews() bool { return false }
 
 // Copy implements [store.Shared].
-func (Standby) Copy() store.Records { return nil }
+func (*Shared) Copy() store.Records { return nil }
 
 // Witnessed implements [store.Shared].
-func (Standby) Witnessed() bool { return false }
+func (*Shared) Witnessed() bool { return true }

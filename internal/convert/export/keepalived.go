@@ -62,11 +62,13 @@ global_defs {
   vrrp_garp_master_refresh 10
 }
 
-# A box whose bootd does not answer gives the address up.
+# A box whose bootd does not answer gives way to any other. Neither check takes the
+# address from the last box, where bootd may only be slow.
 vrrp_script bootd_runs {
   script "%[2]s --running"
   interval 1
   fall 2
+  weight -30
   init_fail
 }
 

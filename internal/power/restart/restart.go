@@ -160,32 +160,39 @@ func standing(v fleet.View) string {
 func (r *Restarter) Run(ctx context.Context) error {
 	var restarts errgroup.Group
 	restarts.SetLimit(maxRestarts)
+	start := func(mac boot.MAC) {
+		restarts.Go(func() error {
+			_, _ = r.Restart(ctx, mac) // The timeline has the outcome.
+			return nil
+		})
+	}
 	wait.Until(func() {
-		for _, mac := range r.takeDue() {
-			restarts.Go(func() error {
-				if r.Fleet.Fence(ctx) == nil {
-					_, _ = r.Restart(ctx, mac) // The timeline has the outcome.
-				}
-				return nil
-			})
+		if r.Fleet.Site().Config.Install.ManualReboot {
+			return
+		}
+		for _, mac := range r.Agents.TakeResets() {
+			start(mac)
+		}
+		for _, v := range r.due() {
+			if r.Fleet.Fence(ctx) != nil {
+				return
+			}
+			r.Fleet.Restarted(v)
+			start(v.MAC())
 		}
 	}, interval, ctx.Done())
 	return restarts.Wait()
 }
 
-func (r *Restarter) takeDue() []boot.MAC {
-	if r.Fleet.Site().Config.Install.ManualReboot {
-		return nil
-	}
-	due, now := r.Agents.TakeResets(), r.Now()
+func (r *Restarter) due() (due []fleet.View) {
+	now := r.Now()
 	waiting := r.Fleet.HostsWhere(func(h *host.Host, _ *site.Profile) bool {
 		return h.Ordered() && !h.Order.Restarted && !h.Order.Supervised && now.Sub(h.Order.Placed) >= ownRestart
 	})
 	for _, v := range waiting {
 		// An agent restarts its machine by itself.
 		if (v.Plan == boot.Install || v.Plan == boot.Custom || v.Inspect) && !r.Agents.Running(v) && !r.Fleet.InShutDownCluster(v) {
-			r.Fleet.Restarted(v)
-			due = append(due, v.MAC())
+			due = append(due, v)
 		}
 	}
 	return due

@@ -68,6 +68,8 @@ func New(opts Options) *Backend {
 	return b
 }
 
+func (b *Backend) site() Site { return Site{b.opts.Settings, b.opts.Dir} }
+
 // Load implements [store.Backend]. It takes the store if this box is to serve.
 func (b *Backend) Load() (records store.Records, key []byte, err error) {
 	err = b.load()
@@ -86,13 +88,19 @@ func (b *Backend) load() error {
 		return fmt.Errorf("the settings name etcd, and %s has a store too: stop bootd and run `bootd store move etcd`; "+
 			"or, if etcd has the site already, move that file away", database)
 	}
+	if err := b.site().checkPrefix(); err != nil {
+		return err
+	}
 	if err := b.follow(); err != nil {
+		return err
+	}
+	if err := b.site().checkNewcomer(b.log.head, b.opts.Self().Serves); err != nil {
 		return err
 	}
 	if b.log.head.State == moved {
 		return errors.New("the store has left etcd for one box's own database: stop bootd here, or remove `store` and `failover` from bootd.yaml on that box")
 	}
-	if err := saveKeys(b.opts.Dir, b.log.records); err != nil {
+	if err := b.site().saveKeys(b.log.records); err != nil {
 		return err
 	}
 	if err := b.announce(); err != nil {
@@ -117,6 +125,8 @@ func (b *Backend) follow() error {
 	if after.Term != before.Term {
 		b.termAt = now
 	}
+	// Only a write that this box saw arrive shows that the store is no restored copy. Its own
+	// do not count, nor does a claim whose doubts are not stored yet.
 	switch {
 	case after.Beat < before.Beat:
 		b.opts.Log.Warn().Msg("the store in etcd has gone back to an earlier state")
@@ -149,8 +159,8 @@ func (b *Backend) shouldClaim() bool {
 }
 
 func (b *Backend) claim() error {
-	next := b.log.head
-	next.Term, next.Writer, next.State = rand.Text(), b.opts.Self().Name, claimed
+	next, self := b.log.head, b.opts.Self()
+	next.Term, next.Writer, next.Serves, next.State = rand.Text(), self.Name, self.Serves, claimed
 	err := b.log.write(next)
 	if err == nil && len(b.log.records[keys]) == 0 {
 		err = b.addKeys()
@@ -173,7 +183,7 @@ func (b *Backend) addKeys() error {
 	if err := b.log.commit(own, claimed); err != nil {
 		return err
 	}
-	return saveKeys(b.opts.Dir, own)
+	return b.site().saveKeys(own)
 }
 
 func (b *Backend) standby() error {

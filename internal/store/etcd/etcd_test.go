@@ -135,6 +135,49 @@ func TestAStandbyDropsTheMarkerOfAnOrderThatEndsElsewhere(t *testing.T) {
 	a.start().takeOver("map[first:{true}]")
 }
 
+func TestAnOrderThatIsWithdrawnWithoutEtcdStaysSo(t *testing.T) {
+	_, a, b := pair(t)
+	b.proxy.Cut()
+	b.await("without etcd", func() bool { return b.Fault() != nil })
+	a.stop()
+	b.Queue(func(tx *store.Tx) { b.table.Delete(tx, "first") })
+	b.proxy.Mend()
+	b.takeOver("map[first:{true}]")
+}
+
+func TestARestoredBackupRevivesNoOrderByAnotherBoxsMarker(t *testing.T) {
+	_, a, b := pair(t)
+	backup, err := a.backend.Database()
+	must(t, err)
+	a.stop()
+	b.takeOver("map[first:{false}]")
+	b.cancel("first")
+	b.stop()
+	must(t, os.WriteFile(filepath.Join(b.dir, store.DatabaseFile), backup, 0o600))
+	_, err = b.site().MoveIn(nil, true, time.Now())
+	must(t, err)
+	a.start().takeOver("map[first:{true}]")
+	must(t, a.place("second"))
+	a.stop()
+	a.start().takeOver("map[first:{true} second:{false}]")
+}
+
+func TestABoxKeepsToItsOwnSitesStore(t *testing.T) {
+	server, a, _ := pair(t)
+	stranger := newBox(t, server, 9, true)
+	stranger.serves = stranger.address
+	wantError(t, stranger.start().Down(), "is that of a site on 198.18.0.1")
+	if files, _ := os.ReadDir(stranger.dir); len(files) > 0 {
+		t.Errorf("it has been given %v", files)
+	}
+	a.stop()
+	a.prefix = "/typo/"
+	wantError(t, a.start().Down(), "correct `store.etcd.prefix`")
+	if got := server.Ctl("get", "--prefix", a.prefix); got != "" {
+		t.Errorf("etcd has %q", got)
+	}
+}
+
 func TestAnEmptiedEtcdIsFilledFromTheRecoveryCopy(t *testing.T) {
 	server, a, b := pair(t)
 	key, err := a.Key()
@@ -234,7 +277,7 @@ func TestAMoveLosesNothing(t *testing.T) {
 		must(t, err)
 		return string(records[store.Leases]["198.18.0.7"])
 	}
-	_, err := a.site().MoveOut()
+	_, err := a.site().MoveOut(func(store.Records) error { return nil })
 	wantError(t, err, "etcd has no store")
 	_, err = a.site().MoveIn(nil, false, time.Now())
 	wantError(t, err, "there is no")
@@ -255,7 +298,7 @@ func TestAMoveLosesNothing(t *testing.T) {
 		t.Errorf("got %+v", moved)
 	}
 
-	_, err = a.site().MoveOut()
+	_, err = a.site().MoveOut(func(store.Records) error { return nil })
 	must(t, err)
 	database := store.NewBolt(a.dir)
 	records, gotKey, err := database.Load()

@@ -34,8 +34,9 @@ func readKeys(dir string) (store.Records, error) {
 }
 
 // saveKeys gives a state directory the store's keys, for commands and backups, and notes
-// there where the store is.
-func saveKeys(dir string, records store.Records) error {
+// there the store's prefix.
+func (s Site) saveKeys(records store.Records) error {
+	dir := s.Dir
 	if len(records[keys]) == 0 {
 		return nil
 	}
@@ -43,7 +44,7 @@ func saveKeys(dir string, records store.Records) error {
 		os.MkdirAll(dir, 0o700),
 		save(filepath.Join(dir, store.KeyFile), records[keys][store.KeyFile]),
 		save(filepath.Join(dir, sshKeyFile), records[keys][sshKeyFile]),
-		save(filepath.Join(dir, store.InEtcdFile), []byte("The store is in etcd.\n")))
+		s.notePrefix())
 	if err != nil {
 		return fmt.Errorf("cannot copy the store's keys to this box: %w: free some space, or let bootd's user write %s", err, dir)
 	}

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
 	"sync"
 
@@ -46,6 +47,8 @@ type head struct {
 	// Term is new each time that a box takes the store, and Writer is that box.
 	Term   string `json:"term"`
 	Writer Name   `json:"writer"`
+	// Serves is the address that the writer tells machines.
+	Serves netip.Addr `json:"serves"`
 	// Beat counts the writes of all terms, and Write is new with each.
 	Beat  uint64 `json:"beat"`
 	Write string `json:"write"`

@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"time"
@@ -13,7 +14,7 @@ import (
 	"github.com/bootd/bootd/internal/store"
 )
 
-// Site is the store of a site whose bootd is stopped on this box.
+// Site is where a box finds its store. Its exported methods are for a bootd that is stopped.
 type Site struct {
 	Settings *config.Etcd
 	// Dir is the state directory.
@@ -32,6 +33,9 @@ func (s Site) newLog() *log { return &log{client: &client{settings: s.Settings}}
 
 // Read gives the records, and changes nothing.
 func (s Site) Read() (store.Records, error) {
+	if err := s.checkPrefix(); err != nil {
+		return nil, err
+	}
 	l := s.newLog()
 	defer l.close()
 	err := l.sync()
@@ -44,7 +48,7 @@ func (s Site) Database() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := saveKeys(s.Dir, records); err != nil {
+	if err := s.saveKeys(records); err != nil {
 		return nil, err
 	}
 	return asDatabase(s.Dir, records)
@@ -69,6 +73,7 @@ func (s Site) MoveIn(more store.Records, replace bool, now time.Time) (Moved, er
 		return Moved{}, err
 	}
 	records.Apply(more)
+	records.DoubtAll()
 	l := s.newLog()
 	defer l.close()
 	if err := l.checkIdle(); err != nil {
@@ -90,11 +95,11 @@ func (s Site) MoveIn(more store.Records, replace bool, now time.Time) (Moved, er
 		return Moved{}, err
 	}
 	next := l.head
-	next.Term, next.Writer, next.State = rand.Text(), Name{}, released
+	next.Term, next.Writer, next.Serves, next.State = rand.Text(), Name{}, netip.Addr{}, released
 	if err := l.replace(records, next); err != nil {
 		return Moved{}, err
 	}
-	if err := saveKeys(s.Dir, records); err != nil {
+	if err := s.saveKeys(records); err != nil {
 		return Moved{}, err
 	}
 	aside := database + ".before-etcd" + suffix
@@ -117,11 +122,15 @@ func (s Site) readDatabase(path string) (store.Records, error) {
 	return records, err
 }
 
-// MoveOut makes a database from the store in etcd, which no box will use after that.
-func (s Site) MoveOut() (Moved, error) {
+// MoveOut makes a database from the store in etcd, which no box will use after that. check
+// may refuse the records first.
+func (s Site) MoveOut(check func(store.Records) error) (Moved, error) {
 	database := filepath.Join(s.Dir, store.DatabaseFile)
 	if _, err := os.Lstat(database); err == nil {
 		return Moved{}, fmt.Errorf("%s is there already: to use it, remove `store` and `failover` from bootd.yaml; to take the store in etcd, move it away", database)
+	}
+	if err := s.checkPrefix(); err != nil {
+		return Moved{}, err
 	}
 	l := s.newLog()
 	defer l.close()
@@ -134,19 +143,22 @@ func (s Site) MoveOut() (Moved, error) {
 	if l.head.Last == 0 {
 		return Moved{}, fmt.Errorf("etcd has no store under %s: correct `store.etcd`", s.Settings.Prefix)
 	}
+	if err := check(l.records); err != nil {
+		return Moved{}, err
+	}
 	next := l.head
 	next.Term, next.State = rand.Text(), moved
 	if err := l.write(next); err != nil {
 		return Moved{}, err
 	}
-	err := saveKeys(s.Dir, l.records)
+	err := s.saveKeys(l.records)
 	if err == nil {
 		err = store.WriteBolt(database, l.records)
 	}
 	if err != nil {
 		return Moved{}, fmt.Errorf("%w: etcd still has the store, so mend that and run this again", err)
 	}
-	return movedOf(l.records), os.RemoveAll(filepath.Join(s.Dir, store.InEtcdFile))
+	return movedOf(l.records), os.RemoveAll(s.notePath())
 }
 
 func movedOf(records store.Records) Moved {

@@ -25,11 +25,11 @@ type order struct{ Doubted bool }
 // box has a store with one table of orders, and its own way to etcd.
 type box struct {
 	*testing.T
-	proxy        *etcdtest.Proxy
-	dir, runtime string
-	address      netip.Addr
-	holds        atomic.Bool
-	requests     atomic.Uint64
+	proxy                *etcdtest.Proxy
+	dir, runtime, prefix string
+	address, serves      netip.Addr
+	holds                atomic.Bool
+	requests             atomic.Uint64
 
 	*store.Store
 	backend *etcd.Backend
@@ -59,16 +59,19 @@ func newBox(t *testing.T, server *etcdtest.Server, number byte, holds bool) *box
 	must(t, err)
 	t.Cleanup(func() { os.RemoveAll(runtime) })
 	b := &box{T: t, proxy: server.Proxy(), dir: t.TempDir(), runtime: runtime, address: netip.AddrFrom4([4]byte{198, 18, 0, number})}
+	b.prefix, b.serves = prefix, netip.MustParseAddr("198.18.0.1")
 	b.holds.Store(holds)
 	return b
 }
 
 func (b *box) site() etcd.Site {
-	return etcd.Site{Settings: etcdtest.Settings(b.proxy.Address, prefix), Dir: b.dir}
+	return etcd.Site{Settings: etcdtest.Settings(b.proxy.Address, b.prefix), Dir: b.dir}
 }
 
 func (b *box) newBackend() *etcd.Backend {
-	self := func() etcd.Box { return etcd.Box{Name: etcd.Name{Address: b.address}, HoldsAddress: b.holds.Load()} }
+	self := func() etcd.Box {
+		return etcd.Box{Name: etcd.Name{Address: b.address}, Serves: b.serves, HoldsAddress: b.holds.Load()}
+	}
 	return etcd.New(etcd.Options{Settings: b.site().Settings, Dir: b.dir, Self: self, Requests: b.requests.Load})
 }
 
