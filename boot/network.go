@@ -168,3 +168,9 @@ func (n Network) nameservers() []string {
 	}
 	return args
 }
+
+// ProbeMessage marks a DHCP request that a box of the site on an address sends to find other
+// servers. The site's active box takes it for no machine's.
+func ProbeMessage(site netip.Addr) string {
+	return "bootd on " + site.String() + " looks for other servers"
+}

@@ -12,6 +12,8 @@ import (
 	"github.com/insomniacslk/dhcp/dhcpv4"
 	"github.com/rs/zerolog"
 	"golang.org/x/net/ipv4"
+
+	"github.com/bootd/bootd/boot"
 )
 
 const (
@@ -87,7 +89,7 @@ func (s *Server) serve(ctx context.Context, conn Conn, answer func(*port, contex
 	defer cancel()
 	context.AfterFunc(ctx, func() { conn.Close() })
 
-	buffer := make([]byte, 4096)
+	buffer, ownProbe := make([]byte, 4096), boot.ProbeMessage(s.Address)
 	for {
 		n, from, err := conn.ReadFromUDPAddrPort(buffer)
 		switch {
@@ -104,6 +106,10 @@ func (s *Server) serve(ctx context.Context, conn Conn, answer func(*port, contex
 		m, err := parse(buffer[:n], from)
 		if err != nil {
 			s.Log.Debug().Err(err).Stringer("from", from).Msg("DHCP packet ignored")
+			continue
+		}
+		if m.packet.Message() == ownProbe {
+			p.ignore(m, "another box of this site has sent it")
 			continue
 		}
 		p.contain(m, func() { answer(p, ctx, m) })

@@ -26,7 +26,9 @@ func printGroup(w io.Writer, s failover.Status) {
 	case s.Role == failover.Active:
 		say(w, "This box, %s, is active on %s.", s.Self, s.Address)
 	case s.Active != nil:
-		say(w, "This box, %s, is a standby. %s is active on %s.", s.Self, s.Active, s.Address)
+		say(w, "This box, %s, is a standby. %s is active.", s.Self, s.Active)
+	case s.Role == failover.Retired:
+		say(w, "This box, %s, is in no group any more.", s.Self)
 	default:
 		say(w, "This box, %s, is a standby, and knows of no active box.", s.Self)
 	}
@@ -96,17 +98,34 @@ func (a *app) failoverCheckCommand() *cobra.Command {
 		Short:   "Exit 0 if this box is fit to hold the address, for keepalived",
 		Example: "  bootd failover check\n  bootd failover check --running",
 	}
-	running := cmd.Flags().Bool("running", false, "check only that bootd answers, with or without etcd")
+	running := cmd.Flags().Bool("running", false, "check only that bootd answers and is in a group, with or without etcd")
+	active := cmd.Flags().Bool("active", false, "check also that this box is active and its files are the site's, before you copy them")
+	cmd.MarkFlagsMutuallyExclusive("running", "active")
+	fault := func(s failover.Status) string {
+		switch {
+		case *running && s.Role != failover.Retired:
+			return ""
+		case s.Unfit != "":
+			return fmt.Sprintf("is not fit to hold %s: %s", s.Address, s.Unfit)
+		case *active && s.Role != failover.Active:
+			return "is a standby, so its files may be old: copy from the box that holds " + s.Address.String()
+		case *active && len(s.DifferingFiles) > 0:
+			return "may have old files, as they differ from the last active box's: see `bootd failover status`"
+		}
+		return ""
+	}
 	show := report(cmd, func(w io.Writer, s failover.Status) {
-		if s.Unfit == "" {
+		if fault := fault(s); fault != "" {
+			say(w, "bootd runs, but this box %s", fault)
+		} else if s.Unfit == "" {
 			say(w, "This box is fit to hold %s.", s.Address)
 		} else {
-			say(w, "bootd runs, but this box is not fit to hold %s: %s", s.Address, s.Unfit)
+			say(w, "bootd runs.")
 		}
 	})
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		status, err := a.client().Failover(cmd.Context())
-		if err := show(status, err); err != nil || *running || status.Unfit == "" {
+		if err := show(status, err); err != nil || fault(status) == "" {
 			return err
 		}
 		return errReported

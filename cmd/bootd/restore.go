@@ -11,6 +11,7 @@ import (
 
 	"github.com/bootd/bootd/internal/appliance"
 	"github.com/bootd/bootd/internal/backup"
+	"github.com/bootd/bootd/internal/site/config"
 )
 
 func (a *app) restoreCommand() *cobra.Command {
@@ -22,7 +23,7 @@ func (a *app) restoreCommand() *cobra.Command {
 		Example: "  bootd restore site.tar.gz\n  bootd restore site.tar.gz --replace",
 	}
 	replace := cmd.Flags().Bool("replace", false, "move a site that is there into before-restore/")
-	show := report(cmd, printRestored)
+	show := report(cmd, a.printRestored)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		archive := cmd.InOrStdin()
 		if args[0] != "-" {
@@ -52,13 +53,17 @@ func (a *app) restoreCommand() *cobra.Command {
 	return cmd
 }
 
-func printRestored(w io.Writer, r backup.Restored) {
+func (a *app) printRestored(w io.Writer, r backup.Restored) {
 	say(w, "Restored the site as it was at %s. An order from then waits to be confirmed, unless it is still open on this box.", localTime(r.Created))
 	if r.Replaced != "" {
 		say(w, "What was there is in %s.", r.Replaced)
 	}
 	if !r.Images {
 		say(w, "The backup has no boot images. `bootd assets fetch` gets those that `bootd assets list` lacks.")
+	}
+	if cfg, err := config.Load(a.dir); err == nil && cfg.Etcd != nil {
+		say(w, "This site keeps its store in etcd. With bootd stopped on every box, run `bootd store move etcd --replace`. Then start bootd.")
+		return
 	}
 	say(w, "On another box, give it the old one's address and check `interface` in bootd.yaml. Then run `bootd doctor`, and start bootd.")
 }

@@ -25,16 +25,23 @@ func (a *app) moveToEtcdCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "etcd",
 		Short:   "Move state/bootd.db and the keys to the etcd that bootd.yaml names",
-		Example: "  bootd store move etcd\n  bootd store move etcd --replace",
+		Example: "  bootd store move etcd\n  bootd store move etcd --new\n  bootd store move etcd --replace",
 	}
+	isNew := cmd.Flags().Bool("new", false, "start an empty store, for a site that no box has served yet")
 	replace := cmd.Flags().Bool("replace", false, "take the place of a store that etcd has, as after a restore")
 	show := report(cmd, func(w io.Writer, m etcd.Moved) {
-		say(w, "The store is in etcd (hosts: %d, leases: %d). Start bootd.", m.Hosts, m.Leases)
+		say(w, "The store is in etcd (%s). Start bootd.", m)
 		say(w, "What was there before is in %s, which bootd no longer reads.", strings.Join(m.Kept, " and "))
 	})
 	cmd.RunE = func(*cobra.Command, []string) error {
 		return show(a.moveStore(func(cfg *config.Config) (etcd.Moved, error) {
-			return offline.Etcd(a.dir, cfg).MoveIn(failover.RecordsOf(site.Load(a.dir, cfg)), *replace, time.Now())
+			target := offline.Etcd(a.dir, cfg)
+			if *isNew {
+				if err := target.EnsureDatabase(); err != nil {
+					return etcd.Moved{}, err
+				}
+			}
+			return target.MoveIn(failover.RecordsOf(site.Load(a.dir, cfg)), *replace, time.Now())
 		}))
 	}
 	return cmd
@@ -48,8 +55,8 @@ func (a *app) moveToBoltCommand() *cobra.Command {
 	}
 	force := cmd.Flags().Bool("force", false, "go on with this box's files, though they differ from the last active box's")
 	show := report(cmd, func(w io.Writer, m etcd.Moved) {
-		say(w, "The store is in state/bootd.db (hosts: %d, leases: %d), and no box will use the one in etcd.", m.Hosts, m.Leases)
-		say(w, "Remove `store` and `failover` from bootd.yaml. If there was a group, stop keepalived and make the group's address this box's own. Then start bootd.")
+		say(w, "The store is in state/bootd.db (%s), and no box will use the one in etcd.", m)
+		say(w, "Remove `store` and `failover` from bootd.yaml. If there was a group, disable keepalived on every box and bootd on the others, and make the group's address this box's own. Then start bootd.")
 	})
 	cmd.RunE = func(*cobra.Command, []string) error {
 		return show(a.moveStore(func(cfg *config.Config) (etcd.Moved, error) {

@@ -3,6 +3,12 @@
 # Makes a CA, a certificate for etcd's members at these addresses, and one for bootd.
 # They last ten years. Keep DIR/ca.key off the boxes.
 set -eu
+case "$#:${2-}" in
+[01]:* | *[!0-9.:]*)
+	echo "usage: make-certificates.sh DIR ADDRESS..., with each member's IPv4 address" >&2
+	exit 2
+	;;
+esac
 umask 077
 mkdir "$1"
 cd "$1"

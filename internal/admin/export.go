@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"strconv"
+	"strings"
 
 	"github.com/bootd/bootd/internal/convert/export"
 	"github.com/bootd/bootd/internal/ops"
@@ -24,6 +25,9 @@ func (a *API) export(r *http.Request) (export.Result, error) {
 	})
 	if err != nil {
 		return export.Result{}, ops.InvalidError{Err: err}
+	}
+	if due := a.Health().RestartDue; len(due) > 0 {
+		result.Notes = append(result.Notes, "this lacks the changes to "+strings.Join(due, ", ")+": restart bootd, and export again")
 	}
 	return result, nil
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/bootd/bootd/internal/fleet"
 )
 
-var errNoGroup = fleet.Refuse("this site has one box, with its store in state/bootd.db: for a group, set `store.etcd` and `failover.address` in bootd.yaml")
+var errNoGroup = fleet.Refuse("this site has one box, with its store in state/bootd.db: for a group, set `store.etcd` and `failover.address` in bootd.yaml, and restart bootd")
 
 func (a *API) failover(*http.Request) (failover.Status, error) {
 	if a.Group == nil {

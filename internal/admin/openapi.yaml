@@ -526,7 +526,7 @@ components:
       properties:
         address: {$ref: "#/components/schemas/Address"}
         self: {$ref: "#/components/schemas/BoxName"}
-        role: {type: string, enum: [active, standby]}
+        role: {type: string, enum: [active, standby, retired]}
         active: {$ref: "#/components/schemas/BoxName"}
         boxes: {type: array, items: {$ref: "#/components/schemas/Box"}, description: Those on which bootd runs. It is empty without etcd}
         unfit: {type: string, description: Why another box had better hold the address}
@@ -539,13 +539,14 @@ components:
         hostname: {type: string}
     Box:
       type: object
-      required: [address, hostname, version, serves, holds_address, files_differ]
+      required: [address, hostname, version, serves, holds_address, files_digest, files_differ]
       properties:
         address: {$ref: "#/components/schemas/Address"}
         hostname: {type: string}
         version: {type: string}
         serves: {$ref: "#/components/schemas/Address"}
         holds_address: {type: boolean}
+        files_digest: {type: string, description: "The same on boxes with the same files, or empty just after a takeover"}
         files_differ: {type: boolean}
     SignIn:
       type: object

@@ -101,7 +101,7 @@ func Examine(ctx context.Context, opts Options) (Report, error) {
 		{"address", func(ctx context.Context, c *Check) {
 			e.checkAddress(c)
 			if c.State != Failed && !e.NoProbe && e.link.Broadcasts() {
-				e.offers = sync.OnceValues(func() ([]probe.Offer, error) { return probe.Offers(ctx, &e.link.Interface) })
+				e.offers = sync.OnceValues(func() ([]probe.Offer, error) { return probe.Offers(ctx, &e.link.Interface, e.cfg.Failover.Address) })
 				probing.Go(func() { _, _ = e.offers() })
 			}
 		}, []string{"interface"}},

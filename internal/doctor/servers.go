@@ -26,9 +26,7 @@ func (e *exam) otherOffers(c *Check) (offers []probe.Offer, ok bool) {
 	offers, err := e.offers()
 	switch denied := errors.Is(err, fs.ErrPermission); {
 	case err == nil:
-		return slices.DeleteFunc(slices.Clone(offers), func(o probe.Offer) bool {
-			return (e.report.Running || e.cfg.Failover.On()) && o.Server == e.cfg.Address
-		}), true
+		return slices.DeleteFunc(slices.Clone(offers), func(o probe.Offer) bool { return e.report.Running && o.Server == e.cfg.Address }), true
 	case denied && e.rootCause([]string{"capabilities"}) != "":
 		c.follow("capabilities")
 	case c.Name != "dhcp":

@@ -58,23 +58,27 @@ func New(opts Options) *Group {
 
 // Declare adds the group's table to a store on its backend that is not open yet.
 func (g *Group) Declare(s *store.Store) {
-	g.store, g.Files = s, newFiles(s, g.opts.Settings.Box.String())
+	running := func() []etcd.Box { return g.Backend.Status().Boxes }
+	g.store, g.Files = s, newFiles(s, g.opts.Settings.Box.String(), running)
 }
 
 func (g *Group) self() etcd.Box {
 	return etcd.Box{
 		Name: etcd.Name{Address: g.opts.Settings.Box, Hostname: g.opts.Hostname}, Version: g.opts.Version,
-		Serves: g.opts.Settings.Address, HoldsAddress: g.opts.HoldsAddress(), FilesDiffer: len(g.Files.Differing()) > 0,
+		Serves: g.opts.Settings.Address, HoldsAddress: g.opts.HoldsAddress(),
+		FilesDigest: g.Files.Sum(), FilesDiffer: len(g.Files.Differing()) > 0,
 	}
 }
 
 // Role is what a box does.
 type Role string
 
-// The roles. A box that holds the address and has no etcd is active, as it serves what it can.
+// The roles. A box that holds the address and has no etcd is active, as it serves what it
+// can. Boxes are retired once the store has left etcd.
 const (
 	Active  Role = "active"
 	Standby Role = "standby"
+	Retired Role = "retired"
 )
 
 // Status is the group as this box sees it.
@@ -104,6 +108,8 @@ func (g *Group) Status() Status {
 		s.Role = Standby
 	}
 	switch fault := g.store.Fault(); {
+	case errors.Is(fault, etcd.ErrMoved):
+		s.Role, s.Unfit = Retired, fault.Error()
 	case fault != nil:
 		s.Unfit = fault.Error()
 	case !seen.Works(patience):
@@ -128,7 +134,7 @@ func (g *Group) Refusal() error {
 // Problems gives what the operator of this box should know of the group.
 func (g *Group) Problems() (problems []site.Problem) {
 	add := func(warning bool, format string, args ...any) {
-		problems = append(problems, site.Problem{File: config.FileName, Message: fmt.Sprintf(format, args...), Warning: warning})
+		problems = append(problems, site.Problem{File: "state", Message: fmt.Sprintf(format, args...), Warning: warning})
 	}
 	s := g.Status()
 	if refusal := g.Refusal(); refusal != nil {

@@ -164,7 +164,7 @@ func (s *Setup) probe(ctx context.Context, link probe.Link) (offers []probe.Offe
 		return nil, false
 	}
 	s.Operator.Say("Looking for a DHCP server on %s...", link.Name)
-	offers, err := probe.Offers(ctx, &link.Interface)
+	offers, err := probe.Offers(ctx, &link.Interface, netip.Addr{})
 	if err != nil && ctx.Err() == nil {
 		s.Operator.Warn("cannot look for one (%v): `sudo bootd doctor` can.", err)
 	}

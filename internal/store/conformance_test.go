@@ -42,8 +42,12 @@ func TestEveryBackendConforms(t *testing.T) {
 	backends := map[string]func(dir string) backend{
 		"bbolt": func(dir string) backend { return store.NewBolt(dir) },
 		"etcd": func(dir string) backend {
+			settings := etcdtest.Settings(server.Address, dir+"/")
+			if _, err := os.Stat(filepath.Join(dir, store.InEtcdFile)); err != nil {
+				etcdtest.NewStore(t, etcd.Site{Settings: settings, Dir: dir})
+			}
 			return etcd.New(etcd.Options{
-				Settings: etcdtest.Settings(server.Address, dir+"/"), Dir: dir, Self: func() etcd.Box { return box }, Requests: func() uint64 { return 0 },
+				Settings: settings, Dir: dir, Self: func() etcd.Box { return box }, Requests: func() uint64 { return 0 },
 			})
 		},
 	}

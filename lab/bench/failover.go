@@ -133,6 +133,9 @@ func leasesOnEtcd(t *track) error {
 		if err := onEtcd.Write("bootd.yaml", string(settings)+members.Settings(fmt.Sprint("/turn", turns))); err != nil {
 			return nil, err
 		}
+		if _, err := onEtcd.Run(t.ctx, "store", "move", "etcd", "--new"); err != nil {
+			return nil, err
+		}
 		return t.bootd(onEtcd).start()
 	}}
 	withBolt := server{name: "on bbolt", start: t.bootd(onBolt).start}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/bootd/bootd/internal/site/config"
+	"github.com/bootd/bootd/internal/store/etcd"
 	"github.com/bootd/bootd/lab/child"
 )
 
@@ -107,4 +108,16 @@ func (s *Server) Snapshot() (restore func()) {
 // Settings name the server, or a proxy, by its address.
 func Settings(address, prefix string) *config.Etcd {
 	return &config.Etcd{Endpoints: []string{"http://" + address}, Prefix: prefix}
+}
+
+// NewStore gives a site an empty store, as `bootd store move etcd --new` does.
+func NewStore(t *testing.T, site etcd.Site) {
+	t.Helper()
+	err := site.EnsureDatabase()
+	if err == nil {
+		_, err = site.MoveIn(nil, false, time.Now())
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
 }

@@ -51,9 +51,16 @@ func standbyIsWarm(r *rig) {
 		}
 		return err
 	})
-	r.says(r.run(r.standby, "failover", "status"), `is a standby\. \S+ \(`+r.active.Address.String()+`\) is active on 198.18.0.1`)
+	r.says(r.run(r.standby, "failover", "status"), `is a standby\. \S+ \(`+r.active.Address.String()+`\) is active`)
 	r.says(r.refused(r.standby, "reinstall", m.MAC.String(), "--yes", "--force"), `nothing was done, as this box is a standby.*`+r.active.Address.String())
-	r.says(r.doctor(r.standby), `etcd +3 of 3 endpoints answer\n.*group +bootd runs on .* is active\n`)
+	r.says(r.refused(r.standby, "failover", "check", "--active"), "is a standby")
+	r.run(r.active, "failover", "check", "--active")
+	before := r.run(r.active, "hosts", "--json")
+	probed, _ := r.standby.Host.Run(r.ctx, r.standby.Site.Command("doctor")...)
+	r.says(probed, `etcd +3 of 3 endpoints answer\n.*group +bootd runs on .* is active\n`)
+	if after := r.run(r.active, "hosts", "--json"); strings.Count(after, `"mac"`) != strings.Count(before, `"mac"`) {
+		r.Errorf("the standby's probe has become a host: %s", after)
+	}
 	r.eventually(func(ctx context.Context) error {
 		s, err := r.active.API.Status(ctx)
 		if err == nil && len(s.Problems) > 0 {
@@ -217,6 +224,21 @@ func filesDiffer(r *rig) {
 		r.Errorf("it was installed as %s", m.Stamp.Hostname)
 	}
 
+	// An edit on a box that is held holds the other too, until their files are the same.
+	r.settle()
+	m, other := r.worker(), r.worker()
+	r.must(r.active.Site.Write(m.ProfileFile(), "role: worker\nhostname: first\n"))
+	r.awaitProblem(r.standby, "files differ")
+	handOver()
+	r.says(r.refused(r.active, "failover", "check", "--active"), "may have old files")
+	r.must(r.active.Site.Write(other.ProfileFile(), "role: worker\nhostname: second\n"))
+	r.awaitProblem(r.standby, other.ProfileFile())
+	handOver()
+	awaitHeld(other)
+	r.must(r.active.Site.Write(other.ProfileFile(), r.read(r.standby, other.ProfileFile())))
+	r.must(r.standby.Site.Write(m.ProfileFile(), r.read(r.active, m.ProfileFile())))
+	r.must(errors.Join(r.install(m), r.install(other)))
+
 	r.settle()
 	m = r.worker()
 	r.must(r.standby.Site.Write(m.ProfileFile(), "role: worker\nhostname: accepted\n"))
@@ -248,6 +270,7 @@ func movesBackAndForth(r *rig) {
 	r.run(one, "store", "move", "bbolt")
 	r.must(other.StartBootd())
 	r.awaitProblem(other, "the store has left etcd")
+	r.says(r.refused(other, "failover", "check", "--running"), "disable --now")
 	r.must(other.StopBootd(r.ctx))
 	shared := r.read(one, "bootd.yaml")
 	alone, _, _ := strings.Cut(shared, "store:")

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/bootd/bootd/dhcp"
 	"github.com/bootd/bootd/internal/cluster"
@@ -40,8 +41,13 @@ func scrapeFrozenSite(t *testing.T, moreSettings string) string {
 		s.must(state.Clusters.ChangeDowntime(t.Context(), files, func(d *cluster.Downtime) { d.Shutdown = nil }))
 	})
 	s.start()
-	s.ask("/api/v1/cluster/report?cluster=okd")
-	text += s.ask("/metrics")
+	// A report from before the cluster's controller runs is not kept.
+	checked := ""
+	for start := time.Now(); !strings.Contains(checked, "bootd_cluster_check{") && time.Since(start) < time.Minute; {
+		s.ask("/api/v1/cluster/report?cluster=okd")
+		checked = s.ask("/metrics")
+	}
+	text += checked
 
 	s.stop()
 	s.must(os.RemoveAll(filepath.Join(s.dir, "state")))

@@ -33,7 +33,7 @@ func thisBox(dir string) Box {
 func (e *exporter) keepalived() error {
 	cfg := e.Config
 	if !cfg.Failover.On() {
-		return errors.New("bootd.yaml has no `failover.address`: set it to the address that is to move between the boxes")
+		return errors.New("bootd.yaml has no `failover.address`: set it to the address that is to move between the boxes, and restart bootd")
 	}
 	for _, word := range []string{e.Box.Program, e.Box.Dir, e.Box.User, cfg.Interface} {
 		if !plainWord.MatchString(word) {
@@ -42,10 +42,16 @@ func (e *exporter) keepalived() error {
 	}
 	t := &text{}
 	t.line(keepalivedConfig, e.Box.User, fmt.Sprintf("%s --dir %s failover check", e.Box.Program, e.Box.Dir), cfg.Interface, routerID(cfg.Address))
-	for _, address := range cfg.Failover.Addresses() {
-		t.line("    %s/32", address)
+	t.line("  virtual_ipaddress {\n    %s/32\n  }", cfg.Failover.Address)
+	// Boxes that advertise different lists would both take the addresses.
+	if more := cfg.Failover.MoreAddresses; len(more) > 0 {
+		t.line("  virtual_ipaddress_excluded {")
+		for _, address := range more {
+			t.line("    %s/32", address)
+		}
+		t.line("  }")
 	}
-	t.line("  }\n}")
+	t.line("}")
 	e.file("keepalived.conf", t)
 	return nil
 }
@@ -62,17 +68,15 @@ global_defs {
   vrrp_garp_master_refresh 10
 }
 
-# A box whose bootd does not answer gives way to any other. Neither check takes the
-# address from the last box, where bootd may only be slow.
+# A box without bootd gives the address up even if it is the last. A slow one does not.
 vrrp_script bootd_runs {
   script "%[2]s --running"
   interval 1
-  fall 2
-  weight -30
+  fall 5
   init_fail
 }
 
-# A box without etcd gives way to one that has it. If none has, the address stays.
+# A box whose bootd hangs or has no etcd gives way to a fit one. If none is, the address stays.
 vrrp_script bootd_fit {
   script "%[2]s"
   interval 1
@@ -90,5 +94,4 @@ vrrp_instance bootd {
   track_script {
     bootd_runs
     bootd_fit
-  }
-  virtual_ipaddress {`
+  }`

@@ -17,7 +17,7 @@ func TestKeepalivedGetsEveryAddressAndNoShellText(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, want := range []string{"script_user bootd\n", "interface eth0.20\n", "virtual_router_id 7\n", "{\n    198.18.0.7/32\n    198.18.0.8/32\n  }\n}\n"} {
+	for _, want := range []string{"script_user bootd\n", "interface eth0.20\n", "virtual_router_id 7\n", "{\n    198.18.0.7/32\n  }\n  virtual_ipaddress_excluded {\n    198.18.0.8/32\n  }\n}\n"} {
 		if !strings.Contains(result.Files[0].Text, want) {
 			t.Errorf("no %q in\n%s", want, result.Files[0].Text)
 		}

@@ -19,6 +19,8 @@ import (
 	"golang.org/x/net/bpf"
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
+
+	"github.com/bootd/bootd/boot"
 )
 
 // offerWait covers servers that ping before they offer; dnsmasq takes 3 s.
@@ -44,11 +46,17 @@ func DHCPServers(ctx context.Context, iface *net.Interface) ([]Offer, error) {
 }
 
 // Offers is like [DHCPServers], and also asks as BIOS and UEFI firmware do, so
-// that PXE servers answer. It gives one offer for each server.
-func Offers(ctx context.Context, iface *net.Interface) ([]Offer, error) {
-	return discover(ctx, iface, nil,
-		asFirmware(iana.INTEL_X86PC, "PXEClient:Arch:00000:UNDI:002001"),
-		asFirmware(iana.EFI_X86_64, "PXEClient:Arch:00007:UNDI:003016"))
+// that PXE servers answer. It gives one offer for each server, but for a bootd on own,
+// which may be zero.
+func Offers(ctx context.Context, iface *net.Interface, own netip.Addr) ([]Offer, error) {
+	mark := func(request *dhcpv4.DHCPv4) {
+		if own.IsValid() {
+			request.UpdateOption(dhcpv4.OptMessage(boot.ProbeMessage(own)))
+		}
+	}
+	return discover(ctx, iface, []dhcpv4.Modifier{mark},
+		append(asFirmware(iana.INTEL_X86PC, "PXEClient:Arch:00000:UNDI:002001"), mark),
+		append(asFirmware(iana.EFI_X86_64, "PXEClient:Arch:00007:UNDI:003016"), mark))
 }
 
 // asFirmware adds the options that RFC 4578 requires of a PXE client.

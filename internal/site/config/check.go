@@ -148,6 +148,11 @@ type Use struct {
 func (c *Config) Taken() []Use {
 	uses := make([]Use, 0, 5+len(c.DHCP.Subnets))
 	uses = append(uses, Use{cmp.Or(c.Address, c.Failover.Address), "bootd's own address"}, Use{c.Box, "this box's address"}, Use{c.Network.Gateway, "the gateway"})
+	if c.Etcd != nil {
+		for _, member := range c.Etcd.members {
+			uses = append(uses, Use{member, "the address of a member of etcd"})
+		}
+	}
 	for _, s := range c.DHCP.Subnets {
 		uses = append(uses, Use{s.Gateway, "the gateway"})
 	}

@@ -21,6 +21,9 @@ type Etcd struct {
 	Prefix string
 	// CA, Cert and Key are absolute paths, or empty.
 	CA, Cert, Key string
+
+	// members has the endpoints that are addresses. As a rule the other boxes are among them.
+	members []netip.Addr
 }
 
 // Failover is the failover section. It is zero for a site with one box.
@@ -75,6 +78,12 @@ func (c *Config) readEtcd(n *yamlfile.Node, dir string) error {
 		return n.Errorf("tls needs both cert and key, or neither")
 	case e.CA+e.Cert != "" && slices.ContainsFunc(e.Endpoints, isPlain):
 		return n.Errorf("has tls and an endpoint with http://, which would not use it: write https://")
+	}
+	for _, endpoint := range e.Endpoints {
+		_, address, _ := strings.Cut(endpoint, "://")
+		if member, err := netip.ParseAddrPort(address); err == nil && member.Addr().Is4() {
+			e.members = append(e.members, member.Addr())
+		}
 	}
 	c.Etcd = e
 	return nil

@@ -25,7 +25,7 @@ func resolveOn(text string, addresses ...string) (*Config, error) {
 
 func TestEtcdsSettings(t *testing.T) {
 	c, err := Parse("/site", []byte("store:\n  etcd:\n    endpoints: [198.18.0.2, 'b:2479', 'HTTPS://c/']\n    prefix: /rack1\n    tls: {ca: ca.crt}\n"))
-	want := &Etcd{Endpoints: []string{"https://198.18.0.2:2379", "https://b:2479", "https://c:2379"}, Prefix: "/rack1/", CA: "/site/ca.crt"}
+	want := &Etcd{Endpoints: []string{"https://198.18.0.2:2379", "https://b:2479", "https://c:2379"}, Prefix: "/rack1/", members: []netip.Addr{netip.MustParseAddr("198.18.0.2")}, CA: "/site/ca.crt"}
 	if err != nil || !reflect.DeepEqual(c.Etcd, want) {
 		t.Fatalf("got %+v, %v", c, err)
 	}
@@ -95,5 +95,12 @@ func TestAnotherStoreOrAddressWaitsForARestart(t *testing.T) {
 		if !next.Equal(*edit[0]) || !slices.Equal(due, []string{"store", "failover.address"}) {
 			t.Errorf("got %+v, with %v due", next, due)
 		}
+	}
+}
+
+func TestNoHostGetsTheAddressOfAMemberOfEtcd(t *testing.T) {
+	c, err := resolveOn("interface: eth0\nstore: {etcd: {endpoints: [198.18.0.3, etcd.example.com]}}\n", "198.18.0.2/24")
+	if err != nil || !c.IsTaken(netip.MustParseAddr("198.18.0.3")) {
+		t.Errorf("got %v, and %v", c, err)
 	}
 }

@@ -33,8 +33,28 @@ type Box struct {
 	// Serves is the address that it tells machines, and HoldsAddress whether it has that now.
 	Serves       netip.Addr `json:"serves"`
 	HoldsAddress bool       `json:"holds_address"`
-	// FilesDiffer is true while its files are not those of the last active box.
+	// FilesDigest is the same on boxes with the same files. It is empty until the box has
+	// seen the last takeover, as its files may have changed since it said so.
+	FilesDigest string `json:"files_digest"`
+	// FilesDiffer is true while its files are not the last active box's.
 	FilesDiffer bool `json:"files_differ"`
+}
+
+// announcement is a box in etcd, with the term that it had last seen.
+type announcement struct {
+	Box
+	Term string `json:"term"`
+}
+
+// asOf gives the boxes as far as what they have said counts in a term.
+func asOf(term string, announcements []announcement) (boxes []Box) {
+	for _, a := range announcements {
+		if a.Term != term {
+			a.FilesDigest = ""
+		}
+		boxes = append(boxes, a.Box)
+	}
+	return boxes
 }
 
 func (b *Backend) boxKey() string { return b.log.key("boxes/" + b.opts.Self().Address.String()) }
@@ -44,7 +64,7 @@ func (b *Backend) announce() error {
 	if time.Since(b.announcedAt) < announceEvery {
 		return nil
 	}
-	self, _ := json.Marshal(b.opts.Self()) // Any box encodes.
+	self, _ := json.Marshal(announcement{b.opts.Self(), b.log.head.Term}) // Any box encodes.
 	err := b.log.call(func(ctx context.Context, m *member) error {
 		lease, err := pb.NewLeaseClient(m.conn).LeaseGrant(ctx, &pb.LeaseGrantRequest{TTL: presence})
 		if err != nil {
@@ -71,13 +91,13 @@ func (b *Backend) leave() error {
 	})
 }
 
-func (l *log) boxes() (boxes []Box, err error) {
+func (l *log) boxes() (boxes []announcement, err error) {
 	found, err := l.get(l.key("boxes/"), clientv3.WithPrefix())
 	if err != nil {
 		return nil, err
 	}
 	for _, kv := range found.Kvs {
-		var box Box
+		var box announcement
 		if err := json.Unmarshal(kv.Value, &box); err != nil {
 			return nil, notOurs(kv.Key)
 		}

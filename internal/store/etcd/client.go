@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"regexp"
 	"strings"
 	"time"
 
@@ -102,7 +103,7 @@ func (c *client) call(request func(context.Context, *member) error) (err error) 
 		c.close()
 		c.current = (c.current + 1) % len(c.settings.Endpoints)
 	}
-	return fmt.Errorf("etcd at %s: %s: `bootd doctor` checks each member, and bootd goes on by itself once most of them work", endpoint, describe(err))
+	return fmt.Errorf("etcd at %s: %s: `bootd doctor` checks each member, and most of them must work", endpoint, describe(err))
 }
 
 func (c *client) close() {
@@ -112,10 +113,19 @@ func (c *client) close() {
 	}
 }
 
+// refusals are what a client sees of a member that ends a connection at its start.
+var refusals = regexp.MustCompile(`broken pipe|connection reset|server preface|bad certificate|certificate required|unknown certificate`)
+
+// describe gives the cause in place of gRPC's words, where it can be told.
 func describe(err error) string {
-	text := status.Convert(err).Message()
-	if strings.Contains(text, context.DeadlineExceeded.Error()) {
-		return "no answer in time"
+	switch text := status.Convert(err).Message(); {
+	case strings.Contains(text, context.DeadlineExceeded.Error()), strings.Contains(text, "no leader"):
+		return "no answer in time, as when etcd has no majority"
+	case strings.Contains(text, "connection refused"):
+		return "connection refused"
+	case refusals.MatchString(text):
+		return "it ends the connection, as when it wants https://, a `tls.cert` from its own CA, or its client port, which is 2379 by default"
+	default:
+		return text
 	}
-	return text
 }

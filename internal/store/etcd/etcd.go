@@ -6,8 +6,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"sync/atomic"
 	"time"
 
@@ -48,6 +46,8 @@ type Backend struct {
 
 	// term is the one in which this box writes, or "".
 	term string
+	// lost has the records that this box last saw, if etcd has come back empty since.
+	lost store.Records
 	// copied is the log's count of changes at the last Copy.
 	copied uint64
 	// requests is the count at the last Load.
@@ -56,7 +56,7 @@ type Backend struct {
 	// term had, and that another box was seen to write it.
 	syncedAt, beatAt, termAt, witnessedAt time.Time
 
-	boxes       []Box
+	boxes       []announcement
 	announcedAt time.Time
 	compactor   compactor
 }
@@ -83,22 +83,14 @@ func (b *Backend) Load() (records store.Records, key []byte, err error) {
 
 func (b *Backend) load() error {
 	b.term = ""
-	database := filepath.Join(b.opts.Dir, store.DatabaseFile)
-	if _, err := os.Lstat(database); err == nil {
-		return fmt.Errorf("the settings name etcd, and %s has a store too: stop bootd and run `bootd store move etcd`; "+
-			"or, if etcd has the site already, move that file away", database)
-	}
 	if err := b.site().checkPrefix(); err != nil {
 		return err
 	}
 	if err := b.follow(); err != nil {
 		return err
 	}
-	if err := b.site().checkNewcomer(b.log.head, b.opts.Self().Serves); err != nil {
+	if err := b.site().checkUsable(b.log.head, b.opts.Self().Serves); err != nil {
 		return err
-	}
-	if b.log.head.State == moved {
-		return errors.New("the store has left etcd for one box's own database: stop bootd here, or remove `store` and `failover` from bootd.yaml on that box")
 	}
 	if err := b.site().saveKeys(b.log.records); err != nil {
 		return err
@@ -114,11 +106,17 @@ func (b *Backend) load() error {
 
 // follow reads what other boxes have written.
 func (b *Backend) follow() error {
-	before := b.log.head
+	before, records := b.log.head, b.log.records
 	if err := b.log.sync(); err != nil {
 		return err
 	}
 	after, now := b.log.head, time.Now()
+	switch {
+	case after.Last > 0:
+		b.lost = nil
+	case before.Last > 0:
+		b.lost = records
+	}
 	if after.Beat != before.Beat {
 		b.beatAt = now
 	}
@@ -163,7 +161,7 @@ func (b *Backend) claim() error {
 	next.Term, next.Writer, next.Serves, next.State = rand.Text(), self.Name, self.Serves, claimed
 	err := b.log.write(next)
 	if err == nil && len(b.log.records[keys]) == 0 {
-		err = b.addKeys()
+		err = b.refill()
 	}
 	if errors.Is(err, errFenced) {
 		return b.standby()
@@ -174,16 +172,17 @@ func (b *Backend) claim() error {
 	return err
 }
 
-// addKeys gives a new store the keys of this box.
-func (b *Backend) addKeys() error {
-	own, err := readKeys(b.opts.Dir)
+// refill gives an etcd that has lost the store what this box has of it. After a restart of
+// bootd that is only the keys, and the store then takes its recovery copy.
+func (b *Backend) refill() error {
+	records, err := readKeys(b.opts.Dir)
 	if err != nil {
 		return err
 	}
-	if err := b.log.commit(own, claimed); err != nil {
-		return err
-	}
-	return b.site().saveKeys(own)
+	records.Apply(b.lost)
+	records.DoubtAll()
+	b.opts.Log.Warn().Msg("etcd has lost the store, and this box fills it again")
+	return b.log.commit(records, claimed)
 }
 
 func (b *Backend) standby() error {
@@ -240,7 +239,7 @@ func (b *Backend) write(change store.Records, then state) error {
 }
 
 // HasNews implements [store.Shared].
-func (b *Backend) HasNews() bool { return b.copied != b.log.changes }
+func (b *Backend) HasNews() bool { return b.copied != b.log.changes && b.lost == nil }
 
 // Copy implements [store.Shared].
 func (b *Backend) Copy() store.Records {
@@ -269,5 +268,9 @@ func (b *Backend) Database() ([]byte, error) {
 	if status := b.Status(); !status.Writes && !status.Works(witnessTime) {
 		return nil, errors.New("this box cannot read the store in etcd, so its copy may be old: take the backup on the active box")
 	}
-	return asDatabase(b.opts.Dir, b.log.snapshot())
+	records := b.log.snapshot()
+	if len(records) == 0 {
+		return nil, b.site().errEmpty()
+	}
+	return asDatabase(b.opts.Dir, records)
 }

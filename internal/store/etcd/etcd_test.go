@@ -24,6 +24,7 @@ func lease(mac string) store.Records {
 func TestAWokenBoxIsFenced(t *testing.T) {
 	t.Parallel()
 	server := etcdtest.Start(t)
+	newSite(t, server)
 	for _, late := range []store.Records{{}, lease("1")} {
 		other := newBox(t, server, 3, true)
 		frozen, successor := newBox(t, server, 2, true).newBackend(), other.newBackend()
@@ -178,6 +179,59 @@ func TestABoxKeepsToItsOwnSitesStore(t *testing.T) {
 	}
 }
 
+// The box may have stored other files after it last announced itself.
+func TestWhatABoxSaidOfItsFilesBeforeATakeoverDoesNotCount(t *testing.T) {
+	_, a, b := pair(t)
+	digestOfA := func() string {
+		for _, box := range b.backend.Status().Boxes {
+			if box.Address == a.address {
+				return box.FilesDigest
+			}
+		}
+		return ""
+	}
+	b.await("told of the files", func() bool { return digestOfA() == "files" })
+	a.proxy.Cut()
+	b.takeOver("map[first:{false}]")
+	if digestOfA() != "" {
+		t.Error("it still counts")
+	}
+	a.holds.Store(false)
+	a.proxy.Mend()
+	b.await("told of them again", func() bool { return digestOfA() == "files" })
+}
+
+func TestANewBoxStartsNoStore(t *testing.T) {
+	t.Parallel()
+	b := newBox(t, etcdtest.Start(t), 3, true).start()
+	wantError(t, b.Down(), "etcd has no store")
+	_, err := b.backend.Database()
+	wantError(t, err, "etcd")
+	_, err = b.site().Database()
+	wantError(t, err, "etcd has no store")
+}
+
+func TestARunningBoxFillsAnEmptiedEtcdWithAllThatItHad(t *testing.T) {
+	for _, survivor := range []string{"the active box", "the standby"} {
+		t.Run(survivor, func(t *testing.T) {
+			server, a, b := pair(t)
+			if survivor == "the standby" {
+				a.stop()
+				a = b
+			}
+			// Any order in the recovery copy would come back too.
+			must(t, os.RemoveAll(filepath.Join(a.dir, "recovery.json")))
+			server.Ctl("del", "--prefix", prefix)
+			a.holds.Store(true)
+			a.awaitLoaded("map[first:{true}]")
+			a.await("active", func() bool { return a.Down() == nil })
+			if records, err := a.site().Read(); err != nil || len(records[store.Hosts]) != 1 {
+				t.Errorf("etcd has %s: %v", records, err)
+			}
+		})
+	}
+}
+
 func TestAnEmptiedEtcdIsFilledFromTheRecoveryCopy(t *testing.T) {
 	server, a, b := pair(t)
 	key, err := a.Key()
@@ -194,7 +248,7 @@ func TestAnEmptiedEtcdIsFilledFromTheRecoveryCopy(t *testing.T) {
 func TestACommitThatBreaksOffLeavesNothing(t *testing.T) {
 	t.Parallel()
 	server := etcdtest.Start(t)
-	a := newBox(t, server, 2, true)
+	a := newSite(t, server)
 	backend := a.newBackend()
 	_, _, err := backend.Load()
 	must(t, err)
@@ -212,7 +266,7 @@ func TestACommitThatBreaksOffLeavesNothing(t *testing.T) {
 func TestEtcdDoesNotGrow(t *testing.T) {
 	etcd.CompactAtEachCommit(t)
 	server := etcdtest.Start(t)
-	backend := newBox(t, server, 2, true).newBackend()
+	backend := newSite(t, server).newBackend()
 	defer backend.Close()
 	_, _, err := backend.Load()
 	must(t, err)

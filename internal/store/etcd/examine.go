@@ -66,5 +66,6 @@ func (s Site) ask(ctx context.Context, about *Member) error {
 func (s Site) Boxes() ([]Box, error) {
 	l := s.newLog()
 	defer l.close()
-	return l.boxes()
+	boxes, err := l.boxes()
+	return asOf("", boxes), err
 }

@@ -29,6 +29,8 @@ type Moved struct {
 	Kept []string `json:"kept"`
 }
 
+func (m Moved) String() string { return fmt.Sprintf("hosts: %d, leases: %d", m.Hosts, m.Leases) }
+
 func (s Site) newLog() *log { return &log{client: &client{settings: s.Settings}} }
 
 // Read gives the records, and changes nothing.
@@ -38,8 +40,13 @@ func (s Site) Read() (store.Records, error) {
 	}
 	l := s.newLog()
 	defer l.close()
-	err := l.sync()
-	return l.records, err
+	if err := l.sync(); err != nil {
+		return nil, err
+	}
+	if l.head.Last == 0 {
+		return nil, s.errEmpty()
+	}
+	return l.records, nil
 }
 
 // Database gives the store as a bbolt file, and the state directory its keys, for a backup.
@@ -86,7 +93,8 @@ func (s Site) MoveIn(more store.Records, replace bool, now time.Time) (Moved, er
 	case errors.Is(err, errDamaged) && replace:
 		l.head, l.revision, _, err = l.readHead()
 	case occupied && !replace:
-		err = fmt.Errorf("etcd has a store under %s already: to use that one, move %s away; to put this one in its place, pass --replace", s.Settings.Prefix, database)
+		err = fmt.Errorf("etcd has a store under %s already (%s): to put this box's (%s) in its place, pass --replace; to use the one in etcd, move %s away",
+			s.Settings.Prefix, movedOf(l.records), result, database)
 	case occupied:
 		result.Kept = append(result.Kept, database+".replaced-in-etcd"+suffix)
 		err = store.WriteBolt(result.Kept[0], l.records)
@@ -107,10 +115,17 @@ func (s Site) MoveIn(more store.Records, replace bool, now time.Time) (Moved, er
 	return result, errors.Join(os.Rename(database, aside), atomicfile.SyncDir(s.Dir))
 }
 
+// EnsureDatabase gives a new site an empty database to move.
+func (s Site) EnsureDatabase() error {
+	database := store.NewBolt(s.Dir)
+	_, _, err := database.Load()
+	return errors.Join(err, database.Close())
+}
+
 // readDatabase gives the records with the keys among them.
 func (s Site) readDatabase(path string) (store.Records, error) {
 	if _, err := os.Stat(path); err != nil {
-		return nil, fmt.Errorf("there is no %s to move: a new site, or a box that joins a group, needs only `bootd serve`", path)
+		return nil, fmt.Errorf("there is no %s to move: run this on the box that has served the site; for a new site, add --new; a box that joins a group needs only `bootd serve`", path)
 	}
 	database := store.NewBolt(s.Dir)
 	records, _, err := database.Load()
@@ -141,7 +156,7 @@ func (s Site) MoveOut(check func(store.Records) error) (Moved, error) {
 		return Moved{}, err
 	}
 	if l.head.Last == 0 {
-		return Moved{}, fmt.Errorf("etcd has no store under %s: correct `store.etcd`", s.Settings.Prefix)
+		return Moved{}, s.errEmpty()
 	}
 	if err := check(l.records); err != nil {
 		return Moved{}, err

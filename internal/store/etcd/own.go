@@ -1,6 +1,7 @@
 package etcd
 
 import (
+	"errors"
 	"fmt"
 	"net/netip"
 	"os"
@@ -9,6 +10,10 @@ import (
 	"github.com/bootd/bootd/internal/atomicfile"
 	"github.com/bootd/bootd/internal/store"
 )
+
+// ErrMoved means that the group has ended.
+var ErrMoved = errors.New("the store has left etcd for one box's own database: on that box, remove `store` and `failover` from bootd.yaml; " +
+	"on any other, run `systemctl disable --now keepalived bootd`")
 
 func (s Site) notePath() string { return filepath.Join(s.Dir, store.InEtcdFile) }
 
@@ -35,10 +40,25 @@ func (s Site) checkPrefix() error {
 	return nil
 }
 
-// checkNewcomer keeps a new box out of another site's store, as two sites may both have
-// the default prefix. A box that has used the store may change the site's address.
-func (s Site) checkNewcomer(h head, serves netip.Addr) error {
-	if s.notedPrefix() == "" && h.Serves.IsValid() && h.Serves != serves {
+func (s Site) errEmpty() error {
+	return fmt.Errorf("etcd has no store under %s: check `store.etcd`, and run `bootd store move etcd` on the box that has served the site; for a new site, add --new", s.Settings.Prefix)
+}
+
+// checkUsable says why a box that tells machines an address may not use the store. One that
+// has used it before may fill it again, and may change the site's address.
+func (s Site) checkUsable(h head, serves netip.Addr) error {
+	database := filepath.Join(s.Dir, store.DatabaseFile)
+	_, absent := os.Lstat(database)
+	switch isNew := s.notedPrefix() == ""; {
+	case h.State == moved:
+		return ErrMoved
+	case absent == nil:
+		return fmt.Errorf("the settings name etcd, and %s has a store too: stop bootd and run `bootd store move etcd`; "+
+			"or, if etcd has the site already, move that file away", database)
+	case isNew && h.Last == 0:
+		return s.errEmpty()
+	// Two sites may both have the default prefix.
+	case isNew && h.Serves.IsValid() && h.Serves != serves:
 		return fmt.Errorf("the store under %s in etcd is that of a site on %s, and this box is for %s: "+
 			"to join that site, make its address `failover.address`; otherwise choose another `store.etcd.prefix`", s.Settings.Prefix, h.Serves, serves)
 	}

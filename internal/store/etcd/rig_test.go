@@ -64,13 +64,20 @@ func newBox(t *testing.T, server *etcdtest.Server, number byte, holds bool) *box
 	return b
 }
 
+// newSite gives the first box of a site, which has the address and an empty store.
+func newSite(t *testing.T, server *etcdtest.Server) *box {
+	b := newBox(t, server, 2, true)
+	etcdtest.NewStore(t, b.site())
+	return b
+}
+
 func (b *box) site() etcd.Site {
 	return etcd.Site{Settings: etcdtest.Settings(b.proxy.Address, b.prefix), Dir: b.dir}
 }
 
 func (b *box) newBackend() *etcd.Backend {
 	self := func() etcd.Box {
-		return etcd.Box{Name: etcd.Name{Address: b.address}, Serves: b.serves, HoldsAddress: b.holds.Load()}
+		return etcd.Box{Name: etcd.Name{Address: b.address}, Serves: b.serves, FilesDigest: "files", HoldsAddress: b.holds.Load()}
 	}
 	return etcd.New(etcd.Options{Settings: b.site().Settings, Dir: b.dir, Self: self, Requests: b.requests.Load})
 }
@@ -150,7 +157,7 @@ func (b *box) takeOver(want string) {
 func pair(t *testing.T) (server *etcdtest.Server, active, standby *box) {
 	t.Parallel()
 	server = etcdtest.Start(t)
-	active, standby = newBox(t, server, 2, true).start(), newBox(t, server, 3, false).start()
+	active, standby = newSite(t, server).start(), newBox(t, server, 3, false).start()
 	must(t, active.place("first"))
 	standby.awaitLoaded("map[first:{false}]")
 	return server, active, standby

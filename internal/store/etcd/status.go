@@ -32,7 +32,7 @@ func (b *Backend) publish(outcome error) {
 	next := Status{Writes: b.term != "", WorkedAt: last.WorkedAt, WorksSince: last.WorksSince}
 	worked := outcome == nil || errors.Is(outcome, store.ErrStandby)
 	if worked {
-		next.Boxes, next.WorkedAt = b.boxes, time.Now()
+		next.Boxes, next.WorkedAt = asOf(b.log.head.Term, b.boxes), time.Now()
 	}
 	if worked && !last.Works(silence) {
 		next.WorksSince = next.WorkedAt

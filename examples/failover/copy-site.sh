@@ -1,0 +1,15 @@
+#!/bin/sh
+# Usage: copy-site.sh [--force] BOX [RSYNC_OPTION...]
+# Copies this box's site to another box. Without --force, this box must be active and have
+# the site's files. What the copy replaces or deletes there is kept in /var/backups.
+set -eu
+if [ "${1-}" = --force ]; then
+	shift
+else
+	bootd failover check --active
+fi
+box=${1:?name the other box}
+shift
+rsync --archive --delete --backup --backup-dir="/var/backups/bootd-$(date +%Y%m%d-%H%M%S)" \
+	--exclude=/state --exclude=/discovered --exclude=/assets/builtin --exclude=/before-restore \
+	"$@" /var/lib/bootd/ "$box:/var/lib/bootd/"
