@@ -44,11 +44,14 @@ func (f *Fleet) PlanningOrdered(mac boot.MAC, order host.Reinstall) (host.Host, 
 }
 
 // awaitMerge has a host's config merged, so that nobody waits for that under a lock.
-func (f *Fleet) awaitMerge(mac boot.MAC) {
+func (f *Fleet) awaitMerge(mac boot.MAC) { f.awaitMergeIf(mac, func(host.Host) bool { return true }) }
+
+// awaitMergeIf passes over a host that does not need it. A view does only if the host may install.
+func (f *Fleet) awaitMergeIf(mac boot.MAC, needed func(host.Host) bool) {
 	in := f.inputs()
 	var p *site.Profile
 	f.mu.RLock()
-	if r := f.lookup(in, mac); r != nil {
+	if r := f.lookup(in, mac); r != nil && needed(r.host) {
 		p = in.profileOf(r)
 	}
 	f.mu.RUnlock()

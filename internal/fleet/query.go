@@ -18,6 +18,7 @@ func (f *Fleet) Host(mac boot.MAC) (View, error) { return f.one(mac, f.view) }
 func (f *Fleet) Diagnosed(mac boot.MAC) (View, error) { return f.one(mac, f.diagnosed) }
 
 func (f *Fleet) one(mac boot.MAC, view func(inputs, *record) View) (View, error) {
+	f.awaitMergeIf(mac, mayInstall)
 	in := f.inputs()
 	f.mu.RLock()
 	defer f.mu.RUnlock()

@@ -37,6 +37,7 @@ var errFirstRequest = errors.New("the first request of a boot")
 // meetAgain is for all but the first request of a boot. Those change nothing, and
 // can run side by side.
 func (f *Fleet) meetAgain(mac boot.MAC, arch boot.Arch) (v View, unstored bool, err error) {
+	f.awaitMergeIf(mac, mayInstall)
 	in := f.inputs()
 	f.mu.RLock()
 	defer f.mu.RUnlock()
