@@ -19,7 +19,7 @@ import (
 
 const (
 	// patience is how long a box may go without etcd and still be fit.
-	patience = 2 * time.Second
+	patience = 1500 * time.Millisecond
 	// probation is how long a standby must have had etcd again to be fit. When etcd comes
 	// back to all boxes, it then does not take the address by being the first to notice.
 	probation = 2 * time.Second

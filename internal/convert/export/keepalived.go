@@ -66,6 +66,8 @@ global_defs {
   script_user %[1]s
   # Tell the switches and the machines again, in case the first announcement was lost.
   vrrp_garp_master_refresh 10
+  # If both boxes held the address, this has the one that keeps it announce that at once.
+  vrrp_higher_prio_send_advert true
 }
 
 # A box without bootd gives the address up even if it is the last. A slow one does not.

@@ -7,6 +7,9 @@ import (
 	"github.com/bootd/bootd/internal/store"
 )
 
+// election is how long etcd may give no answer when it has only lost its leader.
+const election = 3 * time.Second
+
 // Status is the group as one box last saw it.
 type Status struct {
 	// Writes is true if this box has the store, as far as it knows.
@@ -16,7 +19,7 @@ type Status struct {
 	// Boxes are those that run, in the order of their keys.
 	Boxes []Box
 	// WorkedAt is when etcd last did what this box asked, and WorksSince when that began
-	// after the last gap.
+	// after the last gap that was longer than an election.
 	WorkedAt, WorksSince time.Time
 }
 
@@ -34,7 +37,7 @@ func (b *Backend) publish(outcome error) {
 	if worked {
 		next.Boxes, next.WorkedAt = asOf(b.log.head.Term, b.boxes), time.Now()
 	}
-	if worked && !last.Works(silence) {
+	if worked && !last.Works(election) {
 		next.WorksSince = next.WorkedAt
 	}
 	if worked && (next.Writes || b.otherWrites()) {
