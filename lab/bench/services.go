@@ -60,7 +60,7 @@ func (t *track) balancedSite(settings string) (*lab.Bootd, error) {
 	if err != nil {
 		return nil, err
 	}
-	err = errors.Join(addImage(site), site.Write(pagePath, "hello\n"), site.Write("profiles/52-54-00-00-00-11.yaml", "role: worker\nip: "+backendAddress+"\n"))
+	err = errors.Join(addImage(site), site.Write(pagePath, "hello\n"), site.Write("profiles/52-54-00-00-00-11.yaml", "role: worker\nhostname: backend\nip: "+backendAddress+"\n"))
 	if err == nil {
 		_, err = t.nginx(t.backend, 80, site.Dir)
 	}
