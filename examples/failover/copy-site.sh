@@ -10,6 +10,7 @@ else
 fi
 box=${1:?name the other box}
 shift
-rsync --archive --delete --backup --backup-dir="/var/backups/bootd-$(date +%Y%m%d-%H%M%S)" \
+kept=/var/backups/bootd-$(date +%Y%m%d-%H%M%S)
+rsync --archive --delete --backup --backup-dir="$kept" --rsync-path="mkdir -p -m 700 $kept && rsync" \
 	--exclude=/state --exclude=/discovered --exclude=/assets/builtin --exclude=/before-restore \
 	"$@" /var/lib/bootd/ "$box:/var/lib/bootd/"
