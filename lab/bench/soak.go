@@ -15,6 +15,7 @@ import (
 
 	"github.com/bootd/bootd/internal/admin"
 	"github.com/bootd/bootd/internal/admin/client"
+	"github.com/bootd/bootd/internal/store"
 	"github.com/bootd/bootd/lab"
 	"github.com/bootd/bootd/lab/hall"
 )
@@ -27,7 +28,7 @@ const (
 	allowedGrowth = 1.1
 )
 
-var gauges = []string{"goroutines", "descriptors", "memory, MB", "store, MB"}
+var gauges = []string{"goroutines", "descriptors", "memory, MB", "records, kB"}
 
 // soak has a small pool, as leases are remembered until their addresses come round again.
 func soak(t *track) error {
@@ -118,9 +119,33 @@ func (t *track) sample(site *lab.Bootd) (values []float64, err error) {
 	goroutines, goroutinesErr := figure(metrics, `(?m)^go_goroutines (\d+)`)
 	descriptors, descriptorsErr := figure(metrics, `(?m)^process_open_fds (\d+)`)
 	memory, memoryErr := memoryMB(site, "VmRSS")
-	store, err := os.Stat(filepath.Join(site.Dir, "state/bootd.db"))
+	records, err := t.recordBytes(site)
 	if err := errors.Join(goroutinesErr, descriptorsErr, memoryErr, err); err != nil {
 		return nil, err
 	}
-	return []float64{goroutines, descriptors, memory, float64(store.Size()) / 1e6}, nil
+	return []float64{goroutines, descriptors, memory, float64(records) / 1e3}, nil
+}
+
+// recordBytes leaves out the operations. Each reinstall is one, and is kept for a week.
+func (t *track) recordBytes(site *lab.Bootd) (size int, err error) {
+	dir, err := os.MkdirTemp(t.dir, "backup-")
+	if err != nil {
+		return 0, err
+	}
+	defer os.RemoveAll(dir)
+	archive := filepath.Join(dir, "site.tar.gz")
+	if _, err := site.Run(t.ctx, "backup", "--no-images", archive); err != nil {
+		return 0, err
+	}
+	if _, err := t.box.Run(t.ctx, "tar", "-C", dir, "-xf", archive, "state/bootd.db"); err != nil {
+		return 0, err
+	}
+	records, err := store.ReadBolt(filepath.Join(dir, "state"), store.Hosts, store.InstallNumbers, store.Timelines, store.Leases,
+		store.Milestones, store.Allocations, store.Sightings, store.Notified, store.Uptime, store.Downtimes)
+	for _, bucket := range records {
+		for _, value := range bucket {
+			size += len(value)
+		}
+	}
+	return size, err
 }
