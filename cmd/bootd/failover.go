@@ -105,12 +105,12 @@ func (a *app) failoverCheckCommand() *cobra.Command {
 		switch {
 		case *running && s.Role != failover.Retired:
 			return ""
-		case s.Unfit != "":
-			return fmt.Sprintf("is not fit to hold %s: %s", s.Address, s.Unfit)
 		case *active && s.Role != failover.Active:
 			return "is a standby, so its files may be old: copy from the box that holds " + s.Address.String()
 		case *active && len(s.DifferingFiles) > 0:
 			return "may have old files, as they differ from the last active box's: see `bootd failover status`"
+		case s.Unfit != "":
+			return fmt.Sprintf("is not fit to hold %s: %s", s.Address, s.Unfit)
 		}
 		return ""
 	}

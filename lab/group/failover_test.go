@@ -54,7 +54,10 @@ func standbyIsWarm(r *rig) {
 	r.says(r.run(r.standby, "failover", "status"), `is a standby\. \S+ \(`+r.active.Address.String()+`\) is active`)
 	r.says(r.refused(r.standby, "reinstall", m.MAC.String(), "--yes", "--force"), `nothing was done, as this box is a standby.*`+r.active.Address.String())
 	r.says(r.refused(r.standby, "failover", "check", "--active"), "is a standby")
-	r.run(r.active, "failover", "check", "--active")
+	r.eventually(func(ctx context.Context) error {
+		_, err := r.active.Site.Run(ctx, "failover", "check", "--active")
+		return err
+	})
 	before := r.run(r.active, "hosts", "--json")
 	probed, _ := r.standby.Host.Run(r.ctx, r.standby.Site.Command("doctor")...)
 	r.says(probed, `etcd +3 of 3 endpoints answer\n.*group +bootd runs on .* is active\n`)

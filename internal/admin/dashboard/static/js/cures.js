@@ -123,5 +123,5 @@ export const cures = {
   "in-operation": { say: "It may be down on purpose.", by: [toOperation] },
 
   // These are mended on the box or at the machine.
-  ...each(["disk-layout", "no-image", "no-agent", "store-down", "denied", "unproven-nic"], { by: [] }),
+  ...each(["disk-layout", "no-image", "no-agent", "store-down", "files-differ", "denied", "unproven-nic"], { by: [] }),
 };
