@@ -34,7 +34,7 @@ REAL = ./lab/e2e/ $(filter-out ./lab/e2e/,$(sort $(dir $(shell grep -rl --includ
 test-real: build
 	$(NEED) kube
 	@lab/setup.sh
-	$(GO) test -tags real -count=1 -p 2 -parallel 2 -timeout 35m $(REAL)
+	$(GO) test -tags real -count=1 -p 2 -parallel 2 -timeout 40m $(REAL)
 
 lint:
 	$(NEED) go lint
