@@ -7,6 +7,8 @@ GO = env go
 # The same flags everywhere, so that vet, the linter, builds and tests compile each package once.
 export CGO_ENABLED = 0
 export GOFLAGS += -trimpath -buildvcs=false
+# The linter's cached findings name files by their full path, so checkouts cannot share them.
+export GOLANGCI_LINT_CACHE = $(CURDIR)/bin/lint-cache
 
 .PHONY: build dist test test-real lint demo demo-cluster bench soak fuzz clean
 
