@@ -74,3 +74,24 @@ func TestABoxThatIsActiveAgainKnowsWhichOperationsHaveEnded(t *testing.T) {
 	s.Shared.Standby.Store(false)
 	s.Eventually("the host is in no operation", func() bool { return m.View().Operation.ID == "" })
 }
+
+func TestABoxThatWakesInARoundRevivesNoOperation(t *testing.T) {
+	s, _ := inGroup(t)
+	failFrom(s, 1)
+	if _, err := s.Ops.Replace(t.Context(), "w-2", s.Machine(2).MAC.String(), ops.Terms{}); err == nil {
+		t.Fatal("the full disk stopped nothing")
+	}
+	op, resume := s.Ops.Operations()[0], s.Ops.BeginRound()
+
+	s.Shared.Standby.Store(true)
+	s.Eventually("it is a standby", s.Store.Passive)
+	s.Disk.Decide(nil)
+	s.Must(s.Disk.Commit(store.Records{store.Operations: {op.ID: nil}}))
+	s.Shared.Standby.Store(false)
+	s.Eventually("it is active again", func() bool { return !s.Store.Passive() })
+
+	resume(t.Context())
+	if left := s.Ops.Operations(); len(left) > 0 {
+		t.Errorf("it has brought back %+v", left)
+	}
+}

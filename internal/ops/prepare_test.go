@@ -3,6 +3,7 @@ package ops_test
 import (
 	"fmt"
 	"net/http"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"strings"
@@ -41,7 +42,8 @@ func TestAProposalToPrepareNamesAllThatIsMissing(t *testing.T) {
 	}
 }
 
-func TestAPreparationIsWholeOrLeavesNothing(t *testing.T) {
+// preparable gives a site that has all that a preparation needs, and where its images are.
+func preparable(t *testing.T) (*coretest.Site, *mirror.Server) {
 	t.Parallel()
 	images := mirror.New(t)
 	program, err := installer.Build(t.TempDir(), images.SCOS(images.URL, "", "9.0.20250510-0"))
@@ -50,6 +52,30 @@ func TestAPreparationIsWholeOrLeavesNothing(t *testing.T) {
 	for n := range 3 {
 		s.Write(fmt.Sprintf("profiles/02-00-00-00-00-0%d.yaml", n+1), fmt.Sprintf("{role: control-plane, hostname: cp%d, ip: 198.18.0.1%[1]d}", n))
 	}
+	return s, images
+}
+
+func TestABoxThatBecomesAStandbyStopsItsPreparation(t *testing.T) {
+	s, images := preparable(t)
+	s.Box = netip.MustParseAddr("198.18.0.2")
+	s.Restart()
+	images.Break(func(_ http.ResponseWriter, r *http.Request, _ []byte) bool {
+		<-r.Context().Done()
+		return true
+	})
+	_, err := s.Ops.Prepare(t.Context(), "", false)
+	s.Must(err)
+	s.Background(s.Ops.Run)
+	s.Eventually("it asks for an image", func() bool { return len(images.Requests()) > 0 })
+	s.Shared.Standby.Store(true)
+	s.Eventually("its workspace is gone", func() bool {
+		left, _ := filepath.Glob(s.Path(".prepare-*"))
+		return len(left) == 0
+	})
+}
+
+func TestAPreparationIsWholeOrLeavesNothing(t *testing.T) {
+	s, images := preparable(t)
 	// begin gives a preparation that hangs in the download of its images.
 	begin := func() string {
 		images.Requests()
@@ -77,7 +103,7 @@ func TestAPreparationIsWholeOrLeavesNothing(t *testing.T) {
 	if _, err := s.Ops.Prepare(t.Context(), "", false); err == nil || !strings.Contains(err.Error(), "is under way") {
 		t.Errorf("a second gave %v", err)
 	}
-	_, err = s.Ops.Cancel(t.Context(), id)
+	_, err := s.Ops.Cancel(t.Context(), id)
 	s.Must(err)
 	ends(id, ops.Cancelled, false)
 
