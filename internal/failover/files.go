@@ -37,6 +37,8 @@ type Files struct {
 	// differing has, for each other box, the files that are not as in own. It is nil once
 	// that is out of date.
 	differing map[string][]string
+	// hold follows from differing, and is nil once that has changed. Each host's view asks for it.
+	hold *condition.Condition
 }
 
 func newFiles(s *store.Store, box string, running func() []etcd.Box) *Files {
@@ -67,7 +69,7 @@ func (f *Files) with(do func()) {
 		f.sum = f.own.sum()
 	}
 	if f.differing == nil {
-		f.differing = map[string][]string{}
+		f.differing, f.hold = map[string][]string{}, nil
 		for box, theirs := range f.recorded {
 			if box != f.box {
 				f.differing[box] = f.own.notAsIn(theirs)
@@ -86,6 +88,7 @@ func (f *Files) keepUp(tx *store.Tx) {
 			if len(files) == 0 || slices.ContainsFunc(f.running(), agrees) {
 				f.record(tx, box, nil)
 				delete(f.differing, box)
+				f.hold = nil
 			}
 		}
 		if !f.isRecorded {
@@ -118,14 +121,28 @@ func (f *Files) Sum() (sum string) {
 
 // Differing gives the files in which this box differs from another that has been active, sorted.
 func (f *Files) Differing() (files []string) {
-	f.with(func() { files = slices.Concat(slices.Collect(maps.Values(f.differing))...) })
+	f.with(func() { files = f.allDiffering() })
+	return files
+}
+
+func (f *Files) allDiffering() []string {
+	files := slices.Concat(slices.Collect(maps.Values(f.differing))...)
 	slices.Sort(files)
 	return slices.Compact(files)
 }
 
 // Hold says why this box may start no install, or is zero.
-func (f *Files) Hold() condition.Condition {
-	differing := f.Differing()
+func (f *Files) Hold() (hold condition.Condition) {
+	f.with(func() {
+		if f.hold == nil {
+			f.hold = new(holdFor(f.allDiffering()))
+		}
+		hold = *f.hold
+	})
+	return hold
+}
+
+func holdFor(differing []string) condition.Condition {
 	if len(differing) == 0 {
 		return condition.Condition{}
 	}

@@ -143,8 +143,7 @@ func (s *Store) flush() {
 	s.mu.Unlock()
 
 	consents := consentsIn(c.values)
-	fresh := s.markers.unstored(consents)
-	err := s.markers.around(consents, func() error { return s.send(c, now, fresh) })
+	err := s.markers.around(consents, func() error { return s.send(c, now, consents) })
 	if errors.Is(err, ErrStandby) {
 		key = nil
 	}
@@ -159,8 +158,8 @@ func (s *Store) flush() {
 	c.finish(err)
 }
 
-// send stores a commit. fresh are the consents that it adds.
-func (s *Store) send(c *Commit, now time.Time, fresh []consent) (err error) {
+// send stores a commit, whose records have these consents.
+func (s *Store) send(c *Commit, now time.Time, consents consentSet) (err error) {
 	records := Records{}
 	for t, values := range c.values {
 		for key, value := range values {
@@ -179,7 +178,7 @@ func (s *Store) send(c *Commit, now time.Time, fresh []consent) (err error) {
 	if s.shared == nil {
 		err = s.opts.Backend.Commit(records)
 	} else {
-		err = s.commitShared(records, fresh)
+		err = s.commitShared(records, s.markers.unstored(consents))
 	}
 	if err != nil {
 		return err

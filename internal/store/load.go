@@ -26,11 +26,7 @@ func (s *Store) load() (loaded bool, err error) {
 
 // take makes this box the writer of the records.
 func (s *Store) take(records Records, key []byte) error {
-	// Without a commit the database is new, and may stand in for a lost one.
-	isNew := records[meta][writtenKey] == nil
-	if isNew {
-		records = s.recovery.read()
-	}
+	records, isNew := s.orRecoveryCopy(records)
 	values, err := s.decode(records)
 	if err != nil {
 		return err
@@ -54,10 +50,7 @@ func (s *Store) take(records Records, key []byte) error {
 // follow loads a standby's copy.
 func (s *Store) follow(standby error) error {
 	defer s.restAfter(time.Now())
-	records := s.shared.Copy()
-	if records[meta][writtenKey] == nil {
-		records = s.recovery.read()
-	}
+	records, _ := s.orRecoveryCopy(s.shared.Copy())
 	values, err := s.decode(records)
 	if err != nil {
 		return err
@@ -72,6 +65,14 @@ func (s *Store) follow(standby error) error {
 	s.apply(values, records, nil)
 	s.setHealth(nil, standby)
 	return nil
+}
+
+// orRecoveryCopy takes a database without a commit to be new. It may stand in for a lost one.
+func (s *Store) orRecoveryCopy(records Records) (_ Records, isNew bool) {
+	if records[meta][writtenKey] == nil {
+		return s.recovery.read(), true
+	}
+	return records, false
 }
 
 // startAfresh drops what was queued, as that rests on the recovery copy or on a standby's.
