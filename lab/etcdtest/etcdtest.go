@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -52,11 +53,12 @@ func (s *Server) identity() []string {
 	return []string{"--name=test", "--data-dir=" + s.data, "--initial-cluster=test=" + s.peer, "--initial-advertise-peer-urls=" + s.peer}
 }
 
-func (s *Server) start() {
+func (s *Server) start(flags ...string) {
 	s.t.Helper()
 	url := "http://" + s.Address
+	urls := []string{"--listen-peer-urls=" + s.peer, "--listen-client-urls=" + url, "--advertise-client-urls=" + url}
 	var err error
-	s.process, err = child.Start(exec.Command("etcd", append(s.identity(), "--listen-peer-urls="+s.peer, "--listen-client-urls="+url, "--advertise-client-urls="+url)...), nil)
+	s.process, err = child.Start(exec.Command("etcd", slices.Concat(s.identity(), urls, flags)...), nil)
 	if err != nil {
 		s.t.Fatalf("%v: run make test-real", err)
 	}
@@ -69,6 +71,18 @@ func (s *Server) start() {
 			s.t.Fatal(ended, err)
 		}
 	}
+}
+
+// Secure restarts etcd with a second address, at which it wants TLS and a client's
+// certificate. dir is from the example's make-certificates.sh.
+func (s *Server) Secure(dir string) (address string) {
+	s.t.Helper()
+	s.process.Kill()
+	address = freeAddress(s.t)
+	s.start("--listen-client-urls=http://"+s.Address+",https://"+address, "--client-cert-auth",
+		"--trusted-ca-file="+filepath.Join(dir, "ca.crt"),
+		"--cert-file="+filepath.Join(dir, "etcd.crt"), "--key-file="+filepath.Join(dir, "etcd.key"))
+	return address
 }
 
 // Try runs an etcdctl command that may fail.

@@ -116,6 +116,9 @@ func (c *client) close() {
 // refusals are what a client sees of a member that ends a connection at its start.
 var refusals = regexp.MustCompile(`broken pipe|connection reset|server preface|bad certificate|certificate required|unknown certificate`)
 
+// noTLS is what a client sees of a port that cannot read the start of TLS.
+var noTLS = regexp.MustCompile(`handshake failed: .*(EOF|connection reset|does not look like a TLS handshake)`)
+
 // describe gives the cause in place of gRPC's words, where it can be told.
 func describe(err error) string {
 	switch text := status.Convert(err).Message(); {
@@ -123,6 +126,13 @@ func describe(err error) string {
 		return "no answer in time, as when etcd has no majority"
 	case strings.Contains(text, "connection refused"):
 		return "connection refused"
+	case strings.Contains(text, "signed by unknown authority"):
+		return "its certificate is from a CA that bootd does not know, so `tls.ca` must name that CA's certificate"
+	case strings.Contains(text, "x509: "):
+		_, why, _ := strings.Cut(text, "x509: ")
+		return "its " + strings.TrimSuffix(why, `"`) + ", so it needs a current one that names this endpoint"
+	case noTLS.MatchString(text):
+		return "it speaks no TLS on that port, and so wants http://"
 	case refusals.MatchString(text):
 		return "it ends the connection, as when it wants https://, a `tls.cert` from its own CA, or its client port, which is 2379 by default"
 	default:
