@@ -70,6 +70,10 @@ func TestLiveConfig(t *testing.T) {
 		t.Errorf("a unit shows the secret, or there is an installer.d file: %s", data)
 	}
 
+	live.InPlace, live.Hostname = true, "sno"
+	data, err = LiveConfig(live)
+	expectFile(t, parse(t, data, err), "/etc/hostname", 0o644, "sno\n")
+
 	live.AgentURL = "/agent"
 	if _, err := LiveConfig(live); err == nil {
 		t.Error("a relative agent URL was taken")

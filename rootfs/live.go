@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"net/url"
 
-	"github.com/coreos/ignition/v2/config/v3_2"
 	"github.com/coreos/ignition/v2/config/v3_2/types"
 
 	"github.com/bootd/bootd/internal/agent"
@@ -90,8 +89,10 @@ type Live struct {
 // coreos-installer. It leaves /etc/coreos/installer.d alone, since any file
 // there stops older installers from passing network settings to the first boot.
 func LiveConfig(live Live) ([]byte, error) {
-	if u, err := url.Parse(live.InstallURL); err != nil || u.Host == "" {
-		return nil, errors.New("the live config needs an absolute install URL")
+	for _, address := range []string{live.InstallURL, live.AgentURL} {
+		if u, err := url.Parse(address); err != nil || u.Host == "" {
+			return nil, errors.New("the live config needs absolute URLs")
+		}
 	}
 	program := file(liveAgent, 0o755, live.AgentURL)
 	program.Contents.Verification.Hash = new("sha512-" + hex.EncodeToString(live.AgentSHA512[:]))
@@ -112,14 +113,7 @@ func LiveConfig(live Live) ([]byte, error) {
 		{Name: "coreos-installer.service", Dropins: []types.Dropin{{Name: "bootd-result.conf", Contents: new(resultDropin)}}},
 		{Name: "bootd-unseal.service", Enabled: new(true), Contents: new(fmt.Sprintf(unsealUnit, mode))},
 	}...)
-	data, err := json.Marshal(config)
-	if err != nil {
-		return nil, err
-	}
-	if _, report, err := v3_2.Parse(data); err != nil {
-		return nil, fmt.Errorf("the live config is not valid: %w", explain(report, err))
-	}
-	return data, nil
+	return json.Marshal(config)
 }
 
 // newConfig starts a config in the spec that openshift-install writes, which

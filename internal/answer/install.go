@@ -15,7 +15,6 @@ import (
 	"github.com/bootd/bootd/internal/fleet"
 	"github.com/bootd/bootd/internal/host"
 	"github.com/bootd/bootd/internal/timeline"
-	"github.com/bootd/bootd/internal/turn"
 	"github.com/bootd/bootd/inventory"
 	"github.com/bootd/bootd/rootfs"
 )
@@ -82,8 +81,6 @@ func (h HTTP) LiveConfig(secret string, client netip.Addr) ([]byte, error) {
 	}
 	h.locate(view, from)
 	h.Fleet.Note(c.MAC, timeline.KindLive, "the installer fetched its live config")
-	endTurn := turn.HTTP.Take()
-	defer endTurn()
 	return rootfs.LiveConfig(rootfs.Live{
 		InstallURL: h.installURL(secret), SSHKeys: h.config().SSHKeys,
 		AgentURL: h.URL() + agentPrefix + string(c.arch()), AgentSHA512: sum,

@@ -223,8 +223,12 @@ func listenUDP(cfg *config.Config, address netip.AddrPort) func() (*net.UDPConn,
 	}
 }
 
+// listenTCP spares each connection the four calls that set Go's default keep-alive.
+// HTTP and DNS have timeouts, and the balancer sets its own.
 func listenTCP(cfg *config.Config, address netip.AddrPort) func() (net.Listener, error) {
 	return func() (net.Listener, error) {
-		return listening(cfg).Listen(context.Background(), "tcp4", address.String())
+		options := listening(cfg)
+		options.KeepAlive = -1
+		return options.Listen(context.Background(), "tcp4", address.String())
 	}
 }
