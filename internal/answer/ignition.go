@@ -26,7 +26,7 @@ func (a *Answers) hostConfig(v fleet.View, c claim, inv *inventory.Inventory) ho
 	if v.Profile == nil {
 		return host.Config{}
 	}
-	endTurn := turn.HTTP.Take()
+	endTurn := turn.HTTP.TakeAhead()
 	defer endTurn()
 	config := host.Config{Hash: v.Ticket.Hash, Mirror: a.mirrorPaths(v, inv)}
 	parts, hostKey, err := a.ignitionParts(v, site.Machine{Booted: c.MAC, Arch: c.arch(), Inventory: inv, Mirror: config.Mirror})

@@ -13,8 +13,8 @@ import (
 const longest = 100 * time.Millisecond
 
 var (
-	// HTTP is for downloads and for making Ignition configs. With one queue for
-	// both, machines cannot finish downloading faster than they get their configs.
+	// HTTP is for downloads, and for making Ignition configs, which go ahead. So machines
+	// cannot finish downloading faster than they get their configs, and pile up in memory.
 	HTTP = newQueue(runtime.GOMAXPROCS(0))
 	// TFTP is apart, as a loader needs many short turns, and firmware is impatient.
 	TFTP = newQueue(runtime.GOMAXPROCS(0))
@@ -24,13 +24,24 @@ var (
 type Queue struct {
 	// running has a value for each turn that is being taken.
 	running chan struct{}
+	// front has a value for the one caller of Take that is next.
+	front chan struct{}
 }
 
-func newQueue(atOnce int) Queue { return Queue{make(chan struct{}, atOnce)} }
+func newQueue(atOnce int) Queue {
+	return Queue{running: make(chan struct{}, atOnce), front: make(chan struct{}, 1)}
+}
 
 // Take waits for a turn. The caller must call end, and must not wait for a client
 // or for the store before that.
 func (q Queue) Take() (end func()) {
+	q.front <- struct{}{}
+	defer func() { <-q.front }()
+	return q.TakeAhead()
+}
+
+// TakeAhead is Take, but passes all callers of Take except the first.
+func (q Queue) TakeAhead() (end func()) {
 	q.running <- struct{}{}
 	overdue := time.AfterFunc(longest, q.pass)
 	return func() {

@@ -31,6 +31,27 @@ func TestTurnsGoInTheOrderOfArrival(t *testing.T) {
 	})
 }
 
+func TestATurnThatGoesAheadWaitsForOneOther(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q := newQueue(1)
+		endFirst := q.Take()
+		var order []int
+		for i, take := range []func() func(){q.Take, q.Take, q.Take, q.TakeAhead, q.TakeAhead} {
+			go func() {
+				end := take()
+				order = append(order, i)
+				end()
+			}()
+			synctest.Wait()
+		}
+		endFirst()
+		synctest.Wait()
+		if !slices.Equal(order, []int{0, 3, 4, 1, 2}) {
+			t.Errorf("got %v", order)
+		}
+	})
+}
+
 func TestAnOverdueTurnPassesOnOnlyOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		q, start := newQueue(1), time.Now()
