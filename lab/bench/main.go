@@ -23,7 +23,12 @@ type benchmark struct {
 	run  func(*track) error
 }
 
+// benchmarks starts with those that call costOfCommand, as this program grows large in the others.
 var benchmarks = []benchmark{
+	{"local-file", largeLocalFile},
+	{"profiles", manyProfiles},
+	{"large-file", editsBesideLargeFiles},
+	{"inputs", hugeInputs},
 	{"leases-tmpfs", leasesOnTmpfs},
 	{"leases-disk", leasesOnDisk},
 	{"leases-etcd", leasesOnEtcd},
@@ -37,10 +42,6 @@ var benchmarks = []benchmark{
 	{"storm", storms},
 	{"failover", failover},
 	{"firmware", firmware},
-	{"local-file", largeLocalFile},
-	{"profiles", manyProfiles},
-	{"large-file", editsBesideLargeFiles},
-	{"inputs", hugeInputs},
 	{"soak", soak},
 }
 
