@@ -147,6 +147,8 @@ type IPAM struct {
 	revision atomic.Uint64
 	// requests are the last that were reserved, or nil. Only a transaction uses them.
 	requests *Requests
+	// followed are the allocations as they were last loaded, while this box is a standby.
+	followed map[string]*Allocation
 	// directory is nil when it is out of date.
 	directory atomic.Pointer[Directory]
 
@@ -180,12 +182,12 @@ func New(opts Options) *IPAM {
 
 func (m *IPAM) loadAllocations(tx *store.Tx, stored map[string]*Allocation) {
 	m.mu.Lock()
-	m.reserved, m.installed = newIndex(), newIndex()
-	m.waiting, m.retired = map[string]*Allocation{}, map[string]*Allocation{}
+	m.followed = stored
+	m.resetReservations(stored)
+	m.installed, m.retired = newIndex(), map[string]*Allocation{}
 	for _, a := range stored {
 		switch a.State {
 		case Reserved:
-			m.addReservation(a)
 		case Installed:
 			m.installed.add(a)
 		default:

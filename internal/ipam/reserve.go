@@ -77,6 +77,13 @@ func (m *IPAM) Reserve(requests Requests) []Reservation {
 func (m *IPAM) reserve(tx *store.Tx, requests Requests) (answers []Reservation, numbered bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	if !m.opts.Store.Passive() {
+		m.followed = nil
+	}
+	// A standby cannot number again, so what it made of files that lagged must not cost a number.
+	if m.followed != nil {
+		m.resetReservations(m.followed)
+	}
 	answers, ended, begun := m.plan(requests, m.opts.Store.Down())
 	m.replaceReservations(tx, ended, begun)
 	m.requests = &requests
@@ -121,6 +128,15 @@ func (m *IPAM) replaceReservations(tx *store.Tx, ended, begun []*Allocation) {
 		m.addReservation(a)
 	}
 	m.directory.Store(nil)
+}
+
+func (m *IPAM) resetReservations(stored map[string]*Allocation) {
+	m.reserved, m.waiting = newIndex(), map[string]*Allocation{}
+	for _, a := range stored {
+		if a.State == Reserved {
+			m.addReservation(a)
+		}
+	}
 }
 
 func (m *IPAM) addReservation(a *Allocation) {

@@ -95,3 +95,14 @@ func TestABoxThatWakesInARoundRevivesNoOperation(t *testing.T) {
 		t.Errorf("it has brought back %+v", left)
 	}
 }
+
+func TestAStandbyWhoseFilesCatchUpHasThePoolsNumbers(t *testing.T) {
+	s, _ := inGroup(t)
+	pooled, before := s.Machine(9), s.IPAM.Revision()
+	s.Shared.Standby.Store(true)
+	s.Shared.News.Store(true)
+	s.Eventually("it has followed the store", func() bool { return s.IPAM.Revision() != before })
+	pooled.SetProfile("role: worker\nhostname: old\n")
+	pooled.SetProfile("role: worker\n")
+	pooled.Is("pending worker w-1 198.18.0.21")
+}

@@ -71,10 +71,12 @@ func (b *Backend) apply(change store.Records) {
 	b.records.Apply(change)
 }
 
-// Shared is one box's way to a Backend, as a [store.Shared]. As a standby it follows nothing.
+// Shared is one box's way to a Backend, as a [store.Shared].
 type Shared struct {
 	*Backend
 	Standby atomic.Bool
+	// News has a standby follow the Backend once.
+	News atomic.Bool
 }
 
 // Load implements [store.Backend].
@@ -94,10 +96,14 @@ func (s *Shared) Commit(change store.Records) error {
 }
 
 // HasNews implements [store.Shared].
-func (*Shared) HasNews() bool { return false }
+func (s *Shared) HasNews() bool { return s.News.Load() }
 
 // Copy implements [store.Shared].
-func (*Shared) Copy() store.Records { return nil }
+func (s *Shared) Copy() store.Records {
+	s.News.Store(false)
+	records, _, _ := s.Backend.Load()
+	return records
+}
 
 // Witnessed implements [store.Shared].
 func (*Shared) Witnessed() bool { return true }
