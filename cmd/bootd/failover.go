@@ -60,7 +60,7 @@ func printDiffering(w io.Writer, s failover.Status) {
 	for _, file := range s.DifferingFiles {
 		rows = append(rows, cells(file))
 	}
-	section(w, "Not as on the last active box", rows)
+	section(w, "Not as on another box that has been active", rows)
 }
 
 func (a *app) failoverAcceptCommand() *cobra.Command {

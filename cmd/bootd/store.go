@@ -30,7 +30,7 @@ func (a *app) moveToEtcdCommand() *cobra.Command {
 	isNew := cmd.Flags().Bool("new", false, "start an empty store, for a site that no box has served yet")
 	replace := cmd.Flags().Bool("replace", false, "take the place of a store that etcd has, as after a restore")
 	show := report(cmd, func(w io.Writer, m etcd.Moved) {
-		say(w, "The store is in etcd (%s). Start bootd.", m)
+		say(w, "The store is in etcd (%s). Give every box these files, and start bootd.", m)
 		say(w, "What was there before is in %s, which bootd no longer reads.", strings.Join(m.Kept, " and "))
 	})
 	cmd.RunE = func(*cobra.Command, []string) error {
@@ -56,7 +56,7 @@ func (a *app) moveToBoltCommand() *cobra.Command {
 	force := cmd.Flags().Bool("force", false, "go on with this box's files, though they differ from the last active box's")
 	show := report(cmd, func(w io.Writer, m etcd.Moved) {
 		say(w, "The store is in state/bootd.db (%s), and no box will use the one in etcd.", m)
-		say(w, "Remove `store` and `failover` from bootd.yaml. If there was a group, disable keepalived on every box and bootd on the others, and make the group's address this box's own. Then start bootd.")
+		say(w, "Remove `store` and `failover` from bootd.yaml. If there was a group, disable keepalived on every box and bootd on the others, and make the group's address this box's only one on the machines' network. Then start bootd.")
 	})
 	cmd.RunE = func(*cobra.Command, []string) error {
 		return show(a.moveStore(func(cfg *config.Config) (etcd.Moved, error) {

@@ -10,7 +10,7 @@ import (
 	"github.com/bootd/bootd/internal/fleet"
 )
 
-var errNoGroup = fleet.Refuse("this site has one box, with its store in state/bootd.db: for a group, set `store.etcd` and `failover.address` in bootd.yaml, and restart bootd")
+var errNoGroup = fleet.Refuse("this site has one box, with its store in state/bootd.db: for a group, set `store.etcd` and `failover.address` in bootd.yaml, stop bootd, and run `bootd store move etcd`")
 
 func (a *API) failover(*http.Request) (failover.Status, error) {
 	if a.Group == nil {

@@ -3,12 +3,11 @@ package doctor
 import (
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/bootd/bootd/internal/admin/client"
 	"github.com/bootd/bootd/internal/failover"
-	"github.com/bootd/bootd/internal/store"
 	"github.com/bootd/bootd/internal/store/etcd"
 )
 
@@ -21,10 +20,6 @@ func (e *exam) etcd() etcd.Site {
 
 func (e *exam) checkEtcd(ctx context.Context, c *Check) {
 	site := e.etcd()
-	if _, err := os.Lstat(filepath.Join(site.Dir, store.DatabaseFile)); err == nil {
-		c.add(Failed, "the settings name etcd, and state/bootd.db has a store too",
-			"stop bootd and run `bootd store move etcd`; or, if etcd has the site already, move that file away")
-	}
 	if fault := failover.Unencrypted(e.cfg.Etcd); fault.Cause != "" {
 		c.add(Warning, fault.Cause, fault.Cure)
 	}
@@ -43,8 +38,13 @@ func (e *exam) checkEtcd(ctx context.Context, c *Check) {
 	for _, m := range broken {
 		c.add(state, fmt.Sprintf("%s: %v", m.Endpoint, m.Fault), "see `journalctl -u etcd` there, and check the endpoint and `store.etcd.tls`")
 	}
-	if len(working) > 0 {
-		e.checkMembers(c, working)
+	if len(working) == 0 {
+		return
+	}
+	e.checkMembers(c, working)
+	if err := site.Check(e.cfg.Address); err != nil {
+		cause, cure, _ := strings.Cut(err.Error(), ": ")
+		c.add(Failed, cause, cure)
 	}
 }
 

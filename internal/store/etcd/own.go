@@ -1,6 +1,7 @@
 package etcd
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -44,6 +45,14 @@ func (s Site) errEmpty() error {
 	return fmt.Errorf("etcd has no store under %s: check `store.etcd`, and run `bootd store move etcd` on the box that has served the site; for a new site, add --new", s.Settings.Prefix)
 }
 
+// Check says why a box that tells machines an address could not use the store, or gives nil.
+func (s Site) Check(serves netip.Addr) error {
+	l := s.newLog()
+	defer l.close()
+	h, _, _, err := l.readHead()
+	return cmp.Or(s.checkPrefix(), err, s.checkUsable(h, serves))
+}
+
 // checkUsable says why a box that tells machines an address may not use the store. One that
 // has used it before may fill it again, and may change the site's address.
 func (s Site) checkUsable(h head, serves netip.Addr) error {
@@ -58,7 +67,7 @@ func (s Site) checkUsable(h head, serves netip.Addr) error {
 	case isNew && h.Last == 0:
 		return s.errEmpty()
 	// Two sites may both have the default prefix.
-	case isNew && h.Serves.IsValid() && h.Serves != serves:
+	case isNew && h.Serves.IsValid() && serves.IsValid() && h.Serves != serves:
 		return fmt.Errorf("the store under %s in etcd is that of a site on %s, and this box is for %s: "+
 			"to join that site, make its address `failover.address`; otherwise choose another `store.etcd.prefix`", s.Settings.Prefix, h.Serves, serves)
 	}
