@@ -271,7 +271,7 @@ func movesBackAndForth(r *rig) {
 	r.says(r.refused(one, "store", "move", "bbolt"), "nothing was moved, .*"+stray)
 	r.must(os.Remove(filepath.Join(one.Site.Dir, stray)))
 	r.run(one, "store", "move", "bbolt")
-	r.says(r.doctor(one), "failed +etcd +the store has left etcd")
+	r.says(r.doctor(one), `failed +etcd .*\n +the store has left etcd`)
 	r.must(other.StartBootd())
 	r.awaitProblem(other, "the store has left etcd")
 	r.says(r.refused(other, "failover", "check", "--running"), "disable --now")
