@@ -42,6 +42,10 @@ func (e *exam) checkEtcd(ctx context.Context, c *Check) {
 		return
 	}
 	e.checkMembers(c, working)
+	// The address check has told of a box without one.
+	if !e.cfg.Address.IsValid() {
+		return
+	}
 	if err := site.Check(e.cfg.Address); err != nil {
 		cause, cure, _ := strings.Cut(err.Error(), ": ")
 		c.add(Failed, cause, cure)

@@ -55,18 +55,25 @@ func preparable(t *testing.T) (*coretest.Site, *mirror.Server) {
 	return s, images
 }
 
-func TestABoxThatBecomesAStandbyStopsItsPreparation(t *testing.T) {
-	s, images := preparable(t)
-	s.Box = netip.MustParseAddr("198.18.0.2")
-	s.Restart()
+// beginHanging gives a preparation that hangs in the download of its images.
+func beginHanging(s *coretest.Site, images *mirror.Server) (id string) {
+	images.Requests()
 	images.Break(func(_ http.ResponseWriter, r *http.Request, _ []byte) bool {
 		<-r.Context().Done()
 		return true
 	})
-	_, err := s.Ops.Prepare(t.Context(), "", false)
+	op, err := s.Ops.Prepare(s.Context(), "", false)
 	s.Must(err)
 	s.Background(s.Ops.Run)
 	s.Eventually("it asks for an image", func() bool { return len(images.Requests()) > 0 })
+	return op.ID
+}
+
+func TestABoxThatBecomesAStandbyStopsItsPreparation(t *testing.T) {
+	s, images := preparable(t)
+	s.Box = netip.MustParseAddr("198.18.0.2")
+	s.Restart()
+	beginHanging(s, images)
 	s.Shared.Standby.Store(true)
 	s.Eventually("its workspace is gone", func() bool {
 		left, _ := filepath.Glob(s.Path(".prepare-*"))
@@ -76,19 +83,6 @@ func TestABoxThatBecomesAStandbyStopsItsPreparation(t *testing.T) {
 
 func TestAPreparationIsWholeOrLeavesNothing(t *testing.T) {
 	s, images := preparable(t)
-	// begin gives a preparation that hangs in the download of its images.
-	begin := func() string {
-		images.Requests()
-		images.Break(func(_ http.ResponseWriter, r *http.Request, _ []byte) bool {
-			<-r.Context().Done()
-			return true
-		})
-		op, err := s.Ops.Prepare(t.Context(), "", false)
-		s.Must(err)
-		s.Background(s.Ops.Run)
-		s.Eventually("it asks for an image", func() bool { return len(images.Requests()) > 0 })
-		return op.ID
-	}
 	ends := func(id string, state ops.State, prepared bool) {
 		t.Helper()
 		finish(s)
@@ -99,7 +93,7 @@ func TestAPreparationIsWholeOrLeavesNothing(t *testing.T) {
 		}
 	}
 
-	id := begin()
+	id := beginHanging(s, images)
 	if _, err := s.Ops.Prepare(t.Context(), "", false); err == nil || !strings.Contains(err.Error(), "is under way") {
 		t.Errorf("a second gave %v", err)
 	}
@@ -107,13 +101,13 @@ func TestAPreparationIsWholeOrLeavesNothing(t *testing.T) {
 	s.Must(err)
 	ends(id, ops.Cancelled, false)
 
-	id = begin()
+	id = beginHanging(s, images)
 	s.RuntimeDir += "/after-a-reboot"
 	s.Crash()
 	ends(id, ops.Failed, false)
 
 	// The first crash is in the download, and the second before its end is stored.
-	id = begin()
+	id = beginHanging(s, images)
 	s.Crash()
 	images.Break(nil)
 	failFrom(s, 0)

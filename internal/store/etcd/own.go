@@ -67,7 +67,7 @@ func (s Site) checkUsable(h head, serves netip.Addr) error {
 	case isNew && h.Last == 0:
 		return s.errEmpty()
 	// Two sites may both have the default prefix.
-	case isNew && h.Serves.IsValid() && serves.IsValid() && h.Serves != serves:
+	case isNew && h.Serves.IsValid() && h.Serves != serves:
 		return fmt.Errorf("the store under %s in etcd is that of a site on %s, and this box is for %s: "+
 			"to join that site, make its address `failover.address`; otherwise choose another `store.etcd.prefix`", s.Settings.Prefix, h.Serves, serves)
 	}
